@@ -1,0 +1,68 @@
+/* One column of one block, decoded for reading: what the cache holds and the kernels work on. */
+#ifndef LM_COLUMN_VECTOR_H
+#define LM_COLUMN_VECTOR_H
+
+#include "base/value.h"
+#include "column/mask.h"
+
+/* Every row has an unsigned code of `width` bytes, as narrow as the block's values allow.
+ *   integers  value = base + code, wrapping
+ *   reals     the bits of the double = base + code
+ *   bytes     the code is an entry of the dictionary, bytes[offsets[code]] up to bytes[offsets[code + 1]]
+ * A NULL row has some valid code. A vector is immutable, and is one allocation, released with free(). */
+typedef struct {
+    lamina_type type;
+    uint8_t width; /* 1, 2, 4 or 8; or 0 if every code is 0. */
+    uint32_t count;
+    uint64_t base;
+    uint64_t max_code;     /* No code is above it. */
+    const void *codes;     /* Padded to a multiple of 64 rows, so kernels need no loop for the remainder. */
+    const uint64_t *nulls; /* Bits as in a mask, for `count` rows; NULL if no row is. */
+    const uint32_t *offsets;
+    const char *bytes;
+    size_t footprint; /* The size of the allocation. */
+} lm_vector;
+
+static inline uint64_t lm_vector_code(const lm_vector *vector, uint32_t row) {
+    switch (vector->width) {
+    case 0:
+        return 0;
+    case 1:
+        return ((const uint8_t *)vector->codes)[row];
+    case 2:
+        return ((const uint16_t *)vector->codes)[row];
+    case 4:
+        return ((const uint32_t *)vector->codes)[row];
+    default:
+        return ((const uint64_t *)vector->codes)[row];
+    }
+}
+
+static inline bool lm_vector_is_null(const lm_vector *vector, uint32_t row) {
+    return vector->nulls != NULL && (vector->nulls[row / 64] >> row % 64 & 1) != 0;
+}
+
+static inline int64_t lm_vector_integer(const lm_vector *vector, uint32_t row) {
+    return (int64_t)(vector->base + lm_vector_code(vector, row));
+}
+
+static inline lm_bytes lm_vector_entry(const lm_vector *vector, uint64_t code) {
+    return (lm_bytes){vector->bytes + vector->offsets[code],
+                      vector->offsets[code + 1] - vector->offsets[code]};
+}
+
+/* Text is borrowed from the vector. */
+static inline lamina_value lm_vector_value(const lm_vector *vector, uint32_t row) {
+    if (lm_vector_is_null(vector, row)) return (lamina_value){0};
+    if (lm_type_storage(vector->type) != LM_BYTES) {
+        return (lamina_value){.type = vector->type, .integer = lm_vector_integer(vector, row)};
+    }
+    lm_bytes entry = lm_vector_entry(vector, lm_vector_code(vector, row));
+    return (lamina_value){.type = vector->type, .size = (uint32_t)entry.size, .bytes = entry.data};
+}
+
+/* A vector of `count` times one value, which has the type or is NULL. */
+bool lm_vector_constant(lamina_type type, const lamina_value *value, uint32_t count, lm_vector **vector,
+                        lamina_status *status);
+
+#endif

@@ -1,0 +1,30 @@
+/* What a loader of files needs of transactions beyond the public header. */
+#ifndef LM_TXN_LOADING_H
+#define LM_TXN_LOADING_H
+
+#include "base/status.h"
+
+/* An unnamed file in the database's staging directory, which goes away when it is closed. */
+bool lm_db_scratch_file(lamina_db *db, int *fd, lamina_status *status);
+
+/* How many threads one job may keep busy. */
+unsigned lm_txn_threads(const lamina_txn *txn);
+
+/* Makes the creation or alteration of one table and a write to it a single statement. A guard keeps its
+ * transaction's memory alive, and the transaction cannot commit while one is open. */
+typedef struct lm_guard lm_guard;
+
+/* `table` need not exist yet. */
+bool lm_guard_open(lamina_txn *txn, const char *table, lm_guard **guard, lamina_status *status);
+
+/* Unless `keep`, puts the table back as it was. Close the write first. Accepts NULL. */
+void lm_guard_close(lm_guard *guard, bool keep);
+
+/* As lamina_write_row(), for values that are NULL, absent, or valid values of their column's type. */
+bool lm_write_typed_row(lamina_write *write, const lamina_value *row, lamina_status *status);
+
+/* After a write has failed over a duplicate key: true if `row`, given as to lm_write_typed_row(), has
+ * that key. A loader finds the lines to blame with it. */
+bool lm_write_repeats_key(lamina_write *write, const lamina_value *row);
+
+#endif
