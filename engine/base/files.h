@@ -1,0 +1,32 @@
+/* The few things that the engine does to files itself. */
+#ifndef LM_BASE_FILES_H
+#define LM_BASE_FILES_H
+
+#include "base/bytes.h"
+#include "base/status.h"
+
+#include <limits.h>
+
+typedef struct {
+    char text[PATH_MAX];
+} lm_path;
+
+/* Starts the name of each staging file that only the holder of the database uses. */
+#define LM_PRIVATE_PREFIX "private-"
+
+bool lm_path_join(lm_path *path, const char *directory, const char *name, lamina_status *status);
+
+/* A file without a name, which goes away when it is closed. */
+bool lm_scratch_file(const char *directory, int *fd, lamina_status *status);
+
+/* Both transfer every byte or fail. `what` names the file in a message. */
+bool lm_write_at(int fd, lm_bytes bytes, uint64_t offset, const char *what, lamina_status *status);
+bool lm_read_at(int fd, char *data, size_t size, uint64_t offset, const char *what, lamina_status *status);
+
+/* Makes a file's content, or a directory's list of names, survive a loss of power. */
+bool lm_sync_path(const char *path, lamina_status *status);
+
+/* The size of all files below a directory. Files that vanish meanwhile count as nothing. */
+uint64_t lm_directory_bytes(const char *path);
+
+#endif

@@ -1,0 +1,20 @@
+/* Reference counts for objects that threads share. */
+#ifndef LM_BASE_REFERENCES_H
+#define LM_BASE_REFERENCES_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+typedef atomic_size_t lm_references;
+
+static inline void lm_reference(lm_references *references) {
+    atomic_fetch_add_explicit(references, 1, memory_order_relaxed);
+}
+
+/* True if that was the last one. */
+static inline bool lm_unreference(lm_references *references) {
+    return atomic_fetch_sub_explicit(references, 1, memory_order_acq_rel) == 1;
+}
+
+#endif

@@ -1,0 +1,213 @@
+#include "base/sorter.h"
+
+#include "base/files.h"
+
+#include <unistd.h>
+
+enum { MEMORY_BYTES = 32 * 1024 * 1024, TRANSFER_BYTES = 64 * 1024 };
+
+static const char SCRATCH[] = "a scratch file in the staging directory";
+
+/* Comes before each record's key and payload, in memory and on disk. */
+typedef struct {
+    uint32_t key_size;
+    uint32_t payload_size;
+} record_header;
+
+/* The first sixteen bytes of the key settle most comparisons without a visit to the record. */
+struct lm_sort_entry {
+    uint64_t head[2];
+    size_t offset;
+};
+
+struct lm_run {
+    uint64_t offset; /* What is still in the file. */
+    uint64_t end;
+    lm_buffer window;
+    size_t window_used;
+    lm_record record;
+};
+
+static size_t stored_size(const char *stored) {
+    record_header header;
+    memcpy(&header, stored, sizeof header);
+    return sizeof header + header.key_size + header.payload_size;
+}
+
+static lm_record record_at(const char *stored) {
+    record_header header;
+    memcpy(&header, stored, sizeof header);
+    const char *key = stored + sizeof header;
+    return (lm_record){{key, header.key_size}, {key + header.key_size, header.payload_size}};
+}
+
+static int compare_entries(const void *left_entry, const void *right_entry, void *records) {
+    const struct lm_sort_entry *left = left_entry;
+    const struct lm_sort_entry *right = right_entry;
+    for (size_t i = 0; i < LM_LENGTH(left->head); i++) {
+        if (left->head[i] != right->head[i]) return left->head[i] < right->head[i] ? -1 : 1;
+    }
+    const char *stored = records;
+    int order = lm_bytes_compare(record_at(stored + left->offset).key, record_at(stored + right->offset).key);
+    return order != 0 ? order : (left->offset > right->offset) - (left->offset < right->offset);
+}
+
+static void sort_entries(lm_sorter *sorter) {
+    if (!sorter->out_of_order) return;
+    qsort_r(sorter->entries.items, sorter->entries.count, sizeof *sorter->entries.items, compare_entries,
+            sorter->records.data);
+    sorter->out_of_order = false;
+}
+
+static bool append_to_file(lm_sorter *sorter, lm_buffer *bytes, lamina_status *status) {
+    bool ok = lm_buffer_ok(bytes, status) &&
+              lm_write_at(sorter->fd, lm_buffer_bytes(bytes), sorter->file_size, SCRATCH, status);
+    sorter->file_size += bytes->size;
+    lm_buffer_clear(bytes);
+    return ok;
+}
+
+static bool write_entries(lm_sorter *sorter, lamina_status *status) {
+    if (!sorter->out_of_order) return append_to_file(sorter, &sorter->records, status);
+    sort_entries(sorter);
+    lm_buffer pending = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < sorter->entries.count; i++) {
+        const char *stored = sorter->records.data + sorter->entries.items[i].offset;
+        lm_put(&pending, stored, stored_size(stored));
+        if (pending.size >= TRANSFER_BYTES) ok = append_to_file(sorter, &pending, status);
+    }
+    ok = ok && append_to_file(sorter, &pending, status);
+    lm_buffer_free(&pending);
+    return ok;
+}
+
+static bool spill(lm_sorter *sorter, lamina_status *status) {
+    bool first = sorter->runs.capacity == 0;
+    if (!LM_RESERVE(&sorter->runs, 1, status)) return false;
+    if (first && !lm_scratch_file(sorter->directory, &sorter->fd, status)) return false;
+    uint64_t start = sorter->file_size;
+    if (!write_entries(sorter, status)) return false;
+    sorter->runs.items[sorter->runs.count++] = (struct lm_run){.offset = start, .end = sorter->file_size};
+    lm_buffer_clear(&sorter->records);
+    sorter->entries.count = 0;
+    return true;
+}
+
+bool lm_sorter_add(lm_sorter *sorter, lm_bytes key, lm_bytes payload, lamina_status *status) {
+    size_t held = sorter->records.size + sorter->entries.count * sizeof *sorter->entries.items;
+    if (held >= MEMORY_BYTES && !spill(sorter, status)) return false;
+
+    struct lm_sort_entry entry = {{lm_bytes_head(key), 0}, sorter->records.size};
+    if (key.size > sizeof(uint64_t)) {
+        entry.head[1] = lm_bytes_head((lm_bytes){key.data + sizeof(uint64_t), key.size - sizeof(uint64_t)});
+    }
+    const record_header header = {(uint32_t)key.size, (uint32_t)payload.size};
+    lm_put(&sorter->records, &header, sizeof header);
+    lm_put(&sorter->records, key.data, key.size);
+    lm_put(&sorter->records, payload.data, payload.size);
+    if (!lm_buffer_ok(&sorter->records, status)) return false;
+    if (!sorter->out_of_order && sorter->entries.count > 0) {
+        const struct lm_sort_entry *last = &sorter->entries.items[sorter->entries.count - 1];
+        sorter->out_of_order = compare_entries(last, &entry, sorter->records.data) > 0;
+    }
+    return LM_PUSH(&sorter->entries, entry, status);
+}
+
+/* Makes the run's window hold at least `size` unread bytes. */
+static bool fill_window(const lm_sorter *sorter, struct lm_run *run, size_t size, lamina_status *status) {
+    size_t unread = run->window.size - run->window_used;
+    if (unread >= size) return true;
+    if (unread > 0) memmove(run->window.data, run->window.data + run->window_used, unread);
+    run->window.size = unread;
+    run->window_used = 0;
+
+    size_t wanted = size - unread < TRANSFER_BYTES ? TRANSFER_BYTES : size - unread;
+    if (wanted > run->end - run->offset) wanted = run->end - run->offset;
+    if (unread + wanted < size) return lm_fail(status, LAMINA_IO, "%s is damaged", SCRATCH);
+    if (!lm_buffer_reserve(&run->window, wanted)) return lm_no_memory(status);
+    if (!lm_read_at(sorter->fd, run->window.data + unread, wanted, run->offset, SCRATCH, status))
+        return false;
+    run->window.size += wanted;
+    run->offset += wanted;
+    return true;
+}
+
+static bool read_record(const lm_sorter *sorter, struct lm_run *run, lamina_status *status) {
+    if (!fill_window(sorter, run, sizeof(record_header), status)) return false;
+    size_t size = stored_size(run->window.data + run->window_used);
+    if (!fill_window(sorter, run, size, status)) return false;
+    run->record = record_at(run->window.data + run->window_used);
+    run->window_used += size;
+    return true;
+}
+
+static bool comes_before(const struct lm_run *left, const struct lm_run *right) {
+    int order = lm_bytes_compare(left->record.key, right->record.key);
+    return order != 0 ? order < 0 : left->end < right->end;
+}
+
+static void sift_down(lm_sorter *sorter, size_t at) {
+    struct lm_run *heap = sorter->runs.items;
+    for (size_t child = 2 * at + 1; child < sorter->runs.count; child = 2 * at + 1) {
+        if (child + 1 < sorter->runs.count && comes_before(&heap[child + 1], &heap[child])) child++;
+        if (!comes_before(&heap[child], &heap[at])) return;
+        struct lm_run lower = heap[at];
+        heap[at] = heap[child];
+        heap[child] = lower;
+        at = child;
+    }
+}
+
+static void free_entries(lm_sorter *sorter) {
+    lm_buffer_free(&sorter->records);
+    free(sorter->entries.items);
+    memset(&sorter->entries, 0, sizeof sorter->entries);
+}
+
+bool lm_sorter_sort(lm_sorter *sorter, lamina_status *status) {
+    if (sorter->runs.count == 0) {
+        sort_entries(sorter);
+        return true;
+    }
+    if (sorter->entries.count > 0 && !spill(sorter, status)) return false;
+    free_entries(sorter);
+    for (size_t i = 0; i < sorter->runs.count; i++) {
+        if (!read_record(sorter, &sorter->runs.items[i], status)) return false;
+    }
+    for (size_t i = sorter->runs.count; i-- > 0;) sift_down(sorter, i);
+    return true;
+}
+
+static bool advance_top_run(lm_sorter *sorter, lamina_status *status) {
+    struct lm_run *top = &sorter->runs.items[0];
+    if (top->offset == top->end && top->window_used == top->window.size) {
+        lm_buffer_free(&top->window);
+        *top = sorter->runs.items[--sorter->runs.count];
+    } else if (!read_record(sorter, top, status)) {
+        return false;
+    }
+    sift_down(sorter, 0);
+    return true;
+}
+
+bool lm_sorter_next(lm_sorter *sorter, lm_record *record, bool *found, lamina_status *status) {
+    if (sorter->next_entry < sorter->entries.count) {
+        *record = record_at(sorter->records.data + sorter->entries.items[sorter->next_entry++].offset);
+        *found = true;
+        return true;
+    }
+    if (sorter->top_was_read && !advance_top_run(sorter, status)) return false;
+    *found = sorter->runs.count > 0;
+    sorter->top_was_read = *found;
+    if (*found) *record = sorter->runs.items[0].record;
+    return true;
+}
+
+void lm_sorter_free(lm_sorter *sorter) {
+    free_entries(sorter);
+    for (size_t i = 0; i < sorter->runs.count; i++) lm_buffer_free(&sorter->runs.items[i].window);
+    if (sorter->runs.capacity > 0 && sorter->fd >= 0) close(sorter->fd);
+    free(sorter->runs.items);
+    *sorter = (lm_sorter){.directory = sorter->directory};
+}

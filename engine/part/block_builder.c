@@ -1,0 +1,84 @@
+#include "part/block_builder.h"
+
+enum {
+    STAGE_ROWS = 64,
+    STAGE_TEXT_BYTES = 16 * 1024,
+    /* Wide rows and long values make shorter blocks, which bounds the memory of writers and readers. */
+    MAX_BLOCK_VALUES = 2 * 1024 * 1024,
+    MAX_BLOCK_TEXT_BYTES = 8 * 1024 * 1024
+};
+
+bool lm_block_builder_start(lm_block_builder *builder, const lamina_type *types, size_t width,
+                            lamina_status *status) {
+    lm_block_builder_free(builder);
+    if (!LM_NEW(builder->columns, width, status)) return false;
+    builder->width = width;
+    for (size_t i = 0; i < width; i++) {
+        if (!lm_builder_create(types[i], &builder->columns[i], status)) return false;
+        if (lm_type_storage(types[i]) == LM_BYTES && !LM_PUSH(&builder->text_columns, i, status))
+            return false;
+    }
+    return LM_NEW(builder->statistics, width, status) && LM_NEW(builder->stage, width * STAGE_ROWS, status) &&
+           LM_NEW(builder->staged_text, STAGE_TEXT_BYTES, status);
+}
+
+void lm_block_builder_free(lm_block_builder *builder) {
+    for (size_t i = 0; i < builder->width; i++) lm_builder_free(builder->columns[i]);
+    free(builder->columns);
+    free(builder->text_columns.items);
+    free(builder->statistics);
+    free(builder->stage);
+    free(builder->staged_text);
+    lm_buffer_free(&builder->chunk);
+    *builder = (lm_block_builder){0};
+}
+
+static bool empty_stage(lm_block_builder *builder, lamina_status *status) {
+    for (size_t i = 0; builder->staged_rows > 0 && i < builder->width; i++) {
+        if (!lm_builder_add(builder->columns[i], &builder->stage[i], builder->staged_rows, builder->width,
+                            status)) {
+            return false;
+        }
+    }
+    builder->staged_rows = 0;
+    builder->staged_text_bytes = 0;
+    return true;
+}
+
+bool lm_block_builder_add(lm_block_builder *builder, lamina_status *status) {
+    lamina_value *row = lm_block_builder_row(builder);
+    bool still_borrowed = false;
+    for (size_t i = 0; i < builder->text_columns.count; i++) {
+        lamina_value *value = &row[builder->text_columns.items[i]];
+        if (lm_is_null(value) || value->size == 0) continue;
+        builder->text_bytes += value->size;
+        if (value->size > STAGE_TEXT_BYTES - builder->staged_text_bytes) {
+            still_borrowed = true;
+            continue;
+        }
+        value->bytes = memcpy(builder->staged_text + builder->staged_text_bytes, value->bytes, value->size);
+        builder->staged_text_bytes += value->size;
+    }
+    builder->rows++;
+    builder->staged_rows++;
+    return (builder->staged_rows < STAGE_ROWS && !still_borrowed) || empty_stage(builder, status);
+}
+
+bool lm_block_builder_full(const lm_block_builder *builder) {
+    return builder->rows == LM_BLOCK_ROWS || builder->rows * builder->width >= MAX_BLOCK_VALUES ||
+           builder->text_bytes >= MAX_BLOCK_TEXT_BYTES;
+}
+
+bool lm_block_builder_write(lm_block_builder *builder, lm_chunk_sink *sink, lamina_status *status) {
+    if (!empty_stage(builder, status)) return false;
+    for (size_t i = 0; i < builder->width; i++) {
+        lm_buffer_clear(&builder->chunk);
+        if (!lm_builder_chunk(builder->columns[i], &builder->chunk, &builder->statistics[i], status) ||
+            !lm_sink_add(sink, &builder->chunk, status)) {
+            return false;
+        }
+    }
+    builder->rows = 0;
+    builder->text_bytes = 0;
+    return true;
+}

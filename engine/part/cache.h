@@ -1,0 +1,50 @@
+/* Keeps what was decoded or derived from parts, up to a fixed number of bytes. Any thread may call it.
+ * An entry that is evicted while in use lives until it is released. */
+#ifndef LM_PART_CACHE_H
+#define LM_PART_CACHE_H
+
+#include "base/references.h"
+#include "base/status.h"
+
+typedef struct lm_cache lm_cache;
+typedef struct lm_cached lm_cached;
+
+/* Embedded in whatever the entries are derived from. Starts zeroed. */
+typedef struct {
+    lm_cached *first;
+} lm_cache_owner;
+
+typedef struct {
+    lm_cache_owner *owner;
+    uint64_t item;
+    uint64_t variant;
+} lm_cache_key;
+
+struct lm_cached {
+    void *data; /* Immutable. The other fields are the cache's own. */
+    lm_references references;
+    lm_cache_key key;
+    lm_cached *next_in_bucket;
+    bool used_lately;
+    size_t bytes;
+    lm_cached *older;
+    lm_cached *newer;
+    lm_cached *next_of_owner;
+    lm_cached *previous_of_owner;
+};
+
+bool lm_cache_create(size_t capacity, lm_cache **cache, lamina_status *status);
+void lm_cache_free(lm_cache *cache); /* After all owners have been forgotten. Accepts NULL. */
+
+/* NULL if it is not there. */
+lm_cached *lm_cache_find(lm_cache *cache, lm_cache_key key);
+
+/* Takes over `data`, one allocation of `bytes`, even if it fails. */
+bool lm_cache_insert(lm_cache *cache, lm_cache_key key, void *data, size_t bytes, lm_cached **cached,
+                     lamina_status *status);
+
+void lm_cache_release(lm_cached *cached); /* Accepts NULL. */
+void lm_cache_forget(lm_cache *cache, lm_cache_owner *owner);
+void lm_cache_report(lm_cache *cache, lamina_stats *stats);
+
+#endif

@@ -1,0 +1,149 @@
+#include "part/chunks.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+/* Below this, the syncs of an ingest cost more than a trip through the log. */
+enum { SMALLEST_FILE_BYTES = 1024 * 1024 };
+
+void lm_put_chunks(lm_buffer *buffer, const lm_chunks *chunks) {
+    lm_put_byte(buffer, (uint8_t)chunks->space);
+    lm_put_varint(buffer, chunks->count);
+    lm_put_varint(buffer, chunks->bytes);
+}
+
+lm_chunks lm_take_chunks(lm_parser *parser, uint64_t id) {
+    lm_chunks chunks = {.id = id, .space = lm_take_byte(parser) == LM_FILES ? LM_FILES : LM_RECORDS};
+    chunks.count = lm_take_varint(parser);
+    chunks.bytes = lm_take_varint(parser);
+    if (chunks.count == 0 || chunks.count > chunks.bytes) parser->failed = true;
+    return chunks;
+}
+
+bool lm_chunks_read(const lm_home *home, const lm_chunks *chunks, uint64_t ordinal, lm_buffer *chunk,
+                    lamina_status *status) {
+    bool found = false;
+    if (!lm_store_get(home->store, chunks->space, LM_KEY(LM_KEY_CHUNK, chunks->id, ordinal), chunk, &found,
+                      status)) {
+        return false;
+    }
+    return found || lm_fail(status, LAMINA_CORRUPT, "chunk %" PRIu64 " of part %" PRIu64 " is missing",
+                            ordinal, chunks->id);
+}
+
+void lm_chunks_mark_pending(const lm_chunks *chunks, lm_batch *batch) {
+    lm_buffer value = {0};
+    lm_put_chunks(&value, chunks);
+    lm_batch_put(batch, LM_KEY(LM_KEY_PENDING, chunks->id), &value);
+    lm_buffer_free(&value);
+}
+
+bool lm_chunks_delete(const lm_home *home, const lm_chunks *chunks, lamina_status *status) {
+    if (chunks->space == LM_FILES &&
+        !lm_store_delete_files(home->store, LM_KEY(LM_KEY_CHUNK, chunks->id), status)) {
+        return false;
+    }
+    lm_batch batch = {0};
+    for (uint64_t ordinal = 0; chunks->space == LM_RECORDS && ordinal < chunks->count; ordinal++) {
+        lm_batch_delete(&batch, LM_KEY(LM_KEY_CHUNK, chunks->id, ordinal));
+    }
+    lm_batch_delete(&batch, LM_KEY(LM_KEY_PENDING, chunks->id));
+    bool ok = lm_store_write(home->store, &batch, status);
+    lm_batch_free(&batch);
+    return ok;
+}
+
+static lm_step delete_pending(void *home, lm_bytes key, lm_bytes value, lamina_status *status) {
+    lm_parser parser = {.rest = value};
+    lm_chunks chunks = lm_take_chunks(&parser, lm_key_number(key, 0));
+    /* The record may have been replayed from a log that never reached the disk. */
+    return lm_continue_if(lm_parser_done(&parser, "the record of a pending part", status) &&
+                          lm_store_sync(((const lm_home *)home)->store, status) &&
+                          lm_chunks_delete(home, &chunks, status));
+}
+
+bool lm_chunks_delete_all_pending(const lm_home *home, lamina_status *status) {
+    const lm_range pending = {.prefix = LM_KEY(LM_KEY_PENDING)};
+    return lm_store_visit(home->store, &pending, delete_pending, (void *)home, status);
+}
+
+static bool choose_id(lm_chunks *chunks, lamina_status *status) {
+    if (getrandom(&chunks->id, sizeof chunks->id, 0) != sizeof chunks->id) {
+        return lm_fail_errno(status, "cannot choose an id for a part");
+    }
+    chunks->id >>= 1; /* Positive in a language whose integers are signed. */
+    return true;
+}
+
+static bool staged_path(const lm_chunk_sink *sink, lm_path *path, lamina_status *status) {
+    char name[sizeof LM_PRIVATE_PREFIX + 32];
+    snprintf(name, sizeof name, LM_PRIVATE_PREFIX "%" PRIu64 ".sst", sink->chunks.id);
+    return lm_path_join(path, sink->home->staging, name, status);
+}
+
+static bool start_file(lm_chunk_sink *sink, lamina_status *status) {
+    lm_path path;
+    sink->chunks.space = LM_FILES;
+    bool ok = staged_path(sink, &path, status) && lm_file_writer_open(path.text, &sink->file, status);
+    lm_parser held = {.rest = lm_buffer_bytes(&sink->held)};
+    for (uint64_t ordinal = 0; ok && ordinal < sink->chunks.count; ordinal++) {
+        lm_key key = LM_KEY(LM_KEY_CHUNK, sink->chunks.id, ordinal);
+        ok = lm_file_writer_put(sink->file, key, lm_take_sized(&held), status);
+    }
+    lm_buffer_free(&sink->held);
+    return ok;
+}
+
+bool lm_sink_add(lm_chunk_sink *sink, const lm_buffer *chunk, lamina_status *status) {
+    lm_chunks *chunks = &sink->chunks;
+    if (!lm_buffer_ok(chunk, status) || (chunks->count == 0 && !choose_id(chunks, status))) return false;
+    chunks->bytes += chunk->size;
+    if (sink->file == NULL && chunks->bytes >= SMALLEST_FILE_BYTES && !start_file(sink, status)) return false;
+    uint64_t ordinal = chunks->count++;
+    if (sink->file != NULL) {
+        return lm_file_writer_put(sink->file, LM_KEY(LM_KEY_CHUNK, chunks->id, ordinal),
+                                  lm_buffer_bytes(chunk), status);
+    }
+    lm_put_sized(&sink->held, lm_buffer_bytes(chunk));
+    return lm_buffer_ok(&sink->held, status);
+}
+
+static bool store_file(lm_chunk_sink *sink, const lm_batch *pending, lamina_status *status) {
+    lm_store *store = sink->home->store;
+    lm_path path;
+    if (!staged_path(sink, &path, status) || !lm_file_writer_finish(sink->file, status) ||
+        !lm_store_write(store, pending, status) || !lm_store_sync(store, status)) {
+        return false;
+    }
+    if (lm_store_ingest(store, path.text, status)) return true;
+    lamina_status ignored;
+    lm_chunks_delete(sink->home, &sink->chunks, &ignored);
+    return false;
+}
+
+static bool store_records(const lm_chunk_sink *sink, lm_batch *batch, lamina_status *status) {
+    lm_parser held = {.rest = lm_buffer_bytes(&sink->held)};
+    for (uint64_t ordinal = 0; ordinal < sink->chunks.count; ordinal++) {
+        lm_batch_put_bytes(batch, LM_KEY(LM_KEY_CHUNK, sink->chunks.id, ordinal), lm_take_sized(&held));
+    }
+    return lm_store_write(sink->home->store, batch, status);
+}
+
+bool lm_sink_store(lm_chunk_sink *sink, lamina_status *status) {
+    lm_batch batch = {0};
+    lm_chunks_mark_pending(&sink->chunks, &batch);
+    bool ok = sink->file != NULL ? store_file(sink, &batch, status) : store_records(sink, &batch, status);
+    lm_batch_free(&batch);
+    return ok;
+}
+
+void lm_sink_free(lm_chunk_sink *sink) {
+    lm_path path;
+    lamina_status ignored;
+    lm_file_writer_free(sink->file);
+    if (sink->file != NULL && staged_path(sink, &path, &ignored)) unlink(path.text);
+    lm_buffer_free(&sink->held);
+    sink->file = NULL;
+}

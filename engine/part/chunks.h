@@ -1,0 +1,53 @@
+/* Where the chunks of a part are kept: as ordinary records if they are few, or else as one file.
+ *
+ * Stored chunks always have either a descriptor or a pending record, which is durable before they are.
+ * What is pending when a database opens was left by a crash, and is deleted. */
+#ifndef LM_PART_CHUNKS_H
+#define LM_PART_CHUNKS_H
+
+#include "base/files.h"
+#include "part/cache.h"
+#include "store/store.h"
+
+/* What all parts of a database share. */
+typedef struct {
+    lm_store *store;
+    lm_cache *cache;
+    const char *staging;
+} lm_home;
+
+typedef struct {
+    uint64_t id; /* Random, so that a writer needs nothing of the database to choose one. */
+    lm_space space;
+    uint64_t count;
+    uint64_t bytes;
+} lm_chunks;
+
+/* All but the id, which is in the key. */
+void lm_put_chunks(lm_buffer *buffer, const lm_chunks *chunks);
+lm_chunks lm_take_chunks(lm_parser *parser, uint64_t id);
+
+bool lm_chunks_read(const lm_home *home, const lm_chunks *chunks, uint64_t ordinal, lm_buffer *chunk,
+                    lamina_status *status);
+
+void lm_chunks_mark_pending(const lm_chunks *chunks, lm_batch *batch);
+
+/* Deletes pending chunks, and then their pending record. */
+bool lm_chunks_delete(const lm_home *home, const lm_chunks *chunks, lamina_status *status);
+bool lm_chunks_delete_all_pending(const lm_home *home, lamina_status *status);
+
+/* Takes the chunks of a new part. Starts zeroed, but for `home`. */
+typedef struct {
+    const lm_home *home;
+    lm_chunks chunks;
+    lm_buffer held; /* Sized chunks, until there are enough for a file. */
+    lm_file_writer *file;
+} lm_chunk_sink;
+
+bool lm_sink_add(lm_chunk_sink *sink, const lm_buffer *chunk, lamina_status *status);
+
+/* Puts the chunks in the store, where they can be read, as pending. */
+bool lm_sink_store(lm_chunk_sink *sink, lamina_status *status);
+void lm_sink_free(lm_chunk_sink *sink);
+
+#endif

@@ -1,0 +1,24 @@
+/* Primary keys and partitions as bytes that compare as their values do.
+ *   number     its rank, big-endian with the top bit flipped; so int and bigint keys are the same bytes
+ *   text       its bytes, each 00 followed by 01, and then 00 00
+ *   key        its values, padded with zeros to eight bytes
+ *   partition  for each value 00 if it is NULL, or else 01 and the value */
+#ifndef LM_PART_ORDERED_H
+#define LM_PART_ORDERED_H
+
+#include "base/buffer.h"
+#include "base/value.h"
+
+/* Both replace the buffer's content by the form of row[columns[0]], row[columns[1]] and so on. If
+ * `columns` is NULL, of the row's first `count` values. */
+bool lm_encode_key(lm_buffer *key, const lamina_value *row, const size_t *columns, size_t count,
+                   lamina_status *status);
+bool lm_encode_partition(lm_buffer *partition, const lamina_value *row, const size_t *columns, size_t count,
+                         lamina_status *status);
+
+/* Both take the next value. Text is borrowed, so it is false, and `*value` is only fit for a message,
+ * if the text has a zero byte. */
+bool lm_take_key_value(lm_parser *key, lamina_type type, lamina_value *value);
+bool lm_take_partition_value(lm_parser *partition, lamina_type type, lamina_value *value);
+
+#endif

@@ -1,0 +1,150 @@
+#include "part/part.h"
+
+#include "column/builder.h"
+#include "column/chunk.h"
+#include "part/directory.h"
+
+#include <inttypes.h>
+
+static atomic_uint_fast64_t last_serial;
+
+static bool copy_descriptor(lm_part *part, const lm_descriptor *descriptor, lamina_status *status) {
+    lm_layout **layouts = NULL;
+    if (!LM_ARENA_NEW(&part->arena, layouts, descriptor->layout_count, status)) return false;
+    for (size_t i = 0; i < descriptor->layout_count; i++) layouts[i] = lm_layout_hold(descriptor->layouts[i]);
+    part->descriptor = *descriptor;
+    part->descriptor.layouts = layouts;
+    return true;
+}
+
+bool lm_part_open(const lm_home *home, const lm_descriptor *descriptor, lm_part **part,
+                  lamina_status *status) {
+    if (!LM_NEW(*part, 1, status)) return false;
+    atomic_init(&(*part)->references, 1);
+    (*part)->home = home;
+    (*part)->serial = atomic_fetch_add(&last_serial, 1) + 1;
+
+    lm_buffer directory = {0};
+    bool ok = copy_descriptor(*part, descriptor, status) &&
+              lm_chunks_read(home, &descriptor->chunks, descriptor->chunks.count - 1, &directory, status) &&
+              lm_directory_parse(*part, lm_buffer_bytes(&directory), status);
+    lm_buffer_free(&directory);
+    if (ok) return true;
+    lm_part_release(*part);
+    *part = NULL;
+    return lm_fail_in(status, "part %" PRIu64, descriptor->chunks.id);
+}
+
+/* chunks, open (1 byte), numbering (version, first row id), count of layouts, the layouts. */
+void lm_part_enlist(const lm_part *part, uint64_t table, uint64_t generation, lm_batch *batch) {
+    const lm_descriptor *descriptor = &part->descriptor;
+    lm_buffer value = {0};
+    lm_put_chunks(&value, &descriptor->chunks);
+    lm_put_byte(&value, descriptor->open);
+    lm_put_varint(&value, descriptor->numbering.version);
+    lm_put_varint(&value, descriptor->numbering.first_row_id);
+    lm_put_varint(&value, descriptor->layout_count);
+    for (size_t i = 0; i < descriptor->layout_count; i++) lm_put_layout(&value, descriptor->layouts[i]);
+    lm_batch_put(batch, LM_KEY(LM_KEY_DESCRIPTOR, table, generation, descriptor->chunks.id), &value);
+    lm_batch_delete(batch, LM_KEY(LM_KEY_PENDING, descriptor->chunks.id));
+    lm_buffer_free(&value);
+}
+
+bool lm_part_load(const lm_home *home, uint64_t id, lm_bytes descriptor, lm_part **part,
+                  lamina_status *status) {
+    lm_parser parser = {.rest = descriptor};
+    lm_descriptor parsed = {.chunks = lm_take_chunks(&parser, id)};
+    parsed.open = lm_take_byte(&parser) != 0;
+    parsed.numbering.version = lm_take_varint(&parser);
+    parsed.numbering.first_row_id = lm_take_varint(&parser);
+    parsed.layout_count = lm_take_count(&parser);
+    *part = NULL;
+    if (!LM_NEW(parsed.layouts, parsed.layout_count, status)) return false;
+
+    bool ok = true;
+    for (size_t i = 0; ok && i < parsed.layout_count; i++)
+        ok = lm_take_layout(&parser, &parsed.layouts[i], status);
+    ok = ok && lm_parser_done(&parser, "the descriptor of a part", status) &&
+         lm_part_open(home, &parsed, part, status);
+    for (size_t i = 0; i < parsed.layout_count; i++) lm_layout_release(parsed.layouts[i]);
+    free(parsed.layouts);
+    return ok;
+}
+
+void lm_part_retire(const lm_part *part, uint64_t table, uint64_t generation, lm_batch *batch) {
+    lm_batch_delete(batch, LM_KEY(LM_KEY_DESCRIPTOR, table, generation, part->descriptor.chunks.id));
+    lm_chunks_mark_pending(&part->descriptor.chunks, batch);
+}
+
+lm_part *lm_part_hold(lm_part *part) {
+    lm_reference(&part->references);
+    return part;
+}
+
+void lm_part_release(lm_part *part) {
+    if (part == NULL || !lm_unreference(&part->references)) return;
+    lamina_status ignored; /* The chunks stay pending, and go at the next open. */
+    if (atomic_load(&part->pending)) lm_chunks_delete(part->home, &part->descriptor.chunks, &ignored);
+    lm_cache_forget(part->home->cache, &part->cached);
+    for (size_t i = 0; i < part->descriptor.layout_count; i++) lm_layout_release(part->descriptor.layouts[i]);
+    lm_arena_free(&part->arena);
+    free(part);
+}
+
+static bool decode(const lm_part *part, uint64_t ordinal, lamina_type type, uint32_t rows, lm_vector **vector,
+                   lamina_status *status) {
+    const lm_chunks *chunks = &part->descriptor.chunks;
+    lm_buffer chunk = {0};
+    bool ok = lm_chunks_read(part->home, chunks, ordinal, &chunk, status) &&
+              (lm_chunk_decode(lm_buffer_bytes(&chunk), type, rows, vector, status) ||
+               lm_fail_in(status, "chunk %" PRIu64 " of part %" PRIu64, ordinal, chunks->id));
+    lm_buffer_free(&chunk);
+    return ok;
+}
+
+bool lm_part_vector(lm_part *part, uint64_t ordinal, lamina_type type, uint32_t rows, lm_cached **vector,
+                    lamina_status *status) {
+    lm_cache_key key = lm_part_cache_key(part, ordinal, LM_AS_STORED, 0);
+    *vector = lm_cache_find(part->home->cache, key);
+    if (*vector != NULL) return true;
+    lm_vector *decoded = NULL;
+    return decode(part, ordinal, type, rows, &decoded, status) &&
+           lm_cache_insert(part->home->cache, key, decoded, decoded->footprint, vector, status);
+}
+
+static bool renumber(lm_numbering numbering, unsigned chunk, lm_vector **vector, lamina_status *status) {
+    uint64_t (*number)(lm_numbering, uint64_t) = chunk == LM_ROW_ID_CHUNK ? lm_number_row : lm_number_version;
+    lm_vector *stored = *vector;
+    lm_builder *builder = NULL;
+    bool ok = lm_builder_create(stored->type, &builder, status);
+    for (uint32_t row = 0; ok && row < stored->count; row++) {
+        lamina_value value =
+            lamina_bigint((int64_t)number(numbering, (uint64_t)lm_vector_integer(stored, row)));
+        ok = lm_builder_add(builder, &value, 1, 1, status);
+    }
+    ok = ok && lm_builder_vector(builder, vector, status);
+    lm_builder_free(builder);
+    free(stored);
+    return ok;
+}
+
+bool lm_block_numbers(lm_part *part, const lm_block *block, unsigned chunk, lm_cached **vector,
+                      lamina_status *status) {
+    uint64_t ordinal = block->first_chunk + chunk;
+    lm_cache_key key = lm_part_cache_key(part, ordinal, LM_AS_STORED, 0);
+    *vector = lm_cache_find(part->home->cache, key);
+    if (*vector != NULL) return true;
+
+    lm_numbering numbering = part->descriptor.numbering;
+    lm_vector *decoded = NULL;
+    if (!decode(part, ordinal, (lamina_type){.kind = LAMINA_BIGINT}, block->rows, &decoded, status))
+        return false;
+    if (lm_is_provisional(decoded->base) && (decoded->max_code == 0 || chunk == LM_ROW_ID_CHUNK)) {
+        /* One version, or only new rows: every number moves by the same amount. */
+        decoded->base =
+            (chunk == LM_ROW_ID_CHUNK ? lm_number_row : lm_number_version)(numbering, decoded->base);
+    } else if (numbering.version != 0 && decoded->max_code >= LM_PROVISIONAL - decoded->base) {
+        if (!renumber(numbering, chunk, &decoded, status)) return false;
+    }
+    return lm_cache_insert(part->home->cache, key, decoded, decoded->footprint, vector, status);
+}

@@ -1,0 +1,114 @@
+/* A part: an immutable run of rows and kills, both sorted by place and cut into blocks.
+ *
+ * An open part holds rows without an end, and kills of rows that are elsewhere. A closed part holds only
+ * rows with an end. The last chunk is the directory of blocks. The descriptor is stored apart, and has
+ * all that is only known at commit: the numbering and the column ids. So publishing rewrites no chunk. */
+#ifndef LM_PART_PART_H
+#define LM_PART_PART_H
+
+#include "column/statistics.h"
+#include "column/vector.h"
+#include "part/chunks.h"
+#include "part/row.h"
+
+/* The chunks of a block, in order. A block of kills is a block of rows without columns. */
+enum { LM_VERSION_CHUNK, LM_ROW_ID_CHUNK, LM_END_CHUNK, LM_FIRST_COLUMN_CHUNK };
+
+/* Rows of one partition and one layout. */
+typedef struct {
+    lm_bytes partition;
+    uint32_t rows;
+    uint32_t layout; /* An index into the descriptor's. */
+    uint64_t first_chunk;
+    lm_address first;
+    lm_address last;
+    uint64_t min_end;
+    uint64_t max_end;
+    lm_statistics *statistics; /* For each column of the layout. */
+} lm_block;
+
+typedef struct {
+    lm_block *blocks;
+    size_t count;
+    uint64_t rows;
+} lm_blocks;
+
+/* The chunks of a run of the key index: see index.h. */
+enum { LM_HEAD_CHUNK, LM_REST_CHUNK, LM_POSITION_CHUNK, LM_FILTER_CHUNK };
+
+typedef struct {
+    lm_bytes first_key;
+    lm_bytes last_key;
+    uint32_t rows;
+    bool has_filter;
+    uint64_t first_chunk;
+} lm_index_block;
+
+typedef struct {
+    lm_chunks chunks;
+    bool open;
+    lm_numbering numbering;
+    lm_layout **layouts;
+    size_t layout_count;
+} lm_descriptor;
+
+typedef struct {
+    lm_references references;
+    const lm_home *home;
+    lm_descriptor descriptor;
+    uint64_t serial; /* Never reused in a process. */
+
+    lm_blocks rows;
+    lm_blocks kills;
+    lm_index_block *index;
+    size_t index_count;
+    uint64_t first_version; /* Of all the versions at which a row of it is written, or it ends one. */
+    uint64_t last_version;
+
+    atomic_bool pending; /* Its chunks are deleted with the last reference. */
+    lm_cache_owner cached;
+    lm_arena arena;
+} lm_part;
+
+/* Reads the directory. The descriptor is copied. */
+bool lm_part_open(const lm_home *home, const lm_descriptor *descriptor, lm_part **part,
+                  lamina_status *status);
+
+/* The same, from a stored descriptor. */
+bool lm_part_load(const lm_home *home, uint64_t id, lm_bytes descriptor, lm_part **part,
+                  lamina_status *status);
+
+lm_part *lm_part_hold(lm_part *part);
+void lm_part_release(lm_part *part); /* Accepts NULL. It may write to the store, so hold no lock. */
+
+/* Add to a batch what gives a pending part its descriptor in a table's generation, and the reverse. */
+void lm_part_enlist(const lm_part *part, uint64_t table, uint64_t generation, lm_batch *batch);
+void lm_part_retire(const lm_part *part, uint64_t table, uint64_t generation, lm_batch *batch);
+
+static inline lm_layout *lm_block_layout(const lm_part *part, const lm_block *block) {
+    return part->descriptor.layouts[block->layout];
+}
+
+static inline const lm_vector *lm_cached_vector(const lm_cached *cached) {
+    return cached->data;
+}
+
+/* The high bits of a cache key's variant tell apart what is derived from one chunk. */
+enum { LM_VARIANT_SHIFT = 62 };
+typedef enum { LM_AS_STORED, LM_CONVERTED, LM_KILLED } lm_variant;
+
+static inline lm_cache_key lm_part_cache_key(lm_part *part, uint64_t ordinal, lm_variant variant,
+                                             uint64_t detail) {
+    uint64_t detail_bits = detail & ((UINT64_C(1) << LM_VARIANT_SHIFT) - 1);
+    return (lm_cache_key){&part->cached, ordinal, (uint64_t)variant << LM_VARIANT_SHIFT | detail_bits};
+}
+
+/* A chunk as a vector, from the cache if it is there. */
+bool lm_part_vector(lm_part *part, uint64_t ordinal, lamina_type type, uint32_t rows, lm_cached **vector,
+                    lamina_status *status);
+
+/* The same for one of a block's first three chunks, after the part's numbering. */
+bool lm_block_numbers(lm_part *part, const lm_block *block, unsigned chunk, lm_cached **vector,
+                      lamina_status *status);
+
+#endif

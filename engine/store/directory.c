@@ -1,0 +1,171 @@
+#include "store/directory.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const char FORMAT_PREFIX[] = "lamina ";
+
+enum { LINE_SIZE = 32, NO_FORMAT_FILE = -1, UNFINISHED = 0 };
+
+static bool not_a_database(const char *path, const char *reason, lamina_status *status) {
+    return lm_fail(status, LAMINA_INVALID, "'%s' is not a Lamina database: %s", path, reason);
+}
+
+static bool read_line(int fd, char line[LINE_SIZE]) {
+    ssize_t size = pread(fd, line, LINE_SIZE - 1, 0);
+    line[size < 0 ? 0 : size] = '\0';
+    return size >= 0;
+}
+
+static bool read_format(const char *root, long *format, lamina_status *status) {
+    lm_path path;
+    if (!lm_path_join(&path, root, "FORMAT", status)) return false;
+    *format = NO_FORMAT_FILE;
+    int fd = open(path.text, O_RDONLY | O_CLOEXEC);
+    if (fd < 0) return errno == ENOENT || lm_fail_errno(status, "cannot read '%s'", path.text);
+    char line[LINE_SIZE];
+    bool ok = read_line(fd, line) || lm_fail_errno(status, "cannot read '%s'", path.text);
+    close(fd);
+    *format = UNFINISHED;
+    if (!ok || line[0] == '\0') return ok;
+
+    size_t prefix = strlen(FORMAT_PREFIX);
+    if (strncmp(line, FORMAT_PREFIX, prefix) == 0) *format = strtol(line + prefix, NULL, 10);
+    if (*format < 1) return not_a_database(root, "its FORMAT file names no format of Lamina's", status);
+    if (*format <= LM_FORMAT) return true;
+    return lm_fail(status, LAMINA_INVALID,
+                   "'%s' has format %ld, which needs a newer Lamina: this one reads %d", root, *format,
+                   LM_FORMAT);
+}
+
+static bool holds_other_files(const char *root, bool *found, lamina_status *status) {
+    static const char *const harmless[] = {".", "..", "lost+found"};
+    DIR *listing = opendir(root);
+    if (listing == NULL) return lm_fail_errno(status, "cannot read '%s'", root);
+    *found = false;
+    for (const struct dirent *entry; !*found && (entry = readdir(listing)) != NULL;) {
+        *found = true;
+        for (size_t i = 0; i < LM_LENGTH(harmless); i++) {
+            if (strcmp(entry->d_name, harmless[i]) == 0) *found = false;
+        }
+    }
+    closedir(listing);
+    return true;
+}
+
+static bool open_file(const char *root, const char *name, int *fd, lamina_status *status) {
+    lm_path path;
+    if (!lm_path_join(&path, root, name, status)) return false;
+    *fd = open(path.text, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    return *fd >= 0 || lm_fail_errno(status, "cannot open '%s'", path.text);
+}
+
+static bool no_database(const char *path, lamina_status *status) {
+    return lm_fail(status, LAMINA_NOT_FOUND, "there is no database at '%s'", path);
+}
+
+/* FORMAT is made before anything else, so a directory that has files but not that one is not ours. The
+ * listing comes first, or a database that another process is making could look like a stranger's. */
+static bool claim(const char *path, bool create, lamina_status *status) {
+    bool has_files = false;
+    long format = NO_FORMAT_FILE;
+    if (!holds_other_files(path, &has_files, status) || !read_format(path, &format, status)) return false;
+    if (format != NO_FORMAT_FILE) return true;
+    if (has_files) return not_a_database(path, "it is a directory with other files in it", status);
+    if (!create) return no_database(path, status);
+    int fd = -1;
+    if (!open_file(path, "FORMAT", &fd, status)) return false;
+    close(fd);
+    return lm_sync_path(path, status);
+}
+
+bool lm_directory_find(const char *path, bool create, lm_directory *directory, lamina_status *status) {
+    directory->holder_fd = -1;
+    if (path[0] == '\0') return lm_fail(status, LAMINA_INVALID, "the database's path is empty");
+    if (create && mkdir(path, 0777) != 0 && errno != EEXIST) {
+        bool wrong_path = errno == ENOENT || errno == ENOTDIR || errno == ENAMETOOLONG;
+        lm_status_set_errno(status, "cannot create the database '%s'", path);
+        if (wrong_path) status->code = LAMINA_INVALID;
+        return false;
+    }
+    struct stat facts;
+    if (stat(path, &facts) != 0 || realpath(path, directory->root.text) == NULL) {
+        if (errno == ENOENT || errno == ENOTDIR) return no_database(path, status);
+        return lm_fail_errno(status, "cannot open '%s'", path);
+    }
+    if (!S_ISDIR(facts.st_mode)) return not_a_database(path, "it is a file, not a directory", status);
+    directory->device = facts.st_dev;
+    directory->inode = facts.st_ino;
+    return claim(path, create, status) &&
+           lm_path_join(&directory->staging, directory->root.text, "staging", status);
+}
+
+static bool write_line(int fd, const char *prefix, long number, const char *name, lamina_status *status) {
+    char line[LINE_SIZE];
+    snprintf(line, sizeof line, "%s%ld\n", prefix, number);
+    return lm_write_at(fd, lm_bytes_of(line), 0, name, status);
+}
+
+static bool take_lock(lm_directory *directory, lamina_status *status) {
+    const char *root = directory->root.text;
+    if (!open_file(root, "HOLDER", &directory->holder_fd, status)) return false;
+    if (flock(directory->holder_fd, LOCK_EX | LOCK_NB) == 0) {
+        return write_line(directory->holder_fd, "", getpid(), "the HOLDER file", status);
+    }
+    if (errno != EWOULDBLOCK) return lm_fail_errno(status, "cannot lock '%s'", root);
+    char line[LINE_SIZE];
+    read_line(directory->holder_fd, line);
+    return lm_fail(status, LAMINA_LOCKED, "'%s' is held by process %ld", root, strtol(line, NULL, 10));
+}
+
+/* Private files belong to the holder, so any that a new holder finds were left by a crash. */
+static bool prepare_staging(const char *staging, lamina_status *status) {
+    if (mkdir(staging, 0777) != 0 && errno != EEXIST)
+        return lm_fail_errno(status, "cannot make '%s'", staging);
+    DIR *listing = opendir(staging);
+    if (listing == NULL) return lm_fail_errno(status, "cannot read '%s'", staging);
+    for (const struct dirent *entry; (entry = readdir(listing)) != NULL;) {
+        if (strncmp(entry->d_name, LM_PRIVATE_PREFIX, strlen(LM_PRIVATE_PREFIX)) != 0) continue;
+        unlinkat(dirfd(listing), entry->d_name, 0);
+    }
+    closedir(listing);
+    return true;
+}
+
+static bool finish_making(const char *root, lamina_status *status) {
+    lm_path parent;
+    int fd = -1;
+    bool ok = lm_path_join(&parent, root, "..", status) && lm_sync_path(root, status) &&
+              lm_sync_path(parent.text, status) && open_file(root, "FORMAT", &fd, status) &&
+              write_line(fd, FORMAT_PREFIX, LM_FORMAT, "the FORMAT file", status) &&
+              (fsync(fd) == 0 || lm_fail_errno(status, "cannot sync the FORMAT file"));
+    if (fd >= 0) close(fd);
+    return ok;
+}
+
+bool lm_directory_hold(lm_directory *directory, lm_store **store, lamina_status *status) {
+    const char *root = directory->root.text;
+    lm_path store_path;
+    long format = UNFINISHED;
+    *store = NULL;
+    bool ok = take_lock(directory, status) && read_format(root, &format, status) &&
+              prepare_staging(directory->staging.text, status) &&
+              lm_path_join(&store_path, root, "store", status) &&
+              lm_store_open(store_path.text, format == UNFINISHED, store, status) &&
+              (format != UNFINISHED || finish_making(root, status));
+    if (ok) return true;
+    lm_store_close(*store);
+    *store = NULL;
+    lm_directory_release(directory);
+    return false;
+}
+
+void lm_directory_release(lm_directory *directory) {
+    if (directory->holder_fd >= 0) close(directory->holder_fd);
+    directory->holder_fd = -1;
+}

@@ -1,0 +1,34 @@
+/* A database's directory:
+ *   FORMAT    "lamina <number>\n"; empty while the database is being made
+ *   HOLDER    locked by the process that holds the database, and holding its pid
+ *   store/    RocksDB
+ *   staging/  parts being written, and scratch files */
+#ifndef LM_STORE_DIRECTORY_H
+#define LM_STORE_DIRECTORY_H
+
+#include "base/files.h"
+#include "store/store.h"
+
+#include <sys/types.h>
+
+#define LM_FORMAT 1
+
+typedef struct {
+    dev_t device; /* With the inode, the same under every spelling of the path. */
+    ino_t inode;
+    lm_path root; /* Absolute, so the program may change its working directory. */
+    lm_path staging;
+    int holder_fd;
+} lm_directory;
+
+/* Finds the database at `path`, or with `create` makes room for one. It refuses, and leaves untouched,
+ * what is not a database of a format that this build knows. */
+bool lm_directory_find(const char *path, bool create, lm_directory *directory, lamina_status *status);
+
+/* Makes this process the holder, or fails at once with LAMINA_LOCKED, and opens the store. */
+bool lm_directory_hold(lm_directory *directory, lm_store **store, lamina_status *status);
+
+/* Close the store first. */
+void lm_directory_release(lm_directory *directory);
+
+#endif

@@ -1,0 +1,51 @@
+#include "store/rocks.h"
+
+struct lm_file_writer {
+    rocksdb_sstfilewriter_t *file;
+};
+
+static const char WRITING[] = "write a part in the staging directory";
+
+static bool open_file(lm_file_writer *writer, const char *path, lamina_status *status) {
+    rocksdb_options_t *options = NULL;
+    if (!lm_rocks_options(LM_FILES, &options, status)) return false;
+    char *error = NULL;
+    rocksdb_envoptions_t *environment = rocksdb_envoptions_create();
+    writer->file = rocksdb_sstfilewriter_create(environment, options);
+    rocksdb_sstfilewriter_open(writer->file, path, &error);
+    rocksdb_envoptions_destroy(environment);
+    rocksdb_options_destroy(options);
+    return lm_rocks_ok(error, WRITING, status);
+}
+
+bool lm_file_writer_open(const char *path, lm_file_writer **writer, lamina_status *status) {
+    if (!LM_NEW(*writer, 1, status) || !lm_rocks_enter(status)) return false;
+    bool ok = open_file(*writer, path, status);
+    lm_rocks_leave();
+    return ok;
+}
+
+bool lm_file_writer_put(lm_file_writer *writer, lm_key key, lm_bytes value, lamina_status *status) {
+    if (!lm_rocks_enter(status)) return false;
+    char *error = NULL;
+    rocksdb_sstfilewriter_put(writer->file, key.data, key.size, value.data, value.size, &error);
+    lm_rocks_leave();
+    return lm_rocks_ok(error, WRITING, status);
+}
+
+bool lm_file_writer_finish(lm_file_writer *writer, lamina_status *status) {
+    if (!lm_rocks_enter(status)) return false;
+    char *error = NULL;
+    rocksdb_sstfilewriter_finish(writer->file, &error);
+    lm_rocks_leave();
+    return lm_rocks_ok(error, WRITING, status);
+}
+
+void lm_file_writer_free(lm_file_writer *writer) {
+    lamina_status ignored;
+    if (writer != NULL && writer->file != NULL && lm_rocks_enter(&ignored)) {
+        rocksdb_sstfilewriter_destroy(writer->file);
+        lm_rocks_leave();
+    }
+    free(writer);
+}

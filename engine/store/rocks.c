@@ -1,0 +1,52 @@
+/* How RocksDB is configured, and how its errors become ours. */
+#include "store/rocks.h"
+
+/* clang-format off */
+#define COMMON_OPTIONS                                                                                       \
+    /* The default mode silently drops every commit after one damaged byte. */                              \
+    "wal_recovery_mode=kTolerateCorruptedTailRecords;"                                                       \
+    /* Debian's build aborts if its info log meets a full disk. */                                           \
+    "info_log_level=HEADER_LEVEL;keep_log_file_num=1;stats_dump_period_sec=0;stats_persist_period_sec=0;"    \
+    /* Or an empty database takes 74 MB. */                                                                  \
+    "allow_fallocate=false;"                                                                                 \
+    "max_open_files=400;max_file_opening_threads=1;max_manifest_file_size=8388608;"                          \
+    /* Replaying the log after a crash is slow, so it is kept short. */                                      \
+    "write_buffer_size=8388608;max_write_buffer_number=4;"
+
+/* Table format 5 is the newest that every supported RocksDB reads. */
+static const char *const SPACE_OPTIONS[] = {
+    [LM_RECORDS] = COMMON_OPTIONS
+        "compression=kLZ4Compression;level_compaction_dynamic_level_bytes=true;"
+        "target_file_size_base=16777216;max_bytes_for_level_base=33554432;"
+        "block_based_table_factory={format_version=5;block_size=8192}",
+    /* Chunks are compressed already, and are cached once they are decoded. */
+    [LM_FILES] = COMMON_OPTIONS
+        "compression=kNoCompression;disable_auto_compactions=true;"
+        "block_based_table_factory={format_version=5;block_size=4096;no_block_cache=true}",
+};
+/* clang-format on */
+
+static bool starts_with(const char *text, const char *prefix) {
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool lm_rocks_ok(char *error, const char *doing, lamina_status *status) {
+    if (error == NULL) return true;
+    /* Our own arguments are sound, so an invalid one comes from a damaged or missing file. */
+    bool damaged = starts_with(error, "Corruption") || starts_with(error, "Invalid argument");
+    lm_status_set(status, damaged ? LAMINA_CORRUPT : LAMINA_IO, "cannot %s: %s", doing, error);
+    rocksdb_free(error);
+    return false;
+}
+
+bool lm_rocks_options(lm_space space, rocksdb_options_t **options, lamina_status *status) {
+    char *error = NULL;
+    rocksdb_options_t *defaults = rocksdb_options_create();
+    *options = rocksdb_options_create();
+    rocksdb_get_options_from_string(defaults, SPACE_OPTIONS[space], *options, &error);
+    rocksdb_options_destroy(defaults);
+    if (lm_rocks_ok(error, "configure RocksDB", status)) return true;
+    rocksdb_options_destroy(*options);
+    *options = NULL;
+    return false;
+}

@@ -1,0 +1,220 @@
+#include "store/rocks.h"
+
+#include <stdatomic.h>
+
+enum { SPACE_COUNT = 2 };
+
+struct lm_store {
+    rocksdb_t *db;
+    rocksdb_column_family_handle_t *spaces[SPACE_COUNT];
+    rocksdb_readoptions_t *reading;
+    rocksdb_writeoptions_t *writing;
+    atomic_bool broken;
+};
+
+static bool open_db(lm_store *store, const char *path, bool create, lamina_status *status) {
+    static const char *names[SPACE_COUNT] = {[LM_RECORDS] = "default", [LM_FILES] = "files"};
+    rocksdb_options_t *options[SPACE_COUNT] = {NULL};
+    bool ok = lm_rocks_options(LM_RECORDS, &options[LM_RECORDS], status) &&
+              lm_rocks_options(LM_FILES, &options[LM_FILES], status);
+    if (ok) {
+        char *error = NULL;
+        rocksdb_options_set_create_if_missing(options[LM_RECORDS], create);
+        rocksdb_options_set_create_missing_column_families(options[LM_RECORDS], create);
+        store->db = rocksdb_open_column_families(options[LM_RECORDS], path, SPACE_COUNT, names,
+                                                 (const rocksdb_options_t **)options, store->spaces, &error);
+        ok = lm_rocks_ok(error, "open the store", status) && lm_rocks_watch(store->db, status);
+    }
+    for (size_t i = 0; i < SPACE_COUNT; i++) {
+        if (options[i] != NULL) rocksdb_options_destroy(options[i]);
+    }
+    return ok;
+}
+
+bool lm_store_open(const char *path, bool create, lm_store **store, lamina_status *status) {
+    if (!LM_NEW(*store, 1, status)) return false;
+    (*store)->reading = rocksdb_readoptions_create();
+    (*store)->writing = rocksdb_writeoptions_create();
+    bool ok = lm_rocks_enter(status);
+    if (ok) {
+        ok = open_db(*store, path, create, status);
+        lm_rocks_leave();
+    }
+    if (ok) return true;
+    lm_store_close(*store);
+    *store = NULL;
+    return false;
+}
+
+static bool flush(lm_store *store, lamina_status *status) {
+    char *error = NULL;
+    rocksdb_flushoptions_t *options = rocksdb_flushoptions_create();
+    rocksdb_flush_cf(store->db, options, store->spaces[LM_RECORDS], &error);
+    rocksdb_flushoptions_destroy(options);
+    return lm_rocks_ok(error, "flush the store", status);
+}
+
+void lm_store_close(lm_store *store) {
+    if (store == NULL) return;
+    lamina_status ignored;
+    if (store->db != NULL && lm_rocks_enter(&ignored)) {
+        /* This only spares the next open a replay of the log, so a failure loses nothing. */
+        if (!atomic_load(&store->broken)) flush(store, &ignored);
+        lm_rocks_forget(store->db);
+        for (size_t i = 0; i < SPACE_COUNT; i++) rocksdb_column_family_handle_destroy(store->spaces[i]);
+        rocksdb_close(store->db);
+        lm_rocks_leave();
+    }
+    rocksdb_readoptions_destroy(store->reading);
+    rocksdb_writeoptions_destroy(store->writing);
+    free(store);
+}
+
+bool lm_store_get(lm_store *store, lm_space space, lm_key key, lm_buffer *value, bool *found,
+                  lamina_status *status) {
+    if (!lm_rocks_enter(status)) return false;
+    char *error = NULL;
+    rocksdb_pinnableslice_t *pinned =
+        rocksdb_get_pinned_cf(store->db, store->reading, store->spaces[space], key.data, key.size, &error);
+    lm_buffer_clear(value);
+    *found = pinned != NULL;
+    if (pinned != NULL) {
+        size_t size = 0;
+        const char *data = rocksdb_pinnableslice_value(pinned, &size);
+        lm_put(value, data, size);
+        rocksdb_pinnableslice_destroy(pinned);
+    }
+    lm_rocks_leave();
+    return lm_rocks_ok(error, "read the store", status) && lm_buffer_ok(value, status);
+}
+
+/* The smallest key above all that have the prefix. The first byte is a letter, so there is one. */
+static lm_key end_of(lm_key prefix) {
+    while ((uint8_t)prefix.data[prefix.size - 1] == UINT8_MAX) prefix.size--;
+    prefix.data[prefix.size - 1] = (char)((uint8_t)prefix.data[prefix.size - 1] + 1);
+    return prefix;
+}
+
+static bool iterate(rocksdb_iterator_t *iterator, const lm_range *range, lm_record_visitor visitor,
+                    void *context, lamina_status *status) {
+    const lm_key *start = range->from.size > 0 ? &range->from : &range->prefix;
+    if (range->backward) {
+        rocksdb_iter_seek_to_last(iterator);
+    } else {
+        rocksdb_iter_seek(iterator, start->data, start->size);
+    }
+    while (rocksdb_iter_valid(iterator)) {
+        lm_bytes key;
+        lm_bytes value;
+        key.data = rocksdb_iter_key(iterator, &key.size);
+        value.data = rocksdb_iter_value(iterator, &value.size);
+        lm_step step = visitor(context, key, value, status);
+        if (step != LM_CONTINUE) return step == LM_STOP;
+        (range->backward ? rocksdb_iter_prev : rocksdb_iter_next)(iterator);
+    }
+    char *error = NULL;
+    rocksdb_iter_get_error(iterator, &error); /* An iterator that failed looks exhausted. */
+    return lm_rocks_ok(error, "read the store", status);
+}
+
+bool lm_store_visit(lm_store *store, const lm_range *range, lm_record_visitor visitor, void *context,
+                    lamina_status *status) {
+    if (!lm_rocks_enter(status)) return false;
+    const lm_key end = end_of(range->prefix);
+    rocksdb_readoptions_t *options = rocksdb_readoptions_create();
+    rocksdb_readoptions_set_iterate_lower_bound(options, range->prefix.data, range->prefix.size);
+    rocksdb_readoptions_set_iterate_upper_bound(options, end.data, end.size);
+    rocksdb_iterator_t *iterator =
+        rocksdb_create_iterator_cf(store->db, options, store->spaces[range->space]);
+    bool ok = iterate(iterator, range, visitor, context, status);
+    rocksdb_iter_destroy(iterator);
+    rocksdb_readoptions_destroy(options);
+    lm_rocks_leave();
+    return ok;
+}
+
+static rocksdb_writebatch_t *writes_of(lm_batch *batch) {
+    if (batch->writes == NULL) batch->writes = rocksdb_writebatch_create();
+    return batch->writes;
+}
+
+void lm_batch_put_bytes(lm_batch *batch, lm_key key, lm_bytes value) {
+    rocksdb_writebatch_put(writes_of(batch), key.data, key.size, value.data, value.size);
+}
+
+void lm_batch_put(lm_batch *batch, lm_key key, const lm_buffer *value) {
+    if (value->failed) batch->failed = true;
+    lm_batch_put_bytes(batch, key, lm_buffer_bytes(value));
+}
+
+void lm_batch_delete(lm_batch *batch, lm_key key) {
+    rocksdb_writebatch_delete(writes_of(batch), key.data, key.size);
+}
+
+void lm_batch_free(lm_batch *batch) {
+    if (batch->writes != NULL) rocksdb_writebatch_destroy(batch->writes);
+    *batch = (lm_batch){0};
+}
+
+static bool enter_to_write(lm_store *store, lamina_status *status) {
+    if (!atomic_load(&store->broken)) return lm_rocks_enter(status);
+    return lm_fail(status, LAMINA_READ_ONLY,
+                   "a write to disk has failed: reopen the database to write again");
+}
+
+static bool leave_after_writing(lm_store *store, char *error, const char *doing, lamina_status *status) {
+    if (error != NULL) atomic_store(&store->broken, true);
+    lm_rocks_leave();
+    return lm_rocks_ok(error, doing, status);
+}
+
+bool lm_store_write(lm_store *store, const lm_batch *batch, lamina_status *status) {
+    if (batch->failed) return lm_no_memory(status);
+    if (batch->writes == NULL) return true;
+    if (!enter_to_write(store, status)) return false;
+    char *error = NULL;
+    rocksdb_write(store->db, store->writing, batch->writes, &error);
+    return leave_after_writing(store, error, "write the log", status);
+}
+
+bool lm_store_sync(lm_store *store, lamina_status *status) {
+    if (!enter_to_write(store, status)) return false;
+    char *error = NULL;
+    rocksdb_flush_wal(store->db, 1, &error);
+    return leave_after_writing(store, error, "sync the log", status);
+}
+
+bool lm_store_shrink(lm_store *store, lamina_status *status) {
+    if (!enter_to_write(store, status)) return false;
+    bool ok = flush(store, status);
+    if (ok) {
+        enum { ALSO_THE_LAST_LEVEL = 2 }; /* kForce, as deleted records may have sunk there whole. */
+        rocksdb_compactoptions_t *options = rocksdb_compactoptions_create();
+        rocksdb_compactoptions_set_bottommost_level_compaction(options, ALSO_THE_LAST_LEVEL);
+        rocksdb_compact_range_cf_opt(store->db, store->spaces[LM_RECORDS], options, NULL, 0, NULL, 0);
+        rocksdb_compactoptions_destroy(options);
+    }
+    lm_rocks_leave();
+    return ok;
+}
+
+bool lm_store_ingest(lm_store *store, const char *path, lamina_status *status) {
+    if (!enter_to_write(store, status)) return false;
+    char *error = NULL;
+    rocksdb_ingestexternalfileoptions_t *options = rocksdb_ingestexternalfileoptions_create();
+    rocksdb_ingestexternalfileoptions_set_move_files(options, 1);
+    rocksdb_ingestexternalfileoptions_set_snapshot_consistency(options, 0);
+    rocksdb_ingest_external_file_cf(store->db, store->spaces[LM_FILES], &path, 1, options, &error);
+    rocksdb_ingestexternalfileoptions_destroy(options);
+    lm_rocks_leave();
+    return lm_rocks_ok(error, "move a part into the store", status);
+}
+
+bool lm_store_delete_files(lm_store *store, lm_key prefix, lamina_status *status) {
+    if (!enter_to_write(store, status)) return false;
+    char *error = NULL;
+    const lm_key end = end_of(prefix);
+    rocksdb_delete_file_in_range_cf(store->db, store->spaces[LM_FILES], prefix.data, prefix.size, end.data,
+                                    end.size, &error);
+    return leave_after_writing(store, error, "delete a part", status);
+}

@@ -1,0 +1,76 @@
+/* An ordered, durable map of bytes: all that the engine asks of RocksDB. Any thread may call it. */
+#ifndef LM_STORE_STORE_H
+#define LM_STORE_STORE_H
+
+#include "base/buffer.h"
+#include "store/keys.h"
+
+typedef struct lm_store lm_store;
+
+/* These numbers are stored. */
+typedef enum {
+    LM_RECORDS = 0, /* Written in batches, through the log. */
+    LM_FILES = 1    /* Whole files with disjoint keys, ingested and deleted but never compacted. */
+} lm_space;
+
+bool lm_store_open(const char *path, bool create, lm_store **store, lamina_status *status);
+void lm_store_close(lm_store *store); /* Accepts NULL. */
+
+/* Replaces the content of `value`. */
+bool lm_store_get(lm_store *store, lm_space space, lm_key key, lm_buffer *value, bool *found,
+                  lamina_status *status);
+
+typedef enum { LM_FAILED, LM_CONTINUE, LM_STOP } lm_step;
+
+static inline lm_step lm_continue_if(bool ok) {
+    return ok ? LM_CONTINUE : LM_FAILED;
+}
+
+typedef lm_step (*lm_record_visitor)(void *context, lm_bytes key, lm_bytes value, lamina_status *status);
+
+typedef struct {
+    lm_space space;
+    lm_key prefix;
+    lm_key from;   /* Optional: where to start within the prefix. */
+    bool backward; /* From the last key of the prefix. */
+} lm_range;
+
+bool lm_store_visit(lm_store *store, const lm_range *range, lm_record_visitor visitor, void *context,
+                    lamina_status *status);
+
+/* Changes to LM_RECORDS that happen together. Starts zeroed. */
+typedef struct {
+    void *writes;
+    bool failed; /* A value ran out of memory. */
+} lm_batch;
+
+void lm_batch_put(lm_batch *batch, lm_key key, const lm_buffer *value);
+void lm_batch_put_bytes(lm_batch *batch, lm_key key, lm_bytes value);
+void lm_batch_delete(lm_batch *batch, lm_key key);
+void lm_batch_free(lm_batch *batch);
+
+/* Applies the batch without waiting for the disk. Batches become durable in the order of these calls.
+ * Once a write or a sync has failed, nobody knows what is on disk, so later ones get LAMINA_READ_ONLY. */
+bool lm_store_write(lm_store *store, const lm_batch *batch, lamina_status *status);
+
+/* Returns when every batch written before the call survives a loss of power. */
+bool lm_store_sync(lm_store *store, lamina_status *status);
+
+/* Gives back the space of deleted records, and of the log. */
+bool lm_store_shrink(lm_store *store, lamina_status *status);
+
+/* Moves a file from lm_file_writer into LM_FILES, durably. */
+bool lm_store_ingest(lm_store *store, const char *path, lamina_status *status);
+
+/* Deletes the files that hold only keys with the prefix. */
+bool lm_store_delete_files(lm_store *store, lm_key prefix, lamina_status *status);
+
+/* Writes ascending keys to a file that can be ingested. It needs no open store. */
+typedef struct lm_file_writer lm_file_writer;
+
+bool lm_file_writer_open(const char *path, lm_file_writer **writer, lamina_status *status);
+bool lm_file_writer_put(lm_file_writer *writer, lm_key key, lm_bytes value, lamina_status *status);
+bool lm_file_writer_finish(lm_file_writer *writer, lamina_status *status); /* Syncs the file. */
+void lm_file_writer_free(lm_file_writer *writer);                          /* Accepts NULL. */
+
+#endif
