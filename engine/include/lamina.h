@@ -371,6 +371,9 @@ const lamina_definition *lamina_table_definition(const lamina_table *table);
 /* Equal numbers mean equal definitions, throughout a process: a key for what callers derive from one. */
 uint64_t lamina_table_definition_id(const lamina_table *table);
 
+/* The number of rows, which costs nothing. */
+uint64_t lamina_table_rows(const lamina_table *table);
+
 /* Finds a column's place in the definition. Errors: INVALID. */
 lamina_code lamina_table_column(const lamina_table *table, const char *name, size_t *index,
                                 lamina_status *status);
@@ -416,6 +419,10 @@ const char *lamina_scan_column_name(const lamina_scan *scan, size_t index); /* I
 
 /* Sets `*row` to the next row, which lasts until the next call, or to NULL at the end. */
 lamina_code lamina_scan_next(lamina_scan *scan, const lamina_value **row, lamina_status *status);
+
+/* The address of the row that the scan gave last. That of a row that is not yet committed only means
+ * something to the transaction's next write to the table. */
+void lamina_scan_address(const lamina_scan *scan, uint64_t *version, uint64_t *row_id);
 
 lamina_code lamina_count(lamina_table *table, const lamina_filter *filter, uint64_t *count,
                          lamina_status *status);
@@ -490,6 +497,13 @@ lamina_code lamina_write_row(lamina_write *write, const lamina_value *row, lamin
 lamina_code lamina_write_update(lamina_write *write, lamina_scan *scan, const lamina_value *row,
                                 lamina_status *status);
 lamina_code lamina_write_delete(lamina_write *write, lamina_scan *scan, lamina_status *status);
+
+/* The same for the row at an address. Addresses in the order of a scan are the cheapest to find.
+ * Errors: NOT_FOUND (lamina_write_table() shows no such row). */
+lamina_code lamina_write_update_at(lamina_write *write, uint64_t version, uint64_t row_id,
+                                   const lamina_value *row, lamina_status *status);
+lamina_code lamina_write_delete_at(lamina_write *write, uint64_t version, uint64_t row_id,
+                                   lamina_status *status);
 
 /* Errors: CONSTRAINT (a duplicate key, or a row changed twice). */
 lamina_code lamina_write_finish(lamina_write *write, lamina_status *status);
