@@ -1,0 +1,19 @@
+# Instruments every target, and makes the launchers load the sanitizer's runtime into the stock interpreter.
+if(LAMINA_SANITIZER STREQUAL "address")
+  set(sanitizer_flags -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+  set(sanitizer_runtime libasan.so)
+elseif(LAMINA_SANITIZER STREQUAL "thread")
+  set(sanitizer_flags -fsanitize=thread)
+  set(sanitizer_runtime libtsan.so)
+else()
+  message(FATAL_ERROR "LAMINA_SANITIZER is '${LAMINA_SANITIZER}'; expected address or thread")
+endif()
+add_compile_options(-O1 -g1 -fno-omit-frame-pointer ${sanitizer_flags})
+add_link_options(${sanitizer_flags})
+
+execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=${sanitizer_runtime}
+                OUTPUT_VARIABLE runtime_path OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+
+# Unlike LD_PRELOAD, --preload does not reach the programs that a spec starts. The runtime looks for the C++
+# library only once, at start-up, and RocksDB would bring it in too late.
+set(LAMINA_INTERPRETER "ld.so --preload \"${runtime_path} libstdc++.so.6\" ${LAMINA_INTERPRETER}")
