@@ -37,6 +37,9 @@ bool lm_type_check_widens(lamina_type from, lamina_type to, lamina_status *statu
 
 bool lm_utf8_valid(lm_bytes bytes);
 
+/* The size of the first character of `bytes`, which is not empty; 0 if that is not valid UTF-8. */
+size_t lm_utf8_character(lm_bytes bytes);
+
 /* As lamina_value_cast(), which also verifies a value that claims to have the type already: its range,
  * its size and its UTF-8. `result` may be `value`. */
 bool lm_value_cast(const lamina_value *value, lamina_type type, lamina_value *result, lamina_status *status);
@@ -71,5 +74,6 @@ double lm_real_from_rank(int64_t rank);
 
 /* Any value for a message: text is quoted, escaped to one line of UTF-8, and cut short. Returns `text`. */
 const char *lm_value_describe(const lamina_value *value, char text[LM_DESCRIPTION_SIZE]);
+const char *lm_text_describe(lm_bytes bytes, char text[LM_DESCRIPTION_SIZE]);
 
 #endif

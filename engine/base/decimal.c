@@ -1,0 +1,124 @@
+#include "base/decimal.h"
+
+#include "base/ascii.h"
+
+/* Larger than any text is long, so an exponent that stops growing here still means the same. */
+enum { EXPONENT_CEILING = 200000000 };
+
+int64_t lm_power_of_ten(unsigned exponent) {
+    static const int64_t powers[LM_MAX_PRECISION + 1] = {1,
+                                                         10,
+                                                         100,
+                                                         1000,
+                                                         10000,
+                                                         100000,
+                                                         1000000,
+                                                         10000000,
+                                                         100000000,
+                                                         1000000000,
+                                                         10000000000,
+                                                         100000000000,
+                                                         1000000000000,
+                                                         10000000000000,
+                                                         100000000000000,
+                                                         1000000000000000,
+                                                         10000000000000000,
+                                                         100000000000000000,
+                                                         1000000000000000000};
+    return powers[exponent];
+}
+
+/* True for a minus. */
+static bool accept_sign(lm_bytes *text) {
+    return !lm_accept(text, '+') && lm_accept(text, '-');
+}
+
+static bool accept_exponent(lm_bytes *text, int *exponent) {
+    bool negative = accept_sign(text);
+    lm_bytes digits = lm_accept_all(text, lm_is_digit);
+    for (size_t i = 0; i < digits.size && *exponent < EXPONENT_CEILING; i++) {
+        *exponent = *exponent * 10 + (digits.data[i] - '0');
+    }
+    if (negative) *exponent = -*exponent;
+    return digits.size > 0;
+}
+
+bool lm_numeral_parse(lm_bytes text, char mark, lm_numeral *numeral) {
+    *numeral = (lm_numeral){.negative = accept_sign(&text)};
+    numeral->whole = lm_accept_all(&text, lm_is_digit);
+    if (lm_accept(&text, mark)) numeral->fraction = lm_accept_all(&text, lm_is_digit);
+    if (lm_numeral_length(numeral) == 0) return false;
+    bool has_exponent = lm_accept(&text, 'e') || lm_accept(&text, 'E');
+    return (!has_exponent || accept_exponent(&text, &numeral->exponent)) && text.size == 0;
+}
+
+static uint64_t append_digit(uint64_t units, unsigned digit) {
+    return units > (UINT64_MAX - digit) / 10 ? UINT64_MAX : units * 10 + digit;
+}
+
+lm_fixed lm_fixed_from_numeral(const lm_numeral *numeral, unsigned scale) {
+    lm_fixed fixed = {.negative = numeral->negative};
+    int64_t length = (int64_t)lm_numeral_length(numeral);
+    int64_t kept = (int64_t)numeral->whole.size + numeral->exponent + scale;
+    for (int64_t i = 0; i < length; i++) {
+        unsigned digit = lm_numeral_digit(numeral, (size_t)i);
+        if (i < kept) fixed.units = append_digit(fixed.units, digit);
+        if (i == kept) fixed.past_half = digit >= 5;
+        if (i >= kept && digit != 0) fixed.inexact = true;
+    }
+    for (int64_t i = length; i < kept && fixed.units != 0 && fixed.units != UINT64_MAX; i++) {
+        fixed.units = append_digit(fixed.units, 0);
+    }
+    return fixed;
+}
+
+static uint64_t magnitude(int64_t integer) {
+    return integer < 0 ? 0 - (uint64_t)integer : (uint64_t)integer;
+}
+
+lm_fixed lm_fixed_from_decimal(int64_t integer, unsigned from_scale, unsigned to_scale) {
+    lm_fixed fixed = {.negative = integer < 0, .units = magnitude(integer)};
+    if (to_scale >= from_scale) {
+        uint64_t factor = (uint64_t)lm_power_of_ten(to_scale - from_scale);
+        if (__builtin_mul_overflow(fixed.units, factor, &fixed.units)) fixed.units = UINT64_MAX;
+        return fixed;
+    }
+    uint64_t divisor = (uint64_t)lm_power_of_ten(from_scale - to_scale);
+    uint64_t rest = fixed.units % divisor;
+    fixed.units /= divisor;
+    fixed.inexact = rest != 0;
+    fixed.past_half = rest >= divisor / 2;
+    return fixed;
+}
+
+static bool to_integer(lm_fixed fixed, bool away_from_zero, int64_t *integer) {
+    uint64_t largest = fixed.negative ? magnitude(INT64_MIN) : INT64_MAX;
+    if (fixed.units > largest - away_from_zero) return false;
+    uint64_t units = fixed.units + away_from_zero;
+    *integer = (int64_t)(fixed.negative ? 0 - units : units);
+    return true;
+}
+
+bool lm_fixed_round(lm_fixed fixed, int64_t *integer) {
+    return to_integer(fixed, fixed.past_half, integer);
+}
+
+bool lm_fixed_floor(lm_fixed fixed, int64_t *integer) {
+    return to_integer(fixed, fixed.negative && fixed.inexact, integer);
+}
+
+size_t lm_decimal_text(int64_t integer, unsigned scale, char *text) {
+    char backwards[LAMINA_TEXT_SIZE];
+    size_t count = 0;
+    for (uint64_t rest = magnitude(integer); rest > 0 || count <= scale; rest /= 10) {
+        backwards[count++] = (char)('0' + rest % 10);
+    }
+    size_t size = 0;
+    if (integer < 0) text[size++] = '-';
+    while (count > 0) {
+        if (count == scale) text[size++] = '.';
+        text[size++] = backwards[--count];
+    }
+    text[size] = '\0';
+    return size;
+}

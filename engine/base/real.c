@@ -1,0 +1,141 @@
+/* The C library does the hard cases. The text that it is given has no decimal point, and the point in
+ * what it writes is skipped, so its locale does not matter. */
+#include "base/real.h"
+
+#include "base/ascii.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    DECIDING_DIGITS = 780, /* Beyond these, it only matters whether any digit is not 0. */
+    FIRST_PLAIN_POWER = -4,
+    LAST_PLAIN_POWER = 15, /* Numbers outside these powers of ten are written with an exponent. */
+};
+
+/* digits times 10^exponent */
+typedef struct {
+    int64_t digits;
+    int exponent;
+} scientific;
+
+static double read_real(const char *text, lamina_kind kind) {
+    return kind == LAMINA_FLOAT ? strtof(text, NULL) : strtod(text, NULL);
+}
+
+/* When the digits and the power of ten are both exact as doubles, one division rounds correctly. */
+static bool read_short(const lm_numeral *numeral, double *magnitude) {
+    size_t length = lm_numeral_length(numeral);
+    if (length > DBL_DIG || numeral->exponent != 0) return false;
+    int64_t digits = 0;
+    for (size_t i = 0; i < length; i++) digits = digits * 10 + lm_numeral_digit(numeral, i);
+    *magnitude = (double)digits / (double)lm_power_of_ten((unsigned)numeral->fraction.size);
+    return true;
+}
+
+static bool read_long(const lm_numeral *numeral, lamina_kind kind, double *magnitude) {
+    char text[DECIDING_DIGITS + LAMINA_TEXT_SIZE];
+    size_t size = 0;
+    int64_t exponent = (int64_t)numeral->exponent - (int64_t)numeral->fraction.size;
+    for (size_t i = 0; i < lm_numeral_length(numeral); i++) {
+        char digit = (char)('0' + lm_numeral_digit(numeral, i));
+        if (size == DECIDING_DIGITS) {
+            if (digit != '0') text[size - 1] = '1';
+            exponent++;
+        } else if (size > 0 || digit != '0') {
+            text[size++] = digit;
+        }
+    }
+    *magnitude = 0;
+    if (size == 0) return true;
+    text[size++] = 'e';
+    lm_decimal_text(exponent, 0, text + size);
+    *magnitude = read_real(text, kind);
+    return *magnitude != 0 && !isinf(*magnitude);
+}
+
+bool lm_real_from_numeral(const lm_numeral *numeral, lamina_kind kind, double *real) {
+    bool ok = (kind == LAMINA_DOUBLE && read_short(numeral, real)) || read_long(numeral, kind, real);
+    if (numeral->negative) *real = -*real;
+    return ok;
+}
+
+/* Most doubles in tables were once short decimals, and those are found without the C library. */
+static bool find_short(double magnitude, scientific *number) {
+    for (unsigned places = 0; places <= DBL_DIG; places++) {
+        double power = (double)lm_power_of_ten(places);
+        if (magnitude * power >= (double)lm_power_of_ten(DBL_DIG)) return false;
+        *number = (scientific){(int64_t)(magnitude * power + 0.5), -(int)places};
+        if ((double)number->digits / power == magnitude) return true;
+    }
+    return false;
+}
+
+static scientific round_to_digits(double magnitude, int count) {
+    char text[2 * LAMINA_TEXT_SIZE];
+    snprintf(text, sizeof text, "%.*e", count - 1, magnitude);
+    const char *exponent = strrchr(text, 'e');
+    scientific number = {0, (int)strtol(exponent + 1, NULL, 10) - (count - 1)};
+    for (const char *at = text; at < exponent; at++) {
+        if (lm_is_digit(*at)) number.digits = number.digits * 10 + (*at - '0');
+    }
+    return number;
+}
+
+static bool reads_back(scientific number, double magnitude, lamina_kind kind) {
+    char text[2 * LAMINA_TEXT_SIZE];
+    size_t size = lm_decimal_text(number.digits, 0, text);
+    text[size++] = 'e';
+    lm_decimal_text(number.exponent, 0, text + size);
+    return read_real(text, kind) == magnitude;
+}
+
+/* The digits may end in zeros. */
+static scientific shortest(double magnitude, lamina_kind kind) {
+    scientific number;
+    bool single = kind == LAMINA_FLOAT;
+    if (!single && find_short(magnitude, &number)) return number;
+    int count = single ? FLT_DIG : DBL_DIG;
+    if (magnitude < (single ? FLT_MIN : DBL_MIN)) count = 1; /* Subnormals have less precision. */
+    do {
+        number = round_to_digits(magnitude, count++);
+    } while (count <= DBL_DECIMAL_DIG && !reads_back(number, magnitude, kind));
+    return number;
+}
+
+static size_t write_with_exponent(lm_bytes digits, int power, char *text) {
+    size_t size = 0;
+    for (size_t i = 0; i < digits.size; i++) {
+        if (i == 1) text[size++] = '.';
+        text[size++] = digits.data[i];
+    }
+    return size + (size_t)snprintf(text + size, sizeof "e-2147483648", "e%+03d", power);
+}
+
+/* `power` is that of the first digit. */
+static size_t write_plain(lm_bytes digits, int power, char *text) {
+    int last_power = power - (int)digits.size + 1;
+    size_t size = 0;
+    for (int place = power > 0 ? power : 0; place >= last_power || place >= -1; place--) {
+        if (place == -1) text[size++] = '.';
+        text[size++] = (char)(place <= power && place >= last_power ? digits.data[power - place] : '0');
+    }
+    text[size] = '\0';
+    return size;
+}
+
+size_t lm_real_text(double real, lamina_kind kind, char text[LAMINA_TEXT_SIZE]) {
+    if (isnan(real)) return (size_t)snprintf(text, LAMINA_TEXT_SIZE, "NaN");
+    if (isinf(real)) return (size_t)snprintf(text, LAMINA_TEXT_SIZE, "%sInfinity", real < 0 ? "-" : "");
+    size_t size = 0;
+    if (signbit(real)) text[size++] = '-';
+    scientific number = shortest(signbit(real) ? -real : real, kind);
+    char space[LAMINA_TEXT_SIZE];
+    lm_bytes digits = {space, lm_decimal_text(number.digits, 0, space)};
+    int power = number.exponent + (int)digits.size - 1;
+    while (digits.size > 1 && space[digits.size - 1] == '0') digits.size--;
+    bool plain = power >= FIRST_PLAIN_POWER && power <= LAST_PLAIN_POWER;
+    return size + (plain ? write_plain : write_with_exponent)(digits, power, text + size);
+}

@@ -1,0 +1,99 @@
+/* Values as text, for reading back and for messages. */
+#include "base/date.h"
+#include "base/real.h"
+#include "base/value.h"
+
+#include <stdio.h>
+
+#define HIGH_BITS UINT64_C(0x8080808080808080)
+
+size_t lm_utf8_character(lm_bytes bytes) {
+    const uint8_t *data = (const uint8_t *)bytes.data;
+    if (data[0] < 0x80) return 1;
+    if (data[0] < 0xc2 || data[0] > 0xf4) return 0;
+    size_t size = 2 + (data[0] >= 0xe0) + (data[0] >= 0xf0);
+    if (bytes.size < size) return 0;
+    uint32_t point = data[0] & (0x7f >> size);
+    for (size_t i = 1; i < size; i++) {
+        if ((data[i] & 0xc0) != 0x80) return 0;
+        point = point << 6 | (data[i] & 0x3f);
+    }
+    static const uint32_t smallest[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
+    bool surrogate = point >= 0xd800 && point <= 0xdfff;
+    return point >= smallest[size] && point <= 0x10ffff && !surrogate ? size : 0;
+}
+
+bool lm_utf8_valid(lm_bytes bytes) {
+    for (size_t at = 0; at < bytes.size;) {
+        uint64_t word = HIGH_BITS;
+        if (bytes.size - at >= sizeof word) memcpy(&word, bytes.data + at, sizeof word);
+        bool all_ascii = (word & HIGH_BITS) == 0;
+        size_t size =
+            all_ascii ? sizeof word : lm_utf8_character((lm_bytes){bytes.data + at, bytes.size - at});
+        if (size == 0) return false;
+        at += size;
+    }
+    return true;
+}
+
+size_t lamina_value_text(const lamina_value *value, char text[LAMINA_TEXT_SIZE]) {
+    switch (value->type.kind) {
+    case LAMINA_BOOLEAN:
+        return (size_t)snprintf(text, LAMINA_TEXT_SIZE, "%s", value->integer != 0 ? "true" : "false");
+    case LAMINA_INT:
+    case LAMINA_BIGINT:
+        return lm_decimal_text(value->integer, 0, text);
+    case LAMINA_DECIMAL:
+        if (!lm_type_valid(value->type)) break;
+        return lm_decimal_text(value->integer, value->type.scale, text);
+    case LAMINA_FLOAT:
+    case LAMINA_DOUBLE:
+        return lm_real_text(value->real, value->type.kind, text);
+    case LAMINA_DATE:
+        return lm_date_text(value->integer, text);
+    case LAMINA_TIMESTAMP:
+        return lm_timestamp_text(value->integer, text);
+    default:
+        break;
+    }
+    text[0] = '\0';
+    return 0;
+}
+
+/* Control characters could break the line or drive a terminal. Those from U+0080 take two bytes. */
+static bool is_control(const char *character) {
+    uint8_t first = (uint8_t)character[0];
+    return first < ' ' || first == 0x7f || (first == 0xc2 && (uint8_t)character[1] < 0xa0);
+}
+
+static size_t write_escape(char byte, char *text) {
+    if (byte == '\n') return (size_t)snprintf(text, sizeof "\\n", "\\n");
+    if (byte == '\r') return (size_t)snprintf(text, sizeof "\\r", "\\r");
+    if (byte == '\t') return (size_t)snprintf(text, sizeof "\\t", "\\t");
+    return (size_t)snprintf(text, sizeof "\\xff", "\\x%02x", (uint8_t)byte);
+}
+
+const char *lm_text_describe(lm_bytes bytes, char text[LM_DESCRIPTION_SIZE]) {
+    const size_t room = LM_DESCRIPTION_SIZE - sizeof "\\xff...'";
+    size_t size = 0;
+    size_t at = 0;
+    text[size++] = '\'';
+    while (at < bytes.size && size <= room) {
+        size_t length = lm_utf8_character((lm_bytes){bytes.data + at, bytes.size - at});
+        if (length == 0 || is_control(bytes.data + at)) {
+            size += write_escape(bytes.data[at++], text + size);
+        } else {
+            memcpy(text + size, bytes.data + at, length);
+            size += length;
+            at += length;
+        }
+    }
+    snprintf(text + size, LM_DESCRIPTION_SIZE - size, "%s'", at < bytes.size ? "..." : "");
+    return text;
+}
+
+const char *lm_value_describe(const lamina_value *value, char text[LM_DESCRIPTION_SIZE]) {
+    if (lm_type_storage(value->type) == LM_BYTES) return lm_text_describe(lm_value_bytes(value), text);
+    if (lamina_value_text(value, text) == 0) snprintf(text, LM_DESCRIPTION_SIZE, "NULL");
+    return text;
+}
