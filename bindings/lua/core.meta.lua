@@ -1,0 +1,469 @@
+---@meta lamina.core
+---The C module under the library: `lamina.h`, nearly call for call, which gives the rules of each.
+---
+---Failures are raised as error objects (see `lamina.errors`). Times are integers, in microseconds since 1970.
+---Tables are named by id. Nothing here retries, asks a policy or looks for unknown options.
+---
+---Every handle can be closed by `close`, by `<close>` or by the collector, in any order. Closing a database
+---or a transaction closes every handle made from it.
+
+---@alias lamina.Value boolean|number|string|userdata the userdata is `lamina.null`
+---@alias lamina.Row table<string, any>
+
+---@class lamina.core
+---@field VERSION string
+---@field null userdata
+---@field error_metatable table
+local core = {}
+
+---@class lamina.core.Options
+---@field read_only? boolean
+---@field must_exist? boolean
+---@field no_sync? boolean
+---@field busy_timeout_ms? integer
+---@field cache_bytes? integer
+---@field threads? integer
+
+---@param path string
+---@param options lamina.core.Options
+---@return lamina.core.Db
+function core.open(path, options) end
+
+---@param spelling string such as "INTEGER"
+---@return string type in Lamina's own spelling, such as "bigint"
+function core.type_name(spelling) end
+
+---@param from string
+---@param to string
+---@return boolean
+function core.type_widens(from, to) end
+
+---@param value lamina.Value
+---@param type string
+---@return lamina.Value? value as a column of that type would read it
+function core.cast(value, type) end
+
+---@param value string|number anything that a timestamp column accepts
+---@return integer time
+function core.parse_time(value) end
+
+---@param time integer
+---@return string text as a timestamp reads
+function core.format_time(time) end
+
+---@return integer time
+function core.now() end
+
+---@return integer microseconds on a clock that never steps
+function core.monotonic() end
+
+---@param microseconds integer
+function core.sleep(microseconds) end
+
+---@param path string an existing file
+---@return string
+function core.absolute_path(path) end
+
+---Where an export goes. A regular file is only replaced, whole, by `finish`.
+---@param target string|file*
+---@return lamina.core.Output
+function core.output(target) end
+
+---@param directory string where its nameless file is made
+---@return lamina.core.Spool
+function core.spool(directory) end
+
+---@class lamina.core.Handle
+local Handle = {}
+
+function Handle:close() end
+
+---@return boolean
+function Handle:is_open() end
+
+---- Databases -----------------------------------------------------------------------------------------------
+
+---@class lamina.core.Db: lamina.core.Handle
+local Db = {}
+
+---@return integer
+function Db:engine_id() end
+
+---@return table<string, any> stats the fields of `lamina_stats`; `merge_error` is a message or nil
+function Db:stats() end
+
+---@class lamina.core.Point at most one field; none is the latest version
+---@field version? integer
+---@field time? integer
+---@field tag? string
+
+---@param point? lamina.core.Point
+---@return lamina.core.Txn
+function Db:begin_read(point) end
+
+---@class lamina.core.TxnOptions
+---@field serializable? boolean
+---@field message? string
+---@field job? string
+---@field time? integer
+
+---@param options? lamina.core.TxnOptions
+---@return lamina.core.Txn
+function Db:begin(options) end
+
+---@param name string
+---@param version integer
+function Db:tag(name, version) end
+
+---@param name string
+function Db:untag(name) end
+
+---@return { name: string, version: integer }[] tags by name
+function Db:list_tags() end
+
+---@param table_id integer
+---@param versions integer[]
+---@param dry_run? boolean
+---@return integer[] dropped
+function Db:expire(table_id, versions, dry_run) end
+
+---@param table_id integer
+---@param effort "cheap"|"all"
+function Db:reclaim(table_id, effort) end
+
+---@param table_id integer
+---@param part_ids integer[]
+function Db:merge(table_id, part_ids) end
+
+---@param table_id integer
+function Db:compact(table_id) end
+
+---@param table_id integer 0 for what belongs to no table
+---@return string problems one a line
+function Db:check(table_id) end
+
+---@param write_id integer
+---@return boolean rolled_back
+function Db:roll_back(write_id) end
+
+---@param file file* of which nothing has been read through Lua
+---@param name string what messages call it
+---@return lamina.core.Input
+function Db:input(file, name) end
+
+---- Transactions --------------------------------------------------------------------------------------------
+
+---@class lamina.core.Txn: lamina.core.Handle
+local Txn = {}
+
+---@return lamina.core.Db db the handle that began it
+function Txn:db() end
+
+---@return integer
+function Txn:version() end
+
+---@return boolean
+function Txn:replays() end
+
+---@class lamina.core.Commit
+---@field version integer
+---@field time integer
+---@field inserted integer
+---@field updated integer
+---@field deleted integer
+---@field changed boolean
+---@field replayed boolean
+
+---@return lamina.core.Commit? commit nil if there are questions to judge first
+function Txn:commit() end
+
+---@class lamina.core.Operation
+---@field kind string
+---@field column? string
+---@field column_id? integer
+---@field version? integer only in a question's `theirs`
+
+---@class lamina.core.Question
+---@field table lamina.core.Definition as last committed
+---@field mine lamina.core.Operation
+---@field theirs lamina.core.Operation
+
+---@return lamina.core.Question?
+function Txn:next_question() end
+
+---@class lamina.Column
+---@field id? integer given by the engine
+---@field name string
+---@field type string
+---@field not_null? boolean
+---@field default? lamina.Value
+---@field comment? string
+
+---@class lamina.core.Definition
+---@field name string
+---@field columns lamina.Column[]
+---@field key string[]
+---@field partition_by string[]
+---@field versioned_on_time boolean
+---@field properties table<string, string>
+
+---@param definition lamina.core.Definition
+---@return integer table_id
+function Txn:create_table(definition) end
+
+---@class lamina.core.Alteration
+---@field kind string add, rename, change_type, change_comment, drop, set, reset, rename_table or drop_table
+---@field name? string the column or property
+---@field text? string the new name, comment or value
+---@field type? string
+---@field column? lamina.Column
+
+---@param table_id integer
+---@param alterations lamina.core.Alteration[]
+function Txn:alter_table(table_id, alterations) end
+
+---@param name string
+---@return integer? table_id
+---@return string? message why there is none
+function Txn:find_table(name) end
+
+---@class lamina.core.TableEntry
+---@field id integer
+---@field name string
+---@field properties table<string, string>
+---@field dropped boolean
+---@field written boolean
+
+---@param only_written? boolean leave out the tables that this transaction has not written to
+---@return lamina.core.TableEntry[] entries by id, dropped tables included
+function Txn:list_tables(only_written) end
+
+---@class lamina.core.UnfinishedWrite
+---@field id integer
+---@field job? string
+---@field started_at integer
+---@field heartbeat_at integer
+---@field finished boolean
+
+---@param table_id integer
+---@return lamina.core.UnfinishedWrite[]
+function Txn:list_unfinished(table_id) end
+
+---@param table_id integer
+---@return lamina.core.Table
+function Txn:table(table_id) end
+
+---@alias lamina.core.WriteMode "append"|"overwrite"|"upsert"|"sync"|"edit"
+
+---@class lamina.core.WriteOptions
+---@field mode lamina.core.WriteMode
+---@field partition? { column: string, value: lamina.Value? }[] without a value, rows bring their own
+
+---@param table_id integer
+---@param options lamina.core.WriteOptions
+---@return lamina.core.Write
+function Txn:write(table_id, options) end
+
+---@param table_id integer
+---@param version integer
+function Txn:restore(table_id, version) end
+
+---@param table_id integer
+---@param version integer
+function Txn:revert(table_id, version) end
+
+---@param table_id integer
+---@param from? integer
+---@return lamina.core.History
+function Txn:history(table_id, from) end
+
+---@class lamina.core.LoadOptions: lamina.core.WriteOptions
+---@field key? string[]
+---@field format? "csv"|"tsv"|"jsonl"
+---@field delimiter? string
+---@field decimal_mark? string
+---@field date_order? "dmy"|"mdy"
+---@field skip_lines? integer
+---@field no_header? boolean
+---@field columns? string[]
+---@field nulls? string[]
+---@field types? { column: string, type: string }[]
+---@field renames? { from: string, to: string }[]
+---@field evolve? boolean
+---@field fit_ragged? boolean
+---@field allow_empty? boolean
+
+---@param table_name string
+---@param input lamina.core.Input
+---@param options lamina.core.LoadOptions
+---@return lamina.core.Job
+function Txn:load(table_name, input, options) end
+
+---- Reading -------------------------------------------------------------------------------------------------
+
+---Scans, feeds and exports belong to the transaction, and outlive the table handle that made them.
+---Wherever a call takes `nulls`, true puts `lamina.null` in rows for NULL.
+---@class lamina.core.Table: lamina.core.Handle
+local Table = {}
+
+---@return lamina.core.Definition definition cached and shared: never change it
+function Table:definition() end
+
+---@param name string
+---@return integer place from 1
+function Table:column(name) end
+
+---@param nulls boolean?
+---@param ... lamina.Value the key
+---@return lamina.Row?
+function Table:get(nulls, ...) end
+
+---@param version integer
+---@param row_id integer
+---@param nulls? boolean
+---@return lamina.Row?
+function Table:fetch(version, row_id, nulls) end
+
+---@class lamina.core.Condition
+---@field column string
+---@field test "eq"|"ne"|"lt"|"le"|"gt"|"ge"|"any_of"
+---@field values lamina.Value[]
+
+---@param columns? string[]
+---@param filter? lamina.core.Condition[]
+---@return lamina.core.Scan
+function Table:scan(columns, filter) end
+
+---@param filter? lamina.core.Condition[]
+---@return integer
+function Table:count(filter) end
+
+---@class lamina.core.Aggregation
+---@field group_by string[]
+---@field measures { func: "count"|"sum"|"min"|"max"|"avg", column: string? }[]
+---@field filter? lamina.core.Condition[]
+
+---@param aggregation lamina.core.Aggregation
+---@param names (string|integer)[] the keys of a result row: the group's, then the measures'
+---@param nulls? boolean
+---@return lamina.Row[]
+function Table:aggregate(aggregation, names, nulls) end
+
+---@param from integer
+---@param kind "every"|"net"
+---@return lamina.core.Feed
+function Table:feed(from, kind) end
+
+---@return table<string, any>[] parts each with the fields of `lamina_part_entry`
+function Table:list_parts() end
+
+---@param output lamina.core.Output
+---@param options { format: "csv"|"tsv"|"jsonl", columns: string[]?, filter: lamina.core.Condition[]? }
+---@return lamina.core.Job
+function Table:export(output, options) end
+
+---@class lamina.core.Scan: lamina.core.Handle
+local Scan = {}
+
+---@return string[] names in their own spelling; shared: never change them
+function Scan:columns() end
+
+---@param nulls? boolean
+---@return lamina.Row?
+function Scan:next(nulls) end
+
+---@class lamina.core.HistoryEntry: lamina.core.Commit
+---@field rows integer
+---@field message? string
+---@field operations lamina.core.Operation[]
+---@field superseded_by? integer nil for the table's last commit, as is `superseded_at`
+---@field superseded_at? integer
+---@field readers integer
+
+---@class lamina.core.History: lamina.core.Handle
+local History = {}
+
+---@return lamina.core.HistoryEntry?
+function History:next() end
+
+---@class lamina.core.Change
+---@field op "insert"|"update"|"delete"
+---@field version integer
+---@field time integer
+---@field row_id integer
+---@field before? lamina.Row
+---@field after? lamina.Row
+
+---@class lamina.core.Feed: lamina.core.Handle
+local Feed = {}
+
+---@param nulls? boolean
+---@return lamina.core.Change?
+function Feed:next(nulls) end
+
+---- Writing -------------------------------------------------------------------------------------------------
+
+---Rows are tables by column name. A column that is left out is absent; `lamina.null` is NULL.
+---@class lamina.core.Write: lamina.core.Handle
+local Write = {}
+
+---@return lamina.core.Table table as it was before the statement
+function Write:table() end
+
+---@param row lamina.Row
+---@param number? integer what messages call the row
+function Write:row(row, number) end
+
+---@param scan lamina.core.Scan of `write:table()`; the row that it gave last is changed
+---@param changes lamina.Row
+function Write:update(scan, changes) end
+
+---@param scan lamina.core.Scan
+function Write:delete(scan) end
+
+---Changes every row that is left in the scan.
+---@param scan lamina.core.Scan
+---@param changes lamina.Row
+function Write:update_all(scan, changes) end
+
+---@param scan lamina.core.Scan
+function Write:delete_all(scan) end
+
+function Write:finish() end
+
+---Rows kept on disk, to be read again any number of times. The first `rewind` ends the writing.
+---@class lamina.core.Spool: lamina.core.Handle
+local Spool = {}
+
+---@param row lamina.Row
+function Spool:put(row) end
+
+function Spool:rewind() end
+
+---@return lamina.Row?
+function Spool:next() end
+
+---- Files ---------------------------------------------------------------------------------------------------
+
+---@class lamina.core.Input: lamina.core.Handle
+
+---@class lamina.core.Output: lamina.core.Handle
+local Output = {}
+
+function Output:finish() end
+
+---@class lamina.Progress
+---@field done boolean
+---@field inferring boolean a load is still reading the file to find its types
+---@field rows integer
+---@field bytes integer
+---@field total_bytes integer of a load's file
+
+---A load or an export.
+---@class lamina.core.Job: lamina.core.Handle
+local Job = {}
+
+---@return lamina.Progress
+function Job:step() end
+
+return core
