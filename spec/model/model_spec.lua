@@ -1,0 +1,57 @@
+-- Random histories against a model in plain Lua. LAMINA_HISTORIES=n plays n of each kind, and a failure
+-- names the LAMINA_SEED whose first history repeats it.
+local new_history = require("spec.model.history")
+local play = require("spec.model.steps")
+local support = require("spec.support")
+
+-- A statement of more than 1,024 changes is written as a part, a tail is merged at 4,096 entries, and a
+-- block holds 8,192 rows. `sizes` are weighted ranges of the rows in a statement.
+local FEW, SOME, AROUND_A_PART, MANY = { 1, 4 }, { 5, 40 }, { 1000, 1050 }, { 8000, 9000 }
+
+local PROFILES = {
+  { name = "small writes", histories = 6, steps = 300, feed_span = 40, sizes = { { FEW, 5 }, { SOME, 1 } } },
+  {
+    name = "small and large writes",
+    histories = 2,
+    steps = 80,
+    feed_span = 8,
+    sizes = { { FEW, 3 }, { SOME, 1 }, { AROUND_A_PART, 3 } },
+  },
+  {
+    name = "writes of several blocks #slow",
+    histories = 1,
+    steps = 25,
+    feed_span = 3,
+    sizes = { { FEW, 2 }, { AROUND_A_PART, 1 }, { MANY, 2 } },
+  },
+}
+
+local function run(profile, seed, events)
+  math.randomseed(seed)
+  local history <close> = new_history(profile, events)
+  local succeeded, failure = xpcall(play, function(raised)
+    return debug.traceback(tostring(raised), 2)
+  end, history)
+  if not succeeded then
+    local steps = table.concat(history.log, "\n")
+    error(("%s\n\nLAMINA_SEED=%d failed %s: %s"):format(steps, seed, history.doing or "there", failure), 0)
+  end
+end
+
+describe("a random history", function()
+  for _, profile in ipairs(PROFILES) do
+    it("reads like its model at every version, with " .. profile.name, function()
+      local seed, events = support.seed(), {}
+      local histories = tonumber(os.getenv("LAMINA_HISTORIES")) or profile.histories
+      for offset = 0, histories - 1 do
+        run(profile, seed + offset, events)
+      end
+
+      if histories * profile.steps >= 1500 then
+        for _, event in ipairs { "conflict", "schema_conflict", "rebased", "dropped" } do
+          assert.is_truthy(events[event], "the histories never met the case: " .. event)
+        end
+      end
+    end)
+  end
+end)

@@ -1,0 +1,256 @@
+-- The model of a database: every commit of every table is kept whole, and nothing is ever merged.
+--
+--   table   { name, key, partitioned, conflict, keep, commits }
+--   commit  { version, columns, rows, changes, ddl, kinds, expired }, which is also a state
+--   draft   a transaction's own state of one table, with `base`, the commit that it began from
+local state = require("spec.model.state")
+local values = require("spec.model.values")
+
+local oracle = {}
+
+-- The commit that a table shows at a version of the database.
+function oracle.at(model, version)
+  for index = #model.commits, 1, -1 do
+    if model.commits[index].version <= version then
+      return model.commits[index], index
+    end
+  end
+end
+
+function oracle.latest(model)
+  return model.commits[#model.commits]
+end
+
+function oracle.draft(base)
+  return {
+    base = base,
+    columns = base.columns,
+    rows = state.copy(base.rows),
+    ddl = {}, -- Each { kind, column }, the column as the statement left it.
+    kinds = {}, -- The kinds of statement that touched a row, even if a later one undid it.
+    replaced = {}, -- A `where` for each overwrite.
+    created = {}, -- The ids that it inserted at some point.
+  }
+end
+
+-- ---- Columns --------------------------------------------------------------------------------------
+
+-- The columns after one operation, or nil if it cannot apply to them.
+function oracle.alter(columns, operation)
+  local kind, wanted = operation.kind, operation.column
+  if kind == "set" then
+    return columns
+  end
+  local altered = state.copy(columns)
+  if kind == "add" then
+    table.insert(altered, altered[#altered].name == "p" and #altered or #altered + 1, wanted)
+    return altered
+  end
+
+  local current, index = state.find(columns, wanted.id)
+  if not current then
+    return nil
+  end
+  local column = state.copy(current)
+  altered[index] = column
+  if kind == "drop" then
+    table.remove(altered, index)
+  elseif kind == "rename" then
+    column.name = wanted.name
+  elseif kind == "change_comment" then
+    column.comment = wanted.comment
+  elseif values.widens(current.type, wanted.type) then
+    column.type, column.types = wanted.type, state.copy(current.types)
+    table.insert(column.types, wanted.type)
+  elseif current.type == wanted.type or values.widens(wanted.type, current.type) then
+    return columns
+  else
+    return nil
+  end
+  return altered
+end
+
+-- ---- Predicting a commit --------------------------------------------------------------------------
+
+-- A verdict lists the error codes that a commit may raise. If it is `certain`, it must raise one.
+local function refuse(verdict, code, certain)
+  verdict[code] = true
+  verdict.certain = verdict.certain or certain
+end
+
+local function check_rows(verdict, model, draft, mine, theirs)
+  local touched, inserted = {}, {}
+  for _, change in ipairs(mine) do
+    touched[change.identity] = true
+    inserted[change.id] = inserted[change.id] or change.op == "insert"
+  end
+  for _, change in ipairs(theirs.changes) do
+    if touched[change.identity] then
+      refuse(verdict, "conflict", true)
+    elseif model.key and change.op == "insert" and draft.created[change.id] then
+      refuse(verdict, "conflict", inserted[change.id] and oracle.latest(model).rows[change.id] ~= nil)
+    end
+    for _, where in ipairs(draft.replaced) do
+      if state.matches(change.before or change.after, theirs.columns, where) then
+        refuse(verdict, "conflict", #mine > 0)
+      end
+    end
+  end
+end
+
+local BREAKING = { rename = true, change_type = true, drop = true }
+
+-- Under `hudi`, renames, type changes and drops do not commit beside inserts, updates or properties.
+local function check_hudi(verdict, ddl, other, other_changes)
+  for _, operation in ipairs(ddl) do
+    if BREAKING[operation.kind] then
+      if other.kinds.insert or other.kinds.update or other.kinds.set then
+        refuse(verdict, "schema_conflict", other.kinds.set)
+      end
+      for _, change in ipairs(other_changes) do
+        if change.op ~= "delete" then
+          refuse(verdict, "schema_conflict", true)
+        end
+      end
+    end
+  end
+end
+
+-- The draft's record as it is stored on top of `tip`, under the columns after the commit.
+local function rebase_record(change, tip, columns)
+  local record = change.after
+  local rebased = { identity = record.identity, cells = {}, types = state.types(columns) }
+  for _, column in ipairs(columns) do
+    local type, value = record.types[column.id]
+    if type == nil and change.before and tip.rows[change.id] then
+      value = state.cell(tip.rows[change.id], column)
+    else
+      value = state.cell(record, column)
+    end
+    if value == values.ANY then
+      if not values.widens(type, column.type) then
+        return nil
+      end
+      value = values.convert(record.cells[column.id], column.type)
+    end
+    rebased.cells[column.id] = value
+  end
+  return rebased
+end
+
+-- Adds to `verdict` what may refuse the draft, and returns the commit that it makes otherwise.
+function oracle.prepare(model, draft, verdict)
+  local tip = oracle.latest(model)
+  local mine = state.changes(draft.base.rows, draft.rows)
+  local _, base_index = oracle.at(model, draft.base.version)
+  for index = base_index + 1, #model.commits do
+    local theirs = model.commits[index]
+    check_rows(verdict, model, draft, mine, theirs)
+    if model.conflict == "hudi" then
+      check_hudi(verdict, draft.ddl, theirs, theirs.changes)
+      check_hudi(verdict, theirs.ddl, draft, mine)
+    end
+    if theirs.kinds.restore and (#draft.ddl > 0 or theirs.columns ~= model.commits[index - 1].columns) then
+      refuse(verdict, "schema_conflict", false)
+      refuse(verdict, "conflict", false)
+    end
+  end
+
+  local columns = tip.columns
+  for _, operation in ipairs(draft.ddl) do
+    local altered = oracle.alter(columns, operation)
+    if not altered then
+      refuse(verdict, "schema_conflict", operation.kind ~= "drop" or model.conflict == "hudi")
+    end
+    columns = altered or columns
+  end
+
+  local rows = state.copy(tip.rows)
+  for _, change in ipairs(mine) do -- Deletes come before inserts.
+    rows[change.id] = change.after and rebase_record(change, tip, columns)
+    if change.after and not rows[change.id] then
+      refuse(verdict, "schema_conflict", true)
+    end
+  end
+  return { columns = columns, rows = rows, ddl = draft.ddl, kinds = draft.kinds }
+end
+
+-- ---- Restoring and reverting ----------------------------------------------------------------------
+
+local function written_again(record)
+  return { identity = record.identity, cells = record.cells, types = record.types }
+end
+
+function oracle.restore(model, target)
+  local tip, rows = oracle.latest(model), {}
+  for id, record in pairs(target.rows) do
+    local current = tip.rows[id]
+    local same = current and current.identity == record.identity
+    rows[id] = same and state.equal(current, record, target.columns) and current or written_again(record)
+  end
+  return { columns = target.columns, rows = rows, ddl = {}, kinds = { restore = true } }
+end
+
+function oracle.revert(model, target, verdict)
+  local tip = oracle.latest(model)
+  local rows, touched = state.copy(tip.rows), {}
+  for _, change in ipairs(target.changes) do
+    touched[change.identity] = true
+    if change.after then
+      local current = rows[change.id]
+      if not current or current.identity ~= change.identity then
+        refuse(verdict, "conflict", true)
+      elseif current ~= change.after then
+        refuse(verdict, "conflict", not state.equal(current, change.after, tip.columns))
+      end
+      rows[change.id] = nil
+    end
+  end
+  for _, change in ipairs(target.changes) do
+    if change.before then
+      if rows[change.id] then
+        refuse(verdict, "conflict", true)
+      end
+      rows[change.id] = written_again(change.before)
+    end
+  end
+  -- Rows that have changed and changed back may count either way.
+  local _, target_index = oracle.at(model, target.version)
+  for index = target_index + 1, #model.commits do
+    for _, change in ipairs(model.commits[index].changes) do
+      if touched[change.identity] then
+        refuse(verdict, "conflict", false)
+      end
+    end
+  end
+  return { columns = tip.columns, rows = rows, ddl = {}, kinds = { insert = true, update = true } }
+end
+
+-- ---- Retention ------------------------------------------------------------------------------------
+
+-- Those of the commits that can be dropped while the versions in `held` are read or tagged.
+function oracle.droppable(model, commits, held)
+  local kept = { [oracle.latest(model)] = true }
+  for _, version in ipairs(held) do
+    kept[oracle.at(model, version) or false] = true
+  end
+  local droppable = {}
+  for _, commit in ipairs(commits) do
+    if not commit.expired and not kept[commit] then
+      droppable[#droppable + 1] = commit
+    end
+  end
+  return droppable
+end
+
+function oracle.retained(model)
+  local retained = {}
+  for _, commit in ipairs(model.commits) do
+    if not commit.expired then
+      retained[#retained + 1] = commit
+    end
+  end
+  return retained
+end
+
+return oracle

@@ -1,0 +1,235 @@
+-- Random statements. Each runs on a real table and on the draft of its model, and returns the real result.
+local lamina = require("lamina")
+local oracle = require("spec.model.oracle")
+local state = require("spec.model.state")
+local support = require("spec.support")
+local values = require("spec.model.values")
+
+local chance, pick, random = values.chance, values.pick, math.random
+local PARTITIONS = { "a", "b", "c" }
+
+local function random_cell(column)
+  if chance(0.15) then
+    return lamina.null
+  end
+  return values.random(column.type)
+end
+
+-- A row that leaves some columns out.
+local function random_row(draft, id, partition, noisy)
+  local row = { id = id, tenant = "t" .. id % 3 }
+  for _, column in ipairs(draft.columns) do
+    if column.name == "p" then
+      row.p = partition or pick(PARTITIONS)
+    elseif noisy and column.type == "string" and not column.fixed then
+      row[column.name] = values.noise()
+    elseif not column.fixed and chance(0.85) then
+      row[column.name] = random_cell(column)
+    end
+  end
+  return row
+end
+
+-- Writes `row` to the draft, on top of the record `old` if there is one.
+local function put(draft, types, id, row, old)
+  local cells = {}
+  for _, column in ipairs(draft.columns) do
+    local value = row[column.name]
+    if value == nil and old then
+      value = state.cell(old, column)
+    elseif value == nil then
+      value = state.default(column)
+    end
+    if value ~= lamina.null then
+      cells[column.id] = value
+    end
+  end
+  draft.rows[id] = { identity = old and old.identity or {}, cells = cells, types = types }
+  draft.kinds[old and "update" or "insert"] = true
+  draft.created[id] = draft.created[id] or not old
+end
+
+local function put_all(draft, rows)
+  local types = state.types(draft.columns)
+  for _, row in ipairs(rows) do
+    put(draft, types, row.id, row, draft.rows[row.id])
+  end
+end
+
+-- Rows that the draft lacks. With a key, some take an id that is gone or that another writer has used.
+local function new_rows(history, model, draft, count, partition)
+  local rows, taken = {}, {}
+  local noisy = count > 1024 and chance(0.15)
+  for index = 1, count do
+    local id = model.key and chance(0.3) and math.max(history.serial - random(0, 12 + count), 1)
+    if not id or draft.rows[id] or taken[id] then
+      id = history:next_serial()
+    end
+    taken[id] = true
+    rows[index] = random_row(draft, id, partition, noisy)
+  end
+  return rows
+end
+
+local function changeable_columns(draft)
+  local columns = {}
+  for _, column in ipairs(draft.columns) do
+    if not column.fixed then
+      columns[#columns + 1] = column
+    end
+  end
+  return columns
+end
+
+local function partition_of(draft, record)
+  return state.row(record, draft.columns).p
+end
+
+local statements = {}
+
+function statements.insert(history, model, draft, real)
+  local rows = new_rows(history, model, draft, history:size())
+  put_all(draft, rows)
+  return history:call(real, "insert", rows)
+end
+
+-- A statement whose last row is bad must leave no trace of the others.
+function statements.bad_insert(history, model, draft, real)
+  local rows = new_rows(history, model, draft, history:size())
+  local taken = model.key and pick { rows[1].id, state.ids(draft.rows)[1] or rows[1].id }
+  rows[#rows + 1] = taken and random_row(draft, taken) or { id = "seven", tenant = "t1" }
+  support.raises(taken and "constraint" or "invalid", function() history:call(real, "insert", rows) end)
+end
+
+function statements.upsert(history, model, draft, real)
+  if not model.key then
+    return statements.insert(history, model, draft, real)
+  end
+  local size = history:size()
+  local rows = new_rows(history, model, draft, random(0, size // 2 + 1))
+  for _, id in ipairs(state.ids(state.select(draft, state.random_where(draft, size)))) do
+    table.insert(rows, random_row(draft, id, partition_of(draft, draft.rows[id])))
+  end
+  put_all(draft, rows)
+  return history:call(real, "upsert", rows)
+end
+
+function statements.update(history, _, draft, real)
+  local where, set = state.random_where(draft, history:size()), {}
+  local columns = changeable_columns(draft)
+  if #columns == 0 then
+    return nil
+  end
+  for _ = 1, random(2) do
+    local column = pick(columns)
+    set[column.name] = random_cell(column)
+  end
+  local types = state.types(draft.columns)
+  for id, record in pairs(state.select(draft, where)) do
+    put(draft, types, id, set, record)
+  end
+  return history:call(real, "update", { set = set, where = where })
+end
+
+function statements.delete(history, _, draft, real)
+  local where = state.random_where(draft, history:size())
+  for id in pairs(state.select(draft, where)) do
+    draft.rows[id] = nil
+  end
+  return history:call(real, "delete", { where = where })
+end
+
+function statements.overwrite(history, model, draft, real)
+  local partition = model.partitioned and chance(0.7) and pick(PARTITIONS) or nil
+  local where = { p = partition and { eq = partition } }
+  for id in pairs(state.select(draft, where)) do
+    draft.rows[id] = nil
+  end
+  table.insert(draft.replaced, where)
+  draft.kinds.insert = true
+  local rows = new_rows(history, model, draft, chance(0.1) and 0 or history:size(), partition)
+  put_all(draft, rows)
+  return history:call(real, "overwrite", rows, { partition = partition and { p = partition } })
+end
+
+-- ---- DDL ------------------------------------------------------------------------------------------
+
+local function alter(draft, kind, column)
+  local operation = { kind = kind, column = column }
+  table.insert(draft.ddl, operation)
+  draft.columns = assert(oracle.alter(draft.columns, operation))
+end
+
+-- A copy of a column that the draft has neither added nor altered, if there is one.
+local function unaltered_column(draft)
+  local columns = changeable_columns(draft)
+  local column = #columns > 0 and pick(columns)
+  return column and state.find(draft.base.columns, column.id) == column and state.copy(column)
+end
+
+function statements.add_column(history, _, draft, real)
+  local column = history:new_column(pick(values.TYPES))
+  alter(draft, "add", column)
+  return history:call(real, "add_column", { name = column.name, type = column.type, default = column.default })
+end
+
+function statements.rename_column(history, _, draft, real)
+  local column = unaltered_column(draft)
+  if column then
+    local old = column.name
+    column.name = "r" .. history:next_serial()
+    alter(draft, "rename", column)
+    return history:call(real, "rename_column", old, column.name)
+  end
+end
+
+function statements.change_type(history, _, draft, real)
+  local column = unaltered_column(draft)
+  if column and values.WIDER[column.type] then
+    column.type = pick(values.WIDER[column.type])
+    alter(draft, "change_type", column)
+    return history:call(real, "change_type", column.name, column.type)
+  end
+end
+
+function statements.change_comment(history, _, draft, real)
+  local column = unaltered_column(draft)
+  if column then
+    column.comment = "note " .. history:next_serial()
+    alter(draft, "change_comment", column)
+    return history:call(real, "change_comment", column.name, column.comment)
+  end
+end
+
+function statements.drop_column(history, _, draft, real)
+  local column = unaltered_column(draft)
+  if column then
+    alter(draft, "drop", column)
+    return history:call(real, "drop_column", column.name)
+  end
+end
+
+function statements.set(history, _, draft, real)
+  alter(draft, "set")
+  draft.kinds.set = true
+  return history:call(real, "set", { owner = "team " .. history:next_serial() })
+end
+
+local WEIGHTS = {
+  { "insert", 24 },
+  { "upsert", 12 },
+  { "update", 22 },
+  { "delete", 12 },
+  { "overwrite", 4 },
+  { "bad_insert", 3 },
+  { "add_column", 4 },
+  { "rename_column", 3 },
+  { "change_type", 5 },
+  { "change_comment", 2 },
+  { "drop_column", 3 },
+  { "set", 1 },
+}
+
+return function(history, model, draft, real)
+  return statements[values.weighted(WEIGHTS)](history, model, draft, real)
+end

@@ -1,0 +1,230 @@
+-- The steps of a random history. Each does one thing to the database and to the model.
+local compare = require("spec.model.compare")
+local oracle = require("spec.model.oracle")
+local random_statement = require("spec.model.statements")
+local support = require("spec.support")
+local values = require("spec.model.values")
+
+local chance, pick, random = values.chance, values.pick, math.random
+local expect = compare.expect
+
+local steps = {}
+
+local function take_any(items)
+  return #items > 0 and table.remove(items, random(#items)) or nil
+end
+
+-- ---- Writing --------------------------------------------------------------------------------------
+
+function steps.statement(history)
+  local model, real = history:pick_table()
+  local draft = oracle.draft(oracle.latest(model))
+  local result = random_statement(history, model, draft, real)
+  if result then
+    history:record(result, { [model] = oracle.prepare(model, draft, {}) })
+  end
+end
+
+function steps.transaction_statement(history)
+  local open = history.transactions
+  if #open == 0 or (#open < 3 and chance(0.4)) then
+    local name = "tx" .. history:next_serial()
+    history:note("%s = db:begin()", name)
+    table.insert(open, { name = name, handle = history.db:begin(), version = history.version, drafts = {} })
+  end
+  local transaction, model = pick(open), pick(history.tables)
+  local draft = transaction.drafts[model] or oracle.draft(oracle.at(model, transaction.version))
+  transaction.drafts[model] = draft
+  history.subject = transaction.name .. "." .. model.name
+  random_statement(history, model, draft, transaction.handle:table(model.name))
+  compare.state(transaction.handle:table(model.name), model, draft)
+end
+
+function steps.end_transaction(history)
+  local transaction = take_any(history.transactions)
+  if not transaction then
+    return
+  end
+  history.subject = transaction.name
+  if chance(0.1) then
+    return history:call(transaction.handle, "rollback")
+  end
+  local verdict, prepared = {}, {}
+  for model, draft in pairs(transaction.drafts) do
+    prepared[model] = oracle.prepare(model, draft, verdict)
+  end
+  local before = history.version
+  history:attempt(verdict, prepared, function() return history:call(transaction.handle, "commit") end)
+  if history.version > before and before > transaction.version then
+    history:count("rebased")
+  end
+end
+
+function steps.restore(history)
+  local model, real = history:pick_table()
+  local target = pick(model.commits)
+  local verdict = target.expired and { expired = true, certain = true } or {}
+  history:attempt(verdict, { [model] = oracle.restore(model, target) }, function()
+    return history:call(real, "restore", { version = target.version })
+  end)
+end
+
+function steps.revert(history)
+  local model, real = history:pick_table()
+  local index = math.max(#model.commits - random(0, 4), 1)
+  local target = model.commits[index]
+  -- What a value becomes on its way back across a change of columns has specs of its own.
+  if index == 1 or model.commits[index - 1].columns ~= oracle.latest(model).columns then
+    return
+  end
+  local expired = target.expired or model.commits[index - 1].expired
+  local verdict = { expired = expired, certain = target.expired or (expired and #target.changes > 0) }
+  history:attempt(verdict, { [model] = oracle.revert(model, target, verdict) }, function()
+    return history:call(real, "revert", target.version)
+  end)
+end
+
+-- ---- Readers and tags -----------------------------------------------------------------------------
+
+-- A pinned view of any version, or a scan of the latest that has given its first row.
+function steps.open_reader(history)
+  if #history.readers >= 4 then
+    return
+  end
+  local model, real = history:pick_table()
+  local reader = { model = model, version = history.version }
+  if chance(0.6) or not next(oracle.latest(model).rows) then
+    reader.version = pick(oracle.retained(model)).version
+    reader.handle = history:call_db("at", { version = reader.version })
+  else
+    local step, scan, _, closing = history:call(real, "scan")
+    reader.handle, reader.first = closing, step(scan)
+    reader.rest = function() return support.collect(step, scan) end
+  end
+  table.insert(history.readers, reader)
+end
+
+function steps.close_reader(history)
+  local reader = take_any(history.readers)
+  if not reader then
+    return
+  end
+  history:note("finish the reader of %s at version %d", reader.model.name, reader.version)
+  local handle <close> = reader.handle
+  local commit = oracle.at(reader.model, reader.version)
+  if reader.rest then
+    local rows = reader.rest()
+    table.insert(rows, reader.first)
+    compare.rows(commit.rows, commit.columns, rows, {})
+  else
+    compare.state(handle:table(reader.model.name), reader.model, commit)
+  end
+end
+
+function steps.tag(history)
+  local version = random(#history.tables, history.version)
+  for _, model in ipairs(history.tables) do
+    if oracle.at(model, version).expired then
+      version = history.version
+    end
+  end
+  local name = "tag" .. history:next_serial()
+  history:call_db("tag", name, version)
+  table.insert(history.tags, { name = name, version = version })
+end
+
+function steps.untag(history)
+  local tag = take_any(history.tags)
+  if tag then
+    do
+      local model = pick(history.tables)
+      local view <close> = history:call_db("at", { tag = tag.name })
+      compare.state(view:table(model.name), model, oracle.at(model, tag.version))
+    end
+    history:call_db("untag", tag.name)
+  end
+end
+
+function steps.read(history)
+  local model = pick(history.tables)
+  history:compare_version(model, random(history.version))
+  history:compare_feeds(model)
+end
+
+-- ---- Maintenance ----------------------------------------------------------------------------------
+
+local function expect_dropped(history, model, wanted, actual)
+  local dropped = oracle.droppable(model, wanted, history:held())
+  expect(support.pluck(dropped, "version"), actual, "the versions dropped from %s", model.name)
+  for _, commit in ipairs(dropped) do
+    commit.expired = true
+    history:count("dropped")
+  end
+end
+
+function steps.expire(history)
+  local model, real = history:pick_table()
+  local share, wanted = pick { 0.1, 0.3, 1 }, {}
+  for _, commit in ipairs(model.commits) do
+    wanted[#wanted + 1] = chance(share) and commit or nil
+  end
+  expect_dropped(history, model, wanted, history:call(real, "expire", support.pluck(wanted, "version")))
+end
+
+function steps.clean(history)
+  local report = history:call_db("clean")
+  for _, model in ipairs(history.tables) do
+    local retained = oracle.retained(model)
+    local wanted = table.move(retained, 1, #retained - model.keep, 1, {})
+    expect_dropped(history, model, wanted, report.dropped[model.name] or {})
+  end
+  expect({}, history.db:check(), "the problems that check finds")
+end
+
+function steps.compact(history)
+  history:call_db("compact", { table = pick(history.tables).name })
+  expect({}, history.db:check(), "the problems that check finds")
+end
+
+function steps.reopen(history)
+  while #history.transactions > 0 do
+    steps.end_transaction(history)
+  end
+  while #history.readers > 0 do
+    steps.close_reader(history)
+  end
+  history:call_db("close")
+  history:open()
+  expect(history.version, history.db:version(), "the version after reopening")
+end
+
+local WEIGHTS = {
+  { steps.statement, 60 },
+  { steps.transaction_statement, 45 },
+  { steps.end_transaction, 22 },
+  { steps.restore, 4 },
+  { steps.revert, 6 },
+  { steps.open_reader, 6 },
+  { steps.close_reader, 5 },
+  { steps.tag, 2 },
+  { steps.untag, 2 },
+  { steps.read, 16 },
+  { steps.expire, 4 },
+  { steps.clean, 3 },
+  { steps.compact, 5 },
+  { steps.reopen, 2 },
+}
+
+-- Plays a whole history, and compares every version before and after a last reopening and merge.
+return function(history)
+  history:create_table("first")
+  history:create_table("second")
+  for _ = 1, history.profile.steps do
+    values.weighted(WEIGHTS)(history)
+  end
+  history:compare_everything()
+  steps.reopen(history)
+  steps.compact(history)
+  steps.clean(history)
+  history:compare_everything()
+end
