@@ -14,6 +14,15 @@ typedef struct {
     uint64_t words[LM_MASK_WORDS];
 } lm_mask;
 
+/* How many words hold the bits of `count` rows. */
+static inline uint32_t lm_mask_words(uint32_t count) {
+    return (count + 63) / 64;
+}
+
+static inline uint32_t lm_lowest_bit(uint64_t word) {
+    return (uint32_t)__builtin_ctzll(word);
+}
+
 /* Makes the mask hold exactly the rows below `count`. */
 static inline void lm_mask_fill(lm_mask *mask, uint32_t count) {
     memset(mask, 0, sizeof *mask);
@@ -41,7 +50,7 @@ static inline void lm_mask_subtract(lm_mask *mask, const lm_mask *other) {
 static inline uint32_t lm_mask_next(const lm_mask *mask, uint32_t from) {
     for (; from < LM_BLOCK_ROWS; from = (from | 63) + 1) {
         uint64_t rest = mask->words[from / 64] >> from % 64;
-        if (rest != 0) return from + (uint32_t)__builtin_ctzll(rest);
+        if (rest != 0) return from + lm_lowest_bit(rest);
     }
     return LM_BLOCK_ROWS;
 }
@@ -54,5 +63,11 @@ uint32_t lm_mask_count(const lm_mask *mask);
 
 #define LM_EACH_ROW(row, mask)                                                                               \
     for (uint32_t row = lm_mask_next(mask, 0); (row) < LM_BLOCK_ROWS; (row) = lm_mask_next(mask, (row) + 1))
+
+/* For tight loops over the bits of `count` rows in an array of words. The body cannot `break`. */
+#define LM_EACH_BIT(row, words, count)                                                                       \
+    for (uint32_t lm_word = 0, lm_end = lm_mask_words(count); lm_word < lm_end; lm_word++)                   \
+        for (uint64_t lm_rest = (words)[lm_word], row = 0;                                                   \
+             lm_rest != 0 && ((row) = lm_word * 64 + lm_lowest_bit(lm_rest), true); lm_rest &= lm_rest - 1)
 
 #endif

@@ -23,19 +23,23 @@ typedef struct {
     size_t footprint; /* The size of the allocation. */
 } lm_vector;
 
-static inline uint64_t lm_vector_code(const lm_vector *vector, uint32_t row) {
-    switch (vector->width) {
+static inline uint64_t lm_code_at(const void *codes, unsigned width, size_t row) {
+    switch (width) {
     case 0:
         return 0;
     case 1:
-        return ((const uint8_t *)vector->codes)[row];
+        return ((const uint8_t *)codes)[row];
     case 2:
-        return ((const uint16_t *)vector->codes)[row];
+        return ((const uint16_t *)codes)[row];
     case 4:
-        return ((const uint32_t *)vector->codes)[row];
+        return ((const uint32_t *)codes)[row];
     default:
-        return ((const uint64_t *)vector->codes)[row];
+        return ((const uint64_t *)codes)[row];
     }
+}
+
+static inline uint64_t lm_vector_code(const lm_vector *vector, uint32_t row) {
+    return lm_code_at(vector->codes, vector->width, row);
 }
 
 static inline bool lm_vector_is_null(const lm_vector *vector, uint32_t row) {
@@ -60,6 +64,26 @@ static inline lamina_value lm_vector_value(const lm_vector *vector, uint32_t row
     lm_bytes entry = lm_vector_entry(vector, lm_vector_code(vector, row));
     return (lamina_value){.type = vector->type, .size = (uint32_t)entry.size, .bytes = entry.data};
 }
+
+/* Removes the vector's NULL rows from `rows`. */
+static inline void lm_vector_drop_nulls(const lm_vector *vector, lm_mask *rows) {
+    if (vector->nulls == NULL) return;
+    for (uint32_t word = 0; word < lm_mask_words(vector->count); word++)
+        rows->words[word] &= ~vector->nulls[word];
+}
+
+/* A column in the loose form that lies between a builder, a chunk and a vector. */
+typedef struct {
+    lamina_type type;
+    uint32_t count;
+    int64_t *numbers;      /* For each row: an integer, the bits of a real, or an entry of the dictionary. */
+    const uint64_t *nulls; /* As in a vector. A NULL row repeats the number of another row, if one has any. */
+    uint32_t entry_count;  /* Above 0 exactly for text, which uses its first and its last entry. */
+    int64_t *entry_sizes;
+    lm_bytes text; /* The entries, end to end. */
+} lm_loose_column;
+
+bool lm_vector_create(const lm_loose_column *column, lm_vector **vector, lamina_status *status);
 
 /* A vector of `count` times one value, which has the type or is NULL. */
 bool lm_vector_constant(lamina_type type, const lamina_value *value, uint32_t count, lm_vector **vector,

@@ -1,0 +1,149 @@
+/* A chunk is a byte of flags and a body. If it is COMPRESSED, a varint with the body's size and one LZ4
+ * block stand in the body's place. The reader knows the type and the number of rows. The body is:
+ *
+ *   sequence   with HAS_NULLS: the words of the mask of NULL rows
+ *   varint     for text: how many entries its dictionary has
+ *   sequence   for text: the size of each entry
+ *   bytes      for text: the entries, end to end
+ *   sequence   for each row its integer, the bits of its real, or its entry
+ *
+ * See sequence.h. Text that never repeats is in effect plain: its entries count up, which takes no room. */
+#include "column/chunk.h"
+
+#include "column/sequence.h"
+
+#include <lz4.h>
+#include <stdlib.h>
+
+/* These numbers are stored. */
+enum { COMPRESSED = 1, HAS_NULLS = 2 };
+
+enum { SMALLEST_COMPRESSED_BODY = 64, MAX_LZ4_RATIO = 255 };
+
+static void put_body(lm_buffer *chunk, lm_loose_column *column) {
+    if (column->nulls != NULL) {
+        int64_t words[LM_MASK_WORDS];
+        memcpy(words, column->nulls, lm_mask_words(column->count) * sizeof *words);
+        lm_put_sequence(chunk, words, lm_mask_words(column->count));
+    }
+    if (column->entry_count > 0) {
+        lm_put_varint(chunk, column->entry_count);
+        lm_put_sequence(chunk, column->entry_sizes, column->entry_count);
+        lm_put(chunk, column->text.data, column->text.size);
+    }
+    lm_put_sequence(chunk, column->numbers, column->count);
+}
+
+/* Compresses the body that follows the flags at `start`, if that saves an eighth of it. */
+static void compress_body(lm_buffer *chunk, size_t start) {
+    size_t body = start + 1;
+    size_t size = chunk->size - body;
+    size_t worthwhile = size - size / 8;
+    if (size < SMALLEST_COMPRESSED_BODY || !lm_buffer_reserve(chunk, worthwhile)) return;
+    char *spare = chunk->data + chunk->size;
+    int compressed = LZ4_compress_default(chunk->data + body, spare, (int)size, (int)worthwhile);
+    if (compressed <= 0) return;
+    chunk->data[start] |= COMPRESSED;
+    chunk->size = body;
+    lm_put_varint(chunk, size); /* It fits where the body was, so `spare` does not move. */
+    memcpy(chunk->data + chunk->size, spare, (size_t)compressed);
+    chunk->size += (size_t)compressed;
+}
+
+bool lm_chunk_encode(lm_loose_column *column, lm_buffer *chunk, lamina_status *status) {
+    size_t start = chunk->size;
+    lm_put_byte(chunk, column->nulls != NULL ? HAS_NULLS : 0);
+    put_body(chunk, column);
+    if (!chunk->failed) compress_body(chunk, start);
+    return lm_buffer_ok(chunk, status);
+}
+
+static bool damaged(lamina_status *status) {
+    return lm_fail(status, LAMINA_CORRUPT, "a column chunk is damaged");
+}
+
+/* Points the parser at the expanded body, which is put in `*body` for the caller to free. */
+static bool expand_body(lm_parser *parser, char **body, lamina_status *status) {
+    uint64_t size = lm_take_varint(parser);
+    lm_bytes block = parser->rest;
+    if (size == 0 || size > LZ4_MAX_INPUT_SIZE || block.size > size || size > block.size * MAX_LZ4_RATIO) {
+        return damaged(status);
+    }
+    *body = malloc(size);
+    if (*body == NULL) return lm_no_memory(status);
+    parser->rest = (lm_bytes){*body, size};
+    return LZ4_decompress_safe(block.data, *body, (int)block.size, (int)size) == (int)size || damaged(status);
+}
+
+static bool take_nulls(lm_parser *parser, uint32_t count, lm_mask *nulls) {
+    uint32_t words = lm_mask_words(count);
+    return lm_take_sequence(parser, (int64_t *)nulls->words, words) &&
+           (count % 64 == 0 || nulls->words[words - 1] >> count % 64 == 0);
+}
+
+static bool take_entries(lm_parser *parser, lm_loose_column *column) {
+    uint64_t count = lm_take_varint(parser);
+    if (count == 0 || count > column->count) return false;
+    column->entry_count = (uint32_t)count;
+    if (!lm_take_sequence(parser, column->entry_sizes, column->entry_count)) return false;
+    uint64_t total = 0;
+    for (uint32_t i = 0; i < column->entry_count; i++) {
+        if ((uint64_t)column->entry_sizes[i] > UINT32_MAX) return false;
+        total += (uint64_t)column->entry_sizes[i];
+    }
+    column->text = lm_take(parser, total);
+    return total <= UINT32_MAX;
+}
+
+static bool fits_type(lamina_type type, uint64_t integer) {
+    lamina_value value = {.type = type, .integer = (int64_t)integer};
+    lamina_status ignored;
+    return lm_value_cast(&value, type, &value, &ignored);
+}
+
+/* Whether every code stands for an entry, or for a value that the type has. */
+static bool codes_are_sound(const lm_vector *vector, uint32_t entry_count) {
+    switch (lm_type_storage(vector->type)) {
+    case LM_BYTES:
+        return vector->base == 0 && vector->max_code == entry_count - 1;
+    case LM_INTEGERS:
+        return fits_type(vector->type, vector->base) &&
+               fits_type(vector->type, vector->base + vector->max_code);
+    default:
+        return true;
+    }
+}
+
+static bool take_body(lm_parser *parser, bool has_nulls, lm_loose_column column, lm_vector **vector,
+                      lamina_status *status) {
+    lm_mask nulls;
+    if (has_nulls) column.nulls = nulls.words;
+    bool sound = (!has_nulls || take_nulls(parser, column.count, &nulls)) &&
+                 (lm_type_storage(column.type) != LM_BYTES || take_entries(parser, &column)) &&
+                 lm_take_sequence(parser, column.numbers, column.count) && parser->rest.size == 0;
+    if (!sound) return damaged(status);
+    if (!lm_vector_create(&column, vector, status)) return false;
+    if (codes_are_sound(*vector, column.entry_count)) return true;
+    free(*vector);
+    *vector = NULL;
+    return damaged(status);
+}
+
+bool lm_chunk_decode(lm_bytes chunk, lamina_type type, uint32_t count, lm_vector **vector,
+                     lamina_status *status) {
+    *vector = NULL;
+    lm_parser parser = {.rest = chunk};
+    uint8_t flags = lm_take_byte(&parser);
+    if (count == 0 || count > LM_BLOCK_ROWS || (flags & ~(COMPRESSED | HAS_NULLS)) != 0)
+        return damaged(status);
+
+    int64_t numbers[LM_BLOCK_ROWS];
+    int64_t entry_sizes[LM_BLOCK_ROWS];
+    const lm_loose_column column = {
+        .type = type, .count = count, .numbers = numbers, .entry_sizes = entry_sizes};
+    char *body = NULL;
+    bool ok = ((flags & COMPRESSED) == 0 || expand_body(&parser, &body, status)) &&
+              take_body(&parser, (flags & HAS_NULLS) != 0, column, vector, status);
+    free(body);
+    return ok;
+}

@@ -1,0 +1,83 @@
+#include "column/frames.h"
+
+#include "column/kernels.h"
+
+enum {
+    /* With its offset in a byte, a field of up to this size lies within one load of 64 bits. */
+    MAX_SHIFTED_BITS = 56,
+    USUAL_HEADER_BYTES = 2,
+    SLACK_BYTES = sizeof(uint64_t) /* Fields are read and written a word at a time. */
+};
+
+static unsigned field_bits(lm_interval bounds) {
+    uint64_t spread = lm_interval_spread(bounds);
+    unsigned bits = spread == 0 ? 0 : 64 - (unsigned)__builtin_clzll(spread);
+    return bits > MAX_SHIFTED_BITS ? 64 : bits;
+}
+
+static size_t fields_size(unsigned bits, uint32_t count) {
+    return ((size_t)bits * count + 7) / 8;
+}
+
+static uint32_t frame_length(uint32_t remaining) {
+    return remaining < LM_FRAME_NUMBERS ? remaining : LM_FRAME_NUMBERS;
+}
+
+size_t lm_frame_cost(const int64_t *numbers, uint32_t count) {
+    return USUAL_HEADER_BYTES + fields_size(field_bits(lm_kernels()->bound(numbers, count)), count);
+}
+
+static void pack(const int64_t *numbers, uint32_t count, uint64_t base, unsigned bits, char *fields) {
+    uint64_t pending = 0;
+    unsigned pending_bits = 0; /* Below 8 between fields. */
+    for (uint32_t i = 0; i < count; i++) {
+        pending |= ((uint64_t)numbers[i] - base) << pending_bits;
+        pending_bits += bits;
+        memcpy(fields, &pending, sizeof pending);
+        fields += pending_bits / 8;
+        pending = bits == 64 ? 0 : pending >> (pending_bits & ~7U);
+        pending_bits %= 8;
+    }
+}
+
+void lm_put_frames(lm_buffer *buffer, const int64_t *numbers, uint32_t count) {
+    const lm_kernel_set *kernels = lm_kernels();
+    uint64_t base = 0;
+    for (uint32_t at = 0; at < count; at += LM_FRAME_NUMBERS) {
+        uint32_t length = frame_length(count - at);
+        lm_interval bounds = kernels->bound(numbers + at, length);
+        unsigned bits = field_bits(bounds);
+        lm_put_signed(buffer, (int64_t)((uint64_t)bounds.min - base));
+        lm_put_byte(buffer, (uint8_t)bits);
+        base = (uint64_t)bounds.min;
+        if (bits == 0) continue;
+        if (!lm_buffer_reserve(buffer, fields_size(bits, length) + SLACK_BYTES)) return;
+        pack(numbers + at, length, base, bits, buffer->data + buffer->size);
+        buffer->size += fields_size(bits, length);
+    }
+}
+
+static void take_fields(lm_parser *parser, unsigned bits, uint32_t count, uint64_t base, int64_t *numbers) {
+    if (bits > MAX_SHIFTED_BITS && bits != 64) parser->failed = true;
+    lm_bytes fields = lm_take(parser, fields_size(bits, count));
+    if (bits == 0 || parser->failed) {
+        for (uint32_t i = 0; i < count; i++) numbers[i] = (int64_t)base;
+    } else if (bits == 64) {
+        memcpy(numbers, fields.data, fields.size);
+        for (uint32_t i = 0; i < count; i++) numbers[i] = (int64_t)(base + (uint64_t)numbers[i]);
+    } else if (parser->rest.size >= SLACK_BYTES) {
+        lm_kernels()->unpack(fields.data, bits, count, base, numbers);
+    } else {
+        char padded[LM_FRAME_NUMBERS * MAX_SHIFTED_BITS / 8 + SLACK_BYTES] = {0};
+        memcpy(padded, fields.data, fields.size);
+        lm_kernels()->unpack(padded, bits, count, base, numbers);
+    }
+}
+
+void lm_take_frames(lm_parser *parser, int64_t *numbers, uint32_t count) {
+    uint64_t base = 0;
+    for (uint32_t at = 0; at < count; at += LM_FRAME_NUMBERS) {
+        base += (uint64_t)lm_take_signed(parser);
+        take_fields(parser, lm_take_byte(parser), frame_length(count - at), base, numbers + at);
+    }
+}

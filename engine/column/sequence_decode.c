@@ -1,0 +1,91 @@
+/* Reads a sequence, trusting none of its lengths and indexes. */
+#include "column/frames.h"
+#include "column/sequence.h"
+
+static void fill(int64_t *numbers, size_t count, int64_t number) {
+    for (size_t i = 0; i < count; i++) numbers[i] = number;
+}
+
+static bool take_plain(lm_parser *parser, int64_t *numbers, uint32_t count) {
+    lm_bytes bytes = lm_take(parser, count * sizeof *numbers);
+    memcpy(numbers, bytes.data, bytes.size);
+    return !parser->failed;
+}
+
+static void take_deltas(lm_parser *parser, int64_t *numbers, uint32_t count) {
+    numbers[0] = lm_take_signed(parser);
+    lm_take_frames(parser, numbers + 1, count - 1);
+    uint64_t sum = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        sum += (uint64_t)numbers[i];
+        numbers[i] = (int64_t)sum;
+    }
+}
+
+static bool take_runs(lm_parser *parser, int64_t *numbers, uint32_t count) {
+    int64_t values[LM_MAX_RUNS];
+    int64_t lengths[LM_MAX_RUNS];
+    uint64_t runs = lm_take_varint(parser);
+    if (runs > LM_MAX_RUNS) return false;
+    lm_take_frames(parser, values, (uint32_t)runs);
+    lm_take_frames(parser, lengths, (uint32_t)runs);
+    size_t at = 0;
+    for (size_t run = 0; run < runs; run++) {
+        uint64_t length = (uint64_t)lengths[run];
+        if (length > count - at) return false;
+        fill(numbers + at, length, values[run]);
+        at += length;
+    }
+    return at == count;
+}
+
+static bool take_dictionary(lm_parser *parser, int64_t *numbers, uint32_t count) {
+    int64_t entries[LM_MAX_DICTIONARY_NUMBERS];
+    uint64_t entry_count = lm_take_varint(parser);
+    if (entry_count > LM_MAX_DICTIONARY_NUMBERS) return false;
+    lm_take_frames(parser, entries, (uint32_t)entry_count);
+    lm_take_frames(parser, numbers, count);
+    for (uint32_t i = 0; i < count; i++) {
+        if ((uint64_t)numbers[i] >= entry_count) return false;
+        numbers[i] = entries[numbers[i]];
+    }
+    return true;
+}
+
+static bool take_unscaled(lm_parser *parser, uint8_t encoding, int64_t *numbers, uint32_t count) {
+    switch (encoding) {
+    case LM_ENCODING_CONSTANT:
+        fill(numbers, count, lm_take_signed(parser));
+        return true;
+    case LM_ENCODING_PLAIN:
+        return take_plain(parser, numbers, count);
+    case LM_ENCODING_PACKED:
+        lm_take_frames(parser, numbers, count);
+        return true;
+    case LM_ENCODING_DELTA:
+        take_deltas(parser, numbers, count);
+        return true;
+    case LM_ENCODING_RUNS:
+        return take_runs(parser, numbers, count);
+    case LM_ENCODING_DICTIONARY:
+        return take_dictionary(parser, numbers, count);
+    default:
+        return false;
+    }
+}
+
+static bool take_scaled(lm_parser *parser, int64_t *numbers, uint32_t count) {
+    uint64_t origin = (uint64_t)lm_take_signed(parser);
+    uint64_t step = lm_take_varint(parser);
+    if (!take_unscaled(parser, lm_take_byte(parser), numbers, count)) return false;
+    for (uint32_t i = 0; i < count; i++) numbers[i] = (int64_t)(origin + (uint64_t)numbers[i] * step);
+    return true;
+}
+
+bool lm_take_sequence(lm_parser *parser, int64_t *numbers, uint32_t count) {
+    uint8_t encoding = lm_take_byte(parser);
+    bool sound = encoding == LM_ENCODING_SCALED ? take_scaled(parser, numbers, count)
+                                                : take_unscaled(parser, encoding, numbers, count);
+    if (!sound) parser->failed = true;
+    return !parser->failed;
+}
