@@ -1,0 +1,6 @@
+---The default: keeps every version.
+
+---@return integer[] dropped
+return function()
+  return {}
+end
