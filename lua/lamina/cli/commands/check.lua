@@ -1,0 +1,43 @@
+local arguments = require("lamina.cli.arguments")
+local cells = require("lamina.cli.cells")
+local database = require("lamina.cli.database")
+local failure = require("lamina.cli.failure")
+local new_progress = require("lamina.cli.progress")
+local output = require("lamina.cli.output")
+local words = require("lamina.cli.words")
+
+---@param parser table
+local function declare(parser)
+  arguments.format(parser, { "text", "json" })
+end
+
+---@param args table
+local function run(args)
+  local db <close> = database.read(args.database)
+  local progress <close> = new_progress()
+  progress:show(("checking %s (%s)"):format(args.database, words.size(db:stats().disk_bytes)))
+  local problems = db:check()
+  progress:clear()
+
+  if args.format == "json" then
+    output.line(cells.json(problems))
+  elseif #problems == 0 then
+    output.line("ok")
+  else
+    for _, problem in ipairs(problems) do
+      output.line(cells.display(problem))
+    end
+  end
+  if #problems > 0 then
+    failure.raise("corrupt", "%s has %s", args.database, words.count(#problems, "problem"))
+  end
+end
+
+---@type lamina.cli.Command
+return {
+  summary = "Read everything that is stored, and verify it.",
+  description = "Reads and verifies the whole database. Prints `ok`, or lists the problems and exits with 1.",
+  examples = { "lamina check shop.db" },
+  declare = declare,
+  run = run,
+}

@@ -1,0 +1,127 @@
+local arguments = require("lamina.cli.arguments")
+local cells = require("lamina.cli.cells")
+local database = require("lamina.cli.database")
+local difference = require("lamina.cli.difference")
+local output = require("lamina.cli.output")
+local printer = require("lamina.cli.printer")
+local terminal = require("lamina.cli.terminal")
+local words = require("lamina.cli.words")
+
+local JSON_FIELDS = { "op", "row_id", "version", "changed", "before", "after" }
+local COUNTED_AS = { insert = "inserted", update = "updated", delete = "deleted" }
+
+---@param parser table
+local function declare(parser)
+  parser:argument("TABLE", "The table to compare."):target("table")
+  parser:argument("FROM", "A version, time or tag; 0 is the start."):target("from"):convert(arguments.point)
+  parser:argument("TO", "The same; by default the latest."):target("to"):args("?"):convert(arguments.point)
+  arguments.format(parser, { "text", "json" })
+end
+
+---@param columns lamina.Column[]
+---@return string[]
+local function names_of(columns)
+  local names = {}
+  for index, column in ipairs(columns) do
+    names[index] = column.name
+  end
+  return names
+end
+
+---@param columns lamina.Column[]
+---@param row table<string, any>?
+---@return lamina.cli.Object?
+local function row_object(columns, row)
+  if not row then
+    return nil
+  end
+  for _, column in ipairs(columns) do
+    if column.type == "binary" and row[column.name] then
+      row[column.name] = cells.hex(row[column.name])
+    end
+  end
+  return cells.object(names_of(columns), row)
+end
+
+---@param changes fun(): lamina.Change?
+---@param columns lamina.Column[]
+local function print_json(changes, columns)
+  printer.print("json", JSON_FIELDS, function()
+    local change = changes()
+    return change and {
+      op = change.op,
+      row_id = change.row_id,
+      version = change.version,
+      changed = change.op == "update" and names_of(difference.changed_columns(columns, change)) or nil,
+      before = row_object(columns, change.before),
+      after = row_object(columns, change.after),
+    }
+  end)
+end
+
+---@param source lamina.Table
+---@return lamina.Column[]
+local function key_columns_of(source)
+  local by_name, key_columns = {}, {}
+  for _, column in ipairs(source:schema()) do
+    by_name[column.name] = column
+  end
+  for index, name in ipairs(source:definition().key or {}) do
+    key_columns[index] = by_name[name]
+  end
+  return key_columns
+end
+
+---@param changes fun(): lamina.Change?
+---@param old_columns lamina.Column[]?
+---@param newer lamina.Table
+local function print_text(changes, old_columns, newer)
+  local columns, key_columns = newer:schema(), key_columns_of(newer)
+  for _, line in ipairs(difference.schema_lines(old_columns or columns, columns)) do
+    output.line(line)
+  end
+  local counts = { inserted = 0, updated = 0, deleted = 0 }
+  for change in changes do
+    output.line(difference.row_line(columns, key_columns, change))
+    counts[COUNTED_AS[change.op]] = counts[COUNTED_AS[change.op]] + 1
+  end
+  output.line(terminal.paint("bold", words.changes(counts)))
+end
+
+---@param source lamina.Table
+---@param point table
+---@return lamina.Column[]? columns nil at version 0, which has no tables
+local function columns_at(source, point)
+  if point.version == 0 then
+    return nil
+  end
+  local pinned <close> = source:at(point)
+  return pinned:schema()
+end
+
+---@param args table
+local function run(args)
+  local db <close> = database.read(args.database)
+  local source = db:table(args.table)
+  local old_columns = columns_at(source, args.from)
+  local newer <close> = source:at(args.to or {})
+  local step, state = source:diff { from = args.from, to = newer:version() }
+  local function changes()
+    return step(state)
+  end
+  if args.format == "json" then
+    print_json(changes, newer:schema())
+  else
+    print_text(changes, old_columns, newer)
+  end
+end
+
+---@type lamina.cli.Command
+return {
+  summary = "Show the rows and cells that differ between two versions.",
+  description = "Shows the net difference between two versions of a table: + for what is new, - for what is "
+    .. "gone, and ~ for what changed.",
+  examples = { "lamina diff shop.db items 1 2", "lamina diff shop.db items year_end --format json" },
+  declare = declare,
+  run = run,
+}

@@ -1,0 +1,43 @@
+local arguments = require("lamina.cli.arguments")
+local database = require("lamina.cli.database")
+local new_progress = require("lamina.cli.progress")
+local terminal = require("lamina.cli.terminal")
+local words = require("lamina.cli.words")
+
+---@param parser table
+local function declare(parser)
+  parser:argument("TABLE", "The table to write out."):target("table")
+  parser:option("--at", "A version, time or tag; by default the latest."):argname("AT"):convert(arguments.point)
+  arguments.format(parser, { "csv", "tsv", "jsonl" })
+  arguments.list_option(parser, "--columns", "A,B", "Only these columns, in this order.")
+end
+
+---@param args table
+local function run(args)
+  local db <close> = database.read(args.database)
+  local source <close> = db:table(args.table):at(args.at or {})
+  local progress <close> = new_progress()
+  local total = words.count(source:count(), "row")
+  source:export(io.stdout, {
+    format = args.format,
+    columns = args.columns,
+    progress = function(state)
+      -- Rows that go to the same terminal show their own progress.
+      if not terminal.is_attached("stdout") then
+        progress:update(("exporting %s of %s"):format(words.number(state.rows), total))
+      end
+    end,
+  })
+end
+
+---@type lamina.cli.Command
+return {
+  summary = "Write a table, at any version, to standard output.",
+  description = "Writes a table to standard output as CSV, TSV or JSON Lines.",
+  examples = {
+    "lamina export shop.db items > items.csv",
+    "lamina export shop.db items --at 2025-01-31 --columns id,price --format jsonl",
+  },
+  declare = declare,
+  run = run,
+}

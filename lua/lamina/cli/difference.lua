@@ -1,0 +1,121 @@
+---The lines of `lamina diff`.
+local cells = require("lamina.cli.cells")
+local terminal = require("lamina.cli.terminal")
+
+local difference = {}
+
+local CHANGED = "~"
+
+---Text is quoted, so that NULL, "NULL", "" and " " all look different.
+---@param column lamina.Column
+---@param value any
+---@return string
+local function literal(column, value)
+  if value ~= nil and column.type == "string" then
+    return '"' .. terminal.escape((value:gsub('["\\]', "\\%0"))) .. '"'
+  elseif value ~= nil and column.type == "binary" then
+    return cells.hex(value)
+  end
+  return cells.display(value)
+end
+
+---@param label string
+---@param old string
+---@param new string
+---@return string
+local function transition(label, old, new)
+  return ("%s: %s -> %s"):format(label, terminal.paint("red", old), terminal.paint("green", new))
+end
+
+---@param columns lamina.Column[]
+---@param row table<string, any>
+---@return string
+local function assignments(columns, row)
+  local texts = {}
+  for index, column in ipairs(columns) do
+    texts[index] = terminal.escape(column.name) .. "=" .. literal(column, row[column.name])
+  end
+  return table.concat(texts, " ")
+end
+
+---@param columns lamina.Column[]
+---@param change lamina.Change an update
+---@return lamina.Column[]
+function difference.changed_columns(columns, change)
+  local changed = {}
+  for _, column in ipairs(columns) do
+    local old, new = change.before[column.name], change.after[column.name]
+    -- Only as text does NaN equal NaN, and zero differ from minus zero.
+    if math.type(old) == "float" and math.type(new) == "float" then
+      old, new = cells.display(old), cells.display(new)
+    end
+    if old ~= new then
+      changed[#changed + 1] = column
+    end
+  end
+  return changed
+end
+
+---An update is labelled by its row's key or, in a table without one, by its row id.
+---@param columns lamina.Column[]
+---@param key_columns lamina.Column[]
+---@param change lamina.Change
+---@return string
+function difference.row_line(columns, key_columns, change)
+  if change.op == "insert" then
+    return terminal.paint("green", "+ " .. assignments(columns, change.after))
+  elseif change.op == "delete" then
+    return terminal.paint("red", "- " .. assignments(columns, change.before))
+  end
+  local label = #key_columns > 0 and assignments(key_columns, change.before) or "ROW__ID=" .. change.row_id
+  local parts = { terminal.paint("yellow", CHANGED .. " " .. label) }
+  for _, column in ipairs(difference.changed_columns(columns, change)) do
+    local old, new = literal(column, change.before[column.name]), literal(column, change.after[column.name])
+    parts[#parts + 1] = transition(terminal.escape(column.name), old, new)
+  end
+  if #parts == 1 then
+    parts[2] = "written again with the same values"
+  end
+  return table.concat(parts, "  ")
+end
+
+---@param columns lamina.Column[]
+---@return table<integer, lamina.Column>
+local function by_id(columns)
+  local map = {}
+  for _, column in ipairs(columns) do
+    map[column.id] = column
+  end
+  return map
+end
+
+---@param column lamina.Column
+---@return string
+local function declaration(column)
+  return terminal.escape(column.name) .. " " .. column.type
+end
+
+---One line for each column that was dropped, added, renamed or retyped.
+---@param old_columns lamina.Column[]
+---@param new_columns lamina.Column[]
+---@return string[]
+function difference.schema_lines(old_columns, new_columns)
+  local lines, old_by_id, new_by_id = {}, by_id(old_columns), by_id(new_columns)
+  for _, old in ipairs(old_columns) do
+    if not new_by_id[old.id] then
+      lines[#lines + 1] = terminal.paint("red", "- column " .. declaration(old))
+    end
+  end
+  for _, new in ipairs(new_columns) do
+    local old = old_by_id[new.id]
+    if not old then
+      lines[#lines + 1] = terminal.paint("green", "+ column " .. declaration(new))
+    elseif declaration(old) ~= declaration(new) then
+      local label = terminal.paint("yellow", CHANGED .. " column")
+      lines[#lines + 1] = transition(label, declaration(old), declaration(new))
+    end
+  end
+  return lines
+end
+
+return difference
