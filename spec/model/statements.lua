@@ -170,7 +170,8 @@ end
 function statements.add_column(history, _, draft, real)
   local column = history:new_column(pick(values.TYPES))
   alter(draft, "add", column)
-  return history:call(real, "add_column", { name = column.name, type = column.type, default = column.default })
+  local definition = { name = column.name, type = column.type, default = column.default }
+  return history:call(real, "add_column", definition)
 end
 
 function statements.rename_column(history, _, draft, real)

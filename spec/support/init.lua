@@ -4,6 +4,9 @@ local lfs = require("lfs")
 
 local support = {}
 
+-- A statement of this many rows is stored as a columnar part, and one of a few rows is not.
+support.LARGE = 1500
+
 -- ---- Files and programs ---------------------------------------------------------------------------
 
 function support.write_file(path, text)
@@ -182,6 +185,26 @@ end
 function support.rows(source, order_by, options)
   local rows = support.collect(source:scan(options or {}))
   return order_by and support.sorted(rows, order_by) or rows
+end
+
+-- The same at a point in the table's history.
+function support.rows_at(source, point, order_by)
+  local pinned <close> = source:at(point)
+  return support.rows(pinned, order_by)
+end
+
+-- A table's columns as an array like { "id bigint", "name string" }.
+function support.columns(source)
+  local columns = {}
+  for index, column in ipairs(source:schema()) do
+    columns[index] = column.name .. " " .. column.type
+  end
+  return columns
+end
+
+-- The numbers of a table's retained versions.
+function support.versions(source)
+  return support.pluck(source:history(), "version")
 end
 
 -- One field of each row, as an array.
