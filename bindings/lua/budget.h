@@ -1,6 +1,6 @@
 /* A Lua state for one policy, in which steps, memory and processor time are limited. */
-#ifndef LM_LUA_BUDGET_H
-#define LM_LUA_BUDGET_H
+#ifndef LB_BUDGET_H
+#define LB_BUDGET_H
 
 #include <lua.h>
 #include <stdatomic.h>

@@ -1,0 +1,10 @@
+/* The thread that applies the policies of an engine's tables. */
+#ifndef LB_BACKGROUND_H
+#define LB_BACKGROUND_H
+
+#include <lua.h>
+
+/* Pushes the table `core.background`, which lua/lamina/policy/types.lua describes. */
+int luaopen_lamina_core_background(lua_State *L);
+
+#endif

@@ -1,0 +1,35 @@
+---The program's side of the background thread, which runs `lamina.policy.rounds` in its own Lua state.
+local core = require("lamina.core")
+
+local DEFAULT_INTERVAL_SECONDS = 5
+
+---@class lamina.policy.Background
+---@field private thread lamina.core.BackgroundHandle
+local Background = {}
+Background.__index = Background
+
+---Starts the engine's thread, or shares the one that it has, whose options then stand.
+---@param db lamina.core.Db
+---@param options { interval: number?, policy_path: string? }
+---@return lamina.policy.Background
+function Background.start(db, options)
+  local interval = options.interval or DEFAULT_INTERVAL_SECONDS
+  local thread = core.background.start(db, interval, package.path, options.policy_path or "")
+  return setmetatable({ thread = thread }, Background)
+end
+
+---Gives up this share of the thread. The last one waits for the thread to end.
+function Background:stop()
+  self.thread:close()
+end
+
+---@return string[] messages of what failed in the last round
+function Background:errors()
+  local messages = {}
+  for message in self.thread:report():gmatch("([^\0]*)\0") do
+    messages[#messages + 1] = message
+  end
+  return messages
+end
+
+return Background

@@ -1,0 +1,161 @@
+---`db:clean`: applies the tables' policies on demand. Every policy is asked before anything is done, so
+---a broken one changes nothing, in any table.
+local Versions = require("lamina.policy.versions")
+local compaction = require("lamina.policy.compaction")
+local core = require("lamina.core")
+local errors = require("lamina.errors")
+local failed_writes = require("lamina.policy.failed_writes")
+local host = require("lamina.policy.host")
+local retention = require("lamina.policy.retention")
+local sources = require("lamina.policy.sources")
+
+local clean = {}
+
+---@class lamina.CleanOptions
+---@field table? string
+---@field dry_run? boolean
+---@field policy? string|function a retention policy, by name or itself, instead of the tables' own
+---@field policy_file? string the same, by its path
+---@field now? string|number the time that the policies see
+---@field explain? boolean adds `kept` to the result
+
+---@class lamina.Cleaning
+---@field dropped table<string, integer[]> by table; one that lost no version is left out
+---@field rolled_back integer
+---@field kept? table<string, lamina.KeptVersion[]>
+
+---@class lamina.policy.Plan
+---@field entry lamina.core.TableEntry
+---@field versions lamina.policy.Versions
+---@field drop integer[]
+---@field roll_back integer[]
+---@field merges integer[][]
+
+local OPTION_TYPES = {
+  table = "string",
+  dry_run = "boolean",
+  policy = "string or function",
+  policy_file = "string",
+  now = "string or number",
+  explain = "boolean",
+}
+
+---@param options any
+local function check_options(options)
+  if type(options) ~= "table" then errors.raise("invalid", "the options of clean must be a table") end
+  for name, value in pairs(options) do
+    if not OPTION_TYPES[name] then
+      errors.raise("invalid", "clean has no option '%s'", name)
+    elseif not OPTION_TYPES[name]:find(type(value), 1, true) then
+      errors.raise("invalid", "the option %s must be a %s, not a %s", name, OPTION_TYPES[name], type(value))
+    end
+  end
+  if options.policy and options.policy_file then errors.raise("invalid", "give policy or policy_file, not both") end
+end
+
+---@param policy_path string?
+---@param options lamina.CleanOptions
+---@return lamina.policy.Override?
+local function find_override(policy_path, options)
+  local policy, file = options.policy, options.policy_file
+  if file then
+    return sources.read(file, file:match("[^/]*$")) or errors.raise("policy", "there is no policy file %s", file)
+  elseif type(policy) ~= "string" then
+    return policy
+  elseif not sources.is_name(policy) then
+    errors.raise("invalid", sources.describe_missing(policy_path, "retention", policy))
+  end
+  return sources.find(policy_path, "retention." .. policy)
+    or errors.raise("policy", sources.describe_missing(policy_path, "retention", policy))
+end
+
+---@param txn lamina.core.Txn
+---@param name string?
+---@return lamina.core.TableEntry[] entries all, or the table of this name, or else the dropped ones that had it
+local function choose_tables(txn, name)
+  local entries = txn:list_tables()
+  if not name then return entries end
+  local id, why_not = txn:find_table(name)
+  local chosen = {}
+  for _, entry in ipairs(entries) do
+    if entry.id == id or (not id and entry.name:lower() == name:lower()) then chosen[#chosen + 1] = entry end
+  end
+  if #chosen == 0 then errors.raise("not_found", assert(why_not)) end
+  return chosen
+end
+
+---The transaction ends here, so that it holds nothing back when the plans are carried out.
+---@param db lamina.core.Db
+---@param policy_path string?
+---@param options lamina.CleanOptions
+---@return lamina.policy.Plan[]
+local function make_plans(db, policy_path, options)
+  local override = find_override(policy_path, options)
+  local txn <close> = db:begin_read()
+  local now = options.now and core.parse_time(options.now) or core.now()
+  local plans = {}
+  for index, entry in ipairs(choose_tables(txn, options.table)) do
+    local versions <close> = Versions.new(txn, entry.id)
+    if options.explain then versions:count() end
+    plans[index] = {
+      entry = entry,
+      versions = versions,
+      drop = retention.decide(policy_path, txn, versions, host.context(entry, now), override),
+      -- Heartbeats follow the real clock: against another, live writers would look dead.
+      roll_back = failed_writes.decide(policy_path, txn, entry, "clean") or {},
+      merges = compaction.decide(policy_path, txn, entry, now),
+    }
+  end
+  return plans
+end
+
+---@param db lamina.core.Db
+---@param plans lamina.policy.Plan[]
+---@param dry_run boolean?
+---@return integer count
+local function roll_back(db, plans, dry_run)
+  local seen, count = {}, 0
+  for _, plan in ipairs(plans) do
+    for _, id in ipairs(plan.roll_back) do
+      if not seen[id] and (dry_run or db:roll_back(id)) then count = count + 1 end
+      seen[id] = true
+    end
+  end
+  return count
+end
+
+---Tables that were dropped can share a name with another.
+---@param by_name table<string, any[]>
+---@param name string
+---@param items any[]
+local function add(by_name, name, items)
+  if #items == 0 then return end
+  local list = by_name[name] or {}
+  by_name[name] = table.move(items, 1, #items, #list + 1, list)
+end
+
+---@param db lamina.core.Db
+---@param policy_path string?
+---@param options? lamina.CleanOptions
+---@return lamina.Cleaning
+function clean.run(db, policy_path, options)
+  if options == nil then options = {} end
+  check_options(options)
+  local plans = make_plans(db, policy_path, options)
+
+  local result = { dropped = {}, rolled_back = roll_back(db, plans, options.dry_run) }
+  result.kept = options.explain and {} or nil
+  for _, plan in ipairs(plans) do
+    local id, name = plan.entry.id, plan.entry.name
+    local dropped = #plan.drop > 0 and db:expire(id, plan.drop, options.dry_run) or {}
+    add(result.dropped, name, dropped)
+    if result.kept then add(result.kept, name, retention.explain(plan.versions, plan.drop, dropped)) end
+    if not options.dry_run then
+      compaction.apply(db, id, plan.merges)
+      db:reclaim(id, "all")
+    end
+  end
+  return result
+end
+
+return clean

@@ -1,0 +1,57 @@
+---Rolls back the unfinished writes that a table's failed-writes policy gives up on.
+local core = require("lamina.core")
+local host = require("lamina.policy.host")
+
+local failed_writes = {}
+
+---@param policy_path string?
+---@param txn lamina.core.Txn
+---@param entry lamina.core.TableEntry
+---@param event "commit"|"clean"
+---@param now? integer
+---@return integer[]? ids of the writes to roll back; nil if no other write is open
+function failed_writes.decide(policy_path, txn, entry, event, now)
+  local writes = txn:list_unfinished(entry.id) --[[@as lamina.policy.Write[] ]]
+  if #writes == 0 then return nil end
+
+  local listed = {}
+  for _, write in ipairs(writes) do
+    listed[write.id] = true
+    write.started_at = host.seconds(write.started_at --[[@as integer]])
+    write.heartbeat_at = host.seconds(write.heartbeat_at --[[@as integer]])
+  end
+
+  -- Any other id could be that of a write to another table, or of the committing transaction.
+  local function verify(ids)
+    for _, id in ipairs(ids) do
+      if not listed[id] then return ("answered with %d, which is not the id of one of the writes"):format(id) end
+    end
+  end
+
+  local context = host.context(entry, now or core.now())
+  context.event = event
+  return (host.ask {
+    kind = "failed_writes",
+    policy_path = policy_path,
+    context = context,
+    input = writes,
+    verify = verify,
+  })
+end
+
+---Asks about every table that the transaction has written to, and only then acts, so that one broken
+---policy leaves all writers alone.
+---@param policy_path string?
+---@param txn lamina.core.Txn
+function failed_writes.before_commit(policy_path, txn)
+  local failed = {}
+  for _, entry in ipairs(txn:list_tables(true)) do
+    local ids = failed_writes.decide(policy_path, txn, entry, "commit")
+    if ids then table.move(ids, 1, #ids, #failed + 1, failed) end
+  end
+  for _, id in ipairs(failed) do
+    txn:db():roll_back(id)
+  end
+end
+
+return failed_writes

@@ -1,0 +1,87 @@
+---Asks a table's retention policy which versions to drop. The engine spares those that are in use.
+local answers = require("lamina.policy.answers")
+local errors = require("lamina.errors")
+local host = require("lamina.policy.host")
+local lazy_list = require("lamina.policy.lazy_list")
+
+local retention = {}
+
+---@alias lamina.policy.Override lamina.policy.Source|function
+
+---A function is the program's own code, and runs like the rest of it, without a sandbox.
+---@param policy function
+---@param versions lamina.policy.Versions
+---@param context lamina.policy.Context
+---@param verify fun(numbers: integer[]): string?
+---@return integer[]
+local function ask_function(policy, versions, context, verify)
+  local list = lazy_list(
+    function(index) return versions:get(index) end,
+    function() return versions:count() end
+  )
+  local ok, answer = pcall(function() return answers.retention(policy(list, context)) end)
+  if not ok and errors.is(answer) then error(answer, 0) end
+  local fault = not ok and tostring(answer) or verify(answer)
+  if fault then errors.raise("policy", "the retention policy of table %s failed: %s", context.table, fault) end
+  return answer
+end
+
+---@param policy_path string?
+---@param txn lamina.core.Txn
+---@param versions lamina.policy.Versions
+---@param context lamina.policy.Context
+---@param override? lamina.policy.Override instead of the policy that the table names
+---@return integer[] versions to drop
+function retention.decide(policy_path, txn, versions, context, override)
+  local function verify(numbers)
+    local latest = txn:version()
+    for _, number in ipairs(numbers) do
+      if number < 1 or number > latest then return ("answered with %d, which is no version"):format(number) end
+    end
+  end
+
+  if type(override) == "function" then return ask_function(override, versions, context, verify) end
+  return (host.ask {
+    kind = "retention",
+    policy_path = policy_path,
+    context = context,
+    source = override,
+    input = versions,
+    lazy = true,
+    verify = verify,
+  })
+end
+
+---@class lamina.KeptVersion
+---@field version integer
+---@field reason "latest"|"tagged"|"read"|"policy"
+---@field tags string[]
+---@field readers integer
+
+---Says why each version that was not dropped stays.
+---@param versions lamina.policy.Versions read to its end
+---@param proposed integer[] what the policy answered
+---@param dropped integer[] what the engine agreed to
+---@return lamina.KeptVersion[]
+function retention.explain(versions, proposed, dropped)
+  local fate, kept = {}, {}
+  for _, number in ipairs(proposed) do
+    fate[number] = "spared"
+  end
+  for _, number in ipairs(dropped) do
+    fate[number] = "dropped"
+  end
+  for index = 1, versions.known do
+    local version = assert(versions:get(index))
+    if fate[version.version] ~= "dropped" then
+      local reason = version.latest and "latest"
+        or #version.tags > 0 and "tagged"
+        or (version.readers > 0 or fate[version.version] == "spared") and "read"
+        or "policy"
+      kept[#kept + 1] = { version = version.version, reason = reason, tags = version.tags, readers = version.readers }
+    end
+  end
+  return kept
+end
+
+return retention
