@@ -23,7 +23,8 @@ lm_verdict lm_predicate_judge(const lm_predicate *predicate, const lm_statistics
 /* Removes from `rows` those that do not pass. */
 void lm_predicate_filter(const lm_predicate *predicate, const lm_vector *vector, lm_mask *rows);
 
-/* True for EQ and ANY_OF, with the distinct values that pass, in order and without NULL. */
+/* True for EQ and ANY_OF, with the distinct values that pass, in order and without NULL. Also
+ * true, with none, for a comparison that nothing can pass. */
 bool lm_predicate_listed(const lm_predicate *predicate, const lamina_value **values, size_t *count);
 
 #endif

@@ -55,14 +55,18 @@ static inline lm_bytes lm_vector_entry(const lm_vector *vector, uint64_t code) {
                       vector->offsets[code + 1] - vector->offsets[code]};
 }
 
-/* Text is borrowed from the vector. */
+/* The value that a code stands for. Text is borrowed from the vector. */
+static inline lamina_value lm_vector_decode(const lm_vector *vector, uint64_t code) {
+    if (lm_type_storage(vector->type) != LM_BYTES) {
+        return (lamina_value){.type = vector->type, .integer = (int64_t)(vector->base + code)};
+    }
+    lm_bytes entry = lm_vector_entry(vector, code);
+    return (lamina_value){.type = vector->type, .size = (uint32_t)entry.size, .bytes = entry.data};
+}
+
 static inline lamina_value lm_vector_value(const lm_vector *vector, uint32_t row) {
     if (lm_vector_is_null(vector, row)) return (lamina_value){0};
-    if (lm_type_storage(vector->type) != LM_BYTES) {
-        return (lamina_value){.type = vector->type, .integer = lm_vector_integer(vector, row)};
-    }
-    lm_bytes entry = lm_vector_entry(vector, lm_vector_code(vector, row));
-    return (lamina_value){.type = vector->type, .size = (uint32_t)entry.size, .bytes = entry.data};
+    return lm_vector_decode(vector, lm_vector_code(vector, row));
 }
 
 /* Removes the vector's NULL rows from `rows`. */
