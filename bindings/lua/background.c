@@ -167,6 +167,7 @@ static bool start_thread(worker *self) {
     pthread_sigmask(SIG_SETMASK, &all, &previous);
     bool started = pthread_create(&self->thread, NULL, work, self) == 0;
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    if (started) pthread_setname_np(self->thread, "lamina-policies");
     return started;
 }
 

@@ -37,7 +37,7 @@ typedef struct {
 
 /* What one call may use, and what each item of its input adds, so that a long history is no failure. */
 static const allowance BASE = {.steps = 20e6, .bytes = 64.0 * 1024 * 1024, .seconds = 2};
-static const allowance PER_ITEM = {.steps = 5000, .bytes = 1024, .seconds = 200e-6};
+static const allowance PER_ITEM = {.steps = 10000, .bytes = 1024, .seconds = 200e-6};
 
 typedef struct {
     lua_State *guest;  /* Its stack holds the entry function, and above it the thread of a call. */

@@ -101,8 +101,7 @@ local function make_plans(db, policy_path, options)
       entry = entry,
       versions = versions,
       drop = retention.decide(policy_path, txn, versions, host.context(entry, now), override),
-      -- Heartbeats follow the real clock: against another, live writers would look dead.
-      roll_back = failed_writes.decide(policy_path, txn, entry, "clean") or {},
+      roll_back = failed_writes.decide(policy_path, txn, entry, "clean", now) or {},
       merges = compaction.decide(policy_path, txn, entry, now),
     }
   end

@@ -8,14 +8,18 @@ local failed_writes = {}
 ---@param txn lamina.core.Txn
 ---@param entry lamina.core.TableEntry
 ---@param event "commit"|"clean"
----@param now? integer
+---@param now? integer the time that the policy sees, if not the real one
 ---@return integer[]? ids of the writes to roll back; nil if no other write is open
 function failed_writes.decide(policy_path, txn, entry, event, now)
+  local listed_at = core.now()
   local writes = txn:list_unfinished(entry.id) --[[@as lamina.policy.Write[] ]]
   if #writes == 0 then return nil end
 
+  now = now or core.now()
   local listed = {}
   for _, write in ipairs(writes) do
+    -- A live writer's heart is beating right now, whichever time the policy is told that it is.
+    if write.heartbeat_at >= listed_at then write.heartbeat_at = now end
     listed[write.id] = true
     write.started_at = host.seconds(write.started_at --[[@as integer]])
     write.heartbeat_at = host.seconds(write.heartbeat_at --[[@as integer]])
@@ -28,7 +32,7 @@ function failed_writes.decide(policy_path, txn, entry, event, now)
     end
   end
 
-  local context = host.context(entry, now or core.now())
+  local context = host.context(entry, now)
   context.event = event
   return (host.ask {
     kind = "failed_writes",

@@ -7,10 +7,11 @@ local find, match, sub = string.find, string.match, string.sub
 local CHARACTERS_PER_STEP = 4
 
 ---@class lamina.policy.PatternItem
----@field kind "open"|"close"|"end"|"copy"|"single"|"repeated"
+---@field kind "open"|"close"|"end"|"copy"|"balance"|"single"|"repeated"
 ---@field probe? string an anchored pattern for the item alone; if it repeats, for its longest run
 ---@field one? string an anchored pattern for one character of a run
 ---@field repetition? string one of * + - ?
+---@field opener? string
 ---@field capture? integer
 
 ---@param pattern string
@@ -56,8 +57,11 @@ local function parse(pattern)
       item = { kind = "close", capture = table.remove(unclosed) or error("invalid pattern capture") }
     elseif two == "$" then
       item = { kind = "end" }
-    elseif two == "%b" or two == "%f" then
-      last = two == "%b" and at + 3 or class_end(pattern, at + 2)
+    elseif two == "%b" then
+      last = at + 3
+      item = { kind = "balance", probe = "^" .. sub(pattern, at, last), opener = sub(pattern, at + 2, at + 2) }
+    elseif two == "%f" then
+      last = class_end(pattern, at + 2)
       item = { kind = "single", probe = "^" .. sub(pattern, at, last) }
     elseif find(two, "^%%%d") then
       item, last = { kind = "copy", capture = tonumber(sub(two, 2)) }, at + 1
@@ -79,8 +83,7 @@ local function walker(charge, subject, items)
   ---@return integer? after
   local function probe(pattern, at)
     local _, last = find(subject, pattern, at)
-    local unbalanced = not last and find(pattern, "^^%%b") and sub(subject, at, at) == sub(pattern, 4, 4)
-    charge(((unbalanced and #subject or last or at) - at + 1) * #pattern / CHARACTERS_PER_STEP)
+    charge(((last or at) - at + 2) * #pattern / CHARACTERS_PER_STEP)
     return last and last + 1
   end
 
@@ -112,6 +115,11 @@ local function walker(charge, subject, items)
       return nil
     elseif item.kind == "single" then
       at = probe(item.probe, at)
+    elseif item.kind == "balance" then
+      local after = probe(item.probe, at)
+      local never_closed = not after and sub(subject, at, at) == item.opener
+      if never_closed then charge((#subject - at) / CHARACTERS_PER_STEP) end
+      at = after
     elseif item.kind == "copy" then
       at = copy(item.capture, at)
     elseif item.kind == "end" then

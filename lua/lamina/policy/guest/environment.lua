@@ -4,7 +4,7 @@ local charge = require("lamina.policy.guest.host").charge
 local rehearse = require("lamina.policy.guest.backtracking")
 
 ---A search that cannot take more steps than this is charged its worst case, and not rehearsed.
-local CHEAP_SEARCH_STEPS = 500
+local CHEAP_SEARCH_STEPS = 2000
 local CHARACTERS_PER_STEP = 16
 
 local BASIC = "_VERSION assert error getmetatable ipairs next pairs rawequal rawget rawlen rawset select "
@@ -69,6 +69,15 @@ local function as_text(value)
   return (type(value) == "string" or type(value) == "number") and value .. "" or nil
 end
 
+---@param pattern string
+---@return integer choices at least the number of its items that can take more than one character
+local function count_choices(pattern)
+  local _, repetitions = string.gsub(pattern, "[*+?-]", "")
+  local _, balances_and_copies = string.gsub(pattern, "%%[b%d]", "")
+  charge(#pattern)
+  return repetitions + balances_and_copies
+end
+
 ---@param extent "first"|"all"
 ---@param subject any
 ---@param pattern any
@@ -77,7 +86,7 @@ end
 local function pay_for_search(extent, subject, pattern, from, manner)
   subject, pattern = as_text(subject), as_text(pattern)
   if not (subject and pattern) then return end
-  local choices = manner == "plain" and 0 or select(2, string.gsub(pattern, "[*+?%%-]", "%0"))
+  local choices = manner == "plain" and 0 or count_choices(pattern)
   local worst_case = (#subject + 2) ^ (choices + 1) * (#pattern + 1) / CHARACTERS_PER_STEP
   if choices == 0 or worst_case <= CHEAP_SEARCH_STEPS then return charge(worst_case) end
 
