@@ -66,7 +66,8 @@ static bool damaged(lamina_status *status) {
 static bool expand_body(lm_parser *parser, char **body, lamina_status *status) {
     uint64_t size = lm_take_varint(parser);
     lm_bytes block = parser->rest;
-    if (size == 0 || size > LZ4_MAX_INPUT_SIZE || block.size > size || size > block.size * MAX_LZ4_RATIO) {
+    if (size == 0 || size > LZ4_MAX_INPUT_SIZE || block.size > LZ4_MAX_INPUT_SIZE ||
+        size > block.size * MAX_LZ4_RATIO) {
         return damaged(status);
     }
     *body = malloc(size);
