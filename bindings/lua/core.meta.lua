@@ -365,7 +365,7 @@ function Table:export(output, options) end
 ---@class lamina.core.Scan: lamina.core.Handle
 local Scan = {}
 
----@return string[] names in their own spelling; shared: never change them
+---@return string[] names in their own spelling
 function Scan:columns() end
 
 ---@param nulls? boolean

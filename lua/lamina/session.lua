@@ -72,6 +72,22 @@ function Session:check_open()
   end
 end
 
+function Session:check_writable()
+  self:check_open()
+  if self.pinned then
+    errors.raise("read_only", "a pinned version cannot be written to")
+  end
+end
+
+---For work on the database that no transaction can include.
+---@param call string
+function Session:check_unbound(call)
+  self:check_writable()
+  if self.txn then
+    errors.raise("invalid", "%s cannot be part of a transaction", call)
+  end
+end
+
 ---Gives a transaction to read from: `local txn, _ <close> = session:read()`.
 ---@return lamina.core.Txn txn
 ---@return lamina.core.Txn? owned the same, if it was begun for the caller, who must then close it
@@ -82,6 +98,12 @@ function Session:read()
   end
   local txn = self.connection.db:begin_read()
   return txn, txn
+end
+
+---@return integer
+function Session:version()
+  local txn, _ <close> = self:read()
+  return txn:version()
 end
 
 ---@param policy_path string?
@@ -169,10 +191,8 @@ function Session:write(options, statement)
       statement(transaction.txn)
     end)
   end
-  self:check_open()
-  if self.pinned then
-    errors.raise("read_only", "a pinned version cannot be written to")
-  elseif options then
+  self:check_writable()
+  if options then
     errors.raise("invalid", "in a transaction, message, job and time are options of the transaction")
   end
   if not self.txn:replays() then

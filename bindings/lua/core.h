@@ -1,0 +1,51 @@
+/* The module lamina.core, which core.meta.lua describes, and what its files share. */
+#ifndef LB_CORE_H
+#define LB_CORE_H
+
+#include "handle.h"
+
+#define LB_INPUT "lamina.core.input"
+#define LB_OUTPUT "lamina.core.output"
+
+__attribute__((visibility("default"))) int luaopen_lamina_core(lua_State *L);
+
+/* Each defines the types of one file. They run with the module on top of the stack. */
+void lb_define_database(lua_State *L);
+void lb_define_transaction(lua_State *L);
+void lb_define_table(lua_State *L);
+void lb_define_write(lua_State *L);
+void lb_define_history(lua_State *L);
+void lb_define_files(lua_State *L);
+void lb_define_output(lua_State *L);
+void lb_define_spool(lua_State *L);
+
+/* Methods that live with the type that they make. */
+int lb_db_begin(lua_State *L);
+int lb_db_begin_read(lua_State *L);
+int lb_db_input(lua_State *L);
+int lb_txn_table(lua_State *L);
+int lb_txn_write(lua_State *L);
+int lb_txn_history(lua_State *L);
+int lb_txn_load(lua_State *L);
+int lb_table_feed(lua_State *L);
+int lb_table_export(lua_State *L);
+
+/* Pushes a database handle whose object the caller then sets. */
+lb_handle *lb_new_db(lua_State *L);
+
+/* Pushes a handle that has the same parent as the table handle at index 1, and so may outlive it. */
+lb_handle *lb_new_beside_table(lua_State *L, const char *type, void (*release)(void *object));
+
+/* Pushes a table with the fields of a commit. */
+void lb_push_commit(lua_State *L, const lamina_commit_info *commit);
+
+/* Pushes a table with the fields of an operation whose column name is lent. */
+void lb_push_operation(lua_State *L, lb_loan loan, lamina_operation operation);
+
+/* Reads the fields `mode` and `partition` of the table at `index`; leaves scratch memory on the stack. */
+lamina_write_options lb_to_write_options(lua_State *L, int index);
+
+/* The descriptor of the open output at `index`. */
+int lb_output_fd(lua_State *L, int index);
+
+#endif

@@ -1,0 +1,219 @@
+/* Table and scan handles: every read of rows. A scan's attachment is the array of its columns' names. */
+#include "core.h"
+#include "definition.h"
+#include "fields.h"
+#include "values.h"
+
+static void release_table(void *table) {
+    lamina_table_close(table);
+}
+
+static void release_scan(void *scan) {
+    lamina_scan_close(scan);
+}
+
+int lb_txn_table(lua_State *L) {
+    lamina_table_id id = lb_to_id(L, 2, "the table");
+    lb_check(L, 1, LB_TXN);
+    lb_handle *handle = lb_new(L, LB_TABLE, 1, release_table);
+    lamina_table *table = NULL;
+    lamina_status status;
+    lb_try(L, lamina_table_open(lb_check(L, 1, LB_TXN), id, &table, &status), &status);
+    handle->object = table;
+    return 1;
+}
+
+lb_handle *lb_new_beside_table(lua_State *L, const char *type, void (*release)(void *object)) {
+    lb_check(L, 1, LB_TABLE);
+    lua_getiuservalue(L, 1, LB_PARENT);
+    return lb_new(L, type, -1, release);
+}
+
+static int table_definition(lua_State *L) {
+    const lb_handle *table = lb_check_handle(L, 1, LB_TABLE);
+    lb_push_derived(L, table, table->object, LB_DEFINITION);
+    return 1;
+}
+
+static int table_column(lua_State *L) {
+    const char *name = lb_to_text(L, 2, "a column's name");
+    size_t place = 0;
+    lamina_status status;
+    lb_try(L, lamina_table_column(lb_check(L, 1, LB_TABLE), name, &place, &status), &status);
+    lua_pushinteger(L, (lua_Integer)place + 1);
+    return 1;
+}
+
+/* Returns the row of a get or a fetch, or nil. */
+static int return_row(lua_State *L, const lb_handle *table, const lamina_value *row, bool nulls) {
+    if (row == NULL) {
+        lua_pushnil(L);
+        return 1;
+    }
+    lb_loan loan = lb_borrow(table);
+    size_t width = lamina_table_definition(table->object)->column_count;
+    lb_push_derived(L, table, table->object, LB_NAMES);
+    lb_push_row(L, loan, row, width, -1, nulls);
+    return 1;
+}
+
+static int table_get(lua_State *L) {
+    enum { FIRST_KEY = 3 };
+    lamina_value key[LAMINA_MAX_COLUMNS];
+    int count = lua_gettop(L) < FIRST_KEY ? 0 : lua_gettop(L) - FIRST_KEY + 1;
+    if (count > LAMINA_MAX_COLUMNS) lb_raise(L, LAMINA_INVALID, "no key has %d values", count);
+    for (int i = 0; i < count; i++) {
+        if (lua_isnil(L, FIRST_KEY + i)) lb_raise(L, LAMINA_INVALID, "a key cannot be nil");
+        key[i] = lb_to_value(L, FIRST_KEY + i, "key");
+    }
+    const lb_handle *table = lb_check_handle(L, 1, LB_TABLE);
+    const lamina_value *row = NULL;
+    lamina_status status;
+    lb_try(L, lamina_get(table->object, count > 0 ? key : NULL, (size_t)count, &row, &status), &status);
+    return return_row(L, table, row, lua_toboolean(L, 2));
+}
+
+static int table_fetch(lua_State *L) {
+    uint64_t version = lb_to_id(L, 2, "the version");
+    uint64_t row_id = lb_to_id(L, 3, "the row id");
+    const lb_handle *table = lb_check_handle(L, 1, LB_TABLE);
+    const lamina_value *row = NULL;
+    lamina_status status;
+    lb_try(L, lamina_fetch(table->object, version, row_id, &row, &status), &status);
+    return return_row(L, table, row, lua_toboolean(L, 4));
+}
+
+static void push_scan_names(lua_State *L, const lb_handle *scan) {
+    lb_loan loan = lb_borrow(scan);
+    size_t width = lamina_scan_width(scan->object);
+    lua_createtable(L, (int)width, 0);
+    for (size_t i = 0; i < width; i++) {
+        lb_check_loan(L, loan);
+        lua_pushstring(L, lamina_scan_column_name(scan->object, i));
+        lua_rawseti(L, -2, (lua_Integer)i + 1);
+    }
+}
+
+static int table_scan(lua_State *L) {
+    lua_settop(L, 3);
+    size_t count = 0;
+    const char **columns = lb_to_texts(L, 2, &count);
+    lamina_filter filter = lb_to_filter(L, 3);
+    lb_handle *handle = lb_new_beside_table(L, LB_SCAN, release_scan);
+    const lb_handle *table = lb_check_handle(L, 1, LB_TABLE);
+    lamina_scan *scan = NULL;
+    lamina_status status;
+    lb_try(L, lamina_scan_open(table->object, columns, count, &filter, &scan, &status), &status);
+    handle->object = scan;
+    if (columns == NULL) {
+        lb_push_derived(L, table, table->object, LB_NAMES);
+    } else {
+        push_scan_names(L, handle);
+    }
+    lua_setiuservalue(L, -2, LB_ATTACHMENT);
+    return 1;
+}
+
+static int scan_columns(lua_State *L) {
+    push_scan_names(L, lb_check_handle(L, 1, LB_SCAN));
+    return 1;
+}
+
+static int scan_next(lua_State *L) {
+    bool nulls = lua_toboolean(L, 2);
+    const lb_handle *scan = lb_check_handle(L, 1, LB_SCAN);
+    const lamina_value *row = NULL;
+    lamina_status status;
+    lb_try(L, lamina_scan_next(scan->object, &row, &status), &status);
+    if (row == NULL) {
+        lua_pushnil(L);
+        return 1;
+    }
+    lua_getiuservalue(L, 1, LB_ATTACHMENT);
+    lb_push_row(L, lb_borrow(scan), row, lamina_scan_width(scan->object), -1, nulls);
+    return 1;
+}
+
+static int table_count(lua_State *L) {
+    lamina_filter filter = lb_to_filter(L, 2);
+    uint64_t count = 0;
+    lamina_status status;
+    lb_try(L, lamina_count(lb_check(L, 1, LB_TABLE), &filter, &count, &status), &status);
+    lua_pushinteger(L, (lua_Integer)count);
+    return 1;
+}
+
+static void read_measure(lua_State *L, int index, void *item) {
+    static const char *const FUNCTIONS[] = {"count", "sum", "min", "max", "avg", NULL};
+    lamina_measure *measure = item;
+    measure->function = (lamina_function)lb_field_choice(L, index, "func", FUNCTIONS);
+    measure->column = lb_field_text(L, index, "column");
+}
+
+static int table_aggregate(lua_State *L) {
+    lb_expect_table(L, 3, "the names");
+    bool nulls = lua_toboolean(L, 4);
+    lamina_filter filter = lb_field_filter(L, 2, "filter");
+    lamina_aggregation query = {.filter = &filter};
+    query.group_by = lb_field_texts(L, 2, "group_by", &query.group_count);
+    query.measures =
+        lb_field_array(L, 2, "measures", sizeof(lamina_measure), read_measure, &query.measure_count);
+
+    lb_handle *guard = lb_new_guard(L);
+    lamina_value *rows = NULL;
+    size_t count = 0;
+    lamina_status status;
+    lb_try(L, lamina_aggregate(lb_check(L, 1, LB_TABLE), &query, &rows, &count, &status), &status);
+    guard->object = rows;
+
+    size_t width = query.group_count + query.measure_count;
+    lua_createtable(L, (int)count, 0);
+    for (size_t i = 0; i < count; i++) {
+        lb_push_row(L, lb_borrow(guard), rows + i * width, width, 3, nulls);
+        lua_rawseti(L, -2, (lua_Integer)i + 1);
+    }
+    return 1;
+}
+
+static int table_list_parts(lua_State *L) {
+    lb_handle *guard = lb_new_guard(L);
+    lamina_part_entry *parts = NULL;
+    size_t count = 0;
+    lamina_status status;
+    lb_try(L, lamina_list_parts(lb_check(L, 1, LB_TABLE), &parts, &count, &status), &status);
+    guard->object = parts;
+    lua_createtable(L, (int)count, 0);
+    for (size_t i = 0; i < count; i++) {
+        lua_newtable(L);
+        lb_set_count(L, "id", parts[i].id);
+        lb_set_flag(L, "open", parts[i].open);
+        lb_set_count(L, "rows", parts[i].rows);
+        lb_set_count(L, "dead_rows", parts[i].dead_rows);
+        lb_set_count(L, "kills", parts[i].kills);
+        lb_set_count(L, "blocks", parts[i].blocks);
+        lb_set_count(L, "bytes", parts[i].bytes);
+        lb_set_count(L, "first_version", parts[i].first_version);
+        lb_set_count(L, "last_version", parts[i].last_version);
+        lua_rawseti(L, -2, (lua_Integer)i + 1);
+    }
+    return 1;
+}
+
+void lb_define_table(lua_State *L) {
+    static const luaL_Reg table_methods[] = {
+        {"definition", table_definition},
+        {"column", table_column},
+        {"get", table_get},
+        {"fetch", table_fetch},
+        {"scan", table_scan},
+        {"count", table_count},
+        {"aggregate", table_aggregate},
+        {"list_parts", table_list_parts},
+        {"feed", lb_table_feed},
+        {"export", lb_table_export},
+        {NULL, NULL},
+    };
+    static const luaL_Reg scan_methods[] = {{"columns", scan_columns}, {"next", scan_next}, {NULL, NULL}};
+    lb_define(L, LB_TABLE, "table", table_methods);
+    lb_define(L, LB_SCAN, "scan", scan_methods);
+}

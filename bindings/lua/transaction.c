@@ -1,0 +1,241 @@
+/* Transaction handles: beginning, committing, and the catalog. */
+#include "core.h"
+#include "definition.h"
+#include "fields.h"
+
+static void release_txn(void *txn) {
+    lamina_txn_close(txn);
+}
+
+static lb_handle *new_txn(lua_State *L) {
+    lb_check(L, 1, LB_DB);
+    return lb_new(L, LB_TXN, 1, release_txn);
+}
+
+static lamina_point to_point(lua_State *L, int index) {
+    lamina_point point = {.kind = LAMINA_LATEST};
+    if (lua_isnoneornil(L, index)) return point;
+    if (lb_push_field(L, index, "version") != LUA_TNIL) {
+        point = (lamina_point){.kind = LAMINA_AT_VERSION, .version = lb_to_id(L, -1, "the version")};
+    } else if (lb_push_field(L, index, "time") != LUA_TNIL) {
+        point = (lamina_point){.kind = LAMINA_AT_TIME, .time = lb_to_integer(L, -1, "the time")};
+    } else if (lb_push_field(L, index, "tag") != LUA_TNIL) {
+        point = (lamina_point){.kind = LAMINA_AT_TAG, .tag = lb_to_text(L, -1, "the tag")};
+    }
+    return point;
+}
+
+int lb_db_begin_read(lua_State *L) {
+    lamina_point point = to_point(L, 2);
+    lb_handle *handle = new_txn(L);
+    lamina_txn *txn = NULL;
+    lamina_status status;
+    lb_try(L, lamina_begin_read(lb_check(L, 1, LB_DB), &point, &txn, &status), &status);
+    handle->object = txn;
+    return 1;
+}
+
+int lb_db_begin(lua_State *L) {
+    lamina_txn_options options = {0};
+    if (!lua_isnoneornil(L, 2)) {
+        options.serializable = lb_field_flag(L, 2, "serializable");
+        options.message = lb_field_text(L, 2, "message");
+        options.job = lb_field_text(L, 2, "job");
+        options.has_time = lb_field_present(L, 2, "time");
+        options.time = lb_field_integer(L, 2, "time");
+    }
+    lb_handle *handle = new_txn(L);
+    lamina_txn *txn = NULL;
+    lamina_status status;
+    lb_try(L, lamina_begin(lb_check(L, 1, LB_DB), &options, &txn, &status), &status);
+    handle->object = txn;
+    return 1;
+}
+
+static int txn_db(lua_State *L) {
+    lb_check(L, 1, LB_TXN);
+    lua_getiuservalue(L, 1, LB_PARENT);
+    return 1;
+}
+
+static int txn_version(lua_State *L) {
+    lua_pushinteger(L, (lua_Integer)lamina_txn_version(lb_check(L, 1, LB_TXN)));
+    return 1;
+}
+
+static int txn_replays(lua_State *L) {
+    lua_pushboolean(L, lamina_txn_replays(lb_check(L, 1, LB_TXN)));
+    return 1;
+}
+
+void lb_push_commit(lua_State *L, const lamina_commit_info *commit) {
+    lua_createtable(L, 0, 8);
+    lb_set_count(L, "version", commit->version);
+    lb_set_integer(L, "time", commit->time);
+    lb_set_count(L, "inserted", commit->inserted);
+    lb_set_count(L, "updated", commit->updated);
+    lb_set_count(L, "deleted", commit->deleted);
+    lb_set_flag(L, "changed", commit->changed);
+    lb_set_flag(L, "replayed", commit->replayed);
+}
+
+static int txn_commit(lua_State *L) {
+    lamina_commit_info commit;
+    lamina_status status;
+    lamina_code code = lamina_commit(lb_check(L, 1, LB_TXN), &commit, &status);
+    if (code == LAMINA_UNJUDGED) {
+        lua_pushnil(L);
+        return 1;
+    }
+    lb_try(L, code, &status);
+    lb_push_commit(L, &commit);
+    return 1;
+}
+
+void lb_push_operation(lua_State *L, lb_loan loan, lamina_operation operation) {
+    lua_newtable(L);
+    lb_set_text(L, "kind", lamina_operation_name(operation.kind));
+    if (operation.column_id == 0) return;
+    lb_set_count(L, "column_id", operation.column_id);
+    lb_set_lent_text(L, loan, "column", operation.column);
+}
+
+static int txn_next_question(lua_State *L) {
+    const lb_handle *txn = lb_check_handle(L, 1, LB_TXN);
+    lb_loan loan = lb_borrow(txn);
+    lamina_question question;
+    if (!lamina_next_question(txn->object, &question)) {
+        lua_pushnil(L);
+        return 1;
+    }
+    lua_createtable(L, 0, 3);
+    lb_push_definition(L, loan, question.table);
+    lua_setfield(L, -2, "table");
+    lb_push_operation(L, loan, question.mine);
+    lua_setfield(L, -2, "mine");
+    lb_push_operation(L, loan, question.theirs);
+    lb_set_count(L, "version", question.their_version);
+    lua_setfield(L, -2, "theirs");
+    return 1;
+}
+
+static int txn_create_table(lua_State *L) {
+    lamina_definition definition = lb_to_definition(L, 2);
+    lamina_table_id table = 0;
+    lamina_status status;
+    lb_try(L, lamina_create_table(lb_check(L, 1, LB_TXN), &definition, &table, &status), &status);
+    lua_pushinteger(L, (lua_Integer)table);
+    return 1;
+}
+
+static int txn_alter_table(lua_State *L) {
+    lamina_table_id table = lb_to_id(L, 2, "the table");
+    size_t count = 0;
+    const lamina_alteration *alterations = lb_to_alterations(L, 3, &count);
+    lamina_status status;
+    lb_try(L, lamina_alter_table(lb_check(L, 1, LB_TXN), table, alterations, count, &status), &status);
+    return 0;
+}
+
+static int txn_find_table(lua_State *L) {
+    const char *name = lb_to_text(L, 2, "the table's name");
+    lamina_table_id table = 0;
+    lamina_status status;
+    lamina_code code = lamina_find_table(lb_check(L, 1, LB_TXN), name, &table, &status);
+    if (code == LAMINA_NOT_FOUND) {
+        lua_pushnil(L);
+        lua_pushstring(L, status.message);
+        return 2;
+    }
+    lb_try(L, code, &status);
+    lua_pushinteger(L, (lua_Integer)table);
+    return 1;
+}
+
+static int txn_list_tables(lua_State *L) {
+    bool only_written = lua_toboolean(L, 2);
+    lb_handle *guard = lb_new_guard(L);
+    const lb_handle *txn = lb_check_handle(L, 1, LB_TXN);
+    lb_loan loan = lb_borrow(txn);
+    lamina_table_entry *entries = NULL;
+    size_t count = 0;
+    lamina_status status;
+    lb_try(L, lamina_list_tables(txn->object, &entries, &count, &status), &status);
+    guard->object = entries;
+
+    lua_newtable(L);
+    lua_Integer listed = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (only_written && !entries[i].written) continue;
+        lua_createtable(L, 0, 5);
+        lb_set_count(L, "id", entries[i].id);
+        lb_set_flag(L, "dropped", entries[i].dropped);
+        lb_set_flag(L, "written", entries[i].written);
+        lb_check_loan(L, loan);
+        lb_set_text(L, "name", entries[i].definition->name);
+        lb_push_properties(L, loan, entries[i].definition);
+        lua_setfield(L, -2, "properties");
+        lua_rawseti(L, -2, ++listed);
+    }
+    return 1;
+}
+
+static int txn_list_unfinished(lua_State *L) {
+    lamina_table_id table = lb_to_id(L, 2, "the table");
+    lb_handle *guard = lb_new_guard(L);
+    lamina_unfinished_write *writes = NULL;
+    size_t count = 0;
+    lamina_status status;
+    lb_try(L, lamina_list_unfinished(lb_check(L, 1, LB_TXN), table, &writes, &count, &status), &status);
+    guard->object = writes;
+    lua_createtable(L, (int)count, 0);
+    for (size_t i = 0; i < count; i++) {
+        lua_createtable(L, 0, 5);
+        lb_set_count(L, "id", writes[i].id);
+        if (writes[i].job[0] != '\0') lb_set_text(L, "job", writes[i].job);
+        lb_set_integer(L, "started_at", writes[i].started_at);
+        lb_set_integer(L, "heartbeat_at", writes[i].heartbeat_at);
+        lb_set_flag(L, "finished", writes[i].finished);
+        lua_rawseti(L, -2, (lua_Integer)i + 1);
+    }
+    return 1;
+}
+
+static int txn_restore(lua_State *L) {
+    lamina_table_id table = lb_to_id(L, 2, "the table");
+    uint64_t version = lb_to_id(L, 3, "the version");
+    lamina_status status;
+    lb_try(L, lamina_restore(lb_check(L, 1, LB_TXN), table, version, &status), &status);
+    return 0;
+}
+
+static int txn_revert(lua_State *L) {
+    lamina_table_id table = lb_to_id(L, 2, "the table");
+    uint64_t version = lb_to_id(L, 3, "the version");
+    lamina_status status;
+    lb_try(L, lamina_revert(lb_check(L, 1, LB_TXN), table, version, &status), &status);
+    return 0;
+}
+
+void lb_define_transaction(lua_State *L) {
+    static const luaL_Reg methods[] = {
+        {"db", txn_db},
+        {"version", txn_version},
+        {"replays", txn_replays},
+        {"commit", txn_commit},
+        {"next_question", txn_next_question},
+        {"create_table", txn_create_table},
+        {"alter_table", txn_alter_table},
+        {"find_table", txn_find_table},
+        {"list_tables", txn_list_tables},
+        {"list_unfinished", txn_list_unfinished},
+        {"restore", txn_restore},
+        {"revert", txn_revert},
+        {"table", lb_txn_table},
+        {"write", lb_txn_write},
+        {"history", lb_txn_history},
+        {"load", lb_txn_load},
+        {NULL, NULL},
+    };
+    lb_define(L, LB_TXN, "transaction", methods);
+}

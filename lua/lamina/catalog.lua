@@ -1,0 +1,93 @@
+---The calls on tables by name, which databases, transactions and pinned views share.
+local Table = require("lamina.table")
+local check = require("lamina.check")
+local commit_options = require("lamina.commit_options")
+local definitions = require("lamina.definitions")
+local loading = require("lamina.loading")
+local restoring = require("lamina.restoring")
+
+---@class lamina.Catalog
+---@field session lamina.Session
+local Catalog = {}
+
+---@return integer version the latest for a database, and otherwise the one that is read
+function Catalog:version()
+  return self.session:version()
+end
+
+---@return string[] names sorted
+function Catalog:tables()
+  local txn, _ <close> = self.session:read()
+  return definitions.names(txn)
+end
+
+---@param name string
+---@return lamina.Table
+function Catalog:table(name)
+  local txn, _ <close> = self.session:read()
+  return Table.new(self.session, definitions.find(txn, name))
+end
+
+---@param name string
+---@param definition lamina.Definition
+---@param options? lamina.CommitOptions
+---@return lamina.Table
+function Catalog:create_table(name, definition, options)
+  local id
+  local commit = self.session:write(commit_options.check(options, "create_table"), function(txn)
+    id = definitions.create(self.session, txn, name, definition)
+  end)
+  if not id or (commit and commit.replayed) then
+    return self:table(name)
+  end
+  return Table.new(self.session, id)
+end
+
+---@param name string
+---@param options? lamina.CommitOptions
+---@return lamina.Commit?
+function Catalog:drop_table(name, options)
+  return self.session:write(commit_options.check(options, "drop_table"), function(txn)
+    txn:alter_table(definitions.find(txn, name), { { kind = "drop_table" } })
+  end)
+end
+
+---@param old string
+---@param new string
+---@param options? lamina.CommitOptions
+---@return lamina.Commit?
+function Catalog:rename_table(old, new, options)
+  local alteration = { kind = "rename_table", text = check.string(new, "the table's new name") }
+  return self.session:write(commit_options.check(options, "rename_table"), function(txn)
+    txn:alter_table(definitions.find(txn, old), { alteration })
+  end)
+end
+
+---@param name string
+---@param at? lamina.Point by default, the moment before the table was dropped
+---@param options? lamina.CommitOptions
+---@return lamina.Commit?
+function Catalog:restore_table(name, at, options)
+  return restoring.restore_table(self.session, name, at, options)
+end
+
+---@param name string
+---@param file lamina.File
+---@param options? lamina.LoadOptions
+---@param last? lamina.CommitOptions
+---@return lamina.Commit?
+function Catalog:load(name, file, options, last)
+  return loading.load(self.session, name, file, options, last)
+end
+
+---Makes a class that starts with these methods.
+---@param name string
+---@return any
+return function(name)
+  local class = { __name = name }
+  class.__index = class
+  for method, implementation in pairs(Catalog) do
+    class[method] = implementation
+  end
+  return class
+end

@@ -1,0 +1,142 @@
+---Finding, creating and describing tables, and changing their properties.
+local check = require("lamina.check")
+local errors = require("lamina.errors")
+local properties = require("lamina.policy.properties")
+
+---@class lamina.Definition
+---@field columns lamina.Column[]
+---@field key? string|string[]
+---@field partition_by? string|string[]
+---@field versioned_on? "sequence"|"time"
+---@field properties? table<string, string|number|boolean>
+
+local definitions = {}
+
+local COLUMN_FIELDS = {
+  id = check.count, -- Ignored, so that what `schema` returns can define another table.
+  name = check.string,
+  type = check.string,
+  not_null = check.boolean,
+  default = check.any,
+  comment = check.string,
+}
+
+---@param value any
+---@return lamina.Column
+function definitions.check_column(value)
+  local column = check.options(check.table(value, "a column"), COLUMN_FIELDS, "a column")
+  check.string(column.name, "a column's name")
+  check.string(column.type, ("the type of '%s'"):format(column.name))
+  return column
+end
+
+---@param value any
+---@param what string
+---@return table<string, string>
+function definitions.check_properties(value, what)
+  local texts = {}
+  for _, name in ipairs(check.keys(value, what)) do
+    local kind = type(value[name])
+    if kind ~= "string" and kind ~= "number" and kind ~= "boolean" then
+      check.refuse(value[name], ("the property '%s'"):format(name), "text")
+    end
+    texts[name] = tostring(value[name])
+  end
+  return texts
+end
+
+local DEFINITION_FIELDS = {
+  columns = check.array_of(definitions.check_column),
+  key = check.strings,
+  partition_by = check.strings,
+  versioned_on = check.one_of("sequence", "time"),
+  properties = definitions.check_properties,
+}
+
+---@param txn lamina.core.Txn
+---@param name string
+---@return integer id
+function definitions.find(txn, name)
+  local id, problem = txn:find_table(name)
+  return id or error(errors.new("not_found", problem --[[@as string]]))
+end
+
+---@param txn lamina.core.Txn
+---@return string[] names of the tables that exist, sorted
+function definitions.names(txn)
+  local names = {}
+  for _, entry in ipairs(txn:list_tables()) do
+    if not entry.dropped then
+      names[#names + 1] = entry.name
+    end
+  end
+  table.sort(names)
+  return names
+end
+
+---@param session lamina.Session
+---@param txn lamina.core.Txn
+---@param name string
+---@param definition lamina.Definition
+---@return integer id
+function definitions.create(session, txn, name, definition)
+  local checked = check.options(check.table(definition, "the definition"), DEFINITION_FIELDS, "a definition")
+  return txn:create_table {
+    name = check.string(name, "the table's name"),
+    columns = checked.columns or {},
+    key = checked.key or {},
+    partition_by = checked.partition_by or {},
+    versioned_on_time = checked.versioned_on == "time",
+    properties = (properties.prepare(session.connection.policy_path, {}, checked.properties or {}, {})),
+  }
+end
+
+---@generic T
+---@param value T
+---@return T
+local function copy(value)
+  if type(value) ~= "table" then
+    return value
+  end
+  local result = {}
+  for key, item in pairs(value) do
+    result[key] = copy(item)
+  end
+  return result
+end
+
+---@param source lamina.core.Table
+---@return lamina.Definition definition which the caller may change
+function definitions.describe(source)
+  local definition = source:definition()
+  return copy {
+    columns = definition.columns,
+    key = definition.key,
+    partition_by = definition.partition_by,
+    versioned_on = definition.versioned_on_time and "time" or "sequence",
+    properties = definition.properties,
+  }
+end
+
+---Checks a change of properties against those that the table has.
+---@param session lamina.Session
+---@param txn lamina.core.Txn
+---@param id integer
+---@param set? table<string, string>
+---@param reset? string[]
+---@return lamina.core.Alteration[]
+function definitions.property_changes(session, txn, id, set, reset)
+  local target <close> = txn:table(id)
+  local current = copy(target:definition().properties)
+  local to_set, to_reset = properties.prepare(session.connection.policy_path, current, set or {}, reset or {})
+  local alterations = {}
+  for _, name in ipairs(to_reset) do
+    alterations[#alterations + 1] = { kind = "reset", name = name }
+  end
+  for _, name in ipairs(check.keys(to_set, "properties")) do
+    alterations[#alterations + 1] = { kind = "set", name = name, text = to_set[name] }
+  end
+  return alterations
+end
+
+return definitions

@@ -1,0 +1,147 @@
+---Scans, counts and aggregates.
+local Holder = require("lamina.holder")
+local check = require("lamina.check")
+local errors = require("lamina.errors")
+local iterate = require("lamina.iterate")
+local where = require("lamina.where")
+
+---@class lamina.ReadOptions
+---@field where? lamina.Where
+---@field nulls? boolean give `lamina.null` for NULL, not nil
+
+---@class lamina.ScanOptions: lamina.ReadOptions
+---@field columns? string[]
+---@field limit? integer
+
+---@class lamina.AggregateOptions: lamina.ReadOptions
+---@field group_by? string|string[]
+---@field select? table<string, string>
+
+local reads = {}
+
+reads.FIELDS = { where = where.check, nulls = check.boolean }
+
+local SCAN_FIELDS = check.union(reads.FIELDS, { columns = check.strings, limit = check.count })
+local AGGREGATE_FIELDS = check.union(reads.FIELDS, { group_by = check.strings, select = check.table })
+local FUNCTIONS = { count = true, sum = true, min = true, max = true, avg = true }
+
+---@param source lamina.core.Table
+---@param columns string[]
+---@return string[] columns in their own spelling
+local function spell(source, columns)
+  local scan <close> = source:scan(columns)
+  return scan:columns()
+end
+
+---@param row lamina.Row
+---@param columns string[]
+---@return lamina.Row
+local function project(row, columns)
+  local projected = {}
+  for _, name in ipairs(columns) do
+    projected[name] = row[name]
+  end
+  return projected
+end
+
+---@param source lamina.core.Table
+---@param options table<string, any>
+---@return lamina.core.Scan scan
+---@return fun(): lamina.Row? step
+local function open_scan(source, options)
+  local filter, predicate = where.split(options.where)
+  local nulls = options.nulls
+  if not predicate then
+    local scan = source:scan(options.columns, filter)
+    local next_row = scan.next
+    return scan, function()
+      return next_row(scan, nulls)
+    end
+  end
+  -- The function sees the whole row, whichever columns are asked for.
+  local columns = options.columns and spell(source, options.columns)
+  local scan = where.scan_whole_rows(source, columns or {})
+  return scan, function()
+    for row in scan.next, scan, nulls do
+      if predicate(row) then
+        return columns and project(row, columns) or row
+      end
+    end
+    return nil
+  end
+end
+
+---@param session lamina.Session
+---@param id integer
+---@param options? lamina.ScanOptions
+---@return fun(): lamina.Row? iterator
+---@return nil
+---@return nil
+---@return lamina.Holder
+function reads.scan(session, id, options)
+  local checked = check.options(options, SCAN_FIELDS, "scan")
+  local txn, owned = session:read()
+  local holder <close> = Holder.new(owned)
+  local source <close> = txn:table(id)
+  local scan, step = open_scan(source, checked)
+  holder.handle = owned or scan
+  return iterate(holder:give_away(), step, checked.limit)
+end
+
+---@param source lamina.core.Table
+---@param options? lamina.ReadOptions
+---@return integer
+function reads.count(source, options)
+  local checked = check.options(options, reads.FIELDS, "count")
+  local filter, predicate = where.split(checked.where)
+  if not predicate then
+    return source:count(filter)
+  end
+  local scan <close> = source:scan()
+  local count = 0
+  for row in scan.next, scan, checked.nulls do
+    if predicate(row) then
+      count = count + 1
+    end
+  end
+  return count
+end
+
+---@param text any such as "avg(dep_delay)"
+---@param name string
+---@return { func: string, column: string? }
+local function parse_measure(text, name)
+  local what = ("the measure '%s'"):format(name)
+  local func, argument = check.string(text, what):match("^%s*(%a+)%s*%((.*)%)%s*$")
+  func = func and func:lower()
+  local column = argument and argument:match("^%s*(.*%S)")
+  if not FUNCTIONS[func] or not column or (column == "*" and func ~= "count") then
+    check.refuse(text, what, "count(*), or count, sum, min, max or avg of a column")
+  end
+  return { func = func, column = column ~= "*" and column or nil }
+end
+
+---@param source lamina.core.Table
+---@param options lamina.AggregateOptions
+---@return lamina.Row[]
+function reads.aggregate(source, options)
+  local checked = check.options(options, AGGREGATE_FIELDS, "aggregate")
+  local group_by, select = checked.group_by or {}, checked.select or {}
+  local names, grouped, measures = spell(source, group_by), {}, {}
+  for _, name in ipairs(names) do
+    grouped[name] = true
+  end
+  for index, name in ipairs(check.keys(select, "select")) do
+    if grouped[name] then
+      errors.raise("invalid", "'%s' names both a measure and a column of group_by", name)
+    end
+    measures[index], names[#names + 1] = parse_measure(select[name], name), name
+  end
+  if #names == 0 then
+    errors.raise("invalid", "aggregate needs select or group_by")
+  end
+  local filter = where.as_filter(source, checked.where, checked.nulls)
+  return source:aggregate({ group_by = group_by, measures = measures, filter = filter }, names, checked.nulls)
+end
+
+return reads

@@ -1,0 +1,76 @@
+---The `rows` of an insert, an upsert or an overwrite: one row, an array or an iterator. They can be written
+---once for each attempt of a statement.
+local check = require("lamina.check")
+local core = require("lamina.core")
+
+---@alias lamina.Rows lamina.Row|lamina.Row[]|fun(): lamina.Row?
+
+---@class lamina.RowSource
+---@field private rows any
+---@field private spool_directory? string
+---@field private spool? lamina.core.Spool what the iterator has given
+local RowSource = {}
+RowSource.__index = RowSource
+
+---@param value any
+---@return boolean
+local function is_callable(value)
+  local metatable = getmetatable(value)
+  return type(value) == "function" or (type(metatable) == "table" and metatable.__call ~= nil)
+end
+
+---@param rows any
+---@param session lamina.Session
+---@return lamina.RowSource
+function RowSource.new(rows, session)
+  if is_callable(rows) then
+    -- In a transaction a statement runs once: it is the caller's function that runs again.
+    local spool_directory = not session.txn and session.connection.path .. "/staging" or nil
+    return setmetatable({ rows = rows, spool_directory = spool_directory }, RowSource)
+  elseif type(rows) ~= "table" then
+    check.refuse(rows, "rows", "a row, an array of rows or an iterator")
+  end
+  local is_row = type(next(rows)) == "string" and rawget(rows, 1) == nil
+  return setmetatable({ rows = is_row and { rows } or check.array(rows, "rows") }, RowSource)
+end
+
+---@param write lamina.core.Write
+---@param iterator any
+---@param state any
+---@param spool? lamina.core.Spool
+local function write_each(write, iterator, state, spool)
+  local number = 0
+  for row in iterator, state do
+    number = number + 1
+    write:row(row, number)
+    if spool then
+      spool:put(row)
+    end
+  end
+end
+
+---Only a commit conflicts, so an attempt that is followed by another has read the iterator to its end.
+---@param write lamina.core.Write
+function RowSource:write_to(write)
+  local rows = self.rows
+  if self.spool then
+    self.spool:rewind()
+    write_each(write, self.spool.next, self.spool)
+  elseif is_callable(rows) then
+    self.spool = self.spool_directory and core.spool(self.spool_directory)
+    write_each(write, rows, nil, self.spool)
+  else
+    local numbered = rows[2] ~= nil
+    for number, row in ipairs(rows) do
+      write:row(row, numbered and number or nil)
+    end
+  end
+end
+
+function RowSource:__close()
+  if self.spool then
+    self.spool:close()
+  end
+end
+
+return RowSource

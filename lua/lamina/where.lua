@@ -1,0 +1,105 @@
+---`where`: a table of conditions, which the engine tests, or a function of the row, which Lua calls.
+local check = require("lamina.check")
+local core = require("lamina.core")
+local errors = require("lamina.errors")
+
+---@alias lamina.Predicate fun(row: lamina.Row): any
+---@alias lamina.Where table<string, any>|lamina.Predicate
+
+local where = {}
+
+local COMPARISONS = { eq = true, ne = true, lt = true, le = true, gt = true, ge = true }
+
+local operands = check.array_of(check.any)
+
+---@param column string
+---@param test any
+---@param operand any
+---@return lamina.core.Condition
+local function condition(column, test, operand)
+  if test == "any_of" then
+    return { column = column, test = test, values = operands(operand, "any_of") }
+  elseif test == "is_null" then
+    return { column = column, test = check.boolean(operand, test) and "eq" or "ne", values = { core.null } }
+  elseif not COMPARISONS[test] then
+    check.refuse(test, ("a test of '%s'"):format(column), "one of eq, ne, lt, le, gt, ge, any_of and is_null")
+  end
+  return { column = column, test = test, values = { operand } }
+end
+
+---@param value any
+---@param what string
+---@return lamina.core.Condition[]|lamina.Predicate
+function where.check(value, what)
+  if type(value) == "function" then
+    return value
+  elseif type(value) ~= "table" then
+    check.refuse(value, what, "a table of conditions or a function")
+  end
+  local filter = {}
+  for column, tests in pairs(value) do
+    check.string(column, "each name in where")
+    if type(tests) ~= "table" then
+      filter[#filter + 1] = condition(column, "eq", tests)
+    elseif next(tests) == nil then
+      -- `{ gt = x }` with a nil x must not come to mean every row.
+      errors.raise("invalid", "the condition on '%s' is empty", column)
+    else
+      for test, operand in pairs(tests) do
+        filter[#filter + 1] = condition(column, test, operand)
+      end
+    end
+  end
+  return filter
+end
+
+---@param checked lamina.core.Condition[]|lamina.Predicate|nil
+---@return lamina.core.Condition[]? filter
+---@return lamina.Predicate? predicate
+function where.split(checked)
+  if type(checked) == "function" then
+    return nil, checked
+  end
+  return checked, nil
+end
+
+---Scans every column, and after them the hidden columns among `extra`.
+---@param source lamina.core.Table
+---@param extra string[] names in their own spelling
+---@return lamina.core.Scan
+function where.scan_whole_rows(source, extra)
+  local names, present = {}, {}
+  for index, column in ipairs(source:definition().columns) do
+    names[index], present[column.name] = column.name, true
+  end
+  for _, name in ipairs(extra) do
+    if not present[name] then
+      names[#names + 1] = name
+    end
+  end
+  return source:scan(names)
+end
+
+---For calls that run wholly in the engine: a function becomes the list of the row ids that pass it.
+---@param source lamina.core.Table
+---@param checked lamina.core.Condition[]|lamina.Predicate|nil
+---@param nulls boolean?
+---@return lamina.core.Condition[]?
+function where.as_filter(source, checked, nulls)
+  local filter, predicate = where.split(checked)
+  if not predicate then
+    return filter
+  end
+  local scan <close> = where.scan_whole_rows(source, { "ROW__ID" })
+  local ids = {}
+  for row in scan.next, scan, nulls do
+    local id = row.ROW__ID
+    row.ROW__ID = nil
+    if predicate(row) then
+      ids[#ids + 1] = id
+    end
+  end
+  return { { column = "ROW__ID", test = "any_of", values = ids } }
+end
+
+return where

@@ -1,0 +1,171 @@
+---Statements that change rows.
+local RowSource = require("lamina.rows")
+local check = require("lamina.check")
+local commit_options = require("lamina.commit_options")
+local errors = require("lamina.errors")
+local reads = require("lamina.reads")
+local where = require("lamina.where")
+
+---@alias lamina.Partition table<string|integer, lamina.Value> `{ p = v }`, or `{ "p" }` for the rows' own
+
+---@class lamina.InsertOptions: lamina.CommitOptions
+---@field partition? lamina.Partition
+
+---@class lamina.DeleteOptions: lamina.ReadOptions, lamina.CommitOptions
+---@field all? boolean
+
+---@class lamina.UpdateOptions: lamina.DeleteOptions
+---@field set lamina.Row|fun(row: lamina.Row): lamina.Row
+
+local writes = {}
+
+---@type lamina.Checker
+function writes.check_partition(value, what)
+  local partition = {}
+  for key, item in pairs(type(value) == "string" and { value } or check.table(value, what)) do
+    if type(key) == "string" then
+      partition[#partition + 1] = { column = key, value = item }
+    else
+      partition[#partition + 1] = { column = check.string(item, "a column of " .. what) }
+    end
+  end
+  if #partition == 0 then
+    -- `{ p = x }` with a nil x must not come to mean the whole table.
+    errors.raise("invalid", "%s is empty", what)
+  end
+  table.sort(partition, function(a, b)
+    return a.column < b.column
+  end)
+  return partition
+end
+
+---@type lamina.Checker
+local function check_set(value, what)
+  if type(value) ~= "function" and type(value) ~= "table" then
+    check.refuse(value, what, "a table or a function")
+  elseif type(value) == "table" and next(value) == nil then
+    errors.raise("invalid", "set is empty; write lamina.null for NULL")
+  end
+  return value
+end
+
+local INSERT_FIELDS = check.union(commit_options.FIELDS, { partition = writes.check_partition })
+local DELETE_FIELDS = check.union(commit_options.FIELDS, reads.FIELDS, { all = check.boolean })
+local UPDATE_FIELDS = check.union(DELETE_FIELDS, { set = check_set })
+local EDIT = { mode = "edit" }
+
+---What an insert does to this table, by its property `insert.mode`.
+---@param txn lamina.core.Txn
+---@param id integer
+---@return "append"|"overwrite"
+function writes.insert_mode(txn, id)
+  local target <close> = txn:table(id)
+  return target:definition().properties["insert.mode"] == "replace" and "overwrite" or "append"
+end
+
+---@param session lamina.Session
+---@param id integer
+---@param call "insert"|"upsert"|"overwrite"
+---@param rows lamina.Rows
+---@param options? lamina.InsertOptions
+---@param last? lamina.CommitOptions
+---@return lamina.Commit?
+function writes.put(session, id, call, rows, options, last)
+  local checked = check.options(options, INSERT_FIELDS, call)
+  local source <close> = RowSource.new(rows, session)
+  return session:write(commit_options.check(last, call, checked), function(txn)
+    local mode = call == "insert" and writes.insert_mode(txn, id) or call --[[@as lamina.core.WriteMode]]
+    local write <close> = txn:write(id, { mode = mode, partition = checked.partition })
+    source:write_to(write)
+    write:finish()
+  end)
+end
+
+---@param checked table<string, any>
+---@param call string
+local function require_where(checked, call)
+  local filter, predicate = where.split(checked.where)
+  if not predicate and not (filter and filter[1]) and not checked.all then
+    errors.raise("invalid", "%s has an empty or missing where; give all = true to %s every row", call, call)
+  end
+end
+
+---@param write lamina.core.Write
+---@param checked table<string, any>
+local function update_rows(write, checked)
+  local filter, predicate = where.split(checked.where)
+  local set, source = checked.set, write:table()
+  local computed = type(set) == "function"
+  if not predicate and not computed then
+    write:update_all(source:scan({}, filter), set)
+    return
+  elseif not computed then
+    -- An unknown column is an error even if no row matches.
+    for name in pairs(set) do
+      source:column(name)
+    end
+  end
+  local scan = source:scan(nil, filter)
+  for row in scan.next, scan, checked.nulls do
+    if not predicate or predicate(row) then
+      write:update(scan, computed and check.table(set(row), "the result of the function set") or set)
+    end
+  end
+end
+
+---@param write lamina.core.Write
+---@param checked table<string, any>
+local function delete_rows(write, checked)
+  local filter, predicate = where.split(checked.where)
+  if not predicate then
+    write:delete_all(write:table():scan({}, filter))
+    return
+  end
+  local scan = write:table():scan()
+  for row in scan.next, scan, checked.nulls do
+    if predicate(row) then
+      write:delete(scan)
+    end
+  end
+end
+
+---@param session lamina.Session
+---@param id integer
+---@param options lamina.core.TxnOptions?
+---@param checked table<string, any>
+---@param change fun(write: lamina.core.Write, checked: table<string, any>)
+---@return lamina.Commit?
+local function edit(session, id, options, checked, change)
+  return session:write(options, function(txn)
+    local write <close> = txn:write(id, EDIT)
+    change(write, checked)
+    write:finish()
+  end)
+end
+
+---@param session lamina.Session
+---@param id integer
+---@param options lamina.UpdateOptions
+---@param last? lamina.CommitOptions
+---@return lamina.Commit?
+function writes.update(session, id, options, last)
+  local checked = check.options(options, UPDATE_FIELDS, "update")
+  if not checked.set then
+    errors.raise("invalid", "update needs set")
+  end
+  require_where(checked, "update")
+  return edit(session, id, commit_options.check(last, "update", checked), checked, update_rows)
+end
+
+---@param session lamina.Session
+---@param id integer
+---@param options lamina.DeleteOptions
+---@param last? lamina.CommitOptions
+---@return lamina.Commit?
+function writes.delete(session, id, options, last)
+  local checked = check.options(options, DELETE_FIELDS, "delete")
+  require_where(checked, "delete")
+  return edit(session, id, commit_options.check(last, "delete", checked), checked, delete_rows)
+end
+
+return writes
