@@ -3,7 +3,6 @@
 ---    lamina run DB correct.lua
 local lamina = require("lamina")
 
-local db = _G.db ---@type lamina.Database
 local flights = db:table("flights")
 
 local corrected = flights:update({

@@ -1,0 +1,149 @@
+local arguments = require("lamina.cli.arguments")
+local commits = require("lamina.cli.commits")
+local database = require("lamina.cli.database")
+local failure = require("lamina.cli.failure")
+local load_options = require("lamina.cli.load_options")
+local new_progress = require("lamina.cli.progress")
+local words = require("lamina.cli.words")
+
+local STANDARD_INPUT = "-"
+local ENOENT = 2
+
+---@param parser table
+local function declare(parser)
+  parser:argument("TABLE", "The table, which is created if it is missing."):target("table")
+  parser:argument("FILE", "A file, which may be compressed, or - for standard input."):target("files"):args("+")
+  load_options.declare(parser)
+  arguments.commit(parser)
+  parser:flag("--json", "Print the commit as JSON.")
+  parser:flag("--no-progress", "Show no progress, even on a terminal.")
+end
+
+---Finds a mistyped name before a database is created, or an earlier file is loaded.
+---@param files string[]
+local function check_files(files)
+  local reads_input = false
+  for _, path in ipairs(files) do
+    if path ~= STANDARD_INPUT then
+      -- Renaming a file to itself only looks it up. Opening it would disturb the writer of a named pipe.
+      local _, reason, number = os.rename(path, path)
+      if number == ENOENT then
+        failure.raise("not_found", "cannot read %s: %s", path, reason)
+      end
+    elseif reads_input then
+      failure.raise("usage", "standard input can only be loaded once")
+    else
+      reads_input = true
+    end
+  end
+end
+
+---@param path string
+---@param state lamina.Progress
+---@return string
+local function describe(path, state)
+  local name = path == STANDARD_INPUT and "standard input" or path:match("[^/]*$")
+  local percent = 100 * state.bytes // math.max(state.total_bytes, 1)
+  if state.inferring then
+    return ("finding the types of %s: %d%%"):format(name, percent)
+  end
+  return ("loading %s: %d%%, %s"):format(name, percent, words.count(state.rows, "row"))
+end
+
+---@param target lamina.Database|lamina.Transaction
+---@param args table
+---@param path string
+---@param options table
+---@return lamina.Commit? commit none in a transaction
+local function load_file(target, args, path, options)
+  local progress <close> = new_progress()
+  if not args.no_progress then
+    progress:show("reading " .. (path == STANDARD_INPUT and "standard input" or path))
+    options.progress = function(state)
+      progress:update(describe(path, state))
+    end
+  end
+  return target:load(args.table, path, options)
+end
+
+---Whether loading one file would discard the rows of the one before it.
+---@param db lamina.Database
+---@param args table
+---@return boolean
+local function each_file_is_whole(db, args)
+  if args.mode == "sync" then
+    return true
+  end
+  for _, name in ipairs(db:tables()) do
+    if name:lower() == args.table:lower() then
+      return args.mode ~= "upsert" and db:table(name):properties()["insert.mode"] == "replace"
+    end
+  end
+  return false
+end
+
+---Makes a version of each file.
+---@param db lamina.Database
+---@param args table
+---@param options table
+---@param report fun(commit: lamina.Commit)
+local function load_in_turn(db, args, options, report)
+  if #args.files > 1 and (args.job or args.time) then
+    failure.raise("usage", "each of these files makes a commit of its own, so --job and --time take one file")
+  end
+  for name, value in pairs(arguments.commit_options(args)) do
+    options[name] = value
+  end
+  for _, path in ipairs(args.files) do
+    report(assert(load_file(db, args, path, options)))
+    options.rename = nil
+  end
+end
+
+---Loads all of the files or none. Together they are what an overwrite leaves.
+---@param db lamina.Database
+---@param args table
+---@param options table
+---@return lamina.Commit
+local function load_together(db, args, options)
+  local overwrites = options.mode == "overwrite"
+  if overwrites and options.partition and #options.partition > 0 then
+    failure.raise("usage", "to overwrite from several files, give each column of --partition a value")
+  end
+  local tx <close> = db:begin(arguments.commit_options(args))
+  for _, path in ipairs(args.files) do
+    load_file(tx, args, path, options)
+    options.rename = nil
+    options.mode = overwrites and "append" or options.mode
+  end
+  return tx:commit()
+end
+
+---@param args table
+local function run(args)
+  local options = load_options.from(args)
+  check_files(args.files)
+  local db <close> = database.create(args.database)
+  local function report(commit)
+    commits.print(args.json and "json" or "text", commit)
+  end
+  if #args.files == 1 or each_file_is_whole(db, args) then
+    load_in_turn(db, args, options, report)
+  else
+    report(load_together(db, args, options))
+  end
+end
+
+---@type lamina.cli.Command
+return {
+  summary = "Load files into a table, creating the database and the table if needed.",
+  description = "Loads files into a table. A missing database is created, and so is a missing table, with types "
+    .. "inferred from the whole file. Several files are one commit, but with --mode sync each is its own.",
+  examples = {
+    "lamina load shop.db items items.csv --key id --types 'price=decimal(10,2)'",
+    "lamina load shop.db items latest.csv.xz --mode sync --evolve -m 'Weekly prices'",
+    "cat sales.tsv | lamina load shop.db sales - --format tsv",
+  },
+  declare = declare,
+  run = run,
+}
