@@ -1,0 +1,96 @@
+-- The benchmark's command line, which `./dev bench` runs. docs/performance.md describes the method.
+local argparse = require("argparse")
+local cases = require("spec.bench.cases")
+local data = require("spec.bench.data")
+local luv = require("luv")
+local Remote = require("spec.bench.remote")
+local report = require("spec.bench.report")
+local Session = require("spec.bench.session")
+local system = require("spec.bench.system")
+local workload = require("spec.bench.workload")
+
+local SESSIONS = { lamina = Session, sqlite = Session, duckdb = Remote, deltalake = Remote }
+
+local STEPS = table.move(cases.STEPS, 1, #cases.STEPS, #workload.STEPS + 1, { table.unpack(workload.STEPS) })
+
+local function positive(text)
+  local number = math.tointeger(tonumber(text))
+  if number and number > 0 then return number end
+  return nil, ("'%s' is not a positive integer"):format(text)
+end
+
+local function step_set(text)
+  local chosen = {}
+  for _, name in ipairs(STEPS) do
+    chosen[name] = false
+  end
+  for name in text:gmatch("[^,]+") do
+    if chosen[name] == nil then return nil, ("there is no step '%s'"):format(name) end
+    chosen[name] = true
+  end
+  return chosen
+end
+
+local function parse_options()
+  local parser = argparse("./dev bench", "Times Lamina beside its peers, and checks every answer.")
+    :epilog("Steps: " .. table.concat(STEPS, " "))
+    :help_max_width(100)
+  parser:argument("file", "nycflights13's flights.csv or .csv.xz (default: invented flights)"):args("?")
+  parser:mutex(
+    parser:flag("--peers", "Run DuckDB and deltalake too."),
+    parser:flag("--alone", "Run only Lamina, as for a profile.")
+  )
+  parser:option("--only", "The steps to run, with commas between."):argname("STEPS"):convert(step_set)
+  parser:option("--rows", "Use only this many flights."):argname("N"):convert(positive)
+  parser:option("--runs", "Runs to take the best of.", "3"):argname("N"):convert(positive)
+  parser:option("--budget", "Seconds after which a loop stops early.", "5"):argname("S"):convert(positive)
+  parser:option("--dir", "Where the databases go; not a tmpfs.", luv.os_tmpdir()):argname("DIR")
+  local options = parser:parse()
+  options.only = options.only or step_set(table.concat(STEPS, ","))
+  return options
+end
+
+local function progress(format, ...)
+  io.stderr:write("bench: ", format:format(...), "\n")
+end
+
+-- Returns the figures of one run of the workload, and the engine's version.
+local function run_engine(engine, parent, plan, options)
+  local directory <close> = system.scratch(parent)
+  local session <close> = SESSIONS[engine].open(engine, directory.path)
+  local version = session:call("version", { true }, 0).answers[1]
+  return workload.run(session, plan, options.only, options.budget), version
+end
+
+local function main(options)
+  local engines = options.alone and { "lamina" }
+    or options.peers and { "lamina", "sqlite", "duckdb", "deltalake" }
+    or { "lamina", "sqlite" }
+  local scratch <close> = system.scratch(options.dir)
+  progress("preparing the data")
+  local plan = workload.plan(data.prepare(scratch.path, options.file, options.rows))
+
+  local results, versions = {}, {}
+  for run = 1, options.runs do
+    for index, engine in ipairs(engines) do
+      progress("run %d of %d: %s", run, options.runs, report.NAMES[engine])
+      local figures, version = run_engine(engine, scratch.path, plan, options)
+      results[engine] = results[engine] or {}
+      table.insert(results[engine], figures)
+      versions[index] = ("%s %s"):format(report.NAMES[engine], version)
+    end
+  end
+  for run = 1, options.runs do -- Last, since the disk stays busy for a while after them.
+    progress("run %d of %d: Lamina against itself", run, options.runs)
+    table.insert(results.lamina, cases.run(scratch.path, plan, options.only))
+  end
+
+  print(("%d %s flights, best of %d; %s; %d cores of %s.\n"):format(plan.dataset.count,
+    options.file and "given" or "invented", options.runs, table.concat(versions, ", "),
+    luv.available_parallelism(), luv.cpu_info()[1].model))
+  io.write(report.render(engines, results))
+end
+
+local succeeded, problem = pcall(main, parse_options())
+if not succeeded then progress("%s", problem) end
+os.exit(succeeded, true)

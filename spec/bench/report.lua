@@ -1,0 +1,110 @@
+-- Turns the figures of all runs into a Markdown table with ratios and verdicts.
+local lines = require("spec.bench.targets")
+
+local report = {}
+
+report.NAMES = { lamina = "Lamina", sqlite = "SQLite", duckdb = "DuckDB", deltalake = "deltalake" }
+
+-- Figures are recorded in seconds and bytes.
+local PER_UNIT = { ms = 1e-3, ["µs"] = 1e-6, MB = 1e6 }
+
+local OTHER_FIGURES = { group_by = "DuckDB's group-by", load_once = "one load", fresh_size = "a fresh load" }
+
+-- The figure that stands for several runs, or nil if none has it.
+local function figure_of(runs, name, line)
+  local choose = (line.rate or line.worst) and math.max or math.min
+  local chosen
+  for _, figures in ipairs(runs or {}) do
+    chosen = figures[name] and choose(figures[name], chosen or figures[name]) or chosen
+  end
+  return chosen
+end
+
+local function rounded(number)
+  return (number >= 100 and "%.0f" or "%.3g"):format(number)
+end
+
+local function in_unit(figure, line)
+  return figure / (PER_UNIT[line[3]] or 1)
+end
+
+-- Returns the cell's text, and "met", "missed" or "unmeasured".
+local function judge(target, line, results)
+  local factor, engine, other = table.unpack(target)
+  local value = figure_of(results.lamina, line[1], line)
+  local shown
+  if engine then
+    local against = other and (OTHER_FIGURES[other] or "an empty table") or report.NAMES[engine]
+    local baseline = figure_of(results[engine], other or line[1], line)
+    if not baseline then return "needs " .. against, "unmeasured" end
+    value = value / baseline
+    shown = ("%.2f × %s"):format(value, against)
+  else
+    value = in_unit(value, line)
+    shown = rounded(value)
+  end
+  local met = line.rate and value >= factor or not line.rate and value <= factor
+  local text = ("%s: %s (%s %g)"):format(met and "met" or "MISSED", shown, line.rate and "≥" or "≤", factor)
+  return text, met and "met" or "missed"
+end
+
+-- The columns from 2 to `last_figure` hold numbers, and are aligned to the right.
+local function markdown(rows, last_figure)
+  local widths, rule = {}, {}
+  for column = 1, #rows[1] do
+    widths[column] = 0
+    for _, cells in ipairs(rows) do
+      widths[column] = math.max(widths[column], utf8.len(cells[column]))
+    end
+    rule[column] = ("-"):rep(widths[column] - 1) .. (column > 1 and column <= last_figure and ":" or "-")
+  end
+  table.insert(rows, 2, rule)
+
+  local text = {}
+  for index, cells in ipairs(rows) do
+    for column, cell in ipairs(cells) do
+      local padding = (" "):rep(widths[column] - utf8.len(cell))
+      cells[column] = column > 1 and column <= last_figure and padding .. cell or cell .. padding
+    end
+    text[index] = "| " .. table.concat(cells, " | ") .. " |\n"
+  end
+  return table.concat(text)
+end
+
+-- `engines` are names, in the order of the columns; `results` has an array of runs' figures under each.
+function report.render(engines, results)
+  local header = { "Step" }
+  for _, engine in ipairs(engines) do
+    table.insert(header, report.NAMES[engine])
+  end
+  table.move({ "First target", "Final target" }, 1, 2, #header + 1, header)
+
+  local rows = { header }
+  local verdicts = { first = { met = 0, missed = 0, unmeasured = 0 }, final = { met = 0, missed = 0, unmeasured = 0 } }
+  for _, line in ipairs(lines) do
+    if figure_of(results.lamina, line[1], line) then
+      local cells = { ("%s, %s"):format(line[2], line[3]) }
+      for _, engine in ipairs(engines) do
+        local figure = figure_of(results[engine], line[1], line)
+        table.insert(cells, figure and rounded(in_unit(figure, line)) or "")
+      end
+      for _, level in ipairs { "first", "final" } do
+        local text, verdict = "", nil
+        if line[level] then
+          text, verdict = judge(line[level], line, results)
+          verdicts[level][verdict] = verdicts[level][verdict] + 1
+        end
+        table.insert(cells, text)
+      end
+      table.insert(rows, cells)
+    end
+  end
+
+  local function summary(title, count)
+    return ("%s: %d met, %d missed, %d not measured.\n"):format(title, count.met, count.missed, count.unmeasured)
+  end
+  return markdown(rows, #engines + 1) .. "\n"
+    .. summary("First targets", verdicts.first) .. summary("Final targets", verdicts.final)
+end
+
+return report

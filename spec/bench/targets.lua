@@ -1,0 +1,50 @@
+-- The report's lines: which figure each shows, in what unit, and Lamina's first and final targets for it.
+--
+-- A target is { factor, engine, figure }: at most `factor` times that engine's figure, by default the line's
+-- own. With a factor alone, it is that much in the line's unit. On a `rate` line more is better, and targets
+-- are "at least". Of several runs the best counts, except on a `worst` line.
+local lines = {
+  { "load", "Load the CSV", "s", first = { 1, "duckdb" }, final = { 1, "deltalake" } },
+  { "size", "On disk", "MB", first = { 1, "duckdb" }, final = { 1, "deltalake" } },
+  { "group_by", "Group-by", "ms", first = { 2, "duckdb" }, final = { 0.5, "duckdb" } },
+  { "filter", "Filtered count", "ms", first = { 2, "duckdb" }, final = { 0.5, "duckdb" } },
+  { "get_first_pass", "Get by key, first pass", "µs" },
+  { "get", "Get by key", "µs", first = { 1, "sqlite" }, final = { 0.5, "sqlite" } },
+  { "scan", "All rows into Lua tables", "s", first = { 1, "sqlite" }, final = { 0.5, "sqlite" } },
+  { "sql_group_by", "SQL: group-by", "ms", first = { 2, "duckdb" }, final = { 1, "duckdb" } },
+  { "sql_get", "SQL: prepared look-up", "µs", first = { 2, "sqlite" } },
+  { "join_planes", "SQL: join with planes", "ms", first = { 1.5, "sqlite" } },
+  { "join_airports", "SQL: join with airports", "ms", first = { 1.5, "sqlite" } },
+  { "join_weather", "SQL: join with weather", "ms", first = { 1.5, "sqlite" } },
+  { "insert", "Durable one-row insert", "ms", first = { 2, "sqlite" }, final = { 1.25, "sqlite" } },
+  { "update", "Durable one-row update", "ms", first = { 2, "sqlite" }, final = { 1.25, "sqlite" } },
+  { "update_month", "Update a month", "ms", first = { 0.5, "deltalake" }, final = { 0.75, "sqlite" } },
+  { "upsert", "Upsert 10,000 rows", "ms", first = { 1, "sqlite" }, final = { 0.75, "duckdb" } },
+  { "group_by_after", "Group-by after those writes", "ms", first = { 2, "duckdb" }, final = { 0.5, "duckdb" } },
+  {
+    "first_version",
+    "Group-by at the first version",
+    "ms",
+    first = { 0.5, "deltalake" },
+    final = { 1, "duckdb", "group_by" },
+  },
+  { "writers", "4 writers", "commits/s", rate = true, first = { 1, "sqlite" }, final = { 2, "sqlite" } },
+  { "writers_failed", "4 writers, failed", "commits", worst = true, first = { 0 } },
+  { "load_once", "Load in a new process", "s" },
+  { "load_tenfold", "The same, ten times the rows", "s", first = { 12, "lamina", "load_once" } },
+  { "tenfold_memory", "Its peak memory", "MB", worst = true, first = { 512 } },
+}
+
+for _, ddl in ipairs {
+  "add_column", "rename_column", "change_type", "change_comment", "drop_column", "set", "reset",
+  "rename_table", "drop_table",
+} do
+  lines[#lines + 1] = { ddl, ddl .. " on those rows", "ms", first = { 2, "lamina", ddl .. "_empty" } }
+end
+
+for _, kind in ipairs { "overwrites", "updates" } do
+  local label = ("20 full %s, then clean"):format(kind)
+  lines[#lines + 1] = { "after_" .. kind, label, "MB", worst = true, first = { 1.3, "lamina", "fresh_size" } }
+end
+
+return lines

@@ -1,0 +1,208 @@
+-- The steps that every engine runs, in order, on one table. Each times a session, checks the answers and
+-- records figures under the names that targets.lua uses.
+local check = require("spec.bench.check")
+local flights = require("spec.bench.flights")
+local Model = require("spec.bench.model")
+local support = require("spec.support")
+
+local workload = {}
+
+local TRIES, GETS, INSERTS, UPDATES, UPSERTS, WRITERS, COMMITS_PER_WRITER = 3, 2000, 200, 100, 10000, 4, 100
+local JUNE = 6
+
+-- Up to `count` different ids from 1 to `last`, in random order.
+local function sample(count, last)
+  local ids, taken = {}, {}
+  while #ids < math.min(count, last) do
+    local id = math.random(last)
+    if not taken[id] then
+      taken[id], ids[#ids + 1] = true, id
+    end
+  end
+  return ids
+end
+
+local function changed(row, changes)
+  for name, value in pairs(row) do
+    changes[name] = changes[name] or value
+  end
+  return changes
+end
+
+-- Chooses the rows that the steps read and write, once for all engines and runs.
+function workload.plan(dataset)
+  math.randomseed(13)
+  local count = dataset.count
+  local gets = support.generate(1, TRIES, function() return sample(GETS, count) end)
+  local inserted, upserted = sample(INSERTS, count), sample(UPSERTS // 2, count)
+  local wanted = {}
+  for _, ids in ipairs { inserted, upserted, table.unpack(gets) } do
+    for _, id in ipairs(ids) do
+      wanted[id] = true
+    end
+  end
+  local first = Model.read(dataset, wanted)
+
+  local plan = { dataset = dataset, first = first, gets = gets, inserts = {}, updates = {}, upserts = {} }
+  for index, id in ipairs(inserted) do
+    plan.inserts[index] = { changed(first.rows[id], { id = count + index }) }
+  end
+  for index, id in ipairs(sample(UPDATES, count)) do
+    plan.updates[index] = { id = id, delay = 5000 + index }
+  end
+  for index, id in ipairs(upserted) do -- Half replace rows, and half are new.
+    plan.upserts[index] = changed(first.rows[id], { dep_delay = 2000 + index })
+    plan.upserts[#upserted + index] = changed(first.rows[id], { id = count + INSERTS + index })
+  end
+  plan.writers = support.generate(1, WRITERS, function() return {} end)
+  for index, id in ipairs(sample(WRITERS * COMMITS_PER_WRITER, count)) do
+    table.insert(plan.writers[index % WRITERS + 1], { id = id, delay = 7000 + index })
+  end
+  return plan
+end
+
+-- One engine's way through the steps: { session, plan, model, budget, figures }.
+local Run = {}
+Run.__index = Run
+
+-- Calls an operation once for each argument, or until the budget is spent, and keeps the best mean so far.
+-- Returns the answers and the number of calls: none, if the engine does not have the operation.
+function Run:each(figure, operation, arguments)
+  local result = self.session:call(operation, arguments, self.budget)
+  if not result then return {}, 0 end
+  self.figures[figure] = math.min(result.seconds / result.done, self.figures[figure] or math.huge)
+  return result.answers, result.done
+end
+
+function Run:query(figure, operation, argument, verify)
+  for _ = 1, TRIES do
+    local answers, done = self:each(figure, operation, { argument })
+    if done > 0 then verify(answers[1]) end
+  end
+end
+
+function Run:grouped(figure, operation, argument, groups)
+  self:query(figure, operation, argument, function(rows) check.groups(rows, groups) end)
+end
+
+function Run:look_up(operation)
+  for try, ids in ipairs(self.plan.gets) do
+    local rows, done = self:each(operation, operation, ids)
+    for index = 1, done do
+      check.flight(rows[index], self.plan.first.rows[ids[index]])
+    end
+    if try == 1 then self.figures[operation .. "_first_pass"] = self.figures[operation] end
+  end
+end
+
+local steps = {}
+
+-- All others need it, so it always runs.
+function steps.load(run)
+  run:each("load", "load", { run.plan.dataset.path })
+  run.figures.size = support.size(run.session.directory)
+end
+
+function steps.group_by(run)
+  run:grouped("group_by", "group_by", true, run.model:by_carrier())
+end
+
+function steps.filter(run)
+  run:query("filter", "count_late", true, function(count) check.equal("the count", count, run.plan.first.late) end)
+end
+
+function steps.get(run)
+  run:look_up("get")
+end
+
+function steps.scan(run)
+  run:query("scan", "scan", true, function(seen)
+    check.equal("the number of rows", seen.count, run.plan.dataset.count)
+    check.equal("the sum of delays", seen.total, run.plan.first.total)
+  end)
+end
+
+function steps.sql_group_by(run)
+  run:grouped("sql_group_by", "query", flights.GROUP_BY, run.model:by_carrier())
+end
+
+function steps.sql_get(run)
+  run:look_up("sql_get")
+end
+
+function steps.joins(run)
+  for _, join in ipairs(flights.JOINS) do
+    local path = run.plan.dataset.joined[join.table]
+    if path and run.session:call("load_joined", { { table = join.table, key = join.key, path = path } }, 0) then
+      run:grouped("join_" .. join.table, "query", join.sql, run.plan.first.joined[join.table])
+    end
+  end
+end
+
+function steps.insert(run)
+  local _, done = run:each("insert", "insert", run.plan.inserts)
+  for index = 1, done do
+    run.model:put(run.plan.inserts[index][1])
+  end
+end
+
+function steps.update(run)
+  local _, done = run:each("update", "update", run.plan.updates)
+  for index = 1, done do
+    run.model:set_delay(run.plan.updates[index].id, run.plan.updates[index].delay)
+  end
+end
+
+function steps.update_month(run)
+  run:each("update_month", "update_month", { JUNE })
+  run.model:delay_month(JUNE)
+end
+
+function steps.upsert(run)
+  run:each("upsert", "upsert", { run.plan.upserts })
+  for _, flight in ipairs(run.plan.upserts) do
+    run.model:put(flight)
+  end
+end
+
+function steps.group_by_after(run)
+  run:grouped("group_by_after", "group_by", true, run.model:by_carrier())
+end
+
+function steps.first_version(run)
+  run:grouped("first_version", "group_by_at_first", true, run.plan.first:by_carrier())
+end
+
+function steps.writers(run)
+  local result = run.session:contend(run.plan.writers, run.budget)
+  for _, update in ipairs(result.committed) do
+    run.model:set_delay(update.id, update.delay)
+  end
+  run.figures.writers = #result.committed / result.seconds
+  run.figures.writers_failed = result.failed
+end
+
+workload.STEPS = {
+  "load", "group_by", "filter", "get", "scan", "sql_group_by", "sql_get", "joins",
+  "insert", "update", "update_month", "upsert", "group_by_after", "first_version", "writers",
+}
+
+local function explain(context, action, ...)
+  local succeeded, problem = pcall(action, ...)
+  if not succeeded then error(("%s: %s"):format(context, problem), 0) end
+end
+
+-- Runs the steps in the set `chosen` on a new session, and returns the figures.
+function workload.run(session, plan, chosen, budget)
+  local run = { session = session, plan = plan, model = plan.first:copy(), budget = budget, figures = {} }
+  setmetatable(run, Run)
+  for _, name in ipairs(workload.STEPS) do
+    if chosen[name] or name == "load" then explain(name, steps[name], run) end
+  end
+  explain("after the last step", function()
+    check.groups(session:call("group_by", { true }, 0).answers[1], run.model:by_carrier())
+  end)
+  return run.figures
+end
+
+return workload
