@@ -7,7 +7,7 @@ local system = require("spec.bench.system")
 
 local cases = { STEPS = { "tenfold", "ddl", "reclaim" } }
 
-local REWRITES = 20
+local REWRITES, RENAMES = 20, 13
 
 local function check_totals(source, plan, times)
   local totals = source:aggregate { select = { n = "count(*)", total = "sum(dep_delay)" } }[1]
@@ -17,8 +17,8 @@ end
 
 -- Returns seconds and peak bytes.
 local function load_apart(directory, path)
-  local command = system.command { support.program("lamina-lua"), system.directory .. "/load.lua", directory, path }
-  local process = assert(io.popen(command))
+  local script = system.directory .. "/load.lua"
+  local process = assert(io.popen(system.command { support.program("lamina-lua"), script, directory, path }))
   local seconds, peak = process:read("n", "n")
   assert(process:close(), "the load failed")
   return seconds, peak
@@ -31,7 +31,7 @@ end
 
 -- In an order in which each can follow the last. They act on `column`, which holds data in the full table.
 local DDL = {
-  { "add_column", function(t, column) t:add_column { name = "new_" .. column, type = "int", default = 0 } end },
+  { "add_column", function(t, column) t:add_column { name = column .. "2", type = "int", default = 0 } end },
   { "change_type", function(t, column) t:change_type(column, "string") end },
   { "change_comment", function(t, column) t:change_comment(column, "about to go") end },
   { "rename_column", function(t, column) t:rename_column(column, "old_" .. column) end },
@@ -61,11 +61,12 @@ local function time_ddl(engine, plan, figures)
   end
   check_totals(tables.flights, plan, 10)
 
-  local renamings = 9
-  for round = 1, renamings do
-    on_both("rename_table", function(name) db:rename_table(name .. ("_"):rep(round - 1), name .. ("_"):rep(round)) end)
+  local suffix = ""
+  for round = 1, RENAMES do
+    on_both("rename_table", function(name) db:rename_table(name .. suffix, name .. round) end)
+    suffix = tostring(round)
   end
-  on_both("drop_table", function(name) db:drop_table(name .. ("_"):rep(renamings)) end)
+  on_both("drop_table", function(name) db:drop_table(name .. suffix) end)
   check.equal("the number of tables", #db:tables(), 0)
 
   for figure, seconds in pairs(samples) do
@@ -84,8 +85,12 @@ local function run_tenfold(parent, plan, chosen, figures)
 end
 
 local REWRITE = {
-  after_overwrites = function(engine, plan) engine.db:load("flights", plan.dataset.path, { mode = "overwrite" }) end,
-  after_updates = function(engine, _, round) engine.flights:update { set = { year = 2013 + round }, all = true } end,
+  after_overwrites = function(engine, plan)
+    engine.db:load("flights", plan.dataset.path, { mode = "overwrite" })
+  end,
+  after_updates = function(engine, _, round)
+    engine.flights:update { set = { year = 2013 + round }, all = true }
+  end,
 }
 
 -- The policy is set last, so that `clean` has all of the history to remove.

@@ -35,7 +35,8 @@ end
 function check.flight(row, expected)
   if not row then wrong("flight " .. expected.id, "missing", "a row") end
   for _, name in ipairs(flights.COLUMNS) do
-    check.equal(("%s of flight %d"):format(name, expected.id), plain(name, row[name]), plain(name, expected[name]))
+    local what = ("%s of flight %d"):format(name, expected.id)
+    check.equal(what, plain(name, row[name]), plain(name, expected[name]))
   end
 end
 

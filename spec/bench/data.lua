@@ -109,6 +109,7 @@ function data.prepare(directory, file, limit)
     if not support.exists(path) then add_ids(source, path, limit, 10) end
     return path
   end
+
   return dataset
 end
 

@@ -11,12 +11,16 @@ flights.COLUMNS = {
 flights.TEXT = { carrier = true, tailnum = true, origin = true, dest = true, time_hour = true }
 
 -- Every grouped query answers with rows of { label, n, mean }.
-flights.GROUP_BY = "SELECT carrier AS label, count(*) AS n, avg(dep_delay) AS mean FROM flights GROUP BY carrier"
-
-local function join(label, rest)
-  local form = "SELECT %s AS label, count(*) AS n, avg(f.dep_delay) AS mean FROM flights f JOIN %s GROUP BY %s"
-  return form:format(label, rest, label)
+local function grouped(label, source)
+  local form = "SELECT %s AS label, count(*) AS n, avg(dep_delay) AS mean FROM %s GROUP BY %s"
+  return form:format(label, source, label)
 end
+
+local function join(label, joined)
+  return grouped(label, "flights f JOIN " .. joined)
+end
+
+flights.GROUP_BY = grouped("carrier", "flights")
 
 -- Each joined table has a primary `key`, which the flights' columns `from` refer to. `label` is the query's
 -- grouping and filter, for the model.

@@ -4,7 +4,9 @@ local flights = require("spec.bench.flights")
 
 local generator = {}
 
-local CARRIERS = { "UA", "B6", "EV", "DL", "AA", "MQ", "US", "9E", "WN", "VX", "FL", "AS", "F9", "YV", "HA", "OO" }
+local CARRIERS = {
+  "UA", "B6", "EV", "DL", "AA", "MQ", "US", "9E", "WN", "VX", "FL", "AS", "F9", "YV", "HA", "OO",
+}
 local ORIGINS = { "EWR", "JFK", "LGA" }
 local PLANES, AIRPORTS, ROUTES = 4000, 105, 5700
 local NEW_YEAR, DAYS, HOUR = 1356998400, 365, 3600

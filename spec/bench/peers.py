@@ -9,6 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from threading import Barrier
 from time import perf_counter
 from typing import Any
@@ -39,7 +40,10 @@ class DuckDB:
 
     def native(self, rows: list[Row]) -> Any:
         """One row goes in fastest as parameters, and many as an Arrow table."""
-        zoneless = [field.with_type(pa.timestamp("us")) if field.name == "time_hour" else field for field in self.schema]
+        zoneless = [
+            field.with_type(pa.timestamp("us")) if field.name == "time_hour" else field
+            for field in self.schema
+        ]
         table = to_arrow(rows, self.schema).cast(pa.schema(zoneless))
         return list(table.to_pylist()[0].values()) if len(rows) == 1 else table
 
@@ -147,12 +151,24 @@ class Session:
     """`call` and `contend` are those of session.lua."""
 
     def __init__(self, name: str, directory: Path) -> None:
-        self.open = lambda: ENGINES[name](directory, self.schema)
+        self.name = name
+        self.directory = directory
+
+    def open(self) -> Engine:
+        return ENGINES[self.name](self.directory, self.schema)
 
     def define(self, columns: list[str], text: dict[str, bool]) -> None:
         types = dict.fromkeys(text, pa.string()) | {"time_hour": pa.timestamp("us", "UTC")}
         self.schema: pa.Schema = pa.schema((name, types.get(name, pa.int64())) for name in columns)
+        self.warm_up()
         self.engine = self.open()
+
+    def warm_up(self) -> None:
+        """Loads one row elsewhere, so that the timed load does not pay for lazy imports and thread pools."""
+        with TemporaryDirectory(dir=self.directory) as directory:
+            sample = Path(directory) / "sample.csv"
+            sample.write_text(",".join(self.schema.names) + "\n1" + "," * (len(self.schema) - 1) + "\n")
+            ENGINES[self.name](Path(directory), self.schema).load(str(sample))
 
     def call(self, operation: str, arguments: list[Any], budget: float) -> Row | None:
         method = getattr(self.engine, operation, None)

@@ -28,15 +28,26 @@ local function in_unit(figure, line)
   return figure / (PER_UNIT[line[3]] or 1)
 end
 
--- Returns the cell's text, and "met", "missed" or "unmeasured".
-local function judge(target, line, results)
+local function new_tally()
+  return { met = 0, missed = 0, unmeasured = 0 }
+end
+
+local function summary(tally)
+  return ("%d met, %d missed, %d not measured"):format(tally.met, tally.missed, tally.unmeasured)
+end
+
+-- Returns the text of a target's cell, and adds the verdict to the tally.
+local function judge(target, line, results, tally)
   local factor, engine, other = table.unpack(target)
   local value = figure_of(results.lamina, line[1], line)
   local shown
   if engine then
     local against = other and (OTHER_FIGURES[other] or "an empty table") or report.NAMES[engine]
     local baseline = figure_of(results[engine], other or line[1], line)
-    if not baseline then return "needs " .. against, "unmeasured" end
+    if not baseline then
+      tally.unmeasured = tally.unmeasured + 1
+      return "needs " .. against
+    end
     value = value / baseline
     shown = ("%.2f × %s"):format(value, against)
   else
@@ -44,8 +55,9 @@ local function judge(target, line, results)
     shown = rounded(value)
   end
   local met = line.rate and value >= factor or not line.rate and value <= factor
-  local text = ("%s: %s (%s %g)"):format(met and "met" or "MISSED", shown, line.rate and "≥" or "≤", factor)
-  return text, met and "met" or "missed"
+  local verdict = met and "met" or "missed"
+  tally[verdict] = tally[verdict] + 1
+  return ("%s: %s (%s %g)"):format(met and "met" or "MISSED", shown, line.rate and "≥" or "≤", factor)
 end
 
 -- The columns from 2 to `last_figure` hold numbers, and are aligned to the right.
@@ -80,7 +92,7 @@ function report.render(engines, results)
   table.move({ "First target", "Final target" }, 1, 2, #header + 1, header)
 
   local rows = { header }
-  local verdicts = { first = { met = 0, missed = 0, unmeasured = 0 }, final = { met = 0, missed = 0, unmeasured = 0 } }
+  local tallies = { first = new_tally(), final = new_tally() }
   for _, line in ipairs(lines) do
     if figure_of(results.lamina, line[1], line) then
       local cells = { ("%s, %s"):format(line[2], line[3]) }
@@ -88,23 +100,13 @@ function report.render(engines, results)
         local figure = figure_of(results[engine], line[1], line)
         table.insert(cells, figure and rounded(in_unit(figure, line)) or "")
       end
-      for _, level in ipairs { "first", "final" } do
-        local text, verdict = "", nil
-        if line[level] then
-          text, verdict = judge(line[level], line, results)
-          verdicts[level][verdict] = verdicts[level][verdict] + 1
-        end
-        table.insert(cells, text)
-      end
+      table.insert(cells, line.first and judge(line.first, line, results, tallies.first) or "")
+      table.insert(cells, line.final and judge(line.final, line, results, tallies.final) or "")
       table.insert(rows, cells)
     end
   end
-
-  local function summary(title, count)
-    return ("%s: %d met, %d missed, %d not measured.\n"):format(title, count.met, count.missed, count.unmeasured)
-  end
-  return markdown(rows, #engines + 1) .. "\n"
-    .. summary("First targets", verdicts.first) .. summary("Final targets", verdicts.final)
+  return ("%s\nFirst targets: %s.\nFinal targets: %s.\n")
+    :format(markdown(rows, #engines + 1), summary(tallies.first), summary(tallies.final))
 end
 
 return report

@@ -67,10 +67,17 @@ function Session:contend(updates_by_writer, budget)
   local start = system.now() + WRITERS_HEAD_START
   local jobs, threads = {}, {}
   for index, updates in ipairs(updates_by_writer) do
-    local job = { name = self.name, directory = self.directory, updates = updates, start = start, budget = budget }
-    job.outcome = ("%s/writer-%d.json"):format(self.directory, index)
-    jobs[index] = job
-    threads[index] = luv.new_thread(function(text) require("spec.bench.session").write(text) end, json.encode(job))
+    jobs[index] = {
+      name = self.name,
+      directory = self.directory,
+      updates = updates,
+      start = start,
+      budget = budget,
+      outcome = ("%s/writer-%d.json"):format(self.directory, index),
+    }
+    threads[index] = luv.new_thread(function(job_text)
+      require("spec.bench.session").write(job_text)
+    end, json.encode(jobs[index]))
   end
   for _, thread in ipairs(threads) do
     thread:join()

@@ -20,7 +20,7 @@ local lines = {
   { "update", "Durable one-row update", "ms", first = { 2, "sqlite" }, final = { 1.25, "sqlite" } },
   { "update_month", "Update a month", "ms", first = { 0.5, "deltalake" }, final = { 0.75, "sqlite" } },
   { "upsert", "Upsert 10,000 rows", "ms", first = { 1, "sqlite" }, final = { 0.75, "duckdb" } },
-  { "group_by_after", "Group-by after those writes", "ms", first = { 2, "duckdb" }, final = { 0.5, "duckdb" } },
+  { "group_by_after", "Group-by after the writes", "ms", first = { 2, "duckdb" }, final = { 0.5, "duckdb" } },
   {
     "first_version",
     "Group-by at the first version",

@@ -95,12 +95,18 @@ function Run:look_up(operation)
   end
 end
 
+-- Follows each step that writes, since the next may hide a lost write by changing the same rows.
+function Run:check_table()
+  check.groups(self.session:call("group_by", { true }, 0).answers[1], self.model:by_carrier())
+end
+
 local steps = {}
 
 -- All others need it, so it always runs.
 function steps.load(run)
   run:each("load", "load", { run.plan.dataset.path })
   run.figures.size = support.size(run.session.directory)
+  run:check_table()
 end
 
 function steps.group_by(run)
@@ -108,7 +114,9 @@ function steps.group_by(run)
 end
 
 function steps.filter(run)
-  run:query("filter", "count_late", true, function(count) check.equal("the count", count, run.plan.first.late) end)
+  run:query("filter", "count_late", true, function(count)
+    check.equal("the count", count, run.plan.first.late)
+  end)
 end
 
 function steps.get(run)
@@ -132,8 +140,8 @@ end
 
 function steps.joins(run)
   for _, join in ipairs(flights.JOINS) do
-    local path = run.plan.dataset.joined[join.table]
-    if path and run.session:call("load_joined", { { table = join.table, key = join.key, path = path } }, 0) then
+    local joined = { table = join.table, key = join.key, path = run.plan.dataset.joined[join.table] }
+    if joined.path and run.session:call("load_joined", { joined }, 0) then
       run:grouped("join_" .. join.table, "query", join.sql, run.plan.first.joined[join.table])
     end
   end
@@ -144,6 +152,7 @@ function steps.insert(run)
   for index = 1, done do
     run.model:put(run.plan.inserts[index][1])
   end
+  run:check_table()
 end
 
 function steps.update(run)
@@ -151,11 +160,13 @@ function steps.update(run)
   for index = 1, done do
     run.model:set_delay(run.plan.updates[index].id, run.plan.updates[index].delay)
   end
+  run:check_table()
 end
 
 function steps.update_month(run)
   run:each("update_month", "update_month", { JUNE })
   run.model:delay_month(JUNE)
+  run:check_table()
 end
 
 function steps.upsert(run)
@@ -163,6 +174,7 @@ function steps.upsert(run)
   for _, flight in ipairs(run.plan.upserts) do
     run.model:put(flight)
   end
+  run:check_table()
 end
 
 function steps.group_by_after(run)
@@ -180,6 +192,7 @@ function steps.writers(run)
   end
   run.figures.writers = #result.committed / result.seconds
   run.figures.writers_failed = result.failed
+  run:check_table()
 end
 
 workload.STEPS = {
@@ -187,21 +200,16 @@ workload.STEPS = {
   "insert", "update", "update_month", "upsert", "group_by_after", "first_version", "writers",
 }
 
-local function explain(context, action, ...)
-  local succeeded, problem = pcall(action, ...)
-  if not succeeded then error(("%s: %s"):format(context, problem), 0) end
-end
-
 -- Runs the steps in the set `chosen` on a new session, and returns the figures.
 function workload.run(session, plan, chosen, budget)
   local run = { session = session, plan = plan, model = plan.first:copy(), budget = budget, figures = {} }
   setmetatable(run, Run)
   for _, name in ipairs(workload.STEPS) do
-    if chosen[name] or name == "load" then explain(name, steps[name], run) end
+    if chosen[name] or name == "load" then
+      local succeeded, problem = pcall(steps[name], run)
+      if not succeeded then error(("%s: %s"):format(name, problem), 0) end
+    end
   end
-  explain("after the last step", function()
-    check.groups(session:call("group_by", { true }, 0).answers[1], run.model:by_carrier())
-  end)
   return run.figures
 end
 

@@ -67,7 +67,8 @@ end
 function Sqlite:import(table_name, path, key, type_of)
   local names, rows = data.read(path)
   local columns = listed(names, function(name) return name .. " " .. type_of(name) end)
-  self:execute(("CREATE TABLE %s (%s, PRIMARY KEY (%s))"):format(table_name, columns, table.concat(key, ", ")))
+  local key_columns = table.concat(key, ", ")
+  self:execute(("CREATE TABLE %s (%s, PRIMARY KEY (%s))"):format(table_name, columns, key_columns))
   local insert = insert_into(table_name, names)
   self:execute("BEGIN IMMEDIATE")
   for cells in rows do
