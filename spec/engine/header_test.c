@@ -1,0 +1,220 @@
+/* Uses the engine as a C program does: through lamina.h, with no Lua and none of the engine's own headers. */
+#include "lamina.h"
+
+#include <ftw.h>
+
+#include "harness.h"
+
+#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+#define OK(call) CHECK_TEXT((call) == LAMINA_OK ? "" : status.message, "")
+
+static lamina_status status;
+
+typedef struct {
+    char path[64];
+    lamina_db *db;
+    lamina_table_id items;
+} shop;
+
+static lamina_value text(const char *bytes) { return lamina_string(bytes, strlen(bytes)); }
+
+static lamina_txn *begin(const shop *store) {
+    lamina_txn *txn = NULL;
+    OK(lamina_begin(store->db, NULL, &txn, &status));
+    return txn;
+}
+
+static lamina_commit_info commit(lamina_txn *txn) {
+    lamina_commit_info info;
+    OK(lamina_commit(txn, &info, &status));
+    lamina_txn_close(txn);
+    return info;
+}
+
+static lamina_code put(lamina_txn *txn, const shop *store, lamina_write_mode mode, const lamina_value *row) {
+    lamina_write *write = NULL;
+    OK(lamina_write_open(txn, store->items, &(lamina_write_options){.mode = mode}, &write, &status));
+    lamina_code code = lamina_write_row(write, row, &status);
+    if (code == LAMINA_OK) code = lamina_write_finish(write, &status);
+    lamina_write_close(write);
+    return code;
+}
+
+static void set_price(lamina_txn *txn, const shop *store, int64_t id, const char *price) {
+    OK(put(txn, store, LAMINA_UPSERT, (lamina_value[]){lamina_bigint(id), lamina_absent(), text(price)}));
+}
+
+/* Version 1 has tea at 3.50 and jam at the default price, 1.00. */
+static shop open_shop(void) {
+    shop store = {.path = "/tmp/lamina-header.XXXXXX"};
+    CHECK(mkdtemp(store.path) != NULL);
+    OK(lamina_open(store.path, NULL, &store.db, &status));
+
+    lamina_column columns[] = {
+        {.name = "id", .type = {.kind = LAMINA_BIGINT}},
+        {.name = "name", .type = {.kind = LAMINA_STRING}, .not_null = true},
+        {.name = "price", .default_value = lamina_bigint(1)},
+    };
+    OK(lamina_type_parse("decimal(10,2)", &columns[2].type, &status));
+    lamina_definition items = {.name = "items",
+                               .columns = columns,
+                               .column_count = COUNT_OF(columns),
+                               .key = (const char *[]){"id"},
+                               .key_count = 1};
+    lamina_txn *txn = begin(&store);
+    OK(lamina_create_table(txn, &items, &store.items, &status));
+    OK(put(txn, &store, LAMINA_APPEND, (lamina_value[]){lamina_bigint(1), text("tea"), text("3.50")}));
+    OK(put(txn, &store, LAMINA_APPEND, (lamina_value[]){lamina_bigint(2), text("jam"), lamina_absent()}));
+    CHECK_EQUAL(commit(txn).version, 1);
+    return store;
+}
+
+static int remove_entry(const char *path, const struct stat *attributes, int kind, struct FTW *walk) {
+    (void)attributes, (void)kind, (void)walk;
+    return remove(path);
+}
+
+static void close_shop(shop *store) {
+    char *problems = NULL;
+    OK(lamina_check(store->db, store->items, &problems, &status));
+    CHECK_TEXT(problems, "");
+    lamina_free(problems);
+    lamina_close(store->db);
+    CHECK_EQUAL(nftw(store->path, remove_entry, 8, FTW_DEPTH | FTW_PHYS), 0);
+}
+
+/* The caller closes both the table and `*txn`. */
+static lamina_table *open_items(const shop *store, uint64_t version, lamina_txn **txn) {
+    lamina_table *table = NULL;
+    OK(lamina_begin_read(store->db, &(lamina_point){.kind = LAMINA_AT_VERSION, .version = version}, txn,
+                         &status));
+    OK(lamina_table_open(*txn, store->items, &table, &status));
+    return table;
+}
+
+static int64_t cents_at(const shop *store, uint64_t version, int64_t id) {
+    lamina_txn *txn = NULL;
+    lamina_table *table = open_items(store, version, &txn);
+    const lamina_value *row = NULL;
+    OK(lamina_get(table, (lamina_value[]){lamina_bigint(id)}, 1, &row, &status));
+    CHECK(row != NULL);
+    int64_t cents = row[2].integer;
+    lamina_table_close(table);
+    lamina_txn_close(txn);
+    return cents;
+}
+
+TEST(every_version_reads_after_reopening) {
+    shop store = open_shop();
+    lamina_txn *txn = begin(&store);
+    set_price(txn, &store, 1, "4");
+    CHECK_EQUAL(commit(txn).updated, 1);
+
+    lamina_close(store.db);
+    OK(lamina_open(store.path, &(lamina_options){.must_exist = true}, &store.db, &status));
+    CHECK_EQUAL(cents_at(&store, 1, 1), 350);
+    CHECK_EQUAL(cents_at(&store, 2, 1), 400);
+    CHECK_EQUAL(cents_at(&store, 2, 2), 100);
+    close_shop(&store);
+}
+
+TEST(scans_filter_and_aggregates_sum) {
+    shop store = open_shop();
+    lamina_txn *txn = NULL;
+    lamina_table *table = open_items(&store, 1, &txn);
+
+    lamina_condition dear = {"price", LAMINA_GT, (lamina_value[]){lamina_double(2.5)}, 1};
+    lamina_scan *scan = NULL;
+    const lamina_value *row = NULL;
+    OK(lamina_scan_open(table, (const char *[]){"NAME"}, 1, &(lamina_filter){&dear, 1}, &scan, &status));
+    CHECK_TEXT(lamina_scan_column_name(scan, 0), "name");
+    OK(lamina_scan_next(scan, &row, &status));
+    CHECK(row != NULL && row[0].size == 3 && memcmp(row[0].bytes, "tea", 3) == 0);
+    OK(lamina_scan_next(scan, &row, &status));
+    CHECK(row == NULL);
+    lamina_scan_close(scan);
+
+    lamina_aggregation total = {.measures = &(lamina_measure){LAMINA_SUM, "price"}, .measure_count = 1};
+    lamina_value *sums = NULL;
+    size_t sum_count = 0;
+    char spelled[LAMINA_TEXT_SIZE];
+    OK(lamina_aggregate(table, &total, &sums, &sum_count, &status));
+    CHECK_EQUAL(sum_count, 1);
+    lamina_value_text(&sums[0], spelled);
+    CHECK_TEXT(spelled, "4.50");
+    lamina_free(sums);
+
+    lamina_table_close(table);
+    lamina_txn_close(txn);
+    close_shop(&store);
+}
+
+TEST(errors_have_a_code_and_name_their_cause) {
+    shop store = open_shop();
+    lamina_txn *txn = begin(&store);
+    lamina_value nameless[] = {lamina_bigint(3), lamina_absent(), lamina_absent()};
+    CHECK_TEXT(lamina_code_name(put(txn, &store, LAMINA_APPEND, nameless)), "constraint");
+    CHECK_CONTAINS(status.message, "name");
+    lamina_value priceless[] = {lamina_bigint(3), text("oil"), text("a lot")};
+    CHECK_EQUAL(put(txn, &store, LAMINA_APPEND, priceless), LAMINA_INVALID);
+    CHECK_CONTAINS(status.message, "price");
+    CHECK(!commit(txn).changed);
+    close_shop(&store);
+}
+
+TEST(the_first_of_two_writers_of_a_row_wins) {
+    shop store = open_shop();
+    lamina_txn *first = begin(&store);
+    lamina_txn *second = begin(&store);
+    set_price(first, &store, 1, "4");
+    set_price(second, &store, 1, "5");
+    commit(first);
+    lamina_commit_info info;
+    CHECK_EQUAL(lamina_commit(second, &info, &status), LAMINA_CONFLICT);
+    lamina_txn_close(second);
+    CHECK_EQUAL(cents_at(&store, 2, 1), 400);
+    close_shop(&store);
+}
+
+TEST(the_program_judges_a_write_beside_ddl) {
+    shop store = open_shop();
+    lamina_txn *writer = begin(&store);
+    set_price(writer, &store, 1, "4");
+    lamina_txn *renamer = begin(&store);
+    lamina_alteration renaming = {.kind = LAMINA_OP_RENAME, .name = "price", .text = "cost"};
+    OK(lamina_alter_table(renamer, store.items, &renaming, 1, &status));
+    commit(renamer);
+
+    lamina_commit_info info;
+    lamina_question question;
+    CHECK_EQUAL(lamina_commit(writer, &info, &status), LAMINA_UNJUDGED);
+    CHECK(lamina_next_question(writer, &question));
+    CHECK_TEXT(lamina_operation_name(question.mine.kind), "update");
+    CHECK_TEXT(lamina_operation_name(question.theirs.kind), "rename");
+    CHECK_TEXT(question.theirs.column, "price");
+    CHECK_EQUAL(question.their_version, 2);
+    CHECK(!lamina_next_question(writer, &question));
+    CHECK_EQUAL(commit(writer).version, 3);
+    CHECK_EQUAL(cents_at(&store, 3, 1), 400);
+    close_shop(&store);
+}
+
+TEST(handles_close_in_any_order) {
+    shop store = open_shop();
+    lamina_txn *txn = NULL;
+    lamina_table *table = open_items(&store, 1, &txn);
+    lamina_scan *scan = NULL;
+    const lamina_value *row = NULL;
+    OK(lamina_scan_open(table, NULL, 0, NULL, &scan, &status));
+
+    lamina_close(store.db);
+    lamina_table_close(table);
+    OK(lamina_scan_next(scan, &row, &status));
+    CHECK(row != NULL && row[0].integer == 1);
+    lamina_txn_close(txn);
+    CHECK_EQUAL(lamina_scan_next(scan, &row, &status), LAMINA_CLOSED);
+    lamina_scan_close(scan);
+
+    OK(lamina_open(store.path, NULL, &store.db, &status));
+    close_shop(&store);
+}
