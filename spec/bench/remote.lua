@@ -9,12 +9,14 @@ local system = require("spec.bench.system")
 local Remote = {}
 Remote.__index = Remote
 
+local PEERS = system.directory .. "/peers.py"
+
 function Remote.open(name, directory)
   local python = assert(os.getenv("LAMINA_PEERS_PYTHON"), "LAMINA_PEERS_PYTHON is not set; use ./dev bench")
   local fifo = directory .. "/replies"
   assert(os.execute(system.command { "mkfifo", fifo }))
   -- deltalake 0.18 logs an error about a change feed, which is not in use, on every update.
-  local command = "RUST_LOG=off " .. system.command { python, system.directory .. "/peers.py", name, directory }
+  local command = system.command { "env", "RUST_LOG=off", python, PEERS, name, directory }
   local requests = assert(io.popen(command .. " >" .. support.quote(fifo), "w"))
   local remote = setmetatable({ directory = directory, requests = requests }, Remote)
   remote.replies = assert(io.open(fifo))
