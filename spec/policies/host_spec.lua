@@ -154,7 +154,7 @@ describe("a broken policy drops nothing, and names its file and line", function(
     { "while true do end", INSTRUCTIONS },
     { "while true do pcall(function() while true do end end) end", INSTRUCTIONS },
     { "local function spin() while true do end end xpcall(spin, spin)", INSTRUCTIONS },
-    { "local t = {} while true do t[#t + 1] = ('x'):rep(1e5) end", MEMORY },
+    { "local t = {} while true do t[#t + 1] = ('x'):rep(1e3):rep(1e3) end", MEMORY },
     { "local s = 'x' while true do s = s .. s end", MEMORY },
     { "pcall(string.rep, 'x', 1e9)", MEMORY },
     { "string.rep('', 1e18)", INSTRUCTIONS },
@@ -165,8 +165,8 @@ describe("a broken policy drops nothing, and names its file and line", function(
     { "string.match(" .. SLOW_SUBJECT .. ", ('a?'):rep(60) .. 'b')", INSTRUCTIONS },
     { "string.gsub('b' .. " .. SLOW_SUBJECT .. ", 'a*a*a*b', '')", INSTRUCTIONS },
     { "for _ in ('('):rep(1e6):gmatch('%b()') do end", INSTRUCTIONS },
-    { "string.find(('a'):rep(1e7), ('a'):rep(1e6) .. 'b', 1, true)", INSTRUCTIONS },
-    { "local s, t = ('a'):rep(1e7), {} for i = 1, 1e5 do t[i] = s end table.sort(t)", "time budget", " #slow" },
+    { "string.find(('a'):rep(1e3):rep(1e4), ('a'):rep(1e3):rep(1e3) .. 'b', 1, true)", INSTRUCTIONS },
+    { "local s, t = ('a'):rep(1e3):rep(1e4), {} for i = 1, 1e5 do t[i] = s end table.sort(t)", "time budget", " #slow" },
   } do
     it(case[1] .. (case[3] or ""), function()
       local f <close> = with_policy("return function(versions)\n" .. case[1] .. "\nreturn { 1 } end")
