@@ -4,20 +4,20 @@ local Y, N = true, false
 
 ---Two changes to one column. Changes to different columns always both commit.
 local DDL_WITH_DDL = {
-  add            = { add = Y, rename = Y, change_type = Y, change_comment = Y, drop = Y },
-  rename         = { add = Y, rename = Y, change_type = Y, change_comment = Y, drop = Y },
-  change_type    = { add = Y, rename = Y, change_type = Y, change_comment = Y, drop = Y },
+  add = { add = Y, rename = Y, change_type = Y, change_comment = Y, drop = Y },
+  rename = { add = Y, rename = Y, change_type = Y, change_comment = Y, drop = Y },
+  change_type = { add = Y, rename = Y, change_type = Y, change_comment = Y, drop = Y },
   change_comment = { add = Y, rename = Y, change_type = Y, change_comment = Y, drop = Y },
-  drop           = { add = Y, rename = Y, change_type = Y, change_comment = Y, drop = N },
+  drop = { add = Y, rename = Y, change_type = Y, change_comment = Y, drop = N },
 }
 
 ---A change to a column beside a write or a change of properties, in either order.
 local DDL_WITH_DML = {
-  add            = { insert = Y, update = Y, delete = Y, set = Y, reset = Y },
-  rename         = { insert = N, update = N, delete = Y, set = N, reset = N },
-  change_type    = { insert = N, update = N, delete = Y, set = N, reset = N },
+  add = { insert = Y, update = Y, delete = Y, set = Y, reset = Y },
+  rename = { insert = N, update = N, delete = Y, set = N, reset = N },
+  change_type = { insert = N, update = N, delete = Y, set = N, reset = N },
   change_comment = { insert = Y, update = Y, delete = Y, set = Y, reset = Y },
-  drop           = { insert = N, update = N, delete = Y, set = N, reset = N },
+  drop = { insert = N, update = N, delete = Y, set = N, reset = N },
 }
 
 -- People search for these exact words.

@@ -18,28 +18,29 @@ end
 describe("the retention policy", function()
   local KEEP = { age = "0 seconds", last_n = "1", tiered = "1 yearly" }
 
-  for_each("retention", "spares what is in use, and changes no kept version", function(name, properties, policies)
-    properties["retention.keep"] = KEEP[name]
-    local f <close> = Fixture.new { properties = properties, policies = policies }
-    assert.are.same({}, f.db:clean().dropped)
-    f:commit(7)
-    f.db:tag("release", 3)
-    local reader <close> = f.t:at { version = 5 }
+  for_each("retention", "spares what is in use, and changes no kept version",
+    function(name, properties, policies)
+      properties["retention.keep"] = KEEP[name]
+      local f <close> = Fixture.new { properties = properties, policies = policies }
+      assert.are.same({}, f.db:clean().dropped)
+      f:commit(7)
+      f.db:tag("release", 3)
+      local reader <close> = f.t:at { version = 5 }
 
-    local planned = f.db:clean { dry_run = true }
-    assert.are.same({ 1, 2, 3, 4, 5, 6, 7, 8 }, f:versions())
-    assert.are.same(planned, f.db:clean())
-    assert.are.same(name == "keep_all" and { 1, 2, 3, 4, 5, 6, 7, 8 } or { 3, 5, 8 }, f:versions())
-    assert.are.same({}, f.db:clean().dropped)
+      local planned = f.db:clean { dry_run = true }
+      assert.are.same({ 1, 2, 3, 4, 5, 6, 7, 8 }, f:versions())
+      assert.are.same(planned, f.db:clean())
+      assert.are.same(name == "keep_all" and { 1, 2, 3, 4, 5, 6, 7, 8 } or { 3, 5, 8 }, f:versions())
+      assert.are.same({}, f.db:clean().dropped)
 
-    assert.are.equal(4, reader:count())
-    for _, version in ipairs(f:versions()) do
-      local past <close> = f.t:at { version = version }
-      assert.are.equal(version - 1, past:count())
-    end
-    assert.are.equal(8, f.db:version())
-    assert.are.same({}, f.db:check())
-  end)
+      assert.are.equal(4, reader:count())
+      for _, version in ipairs(f:versions()) do
+        local past <close> = f.t:at { version = version }
+        assert.are.equal(version - 1, past:count())
+      end
+      assert.are.equal(8, f.db:version())
+      assert.are.same({}, f.db:check())
+    end)
 end)
 
 describe("the conflict policy", function()

@@ -88,7 +88,8 @@ describe("a policy", function()
       for name in pairs(os) do names[#names + 1] = "os." .. name end
       table.sort(names)
       error(table.concat(names, " ") .. ".")]]
-    support.raises("policy", function() f.db:clean() end, ": _G _VERSION assert error getmetatable ipairs math "
+    support.raises("policy", function() f.db:clean() end,
+      ": _G _VERSION assert error getmetatable ipairs math "
       .. "next os os.date os.time pairs pcall rawequal rawget rawlen rawset require select setmetatable string "
       .. "table tonumber tostring type utf8 xpcall.")
   end)

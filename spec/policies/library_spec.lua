@@ -17,7 +17,8 @@ describe("in a policy", function()
     support.seed()
     local f <close> = Fixture.new()
     local ITEMS = {
-      "a", "b", ".", "%a*", "a+", ".-", "b?", "[^a]*", "[]a]-", "[%]b]+", "%b()", "%f[b]", "%(", "(a*)", "(.)%1",
+      "a", "b", ".", "%a*", "a+", ".-", "b?", "[^a]*", "[]a]-", "[%]b]+", "%b()", "%f[b]", "%(", "(a*)",
+      "(.)%1",
       "()", "(b-)", "$*", "^?", "%s+",
     }
     local function pick(choices, count)

@@ -59,7 +59,8 @@ end
 local function find_override(policy_path, options)
   local policy, file = options.policy, options.policy_file
   if file then
-    return sources.read(file, file:match("[^/]*$")) or errors.raise("policy", "there is no policy file %s", file)
+    return sources.read(file, file:match("[^/]*$")) or
+    errors.raise("policy", "there is no policy file %s", file)
   elseif type(policy) ~= "string" then
     return policy
   elseif not sources.is_name(policy) then

@@ -78,7 +78,8 @@ function retention.explain(versions, proposed, dropped)
         or #version.tags > 0 and "tagged"
         or (version.readers > 0 or fate[version.version] == "spared") and "read"
         or "policy"
-      kept[#kept + 1] = { version = version.version, reason = reason, tags = version.tags, readers = version.readers }
+      kept[#kept + 1] = { version = version.version, reason = reason, tags = version.tags, readers = version
+      .readers }
     end
   end
   return kept
