@@ -46,7 +46,7 @@ function duration.tiers(text)
     local digits, period = tier:match("^%s*(%d+)%s*(%a+)%s*$")
     local count = digits and math.tointeger(tonumber(digits))
     if not (count and count > 0 and PERIODS[period]) or counts[period] then
-      error(("'%s' is not a list of tiers such as '24 hourly, 7 daily, 4 weekly, 12 monthly'"):format(text), 2)
+      error(("'%s' is not a list of tiers such as '24 hourly, 30 daily, 12 monthly'"):format(text), 2)
     end
     counts[period] = count
   end

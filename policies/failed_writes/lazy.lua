@@ -18,7 +18,9 @@ return function(writes, context)
   local failed = {}
   for _, write in ipairs(writes) do
     local silence = context.now - write.heartbeat_at
-    if silence > (write.finished and staged_timeout or timeout) then failed[#failed + 1] = write.id end
+    if silence > (write.finished and staged_timeout or timeout) then
+      failed[#failed + 1] = write.id
+    end
   end
   return failed
 end

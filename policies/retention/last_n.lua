@@ -5,7 +5,9 @@
 ---@return integer[] dropped
 return function(versions, context)
   local keep = tonumber(context.properties["retention.keep"])
-  if not keep or keep < 1 then error("set retention.keep to the number of versions to keep") end
+  if not keep or keep < 1 then
+    error("set retention.keep to the number of versions to keep")
+  end
   local dropped = {}
   for index = 1, #versions - keep do
     dropped[index] = versions[index].version

@@ -10,7 +10,9 @@ local FORMATS = { hourly = "!%F %H", daily = "!%F", weekly = "!%G %V", monthly =
 ---@param context lamina.policy.Context
 ---@return integer[] dropped
 return function(versions, context)
-  local keep = context.properties["retention.keep"] or error("set retention.keep to a list such as '30 daily'")
+  local keep = context.properties["retention.keep"]
+  if not keep then error("set retention.keep to tiers such as '7 daily'") end
+
   local kept = {}
   for tier, wanted in pairs(duration.tiers(keep)) do
     local found, newer_period = 0, nil

@@ -5,7 +5,9 @@
 return function(versions)
   local dropped = {}
   for _, version in ipairs(versions) do
-    if not version.latest and version.readers == 0 then dropped[#dropped + 1] = version.version end
+    if not version.latest and version.readers == 0 then
+      dropped[#dropped + 1] = version.version
+    end
   end
   return dropped
 end

@@ -49,8 +49,10 @@ describe("the background thread #threads", function()
     local f <close> = Fixture.new {
       properties = { ["failed_writes.policy"] = "at_clean" },
       policies = {
-        ["failed_writes/at_clean"] = "return function(writes, c) return { c.event == 'clean' and writes[1].job "
-          .. "and writes[1].id or nil } end",
+        ["failed_writes/at_clean"] = [[
+          return function(writes, context)
+            return context.event == "clean" and writes[1].job == "doomed" and { writes[1].id } or {}
+          end]],
       },
       open = OFTEN,
     }
@@ -123,11 +125,15 @@ describe("the background thread #threads", function()
         dir:write("retention/spin.lua", "return function() while true do end end")
         local script = dir:write("script.lua", ([[
           local interval, tables = %s
-          local db = require("lamina").open("db", { sync = false, maintenance_interval = interval, policy_path = "." })
+          local options = { sync = false, maintenance_interval = interval, policy_path = "." }
+          local db = require("lamina").open("db", options)
+          local definition = {
+            columns = { { name = "x", type = "int" } },
+            properties = { ["retention.policy"] = "spin" },
+          }
           db:transaction(function(tx)
             for number = 1, tables do
-              local properties = { ["retention.policy"] = "spin" }
-              tx:create_table("t" .. number, { columns = { { name = "x", type = "int" } }, properties = properties })
+              tx:create_table("t" .. number, definition)
             end
           end)
           require("luv").sleep(50)

@@ -21,8 +21,11 @@ describe("the default compaction policy", function()
   end)
 
   it("merges a part that is a quarter dead with those that hold kills", function()
-    assert.are.same({}, balanced(parts({ 100, 9, 1 }, { { dead_rows = 249 }, {}, { kills = 249 } })))
-    assert.are.same({ { 1, 3 } }, balanced(parts({ 100, 9, 1 }, { { dead_rows = 250 }, {}, { kills = 250 } })))
+    local function with_dead(count)
+      return parts({ 100, 9, 1 }, { { dead_rows = count }, {}, { kills = count } })
+    end
+    assert.are.same({}, balanced(with_dead(249)))
+    assert.are.same({ { 1, 3 } }, balanced(with_dead(250)))
   end)
 
   it("is applied by clean, and keeps a loaded table in order", function()

@@ -2,14 +2,18 @@ local Fixture = require("spec.policies.fixture")
 local support = require("spec.support")
 
 local function with_policy(text)
-  return Fixture.new { properties = { ["conflict.policy"] = "mine" }, policies = { ["conflict/mine"] = text } }
+  return Fixture.new {
+    properties = { ["conflict.policy"] = "mine" },
+    policies = { ["conflict/mine"] = text },
+  }
 end
 
 describe("a user's conflict policy", function()
   it("is told both operations, and its refusal names the table, the column and the other version", function()
     local f <close> = with_policy [[
       return function(mine, theirs, context)
-        local facts = { mine.kind, theirs.kind, theirs.column, theirs.column_id, theirs.version, context.table }
+        local facts = { mine.kind, theirs.kind, theirs.column, theirs.column_id, theirs.version }
+        facts[#facts + 1] = context.table
         return false, "100% " .. table.concat(facts, " ") .. " " .. context.properties["conflict.policy"]
       end]]
     local writer <close> = f:writer()

@@ -94,7 +94,7 @@ describe("the failed-writes policy", function()
         { id = 4, heartbeat_at = now - 86401, finished = true },
       }
       assert.are.same({ 2, 4 }, policy(writes, { now = now, event = "clean", properties = {} }))
-      local properties = { ["failed_writes.timeout"] = "1 minute", ["failed_writes.staged_timeout"] = "2 days" }
+      local properties = { ["failed_writes.timeout"] = "1 min", ["failed_writes.staged_timeout"] = "2d" }
       assert.are.same({ 1, 2 }, policy(writes, { now = now, event = "clean", properties = properties }))
     end)
   end

@@ -90,8 +90,8 @@ describe("a policy", function()
       error(table.concat(names, " ") .. ".")]]
     support.raises("policy", function() f.db:clean() end,
       ": _G _VERSION assert error getmetatable ipairs math "
-      .. "next os os.date os.time pairs pcall rawequal rawget rawlen rawset require select setmetatable string "
-      .. "table tonumber tostring type utf8 xpcall.")
+      .. "next os os.date os.time pairs pcall rawequal rawget rawlen rawset require select setmetatable "
+      .. "string table tonumber tostring type utf8 xpcall.")
   end)
 
   it("cannot change the program's libraries, or another policy's", function()
@@ -135,6 +135,7 @@ describe("a broken policy drops nothing, and names its file and line", function(
 
   local INSTRUCTIONS, MEMORY = "over its instruction budget", "over its memory budget"
   local SLOW_SUBJECT = "('a'):rep(5000)"
+  local LONG = "('a'):rep(1e3):rep(1e4)"
   local VAST = "setmetatable({}, { __len = function() return 1 << 60 end })"
 
   -- Each runs as line 2 of a function that goes on to drop version 1.
@@ -166,10 +167,10 @@ describe("a broken policy drops nothing, and names its file and line", function(
     { "string.match(" .. SLOW_SUBJECT .. ", ('a?'):rep(60) .. 'b')", INSTRUCTIONS },
     { "string.gsub('b' .. " .. SLOW_SUBJECT .. ", 'a*a*a*b', '')", INSTRUCTIONS },
     { "for _ in ('('):rep(1e6):gmatch('%b()') do end", INSTRUCTIONS },
-    { "string.find(('a'):rep(1e3):rep(1e4), ('a'):rep(1e3):rep(1e3) .. 'b', 1, true)", INSTRUCTIONS },
-    { "local s, t = ('a'):rep(1e3):rep(1e4), {} for i = 1, 1e5 do t[i] = s end table.sort(t)", "time budget", " #slow" },
+    { "string.find(" .. LONG .. ", ('a'):rep(1e3):rep(1e3) .. 'b', 1, true)", INSTRUCTIONS },
+    { "local s, t = " .. LONG .. ", {} for i = 1, 1e5 do t[i] = s end table.sort(t)", "time budget" },
   } do
-    it(case[1] .. (case[3] or ""), function()
+    it(case[1], function()
       local f <close> = with_policy("return function(versions)\n" .. case[1] .. "\nreturn { 1 } end")
       fails(f, "retention/mine.lua:2: ", case[2])
     end)

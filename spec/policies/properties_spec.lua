@@ -62,7 +62,8 @@ describe("a policy's property", function()
   end)
 
   it("is checked together with the ones that the table has", function()
-    local f <close> = Fixture.new { properties = { ["retention.policy"] = "last_n", ["retention.keep"] = "5" } }
+    local f <close> = Fixture.new()
+    f.t:set { ["retention.policy"] = "last_n", ["retention.keep"] = "5" }
     support.raises("invalid", function() f.t:set { ["retention.keep"] = "7 days" } end, "last_n")
     support.raises("invalid", function() f.t:set { ["retention.policy"] = "age" } end, "'5'")
     f.t:set { ["retention.policy"] = "age", ["retention.keep"] = "7 days" }
@@ -71,9 +72,9 @@ describe("a policy's property", function()
 
   it("may hold anything for a policy of the user's", function()
     local f <close> = Fixture.new { policies = { ["retention/mine"] = "return function() return {} end" } }
-    f.t:set { ["retention.policy"] = "mine", ["retention.keep"] = "full moons" }
+    f.t:set { ["retention.policy"] = "mine", ["retention.keep"] = "moons" }
     f.t:set { ["retention.policy"] = "keep_all" }
-    assert.are.same({ ["retention.policy"] = "keep_all", ["retention.keep"] = "full moons" }, f.t:properties())
+    assert.are.same({ ["retention.policy"] = "keep_all", ["retention.keep"] = "moons" }, f.t:properties())
   end)
 
   it("is set and reset under Hudi's spelling", function()

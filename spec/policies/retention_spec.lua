@@ -43,11 +43,10 @@ describe("retention", function()
     f:commit(1)
     local tx <close> = f.db:begin()
     f:commit(1)
-    for _ in f.t:scan() do
+    for _ in f.t:scan { limit = 1 } do
       f:commit(1)
       f.db:clean()
       assert.are.same({ 2, 3, 4, 5 }, f:versions())
-      break -- luacheck: ignore 512
     end
     tx:rollback()
     assert.are.same({ t = { 3, 4 } }, f.db:clean().dropped)

@@ -7,8 +7,12 @@ local MAX_REASON_BYTES = 1000
 ---@param value any
 ---@return string
 local function describe(value)
-  if type(value) == "string" then return string.format("the text %q", string.sub(value, 1, 40)) end
-  if type(value) == "number" or type(value) == "boolean" or value == nil then return tostring(value) end
+  if type(value) == "string" then
+    return string.format("the text %q", string.sub(value, 1, 40))
+  end
+  if type(value) == "number" or type(value) == "boolean" or value == nil then
+    return tostring(value)
+  end
   return "a " .. type(value)
 end
 
@@ -32,7 +36,9 @@ local function read_array(value, expected, read_element)
   for _ in pairs(value) do
     count = count + 1
   end
-  if count ~= #elements then error("answered with a table with holes or names instead of " .. expected, 0) end
+  if count ~= #elements then
+    error("answered with a table with holes or names instead of " .. expected, 0)
+  end
   return elements
 end
 

@@ -1,6 +1,7 @@
 ---`db:clean`: applies the tables' policies on demand. Every policy is asked before anything is done, so
 ---a broken one changes nothing, in any table.
 local Versions = require("lamina.policy.versions")
+local check = require("lamina.check")
 local compaction = require("lamina.policy.compaction")
 local core = require("lamina.core")
 local errors = require("lamina.errors")
@@ -31,55 +32,54 @@ local clean = {}
 ---@field roll_back integer[]
 ---@field merges integer[][]
 
-local OPTION_TYPES = {
-  table = "string",
-  dry_run = "boolean",
-  policy = "string or function",
-  policy_file = "string",
-  now = "string or number",
-  explain = "boolean",
-}
-
----@param options any
-local function check_options(options)
-  if type(options) ~= "table" then errors.raise("invalid", "the options of clean must be a table") end
-  for name, value in pairs(options) do
-    if not OPTION_TYPES[name] then
-      errors.raise("invalid", "clean has no option '%s'", name)
-    elseif not OPTION_TYPES[name]:find(type(value), 1, true) then
-      errors.raise("invalid", "the option %s must be a %s, not a %s", name, OPTION_TYPES[name], type(value))
-    end
+---@type lamina.Checker
+local function check_policy(value, what)
+  if type(value) ~= "function" and not sources.is_name(value) then
+    check.refuse(value, what, "a function, or a name of a-z, 0-9 and _")
   end
-  if options.policy and options.policy_file then errors.raise("invalid", "give policy or policy_file, not both") end
+  return value
 end
+
+local OPTIONS = {
+  table = check.string,
+  dry_run = check.boolean,
+  policy = check_policy,
+  policy_file = check.string,
+  now = check.any,
+  explain = check.boolean,
+}
 
 ---@param policy_path string?
 ---@param options lamina.CleanOptions
 ---@return lamina.policy.Override?
 local function find_override(policy_path, options)
   local policy, file = options.policy, options.policy_file
-  if file then
-    return sources.read(file, file:match("[^/]*$")) or
-    errors.raise("policy", "there is no policy file %s", file)
-  elseif type(policy) ~= "string" then
+  if policy and file then
+    errors.raise("invalid", "clean takes policy or policy_file, not both")
+  elseif file then
+    local source = sources.read(file, file:match("[^/]*$"))
+    return source or errors.raise("policy", "there is no policy file %s", file)
+  elseif type(policy) == "string" then
+    local source = sources.find(policy_path, "retention." .. policy)
+    return source or errors.raise("policy", sources.describe_missing(policy_path, "retention", policy))
+  else
     return policy
-  elseif not sources.is_name(policy) then
-    errors.raise("invalid", sources.describe_missing(policy_path, "retention", policy))
   end
-  return sources.find(policy_path, "retention." .. policy)
-    or errors.raise("policy", sources.describe_missing(policy_path, "retention", policy))
 end
 
+---Chooses every table; or with a name the table that has it, or else the dropped ones that had it.
 ---@param txn lamina.core.Txn
 ---@param name string?
----@return lamina.core.TableEntry[] entries all, or the table of this name, or else the dropped ones that had it
+---@return lamina.core.TableEntry[]
 local function choose_tables(txn, name)
   local entries = txn:list_tables()
   if not name then return entries end
   local id, why_not = txn:find_table(name)
   local chosen = {}
   for _, entry in ipairs(entries) do
-    if entry.id == id or (not id and entry.name:lower() == name:lower()) then chosen[#chosen + 1] = entry end
+    if entry.id == id or (not id and entry.name:lower() == name:lower()) then
+      chosen[#chosen + 1] = entry
+    end
   end
   if #chosen == 0 then errors.raise("not_found", assert(why_not)) end
   return chosen
@@ -93,7 +93,7 @@ end
 local function make_plans(db, policy_path, options)
   local override = find_override(policy_path, options)
   local txn <close> = db:begin_read()
-  local now = options.now and core.parse_time(options.now) or core.now()
+  local now = options.now ~= nil and core.parse_time(options.now) or core.now()
   local plans = {}
   for index, entry in ipairs(choose_tables(txn, options.table)) do
     local versions <close> = Versions.new(txn, entry.id)
@@ -139,8 +139,7 @@ end
 ---@param options? lamina.CleanOptions
 ---@return lamina.Cleaning
 function clean.run(db, policy_path, options)
-  if options == nil then options = {} end
-  check_options(options)
+  options = check.options(options, OPTIONS, "clean")
   local plans = make_plans(db, policy_path, options)
 
   local result = { dropped = {}, rolled_back = roll_back(db, plans, options.dry_run) }
@@ -149,7 +148,9 @@ function clean.run(db, policy_path, options)
     local id, name = plan.entry.id, plan.entry.name
     local dropped = #plan.drop > 0 and db:expire(id, plan.drop, options.dry_run) or {}
     add(result.dropped, name, dropped)
-    if result.kept then add(result.kept, name, retention.explain(plan.versions, plan.drop, dropped)) end
+    if result.kept then
+      add(result.kept, name, retention.explain(plan.versions, plan.drop, dropped))
+    end
     if not options.dry_run then
       compaction.apply(db, id, plan.merges)
       db:reclaim(id, "all")

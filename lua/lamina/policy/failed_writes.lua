@@ -28,7 +28,9 @@ function failed_writes.decide(policy_path, txn, entry, event, now)
   -- Any other id could be that of a write to another table, or of the committing transaction.
   local function verify(ids)
     for _, id in ipairs(ids) do
-      if not listed[id] then return ("answered with %d, which is not the id of one of the writes"):format(id) end
+      if not listed[id] then
+        return ("answered with %d, which is not the id of one of the writes"):format(id)
+      end
     end
   end
 

@@ -35,7 +35,7 @@ end
 ---@field source? lamina.policy.Source instead of the policy that the table names
 ---@field input table|lamina.policy.List the policy's first argument
 ---@field lazy? boolean `input` is a List
----@field theirs? lamina.policy.Operation the second argument of a conflict policy
+---@field theirs? lamina.core.Operation the second argument of a conflict policy
 ---@field verify? fun(answer: any): string? says what is wrong with an answer of the right form
 
 ---@param call lamina.policy.Call

@@ -12,7 +12,9 @@ local FAILED_WRITES = "failed_writes.policy"
 ---@param text string
 local function read_count(text)
   local count = text:find("^%s*%d+%s*$") and math.tointeger(tonumber(text))
-  if not count or count < 1 then error(("'%s' is not a number of versions, from 1"):format(text), 0) end
+  if not count or count < 1 then
+    error(("'%s' is not a number of versions, from 1"):format(text), 0)
+  end
 end
 
 ---How each shipped retention policy reads `retention.keep`.
@@ -28,7 +30,9 @@ end
 
 ---@param text string
 local function read_insert_mode(text)
-  if text ~= "append" and text ~= "replace" then error(("'%s' is not append or replace"):format(text), 0) end
+  if text ~= "append" and text ~= "replace" then
+    error(("'%s' is not append or replace"):format(text), 0)
+  end
 end
 
 local READERS = {

@@ -22,7 +22,9 @@ local function ask_function(policy, versions, context, verify)
   local ok, answer = pcall(function() return answers.retention(policy(list, context)) end)
   if not ok and errors.is(answer) then error(answer, 0) end
   local fault = not ok and tostring(answer) or verify(answer)
-  if fault then errors.raise("policy", "the retention policy of table %s failed: %s", context.table, fault) end
+  if fault then
+    errors.raise("policy", "the retention policy of table %s failed: %s", context.table, fault)
+  end
   return answer
 end
 
@@ -36,11 +38,15 @@ function retention.decide(policy_path, txn, versions, context, override)
   local function verify(numbers)
     local latest = txn:version()
     for _, number in ipairs(numbers) do
-      if number < 1 or number > latest then return ("answered with %d, which is no version"):format(number) end
+      if number < 1 or number > latest then
+        return ("answered with %d, which is no version"):format(number)
+      end
     end
   end
 
-  if type(override) == "function" then return ask_function(override, versions, context, verify) end
+  if type(override) == "function" then
+    return ask_function(override, versions, context, verify)
+  end
   return (host.ask {
     kind = "retention",
     policy_path = policy_path,
@@ -58,6 +64,16 @@ end
 ---@field tags string[]
 ---@field readers integer
 
+---@param version lamina.policy.Version
+---@param spared boolean the engine did not drop it, though the policy named it
+---@return "latest"|"tagged"|"read"|"policy"
+local function reason_to_stay(version, spared)
+  if version.latest then return "latest" end
+  if #version.tags > 0 then return "tagged" end
+  if version.readers > 0 or spared then return "read" end
+  return "policy"
+end
+
 ---Says why each version that was not dropped stays.
 ---@param versions lamina.policy.Versions read to its end
 ---@param proposed integer[] what the policy answered
@@ -74,12 +90,12 @@ function retention.explain(versions, proposed, dropped)
   for index = 1, versions.known do
     local version = assert(versions:get(index))
     if fate[version.version] ~= "dropped" then
-      local reason = version.latest and "latest"
-        or #version.tags > 0 and "tagged"
-        or (version.readers > 0 or fate[version.version] == "spared") and "read"
-        or "policy"
-      kept[#kept + 1] = { version = version.version, reason = reason, tags = version.tags, readers = version
-      .readers }
+      kept[#kept + 1] = {
+        version = version.version,
+        reason = reason_to_stay(version, fate[version.version] == "spared"),
+        tags = version.tags,
+        readers = version.readers,
+      }
     end
   end
   return kept

@@ -50,7 +50,9 @@ function Rounds:merge_parts(index)
   local txn <close> = self:begin()
   local entry = self.entries[index]
   -- The default policy has nothing new to say until something commits; another may go by the clock.
-  if self.compacted_at[entry.id] == self.version and not entry.properties["compaction.policy"] then return end
+  if self.compacted_at[entry.id] == self.version and not entry.properties["compaction.policy"] then
+    return
+  end
   local merges = compaction.decide(self.policy_path, txn, entry, core.now())
   txn:close()
   if #merges == 0 then self.compacted_at[entry.id] = self.version end

@@ -20,12 +20,18 @@ function sources.read(path, label)
   local file <close>, problem, number = io.open(path, "rb")
   if number == NO_SUCH_FILE or number == NOT_A_DIRECTORY then return nil end
   -- An unreadable file must not let a shipped policy of the same name take its place.
-  if not file then return errors.raise("policy", "cannot read the policy %s", problem) end
+  if not file then
+    return errors.raise("policy", "cannot read the policy %s", problem)
+  end
   local size = file:seek("end") or 0
   file:seek("set")
   local text, read_problem = file:read(math.min(size, MAX_SOURCE_BYTES) + 1)
-  if read_problem then errors.raise("policy", "cannot read the policy %s: %s", path, read_problem) end
-  if size > MAX_SOURCE_BYTES then errors.raise("policy", "the policy %s is larger than 1 MiB", path) end
+  if read_problem then
+    errors.raise("policy", "cannot read the policy %s: %s", path, read_problem)
+  end
+  if size > MAX_SOURCE_BYTES then
+    errors.raise("policy", "the policy %s is larger than 1 MiB", path)
+  end
   return { path = path, label = label, text = text or "" }
 end
 
@@ -78,7 +84,9 @@ function sources.find(policy_path, module)
   for name in (module .. "."):gmatch("([^.]*)%.") do
     if not sources.is_name(name) then return nil end
   end
-  if prefers_shipped then return find_shipped(module) or find_own(policy_path, module) end
+  if prefers_shipped then
+    return find_shipped(module) or find_own(policy_path, module)
+  end
   return find_own(policy_path, module) or find_shipped(module)
 end
 

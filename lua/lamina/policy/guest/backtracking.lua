@@ -58,8 +58,9 @@ local function parse(pattern)
     elseif two == "$" then
       item = { kind = "end" }
     elseif two == "%b" then
+      local opener = sub(pattern, at + 2, at + 2)
       last = at + 3
-      item = { kind = "balance", probe = "^" .. sub(pattern, at, last), opener = sub(pattern, at + 2, at + 2) }
+      item = { kind = "balance", probe = "^" .. sub(pattern, at, last), opener = opener }
     elseif two == "%f" then
       last = class_end(pattern, at + 2)
       item = { kind = "single", probe = "^" .. sub(pattern, at, last) }

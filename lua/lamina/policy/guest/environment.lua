@@ -37,7 +37,9 @@ end
 
 function globals.setmetatable(value, metatable)
   -- Lua runs a finalizer without hooks.
-  if type(metatable) == "table" and rawget(metatable, "__gc") ~= nil then error("a policy cannot use __gc") end
+  if type(metatable) == "table" and rawget(metatable, "__gc") ~= nil then
+    error("a policy cannot use __gc")
+  end
   return setmetatable(value, metatable)
 end
 
@@ -145,7 +147,9 @@ function globals.table.insert(list, ...)
   if select("#", ...) ~= 2 then return table.insert(list, ...) end
   local position, value = ...
   local length = #list
-  if position < 1 or position > length + 1 then error("bad argument #2 to 'insert' (position out of bounds)") end
+  if position < 1 or position > length + 1 then
+    error("bad argument #2 to 'insert' (position out of bounds)")
+  end
   move(list, position, length, position + 1)
   list[position] = value
 end

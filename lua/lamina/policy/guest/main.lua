@@ -26,7 +26,9 @@ local modules = {}
 function globals.require(name)
   if modules[name] == nil then
     local source = type(name) == "string" and ask("source", name)
-    if not source then error(string.format("cannot require '%s': there is no such policy", name)) end
+    if not source then
+      error(string.format("cannot require '%s': there is no such policy", name))
+    end
     modules[name] = false
     modules[name] = run_source(source) or true
   end
