@@ -4,7 +4,7 @@
 
 #include <lua.h>
 
-/* Pushes the table `core.background`, which lua/lamina/policy/types.lua describes. */
+/* Pushes the table `core.background`, which lua/lamina/policy/types.meta.lua describes. */
 int luaopen_lamina_core_background(lua_State *L);
 
 #endif

@@ -5,7 +5,7 @@
 #include <lua.h>
 #include <stdatomic.h>
 
-/* Pushes the table `core.budget`, which lua/lamina/policy/types.lua describes. */
+/* Pushes the table `core.budget`, which lua/lamina/policy/types.meta.lua describes. */
 int luaopen_lamina_core_budget(lua_State *L);
 
 /* Makes every policy that `L` runs fail once `*stop` is true. The flag must outlive the state. */

@@ -48,7 +48,8 @@ local function parse(pattern)
   local items, unclosed, captures, at = {}, {}, 0, 1
   while at <= #pattern do
     local first, two = sub(pattern, at, at), sub(pattern, at, at + 1)
-    local item, last = nil, at
+    local last = at
+    local item
     if first == "(" then
       captures = captures + 1
       unclosed[#unclosed + 1] = captures

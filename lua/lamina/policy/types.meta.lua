@@ -1,4 +1,5 @@
 ---@meta
+-- luacheck: no unused
 ---What policies are given, and the C modules under their host. Policies see times as Unix seconds, which
 ---may have a fraction.
 
