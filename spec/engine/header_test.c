@@ -16,7 +16,9 @@ typedef struct {
     lamina_table_id items;
 } shop;
 
-static lamina_value text(const char *bytes) { return lamina_string(bytes, strlen(bytes)); }
+static lamina_value text(const char *bytes) {
+    return lamina_string(bytes, strlen(bytes));
+}
 
 static lamina_txn *begin(const shop *store) {
     lamina_txn *txn = NULL;

@@ -26,7 +26,8 @@ for _, size in ipairs { 4, 2 * support.LARGE } do
       t:insert { id = size, n = 2 }
       local commit = t:restore({ version = 2 }, { message = "undo" })
 
-      assert.are.same({ 6, size // 2, size // 2, 1 }, { commit.version, commit.inserted, commit.updated, commit.deleted })
+      assert.are.equal(6, commit.version)
+      assert.are.same({ size // 2, size // 2, 1 }, { commit.inserted, commit.updated, commit.deleted })
       assert.are.same(original, support.rows(t, "id", ADDRESSED))
       assert.are.same({}, support.collect(t:diff { from = 2 }))
       assert.are.equal(size // 2 + 1, #support.rows_at(t, 5))

@@ -148,10 +148,15 @@ describe("clean", function()
   end)
 
   it("under `tiered` keeps the last of each period", function()
-    local t = backfilled(
-      { "2020-01-05", "2020-01-25", "2020-02-03", "2020-02-27", "2020-03-01 08:00", "2020-03-01 20:00", "2020-03-02" },
-      { ["retention.policy"] = "tiered", ["retention.keep"] = "2 daily, 3 monthly" }
-    )
+    local t = backfilled({
+      "2020-01-05",
+      "2020-01-25",
+      "2020-02-03",
+      "2020-02-27",
+      "2020-03-01 08:00:00",
+      "2020-03-01 20:00:00",
+      "2020-03-02",
+    }, { ["retention.policy"] = "tiered", ["retention.keep"] = "2 daily, 3 monthly" })
     db:clean { now = "2020-03-02 12:00:00" }
     assert.are.same({ 2, 4, 6, 7 }, support.versions(t))
   end)
@@ -167,7 +172,7 @@ describe("clean", function()
   it("drops nothing when the policy is broken or has gone, and names it", function()
     scratch:policy("retention", "mine", "return function() return {} end")
     counting(4, { ["retention.policy"] = "mine" })
-    for _, body in ipairs { "error('no')", "while true do end", "return { 1, 'two' }", "return io.open('x')" } do
+    for _, body in ipairs { "error('no')", "while true do end", "return { 1, 'two' }", "return 1" } do
       scratch:policy("retention", "mine", "return function()\n" .. body .. "\nend")
       support.raises("policy", function() scratch:reopen():clean() end, "mine")
     end

@@ -19,7 +19,9 @@ local function noise()
 end
 
 local function rows(first, round)
-  return support.generate(first, first + ROWS - 1, function(id) return { id = id, round = round, body = noise() } end)
+  return support.generate(first, first + ROWS - 1, function(id)
+    return { id = id, round = round, body = noise() }
+  end)
 end
 
 local REWRITES = {
@@ -48,7 +50,7 @@ describe("cleaning", function()
 
   local function assert_holds_about(copies)
     local held = support.size(scratch.path) / TABLE_BYTES
-    assert.is_true(held >= copies and held < copies + 0.3, ("%.2f copies on disk, not %d"):format(held, copies))
+    assert.is_true(held >= copies and held < copies + 0.3, ("%.2f copies, not %d"):format(held, copies))
   end
 
   for name, rewrite in pairs(REWRITES) do
@@ -100,7 +102,8 @@ describe("cleaning", function()
   end)
 
   it("frees deleted rows and dropped tables", function()
-    scratch:create("u", { "id int", "round int", "body binary" }, { properties = t:properties() }):insert(rows(1, 0))
+    local u = scratch:create("u", support.columns(t), { properties = t:properties() })
+    u:insert(rows(1, 0))
     t:delete { all = true }
     db:clean()
     assert_holds_about(1)

@@ -58,7 +58,7 @@ describe("versions", function()
     for _, point in ipairs { 5, 2, 0, { time = "2001-01-01" }, { tag = "never" } } do
       support.raises("not_found", function() count_at(t, point) end)
     end
-    for _, point in ipairs { -1, 1.5, { version = 3, tag = "both" }, { time = "yesterday" }, { versoin = 3 } } do
+    for _, point in ipairs { -1, 1.5, { version = 3, tag = "both" }, { time = "noon" }, { verson = 3 } } do
       support.raises("invalid", function() count_at(t, point) end)
     end
   end)

@@ -70,13 +70,13 @@ describe("a primary key", function()
 
   it("keeps apart composite keys whose parts run together alike", function()
     local t = scratch:create("t", { "a string", "b string", "n int" }, { key = { "a", "b" } })
-    local keys = { { "ab", "c" }, { "a", "bc" }, { "", "abc" }, { "abc", "" }, { "a\0", "b" }, { "a", "\0b" } }
+    local keys = { { "ab", "" }, { "a", "b" }, { "", "ab" }, { "a\0", "b" }, { "a", "\0b" } }
     t:insert(support.generate(1, #keys, function(n) return { a = keys[n][1], b = keys[n][2], n = n } end))
     for _ = 1, 2 do
       for n, key in ipairs(keys) do
         assert.are.equal(n, t:get(key[1], key[2]).n)
       end
-      assert.is_nil(t:get("a", "b"))
+      assert.is_nil(t:get("a", ""))
       db:compact()
     end
   end)

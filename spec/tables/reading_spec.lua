@@ -93,13 +93,13 @@ for _, storage in ipairs { "recent rows", "merged rows" } do
         mean = "avg(delay)",
         total = "sum(delay)",
         fares = "sum(fare)",
-        first = "min(day)",
+        day = "min(day)",
       }
       assert.are.same({
         { rows = 1, known = 1, mean = -5, total = -5, fares = "7.00" },
-        { carrier = "AA", rows = 2, known = 2, mean = 40, total = 80, fares = "300.30", first = "2013-01-01" },
+        { carrier = "AA", rows = 2, known = 2, mean = 40, total = 80, fares = "300.30", day = "2013-01-01" },
         { carrier = "B6", rows = 1, known = 0 },
-        { carrier = "UA", rows = 2, known = 1, mean = 120, total = 120, fares = "0.05", first = "2013-02-01" },
+        { carrier = "UA", rows = 2, known = 1, mean = 120, total = 120, fares = "0.05", day = "2013-02-01" },
       }, flights:aggregate { group_by = { "carrier" }, select = select })
       assert.are.equal(5, #flights:aggregate { group_by = { "carrier", "full" }, select = select })
     end)

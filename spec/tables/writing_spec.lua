@@ -66,18 +66,18 @@ describe("a write", function()
     it(("of %d rows leaves no trace when its function raises at the end"):format(size), function()
       local t, made = scratch:counters("t", size), size
       local failure = { code = "mine", message = "stop" }
-      local function row_or_failure(id) return id % size == 0 and error(failure) or { id = id + 9000 } end
+      local function row_or_fail(id) return id % size == 0 and error(failure) or { id = id + 9000 } end
 
       support.raises("mine", function()
         t:insert(function()
           made = made + 1
-          return row_or_failure(made)
+          return row_or_fail(made)
         end)
       end)
       support.raises("mine", function()
-        t:update { set = function(row) return row_or_failure(row.id) end, all = true }
+        t:update { set = function(row) return row_or_fail(row.id) end, all = true }
       end)
-      support.raises("mine", function() t:delete { where = function(row) return row_or_failure(row.id) end } end)
+      support.raises("mine", function() t:delete { where = function(row) return row_or_fail(row.id) end } end)
 
       assert.are.equal(2, db:version())
       assert.are.equal(size, t:count { where = { id = { le = size } } })

@@ -34,7 +34,8 @@ describe("threads #threads", function()
     end
 
     local function audit(mine)
-      for _ = 1, 300 do
+      local deadline = os.time() + 60
+      repeat
         local view <close> = mine:at {}
         local total, count = 0, 0
         for row in view:table("accounts"):scan() do
@@ -42,18 +43,20 @@ describe("threads #threads", function()
         end
         assert(total == 0 and count == 10, "a scan saw half a transfer")
         assert(view:table("accounts"):aggregate { select = { n = "sum(n)" } }[1].n == 0)
-      end
+      until view:table("transfers"):count() == 450 or os.time() > deadline
     end
 
     local function evolve(mine)
       local t = mine:table("accounts")
+      local function try(method, ...)
+        local committed, failure = pcall(t[method], t, ...)
+        assert(committed or failure.code == "schema_conflict", failure)
+      end
       for round = 1, 12 do
         t:add_column { name = "extra" .. round, type = "int", default = round }
         t:change_comment("n", "round " .. round)
-        for _, method in ipairs { "change_type", "drop_column" } do
-          local committed, failure = pcall(t[method], t, "extra" .. round, method == "change_type" and "string" or nil)
-          assert(committed or failure.code == "schema_conflict", failure)
-        end
+        try("change_type", "extra" .. round, "string")
+        try("drop_column", "extra" .. round)
         mine:compact()
         mine:clean()
       end
@@ -156,7 +159,8 @@ describe("threads #threads", function()
   end)
 
   it("see only whole loads while others load, merge and clean", function()
-    local t = scratch:create("t", { "batch int", "n int" }, { properties = { ["retention.policy"] = "unreferenced" } })
+    local t = scratch:create("t", { "batch int", "n int" })
+    t:set { ["retention.policy"] = "unreferenced" }
     local function loader(mine, number)
       for round = 1, 10 do
         local n = 0
@@ -168,11 +172,13 @@ describe("threads #threads", function()
       end
     end
     local function reader(mine)
-      for _ = 1, 200 do
-        for _, group in ipairs(mine:table("t"):aggregate { group_by = { "batch" }, select = { n = "sum(n)" } }) do
-          assert(group.n == 2001000, "a query saw part of a load")
+      local deadline = os.time() + 60
+      repeat
+        local batches = mine:table("t"):aggregate { group_by = { "batch" }, select = { n = "sum(n)" } }
+        for _, batch in ipairs(batches) do
+          assert(batch.n == 2001000, "a query saw part of a load")
         end
-      end
+      until #batches == 20 or os.time() > deadline
     end
     local group <close> = workers.on(scratch.dir)
     for _, work in ipairs { loader, loader, reader } do

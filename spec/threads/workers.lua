@@ -19,9 +19,11 @@ Group.__index = Group
 
 -- Starts `work(db, number)`, which must have no upvalues. Workers are numbered from 1.
 function Group:start(work)
-  assert(debug.getupvalue(work, 2) == nil and (debug.getupvalue(work, 1) or "_ENV") == "_ENV")
+  local first, second = debug.getupvalue(work, 1), (debug.getupvalue(work, 2))
+  assert((first or "_ENV") == "_ENV" and not second, "a worker cannot use the locals around it")
   local number = #self.threads + 1
-  self.threads[number] = assert(uv.new_thread(main, package.path, package.cpath, string.dump(work), self.dir.path, number))
+  local code = string.dump(work)
+  self.threads[number] = assert(uv.new_thread(main, package.path, package.cpath, code, self.dir.path, number))
 end
 
 function Group:wait()

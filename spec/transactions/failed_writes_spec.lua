@@ -59,7 +59,7 @@ describe("an unfinished write", function()
     support.raises("rolled_back", function() tx:commit() end)
   end)
 
-  it("is rolled back under `lazy` once its heartbeat is older than the timeout, but not by a dry run", function()
+  it("is rolled back under `lazy` once its heartbeat is too old, but not by a dry run", function()
     local t = scratch:counters("t", 1, { ["failed_writes.timeout"] = "10 minutes" })
     local tx <close> = begin_insert("t", 10, 1)
     assert.are.equal(0, db:clean { now = os.time() + 300 }.rolled_back)

@@ -39,7 +39,12 @@ for _, sizes in ipairs { { 1, 1 }, { 1, LARGE }, { LARGE, 1 }, { LARGE, LARGE } 
       assert.are.same({}, support.list(scratch.path .. "/staging"))
     end
 
-    for _, pair in ipairs { { "update", "update" }, { "update", "delete" }, { "delete", "update" }, { "delete", "delete" } } do
+    for _, pair in ipairs {
+      { "update", "update" },
+      { "update", "delete" },
+      { "delete", "update" },
+      { "delete", "delete" },
+    } do
       it(("conflicts when its %s meets their %s in one row"):format(pair[1], pair[2]), function()
         local function change(target, method, where)
           target[method](target, { where = where, set = method == "update" and { n = 1 } or nil })
@@ -234,7 +239,7 @@ describe("a serializable transaction", function()
     export = function(mine, where) mine:export(scratch.dir:file("out.csv"), { where = where }) end,
     delete = function(mine, where) mine:delete { where = where } end,
   } do
-    it(("conflicts with a row that enters or leaves what its %s matched, and no other"):format(name), function()
+    it(("conflicts with a row that enters or leaves what its %s matched, only"):format(name), function()
       local function positive(mine) read(mine, { n = { gt = 0 } }) end
       assert.is_true(read_beside(positive, set(1, -1)).changed)
       support.raises("conflict", function() read_beside(positive, set(1, 5)) end)

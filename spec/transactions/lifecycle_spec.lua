@@ -117,7 +117,8 @@ describe("a transaction", function()
         increment(mine, id // 2)
       end
     end)
-    assert.are.same({ { rows = 5000, n = 4999 } }, t:aggregate { select = { rows = "count(*)", n = "sum(n)" } })
+    assert.are.equal(5000, t:count())
+    assert.are.same({ { n = 4999 } }, t:aggregate { select = { n = "sum(n)" } })
   end)
 
   it("fails in all its tables when one conflicts", function()

@@ -140,7 +140,8 @@ for _, policy in ipairs { "hudi", "anything" } do
 
     it("keeps both of two changes to the properties", function()
       race(call("set", { owner = "sales", tier = "gold" }), call("set", { region = "eu", tier = "tin" }))()
-      assert.are.same({ ["conflict.policy"] = policy, owner = "sales", region = "eu", tier = "tin" }, t:properties())
+      local expected = { ["conflict.policy"] = policy, owner = "sales", region = "eu", tier = "tin" }
+      assert.are.same(expected, t:properties())
     end)
   end)
 end
@@ -183,7 +184,7 @@ describe("a policy", function()
     scratch:policy("conflict", "once", [[
       local asked = {}
       return function(mine, theirs, context)
-        local pair = table.concat({ mine.kind, tostring(mine.column), theirs.kind, tostring(theirs.column) }, " ")
+        local pair = ("%s %s, %s %s"):format(mine.kind, mine.column, theirs.kind, theirs.column)
         if asked[pair] or (mine.column == nil and theirs.column == nil) then
           return false, "asked about " .. pair
         end
@@ -227,7 +228,7 @@ end)
 
 describe("a write under `relaxed`", function()
   for _, size in ipairs { 1, support.LARGE } do
-    it(("of %d rows lands by column id, through a swap of names, a widening and a drop"):format(size), function()
+    it(("of %d rows lands by column id, through renames, widenings and a drop"):format(size), function()
       local t = scratch:create("t", { "id int", "a int", "b int", "c int" }, {
         key = { "id" },
         properties = { ["conflict.policy"] = "relaxed" },

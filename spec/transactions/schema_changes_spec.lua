@@ -58,7 +58,7 @@ describe("a type change", function()
           t:insert { { x = sample }, { x = lamina.null } }
           t:change_type("x", to)
           local rows = support.rows(t)
-          assert.are.same({ { x = expected }, { x = expected }, {} }, { rows[1], rows[#rows - 1], rows[#rows] })
+          assert.are.same({ expected, expected, {} }, { rows[1].x, rows[#rows - 1].x, rows[#rows] })
           assert.are.equal(math.type(expected), math.type(rows[1].x))
           assert.are.equal(support.LARGE + 1, t:count { where = { x = expected } })
         elseif to ~= from then
@@ -71,7 +71,8 @@ describe("a type change", function()
 
   it("that is refused lists what is allowed", function()
     local t = scratch:create("t", { "x int" })
-    support.raises("invalid", function() t:change_type("x", "date") end, "bigint", "double", "decimal", "string")
+    local function change() t:change_type("x", "date") end
+    support.raises("invalid", change, "bigint", "double", "decimal", "string")
   end)
 
   it("chains: a value, and a default, reads as if converted at each step", function()
@@ -159,8 +160,10 @@ describe("DDL", function()
 
   it("adds a NOT NULL column to a table with rows only with a default", function()
     local t = scratch:counters("t", 1)
-    support.raises("constraint", function() t:add_column { name = "must", type = "int", not_null = true } end, "must")
-    t:add_column { name = "must", type = "int", not_null = true, default = 1 }
+    local column = { name = "must", type = "int", not_null = true }
+    support.raises("constraint", function() t:add_column(column) end, "must")
+    column.default = 1
+    t:add_column(column)
     assert.are.equal(1, t:get(1).must)
   end)
 

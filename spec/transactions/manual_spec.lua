@@ -1,0 +1,11 @@
+local new_scratch = require("spec.support.scratch")
+local support = require("spec.support")
+
+describe("the manual's page on transactions", function()
+  it("has examples that run, one after the other", function()
+    local scratch <close> = new_scratch()
+    local examples = support.collect(support.read_file("docs/transactions.md"):gmatch("```lua\n(.-)```"))
+    assert(load(table.concat(examples), "=docs/transactions.md", "t", { db = scratch.db, assert = assert }))()
+    assert.are.equal(4, scratch.db:table("accounts"):count())
+  end)
+end)
