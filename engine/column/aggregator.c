@@ -130,6 +130,12 @@ static size_t result_text_size(const lm_aggregator *aggregator) {
     return size;
 }
 
+LM_SPECIALISED void prefetch_group(const lm_aggregator *aggregator, uint32_t group) {
+    __builtin_prefetch(lm_group_key(&aggregator->groups, group));
+    for (size_t i = 0; i < aggregator->grouping.measure_count; i++)
+        __builtin_prefetch(&aggregator->totals[i].items[group]);
+}
+
 /* Each distinct text of the group columns is copied to `text` once, and the measures' texts follow. */
 static bool write_rows(const lm_aggregator *aggregator, const uint32_t *order, lamina_value *value,
                        char *text, lamina_status *status) {
@@ -138,8 +144,10 @@ static bool write_rows(const lm_aggregator *aggregator, const uint32_t *order, l
     if (shared.size > 0) memcpy(text, shared.data, shared.size);
     char *end = text + shared.size;
     for (size_t row = 0; row < groups->count; row++) {
+        if (row + LM_PREFETCH_DISTANCE < groups->count)
+            prefetch_group(aggregator, order[row + LM_PREFETCH_DISTANCE]);
         for (size_t column = 0; column < groups->column_count; column++, value++) {
-            *value = lm_group_value(groups, order[row], column);
+            lm_group_value(groups, order[row], column, value);
             if (value->size > 0) value->bytes = text + (value->bytes - shared.data);
         }
         for (size_t i = 0; i < aggregator->grouping.measure_count; i++, value++) {

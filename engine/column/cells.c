@@ -2,6 +2,8 @@
 
 #include "column/kernels.h"
 
+enum { LANES = 8, MOST_CELLS_IN_LANES = 128 };
+
 /* NULL counts as one more code, after the last. */
 static uint32_t code_count(const lm_vector *column) {
     return (uint32_t)column->max_code + 1 + (column->nulls != NULL);
@@ -34,6 +36,61 @@ static void add_digit(lm_cells *cells, const lm_vector *column, uint16_t weight)
     }
 }
 
+/* What a row adds to its cell: its code, or without codes 1. */
+LM_SPECIALISED uint64_t term(unsigned width, const void *codes, size_t row) {
+    return width == 0 ? 1 : lm_code_at(codes, width, row);
+}
+
+/* Adds LANES rows, each to its own copy of the sums. All is loaded before anything is stored, so that no
+ * load waits to learn where a store goes. */
+LM_SPECIALISED void add_lanes(unsigned width, const lm_cells *cells, const void *codes, size_t row,
+                              size_t lane_size, uint64_t *sums, uint16_t *samples) {
+    size_t targets[LANES];
+    uint64_t terms[LANES];
+    for (size_t lane = 0; lane < LANES; lane++) {
+        targets[lane] = cells->of_row[row + lane];
+        terms[lane] = term(width, codes, row + lane);
+    }
+    for (size_t lane = 0; lane < LANES; lane++) {
+        sums[lane * lane_size + targets[lane]] += terms[lane];
+        if (width == 0) samples[targets[lane]] = (uint16_t)(row + lane);
+    }
+}
+
+/* With a width of 0 it counts the rows, and notes one for each cell in `samples`. */
+LM_SPECIALISED void sum_by_cell(unsigned width, const lm_cells *cells, const void *codes, uint32_t count,
+                                const lm_mask *rows, uint64_t *sums, uint16_t *samples) {
+    /* Among few cells neighbours often share one, and would wait for each other's additions. */
+    size_t lane_size = cells->count <= MOST_CELLS_IN_LANES ? cells->count : 0;
+    memset(sums, 0, (cells->count + (LANES - 1) * lane_size) * sizeof *sums);
+    for (size_t first = 0; first < count; first += 64) {
+        uint64_t chosen = rows->words[first / 64];
+        if (count - first >= 64 && lm_word_is_dense(chosen)) {
+            for (size_t row = first; row < first + 64; row += LANES)
+                add_lanes(width, cells, codes, row, lane_size, sums, samples);
+            for (uint64_t rest = ~chosen; rest != 0; rest &= rest - 1) {
+                size_t row = first + lm_lowest_bit(rest);
+                sums[cells->of_row[row]] -= term(width, codes, row);
+            }
+            continue;
+        }
+        for (; chosen != 0; chosen &= chosen - 1) {
+            size_t row = first + lm_lowest_bit(chosen);
+            size_t cell = cells->of_row[row];
+            sums[cell] += term(width, codes, row);
+            if (width == 0) samples[cell] = (uint16_t)row;
+        }
+    }
+    for (size_t lane = 1; lane < LANES; lane++) {
+        for (size_t cell = 0; cell < lane_size; cell++) sums[cell] += sums[lane * lane_size + cell];
+    }
+}
+
+void lm_cells_sum(const lm_cells *cells, const lm_vector *input, const lm_mask *rows,
+                  uint64_t sums[LM_BLOCK_ROWS]) {
+    LM_FOR_WIDTH(input->width, sum_by_cell, cells, input->codes, input->count, rows, sums, NULL);
+}
+
 static void assign_by_codes(lm_cells *cells, const lm_vector *const *columns, size_t column_count,
                             uint32_t count, const lm_mask *rows) {
     memset(cells->of_row, 0, count * sizeof *cells->of_row);
@@ -42,13 +99,14 @@ static void assign_by_codes(lm_cells *cells, const lm_vector *const *columns, si
         add_digit(cells, columns[i], (uint16_t)weight);
         weight *= code_count(columns[i]);
     }
-    memset(cells->sizes, 0, cells->count * sizeof *cells->sizes);
-    LM_EACH_BIT(row, rows->words, count) {
-        uint16_t cell = cells->of_row[row];
-        if (cells->sizes[cell]++ > 0) continue;
-        cells->used[cells->used_count] = cell;
-        cells->samples[cells->used_count++] = (uint16_t)row;
+    sum_by_cell(0, cells, NULL, count, rows, cells->sizes, cells->samples);
+    uint32_t used = 0;
+    for (uint32_t cell = 0; cell < cells->count; cell++) {
+        if (cells->sizes[cell] == 0) continue;
+        cells->used[used] = (uint16_t)cell;
+        cells->samples[used++] = cells->samples[cell];
     }
+    cells->used_count = used;
 }
 
 static void assign_by_rows(lm_cells *cells, uint32_t count, const lm_mask *rows) {
@@ -68,10 +126,10 @@ void lm_cells_assign(lm_cells *cells, const lm_vector *const *columns, size_t co
     uint32_t chosen = lm_mask_count(rows);
     uint32_t most = chosen < LM_BLOCK_ROWS / 8 ? 8 * chosen : LM_BLOCK_ROWS;
     cells->count = count_combinations(columns, column_count, most);
-    cells->used_count = 0;
+    cells->by_codes = cells->count > 1;
     if (cells->count == 0) {
         assign_by_rows(cells, count, rows);
-    } else if (cells->count > 1) {
+    } else if (cells->by_codes) {
         assign_by_codes(cells, columns, column_count, count, rows);
     } else {
         cells->sizes[0] = chosen;

@@ -8,12 +8,18 @@
 
 #include "column/vector.h"
 
+/* How many items ahead a loop asks for memory that it will reach at random. */
+#define LM_PREFETCH_DISTANCE 16
+
 typedef struct {
     uint32_t count;
-    uint16_t of_row[LM_BLOCK_ROWS]; /* For the chosen rows. Not set if there is only one cell. */
-    uint32_t sizes[LM_BLOCK_ROWS];  /* How many rows each cell has, perhaps none. */
+    bool by_codes; /* Several cells, made from codes. */
 
-    /* The cells that have rows, each with one of those rows and, once it is looked up, its group. */
+    /* Set for all rows with `by_codes`, not at all if there is one cell, and else for the chosen rows. */
+    uint16_t of_row[LM_BLOCK_ROWS];
+    uint64_t sizes[LM_BLOCK_ROWS]; /* How many rows each cell has, perhaps none. */
+
+    /* The cells that have rows, each with a row that has its values and, once it is looked up, its group. */
     uint32_t used_count;
     uint16_t used[LM_BLOCK_ROWS];
     uint16_t samples[LM_BLOCK_ROWS];
@@ -23,5 +29,9 @@ typedef struct {
 /* Sorts `rows`, which is not empty, of a block of `count` rows by the columns. */
 void lm_cells_assign(lm_cells *cells, const lm_vector *const *columns, size_t column_count, uint32_t count,
                      const lm_mask *rows);
+
+/* For cells made by codes: sets each one's sum of the codes of its `rows`. The width is 1, 2 or 4. */
+void lm_cells_sum(const lm_cells *cells, const lm_vector *input, const lm_mask *rows,
+                  uint64_t sums[LM_BLOCK_ROWS]);
 
 #endif

@@ -114,12 +114,26 @@ static bool code_passes(const lm_predicate *predicate, const lm_vector *vector, 
     return lm_predicate_passes(predicate, &value);
 }
 
+/* Most entries differ from a text in size or in their last byte, which is quicker to see than their order. */
+static bool entry_is(const lm_vector *vector, uint32_t code, lm_bytes text) {
+    lm_bytes entry = lm_vector_entry(vector, code);
+    return entry.size == text.size &&
+           (text.size == 0 || entry.data[text.size - 1] == text.data[text.size - 1]) &&
+           lm_bytes_equal(entry, text);
+}
+
+static bool entry_passes(const lm_predicate *predicate, const lm_vector *vector, uint32_t code) {
+    if (!lm_predicate_has_list(predicate) || predicate->count != 1)
+        return code_passes(predicate, vector, code);
+    return entry_is(vector, code, lm_value_bytes(predicate->values)) == (predicate->test == LAMINA_ANY_OF);
+}
+
 /* Compares each entry of the dictionary once, or each row if there are fewer of those. */
 static void mark_text(const lm_predicate *predicate, const lm_vector *vector, const lm_mask *rows,
                       lm_mask *marks) {
     if (lm_mask_count(rows) <= vector->max_code) {
         LM_EACH_BIT(row, rows->words, vector->count) {
-            if (code_passes(predicate, vector, lm_vector_code(vector, row))) lm_mask_add(marks, row);
+            if (entry_passes(predicate, vector, lm_vector_code(vector, row))) lm_mask_add(marks, row);
         }
         return;
     }
@@ -127,7 +141,7 @@ static void mark_text(const lm_predicate *predicate, const lm_vector *vector, co
     lm_code_interval span = {0};
     uint32_t count = 0;
     for (uint32_t code = 0; code <= vector->max_code; code++) {
-        if (!code_passes(predicate, vector, code)) continue;
+        if (!entry_passes(predicate, vector, code)) continue;
         lm_mask_add(&members, code);
         if (count++ == 0) span.min = code;
         span.max = code;

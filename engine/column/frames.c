@@ -27,17 +27,31 @@ size_t lm_frame_cost(const int64_t *numbers, uint32_t count) {
     return USUAL_HEADER_BYTES + fields_size(field_bits(lm_kernels()->bound(numbers, count)), count);
 }
 
+typedef struct {
+    char *next;
+    uint64_t pending;      /* The bits of the byte at `next` so far. */
+    unsigned pending_bits; /* Below 8. */
+} bit_writer;
+
+static inline void write_bits(bit_writer *writer, uint64_t field, unsigned bits) {
+    uint64_t word = writer->pending | field << writer->pending_bits;
+    unsigned filled = writer->pending_bits + bits;
+    memcpy(writer->next, &word, sizeof word);
+    writer->next += filled / 8;
+    writer->pending = bits == 64 ? 0 : word >> (filled & ~7U);
+    writer->pending_bits = filled % 8;
+}
+
 static void pack(const int64_t *numbers, uint32_t count, uint64_t base, unsigned bits, char *fields) {
-    uint64_t pending = 0;
-    unsigned pending_bits = 0; /* Below 8 between fields. */
-    for (uint32_t i = 0; i < count; i++) {
-        pending |= ((uint64_t)numbers[i] - base) << pending_bits;
-        pending_bits += bits;
-        memcpy(fields, &pending, sizeof pending);
-        fields += pending_bits / 8;
-        pending = bits == 64 ? 0 : pending >> (pending_bits & ~7U);
-        pending_bits %= 8;
+    bit_writer writer = {.next = fields};
+    size_t at = 0;
+    /* Each write waits for the one before, so small fields are joined first. */
+    for (; 4 * bits <= MAX_SHIFTED_BITS && at + 4 <= count; at += 4) {
+        uint64_t four = 0;
+        for (size_t i = 4; i-- > 0;) four = four << bits | ((uint64_t)numbers[at + i] - base);
+        write_bits(&writer, four, 4 * bits);
     }
+    for (; at < count; at++) write_bits(&writer, (uint64_t)numbers[at] - base, bits);
 }
 
 void lm_put_frames(lm_buffer *buffer, const int64_t *numbers, uint32_t count) {

@@ -1,6 +1,8 @@
 #include "column/groups.h"
 
-enum { SMALLEST_CAPACITY = 64, MAX_GROUPS = 1 << 30, PREFETCH_DISTANCE = 16 };
+#include "column/kernels.h"
+
+enum { SMALLEST_CAPACITY = 64, MAX_GROUPS = 1 << 30 };
 
 struct lm_group_slot {
     uint32_t hash;
@@ -63,7 +65,8 @@ static uint32_t find_key(lm_groups *groups, const int64_t *key, uint32_t hash) {
     for (size_t probe = hash;; probe++) {
         struct lm_group_slot *slot = &groups->slots[probe & (groups->capacity - 1)];
         if (slot->number == 0) {
-            for (size_t i = 0; i < groups->key_words; i++) groups->keys.items[groups->keys.count++] = key[i];
+            memcpy(groups->keys.items + groups->keys.count, key, groups->key_words * sizeof *key);
+            groups->keys.count += groups->key_words;
             *slot = (struct lm_group_slot){.hash = hash, .number = (uint32_t)++groups->count};
             return slot->number - 1;
         }
@@ -74,6 +77,15 @@ static uint32_t find_key(lm_groups *groups, const int64_t *key, uint32_t hash) {
     }
 }
 
+LM_SPECIALISED void prefetch_slot(const lm_groups *groups, uint32_t hash) {
+    __builtin_prefetch(&groups->slots[hash & (groups->capacity - 1)]);
+}
+
+LM_SPECIALISED void prefetch_key(const lm_groups *groups, uint32_t hash) {
+    uint32_t number = groups->slots[hash & (groups->capacity - 1)].number;
+    __builtin_prefetch(lm_group_key(groups, number - (number > 0)));
+}
+
 /* The hashes come first, so that a table too large for the cache is fetched ahead of the search. */
 static bool find_sought(lm_groups *groups, uint32_t count, uint32_t *found, lamina_status *status) {
     if (!make_room(groups, count, status)) return false;
@@ -81,9 +93,8 @@ static bool find_sought(lm_groups *groups, uint32_t count, uint32_t *found, lami
     uint32_t *hashes = found;
     for (size_t i = 0; i < count; i++) hashes[i] = hash_key(groups->sought.items + i * words, words);
     for (size_t i = 0; i < count; i++) {
-        if (i + PREFETCH_DISTANCE < count) {
-            __builtin_prefetch(&groups->slots[hashes[i + PREFETCH_DISTANCE] & (groups->capacity - 1)]);
-        }
+        if (i + 2 * LM_PREFETCH_DISTANCE < count) prefetch_slot(groups, hashes[i + 2 * LM_PREFETCH_DISTANCE]);
+        if (i + LM_PREFETCH_DISTANCE < count) prefetch_key(groups, hashes[i + LM_PREFETCH_DISTANCE]);
         found[i] = find_key(groups, groups->sought.items + i * words, hashes[i]);
     }
     return true;
@@ -155,14 +166,17 @@ bool lm_groups_adopt(lm_groups *groups, const lm_groups *other, size_t first, ui
     return find_sought(groups, count, found, status);
 }
 
-lamina_value lm_group_value(const lm_groups *groups, size_t group, size_t column) {
-    if (lm_group_is_null(groups, group, column)) return (lamina_value){0};
-    lamina_value value = {.type = groups->types[column], .integer = lm_group_key(groups, group)[column]};
-    if (lm_type_storage(value.type) == LM_REALS) value.real = lm_real_from_rank(value.integer);
-    if (lm_type_storage(value.type) == LM_BYTES) {
-        lm_bytes text = lm_dictionary_at(&groups->texts, (size_t)value.integer);
-        value.size = (uint32_t)text.size;
-        value.bytes = text.data;
+void lm_group_value(const lm_groups *groups, size_t group, size_t column, lamina_value *value) {
+    *value = (lamina_value){0};
+    if (lm_group_is_null(groups, group, column)) return;
+    int64_t word = lm_group_key(groups, group)[column];
+    lm_storage storage = lm_type_storage(groups->types[column]);
+    value->type = groups->types[column];
+    if (storage == LM_INTEGERS) value->integer = word;
+    if (storage == LM_REALS) value->real = lm_real_from_rank(word);
+    if (storage == LM_BYTES) {
+        lm_bytes text = lm_dictionary_at(&groups->texts, (size_t)word);
+        value->size = (uint32_t)text.size;
+        value->bytes = text.data;
     }
-    return value;
 }

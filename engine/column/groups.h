@@ -41,7 +41,7 @@ static inline bool lm_group_is_null(const lm_groups *groups, size_t group, size_
 }
 
 /* Text is borrowed from `texts`. */
-lamina_value lm_group_value(const lm_groups *groups, size_t group, size_t column);
+void lm_group_value(const lm_groups *groups, size_t group, size_t column, lamina_value *value);
 
 /* Sets `order`, which has room for them all, to the groups by their values, NULL first. */
 bool lm_groups_order(const lm_groups *groups, uint32_t *order, lamina_status *status);

@@ -71,6 +71,8 @@ static void sort_by_column(const lm_groups *groups, size_t column, const uint32_
     size_t values = 0;
     int64_t least = INT64_MAX;
     for (size_t i = 0; i < groups->count; i++) {
+        if (i + LM_PREFETCH_DISTANCE < groups->count)
+            __builtin_prefetch(lm_group_key(groups, order[i + LM_PREFETCH_DISTANCE]));
         uint32_t group = order[i];
         if (lm_group_is_null(groups, group, column)) {
             order[nulls++] = group;

@@ -15,11 +15,10 @@ LM_SPECIALISED uint32_t lm_loop_count(const lm_mask *mask) {
 /* For widths up to 4, whose sums cannot overflow. */
 LM_SPECIALISED uint64_t lm_loop_sum_word(unsigned width, const void *codes, uint64_t rows) {
     uint64_t sum = 0;
-    if (__builtin_popcountll(rows) < 40) {
+    if (!lm_word_is_dense(rows)) {
         for (; rows != 0; rows &= rows - 1) sum += lm_code_at(codes, width, lm_lowest_bit(rows));
         return sum;
     }
-    /* It is quicker to add all and take back the few that are left out. */
     for (uint32_t row = 0; row < 64; row++) sum += lm_code_at(codes, width, row);
     for (rows = ~rows; rows != 0; rows &= rows - 1) sum -= lm_code_at(codes, width, lm_lowest_bit(rows));
     return sum;

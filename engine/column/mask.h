@@ -23,6 +23,11 @@ static inline uint32_t lm_lowest_bit(uint64_t word) {
     return (uint32_t)__builtin_ctzll(word);
 }
 
+/* True if it is quicker to take all 64 rows of a word, and then give back those that it leaves out. */
+static inline bool lm_word_is_dense(uint64_t word) {
+    return word == UINT64_MAX || __builtin_popcountll(word) >= 44;
+}
+
 /* Makes the mask hold exactly the rows below `count`. */
 static inline void lm_mask_fill(lm_mask *mask, uint32_t count) {
     memset(mask, 0, sizeof *mask);

@@ -43,26 +43,25 @@ static size_t frames_cost(const int64_t *numbers, uint32_t count) {
     return cost;
 }
 
+/* Stops counting soon after `most`. */
+static uint32_t count_runs(const int64_t *numbers, uint32_t count, uint32_t most) {
+    uint32_t runs = 1;
+    for (uint32_t i = 1; i < count && runs <= most; i++) runs += numbers[i] != numbers[i - 1];
+    return runs;
+}
+
 /* Writes nothing unless the runs are long and take less than `budget` bytes. */
 static bool try_runs(lm_buffer *buffer, const int64_t *numbers, uint32_t count, size_t budget) {
-    int64_t values[LM_MAX_RUNS + 1];
-    int64_t lengths[LM_MAX_RUNS + 1];
     uint32_t most = count / (LM_BLOCK_ROWS / LM_MAX_RUNS);
-    uint32_t last = 0;
-    /* Notes where each run ends, without a branch that would be mispredicted at every change. */
-    for (uint32_t i = 1; i < count && last < most; i++) {
-        lengths[last] = i;
-        last += numbers[i] != numbers[i - 1];
-    }
-    if (last >= most) return false;
-    lengths[last] = count;
+    if (count_runs(numbers, count, most) > most) return false;
 
-    uint32_t runs = last + 1;
-    int64_t start = 0;
-    for (uint32_t run = 0; run < runs; run++) {
-        values[run] = numbers[start];
-        lengths[run] -= start;
-        start += lengths[run];
+    int64_t values[LM_MAX_RUNS];
+    int64_t lengths[LM_MAX_RUNS];
+    uint32_t runs = 0;
+    for (uint32_t start = 0, end = 0; start < count; start = end) {
+        while (end < count && numbers[end] == numbers[start]) end++;
+        values[runs] = numbers[start];
+        lengths[runs++] = end - start;
     }
     if (frames_cost(values, runs) + frames_cost(lengths, runs) >= budget) return false;
     lm_put_byte(buffer, LM_ENCODING_RUNS);

@@ -3,7 +3,6 @@
 
 #include "base/decimal.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 lm_tally_kind lm_tally_kind_of(const lm_measure *measure) {
@@ -20,23 +19,9 @@ lm_tally_kind lm_tally_kind_of(const lm_measure *measure) {
     }
 }
 
-/* Between the bits of a real and a number that sorts as it does, in either direction. */
-static int64_t flip_negative(int64_t bits) {
-    return bits < 0 ? bits ^ INT64_MAX : bits;
-}
-
-int64_t lm_tally_order(const lm_measure *measure, int64_t number) {
-    if (lm_type_storage(measure->type) == LM_REALS) {
-        lamina_value value = {.integer = number};
-        if (isnan(value.real)) value.real = NAN; /* One with its sign bit set would sort first. */
-        number = flip_negative(value.integer);
-    }
-    return measure->function == LAMINA_MAX ? ~number : number;
-}
-
 static int64_t number_from_order(const lm_measure *measure, int64_t order) {
     int64_t number = measure->function == LAMINA_MAX ? ~order : order;
-    return lm_type_storage(measure->type) == LM_REALS ? flip_negative(number) : number;
+    return lm_type_storage(measure->type) == LM_REALS ? lm_flip_negative(number) : number;
 }
 
 static bool keep_text(lm_tally *total, lm_bytes text, lamina_status *status) {
@@ -50,6 +35,7 @@ bool lm_tallies_merge(const lm_measure *measure, lm_tally *totals, const uint32_
                       const lm_tally *parts, const uint16_t *picks, size_t count, lamina_status *status) {
     lm_tally_kind kind = lm_tally_kind_of(measure);
     for (size_t i = 0; i < count; i++) {
+        if (i + LM_PREFETCH_DISTANCE < count) __builtin_prefetch(&totals[groups[i + LM_PREFETCH_DISTANCE]]);
         const lm_tally *part = &parts[picks == NULL ? i : picks[i]];
         lm_tally *total = &totals[groups[i]];
         if (part->count == 0) continue;
@@ -87,7 +73,7 @@ static bool integer_sum_value(const lm_measure *measure, const lm_tally *tally, 
     lm_int128 sum = tally->integer_sum;
     if (measure->function == LAMINA_AVG) {
         double divisor = (double)tally->count * (double)lm_power_of_ten(measure->type.scale);
-        *value = lamina_double((double)sum / divisor);
+        *value = lamina_double((sum == (int64_t)sum ? (double)(int64_t)sum : (double)sum) / divisor);
         return true;
     }
     *value = lamina_bigint((int64_t)sum);

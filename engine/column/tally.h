@@ -6,17 +6,22 @@
 #include "column/cells.h"
 #include "column/kernels.h"
 
+#include <math.h>
+
 /* A sum with the rounding errors of its additions, which makes it all but independent of their order. */
 typedef struct {
     double sum;
     double error;
 } lm_real_sum;
 
+/* Aligned as a word, which makes a tally a quarter smaller. */
+typedef lm_int128 lm_integer_sum __attribute__((aligned(8)));
+
 /* Starts zeroed. A cell's tally borrows its text from the vector; a group's owns it. */
 typedef struct {
     uint64_t count; /* Of the values that are not NULL. */
     union {
-        lm_int128 integer_sum; /* It cannot overflow before `count` does. */
+        lm_integer_sum integer_sum; /* It cannot overflow before `count` does. */
         lm_real_sum real_sum;
         int64_t best_number; /* See lm_tally_order(). */
         lm_bytes best_text;
@@ -34,9 +39,21 @@ typedef enum {
 
 lm_tally_kind lm_tally_kind_of(const lm_measure *measure);
 
-/* Maps a number to one that MIN makes least, and MAX too, by reversing the order. -0.0 goes below 0.0, so
- * the result never depends on which came first. */
-int64_t lm_tally_order(const lm_measure *measure, int64_t number);
+/* Between the bits of a real and a number that sorts as it does, in either direction. */
+static inline int64_t lm_flip_negative(int64_t bits) {
+    return bits < 0 ? bits ^ INT64_MAX : bits;
+}
+
+/* Maps a value's number so that the least is the best, for MAX as for MIN. -0.0 goes below 0.0, so the result
+ * never depends on which came first. */
+static inline int64_t lm_tally_order(const lm_measure *measure, int64_t number) {
+    if (lm_type_storage(measure->type) == LM_REALS) {
+        lamina_value value = {.integer = number};
+        if (isnan(value.real)) value.real = NAN; /* One with its sign bit set would sort first. */
+        number = lm_flip_negative(value.integer);
+    }
+    return measure->function == LAMINA_MAX ? ~number : number;
+}
 
 /* Whether MIN or MAX takes `text` instead of `best`. */
 static inline bool lm_tally_prefers(const lm_measure *measure, lm_bytes text, lm_bytes best) {

@@ -24,28 +24,24 @@ static void count_values(const lm_vector *input, const lm_mask *chosen, const lm
     }
 }
 
-LM_SPECIALISED void sum_codes(unsigned width, const lm_vector *input, const lm_mask *rows,
-                              const lm_cells *cells, lm_tally *tallies) {
-    const void *codes = input->codes;
-    if (width == 8) {
+static void sum_codes(const lm_vector *input, const lm_mask *rows, const lm_cells *cells, lm_tally *tallies) {
+    if (cells->count == 1) {
+        tallies[0].integer_sum = lm_kernels()->sum_codes(input, rows);
+    } else if (cells->by_codes && input->width < 8) {
+        uint64_t sums[LM_BLOCK_ROWS];
+        lm_cells_sum(cells, input, rows, sums);
+        for (size_t i = 0; i < cells->used_count; i++)
+            tallies[cells->used[i]].integer_sum = sums[cells->used[i]];
+    } else {
         LM_EACH_BIT(row, rows->words, input->count) {
-            tallies[cells->of_row[row]].integer_sum += lm_code_at(codes, width, row);
+            tallies[cells->of_row[row]].integer_sum += lm_vector_code(input, row);
         }
-        return;
     }
-    uint64_t sums[LM_BLOCK_ROWS]; /* A block of narrow codes cannot overflow them. */
-    memset(sums, 0, cells->count * sizeof *sums);
-    LM_EACH_BIT(row, rows->words, input->count) {
-        sums[cells->of_row[row]] += lm_code_at(codes, width, row);
-    }
-    for (size_t i = 0; i < cells->used_count; i++) tallies[cells->used[i]].integer_sum = sums[cells->used[i]];
 }
 
 static void sum_integers(const lm_vector *input, const lm_mask *rows, const lm_cells *cells,
                          lm_tally *tallies) {
-    if (input->width > 0 && cells->count == 1) tallies[0].integer_sum = lm_kernels()->sum_codes(input, rows);
-    if (input->width > 0 && cells->count > 1)
-        LM_FOR_WIDTH(input->width, sum_codes, input, rows, cells, tallies);
+    if (input->width > 0) sum_codes(input, rows, cells, tallies);
     for (size_t i = 0; i < cells->used_count; i++) {
         lm_tally *tally = &tallies[cells->used[i]];
         tally->integer_sum += (lm_int128)(int64_t)input->base * tally->count;
@@ -71,7 +67,7 @@ static void sum_reals(const lm_vector *input, const lm_mask *rows, const lm_cell
 }
 
 static void pick_numbers(const lm_measure *measure, const lm_vector *input, const lm_mask *rows,
-                         const lm_cells *cells, lm_tally *tallies) {
+                         const lm_cells *cells, lm_tally *restrict tallies) {
     if (cells->count == 1 && lm_type_storage(input->type) == LM_INTEGERS) {
         lm_code_interval codes =
             input->width == 0 ? (lm_code_interval){0} : lm_kernels()->bound_codes(input, rows);
