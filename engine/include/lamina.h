@@ -31,6 +31,7 @@ extern "C" {
 
 /* Input past one of these is refused with LAMINA_LIMIT. */
 #define LAMINA_MAX_COLUMNS 4096
+#define LAMINA_MAX_PROPERTIES 4096
 #define LAMINA_MAX_NAME_BYTES 255
 #define LAMINA_MAX_KEY_BYTES 8192                 /* A primary key, or a row's partition values. */
 #define LAMINA_MAX_NOTE_BYTES (64 * 1024)         /* A message, comment or property value. */
@@ -544,7 +545,7 @@ lamina_code lamina_history_next(lamina_history *history, const lamina_history_en
 
 typedef struct {
     lamina_operation_kind kind; /* INSERT, UPDATE or DELETE. */
-    uint64_t version;           /* In a diff, the last commit that changed the row. */
+    uint64_t version;           /* In a diff, the commit that wrote the newer row, or else ended the older. */
     int64_t time;
     uint64_t row_id;
     const lamina_value *before; /* NULL for an insert. */

@@ -118,7 +118,7 @@ static bool take_index(lm_part *part, lm_parser *parser, uint64_t *next_chunk, l
     return true;
 }
 
-bool lm_directory_parse(lm_part *part, lm_bytes directory, lamina_status *status) {
+bool lm_part_parse_directory(lm_part *part, lm_bytes directory, lamina_status *status) {
     lm_parser parser = {.rest = directory};
     uint64_t next_chunk = 0;
     if (!take_blocks(part, &parser, &part->rows, &next_chunk, status) ||

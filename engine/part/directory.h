@@ -19,6 +19,6 @@ void lm_listing_add_index_block(lm_listing *listing, const lm_index_block *block
 void lm_put_listing(lm_buffer *directory, const lm_listing *listing);
 
 /* Fills in a part that has its descriptor. */
-bool lm_directory_parse(lm_part *part, lm_bytes directory, lamina_status *status);
+bool lm_part_parse_directory(lm_part *part, lm_bytes directory, lamina_status *status);
 
 #endif

@@ -27,7 +27,7 @@ bool lm_part_open(const lm_home *home, const lm_descriptor *descriptor, lm_part 
     lm_buffer directory = {0};
     bool ok = copy_descriptor(*part, descriptor, status) &&
               lm_chunks_read(home, &descriptor->chunks, descriptor->chunks.count - 1, &directory, status) &&
-              lm_directory_parse(*part, lm_buffer_bytes(&directory), status);
+              lm_part_parse_directory(*part, lm_buffer_bytes(&directory), status);
     lm_buffer_free(&directory);
     if (ok) return true;
     lm_part_release(*part);

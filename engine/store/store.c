@@ -10,6 +10,7 @@ struct lm_store {
     rocksdb_readoptions_t *reading;
     rocksdb_writeoptions_t *writing;
     atomic_bool broken;
+    atomic_bool shrunk; /* No record has been deleted since. */
 };
 
 static bool open_db(lm_store *store, const char *path, bool create, lamina_status *status) {
@@ -98,7 +99,9 @@ static lm_key end_of(lm_key prefix) {
 static bool iterate(rocksdb_iterator_t *iterator, const lm_range *range, lm_record_visitor visitor,
                     void *context, lamina_status *status) {
     const lm_key *start = range->from.size > 0 ? &range->from : &range->prefix;
-    if (range->backward) {
+    if (range->backward && range->from.size > 0) {
+        rocksdb_iter_seek_for_prev(iterator, start->data, start->size);
+    } else if (range->backward) {
         rocksdb_iter_seek_to_last(iterator);
     } else {
         rocksdb_iter_seek(iterator, start->data, start->size);
@@ -148,6 +151,7 @@ void lm_batch_put(lm_batch *batch, lm_key key, const lm_buffer *value) {
 }
 
 void lm_batch_delete(lm_batch *batch, lm_key key) {
+    batch->deletes = true;
     rocksdb_writebatch_delete(writes_of(batch), key.data, key.size);
 }
 
@@ -174,6 +178,7 @@ bool lm_store_write(lm_store *store, const lm_batch *batch, lamina_status *statu
     if (!enter_to_write(store, status)) return false;
     char *error = NULL;
     rocksdb_write(store->db, store->writing, batch->writes, &error);
+    if (batch->deletes) atomic_store(&store->shrunk, false);
     return leave_after_writing(store, error, "write the log", status);
 }
 
@@ -185,7 +190,9 @@ bool lm_store_sync(lm_store *store, lamina_status *status) {
 }
 
 bool lm_store_shrink(lm_store *store, lamina_status *status) {
+    if (atomic_load(&store->shrunk)) return true;
     if (!enter_to_write(store, status)) return false;
+    atomic_store(&store->shrunk, true);
     bool ok = flush(store, status);
     if (ok) {
         enum { ALSO_THE_LAST_LEVEL = 2 }; /* kForce, as deleted records may have sunk there whole. */

@@ -32,7 +32,7 @@ typedef struct {
     lm_space space;
     lm_key prefix;
     lm_key from;   /* Optional: where to start within the prefix. */
-    bool backward; /* From the last key of the prefix. */
+    bool backward; /* Without `from`, it starts at the last key of the prefix. */
 } lm_range;
 
 bool lm_store_visit(lm_store *store, const lm_range *range, lm_record_visitor visitor, void *context,
@@ -41,6 +41,7 @@ bool lm_store_visit(lm_store *store, const lm_range *range, lm_record_visitor vi
 /* Changes to LM_RECORDS that happen together. Starts zeroed. */
 typedef struct {
     void *writes;
+    bool deletes;
     bool failed; /* A value ran out of memory. */
 } lm_batch;
 

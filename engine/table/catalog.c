@@ -1,0 +1,136 @@
+#include "table/catalog.h"
+
+#include <inttypes.h>
+
+static lm_moment read_moment(lm_catalog *catalog, const lm_moment *moment) {
+    lm_catalog_lock(catalog);
+    lm_moment copy = *moment;
+    lm_catalog_unlock(catalog);
+    return copy;
+}
+
+lm_moment lm_catalog_tip(lm_catalog *catalog) {
+    return read_moment(catalog, &catalog->tip);
+}
+
+lm_moment lm_catalog_visible(lm_catalog *catalog) {
+    return read_moment(catalog, &catalog->visible);
+}
+
+bool lm_catalog_has_version(lm_catalog *catalog, uint64_t version, lamina_status *status) {
+    uint64_t latest = lm_catalog_visible(catalog).version;
+    return version <= latest ||
+           lm_fail(status, LAMINA_NOT_FOUND, "there is no version %" PRIu64 ": the latest is %" PRIu64,
+                   version, latest);
+}
+
+/* The index of the first table whose id is above `after`. */
+static size_t seek_table(const lm_catalog *catalog, lamina_table_id after) {
+    size_t low = 0;
+    for (size_t high = catalog->tables.count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (catalog->tables.items[middle]->id <= after) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return low;
+}
+
+lm_table *lm_catalog_next_table(lm_catalog *catalog, lamina_table_id after) {
+    lm_catalog_lock(catalog);
+    size_t index = seek_table(catalog, after);
+    lm_table *table = index < catalog->tables.count ? catalog->tables.items[index] : NULL;
+    lm_catalog_unlock(catalog);
+    return table;
+}
+
+lm_table *lm_catalog_table(lm_catalog *catalog, lamina_table_id id) {
+    lm_table *table = lm_catalog_next_table(catalog, id - 1);
+    return table != NULL && table->id == id ? table : NULL;
+}
+
+static lm_schema *schema_at(const lm_table *table, uint64_t version) {
+    size_t low = 0;
+    for (size_t high = table->schemas.count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (table->schemas.items[middle].version <= version) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return low == 0 ? NULL : table->schemas.items[low - 1].schema;
+}
+
+lm_schema *lm_table_schema(lm_catalog *catalog, const lm_table *table, uint64_t version) {
+    lm_catalog_lock(catalog);
+    lm_schema *schema = schema_at(table, version);
+    lm_catalog_unlock(catalog);
+    return schema;
+}
+
+lm_table *lm_catalog_named(lm_catalog *catalog, const char *name, uint64_t version) {
+    lm_table *named = NULL;
+    lm_catalog_lock(catalog);
+    for (size_t i = 0; named == NULL && i < catalog->tables.count; i++) {
+        const lm_schema *schema = schema_at(catalog->tables.items[i], version);
+        if (schema != NULL && !schema->dropped && lm_name_equal(schema->definition.name, name)) {
+            named = catalog->tables.items[i];
+        }
+    }
+    lm_catalog_unlock(catalog);
+    return named;
+}
+
+bool lm_table_create(lamina_table_id id, lm_table **table, lamina_status *status) {
+    if (!LM_NEW(*table, 1, status)) return false;
+    (*table)->id = id;
+    (*table)->next_row_id = 1;
+    pthread_mutex_init(&(*table)->load_lock, NULL);
+    pthread_mutex_init(&(*table)->merge_lock, NULL);
+    return true;
+}
+
+void lm_table_free(lm_table *table) {
+    if (table == NULL) return;
+    for (size_t i = 0; i < table->schemas.count; i++) lm_schema_release(table->schemas.items[i].schema);
+    for (size_t i = 0; i < table->generations.count; i++) lm_view_release(table->generations.items[i].view);
+    free(table->schemas.items);
+    free(table->generations.items);
+    free(table->loaded.items);
+    free(table->expired.items);
+    pthread_mutex_destroy(&table->load_lock);
+    pthread_mutex_destroy(&table->merge_lock);
+    free(table);
+}
+
+void lm_catalog_add_table(lm_catalog *catalog, lm_table *table) {
+    lm_table **tables = catalog->tables.items;
+    size_t at = catalog->tables.count++;
+    for (; at > 0 && tables[at - 1]->id > table->id; at--) tables[at] = tables[at - 1];
+    tables[at] = table;
+}
+
+lm_table_size lm_table_tip(lm_catalog *catalog, const lm_table *table) {
+    lm_catalog_lock(catalog);
+    lm_table_size tip = table->recent[0];
+    lm_catalog_unlock(catalog);
+    return tip;
+}
+
+bool lm_table_rows_at(lm_catalog *catalog, const lm_table *table, uint64_t version, uint64_t *rows,
+                      lamina_status *status) {
+    lm_table_size size = {0};
+    lm_catalog_lock(catalog);
+    for (size_t i = 0; size.version == 0 && i < LM_RECENT_SIZES; i++) {
+        if (table->recent[i].version <= version) size = table->recent[i];
+    }
+    lm_catalog_unlock(catalog);
+    lm_table_commit record = {.rows = size.rows};
+    if (size.version == 0 && !lm_table_commit_at(catalog->home.store, table->id, version, &record, status))
+        return false;
+    *rows = record.rows;
+    return true;
+}

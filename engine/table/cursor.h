@@ -1,0 +1,47 @@
+/* Walks the rows of a snapshot that pass a filter, a slice at a time, in the order in which they are stored.
+ */
+#ifndef LM_TABLE_CURSOR_H
+#define LM_TABLE_CURSOR_H
+
+#include "table/filter.h"
+#include "table/snapshot.h"
+#include "table/visibility.h"
+
+/* What the cursors of one query share. It borrows the snapshot. */
+typedef struct {
+    const lm_snapshot *snapshot;
+    lm_filter filter;
+    bool by_key;
+    LM_LIST(lm_location) matches; /* By key: the rows that have one of the keys, in order. */
+    lm_visibility visibility;     /* Otherwise. */
+} lm_query;
+
+/* Free the query even if this fails. */
+bool lm_query_prepare(lm_query *query, const lm_snapshot *snapshot, const lamina_filter *filter,
+                      lamina_status *status);
+void lm_query_free(lm_query *query);
+
+typedef struct {
+    const lm_query *query;
+    unsigned share; /* Of every `shares` slices it takes this one. */
+    unsigned shares;
+    uint64_t slices_passed;
+    size_t next_match;
+    uint32_t next_block;
+    uint64_t blocks_read;
+    uint64_t blocks_skipped;
+
+    uint32_t source; /* Where it is now. */
+    uint32_t block;
+    lm_slice slice;
+    lm_mask rows;
+} lm_cursor;
+
+/* A query by key has one share. */
+void lm_cursor_start(lm_cursor *cursor, const lm_query *query, unsigned share, unsigned shares);
+void lm_cursor_free(lm_cursor *cursor); /* Also of a zeroed one. */
+
+/* Moves to the next slice that has rows. At the end `*found` is false. */
+bool lm_cursor_advance(lm_cursor *cursor, bool *found, lamina_status *status);
+
+#endif

@@ -1,0 +1,26 @@
+/* The only rewrite of stored rows: some sources in, at most one open and one closed part out. A kill
+ * whose target is among the sources becomes that row's end; other kills are passed on. */
+#ifndef LM_TABLE_REWRITE_H
+#define LM_TABLE_REWRITE_H
+
+#include "table/schema.h"
+#include "table/spans.h"
+#include "table/view.h"
+
+typedef struct {
+    const lm_home *home;
+    const lm_schema *schema;       /* Any of the table's: only its key matters. */
+    const lm_retention *retention; /* If NULL, no dead row is needed. */
+    uint64_t generation_end;       /* If not 0, the sources hold all kills, and this ends the other rows. */
+    bool as_one_statement;         /* A transaction's own statements all get one version. */
+    const atomic_bool *stop;       /* Or NULL. */
+} lm_rewrite_plan;
+
+/* The parts of `*output` are pending. */
+bool lm_rewrite(const lm_rewrite_plan *plan, const lm_view *input, lm_view **output, lamina_status *status);
+
+/* The sources that the engine must merge next to keep reads quick and memory bounded: a tail that takes
+ * no more entries, or else a few neighbours among too many parts. `*overdue` is NULL if there are none. */
+bool lm_overdue_sources(const lm_view *view, lm_view **overdue, lamina_status *status);
+
+#endif

@@ -1,0 +1,191 @@
+#include "table/slice.h"
+
+#include "column/builder.h"
+#include "part/ordered.h"
+#include "table/commits.h"
+
+void lm_slice_leave(lm_slice *slice) {
+    for (size_t i = 0; slice->slots != NULL && i < slice->schema->width + LM_HIDDEN_COLUMNS; i++) {
+        lm_slot *slot = &slice->slots[i];
+        if (slot->vector == NULL) continue;
+        lm_cache_release(slot->cached);
+        free(slot->built);
+        *slot = (lm_slot){0};
+    }
+    lm_addresses_release(&slice->addresses);
+    slice->source = (lm_source){0};
+    slice->block = NULL;
+}
+
+void lm_slice_free(lm_slice *slice) {
+    lm_slice_leave(slice);
+    free(slice->slots);
+    slice->slots = NULL;
+}
+
+bool lm_slice_move(lm_slice *slice, lm_source source, uint32_t block, lamina_status *status) {
+    if (source.part != NULL && slice->block == &source.part->rows.blocks[block]) return true;
+    lm_slice_leave(slice);
+    if (slice->slots == NULL && !LM_NEW(slice->slots, slice->schema->width + LM_HIDDEN_COLUMNS, status))
+        return false;
+    slice->source = source;
+    slice->block = source.part == NULL ? NULL : &source.part->rows.blocks[block];
+    slice->count = source.part == NULL ? lm_tail_count(source.tail) : slice->block->rows;
+    return true;
+}
+
+bool lm_slice_load_addresses(lm_slice *slice, lamina_status *status) {
+    return slice->addresses.block != NULL ||
+           lm_addresses_load(&slice->addresses, slice->source.part, slice->block, status);
+}
+
+bool lm_slice_place(lm_slice *slice, uint32_t row, lm_place *place, lamina_status *status) {
+    if (slice->block == NULL) {
+        *place = lm_tail_entry(slice->source.tail, row)->place;
+        return true;
+    }
+    if (!lm_slice_load_addresses(slice, status)) return false;
+    *place = (lm_place){slice->block->partition, lm_address_at(&slice->addresses, row)};
+    return true;
+}
+
+const lm_layout *lm_slice_layout(const lm_slice *slice, uint32_t row) {
+    if (slice->block != NULL) return lm_block_layout(slice->source.part, slice->block);
+    return lm_tail_entry(slice->source.tail, row)->layout;
+}
+
+static bool hidden_value(lm_slice *slice, size_t column, uint32_t row, lamina_value *value,
+                         lamina_status *status) {
+    lm_place place;
+    if (!lm_slice_place(slice, row, &place, status)) return false;
+    uint64_t version = place.address.version;
+    *value = (lamina_value){.type = lm_schema_type_at(slice->schema, column), .integer = (int64_t)version};
+    if (column == slice->schema->width + LM_ROW_ID_COLUMN) {
+        value->integer = (int64_t)place.address.row_id;
+    } else if (lm_is_provisional(version)) {
+        *value = (lamina_value){0};
+    } else if (value->type.kind == LAMINA_TIMESTAMP) {
+        if (slice->timed_version != version &&
+            !lm_commit_time(slice->home->store, version, &slice->time, status)) {
+            return false;
+        }
+        slice->timed_version = version;
+        value->integer = slice->time;
+    }
+    return true;
+}
+
+static bool convert_vector(const lm_column *column, const lm_vector *stored, lm_vector **converted,
+                           lamina_status *status) {
+    lm_builder *builder = NULL;
+    bool ok = lm_builder_create(column->declared.type, &builder, status);
+    for (uint32_t row = 0; ok && row < stored->count; row++) {
+        char text[LAMINA_TEXT_SIZE];
+        lamina_value value = lm_vector_value(stored, row);
+        lm_column_convert(column, &value, text);
+        ok = lm_builder_add(builder, &value, 1, 1, status);
+    }
+    ok = ok && lm_builder_vector(builder, converted, status);
+    lm_builder_free(builder);
+    return ok;
+}
+
+static bool fetch_chunk(const lm_slice *slice, const lm_column *column, size_t stored_at, lm_cached **vector,
+                        lamina_status *status) {
+    lm_part *part = slice->source.part;
+    lamina_type stored_type = lm_slice_layout(slice, 0)->columns[stored_at].type;
+    uint64_t ordinal = slice->block->first_chunk + LM_FIRST_COLUMN_CHUNK + stored_at;
+    if (lm_type_equal(stored_type, column->declared.type) || !lm_column_reads(column, stored_type)) {
+        return lm_part_vector(part, ordinal, stored_type, slice->count, vector, status);
+    }
+    lm_cache_key key = lm_part_cache_key(part, ordinal, LM_CONVERTED, lm_column_chain_hash(column));
+    *vector = lm_cache_find(slice->home->cache, key);
+    if (*vector != NULL) return true;
+    lm_cached *stored = NULL;
+    lm_vector *converted = NULL;
+    bool ok = lm_part_vector(part, ordinal, stored_type, slice->count, &stored, status) &&
+              convert_vector(column, lm_cached_vector(stored), &converted, status) &&
+              lm_cache_insert(slice->home->cache, key, converted, converted->footprint, vector, status);
+    lm_cache_release(stored);
+    return ok;
+}
+
+/* Fills the slot of one of the schema's columns in a block. */
+static bool load_column(lm_slice *slice, size_t index, lamina_status *status) {
+    const lm_column *column = &slice->schema->columns[index];
+    const lamina_column *declared = &column->declared;
+    lm_slot *slot = &slice->slots[index];
+    size_t stored_at = 0;
+    if (lm_layout_find(lm_slice_layout(slice, 0), declared->id, index, &stored_at)) {
+        if (!fetch_chunk(slice, column, stored_at, &slot->cached, status)) return false;
+        slot->vector = lm_cached_vector(slot->cached);
+    } else {
+        if (!lm_vector_constant(declared->type, &declared->default_value, slice->count, &slot->built,
+                                status)) {
+            return false;
+        }
+        slot->vector = slot->built;
+    }
+    return true;
+}
+
+bool lm_slice_decode(lm_slice *slice, size_t column, uint32_t row, lamina_value *value,
+                     lamina_status *status) {
+    if (column >= slice->schema->width) return hidden_value(slice, column, row, value, status);
+    if (slice->block != NULL) {
+        if (!load_column(slice, column, status)) return false;
+        *value = lm_vector_value(slice->slots[column].vector, row);
+        return true;
+    }
+    const lm_column *wanted = &slice->schema->columns[column];
+    const lm_entry *entry = lm_tail_entry(slice->source.tail, row);
+    size_t stored_at = 0;
+    bool stored = lm_layout_find(entry->layout, wanted->declared.id, column, &stored_at);
+    *value = stored ? entry->values[stored_at] : wanted->declared.default_value;
+    lm_column_convert(wanted, value, slice->slots[column].text);
+    return true;
+}
+
+bool lm_slice_row(lm_slice *slice, uint32_t row, lamina_value *values, lamina_status *status) {
+    for (size_t column = 0; column < slice->schema->width; column++) {
+        if (!lm_slice_value(slice, column, row, &values[column], status)) return false;
+    }
+    return true;
+}
+
+bool lm_slice_key(lm_slice *slice, uint32_t row, lamina_value *values, lm_buffer *key,
+                  lamina_status *status) {
+    const lm_schema *schema = slice->schema;
+    for (size_t i = 0; i < schema->definition.key_count; i++) {
+        if (!lm_slice_value(slice, schema->key_columns[i], row, &values[i], status)) return false;
+    }
+    return lm_encode_key(key, values, NULL, schema->definition.key_count, status);
+}
+
+static bool build_vector(lm_slice *slice, size_t column, const lm_mask *rows, lamina_status *status) {
+    lm_slot *slot = &slice->slots[column];
+    lm_builder *builder = NULL;
+    bool ok = lm_builder_create(lm_schema_type_at(slice->schema, column), &builder, status);
+    for (uint32_t row = 0; ok && row < slice->count; row++) {
+        lamina_value value = {0};
+        ok = (!lm_mask_has(rows, row) || lm_slice_decode(slice, column, row, &value, status)) &&
+             lm_builder_add(builder, &value, 1, 1, status);
+    }
+    ok = ok && lm_builder_vector(builder, &slot->built, status);
+    slot->vector = slot->built;
+    lm_builder_free(builder);
+    return ok;
+}
+
+bool lm_slice_vector(lm_slice *slice, size_t column, const lm_mask *rows, const lm_vector **vector,
+                     lamina_status *status) {
+    bool is_chunk = slice->block != NULL && column < slice->schema->width;
+    if (slice->slots[column].vector == NULL &&
+        !(is_chunk ? load_column(slice, column, status) : build_vector(slice, column, rows, status))) {
+        return false;
+    }
+    *vector = slice->slots[column].vector;
+    return lm_type_equal((*vector)->type, lm_schema_type_at(slice->schema, column)) ||
+           lm_fail(status, LAMINA_CORRUPT, "column '%s' has rows of a type that it cannot read",
+                   lm_schema_name_at(slice->schema, column));
+}

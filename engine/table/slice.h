@@ -1,0 +1,65 @@
+/* One block of a part, or one tail, read under a schema. Columns are found by id, decoded when they are
+ * first asked for, and converted to their present types. */
+#ifndef LM_TABLE_SLICE_H
+#define LM_TABLE_SLICE_H
+
+#include "table/locate.h"
+#include "table/schema.h"
+
+typedef struct {
+    const lm_vector *vector; /* One of the next two, or NULL. */
+    lm_cached *cached;
+    lm_vector *built;
+    char text[LAMINA_TEXT_SIZE];
+} lm_slot;
+
+/* It borrows the schema, and its source until it moves on. Starts zeroed, but for `home` and `schema`. */
+typedef struct {
+    const lm_home *home;
+    const lm_schema *schema;
+    lm_source source;
+    const lm_block *block; /* NULL in a tail. */
+    uint32_t count;
+    lm_addresses addresses;
+    lm_slot *slots; /* For each readable column. */
+    uint64_t timed_version;
+    int64_t time;
+} lm_slice;
+
+bool lm_slice_move(lm_slice *slice, lm_source source, uint32_t block, lamina_status *status);
+void lm_slice_leave(lm_slice *slice); /* Lets go of the source. */
+void lm_slice_free(lm_slice *slice);
+
+static inline bool lm_slice_seek(lm_slice *slice, const lm_view *view, const lm_location *location,
+                                 lamina_status *status) {
+    return lm_slice_move(slice, view->sources[location->source], location->position.block, status);
+}
+
+/* Makes `addresses` ready in a block. */
+bool lm_slice_load_addresses(lm_slice *slice, lamina_status *status);
+bool lm_slice_place(lm_slice *slice, uint32_t row, lm_place *place, lamina_status *status);
+const lm_layout *lm_slice_layout(const lm_slice *slice, uint32_t row);
+
+bool lm_slice_decode(lm_slice *slice, size_t column, uint32_t row, lamina_value *value,
+                     lamina_status *status);
+
+/* Text lasts until the slice moves, or reads the column again. */
+static inline bool lm_slice_value(lm_slice *slice, size_t column, uint32_t row, lamina_value *value,
+                                  lamina_status *status) {
+    const lm_vector *vector = slice->slots[column].vector;
+    if (vector == NULL) return lm_slice_decode(slice, column, row, value, status);
+    *value = lm_vector_value(vector, row);
+    return true;
+}
+
+/* A value for each of the schema's columns. */
+bool lm_slice_row(lm_slice *slice, uint32_t row, lamina_value *values, lamina_status *status);
+
+/* Replaces the buffer's content. `values` is scratch space for a row. */
+bool lm_slice_key(lm_slice *slice, uint32_t row, lamina_value *values, lm_buffer *key, lamina_status *status);
+
+/* The vector lasts until the slice moves. Only its `rows`, which must be visible ones, are meaningful. */
+bool lm_slice_vector(lm_slice *slice, size_t column, const lm_mask *rows, const lm_vector **vector,
+                     lamina_status *status);
+
+#endif

@@ -1,0 +1,101 @@
+#include "table/tail.h"
+
+bool lm_tail_create(size_t room, lm_tail **tail, lamina_status *status) {
+    uint32_t capacity = 4;
+    while (capacity < room) capacity *= 2;
+    *tail = lm_allocate(1, sizeof **tail + capacity * sizeof(lm_tail_slot), status);
+    if (*tail == NULL) return false;
+    atomic_init(&(*tail)->references, 1);
+    (*tail)->capacity = capacity;
+    return true;
+}
+
+lm_tail *lm_tail_hold(lm_tail *tail) {
+    lm_reference(&tail->references);
+    return tail;
+}
+
+void lm_tail_release(lm_tail *tail) {
+    if (tail == NULL || !lm_unreference(&tail->references)) return;
+    for (uint32_t i = lm_tail_count(tail); i-- > 0;) lm_entry_release(tail->slots[i].entry);
+    free(tail);
+}
+
+static uint32_t key_bucket(const lm_tail *tail, lm_bytes key) {
+    return lm_hash_bytes(key) & (tail->capacity - 1);
+}
+
+static uint32_t row_bucket(const lm_tail *tail, uint64_t row_id) {
+    return lm_hash_integer(row_id) & (tail->capacity - 1);
+}
+
+void lm_tail_append(lm_tail *tail, lm_entry *entry) {
+    uint16_t link = (uint16_t)(lm_tail_count(tail) + 1);
+    lm_tail_slot *slot = &tail->slots[link - 1];
+    uint32_t target = 0;
+    bool kills_here =
+        entry->killed_version != 0 && lm_tail_find_row(tail, lm_entry_target(entry).address, &target);
+
+    /* A slot is filled in, and counted, before any link leads to it. */
+    lm_link *by_row = &tail->slots[row_bucket(tail, entry->place.address.row_id)].newest_by_row;
+    lm_link *by_key = &tail->slots[key_bucket(tail, entry->key)].newest_by_key;
+    slot->entry = lm_entry_hold(entry);
+    atomic_store(&slot->older_by_row, atomic_load(by_row));
+    atomic_store(&slot->older_by_key, atomic_load(by_key));
+    atomic_store(&tail->count, link);
+    atomic_store(by_row, link);
+    if (entry->key.size > 0) atomic_store(by_key, link);
+    if (kills_here) atomic_store(&tail->slots[target].killer, link);
+    if (entry->killed_version != 0) atomic_fetch_add(&tail->kills, 1);
+    atomic_fetch_add(&tail->bytes, entry->bytes);
+}
+
+void lm_tail_append_all(lm_tail *tail, const lm_tail *other) {
+    for (uint32_t i = 0; i < lm_tail_count(other); i++) lm_tail_append(tail, other->slots[i].entry);
+}
+
+uint32_t lm_tail_seek(const lm_tail *tail, lm_address address) {
+    uint32_t low = 0;
+    for (uint32_t high = lm_tail_count(tail); low < high;) {
+        uint32_t middle = (low + high) / 2;
+        if (lm_address_compare(lm_tail_entry(tail, middle)->place.address, address) < 0) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return low;
+}
+
+bool lm_tail_find_key(const lm_tail *tail, lm_bytes key, uint64_t version, uint32_t *index) {
+    uint16_t link = atomic_load(&tail->slots[key_bucket(tail, key)].newest_by_key);
+    for (; link != 0; link = atomic_load(&tail->slots[*index].older_by_key)) {
+        *index = link - 1U;
+        const lm_entry *entry = lm_tail_entry(tail, *index);
+        if (entry->place.address.version <= version && lm_bytes_equal(entry->key, key)) return true;
+    }
+    return false;
+}
+
+bool lm_tail_find_row(const lm_tail *tail, lm_address address, uint32_t *index) {
+    *index = lm_tail_seek(tail, address);
+    if (*index >= lm_tail_count(tail)) return false;
+    const lm_entry *entry = lm_tail_entry(tail, *index);
+    return entry->layout != NULL && lm_address_compare(entry->place.address, address) == 0;
+}
+
+uint64_t lm_tail_end_of(const lm_tail *tail, lm_address address) {
+    uint16_t link = atomic_load(&tail->slots[row_bucket(tail, address.row_id)].newest_by_row);
+    for (; link != 0; link = atomic_load(&tail->slots[link - 1].older_by_row)) {
+        const lm_entry *entry = lm_tail_entry(tail, link - 1U);
+        if (entry->place.address.version <= address.version) break;
+        if (lm_address_compare(lm_entry_target(entry).address, address) == 0)
+            return entry->place.address.version;
+    }
+    return 0;
+}
+
+uint64_t lm_tail_end_at(const lm_tail *tail, uint32_t index) {
+    uint16_t link = atomic_load(&tail->slots[index].killer);
+    return link == 0 ? 0 : lm_tail_entry(tail, link - 1U)->place.address.version;
+}

@@ -1,0 +1,134 @@
+#include "table/visibility.h"
+
+static int compare_places(const void *left, const void *right) {
+    return lm_place_compare(*(const lm_place *)left, *(const lm_place *)right);
+}
+
+static bool collect_kills(lm_visibility *visibility, const lm_tail *tail, lamina_status *status) {
+    uint64_t first_version = lm_tail_entry(tail, 0)->place.address.version;
+    for (uint32_t i = 0, count = lm_tail_count(tail); i < count; i++) {
+        const lm_entry *entry = lm_tail_entry(tail, i);
+        if (!lm_sees(visibility->horizon, entry->place.address.version)) break;
+        /* A later version than the tail's first is in the tail itself. */
+        if (entry->killed_version == 0 || entry->killed_version > first_version) continue;
+        if (!LM_PUSH(&visibility->tail_kills, lm_entry_target(entry), status)) return false;
+    }
+    return true;
+}
+
+bool lm_visibility_prepare(lm_visibility *visibility, const lm_view *view, lm_horizon horizon,
+                           lamina_status *status) {
+    *visibility = (lm_visibility){.view = view, .horizon = horizon};
+    for (size_t i = 0; i < view->count; i++) {
+        lm_source source = view->sources[i];
+        if (source.tail == NULL || lm_source_kills(source) == 0) continue;
+        if (!collect_kills(visibility, source.tail, status)) return false;
+    }
+    if (visibility->tail_kills.count > 1) {
+        qsort(visibility->tail_kills.items, visibility->tail_kills.count, sizeof(lm_place), compare_places);
+    }
+    return true;
+}
+
+void lm_visibility_free(lm_visibility *visibility) {
+    free(visibility->tail_kills.items);
+    *visibility = (lm_visibility){0};
+}
+
+bool lm_source_may_show(lm_source source, lm_horizon horizon) {
+    return lm_sees(horizon, lm_source_first(source)) &&
+           !(lm_source_closed(source) && lm_sees(horizon, lm_source_last(source)));
+}
+
+bool lm_block_may_show(const lm_block *block, lm_horizon horizon) {
+    return lm_sees(horizon, block->first.version) &&
+           (block->max_end == 0 || !lm_sees(horizon, block->max_end));
+}
+
+static bool visible_entries(const lm_visibility *visibility, uint32_t source, const lm_slice *slice,
+                            lm_mask *rows, lamina_status *status) {
+    lm_mask_fill(rows, 0);
+    for (uint32_t row = 0; row < slice->count; row++) {
+        const lm_entry *entry = lm_tail_entry(slice->source.tail, row);
+        if (!lm_sees(visibility->horizon, entry->place.address.version)) break;
+        if (entry->layout == NULL) continue;
+        const lm_location location = {true, source, {0, row}, entry->place};
+        uint64_t end = 0;
+        if (!lm_location_end(visibility->view, visibility->horizon, &location, &end, status)) return false;
+        if (end == 0) lm_mask_add(rows, row);
+    }
+    return true;
+}
+
+/* The rows whose own version and end admit them. */
+static bool rows_in_time(lm_horizon horizon, lm_slice *slice, lm_mask *rows, lamina_status *status) {
+    const lm_block *block = slice->block;
+    bool all_written = lm_sees(horizon, block->last.version);
+    bool none_ended = block->min_end == 0 || !lm_sees(horizon, block->min_end);
+    uint32_t written = block->rows;
+    if ((!all_written || !none_ended) && !lm_slice_load_addresses(slice, status)) return false;
+    if (!all_written) {
+        uint64_t limit = lm_horizon_limit(horizon, block->last.version);
+        written = lm_addresses_seek(&slice->addresses, (lm_address){limit + 1, 0});
+    }
+    lm_mask_fill(rows, written);
+    for (uint32_t row = 0; !none_ended && row < written; row++) {
+        if (lm_sees(horizon, lm_end_at(&slice->addresses, row))) lm_mask_remove(rows, row);
+    }
+    return true;
+}
+
+static bool remove_killed(lm_horizon horizon, const lm_slice *slice, lm_part *killer, lm_mask *rows,
+                          lamina_status *status) {
+    lm_cached *cached = NULL;
+    if (!lm_part_killed(slice->source.part, slice->block, killer, &cached, status)) return false;
+    if (cached == NULL) return true;
+    const lm_killed *killed = cached->data;
+    if (lm_sees(horizon, killed->max_end)) {
+        lm_mask_subtract(rows, &killed->rows);
+    } else {
+        size_t next = 0;
+        LM_EACH_ROW(row, &killed->rows) {
+            if (lm_sees(horizon, killed->ends[next++])) lm_mask_remove(rows, row);
+        }
+    }
+    lm_cache_release(cached);
+    return true;
+}
+
+static bool remove_tail_kills(const lm_visibility *visibility, lm_slice *slice, lm_mask *rows,
+                              lamina_status *status) {
+    const lm_place *kills = visibility->tail_kills.items;
+    size_t count = visibility->tail_kills.count;
+    size_t low = 0;
+    for (size_t high = count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (lm_place_compare(kills[middle], lm_block_first(slice->block)) < 0) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    for (; low < count && lm_place_compare(kills[low], lm_block_last(slice->block)) <= 0; low++) {
+        uint32_t row = 0;
+        if (!lm_slice_load_addresses(slice, status)) return false;
+        if (lm_addresses_find(&slice->addresses, kills[low].address, &row)) lm_mask_remove(rows, row);
+    }
+    return true;
+}
+
+bool lm_visible_rows(const lm_visibility *visibility, uint32_t source, lm_slice *slice, lm_mask *rows,
+                     lamina_status *status) {
+    if (slice->block == NULL) return visible_entries(visibility, source, slice, rows, status);
+    lm_horizon horizon = visibility->horizon;
+    if (!rows_in_time(horizon, slice, rows, status)) return false;
+    /* Even in a closed part: the reader may itself have killed a row that ends beyond its horizon. */
+    for (size_t i = 0; i < visibility->view->count; i++) {
+        lm_part *killer = visibility->view->sources[i].part;
+        if (killer == NULL || killer == slice->source.part || killer->kills.count == 0) continue;
+        if (killer->last_version <= slice->block->first.version || !lm_sees(horizon, killer->first_version))
+            continue;
+        if (!remove_killed(horizon, slice, killer, rows, status)) return false;
+    }
+    return remove_tail_kills(visibility, slice, rows, status);
+}
