@@ -1,0 +1,72 @@
+#include "io/field.h"
+
+#include "io/sheet.h"
+
+static int hex_digit(char character) {
+    if (lm_is_digit(character)) return character - '0';
+    char letter = lm_lower(character);
+    return letter >= 'a' && letter <= 'f' ? letter - 'a' + 10 : -1;
+}
+
+static bool is_hex_digit(char character) {
+    return hex_digit(character) >= 0;
+}
+
+/* Turns \x and pairs of hexadecimal digits into their bytes. Any other cell stands for its own bytes. */
+static void decode_binary(lm_cell *cell) {
+    lm_bytes rest = lm_cell_bytes(cell);
+    if (!lm_accept(&rest, '\\') || !lm_accept(&rest, 'x')) return;
+    lm_bytes digits = lm_accept_all(&rest, is_hex_digit);
+    if (rest.size > 0 || digits.size % 2 != 0) return;
+    cell->size = (uint32_t)(digits.size / 2);
+    for (size_t i = 0; i < cell->size; i++) {
+        cell->data[i] = (char)(hex_digit(digits.data[2 * i]) * 16 + hex_digit(digits.data[2 * i + 1]));
+    }
+}
+
+static bool read_bytes(lamina_type type, lm_cell *cell, lamina_value *value, lamina_status *status) {
+    if (type.kind == LAMINA_BINARY) {
+        decode_binary(cell);
+    } else if (!lm_utf8_valid(lm_cell_bytes(cell))) {
+        return lm_fail_not_utf8(lm_cell_bytes(cell), status);
+    }
+    *value = (lamina_value){.type = type, .size = cell->size, .bytes = cell->data};
+    return cell->size <= LAMINA_MAX_VALUE_BYTES || lm_value_cast(value, type, value, status);
+}
+
+/* The option that would make sense of a cell which the field cannot read. */
+static const char *remedy(const lm_field *field, lm_bytes text) {
+    lm_notation other = {field->notation.decimal_mark == '.' ? ',' : '.', !field->notation.day_first};
+    lamina_value value;
+    lm_remarks remarks = {0};
+    if (!lm_spelling_read(text, field->type, other, &value, &remarks)) {
+        return field->existing != NULL && field->freedom == LM_FIXED
+                   ? "if it stands for a missing value, list it in the option null; evolve widens a column"
+                   : "if it stands for a missing value, list it in the option null";
+    }
+    if (field->type.kind == LAMINA_DATE || field->type.kind == LAMINA_TIMESTAMP) {
+        return other.day_first ? "it has the day first, which needs the option date_order set to 'dmy'"
+                               : "it has the month first, which needs the option date_order set to 'mdy'";
+    }
+    return other.decimal_mark == ',' ? "a decimal comma needs the option decimal set to ','"
+                                     : "a decimal point needs the option decimal set to '.'";
+}
+
+bool lm_field_read_any(const lm_field *field, lm_cell *cell, lamina_value *value, lamina_status *status) {
+    if (cell->size > 0 || cell->quoted) {
+        if (lm_type_storage(field->type) == LM_BYTES) return read_bytes(field->type, cell, value, status);
+        lm_bytes text = lm_trim(lm_cell_bytes(cell));
+        lm_remarks remarks = {0};
+        if (lm_spelling_read(text, field->type, field->notation, value, &remarks)) return true;
+        if (!lm_utf8_valid(text)) return lm_fail_not_utf8(text, status);
+        if (!lm_spelling_is_missing(text)) {
+            char shown[LM_DESCRIPTION_SIZE];
+            char type[LAMINA_TEXT_SIZE];
+            return lm_fail(status, LAMINA_INVALID, "%s does not fit the type %s; %s",
+                           lm_text_describe(text, shown), lamina_type_name(field->type, type),
+                           remedy(field, text));
+        }
+    }
+    *value = (lamina_value){0};
+    return true;
+}

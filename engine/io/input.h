@@ -1,0 +1,42 @@
+/* A file to load, and reading it as UTF-8 any number of times. */
+#ifndef LM_IO_INPUT_H
+#define LM_IO_INPUT_H
+
+#include "base/buffer.h"
+
+#include <iconv.h>
+
+enum { LM_FILE_NAME_SIZE = 300 }; /* Leaves most of a message for the cause. */
+
+/* A stretch of a regular file, fixed when it was opened. */
+struct lamina_input {
+    int fd;
+    uint64_t start;
+    uint64_t size;
+    char name[LM_FILE_NAME_SIZE];
+};
+
+/* Starts zeroed. It has a descriptor of its own, so it outlives its input. */
+typedef struct {
+    lamina_input input;
+    bool is_open;
+    uint64_t offset;      /* How much of the input has been read. */
+    const char *encoding; /* Borrowed; NULL if nothing is converted. */
+    iconv_t converter;
+} lm_source;
+
+bool lm_source_open(lm_source *source, const lamina_input *input, const char *encoding,
+                    lamina_status *status);
+void lm_source_close(lm_source *source);
+
+void lm_source_rewind(lm_source *source);
+
+/* Appends about `size` bytes, or what is left. Bytes that the encoding does not have fail with
+ * LAMINA_INVALID, but only after all the text before them has been given out by an earlier call. */
+bool lm_source_read(lm_source *source, lm_buffer *buffer, size_t size, lamina_status *status);
+
+static inline bool lm_source_ended(const lm_source *source) {
+    return source->offset == source->input.size;
+}
+
+#endif

@@ -1,0 +1,13 @@
+/* Rows as lines of CSV, TSV and JSON. */
+#ifndef LM_IO_RENDER_H
+#define LM_IO_RENDER_H
+
+#include "base/buffer.h"
+
+/* Appends a line that a load reads back as the same values. A header is a row of strings. */
+void lm_render_delimited(lm_buffer *out, char delimiter, const lamina_value *row, size_t width);
+
+/* Appends an object on one line. `names` are strings. */
+void lm_render_json(lm_buffer *out, const lamina_value *names, const lamina_value *row, size_t width);
+
+#endif

@@ -1,0 +1,254 @@
+/* A record is scanned only within the buffer. One that reaches the buffer's end is scanned again from its
+ * start after a refill, which adds at least half as much again, so the time stays linear.
+ *
+ * Behind the buffer's text lies a word of line feeds, so a search for the end of a cell needs no bound. */
+#include "io/scanner.h"
+
+#include "base/ascii.h"
+
+#include <inttypes.h>
+
+enum { READ_BYTES = 128 * 1024 };
+
+#define EVERY_BYTE UINT64_C(0x0101010101010101)
+
+typedef enum { SCANNED, NEEDS_MORE, FAILED } outcome;
+
+/* The progress through one record. */
+typedef struct {
+    char *at;
+    char *end;
+    uint64_t line;
+    uint64_t open_quote_line; /* Of a quote that the buffer does not close, or 0. */
+    bool doubled_quotes;
+} cursor;
+
+bool lm_fail_at_line(const lm_scanner *scanner, uint64_t line, lamina_status *status) {
+    return lm_fail_in(status, "%s, line %" PRIu64, scanner->source.input.name, line);
+}
+
+/* Drops what has been scanned, and reads on. */
+static bool refill(lm_scanner *scanner, lamina_status *status) {
+    lm_buffer *buffer = &scanner->buffer;
+    buffer->size -= scanner->at;
+    if (buffer->size > 0) memmove(buffer->data, buffer->data + scanner->at, buffer->size);
+    scanner->at = 0;
+    size_t wanted = buffer->size / 2 > READ_BYTES ? buffer->size / 2 : READ_BYTES;
+    if (!lm_buffer_reserve(buffer, wanted + sizeof(uint64_t))) return lm_no_memory(status);
+    bool ok = lm_source_read(&scanner->source, buffer, wanted, status) ||
+              lm_fail_at_line(scanner, scanner->next_line, status);
+    memset(buffer->data + buffer->size, '\n', sizeof(uint64_t));
+    return ok;
+}
+
+/* The high bit of the first byte of `word` that is `byte` is set, and none before it. */
+static inline uint64_t find_byte(uint64_t word, char byte) {
+    uint64_t difference = word ^ (EVERY_BYTE * (uint8_t)byte);
+    return (difference - EVERY_BYTE) & ~difference & (EVERY_BYTE << 7);
+}
+
+/* The first line end or `wanted` byte from `at` on. */
+static inline char *find_stop(char *at, char wanted) {
+    for (;; at += sizeof(uint64_t)) {
+        uint64_t word;
+        memcpy(&word, at, sizeof word);
+        uint64_t stops = find_byte(word, wanted) | find_byte(word, '\n') | find_byte(word, '\r');
+        if (stops != 0) return at + __builtin_ctzll(stops) / 8;
+    }
+}
+
+/* Of the line end at `at`. */
+static size_t line_end_size(const char *at, const char *end) {
+    if (at == end) return 0;
+    return at[0] == '\r' && at + 1 < end && at[1] == '\n' ? 2 : 1;
+}
+
+/* True if only more of the file can tell whether, and how, a line ends at `at`. */
+static bool needs_more(const lm_scanner *scanner, const char *at, const char *end) {
+    return (at == end || (at + 1 == end && *at == '\r')) && !lm_source_ended(&scanner->source);
+}
+
+static bool skip_line(lm_scanner *scanner, lamina_status *status) {
+    for (;;) {
+        const char *end = scanner->buffer.data + scanner->buffer.size;
+        const char *stop = find_stop(scanner->buffer.data + scanner->at, '\n');
+        scanner->at = (size_t)(stop - scanner->buffer.data);
+        if (!needs_more(scanner, stop, end)) {
+            scanner->at += line_end_size(stop, end);
+            scanner->next_line++;
+            return true;
+        }
+        if (!refill(scanner, status)) return false;
+    }
+}
+
+static bool ended(const lm_scanner *scanner) {
+    return scanner->at == scanner->buffer.size && lm_source_ended(&scanner->source);
+}
+
+static bool starts_with(const lm_scanner *scanner, const char *mark) {
+    return scanner->buffer.size >= strlen(mark) && memcmp(scanner->buffer.data, mark, strlen(mark)) == 0;
+}
+
+bool lm_scanner_start(lm_scanner *scanner, char delimiter, uint64_t skipped_lines, lamina_status *status) {
+    if (scanner->cells == NULL && !LM_NEW(scanner->cells, LAMINA_MAX_COLUMNS + 1, status)) return false;
+    lm_source_rewind(&scanner->source);
+    lm_buffer_clear(&scanner->buffer);
+    scanner->delimiter = delimiter;
+    scanner->at = 0;
+    scanner->count = 0;
+    scanner->next_line = 1;
+    if (!refill(scanner, status)) return false;
+    if (starts_with(scanner, "\xff\xfe") || starts_with(scanner, "\xfe\xff")) {
+        return lm_fail_on(scanner, 1, status, LAMINA_INVALID,
+                          "the file is UTF-16, not UTF-8; set the option encoding to 'utf-16'");
+    }
+    if (starts_with(scanner, "\xef\xbb\xbf")) scanner->at = 3;
+    while (scanner->next_line <= skipped_lines && !ended(scanner)) {
+        if (!skip_line(scanner, status)) return false;
+    }
+    return true;
+}
+
+static char *skip_spaces(char *at, char delimiter) {
+    while (*at == ' ' && delimiter != ' ') at++;
+    return at;
+}
+
+static inline void scan_unquoted(cursor *position, char delimiter, lm_cell *cell) {
+    char *stop = find_stop(position->at, delimiter);
+    *cell = (lm_cell){.data = position->at, .size = (uint32_t)(stop - position->at)};
+    position->at = stop;
+}
+
+/* Returns the closing quote, or the end of the buffer. */
+static char *find_closing_quote(char *at, const char *end, uint64_t *line, bool *doubled_quotes) {
+    while ((at = find_stop(at, '"')) < end) {
+        if (*at != '"') {
+            at += line_end_size(at, end);
+            ++*line;
+        } else if (at[1] == '"') {
+            at += 2;
+            *doubled_quotes = true;
+        } else {
+            break;
+        }
+    }
+    return at;
+}
+
+/* For a cell that starts with a quote or a space. Spaces around a quoted cell are not part of it. */
+static outcome scan_quoted(const lm_scanner *scanner, cursor *position, lm_cell *cell,
+                           lamina_status *status) {
+    char *opening = skip_spaces(position->at, scanner->delimiter);
+    if (*opening != '"') {
+        scan_unquoted(position, scanner->delimiter, cell);
+        return SCANNED;
+    }
+    uint64_t line = position->line;
+    *cell = (lm_cell){.data = opening + 1, .quoted = true};
+    char *closing = find_closing_quote(cell->data, position->end, &line, &cell->doubled_quotes);
+    cell->size = (uint32_t)(closing - cell->data);
+    if (closing == position->end) {
+        position->open_quote_line = position->line;
+        if (!lm_source_ended(&scanner->source)) return NEEDS_MORE;
+        lm_status_set(status, LAMINA_INVALID, "a quote opens a cell and is never closed");
+        return FAILED;
+    }
+    char *after = skip_spaces(closing + 1, scanner->delimiter);
+    if (*after == scanner->delimiter || *after == '\n' || *after == '\r') {
+        position->at = after;
+        position->line = line;
+        position->doubled_quotes |= cell->doubled_quotes;
+        return SCANNED;
+    }
+    /* Many writers of TSV quote nothing, so there `"Hi" she said` is plain text. */
+    if (line == position->line && (scanner->delimiter == '\t' || opening != position->at)) {
+        scan_unquoted(position, scanner->delimiter, cell);
+        return SCANNED;
+    }
+    lm_status_set(status, LAMINA_INVALID,
+                  "a quote opens a cell, and text follows the next quote on line %" PRIu64
+                  "; close the first quote, or double the quotes inside the cell",
+                  line);
+    return FAILED;
+}
+
+static inline outcome scan_cells(lm_scanner *scanner, cursor *position, lamina_status *status) {
+    const char delimiter = scanner->delimiter;
+    lm_cell *const spare = &scanner->cells[LAMINA_MAX_COLUMNS];
+    lm_cell *cell = scanner->cells;
+    for (;; position->at++) {
+        outcome result = SCANNED;
+        if (*position->at == '"' || *position->at == ' ') {
+            cursor moved = *position; /* Its copy keeps the cursor itself in registers. */
+            result = scan_quoted(scanner, &moved, cell, status);
+            *position = moved;
+        } else {
+            scan_unquoted(position, delimiter, cell);
+        }
+        if (cell->size > LM_MAX_CELL_BYTES) {
+            lm_status_set(status, LAMINA_LIMIT, "a cell is over the limit of %d MiB for a value%s",
+                          LAMINA_MAX_VALUE_BYTES >> 20,
+                          position->open_quote_line != 0 ? "; perhaps its quote is never closed" : "");
+            return FAILED;
+        }
+        if (result != SCANNED) return result;
+        /* A spreadsheet may pad its rows with any number of empty cells. */
+        if (cell < spare) {
+            cell++;
+        } else if (cell->size > 0) {
+            lm_status_set(status, LAMINA_LIMIT, "the row is over the limit of %d columns",
+                          LAMINA_MAX_COLUMNS);
+            return FAILED;
+        }
+        if (*position->at != delimiter) break;
+    }
+    scanner->count = (size_t)(cell - scanner->cells);
+    return needs_more(scanner, position->at, position->end) ? NEEDS_MORE : SCANNED;
+}
+
+static void undouble_quotes(lm_cell *cell) {
+    uint32_t size = 0;
+    for (uint32_t i = 0; i < cell->size; i++) {
+        cell->data[size++] = cell->data[i];
+        if (cell->data[size - 1] == '"') i++;
+    }
+    cell->size = size;
+}
+
+static void finish_record(lm_scanner *scanner, cursor position) {
+    for (size_t i = 0; position.doubled_quotes && i < scanner->count; i++) {
+        if (scanner->cells[i].doubled_quotes) undouble_quotes(&scanner->cells[i]);
+    }
+    scanner->at = (size_t)(position.at - scanner->buffer.data) + line_end_size(position.at, position.end);
+    scanner->next_line = position.line + 1;
+}
+
+bool lm_scanner_next(lm_scanner *scanner, lamina_status *status) {
+    scanner->line = scanner->next_line;
+    while (!ended(scanner)) {
+        const lm_buffer *buffer = &scanner->buffer;
+        cursor position = {
+            .at = buffer->data + scanner->at, .end = buffer->data + buffer->size, .line = scanner->line};
+        outcome result = scan_cells(scanner, &position, status);
+        if (result == FAILED) return lm_fail_at_line(scanner, position.line, status);
+        if (result == SCANNED) {
+            finish_record(scanner, position);
+            return true;
+        }
+        if (buffer->size - scanner->at > LM_MAX_RECORD_BYTES) {
+            return lm_fail_on(scanner, scanner->line, status, LAMINA_LIMIT,
+                              "the row is over the limit of %d MiB", LAMINA_MAX_ROW_BYTES >> 20);
+        }
+        if (!refill(scanner, status)) return false;
+    }
+    scanner->count = 0;
+    return true;
+}
+
+void lm_scanner_close(lm_scanner *scanner) {
+    lm_source_close(&scanner->source);
+    lm_buffer_free(&scanner->buffer);
+    free(scanner->cells);
+}

@@ -1,0 +1,37 @@
+/* A delimited file as a table of cells: named fields, and rows that all have one cell for each. */
+#ifndef LM_IO_SHEET_H
+#define LM_IO_SHEET_H
+
+#include "io/layout.h"
+
+/* Empty rows are skipped, so a row of NULLs is written with this as its first cell. */
+#define LM_NULL_ROW_MARK "\\N"
+
+/* Starts zeroed. */
+typedef struct {
+    lm_scanner scanner;
+    lm_layout layout; /* Up to the first row. */
+    const lamina_load_options *options;
+    uint64_t header_line;
+    const char **names;  /* NULL if neither a header nor the options give any. */
+    size_t width;        /* 0 if the file has nothing in it. */
+    size_t padded_width; /* With the header's unnamed cells at the end, under which rows are empty too. */
+    bool quotes_all;     /* Even the header is quoted, so quotes say little about a cell. */
+    lm_arena arena;
+} lm_sheet;
+
+/* Reads the header. The options are borrowed. */
+bool lm_sheet_open(lm_sheet *sheet, const lamina_input *input, const lamina_load_options *options,
+                   lamina_status *status);
+void lm_sheet_close(lm_sheet *sheet);
+
+/* Goes to before the first row. */
+bool lm_sheet_start(lm_sheet *sheet, lamina_status *status);
+
+/* Sets `*cells` to the next row, or to NULL at the end. Cells that the option `nulls` lists are empty. */
+bool lm_sheet_next(lm_sheet *sheet, lm_cell **cells, lamina_status *status);
+
+/* Fails with a message that says how to load text in another encoding. */
+bool lm_fail_not_utf8(lm_bytes text, lamina_status *status);
+
+#endif

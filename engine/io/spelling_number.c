@@ -1,0 +1,104 @@
+/* Numbers as files have them: with either decimal mark, and with or without separated thousands. */
+#include "base/cast.h"
+#include "base/real.h"
+#include "io/spelling.h"
+
+#include <math.h>
+
+enum { LONGEST_GROUPED = 64, GROUP_DIGITS = 3 };
+
+#define MINUS_SIGN "\xe2\x88\x92"
+#define NO_BREAK_SPACE "\xc2\xa0"
+#define NARROW_NO_BREAK_SPACE "\xe2\x80\xaf"
+
+static bool accept_text(lm_bytes *text, const char *front) {
+    size_t size = strlen(front);
+    if (text->size < size || memcmp(text->data, front, size) != 0) return false;
+    lm_accept_bytes(text, size);
+    return true;
+}
+
+/* An ordinary space is not among the separators, or telephone numbers would pass for numbers. */
+static bool accept_separator(lm_bytes *text, char mark, lm_remarks *remarks) {
+    if (lm_accept(text, mark == '.' ? ',' : '.')) {
+        remarks->notated = true;
+        return true;
+    }
+    return accept_text(text, NO_BREAK_SPACE) || accept_text(text, NARROW_NO_BREAK_SPACE);
+}
+
+static void append(char *plain, size_t *size, lm_bytes bytes) {
+    memcpy(plain + *size, bytes.data, bytes.size);
+    *size += bytes.size;
+}
+
+/* Rewrites `*text` into `plain` without its separators, and with an ASCII minus. */
+static bool ungroup(lm_bytes *text, char mark, char plain[LONGEST_GROUPED], lm_remarks *remarks) {
+    if (text->size == 0 || text->size > LONGEST_GROUPED) return false;
+    lm_bytes rest = *text;
+    size_t size = 0;
+    if (lm_accept(&rest, '-') || accept_text(&rest, MINUS_SIGN)) plain[size++] = '-';
+    const lm_bytes first = lm_accept_all(&rest, lm_is_digit);
+    if (first.size == 0) return false;
+    append(plain, &size, first);
+    while (accept_separator(&rest, mark, remarks)) {
+        lm_bytes group = lm_accept_all(&rest, lm_is_digit);
+        if (first.size > GROUP_DIGITS || first.data[0] == '0' || group.size != GROUP_DIGITS) return false;
+        append(plain, &size, group);
+    }
+    append(plain, &size, rest);
+    *text = (lm_bytes){plain, size};
+    return true;
+}
+
+static bool read_nonfinite(lm_bytes text, double *real) {
+    bool negative = !lm_accept(&text, '+') && lm_accept(&text, '-');
+    if (lm_is_word(text, "nan")) {
+        *real = NAN;
+        return true;
+    }
+    *real = negative ? -INFINITY : INFINITY;
+    return lm_is_word(text, "inf") || lm_is_word(text, "infinity");
+}
+
+/* `integral` is true if the numeral is digits only. */
+static bool read_real(const lm_numeral *numeral, bool integral, lamina_value *value, lm_remarks *remarks) {
+    if (!lm_real_from_numeral(numeral, value->type.kind, &value->real)) return false;
+    if (!integral) return true;
+    /* Long runs of digits are names as often as amounts, so each digit counts. */
+    int64_t integer = 0;
+    if (!lm_fixed_round(lm_fixed_from_numeral(numeral, 0), &integer)) {
+        remarks->lossy = true;
+        return true;
+    }
+    return value->real < 0x1p63 && (int64_t)value->real == integer;
+}
+
+static bool read_fixed(const lm_numeral *numeral, bool integral, lamina_value *value, lm_remarks *remarks) {
+    lm_fixed fixed = lm_fixed_from_numeral(numeral, value->type.scale);
+    lm_integer_range range = lm_type_range(value->type);
+    bool is_decimal = value->type.kind == LAMINA_DECIMAL;
+    remarks->lossy |= fixed.inexact;
+    remarks->loose |= !integral && !is_decimal;
+    return (is_decimal || !fixed.inexact) && lm_fixed_round(fixed, &value->integer) &&
+           value->integer >= range.least && value->integer <= range.most;
+}
+
+bool lm_spelling_read_number(lm_bytes text, char mark, lamina_value *value, lm_remarks *remarks) {
+    bool is_real = lm_type_storage(value->type) == LM_REALS;
+    char plain[LONGEST_GROUPED];
+    lm_numeral numeral;
+    if (!lm_numeral_parse(text, mark, &numeral)) {
+        if (is_real && read_nonfinite(text, &value->real)) {
+            remarks->weak = true;
+            return true;
+        }
+        if (!ungroup(&text, mark, plain, remarks) || !lm_numeral_parse(text, mark, &numeral)) return false;
+    }
+    const char *after_whole = numeral.whole.data + numeral.whole.size;
+    bool integral = after_whole == text.data + text.size;
+    remarks->notated |= !integral && *after_whole == mark;
+    remarks->lossy |=
+        (integral && text.data[0] == '+') || (numeral.whole.size > 1 && numeral.whole.data[0] == '0');
+    return (is_real ? read_real : read_fixed)(&numeral, integral, value, remarks);
+}

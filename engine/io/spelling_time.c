@@ -1,0 +1,87 @@
+/* Dates as files have them: 2021-03-04, 2021/3/4, 04/03/2021, 4.3.2021, 4 Mar 2021, 04-Mar-2021 and
+ * March 4, 2021. The year always has four digits. A time of day may follow. */
+#include "base/cast.h"
+#include "base/date.h"
+#include "base/memory.h"
+#include "io/spelling.h"
+
+typedef struct {
+    int year;
+    int month;
+    int day;
+} date_parts;
+
+/* Takes one of `choices`, and says which; 0 if none is there. */
+static char accept_one_of(lm_bytes *text, const char *choices) {
+    while (*choices != '\0' && !lm_accept(text, *choices)) choices++;
+    return *choices;
+}
+
+static bool accept_month_name(lm_bytes *text, int *month) {
+    static const char *const names[] = {"january",   "february", "march",    "april",
+                                        "may",       "june",     "july",     "august",
+                                        "september", "october",  "november", "december"};
+    lm_bytes word = lm_accept_all(text, lm_is_letter);
+    for (size_t i = 0; i < LM_LENGTH(names); i++) {
+        *month = (int)i + 1;
+        if (lm_is_word(word, names[i]) || lm_equal_ignoring_case(word, (lm_bytes){names[i], 3})) return true;
+    }
+    *month = 9;
+    return lm_is_word(word, "sept");
+}
+
+static bool accept_year(lm_bytes *text, date_parts *date) {
+    return lm_accept_number(text, 4, 4, &date->year);
+}
+
+/* Not with points: 2021.3.4 is more often the version of a program. */
+static bool accept_after_year(lm_bytes *text, date_parts *date) {
+    char separator = accept_one_of(text, "-/");
+    return separator != 0 && lm_accept_number(text, 1, 2, &date->month) && lm_accept(text, separator) &&
+           lm_accept_number(text, 1, 2, &date->day);
+}
+
+static bool accept_from_month_name(lm_bytes *text, date_parts *date) {
+    if (!accept_month_name(text, &date->month) || !lm_accept(text, ' ')) return false;
+    if (!lm_accept_number(text, 1, 2, &date->day)) return false;
+    lm_accept(text, ',');
+    return lm_accept(text, ' ') && accept_year(text, date);
+}
+
+static bool accept_date(lm_bytes *text, bool day_first, date_parts *date, lm_remarks *remarks) {
+    if (accept_year(text, date)) return accept_after_year(text, date);
+    int first = 0;
+    int second = 0;
+    if (!lm_accept_number(text, 1, 2, &first)) return accept_from_month_name(text, date);
+    char separator = accept_one_of(text, "-/. ");
+    if (separator == 0) return false;
+    if (separator != ' ' && lm_accept_number(text, 1, 2, &second)) {
+        remarks->notated = true;
+        date->day = day_first ? first : second;
+        date->month = day_first ? second : first;
+    } else {
+        date->day = first;
+        if (!accept_month_name(text, &date->month)) return false;
+    }
+    return lm_accept(text, separator) && accept_year(text, date);
+}
+
+bool lm_spelling_read_time(lm_bytes text, bool day_first, lamina_value *value, lm_remarks *remarks) {
+    date_parts date = {0};
+    int64_t days = 0;
+    lm_moment moment;
+    if (!accept_date(&text, day_first, &date, remarks) ||
+        !lm_date_from_parts(date.year, date.month, date.day, &days) ||
+        !lm_moment_parse_clock(days, text, &moment)) {
+        return false;
+    }
+    if (value->type.kind == LAMINA_DATE) {
+        remarks->loose |= moment.has_clock;
+        value->integer = days;
+        return moment.time == days * LM_MICROSECONDS_PER_DAY && !moment.inexact;
+    }
+    lm_integer_range range = lm_type_range(value->type);
+    remarks->lossy |= moment.inexact;
+    value->integer = moment.time + moment.past_half;
+    return value->integer >= range.least && value->integer <= range.most;
+}
