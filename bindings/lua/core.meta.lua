@@ -280,6 +280,7 @@ function Txn:history(table_id, from) end
 ---@class lamina.core.LoadOptions: lamina.core.WriteOptions
 ---@field key? string[]
 ---@field format? "csv"|"tsv"|"jsonl"
+---@field encoding? string
 ---@field delimiter? string
 ---@field decimal_mark? string
 ---@field date_order? "dmy"|"mdy"

@@ -51,10 +51,20 @@ local OPEN_FIELDS = {
   cache_mb = check_amount,
   threads = check.integer(1, MOST_THREADS),
   maintenance_interval = check_interval,
-  policy_path = function(value, what)
-    return table.concat(check.strings(value, what), ":")
-  end,
+  policy_path = check.strings,
 }
+
+---Makes each directory absolute, so that the program may change its working directory.
+---@param lists string[] each of directories that are separated by ":"
+---@return string?
+local function resolve_policy_path(lists)
+  local directories = {}
+  for directory in table.concat(lists, ":"):gmatch("[^:]+") do
+    local base = directory:sub(1, 1) == "/" and "" or core.absolute_path(".") .. "/"
+    directories[#directories + 1] = base .. directory
+  end
+  return directories[1] and table.concat(directories, ":")
+end
 
 ---Opens the database in the directory `path`, and creates it if it is missing.
 ---@param path string
@@ -76,7 +86,7 @@ function lamina.open(path, options)
   local connection = {
     db = db,
     path = core.absolute_path(path),
-    policy_path = checked.policy_path or os.getenv("LAMINA_POLICY_PATH"),
+    policy_path = resolve_policy_path(checked.policy_path or { os.getenv("LAMINA_POLICY_PATH") }),
     busy_timeout = busy_timeout,
   }
   if not checked.read_only and checked.maintenance_interval ~= false then

@@ -12,6 +12,7 @@ local writes = require("lamina.writes")
 ---@field rename? table<string, string> old names to new ones
 ---@field partition? lamina.Partition
 ---@field format? lamina.Format
+---@field encoding? string
 ---@field delimiter? string
 ---@field decimal? "."|","
 ---@field date_order? "dmy"|"mdy"
@@ -55,6 +56,7 @@ local LOAD_FIELDS = check.union(commit_options.FIELDS, {
   rename = map_as_pairs("from", "to"),
   partition = writes.check_partition,
   format = files.check_format,
+  encoding = check.string,
   delimiter = check_delimiter,
   decimal = check.one_of(".", ","),
   date_order = check.one_of("dmy", "mdy"),
@@ -91,6 +93,7 @@ local function engine_options(checked, file, mode)
     partition = checked.partition,
     key = checked.key,
     format = checked.format or files.kind(file),
+    encoding = checked.encoding,
     delimiter = checked.delimiter,
     decimal_mark = checked.decimal,
     date_order = checked.date_order,
