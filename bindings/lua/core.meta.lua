@@ -1,4 +1,5 @@
 ---@meta lamina.core
+-- luacheck: no unused
 ---The C module under the library: `lamina.h`, nearly call for call, which gives the rules of each.
 ---
 ---Failures are raised as error objects (see `lamina.errors`). Times are integers, in microseconds since 1970.

@@ -2,8 +2,21 @@
 local core = require("lamina.core")
 
 ---@alias lamina.ErrorCode
----| "invalid" | "not_found" | "exists" | "constraint" | "conflict" | "schema_conflict" | "rolled_back"
----| "expired" | "policy" | "locked" | "read_only" | "closed" | "limit" | "corrupt" | "io"
+---| "invalid"
+---| "not_found"
+---| "exists"
+---| "constraint"
+---| "conflict"
+---| "schema_conflict"
+---| "rolled_back"
+---| "expired"
+---| "policy"
+---| "locked"
+---| "read_only"
+---| "closed"
+---| "limit"
+---| "corrupt"
+---| "io"
 
 ---@class lamina.Error
 ---@field code lamina.ErrorCode

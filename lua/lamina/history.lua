@@ -138,7 +138,7 @@ function history.of_table(session, id, options)
   local span, db = span_of(session, options), session.connection.db
   -- Only the latest version shows where each of the table's versions ends, and so which tags are on it.
   local latest <close> = (session.pinned or not session.txn) and db:begin_read() or nil
-  return list_commits(latest or session.txn, id, span, tag_finder(db))
+  return list_commits(latest or assert(session.txn), id, span, tag_finder(db))
 end
 
 ---@param commit lamina.DatabaseCommit
@@ -206,7 +206,8 @@ function history.feed(session, id, call, options)
   local holder <close> = Holder.new(txn)
   local feed = txn:table(id):feed(start:version(), call == "diff" and "net" or "every")
   return iterate(holder:give_away(), function()
-    local change = feed:next(checked.nulls) --[[@as table?]]
+    local change = feed:next(checked.nulls)
+    ---@cast change any
     if change then
       change.time = core.format_time(change.time)
     end

@@ -111,13 +111,14 @@ end
 ---@return lamina.Commit
 local function judge_and_commit(policy_path, txn)
   failed_writes.before_commit(policy_path, txn)
-  local commit = txn:commit() --[[@as table?]]
+  local commit = txn:commit()
   while not commit do
     for question in txn.next_question, txn do
       conflict.judge(policy_path, question)
     end
     commit = txn:commit()
   end
+  ---@cast commit any
   commit.time = core.format_time(commit.time)
   return commit
 end

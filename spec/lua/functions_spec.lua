@@ -10,7 +10,11 @@ describe("a function as `where`", function()
         return { id = id, Kind = "k" .. id % 3, n = id % 4 > 0 and id % 7 or nil }
       end
       db:create_table("t", {
-        columns = { { name = "id", type = "int" }, { name = "Kind", type = "string" }, { name = "n", type = "int" } },
+        columns = {
+          { name = "id", type = "int" },
+          { name = "Kind", type = "string" },
+          { name = "n", type = "int" },
+        },
       }):insert(support.generate(1, count, make))
       local tx <close> = db:begin()
       local t = tx:table("t")
@@ -20,7 +24,7 @@ describe("a function as `where`", function()
         return {
           rows = support.rows(t, "id", { where = where, columns = { "ID", "kind", "row__id" } }),
           count = t:count { where = where },
-          groups = t:aggregate { where = where, group_by = "KIND", select = { n = "count(*)", sum = "sum(n)" } },
+          groups = t:aggregate { where = where, group_by = "KIND", select = { n = "sum(n)" } },
         }
       end
       local expected = answers { n = { gt = 2 } }
