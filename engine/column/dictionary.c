@@ -3,6 +3,9 @@
 /* Few strings collide in a table this sparse, and each collision is a mispredicted branch. */
 enum { SLOTS_PER_ENTRY = 4, SMALLEST_CAPACITY = 256, MAX_ENTRIES = 1 << 30 };
 
+/* Every column of a writer has a dictionary, so none holds on to the room that one long value took. */
+enum { MOST_KEPT_TEXT_BYTES = 1024 * 1024 };
+
 void lm_dictionary_free(lm_dictionary *dictionary) {
     free(dictionary->entries.items);
     lm_buffer_free(&dictionary->text);
@@ -15,6 +18,7 @@ void lm_dictionary_clear(lm_dictionary *dictionary) {
         memset(dictionary->slots, 0, dictionary->capacity * sizeof *dictionary->slots);
     }
     dictionary->entries.count = 0;
+    if (dictionary->text.capacity > MOST_KEPT_TEXT_BYTES) lm_buffer_free(&dictionary->text);
     lm_buffer_clear(&dictionary->text);
 }
 

@@ -21,7 +21,7 @@ typedef struct {
 } lm_dictionary;
 
 void lm_dictionary_free(lm_dictionary *dictionary);
-void lm_dictionary_clear(lm_dictionary *dictionary); /* Keeps its memory. */
+void lm_dictionary_clear(lm_dictionary *dictionary); /* Keeps a modest amount of memory. */
 
 /* Adds a string that lm_dictionary_intern() has not found. */
 bool lm_dictionary_append(lm_dictionary *dictionary, lm_bytes bytes, uint32_t *number, lamina_status *status);

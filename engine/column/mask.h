@@ -72,7 +72,7 @@ uint32_t lm_mask_count(const lm_mask *mask);
 /* For tight loops over the bits of `count` rows in an array of words. The body cannot `break`. */
 #define LM_EACH_BIT(row, words, count)                                                                       \
     for (uint32_t lm_word = 0, lm_end = lm_mask_words(count); lm_word < lm_end; lm_word++)                   \
-        for (uint64_t lm_rest = (words)[lm_word], row = 0;                                                   \
+        for (uint64_t lm_rest = (words)[lm_word], (row) = 0;                                                 \
              lm_rest != 0 && ((row) = lm_word * 64 + lm_lowest_bit(lm_rest), true); lm_rest &= lm_rest - 1)
 
 #endif

@@ -3,6 +3,8 @@
 #include "column/kernels.h"
 #include "column/sequence.h"
 
+#include <assert.h>
+
 enum { SAMPLED_FRAMES = 32 };
 
 /* Estimates, in bytes. */
@@ -20,8 +22,7 @@ static frame_costs estimate_frames(const int64_t *numbers, uint32_t count) {
     uint32_t stride = (count / LM_FRAME_NUMBERS / SAMPLED_FRAMES | 1) * LM_FRAME_NUMBERS;
     frame_costs costs = {0};
     uint32_t sampled = 0;
-    uint32_t at = 0;
-    do {
+    for (uint32_t at = 0; at < count; at += stride) {
         uint32_t length = count - at < LM_FRAME_NUMBERS ? count - at : LM_FRAME_NUMBERS;
         const int64_t *frame = numbers + at;
         int64_t deltas[LM_FRAME_NUMBERS];
@@ -30,8 +31,8 @@ static frame_costs estimate_frames(const int64_t *numbers, uint32_t count) {
         costs.packed += lm_frame_cost(frame, length);
         costs.delta += lm_frame_cost(deltas, length);
         sampled += length;
-        at += stride;
-    } while (at < count);
+    }
+    assert(sampled > 0);
     return (frame_costs){costs.packed * count / sampled, costs.delta * count / sampled};
 }
 

@@ -226,6 +226,33 @@ TEST(only_numbers_are_summed) {
     }
 }
 
+TEST(null_and_zero_differ_in_each_of_many_group_columns) {
+    enum { WIDTH = 130 };
+    lamina_type types[WIDTH];
+    lm_vector *vectors[WIDTH];
+    for (size_t column = 0; column < WIDTH; column++) {
+        lamina_value values[WIDTH];
+        for (size_t row = 0; row < WIDTH; row++)
+            values[row] = row == column ? (lamina_value){0} : lamina_bigint(0);
+        types[column] = BIGINT;
+        vectors[column] = vector_of(BIGINT, values, WIDTH);
+    }
+    const lm_grouping grouping = {.groups = types, .group_count = WIDTH};
+    lm_aggregator *aggregator = NULL;
+    lamina_value *result = NULL;
+    size_t row_count = 0;
+    lm_mask rows;
+    lm_mask_fill(&rows, WIDTH);
+    MUST(lm_aggregator_create(&grouping, &aggregator, &status));
+    MUST(lm_aggregator_add(aggregator, (const lm_vector *const *)vectors, WIDTH, &rows, &status));
+    MUST(lm_aggregator_finish(aggregator, &result, &row_count, &status));
+    CHECK_EQUAL(row_count, WIDTH);
+    for (size_t i = 0; i < WIDTH * WIDTH; i++) CHECK_EQUAL(lm_is_null(&result[i]), i / WIDTH == i % WIDTH);
+    free(result);
+    lm_aggregator_free(aggregator);
+    for (size_t column = 0; column < WIDTH; column++) free(vectors[column]);
+}
+
 TEST(a_million_groups_come_out_in_order) {
     enum { GROUPS = 1 << 20, SCRAMBLER = 40503 };
     const lamina_type type = BIGINT;
