@@ -1,0 +1,231 @@
+#include "lookup.h"
+
+#include "convert.h"
+#include "hash.h"
+
+#include <math.h>
+#include <stdalign.h>
+#include <stdlib.h>
+
+#define CHUNK_BYTES (256 * 1024)
+#define NULL_HASH 1
+#define LONGEST_NUMBER 64
+
+/* The bytes of its strings follow its values. */
+struct lq_entry {
+    lq_entry *next;
+    uint64_t hash;
+    uint64_t version;
+    uint64_t id;
+    lamina_value values[];
+};
+
+typedef struct chunk {
+    struct chunk *older;
+    size_t free_bytes;
+    alignas(lq_entry) char memory[];
+} chunk;
+
+struct lq_lookup {
+    chunk *newest_chunk;
+    size_t bytes;
+    lq_entry **buckets;
+    size_t mask;
+};
+
+/* ---- Hashes ------------------------------------------------------------------------------------ */
+
+/* Beside a column of numbers, the text '05' equals 5. */
+static uint64_t hash_text(const char *bytes, size_t size) {
+    if (size > 0 && size < LONGEST_NUMBER && bytes[0] <= '9') {
+        char text[LONGEST_NUMBER];
+        char *end = NULL;
+        memcpy(text, bytes, size);
+        text[size] = '\0';
+        double number = strtod(text, &end);
+        if (end != text && end[strspn(end, " \t\n\v\f\r")] == '\0') return lq_hash_real(number);
+    }
+    return lq_hash_bytes(bytes, size);
+}
+
+static uint64_t hash_value(const lamina_value *value) {
+    switch (value->type.kind) {
+    case LAMINA_NULL:
+        return NULL_HASH;
+    case LAMINA_FLOAT:
+    case LAMINA_DOUBLE:
+        return isnan(value->real) ? NULL_HASH : lq_hash_real(value->real);
+    case LAMINA_STRING:
+        return hash_text(value->bytes, value->size);
+    case LAMINA_BINARY:
+        return lq_hash_bytes(value->bytes, value->size);
+    case LAMINA_DATE:
+        return lq_hash_bits((uint64_t)(value->integer * LQ_MICROSECONDS_PER_DAY));
+    case LAMINA_TIMESTAMP:
+        return lq_hash_bits((uint64_t)value->integer);
+    default:
+        return lq_hash_real(value->type.scale > 0 ? lq_decimal_real(value) : (double)value->integer);
+    }
+}
+
+static bool hash_argument(sqlite3_value *argument, lamina_type type, uint64_t *hash, lamina_status *status) {
+    lamina_value value = lq_plain_value(argument);
+    int64_t time = 0;
+    if (value.type.kind == LAMINA_STRING && lq_is_time(type)) {
+        if (lq_parse_time(value.bytes, value.size, &time)) {
+            value = (lamina_value){.type.kind = LAMINA_TIMESTAMP, .integer = time};
+        }
+    } else if (value.type.kind == LAMINA_STRING && !lq_is_bytes(type)) {
+        if (!lq_numeric_value(argument, &value, status)) return false;
+    }
+    *hash = hash_value(&value);
+    return true;
+}
+
+static uint64_t combine(uint64_t hash, uint64_t next) {
+    return hash * 31 + next;
+}
+
+/* False for a row that no arguments can match. */
+static bool hash_row(const lq_access *access, const lq_row *row, uint64_t *hash) {
+    *hash = 0;
+    for (size_t i = 0; i < access->term_count; i++) {
+        const lq_term *term = &access->terms[i];
+        if (!lq_is_equality(term)) continue;
+        const lamina_value value = lq_row_value(access, row, term->column);
+        if (value.type.kind == LAMINA_NULL && term->comparison == LQ_EQ) return false;
+        *hash = combine(*hash, hash_value(&value));
+    }
+    return true;
+}
+
+/* ---- Building ---------------------------------------------------------------------------------- */
+
+static void *allocate(lq_lookup *lookup, size_t size) {
+    size = (size + alignof(lq_entry) - 1) / alignof(lq_entry) * alignof(lq_entry);
+    if (lookup->newest_chunk == NULL || lookup->newest_chunk->free_bytes < size) {
+        size_t bytes = size > CHUNK_BYTES / 4 ? size : CHUNK_BYTES;
+        chunk *fresh = malloc(sizeof *fresh + bytes);
+        if (fresh == NULL) return NULL;
+        fresh->older = lookup->newest_chunk;
+        fresh->free_bytes = bytes;
+        lookup->newest_chunk = fresh;
+        lookup->bytes += bytes;
+    }
+    lookup->newest_chunk->free_bytes -= size;
+    return lookup->newest_chunk->memory + lookup->newest_chunk->free_bytes;
+}
+
+static lq_entry *copy_row(lq_lookup *lookup, const lq_row *row, size_t width) {
+    size_t size = sizeof(lq_entry) + width * sizeof(lamina_value);
+    for (size_t i = 0; i < width; i++) size += lq_is_bytes(row->values[i].type) ? row->values[i].size : 0;
+    lq_entry *entry = allocate(lookup, size);
+    if (entry == NULL) return NULL;
+    entry->version = row->version;
+    entry->id = row->id;
+    char *bytes = (char *)(entry->values + width);
+    for (size_t i = 0; i < width; i++) {
+        lamina_value value = row->values[i];
+        if (lq_is_bytes(value.type) && value.size > 0) {
+            value.bytes = memcpy(bytes, value.bytes, value.size);
+            bytes += value.size;
+        }
+        entry->values[i] = value;
+    }
+    return entry;
+}
+
+/* `newest` lists the entries backwards, so each bucket ends up in the order of the scan. */
+static bool fill_buckets(lq_lookup *lookup, lq_entry *newest, size_t count) {
+    size_t size = 1;
+    while (size < count * 2) size *= 2;
+    lookup->buckets = calloc(size, sizeof *lookup->buckets);
+    if (lookup->buckets == NULL) return false;
+    lookup->mask = size - 1;
+    while (newest != NULL) {
+        lq_entry *entry = newest;
+        lq_entry **bucket = &lookup->buckets[entry->hash & lookup->mask];
+        newest = entry->next;
+        entry->next = *bucket;
+        *bucket = entry;
+    }
+    return true;
+}
+
+static bool fill(lq_lookup *lookup, lq_reader *reader, size_t most_bytes, lamina_status *status) {
+    lq_entry *newest = NULL;
+    size_t count = 0;
+    while (lookup->bytes <= most_bytes) {
+        lq_row row = {0};
+        uint64_t hash = 0;
+        if (!lq_reader_next(reader, &row, status)) return false;
+        if (row.values == NULL) return fill_buckets(lookup, newest, count) || lq_no_memory(status);
+        if (!hash_row(reader->access, &row, &hash)) continue;
+        lq_entry *entry = copy_row(lookup, &row, reader->access->width);
+        if (entry == NULL) return lq_no_memory(status);
+        entry->hash = hash;
+        entry->next = newest;
+        newest = entry;
+        count++;
+    }
+    return true;
+}
+
+bool lq_lookup_build(const lq_access *access, size_t most_bytes, lq_lookup **lookup, lamina_status *status) {
+    *lookup = calloc(1, sizeof **lookup);
+    if (*lookup == NULL) return lq_no_memory(status);
+    lq_reader reader;
+    bool ok = lq_reader_open(&reader, access, NULL, status) && fill(*lookup, &reader, most_bytes, status);
+    lq_reader_close(&reader);
+    if ((*lookup)->buckets == NULL) {
+        lq_lookup_free(*lookup);
+        *lookup = NULL;
+    }
+    return ok;
+}
+
+void lq_lookup_free(lq_lookup *lookup) {
+    if (lookup == NULL) return;
+    while (lookup->newest_chunk != NULL) {
+        chunk *freed = lookup->newest_chunk;
+        lookup->newest_chunk = freed->older;
+        free(freed);
+    }
+    free(lookup->buckets);
+    free(lookup);
+}
+
+/* ---- Finding ----------------------------------------------------------------------------------- */
+
+bool lq_lookup_serves(const lq_access *access, sqlite3_value **arguments) {
+    for (size_t i = 0; i < access->term_count; i++) {
+        const lq_term *term = &access->terms[i];
+        if (!lq_is_equality(term) || access->source->columns[term->column].type.kind != LAMINA_STRING)
+            continue;
+        /* SQLite may compare a double with text by its first 15 digits. */
+        if (sqlite3_value_type(arguments[i]) == SQLITE_FLOAT) return false;
+    }
+    return true;
+}
+
+bool lq_lookup_find(const lq_access *access, sqlite3_value **arguments, lq_matches *matches,
+                    lamina_status *status) {
+    matches->hash = 0;
+    for (size_t i = 0; i < access->term_count; i++) {
+        const lq_term *term = &access->terms[i];
+        uint64_t hash = 0;
+        if (!lq_is_equality(term)) continue;
+        if (!hash_argument(arguments[i], access->source->columns[term->column].type, &hash, status))
+            return false;
+        matches->hash = combine(matches->hash, hash);
+    }
+    matches->next = access->lookup->buckets[matches->hash & access->lookup->mask];
+    return true;
+}
+
+void lq_matches_next(lq_matches *matches, lq_row *row) {
+    const lq_entry *entry = matches->next;
+    while (entry != NULL && entry->hash != matches->hash) entry = entry->next;
+    matches->next = entry != NULL ? entry->next : NULL;
+    *row = entry != NULL ? (lq_row){entry->values, entry->version, entry->id} : (lq_row){0};
+}

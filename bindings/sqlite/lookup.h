@@ -1,0 +1,30 @@
+/* The rows of an access in memory, hashed by the columns that it tests for equality. SQLite builds no
+ * automatic index on a virtual table, so without this a join on other columns than the key would scan one
+ * table for each row of the other.
+ *
+ * Values that SQLite could call equal hash alike. Others may too; SQLite compares the rows it is given. */
+#ifndef LQ_LOOKUP_H
+#define LQ_LOOKUP_H
+
+#include "reader.h"
+
+typedef struct lq_entry lq_entry;
+
+typedef struct {
+    const lq_entry *next;
+    uint64_t hash;
+} lq_matches;
+
+/* Reads the whole source. Leaves `*lookup` NULL if that takes more than `most_bytes`. */
+bool lq_lookup_build(const lq_access *access, size_t most_bytes, lq_lookup **lookup, lamina_status *status);
+void lq_lookup_free(lq_lookup *lookup);
+
+/* True if lq_lookup_find() can serve these arguments of xFilter. */
+bool lq_lookup_serves(const lq_access *access, sqlite3_value **arguments);
+bool lq_lookup_find(const lq_access *access, sqlite3_value **arguments, lq_matches *matches,
+                    lamina_status *status);
+
+/* Gives the rows in the order of a scan. They last as long as the lookup. */
+void lq_matches_next(lq_matches *matches, lq_row *row);
+
+#endif
