@@ -1,0 +1,183 @@
+---Writes the SQL that SQLite is given: the script's own text, but for the nodes that are rewritten. It
+---remembers where each piece came from, so that SQLite's errors and column names can be told in the user's
+---words.
+local nodes = require("lamina.sql.nodes")
+local quoting = require("lamina.sql.quoting")
+
+---SQL of our own, a fragment of the script, one node, or a list of any of these.
+---@alias lamina.sql.Parts string|table
+
+---@class lamina.sql.Text
+---@field script string
+---@field names table<string, string> all that might name a table, by its lower case
+---@field tables table<string, lamina.sql.Node> the `table` nodes, by the name that SQLite knows them under
+---@field parameters integer[] the numbers of those that occur
+---@field private pieces string[]
+---@field private origins (integer|false)[] where each piece starts in the script
+---@field private highest_parameter integer
+---@field private respellings { written: string, original: string }[]
+local Text = {}
+Text.__index = Text
+
+local SQLITE_TYPES = { string = "TEXT", binary = "BLOB", int = "INTEGER", bigint = "INTEGER", double = "REAL" }
+
+---@param script string
+---@param parts lamina.sql.Parts
+---@return lamina.sql.Text
+function Text.new(script, parts)
+  local text = setmetatable({
+    script = script,
+    names = {},
+    tables = {},
+    parameters = {},
+    pieces = {},
+    origins = {},
+    highest_parameter = 0,
+    respellings = {},
+  }, Text)
+  text:add(parts)
+  return text
+end
+
+---@private
+---@param piece string
+---@param origin? integer
+function Text:put(piece, origin)
+  local count = #self.pieces + 1
+  self.pieces[count], self.origins[count] = piece, origin or false
+end
+
+---@private
+---@param cast lamina.sql.Node
+function Text:add_cast(cast)
+  local first, type = #self.pieces + 1, assert(cast.type)
+  -- A long literal would lose digits as a double.
+  local digits = type:find("^decimal") and nodes.digits(cast.operand)
+  local operand = digits and quoting.string(digits) or cast.operand
+  if SQLITE_TYPES[type] then
+    self:add { "CAST(", operand, " AS ", SQLITE_TYPES[type], ")" }
+  else
+    local name = cast.lenient and "lamina_try_cast(" or "lamina_cast("
+    operand = type == "float" and { "CAST(", operand, " AS REAL)" } or operand
+    local collation = (type == "date" or type == "timestamp") and " COLLATE lamina_time" or ""
+    self:add { "(", name, operand, ", ", quoting.string(type), ")", collation, ")" }
+  end
+  self.origins[first] = cast.from
+  local written = table.concat(self.pieces, "", first)
+  table.insert(self.respellings, { written = written, original = self.script:sub(cast.from, cast.to - 1) })
+end
+
+---@private
+---@param node lamina.sql.Node
+function Text:add_node(node)
+  if node.kind == "group" then
+    self:put(self.script:sub(node.from, (node[1] and node[1].from or node.to - 1) - 1), node.from)
+    self:add_fragment(node)
+    local inner_end = node[1] and node[#node].to or node.to - 1
+    self:put(self.script:sub(inner_end, node.to - 1), inner_end)
+  elseif node.kind == "cast" then
+    self:add_cast(node)
+  elseif node.kind == "table" then
+    local name = ("lamina:table:%d"):format(node.from)
+    self.tables[name] = node
+    self:put(quoting.quoted_name(name) .. (node.alias and " AS " .. quoting.quoted_name(node.alias) or ""))
+  elseif node.kind == "parameter" then
+    -- SQLite takes time for each numbered parameter that grows with their count.
+    self:put(node.text == "?" and node.number == self.highest_parameter + 1 and "?" or "?" .. node.number, node.from)
+    self.highest_parameter = math.max(self.highest_parameter, node.number)
+    table.insert(self.parameters, node.number)
+  else
+    local name = nodes.name(node)
+    if name then
+      self.names[name:lower()] = name
+    end
+    self:put(node.text, node.from)
+  end
+end
+
+---@private
+---@param fragment lamina.sql.Fragment|lamina.sql.Node
+function Text:add_fragment(fragment)
+  for index, node in ipairs(fragment) do
+    local previous = fragment[index - 1]
+    if previous and previous.to < node.from then
+      self:put(self.script:sub(previous.to, node.from - 1), previous.to)
+    end
+    self:add_node(node)
+  end
+end
+
+---@param parts table
+---@return boolean
+local function is_fragment(parts)
+  for _, part in ipairs(parts) do
+    if type(part) ~= "table" or not part.kind then
+      return false
+    end
+  end
+  return true
+end
+
+---@param parts lamina.sql.Parts
+function Text:add(parts)
+  if type(parts) == "string" then
+    self:put(parts)
+  elseif parts.kind then
+    self:add_node(parts)
+  elseif is_fragment(parts) then
+    self:add_fragment(parts)
+  else
+    for _, part in ipairs(parts) do
+      self:add(part)
+    end
+  end
+end
+
+---@return string
+function Text:sql()
+  return table.concat(self.pieces)
+end
+
+---@param position integer in the SQL
+---@return integer? position in the script; for SQL of our own, that of the next token there
+function Text:origin(position)
+  local start, last_end = 1, nil
+  for index, piece in ipairs(self.pieces) do
+    local origin = self.origins[index]
+    if position < start + #piece then
+      if origin then
+        return origin + position - start
+      end
+      break
+    end
+    start, last_end = start + #piece, origin and origin + #piece or last_end
+  end
+  return last_end and self.script:match("^%s*()", last_end)
+end
+
+---@param name string that SQLite has given to a result column
+---@return string
+function Text:original(name)
+  for index = #self.respellings, 1, -1 do
+    local respelling = self.respellings[index]
+    local first, last = name:find(respelling.written, 1, true)
+    if first then
+      name = name:sub(1, first - 1) .. respelling.original .. name:sub(last + 1)
+    end
+  end
+  return name
+end
+
+---@param list lamina.sql.Parts[]
+---@param separator string
+---@return lamina.sql.Parts
+function Text.join(list, separator)
+  local parts = {}
+  for index, part in ipairs(list) do
+    parts[#parts + 1] = index > 1 and separator or ""
+    parts[#parts + 1] = part
+  end
+  return parts
+end
+
+return Text
