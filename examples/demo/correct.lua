@@ -5,15 +5,16 @@ local lamina = require("lamina")
 
 local flights = db:table("flights")
 
-local corrected = flights:update({
+local corrected = assert(flights:update({
   where = { month = 3, dep_delay = { is_null = false } },
   set = function(flight)
     return { dep_delay = flight.dep_delay - 10 }
   end,
-}, { message = "March's clocks were ten minutes fast" })
+}, { message = "March's clocks were ten minutes fast" }))
 print(("corrected %d flights in version %d"):format(corrected.updated, corrected.version))
 
-local removed = flights:delete({ where = { dep_time = lamina.null } }, { message = "Drop cancelled flights" })
+local cancelled = { dep_time = lamina.null }
+local removed = assert(flights:delete({ where = cancelled }, { message = "Drop cancelled flights" }))
 print(("deleted %d flights in version %d"):format(removed.deleted, removed.version))
 
 local per_carrier = { group_by = { "carrier" }, select = { flights = "count(*)", delay = "avg(dep_delay)" } }
@@ -23,8 +24,9 @@ for _, group in ipairs(original:aggregate(per_carrier)) do
   at_first[group.carrier] = group
 end
 
+local LINE = "%-10s %17d %12d %20.4f %15.4f"
 print("\ncarrier     flights at first  flights now  mean delay at first  mean delay now")
 for _, now in ipairs(flights:aggregate(per_carrier)) do
   local first = at_first[now.carrier]
-  print(("%-10s %17d %12d %20.4f %15.4f"):format(now.carrier, first.flights, now.flights, first.delay, now.delay))
+  print(LINE:format(now.carrier, first.flights, now.flights, first.delay, now.delay))
 end

@@ -29,13 +29,13 @@ local function random_flight(id, month, day)
   local carrier = CARRIERS[math.random(#CARRIERS)]
   local origin = math.random(#AIRPORTS)
   local destination = (origin + math.random(#AIRPORTS - 1) - 1) % #AIRPORTS + 1
-  local cells = { id, month, day, carrier.name, AIRPORTS[origin], AIRPORTS[destination], "", "" }
+  local flight = table.concat({ id, month, day, carrier.name, AIRPORTS[origin], AIRPORTS[destination] }, ",")
   -- A cancelled flight has neither a departure time nor a delay.
-  if math.random() >= CANCELLED_SHARE then
-    cells[7] = 100 * math.random(5, 23) + math.random(0, 59)
-    cells[8] = random_delay(carrier.lateness)
+  if math.random() < CANCELLED_SHARE then
+    return flight .. ",,\n"
   end
-  return table.concat(cells, ",") .. "\n"
+  local departure = 100 * math.random(5, 23) + math.random(0, 59)
+  return ("%s,%d,%d\n"):format(flight, departure, random_delay(carrier.lateness))
 end
 
 math.randomseed(1)

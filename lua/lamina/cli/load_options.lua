@@ -4,63 +4,12 @@ local failure = require("lamina.cli.failure")
 
 local load_options = {}
 
--- These have the same name and value in both places.
-local PASSED_ON = {
-  "mode", "key", "evolve", "allow_empty", "workers", "format", "delimiter", "header", "columns", "skip",
-  "ragged", "decimal", "date_order", "encoding",
-}
-local BOOLEANS = { ["true"] = true, ["false"] = false }
 local ASSIGNMENT = "^(.-)%s*=%s*(.*)$"
 
----A tab is hard to type in a shell.
----@param text string
----@return string
-local function delimiter(text)
-  return (text == "\\t" or text == "tab") and "\t" or text
-end
-
----@param parser table
-function load_options.declare(parser)
-  local list = arguments.list_option
-  parser:group(
-    "What to do with the rows",
-    parser:option("--mode", "Add them (the default), replace the table's, update or add them by key, or "
-      .. "make the table equal to the file."):choices { "append", "overwrite", "upsert", "sync" },
-    list(parser, "--key", "A,B", "The primary key of a new table."),
-    list(parser, "--partition", "P[=V],...", "Partition columns, each with a value for all rows or without."),
-    parser:flag("--evolve", "Add and widen columns to fit the file; sync and overwrite also drop them."),
-    list(parser, "--rename", "OLD=NEW,...", "Columns that the file calls by a new name."),
-    list(parser, "--types", "A=TYPE,...", "Types for new columns, instead of the inferred ones."),
-    parser:flag("--allow-empty", "Let a file without rows replace the table's rows.")
-      :hidden_name("--allow_empty"),
-    parser:option("--workers", "How many threads may load."):argname("N"):convert(arguments.whole_number)
-  )
-  parser:group(
-    "How to read the file",
-    parser:option("--format", "By default, as the file's name says."):choices { "csv", "tsv", "jsonl" },
-    parser:option("--encoding", "Such as windows-1252; by default UTF-8."):argname("NAME"),
-    parser:option("--delimiter", "Such as ';' or tab; by default it is detected."):argname("C"):convert(delimiter),
-    parser:option("--header", "Whether the first line names the columns; by default it does.")
-      :choices({ "true", "false" }):convert(BOOLEANS),
-    parser:flag("--no-header", "The same as --header false."):target("header"):action("store_false"),
-    list(parser, "--columns", "A,B", "Names for the file's fields, instead of the header's."),
-    parser:option("--skip", "Lines to ignore before the header."):argname("N"):convert(arguments.whole_number),
-    parser:option("--null", "A cell that means NULL, such as NA. May be repeated."):argname("TEXT"):count("*"),
-    parser:option("--ragged", "Refuse rows of the wrong length (the default), or pad and cut them.")
-      :choices { "error", "fit" },
-    parser:option("--decimal", "The decimal mark: a point (the default) or a comma."):argname("C"),
-    parser:option("--date-order", "How to read a date such as 03/04/2021."):hidden_name("--date_order")
-      :choices { "dmy", "mdy" }
-  )
-end
-
+---@param items string[] each `NAME=VALUE`
 ---@param flag string
----@param items string[]?
----@return table<string, string>?
-local function as_map(flag, items)
-  if not items then
-    return nil
-  end
+---@return table<string, string>
+local function as_map(items, flag)
   local map = {}
   for _, item in ipairs(items) do
     local name, value = item:match(ASSIGNMENT)
@@ -74,12 +23,9 @@ local function as_map(flag, items)
   return map
 end
 
----@param items string[]? each `P` or `P=V`
----@return table? partition names in its array part, and values by name
+---@param items string[] each `NAME` or `NAME=VALUE`
+---@return table partition names in its array part, and values by name
 local function as_partition(items)
-  if not items then
-    return nil
-  end
   local partition = {}
   for _, item in ipairs(items) do
     local name, value = item:match(ASSIGNMENT)
@@ -88,17 +34,77 @@ local function as_partition(items)
   return partition
 end
 
+---A tab is hard to type in a shell.
+---@param text string
+---@return string
+local function as_delimiter(text)
+  return (text == "\\t" or text == "tab") and "\t" or text
+end
+
+---An option of `db:load`. Its other fields are argparse's properties.
+---@class lamina.cli.LoadFlag
+---@field [1] string the option's name
+---@field [2] string its description
+---@field list? string the flag takes a list with commas, shown so in the help
+---@field shape? fun(items: string[], flag: string): table makes the option's value from that list
+---@field [string] any
+
+---@type lamina.cli.LoadFlag[]
+local FLAGS = {
+  {
+    "mode",
+    "Add the rows (the default), replace the table's, update or add by key, or match the file exactly.",
+    choices = { "append", "overwrite", "upsert", "sync" },
+  },
+  { "key", "The primary key of a new table.", list = "A,B" },
+  { "partition", "Partition columns, with or without values.", list = "P[=V],..", shape = as_partition },
+  { "evolve", "Add and widen columns to fit the file; sync and overwrite also drop them.", args = 0 },
+  { "rename", "Columns that the file calls by a new name.", list = "OLD=NEW,..", shape = as_map },
+  { "types", "Types for new columns, instead of the inferred ones.", list = "A=TYPE,..", shape = as_map },
+  { "allow_empty", "Let a file without rows replace the table's rows.", args = 0 },
+  { "format", "By default, as the file's name says.", choices = { "csv", "tsv", "jsonl" } },
+  { "encoding", "Such as windows-1252; by default UTF-8.", argname = "NAME" },
+  { "delimiter", "Such as ';' or tab; by default it is detected.", argname = "C", convert = as_delimiter },
+  { "skip", "Lines to ignore before the header.", argname = "N", convert = arguments.whole_number },
+  { "columns", "Names for the file's fields, instead of the header's.", list = "A,B" },
+  { "null", "A cell that means NULL, such as NA. May be repeated.", argname = "TEXT", count = "*" },
+  { "ragged", "Refuse rows of the wrong length (the default), or fit them.", choices = { "error", "fit" } },
+  { "decimal", "The decimal mark: a point (the default) or a comma.", argname = "C" },
+  { "date_order", "How to read a date such as 03/04/2021.", choices = { "dmy", "mdy" } },
+  { "workers", "How many threads may load.", argname = "N", convert = arguments.whole_number },
+  {
+    "header",
+    "Whether the first line names the columns; by default it does.",
+    choices = { "true", "false" },
+    convert = { ["true"] = true, ["false"] = false },
+  },
+}
+
+---@param parser table
+function load_options.declare(parser)
+  for _, flag in ipairs(FLAGS) do
+    local name, description = flag[1], flag[2]
+    local spelling = "--" .. name:gsub("_", "-")
+    if flag.list then
+      arguments.list_option(parser, spelling, flag.list, description)
+    else
+      -- The library's messages spell an option with underscores, so that works as well.
+      parser:option(spelling, description)(flag):hidden_name(name:find("_") and "--" .. name or "")
+    end
+  end
+  parser:flag("--no-header", "The same as --header false."):target("header"):action("store_false")
+end
+
 ---@param args table as parsed
 ---@return table options for `db:load`, without those of the commit
 function load_options.from(args)
-  local options = {
-    rename = as_map("--rename", args.rename),
-    types = as_map("--types", args.types),
-    partition = as_partition(args.partition),
-    null = #args.null > 0 and args.null or nil,
-  }
-  for _, name in ipairs(PASSED_ON) do
+  local options = {}
+  for _, flag in ipairs(FLAGS) do
+    local name = flag[1]
     options[name] = args[name]
+    if args[name] and flag.shape then
+      options[name] = flag.shape(args[name], "--" .. name)
+    end
   end
   return options
 end

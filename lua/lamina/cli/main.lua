@@ -31,7 +31,7 @@ local SUCCESS, FAILURE, WRONG_USAGE = 0, 1, 2
 ---@param name string
 ---@return lamina.cli.Command
 local function command_named(name)
-  return require("lamina.cli.commands." .. name)
+  return (require("lamina.cli.commands." .. name))
 end
 
 ---@return table parser
@@ -102,9 +102,10 @@ return function(args)
   local succeeded, result = pcall(dispatch, args)
   if succeeded then
     return result
-  elseif failure.code(result) == "closed_pipe" then
-    return SUCCESS
   end
-  output.complain(failure.message(result))
+  -- A closed pipe usually ends the process by its signal. Where that is ignored, the end is as quiet.
+  if failure.code(result) ~= "closed_pipe" then
+    output.complain(failure.message(result))
+  end
   return failure.code(result) == "usage" and WRONG_USAGE or FAILURE
 end

@@ -1,6 +1,7 @@
 local arguments = require("lamina.cli.arguments")
 local cells = require("lamina.cli.cells")
 local database = require("lamina.cli.database")
+local lookup = require("lamina.cli.lookup")
 local new_progress = require("lamina.cli.progress")
 local output = require("lamina.cli.output")
 local printer = require("lamina.cli.printer")
@@ -110,8 +111,8 @@ local function print_text(db, cleaning, args)
 
   local summary = (args.dry_run and "would drop " or "dropped ") .. words.count(dropped, "version")
   if cleaning.rolled_back > 0 then
-    local verb = args.dry_run and "roll" or "rolled"
-    summary = ("%s, and %s back %s"):format(summary, verb, words.count(cleaning.rolled_back, "unfinished write"))
+    local writes = words.count(cleaning.rolled_back, "unfinished write")
+    summary = summary .. (args.dry_run and " and roll back " or " and rolled back ") .. writes
   end
   output.line("\n" .. summary .. (args.dry_run and " (dry run: nothing has changed)" or ""))
 end
@@ -143,7 +144,9 @@ local function run(args)
   local db <close> = database.change(args.database)
   local progress <close> = new_progress()
   progress:show("cleaning " .. (args.table or args.database))
-  local cleaning = db:clean(options)
+  local cleaning = lookup.suggesting(db, args.table, function()
+    return db:clean(options)
+  end)
   progress:clear()
   if args.format == "json" then
     print_json(cleaning, args)

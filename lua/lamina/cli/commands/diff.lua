@@ -2,6 +2,8 @@ local arguments = require("lamina.cli.arguments")
 local cells = require("lamina.cli.cells")
 local database = require("lamina.cli.database")
 local difference = require("lamina.cli.difference")
+local failure = require("lamina.cli.failure")
+local lookup = require("lamina.cli.lookup")
 local output = require("lamina.cli.output")
 local printer = require("lamina.cli.printer")
 local terminal = require("lamina.cli.terminal")
@@ -62,11 +64,12 @@ end
 ---@param source lamina.Table
 ---@return lamina.Column[]
 local function key_columns_of(source)
+  local key = source:definition().key or {} ---@cast key string[]
   local by_name, key_columns = {}, {}
   for _, column in ipairs(source:schema()) do
     by_name[column.name] = column
   end
-  for index, name in ipairs(source:definition().key or {}) do
+  for index, name in ipairs(key) do
     key_columns[index] = by_name[name]
   end
   return key_columns
@@ -90,25 +93,24 @@ end
 
 ---@param source lamina.Table
 ---@param point table
----@return lamina.Column[]? columns nil at version 0, which has no tables
+---@return lamina.Column[]? columns nil if the table did not exist yet
 local function columns_at(source, point)
-  if point.version == 0 then
-    return nil
+  local existed, result = pcall(source.at, source, point)
+  if existed then
+    local pinned <close> = result
+    return pinned:schema()
+  elseif failure.code(result) ~= "not_found" then
+    error(result, 0)
   end
-  local pinned <close> = source:at(point)
-  return pinned:schema()
 end
 
 ---@param args table
 local function run(args)
   local db <close> = database.read(args.database)
-  local source = db:table(args.table)
+  local source = lookup.table(db, args.table)
   local old_columns = columns_at(source, args.from)
-  local newer <close> = source:at(args.to or {})
-  local step, state = source:diff { from = args.from, to = newer:version() }
-  local function changes()
-    return step(state)
-  end
+  local newer <close> = source:at(args.to)
+  local changes = source:diff { from = args.from, to = args.to }
   if args.format == "json" then
     print_json(changes, newer:schema())
   else

@@ -1,5 +1,7 @@
 local arguments = require("lamina.cli.arguments")
 local database = require("lamina.cli.database")
+local failure = require("lamina.cli.failure")
+local lookup = require("lamina.cli.lookup")
 local new_progress = require("lamina.cli.progress")
 local terminal = require("lamina.cli.terminal")
 local words = require("lamina.cli.words")
@@ -7,7 +9,8 @@ local words = require("lamina.cli.words")
 ---@param parser table
 local function declare(parser)
   parser:argument("TABLE", "The table to write out."):target("table")
-  parser:option("--at", "A version, time or tag; by default the latest."):argname("AT"):convert(arguments.point)
+  parser:option("--at", "A version, time or tag; by default the latest."):argname("AT")
+    :convert(arguments.point)
   arguments.format(parser, { "csv", "tsv", "jsonl" })
   arguments.list_option(parser, "--columns", "A,B", "Only these columns, in this order.")
 end
@@ -15,10 +18,11 @@ end
 ---@param args table
 local function run(args)
   local db <close> = database.read(args.database)
-  local source <close> = db:table(args.table):at(args.at or {})
+  local source <close> = lookup.table_at(db, args.table, args.at)
+  lookup.check_columns(source, args.columns or {})
   local progress <close> = new_progress()
   local total = words.count(source:count(), "row")
-  source:export(io.stdout, {
+  local succeeded, problem = pcall(source.export, source, io.stdout, {
     format = args.format,
     columns = args.columns,
     progress = function(state)
@@ -28,6 +32,11 @@ local function run(args)
       end
     end,
   })
+  if failure.code(problem) == "io" and failure.message(problem):find("Broken pipe$") then
+    failure.raise("closed_pipe", "%s", problem)
+  elseif not succeeded then
+    error(problem, 0)
+  end
 end
 
 ---@type lamina.cli.Command

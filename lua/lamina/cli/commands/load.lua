@@ -12,7 +12,7 @@ local ENOENT = 2
 ---@param parser table
 local function declare(parser)
   parser:argument("TABLE", "The table, which is created if it is missing."):target("table")
-  parser:argument("FILE", "A file, which may be compressed, or - for standard input."):target("files"):args("+")
+  parser:argument("FILE", "A file, perhaps compressed, or - for standard input."):target("files"):args("+")
   load_options.declare(parser)
   arguments.commit(parser)
   parser:flag("--json", "Print the commit as JSON.")
@@ -137,8 +137,8 @@ end
 ---@type lamina.cli.Command
 return {
   summary = "Load files into a table, creating the database and the table if needed.",
-  description = "Loads files into a table. A missing database is created, and so is a missing table, with types "
-    .. "inferred from the whole file. Several files are one commit, but with --mode sync each is its own.",
+  description = "Loads files into a table. A missing database is created, and so is a missing table, with "
+    .. "types inferred from the whole file. Several files are one commit; with --mode sync, one each.",
   examples = {
     "lamina load shop.db items items.csv --key id --types 'price=decimal(10,2)'",
     "lamina load shop.db items latest.csv.xz --mode sync --evolve -m 'Weekly prices'",

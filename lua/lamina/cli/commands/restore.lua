@@ -1,6 +1,7 @@
 local arguments = require("lamina.cli.arguments")
 local commits = require("lamina.cli.commits")
 local database = require("lamina.cli.database")
+local lookup = require("lamina.cli.lookup")
 
 ---@param parser table
 local function declare(parser)
@@ -13,7 +14,10 @@ end
 ---@param args table
 local function run(args)
   local db <close> = database.change(args.database)
-  commits.print(args.format, db:restore_table(args.table, args.at, arguments.commit_options(args)))
+  local commit = lookup.suggesting(db, args.table, function()
+    return db:restore_table(args.table, args.at, arguments.commit_options(args))
+  end)
+  commits.print(args.format, assert(commit))
 end
 
 ---@type lamina.cli.Command

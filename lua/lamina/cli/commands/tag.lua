@@ -63,7 +63,7 @@ return {
   summary = "Name a version, and keep it from being dropped.",
   description = "Names a version. No policy drops a tagged version, in any table.",
   examples = {
-    "lamina tag shop.db year_end",
+    "lamina tag shop.db before_sale",
     "lamina tag shop.db first 1",
     "lamina tag shop.db first --delete",
     "lamina tag shop.db",

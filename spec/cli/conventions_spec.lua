@@ -1,0 +1,113 @@
+local Shop = require("spec.cli.shop")
+local lamina = require("lamina")
+local support = require("spec.support")
+
+local COMMANDS = { "load", "export", "log", "diff", "tag", "restore", "clean", "compact", "check", "run" }
+
+describe("the command line", function()
+  it("prints its version, and lists its commands", function()
+    local shop <close> = Shop.empty()
+    assert.are.equal("lamina " .. lamina.version .. "\n", shop:ok("lamina --version"))
+    local help = shop:ok("lamina --help")
+    for _, name in ipairs(COMMANDS) do
+      assert.matches("\n +" .. name .. " +%u", help)
+    end
+  end)
+
+  for _, name in ipairs(COMMANDS) do
+    it("has examples that work in the help of " .. name, function()
+      local shop <close> = Shop.stocked()
+      shop.dir:write("sales.tsv", "id\tsold\n1\t20\n")
+      shop.dir:write("report.lua", "print(...)")
+      shop:ok("xz <later.csv >latest.csv.xz && lamina tag shop.db year_end 1")
+      if name == "load" then
+        shop:ok("rm -r shop.db")
+      end
+      local examples = shop:ok("lamina " .. name .. " --help"):match("\nExamples:\n(.+)$")
+      support.contains(examples, "lamina " .. name)
+      shop:ok("set -e\n" .. examples)
+    end)
+  end
+
+  it("exits with 2 on wrong usage, before it touches anything", function()
+    local shop <close> = Shop.empty()
+    shop:fails(2, "lamina", "a command is required", "lamina --help")
+    shop:fails(2, "lamina lod shop.db", "'load'")
+    shop:fails(2, "lamina load shop.db items", "FILE", "lamina load --help")
+    shop:fails(2, "lamina load shop.db items items.csv --evolv", "did you mean '--evolve'?")
+    shop:fails(2, "lamina load shop.db items items.csv --mode merge", "'upsert'")
+    shop:fails(2, "lamina load shop.db items items.csv --skip -", "whole number")
+    shop:fails(2, "lamina load shop.db items items.csv --key id,", "empty item")
+    shop:fails(2, "lamina load shop.db items items.csv --types price", "NAME=VALUE")
+    shop:fails(2, "lamina load shop.db items - -", "only be loaded once")
+    shop:fails(2, "lamina diff shop.db items 99999999999999999999", "whole number")
+    shop:fails(2, "lamina tag shop.db --delete", "name of a tag")
+    assert.are.same({ "items.csv", "later.csv" }, support.list(shop.dir.path))
+  end)
+
+  it("creates a database only to put something in it", function()
+    local shop <close> = Shop.empty()
+    shop:ok("mkdir empty.db")
+    for _, command in ipairs {
+      "export %s items", "log %s", "diff %s items 1", "tag %s", "tag %s first", "restore %s items 1",
+      "clean %s", "compact %s", "check %s",
+    } do
+      shop:fails(1, "lamina " .. command:format("shop.db"), "shop.db")
+      shop:fails(1, "lamina " .. command:format("empty.db"), "empty.db")
+    end
+    shop:fails(1, "lamina load shop.db items items.csv missing.csv", "missing.csv")
+    shop:fails(1, "lamina run shop.db missing.lua", "missing.lua")
+    assert.are.same({ "empty.db", "items.csv", "later.csv" }, support.list(shop.dir.path))
+    assert.are.same({}, support.list(shop.dir:file("empty.db")))
+  end)
+
+  it("suggests the right name for a mistyped table or column", function()
+    local shop <close> = Shop.stocked()
+    for _, command in ipairs {
+      "export shop.db itmes", "export shop.db itmes --at 1", "log shop.db item", "diff shop.db Itens 1",
+      "restore shop.db itmes 1", "clean shop.db itmes", "compact shop.db itmes",
+    } do
+      shop:fails(1, "lamina " .. command, "did you mean 'items'?")
+    end
+    shop:fails(1, "lamina export shop.db items --columns id,prise", "'prise'", "did you mean 'price'?")
+    assert.not_matches("did you mean", shop:fails(1, "lamina log shop.db orders", "orders").stderr)
+    assert.not_matches("did you mean", shop:fails(1, "lamina export shop.db items --at 9", "9").stderr)
+  end)
+
+  it("ends quietly when its reader has gone, and loudly when its output is lost", function()
+    local shop <close> = Shop.empty()
+    shop:ok("(echo n; seq 100000) | lamina load shop.db numbers -")
+    for _, command in ipairs { "lamina export shop.db numbers", "lamina diff shop.db numbers 0" } do
+      assert.matches("^[^\n]+\n$", shop:ok(command .. " | head -n 1"))
+      assert.matches("^[^\n]+\n$", shop:ok("trap '' PIPE; " .. command .. " | head -n 1"))
+      shop:fails(1, command .. " >/dev/full", "No space left")
+    end
+    shop:fails(1, "lamina log shop.db >/dev/full", "No space left")
+    assert.are.equal("ok\n", shop:ok("lamina check shop.db"))
+  end)
+
+  it("colours only a terminal, and not under NO_COLOR", function()
+    local shop <close> = Shop.stocked()
+    local diff = "lamina diff shop.db items 1"
+    local coloured = shop:on_terminal(diff)
+    support.contains(coloured, "price: \27[31m3.5\27[0m -> \27[32m4.5\27[0m")
+    assert.are.equal(shop:ok(diff), (coloured:gsub("\27%[%d+m", "")))
+    assert.are.equal(shop:ok(diff), shop:on_terminal("NO_COLOR=1 " .. diff))
+  end)
+
+  it("shows progress on a terminal, and clears it before the result", function()
+    local shop <close> = Shop.empty()
+    local shown = shop:on_terminal("lamina load shop.db items items.csv")
+    assert.matches("items.csv.*\r\27%[Kversion 1: 3 inserted\n$", shown)
+    local silent = shop:on_terminal("lamina load shop.db items items.csv --no-progress")
+    assert.are.equal("version 2: 3 inserted\n", silent)
+  end)
+
+  it("lets no stored text or argument control the terminal", function()
+    local shop <close> = Shop.stocked()
+    shop:script([[db:table("items"):insert({ id = 9, name = "a\27[2Jb\nc" }, { message = "d\re\u{9b}f" })]])
+    support.contains(shop:ok("lamina diff shop.db items 2"), [[name="a\x1b[2Jb\nc"]])
+    support.contains(shop:ok("lamina log shop.db"), [[d\re\u{9b}f]])
+    shop:fails(1, "lamina load shop.db items '\27[2J.csv'", [[\x1b[2J.csv]])
+  end)
+end)
