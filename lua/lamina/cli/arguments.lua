@@ -80,9 +80,9 @@ end
 ---@param name string
 ---@param argname string
 ---@param description string
----@return table option
 function arguments.list_option(parser, name, argname, description)
-  return parser:option(name, description):argname(argname):count("*"):convert(arguments.list):action(extend)
+  local option = parser:option(name, description):argname(argname):convert(arguments.list)
+  option:count("*"):init(nil):action(extend)
 end
 
 return arguments
