@@ -229,18 +229,10 @@ bool lm_plan_open(lm_plan *plan, lamina_status *status) {
     return ok && check_named_columns(plan, status);
 }
 
-static bool inserts_replace(const lamina_definition *table) {
-    for (size_t i = 0; i < table->property_count; i++) {
-        const lamina_property *property = &table->properties[i];
-        if (lm_same_name(property->name, "insert.mode")) return lm_same_name(property->value, "replace");
-    }
-    return false;
-}
-
 bool lm_plan_replaces_rows(const lm_plan *plan) {
     lamina_write_mode mode = plan->options->write.mode;
-    if (plan->table == NULL || lamina_table_rows(plan->table) == 0 || mode == LAMINA_UPSERT) return false;
-    return mode != LAMINA_APPEND || inserts_replace(plan->definition);
+    bool replaces = mode == LAMINA_OVERWRITE || mode == LAMINA_SYNC;
+    return replaces && plan->table != NULL && lamina_table_rows(plan->table) > 0;
 }
 
 void lm_plan_close(lm_plan *plan) {

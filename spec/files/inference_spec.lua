@@ -1,0 +1,110 @@
+local workbench = require("spec.files.workbench")
+
+describe("the types of a new table", function()
+  local bench = workbench(before_each, after_each)
+
+  local function file_of(cells, delimiter)
+    local lines = { "id" .. delimiter .. "v" }
+    for index, cell in ipairs(cells) do
+      lines[index + 1] = index .. delimiter .. cell
+    end
+    return table.concat(lines, "\n")
+  end
+
+  -- The cells of one column, and the type and values that they load as.
+  local function infers(cells, type, values, options, delimiter)
+    it(("reads %s as %s"):format(table.concat(cells, " | "), type), function()
+      bench.load(file_of(cells, delimiter or ","), options)
+      assert.are.same({ "id bigint", "v " .. type }, bench.columns())
+      local rows = bench.rows()
+      assert.are.equal(#cells, #rows)
+      for index, row in ipairs(rows) do
+        assert.are.equal(values[index], row.v)
+      end
+    end)
+  end
+
+  local function stays_text(cells)
+    infers(cells, "string", cells)
+  end
+
+  infers({ "1", "-20", "0", "" }, "bigint", { 1, -20, 0 })
+  infers({ "9223372036854775807", "-9223372036854775808" }, "bigint", { math.maxinteger, math.mininteger })
+  infers({ " 1", "2 ", "  " }, "bigint", { 1, 2 })
+  infers({ '"1"', '"2"' }, "bigint", { 1, 2 })
+  infers({ "1", "NA", "NULL", "N/A", "\\N" }, "bigint", { 1 })
+  infers({ "1", "2.5", "1e3", ".5", "-Infinity" }, "double", { 1, 2.5, 1000, 0.5, -math.huge })
+  infers({ "1.500", "−2.5" }, "double", { 1.5, -2.5 })
+  infers({ '"1,234.5"', '"12,000"' }, "double", { 1234.5, 12000 })
+  infers({ "true", "FALSE", "Yes", "no" }, "boolean", { true, false, true, false })
+  infers({ "2021-03-04", "2021/3/5", "6 Mar 2021", "07-MAR-2021", '"March 8, 2021"' }, "date",
+    { "2021-03-04", "2021-03-05", "2021-03-06", "2021-03-07", "2021-03-08" })
+  infers({ "03/04/2021", "25.12.2021" }, "date", { "2021-04-03", "2021-12-25" })
+  infers({ "3/4/2021 9:30 PM", "12/25/2021" }, "timestamp", { "2021-03-04 21:30:00", "2021-12-25 00:00:00" })
+  infers({ "01/01/2021" }, "date", { "2021-01-01" })
+  infers({ "03/04/2021" }, "date", { "2021-03-04" }, { date_order = "mdy" })
+  infers({ "2021-03-04", "2021-03-04T10:00:00.25+01:00" }, "timestamp",
+    { "2021-03-04 00:00:00", "2021-03-04 09:00:00.250000" })
+  infers({ "2021-03-04 00:00:00" }, "timestamp", { "2021-03-04 00:00:00" })
+  infers({ "", "" }, "string", {})
+  infers({ '""', "3", "" }, "string", { "", "3" })
+  infers({ '" 1"', "2" }, "string", { " 1", "2" })
+  infers({ '"1,2"', '"3,4"' }, "string", { "1,2", "3,4" })
+  infers({ "-", "5" }, "bigint", { nil, 5 }, { null = "-" })
+  infers({ "NA", '"NA"', "x" }, "string", { nil, "NA", "x" }, { null = { "?", "NA" } })
+  infers({ "007", "12.0" }, "int", { 7, 12 }, { types = { V = "int" } })
+  infers({ "1", "f", "ON" }, "boolean", { true, false, true }, { types = { v = "boolean" } })
+  infers({ "1.005", "2" }, "decimal(5,2)", { "1.01", "2.00" }, { types = { v = "decimal(5,2)" } })
+  infers({ '"1,5"' }, "double", { 1.5 }, { decimal = "," })
+
+  infers({ "12.000", "1.234,5", "1\u{a0}000,25" }, "double", { 12000, 1234.5, 1000.25 }, nil, ";")
+  infers({ "1,234" }, "double", { 1.234 }, nil, ";")
+  infers({ "1.234", "0.5" }, "double", { 1.234, 0.5 }, nil, ";")
+  infers({ "1.5", "2,5" }, "string", { "1.5", "2,5" }, nil, ";")
+
+  stays_text { "12", "007" }
+  stays_text { "+4930123456" }
+  stays_text { "555 123 456" }
+  stays_text { "1", "9223372036854775808" }
+  stays_text { "9007199254740993", "0.5" }
+  stays_text { "0.5", "9007199254740993" }
+  stays_text { "1e999" }
+  stays_text { "0x10" }
+  stays_text { "1", "true" }
+  stays_text { "NA", "DE", "NULL" }
+  stays_text { "NA" }
+  stays_text { "Nan", "inf" }
+  stays_text { "NO" }
+  stays_text { "F", "T" }
+  stays_text { "2021-02-30" }
+  stays_text { "2021-03-04", "2021" }
+  stays_text { "13/01/2021", "01/13/2021" }
+  stays_text { "03/04/2021", "soon" }
+  stays_text { "2021-03-04 10:00:00.123456789" }
+
+  it("come from the whole file", function()
+    bench.load("a,b,c\n" .. ("1,1,1\n"):rep(250000) .. "x,1.5,1\n")
+    assert.are.same({ "a string", "b double", "c bigint" }, bench.columns())
+    assert.are.equal(250000, bench.db:table("t"):count { where = { a = "1" } })
+  end)
+
+  it("are not guessed from an ambiguous date", function()
+    bench.refuses("id,day\n1,01/01/2021\n2,03/04/2021\n", nil, "invalid", "data.csv, line 3, column 'day'",
+      "'03/04/2021' is ambiguous", "date_order")
+  end)
+
+  it("are not guessed from an ambiguous number", function()
+    bench.refuses("id;n\n1;12.000\n", nil, "invalid", "line 2", "'12.000' is ambiguous", "decimal")
+    bench.refuses('id,n\n1,"12,000"\n', nil, "invalid", "line 2", "'12,000' is ambiguous", "decimal")
+  end)
+
+  it("take the decimal mark from other columns", function()
+    bench.load("n;price\n12.000;3,5\n")
+    assert.are.same({ { n = 12000, price = 3.5 } }, bench.rows())
+  end)
+
+  it("are the same when every cell is quoted", function()
+    bench.load('"n","s"\n"1","a"\n"",""\n')
+    assert.are.same({ { n = 1, s = "a" }, { s = "" } }, bench.rows())
+  end)
+end)

@@ -1,0 +1,153 @@
+local support = require("spec.support")
+local workbench = require("spec.files.workbench")
+
+describe("a file as people save it", function()
+  local bench = workbench(before_each, after_each)
+
+  local CLEAN = { { id = 1, name = "Zoë", price = 3.5 }, { id = 2, name = "jam" } }
+  local FORMS = {
+    { "a byte order mark", '\u{feff}"id",name,price\n1,Zoë,3.5\n2,jam,\n' },
+    { "CRLF", "id,name,price\r\n1,Zoë,3.5\r\n2,jam,\r\n" },
+    { "CR", "id,name,price\r1,Zoë,3.5\r2,jam,\r" },
+    { "no last line end", "id,name,price\n1,Zoë,3.5\n2,jam," },
+    { "semicolons and decimal commas", "id;name;price\n1;Zoë;3,5\n2;jam;\n" },
+    { "tabs", "id\tname\tprice\n1\tZoë\t3.5\n2\tjam\t\n" },
+    { "bars", "id|name|price\n1|Zoë|3.5\n2|jam|\n" },
+    { "a stated delimiter", "id:name:price\n1:Zoë:3.5\n2:jam:\n", { delimiter = ":" } },
+    { "Excel's sep line", "sep=;\nid;name;price\n1;Zoë;3,5\n2;jam;\n" },
+    { "empty rows", "\n\nid,name,price\n\n1,Zoë,3.5\n,,\n  \n2,jam,\n,,\n\n" },
+    { "a delimiter after each row", "id,name,price,\n1,Zoë,3.5,\n2,jam,,\n" },
+    { "spaces around names", " id , name,price \n1,Zoë,3.5\n2,jam,\n" },
+    { "spaces around quotes", 'id,name,price\n1, "Zoë" , 3.5\n2, "jam",\n' },
+    { "NA", "id,name,price\n1,Zoë,3.5\n2,jam,NA\n" },
+    { "a title", "Stock\nid,name,price\n1,Zoë,3.5\n2,jam,\n" },
+    { "a padded title", "Stock;;\n;;\nid;name;price\n1;Zoë;3,5\n2;jam;\n" },
+    { "comments above", "# Exported\n# 2021\nid,name,price\n1,Zoë,3.5\n2,jam,\n" },
+    { "lines to skip", 'a,"b\nc,d,e,f\nid,name,price\n1,Zoë,3.5\n2,jam,\n', { skip = 2 } },
+    { "no header", "1,Zoë,3.5\n2,jam,\n", { header = false, columns = { "id", "name", "price" } } },
+    { "other names", "a,a,\n1,Zoë,3.5\n2,jam,\n", { columns = { "id", "name", "price" } } },
+    { "ragged rows", "id,name,price\n1,Zoë,3.5,extra\n2,jam\n", { ragged = "fit" } },
+  }
+
+  for _, form in ipairs(FORMS) do
+    local what, text, options = table.unpack(form)
+    it("gives the clean table with " .. what, function()
+      bench.load(text, options)
+      assert.are.same({ "id bigint", "name string", "price double" }, bench.columns())
+      assert.are.same(CLEAN, bench.rows())
+      assert.are.equal(2, bench.load(text, options).inserted)
+      assert.are.same({ CLEAN[1], CLEAN[2], CLEAN[1], CLEAN[2] }, bench.rows())
+    end)
+  end
+
+  it("matches its header to the table in any case and order", function()
+    bench.create { "id bigint", "name string", "price double" }
+    bench.load("PRICE, Name ,ID\n3.5,Zoë,1\n,jam,2\n")
+    assert.are.same(CLEAN, bench.rows())
+  end)
+
+  it("fills the table's columns in order when it has no header", function()
+    bench.create { "id bigint", "name string", "price double" }
+    bench.load("1,Zoë,3.5\n2,jam,\n", { header = false })
+    assert.are.same(CLEAN, bench.rows())
+    bench.refuses("3,tea\n", { header = false }, "invalid", "line 1", "2 fields")
+  end)
+
+  it("gets numbered columns where it has no names", function()
+    bench.load("1,a\n", { header = false })
+    bench.load(",column2\n2,b\n")
+    assert.are.same({ { column1 = 1, column2 = "a" }, { column1 = 2, column2 = "b" } }, bench.rows())
+  end)
+
+  it("keeps text as it is", function()
+    bench.load('id,s\n1, padded \n2,5" pipe\n3,"a ""b"",\r\nc"\n4,""\n5,\n6,a\0b\n7,\\N\n')
+    local expected = { " padded ", '5" pipe', 'a "b",\r\nc', "", nil, "a\0b", "\\N" }
+    assert.are.same(support.generate(1, 7, function(id) return { id = id, s = expected[id] } end), bench.rows())
+  end)
+
+  it("keeps a list in one column whole", function()
+    bench.load("tags\na;b\nc\nd|e\n")
+    assert.are.same({ "a;b", "c", "d|e" }, support.pluck(bench.rows(), "tags"))
+  end)
+
+  it("may leave quotes bare in TSV", function()
+    bench.load('id\ts\n1\t"Hi" she said\n2\t"a\tb"\n', { format = "tsv" })
+    assert.are.same({ '"Hi" she said', "a\tb" }, support.pluck(bench.rows(), "s"))
+  end)
+
+  it("reads the same wherever the reader's buffer ends", function()
+    local row = '"a""\r\nb",12345\r\n'
+    local count = 140000 // #row
+    for shift = 1, #row do
+      local text = "s,n\r\n" .. ("x"):rep(shift) .. ",1\r\n" .. row:rep(count)
+      assert.are.equal(count + 1, bench.load(text, { mode = "overwrite" }).inserted)
+      assert.are.equal(count, bench.db:table("t"):count { where = { s = 'a"\r\nb', n = 12345 } })
+      bench.refuses(text .. "odd\r\n", nil, "invalid", ("line %d:"):format(2 * count + 3))
+    end
+  end)
+
+  it("may have a value of many megabytes", function()
+    local long = ('line "one"\n'):rep(400000)
+    bench.load('id,s\n1,"' .. long:gsub('"', '""') .. '"\n2,b\n')
+    assert.is_true(bench.rows()[1].s == long)
+  end)
+end)
+
+describe("a broken file", function()
+  local bench = workbench(before_each, after_each)
+
+  local FAULTS = {
+    { "a long row", 'a,b\n"1\n",2\n3,4,5\n', "data.csv, line 4", "3 fields", "ragged" },
+    { "only long rows", "a,b\n1,2,3\n4,5,6\n", "line 2", "3 fields" },
+    { "a short row", "a,b\n1,2\n3\n", "line 3", "1 field," },
+    { "a row that a bare comma has shifted", "id,name,note\n1,Smith, John,\n", "line 2", "4 fields" },
+    { "a title that may be a header", "name\nSmith, John\nDoe, Jane\n", "line 2", "skip" },
+    { "a value under no name", "a,b,\n1,2,3\n", "line 2", "3 fields" },
+    { "a quote that never closes", 'a,b\n1,2\n3,"four\n5,6\n', "line 3", "never closed" },
+    { "a quote that another cell closes", 'a,b\n1,"two\n3,"four"\n', "line 2", "quote on line 3" },
+    { "text after a quote", 'a,b\n1,"two"x\n', "line 2", "quote" },
+    { "a name twice", "a,b,A\n1,2,3\n", "line 1", "duplicate column name 'A'", "columns" },
+    { "a column without a name", "a,,c\n1,2,3\n", "line 1", "column 2 has no name" },
+    { "Latin-1 text", "a,b\n1,x\n2,caf\xe9\n", "line 3, column 'b'", "'caf\\xe9' is not UTF-8", "encoding" },
+    { "a Latin-1 header", "a,caf\xe9\n1,2\n", "line 1", "not UTF-8", "encoding" },
+    { "UTF-16", "\xff\xfea\0\n\0", "line 1", "UTF-16", "encoding" },
+    { "nothing in it", "", "data.csv is empty" },
+  }
+
+  for _, fault in ipairs(FAULTS) do
+    it("is refused for " .. fault[1], function()
+      bench.refuses(fault[2], nil, "invalid", table.unpack(fault, 3))
+      assert.are.same({}, bench.db:tables())
+    end)
+  end
+
+  it("is refused past the limits", function()
+    bench.refuses(("a,"):rep(5000) .. "a\n", nil, "limit", "line 1", "4096 columns")
+    bench.refuses(("n"):rep(256) .. "\n1\n", nil, "limit", "line 1", "255 bytes")
+  end)
+
+  it("is refused for a value past the limit #slow", function()
+    bench.refuses("a,b\n1," .. ("x"):rep(64 * 1024 * 1024 + 1), nil, "limit", "line 2, column 'b'", "64 MiB")
+    bench.refuses('a,b\n1,"' .. ("2,3\n"):rep(33 * 1024 * 1024), nil, "limit", "line 2", "never closed")
+  end)
+
+  it("names the cell that does not fit its column, and the way out", function()
+    bench.create { "n int", "x double", "day date" }
+    bench.refuses("n\n1\nabc\n", nil, "invalid", "line 3, column 'n'", "'abc' does not fit the type int", "null")
+    bench.refuses("n\n2147483648\n", nil, "invalid", "line 2", "evolve")
+    bench.refuses("n\n1.5\n", nil, "invalid", "line 2", "'1.5'")
+    bench.refuses("x\n9007199254740993\n", nil, "invalid", "line 2, column 'x'")
+    bench.refuses('x\n"1,5"\n', { delimiter = "," }, "invalid", "line 2", "option decimal set to ','")
+    bench.refuses("day\n25/12/2021\n", { date_order = "mdy" }, "invalid", "line 2", "'dmy'")
+    bench.refuses("day\n03/04/2021\n", nil, "invalid", "line 2", "ambiguous")
+    bench.refuses("day\n2021-03-04 10:00\n", nil, "invalid", "line 2, column 'day'")
+    bench.refuses("n,other\n1,2\n", nil, "invalid", "line 1", "no column 'other'", "evolve")
+  end)
+
+  it("is refused when the options name a column that it lacks", function()
+    bench.refuses("a\n1\n", { key = { "id" } }, "invalid", "no column 'id'", "key")
+    bench.refuses("a\n1\n", { types = { b = "int" } }, "invalid", "no column 'b'", "types")
+    bench.refuses("a\n1\n", { rename = { b = "c" } }, "invalid", "cannot rename 'b'")
+    bench.refuses("a,b\n1,2\n", { columns = { "x" } }, "invalid", "2 columns")
+  end)
+end)
