@@ -62,7 +62,7 @@ static bool take_sample(lm_scanner *scanner, lm_layout layout, sample *taken, la
     if (!lm_scanner_start(scanner, layout.delimiter, layout.skipped_lines, status)) return false;
     while (taken->count < SAMPLE_RECORDS) {
         taken->broken = !lm_scanner_next(scanner, status);
-        if (taken->broken) return status->code == LAMINA_INVALID;
+        if (taken->broken) return status->code != LAMINA_IO;
         if (scanner->count == 0) break;
         size_t filled_width = lm_filled_width(scanner);
         if (filled_width == 0) {

@@ -114,7 +114,8 @@ static bool check_renamed_columns(const lm_plan *plan, lamina_status *status) {
     for (size_t i = 0; plan->table != NULL && i < plan->options->rename_count; i++) {
         const lamina_rename *rename = &plan->options->renames[i];
         if (lm_name_listed(rename->to, plan->column_names, column_count(plan))) continue;
-        if (lm_plan_field(plan, rename->to)->name == rename->to) continue; /* The file has the old name. */
+        const lm_field *field = lm_plan_field(plan, rename->to);
+        if (field != NULL && field->name == rename->to) continue; /* The file has the old name. */
         char from[LM_DESCRIPTION_SIZE];
         return lm_fail(status, LAMINA_INVALID, "cannot rename %s: table '%s' has no such column",
                        quote(rename->from, from), plan->definition->name);

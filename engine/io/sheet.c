@@ -57,7 +57,7 @@ static lm_bytes name_of_field(const lm_sheet *sheet, size_t index) {
 static bool keep_name(lm_sheet *sheet, size_t index, lm_set *seen, lamina_status *status) {
     lm_bytes name = name_of_field(sheet, index);
     char *copy = NULL;
-    if (!check_name(name, index, status) || !check_unique(name, seen, status)) return false;
+    if (!check_name(name, index, status) || !check_unique(lm_trim(name), seen, status)) return false;
     if (!LM_ARENA_NEW(&sheet->arena, copy, name.size + 1, status)) return false;
     sheet->names[index] = memcpy(copy, name.data, name.size);
     return true;

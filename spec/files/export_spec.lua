@@ -13,7 +13,9 @@ describe("an export", function()
   end
 
   local function create_sample()
-    local columns = { "id int", "s string", "x double", "p decimal(5,2)", "ok boolean", "b binary", "at timestamp" }
+    local columns = {
+      "id int", "s string", "x double", "p decimal(5,2)", "ok boolean", "b binary", "at timestamp",
+    }
     bench.create(columns):insert {
       { id = 1, s = 'a,"b"\n', x = 1, p = "3.5", ok = true, b = "\0\xff", at = "2021-03-04T10:00:00Z" },
       { id = 2, s = "", x = math.huge },
@@ -24,7 +26,8 @@ describe("an export", function()
   it("writes CSV in which empty text and NULL differ", function()
     create_sample()
     assert.are.equal(
-      'id,s,x,p,ok,b,at\n1,"a,""b""\n",1.0,3.50,true,\\x00ff,2021-03-04 10:00:00\n2,"",Infinity,,,,\n3,,,,,,\n',
+      'id,s,x,p,ok,b,at\n1,"a,""b""\n",1.0,3.50,true,\\x00ff,2021-03-04 10:00:00\n'
+      .. '2,"",Infinity,,,,\n3,,,,,,\n',
       (exported()))
   end)
 
@@ -70,7 +73,9 @@ describe("an export", function()
   end
 
   local function random_text()
-    local pieces = { "a", " ", ",", ";", "|", "\t", '"', "\n", "\r", "\0", "é", "\u{feff}", "NA", "\\N", "\\x", "00", "1" }
+    local pieces = {
+      "a", " ", ",", ";", "|", "\t", '"', "\n", "\r", "\0", "é", "\u{feff}", "NA", "\\N", "\\x", "00", "1",
+    }
     return table.concat(support.generate(1, math.random(0, 3), function() return pick(pieces) end))
   end
 

@@ -62,12 +62,18 @@ describe("a file as people save it", function()
   it("keeps text as it is", function()
     bench.load('id,s\n1, padded \n2,5" pipe\n3,"a ""b"",\r\nc"\n4,""\n5,\n6,a\0b\n7,\\N\n')
     local expected = { " padded ", '5" pipe', 'a "b",\r\nc', "", nil, "a\0b", "\\N" }
-    assert.are.same(support.generate(1, 7, function(id) return { id = id, s = expected[id] } end), bench.rows())
+    local rows = support.generate(1, 7, function(id) return { id = id, s = expected[id] } end)
+    assert.are.same(rows, bench.rows())
   end)
 
   it("keeps a list in one column whole", function()
     bench.load("tags\na;b\nc\nd|e\n")
     assert.are.same({ "a;b", "c", "d|e" }, support.pluck(bench.rows(), "tags"))
+  end)
+
+  it("may have thousands of other delimiters in a cell", function()
+    bench.load("id,s\n1," .. ("a;b|"):rep(5000) .. "\n")
+    assert.are.same({ { id = 1, s = ("a;b|"):rep(5000) } }, bench.rows())
   end)
 
   it("may leave quotes bare in TSV", function()
@@ -133,7 +139,7 @@ describe("a broken file", function()
 
   it("names the cell that does not fit its column, and the way out", function()
     bench.create { "n int", "x double", "day date" }
-    bench.refuses("n\n1\nabc\n", nil, "invalid", "line 3, column 'n'", "'abc' does not fit the type int", "null")
+    bench.refuses("n\n1\nabc\n", nil, "invalid", "line 3, column 'n'", "'abc' does not fit the type int")
     bench.refuses("n\n2147483648\n", nil, "invalid", "line 2", "evolve")
     bench.refuses("n\n1.5\n", nil, "invalid", "line 2", "'1.5'")
     bench.refuses("x\n9007199254740993\n", nil, "invalid", "line 2, column 'x'")

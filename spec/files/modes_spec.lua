@@ -82,7 +82,8 @@ describe("a load", function()
     assert.are.same({ "n bigint", "year bigint" }, bench.columns())
     bench.load("n\n3\n", { mode = "overwrite", partition = { year = "2021" } })
     bench.load("4\n", { header = false, partition = { year = 2022 } })
-    assert.are.same({ { n = 1, year = 2020 }, { n = 3, year = 2021 }, { n = 4, year = 2022 } }, bench.rows("n"))
+    assert.are.same({ { n = 1, year = 2020 }, { n = 3, year = 2021 }, { n = 4, year = 2022 } },
+      bench.rows("n"))
     bench.refuses("year,n\n2020,5\n", { partition = { year = 2021 } }, "invalid", "line 2")
   end)
 
@@ -108,8 +109,8 @@ describe("a load", function()
   it("reads a pipe", function()
     local path = support.quote(bench.dir:file("piped"))
     local program = support.quote(support.program("lamina"))
-    local result = support.shell(("{ echo n; seq 50000; echo 0.5; } | %s load %s t - && %s export %s t | tail -2")
-      :format(program, path, program, path))
+    local command = "{ echo n; seq 50000; echo 0.5; } | %s load %s t - && %s export %s t | tail -2"
+    local result = support.shell(command:format(program, path, program, path))
     support.contains(result.stdout, "50000.0\n0.5\n")
   end)
 
@@ -188,6 +189,7 @@ describe("a load that evolves its table", function()
 
   it("refuses to rename a column that is not there", function()
     bench.load("id,name\n1,x\n", { key = { "id" } })
-    bench.refuses("id,title\n1,x\n", { mode = "sync", evolve = true, rename = { nmae = "title" } }, "invalid", "'nmae'")
+    local options = { mode = "sync", evolve = true, rename = { nmae = "title" } }
+    bench.refuses("id,title\n1,x\n", options, "invalid", "'nmae'")
   end)
 end)
