@@ -11,7 +11,6 @@ pkg_check_modules(ROCKSDB REQUIRED rocksdb)
 pkg_check_modules(LZ4 REQUIRED IMPORTED_TARGET liblz4)
 pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
 pkg_check_modules(LUA REQUIRED lua5.4)
-find_library(CSV_LIBRARY csv REQUIRED)
 find_program(LUA_PROGRAM lua5.4 REQUIRED)
 
 set(CMAKE_C_STANDARD 11)
@@ -36,7 +35,7 @@ add_library(engine OBJECT ${engine_sources})
 set_target_properties(engine PROPERTIES C_VISIBILITY_PRESET hidden)
 target_include_directories(engine PUBLIC engine engine/include)
 target_include_directories(engine SYSTEM PRIVATE ${ROCKSDB_INCLUDE_DIRS})
-target_link_libraries(engine PUBLIC ${ROCKSDB_LINK_LIBRARIES} PkgConfig::LZ4 ${CSV_LIBRARY} Threads::Threads m)
+target_link_libraries(engine PUBLIC ${ROCKSDB_LINK_LIBRARIES} PkgConfig::LZ4 Threads::Threads m)
 
 # nodelete, here and on the module: lua_close unloads C modules while their threads may still run.
 add_library(lamina SHARED)
