@@ -209,7 +209,7 @@ function history.feed(session, id, call, options)
     local change = feed:next(checked.nulls)
     ---@cast change any
     if change then
-      change.time = core.format_time(change.time)
+      change.time = core.format_time(change.time --[[@as integer]])
     end
     return change
   end)

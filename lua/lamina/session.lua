@@ -119,7 +119,7 @@ local function judge_and_commit(policy_path, txn)
     commit = txn:commit()
   end
   ---@cast commit any
-  commit.time = core.format_time(commit.time)
+  commit.time = core.format_time(commit.time --[[@as integer]])
   return commit
 end
 
