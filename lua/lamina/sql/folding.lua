@@ -1,6 +1,5 @@
 ---Finds the forms in a run of tokens that SQLite lacks or reads otherwise, and folds each into one node:
 ---casts to Lamina's types, time travel, and `table_changes`.
-local core = require("lamina.core")
 local nodes = require("lamina.sql.nodes")
 
 local key = nodes.key
@@ -17,32 +16,13 @@ local NO_ALIAS = nodes.set([[ON USING JOIN INNER LEFT RIGHT FULL CROSS NATURAL W
 -- SQLite finds these before any virtual table.
 local SQLITE_TABLES = nodes.set("sqlite_master sqlite_schema sqlite_temp_master sqlite_temp_schema")
 
----@param group lamina.sql.Node
----@param first integer
----@return string
-local function spell_type(group, first)
-  local words = {}
-  for index = first, #group do
-    local node = group[index]
-    words[#words + 1] = node.text or "(" .. spell_type(node, 1) .. ")"
-  end
-  return (table.concat(words, " "):gsub(" ?([(,]) ?", "%1"))
-end
-
 ---@param word lamina.sql.Node
 ---@param group lamina.sql.Node
 ---@return lamina.sql.Node?
 local function fold_cast(word, group)
-  local as = #group
-  while as > 0 and group[as].key ~= "AS" do
-    as = as - 1
-  end
-  local spelling = spell_type(group, as + 1)
-  local is_known, type = pcall(core.type_name, spelling)
-  local family = is_known and type:match("^%a+")
+  local type, as = nodes.cast_type(group)
   local lenient = word.key == "TRY_CAST"
-  local lacks_digits = family == "decimal" and not spelling:find("(", 1, true)
-  if as < 2 or not family or lacks_digits or not (lenient or REWRITTEN_TYPES[family]) then
+  if not type or not (lenient or REWRITTEN_TYPES[type:match("^%a+")]) then
     return nil
   end
   local operand = nodes.slice(group, 1, as - 1)

@@ -1,5 +1,6 @@
 ---The pieces that expressions and queries are cut into. The dialect knows their tokens and parentheses, and
 ---the few forms that it rewrites; what they mean is SQLite's business.
+local core = require("lamina.core")
 
 ---@class lamina.sql.Node
 ---@field kind "word"|"name"|"string"|"number"|"blob"|"parameter"|"symbol"|"group"|"verbatim"|"cast"|"table"
@@ -19,7 +20,9 @@
 ---@field [integer] lamina.sql.Node what is inside a group's parentheses
 
 ---Nodes that follow each other in the script.
----@alias lamina.sql.Fragment lamina.sql.Node[]
+---@class lamina.sql.Fragment
+---@field [integer] lamina.sql.Node
+---@field shown? string for EXPLAIN, if the dialect made it up
 
 local nodes = {}
 
@@ -110,6 +113,32 @@ function nodes.digits(list)
   local sign, number = #list == 2 and list[1].key or "", list[#list]
   local is_number = #list <= 2 and number ~= nil and number.kind == "number" and not number.text:find("[xX]")
   return is_number and (sign == "" or sign == "-" or sign == "+") and sign .. number.text or nil
+end
+
+---@param group lamina.sql.Node
+---@param first integer
+---@return string
+local function spell_type(group, first)
+  local words = {}
+  for index = first, #group do
+    local node = group[index]
+    words[#words + 1] = node.text or "(" .. spell_type(node, 1) .. ")"
+  end
+  return (table.concat(words, " "):gsub(" ?([(,]) ?", "%1"))
+end
+
+---@param group lamina.sql.Node what follows the word CAST
+---@return string? type in Lamina's spelling, if it is one of Lamina's; a bare NUMERIC is SQLite's
+---@return integer as the place of AS
+function nodes.cast_type(group)
+  local as = #group
+  while as > 0 and group[as].key ~= "AS" do
+    as = as - 1
+  end
+  local spelling = as > 1 and spell_type(group, as + 1) or ""
+  local is_known, type = pcall(core.type_name, spelling)
+  local lacks_digits = is_known and type:find("^decimal") and not spelling:find("(", 1, true)
+  return is_known and not lacks_digits and type or nil, as
 end
 
 ---Calls `visit` with each list of nodes in a fragment, itself included.

@@ -14,6 +14,7 @@ local MOST_PARAMETERS = 32766
 ---@field script string the whole text, which the positions of nodes refer to
 ---@field from integer
 ---@field parameter_count integer
+---@field selects lamina.sql.Select[] the queries that have been made for it
 ---@field [string] any
 
 local between_statements = lexicon.space * (";" * lexicon.space) ^ 0
@@ -78,10 +79,11 @@ local function parse_statement(script, position)
   if not statement then
     raise_syntax_error(script, position)
   end
-  statement.script, statement.from = script, position
+  statement.script, statement.from, statement.selects = script, position, {}
   statement.parameter_count = number_parameters(script, found.parameters)
   if statement.kind == "explain" then
-    statement.statement.script, statement.statement.from = script, position
+    local explained = statement.statement
+    explained.script, explained.from, explained.selects = script, position, {}
   end
   return statement, finish
 end

@@ -12,6 +12,7 @@ local quoting = require("lamina.sql.quoting")
 ---@field names table<string, string> all that might name a table, by its lower case
 ---@field tables table<string, lamina.sql.Node> the `table` nodes, by the name that SQLite knows them under
 ---@field parameters integer[] the numbers of those that occur
+---@field fragments lamina.sql.Fragment[] all that occur, also inside others
 ---@field private pieces string[]
 ---@field private origins (integer|false)[] where each piece starts in the script
 ---@field private highest_parameter integer
@@ -30,6 +31,7 @@ function Text.new(script, parts)
     names = {},
     tables = {},
     parameters = {},
+    fragments = {},
     pieces = {},
     origins = {},
     highest_parameter = 0,
@@ -98,6 +100,7 @@ end
 ---@private
 ---@param fragment lamina.sql.Fragment|lamina.sql.Node
 function Text:add_fragment(fragment)
+  table.insert(self.fragments, fragment)
   for index, node in ipairs(fragment) do
     local previous = fragment[index - 1]
     if previous and previous.to < node.from then

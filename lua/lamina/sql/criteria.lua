@@ -1,0 +1,129 @@
+---Reads a WHERE that only compares columns with literals, all of which must hold.
+local nodes = require("lamina.sql.nodes")
+
+local key = nodes.key
+
+---@class lamina.sql.Criterion
+---@field column integer
+---@field comparison string
+---@field operands lamina.sql.Fragment[]
+
+---@class lamina.sql.Columns
+---@field places table<string, integer> by name in lower case
+---@field [integer] lamina.Column
+
+local COMPARISONS = { ["="] = "=", ["=="] = "=", ["<>"] = "<>", ["!="] = "<>" }
+local MIRRORED = { ["<"] = ">", ["<="] = ">=", [">"] = "<", [">="] = "<=" }
+
+---@param columns lamina.sql.Columns
+---@param list lamina.sql.Fragment|lamina.sql.Node
+---@param first integer
+---@return integer? column
+---@return integer next
+local function column_at(columns, list, first)
+  local name, _, next = nodes.column_at(list, first)
+  local is_null = key(list[first]) == "NULL"
+  return name and not is_null and columns.places[name:lower()] or nil, next
+end
+
+---@param list lamina.sql.Fragment|lamina.sql.Node
+---@param first integer
+---@return lamina.sql.Fragment operand perhaps no literal
+---@return integer next
+local function operand_at(list, first)
+  local last = (key(list[first]) == "-" or key(list[first]) == "+") and first + 1 or first
+  return nodes.slice(list, first, last), last + 1
+end
+
+---@param columns lamina.sql.Columns
+---@param criterion lamina.sql.Criterion
+---@return boolean
+local function has_only_literals(columns, criterion)
+  local is_text, is_plain = columns[criterion.column].type == "string", true
+  for _, operand in ipairs(criterion.operands) do
+    is_plain = is_plain and nodes.is_literal(operand)
+    nodes.walk(operand, function(list)
+      for _, node in ipairs(list) do
+        -- TRUE can name a column, and a cast can bring a collation to text.
+        local names_column = node.kind == "word" and columns.places[node.value:lower()]
+        is_plain = is_plain and not names_column and not (is_text and node.kind == "cast")
+      end
+    end)
+  end
+  return is_plain
+end
+
+---@param list lamina.sql.Fragment|lamina.sql.Node
+---@param at integer just after the column
+---@return { [1]: string, [2]: lamina.sql.Fragment[] }[]? comparisons
+---@return integer? next
+local function comparisons_at(list, at)
+  local word = key(list[at])
+  if COMPARISONS[word] or MIRRORED[word] then
+    local operand, next = operand_at(list, at + 1)
+    return { { COMPARISONS[word] or word, { operand } } }, next
+  elseif word == "IS" and key(list[at + 1]) == "NULL" then
+    return { { "IS NULL", {} } }, at + 2
+  elseif word == "IS" and key(list[at + 1]) == "NOT" and key(list[at + 2]) == "NULL" then
+    return { { "IS NOT NULL", {} } }, at + 3
+  elseif word == "IN" and nodes.is_group(list[at + 1]) then
+    return { { "IN", nodes.split(list[at + 1]) } }, at + 2
+  elseif word == "BETWEEN" then
+    local low, between = operand_at(list, at + 1)
+    local high, next = operand_at(list, between + 1)
+    return key(list[between]) == "AND" and { { ">=", { low } }, { "<=", { high } } } or nil, next
+  end
+end
+
+---@param columns lamina.sql.Columns
+---@param list lamina.sql.Fragment|lamina.sql.Node
+---@param first integer
+---@param criteria lamina.sql.Criterion[]
+---@return integer? next nil if there is no such comparison
+local function read_comparison(columns, list, first, criteria)
+  local column, at = column_at(columns, list, first)
+  local comparisons, next
+  if column then
+    comparisons, next = comparisons_at(list, at)
+  else
+    local operand, operator = operand_at(list, first)
+    local comparison = COMPARISONS[key(list[operator])] or MIRRORED[key(list[operator])]
+    column, next = column_at(columns, list, operator + 1)
+    comparisons = column and comparison and { { comparison, { operand } } }
+  end
+  for _, comparison in ipairs(comparisons or {}) do
+    criteria[#criteria + 1] = { column = column, comparison = comparison[1], operands = comparison[2] }
+    if not has_only_literals(columns, criteria[#criteria]) then
+      return nil
+    end
+  end
+  return comparisons and next
+end
+
+---@param columns lamina.sql.Columns
+---@param list lamina.sql.Fragment|lamina.sql.Node
+---@param criteria lamina.sql.Criterion[]
+---@return boolean
+local function read_conjunction(columns, list, criteria)
+  local first = 1
+  while true do
+    local next
+    if nodes.is_group(list[first]) then
+      next = read_conjunction(columns, list[first], criteria) and first + 1
+    else
+      next = read_comparison(columns, list, first, criteria)
+    end
+    if not next or key(list[next]) ~= "AND" then
+      return next == #list + 1
+    end
+    first = next + 1
+  end
+end
+
+---@param columns lamina.sql.Columns
+---@param where lamina.sql.Fragment?
+---@return lamina.sql.Criterion[]? criteria nil for any other WHERE
+return function(columns, where)
+  local criteria = {}
+  return (not where or read_conjunction(columns, where, criteria)) and criteria or nil
+end

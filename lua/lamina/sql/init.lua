@@ -1,0 +1,187 @@
+---`exec`, `query`, `rows` and `prepare`, on the session of a database, a transaction or a pinned view.
+---
+---A script is parsed (parser.lua, grammar.lua), and each statement is handled (statements.lua). Those that
+---change rows are rewritten into queries (rewriting.lua), and each query is compiled by SQLite (plan.lua).
+local Script = require("lamina.sql.script")
+local check = require("lamina.check")
+local errors = require("lamina.errors")
+
+local sql = {}
+
+-- Short scripts stay parsed and compiled, so a program need not prepare what it runs in a loop.
+local MOST_KEPT_SCRIPTS = 64
+local LONGEST_KEPT_SCRIPT = 8192
+
+---@type table<lamina.Connection, { count: integer, scripts: table<string, lamina.sql.Script> }>
+local caches = setmetatable({}, { __mode = "k" })
+
+---@class lamina.QueryRows
+---@field [integer] lamina.Row
+---@field columns string[]
+
+---@param session lamina.Session
+---@param text any
+---@return lamina.sql.Script script
+---@return lamina.sql.Script? unkept the same, if the caller has to close it
+local function script_of(session, text)
+  local cache = caches[session.connection]
+  local script = cache and cache.scripts[text]
+  if script then
+    return script, nil
+  end
+  script = Script.parse(check.string(text, "the SQL"))
+  if #text > LONGEST_KEPT_SCRIPT then
+    return script, script
+  end
+  if not cache or cache.count == MOST_KEPT_SCRIPTS then
+    for _, kept in pairs(cache and cache.scripts or {}) do
+      kept:release()
+    end
+    cache = { count = 0, scripts = {} }
+    caches[session.connection] = cache
+  end
+  cache.count, cache.scripts[text] = cache.count + 1, script
+  return script, nil
+end
+
+---@param session lamina.Session
+---@param script lamina.sql.Script
+---@param ... lamina.Value?
+---@return lamina.Commit?
+local function exec(session, script, ...)
+  return (script:run(session, table.pack(...), function() end))
+end
+
+---@param session lamina.Session
+---@param script lamina.sql.Script
+---@param ... lamina.Value?
+---@return lamina.QueryRows
+local function query(session, script, ...)
+  local rows = { columns = {} }
+  script:run(session, table.pack(...), function(_, result)
+    if result then
+      rows = { columns = table.move(result.columns, 1, #result.columns, 1, {}) }
+      local count = 0
+      for row in result.next do
+        count = count + 1
+        rows[count] = row
+      end
+    end
+  end)
+  return rows
+end
+
+---@param session lamina.Session
+---@param script lamina.sql.Script
+---@param ... lamina.Value?
+---@return fun(): lamina.Row? iterator
+---@return nil
+---@return nil
+---@return lamina.sql.Result
+local function iterate(session, script, ...)
+  local _, result = script:run(session, table.pack(...))
+  local ended = false
+  local function iterator()
+    if ended then
+      return nil
+    end
+    local stepped, row = pcall(result.next)
+    if stepped and row then
+      return row
+    end
+    ended = true
+    result:close()
+    if not stepped then
+      session:check_open()
+      error(row, 0)
+    end
+  end
+  return iterator, nil, nil, result
+end
+
+---@param session lamina.Session
+---@param text string
+---@param ... lamina.Value?
+---@return lamina.Commit?
+function sql.exec(session, text, ...)
+  local script, _ <close> = script_of(session, text)
+  return exec(session, script, ...)
+end
+
+---@param session lamina.Session
+---@param text string
+---@param ... lamina.Value?
+---@return lamina.QueryRows
+function sql.query(session, text, ...)
+  local script, _ <close> = script_of(session, text)
+  return query(session, script, ...)
+end
+
+---@param session lamina.Session
+---@param text string
+---@param ... lamina.Value?
+---@return fun(): lamina.Row? iterator
+---@return nil
+---@return nil
+---@return lamina.sql.Result
+function sql.rows(session, text, ...)
+  local script, _ <close> = script_of(session, text)
+  return iterate(session, script, ...)
+end
+
+---Statements that stay parsed and compiled. They pin no version, and follow changes of schema.
+---@class lamina.Statement
+---@field private session lamina.Session
+---@field private script? lamina.sql.Script
+local Statement = { __name = "lamina.Statement" }
+Statement.__index = Statement
+
+---@private
+---@return lamina.sql.Script
+function Statement:open_script()
+  return self.script or error(errors.new("closed", "the statement is closed"))
+end
+
+---@param ... lamina.Value?
+---@return lamina.Commit?
+function Statement:exec(...)
+  return exec(self.session, self:open_script(), ...)
+end
+
+---@param ... lamina.Value?
+---@return lamina.QueryRows
+function Statement:query(...)
+  return query(self.session, self:open_script(), ...)
+end
+
+---@param ... lamina.Value?
+---@return fun(): lamina.Row? iterator
+---@return nil
+---@return nil
+---@return lamina.sql.Result
+function Statement:rows(...)
+  return iterate(self.session, self:open_script(), ...)
+end
+
+function Statement:close()
+  if self.script then
+    self.script:release()
+    self.script = nil
+  end
+end
+
+Statement.__close = Statement.close
+
+check.methods(Statement, "statement")
+
+---@param session lamina.Session
+---@param text string
+---@return lamina.Statement
+function sql.prepare(session, text)
+  session:check_open()
+  local script = Script.parse(check.string(text, "the SQL"))
+  script:compile(session)
+  return setmetatable({ session = session, script = script }, Statement)
+end
+
+return sql

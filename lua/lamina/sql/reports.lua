@@ -1,0 +1,132 @@
+---SHOW and DESCRIBE.
+local Result = require("lamina.sql.result")
+local check = require("lamina.check")
+local definitions = require("lamina.definitions")
+local history = require("lamina.history")
+local quoting = require("lamina.sql.quoting")
+
+local reports = {}
+
+local VERSION_COLUMNS = {
+  "version", "time", "operations", "inserted", "updated", "deleted", "rows", "readers", "tags", "message",
+}
+
+---@param call lamina.sql.Call
+---@param name string
+---@return lamina.core.Definition
+local function definition_of(call, name)
+  local txn, _ <close> = call.session:read()
+  local model <close> = txn:table(definitions.find(txn, name))
+  return model:definition()
+end
+
+---@param names string[]
+---@return table<string, integer> places
+local function places_of(names)
+  local places = {}
+  for place, name in ipairs(names) do
+    places[name] = place
+  end
+  return places
+end
+
+---@type lamina.sql.Handler
+function reports.tables(call)
+  local txn, _ <close> = call.session:read()
+  local rows = {}
+  for index, name in ipairs(definitions.names(txn)) do
+    rows[index] = { name = name }
+  end
+  return nil, Result.of_rows({ "name" }, rows)
+end
+
+---@param call lamina.sql.Call
+---@param name string
+---@return integer
+local function find(call, name)
+  local txn, _ <close> = call.session:read()
+  return definitions.find(txn, name)
+end
+
+---@type lamina.sql.Handler
+function reports.versions(call, statement)
+  local rows = {}
+  for index, entry in ipairs(history.of_table(call.session, find(call, statement.table))) do
+    local row = {}
+    for _, name in ipairs(VERSION_COLUMNS) do
+      row[name] = entry[name]
+    end
+    row.operations = table.concat(entry.operations, ", ")
+    row.tags = #entry.tags > 0 and table.concat(entry.tags, ", ") or nil
+    rows[index] = row
+  end
+  return nil, Result.of_rows(VERSION_COLUMNS, rows)
+end
+
+---@type lamina.sql.Handler
+function reports.properties(call, statement)
+  local properties, rows = definition_of(call, statement.table).properties, {}
+  for index, name in ipairs(check.keys(properties, "properties")) do
+    rows[index] = { key = name, value = properties[name] }
+  end
+  return nil, Result.of_rows({ "key", "value" }, rows)
+end
+
+---@type lamina.sql.Handler
+function reports.describe(call, statement)
+  local definition, rows = definition_of(call, statement.table), {}
+  local key, partition_by = places_of(definition.key), places_of(definition.partition_by)
+  for index, column in ipairs(definition.columns) do
+    rows[index] = {
+      name = column.name,
+      type = column.type,
+      not_null = column.not_null == true,
+      default = column.default,
+      key = key[column.name] ~= nil,
+      partition = partition_by[column.name] ~= nil,
+      comment = column.comment,
+    }
+  end
+  return nil, Result.of_rows({ "name", "type", "not_null", "default", "key", "partition", "comment" }, rows)
+end
+
+---@param column lamina.Column
+---@return string
+local function spell_column(column)
+  local words = { quoting.name(column.name), column.type, column.not_null and "NOT NULL" or nil }
+  if column.default ~= nil then
+    words[#words + 1] = "DEFAULT " .. quoting.value(column.default, column.type)
+  end
+  words[#words + 1] = column.comment and "COMMENT " .. quoting.string(column.comment)
+  return table.concat(words, " ")
+end
+
+---@param opening string
+---@param items string[]
+---@return string?
+local function spell_list(opening, items)
+  return #items > 0 and ("%s (\n  %s\n)"):format(opening, table.concat(items, ",\n  ")) or nil
+end
+
+---@type lamina.sql.Handler
+function reports.create_table(call, statement)
+  local definition = definition_of(call, statement.table)
+  local is_partition, elements, partitions, properties = places_of(definition.partition_by), {}, {}, {}
+  for _, column in ipairs(definition.columns) do
+    table.insert(is_partition[column.name] and partitions or elements, spell_column(column))
+  end
+  if #elements == 0 then -- The list of columns cannot be empty, so the partitions refer to it.
+    elements, partitions = partitions, { quoting.names(definition.partition_by) }
+  end
+  elements[#elements + 1] = #definition.key > 0 and "PRIMARY KEY (" .. quoting.names(definition.key) .. ")" or nil
+  for index, name in ipairs(check.keys(definition.properties, "properties")) do
+    properties[index] = quoting.string(name) .. " = " .. quoting.string(definition.properties[name])
+  end
+  local clauses = { spell_list("CREATE TABLE " .. quoting.name(definition.name), elements) }
+  clauses[#clauses + 1] = spell_list("PARTITIONED BY", partitions)
+  clauses[#clauses + 1] = definition.versioned_on_time and "MULTI_VERSIONED ON time" or nil
+  clauses[#clauses + 1] = spell_list("TBLPROPERTIES", properties)
+  return nil, Result.of_rows({ "sql" }, { { sql = table.concat(clauses, "\n") } })
+end
+
+return reports

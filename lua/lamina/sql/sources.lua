@@ -1,0 +1,98 @@
+---Finds the table, and the version of it, that a name in FROM stands for.
+local constants = require("lamina.sql.constants")
+local definitions = require("lamina.definitions")
+local errors = require("lamina.errors")
+
+local sources = {}
+
+---What a statement holds while it reads: its transactions, then its run. Closing it releases them.
+---@class lamina.sql.Holdings
+---@field [integer] lamina.core.Handle
+local Holdings = {}
+Holdings.__index = Holdings
+
+function Holdings:close()
+  for index = #self, 1, -1 do
+    self[index]:close()
+    self[index] = nil
+  end
+end
+
+Holdings.__close = Holdings.close
+
+---@return lamina.sql.Holdings
+function sources.holdings()
+  return setmetatable({}, Holdings)
+end
+
+---@param call lamina.sql.Call
+---@param holdings lamina.sql.Holdings
+---@param point lamina.core.Point
+---@return lamina.core.Txn
+local function pin(call, holdings, point)
+  local txn = call.session.connection.db:begin_read(point)
+  holdings[#holdings + 1] = txn
+  return txn
+end
+
+---@param txn lamina.core.Txn
+---@param id integer
+---@return boolean
+local function exists(txn, id)
+  local opened, result = pcall(txn.table, txn, id)
+  if opened then
+    result:close()
+  end
+  return opened or not errors.is(result, "not_found")
+end
+
+---A name means the table that has it now, unless only another one had it then.
+---@param txn lamina.core.Txn
+---@param past lamina.core.Txn
+---@param name string
+---@return integer id
+local function find_in_past(txn, past, name)
+  local id = txn:find_table(name)
+  if id and exists(past, id) then
+    return id
+  end
+  return past:find_table(name) or id or definitions.find(txn, name)
+end
+
+---@param call lamina.sql.Call
+---@param txn lamina.core.Txn
+---@param holdings lamina.sql.Holdings
+---@param arguments lamina.sql.Fragment[]
+---@return lamina.core.Txn txn
+---@return integer id
+---@return integer from
+local function locate_changes(call, txn, holdings, arguments)
+  local name = (#arguments == 2 or #arguments == 3) and constants.value(call, arguments[1])
+  if type(name) ~= "string" then
+    errors.raise("invalid", "table_changes takes a table's name as a string, a start and perhaps an end")
+  end
+  ---@cast name string
+  local first = pin(call, holdings, constants.point(call, arguments[2]))
+  local to = arguments[3] and constants.point(call, arguments[3]) or { version = txn:version() }
+  local last = pin(call, holdings, to)
+  return last, find_in_past(txn, last, name), first:version()
+end
+
+---@param call lamina.sql.Call
+---@param txn lamina.core.Txn the statement's own
+---@param holdings lamina.sql.Holdings takes any other
+---@param node { name: string?, point: table?, arguments: table? } a `table` node, or just a name
+---@return lamina.core.Txn txn in which to read it
+---@return integer id
+---@return integer? changes_from
+function sources.locate(call, txn, holdings, node)
+  if node.arguments then
+    return locate_changes(call, txn, holdings, node.arguments)
+  elseif node.point then
+    local past = pin(call, holdings, constants.point(call, node.point.value, node.point.is_time))
+    return past, find_in_past(txn, past, node.name)
+  end
+  return txn, definitions.find(txn, node.name)
+end
+
+return sources

@@ -1,0 +1,144 @@
+---What each kind of statement does.
+local Result = require("lamina.sql.result")
+local Select = require("lamina.sql.select")
+local check = require("lamina.check")
+local clean = require("lamina.policy.clean")
+local constants = require("lamina.sql.constants")
+local core = require("lamina.core")
+local definitions = require("lamina.definitions")
+local errors = require("lamina.errors")
+local nodes = require("lamina.sql.nodes")
+local reports = require("lamina.sql.reports")
+local restoring = require("lamina.restoring")
+local sources = require("lamina.sql.sources")
+local tables = require("lamina.sql.tables")
+local writes = require("lamina.sql.writes")
+
+---What SQL remembers about a database, a transaction or a view from one call to the next.
+---@class lamina.sql.State
+---@field pushdown boolean
+---@field transaction? lamina.Session between BEGIN and its end
+---@field abandoned? boolean a failure has rolled that back, so a ROLLBACK may follow
+
+---One run of one statement.
+---@class lamina.sql.Call
+---@field session lamina.Session
+---@field state lamina.sql.State
+---@field script string
+---@field arguments table<integer, lamina.Value>
+
+---@alias lamina.sql.Handler
+---| fun(call: lamina.sql.Call, statement: lamina.sql.Statement): lamina.Commit?, lamina.sql.Result?
+
+---@type table<string, lamina.sql.Handler>
+local statements = {
+  insert = writes.change,
+  update = writes.change,
+  delete = writes.change,
+  merge = writes.change,
+  truncate = writes.truncate,
+  load = writes.load,
+  create = tables.create,
+  alter = tables.alter,
+  drop = tables.drop,
+  show_tables = reports.tables,
+  show_versions = reports.versions,
+  show_properties = reports.properties,
+  show_create = reports.create_table,
+  describe = reports.describe,
+  explain = require("lamina.sql.explaining"),
+}
+
+-- The settings of Hive and what it runs on, which scripts written for it begin with.
+local IGNORED_SETTINGS = nodes.set("hive mapred mapreduce tez")
+local SWITCHES = { ["true"] = true, on = true, ["false"] = false, off = false }
+
+function statements.select(call, statement)
+  local select = statement.selects[1] or Select.of_query(statement.query)
+  statement.selects[1] = select
+  local txn, owned = call.session:read()
+  local holdings = sources.holdings()
+  holdings[1] = owned
+  local started, run, plan = pcall(select.start, select, call, txn, holdings)
+  if not started then
+    holdings:close()
+    error(run, 0)
+  end
+  return nil, Result.of_run(plan.columns, run, holdings)
+end
+
+function statements.restore(call, statement)
+  local point = constants.point(call, statement.point.value, statement.point.is_time or false)
+  local at = { version = point.version, tag = point.tag, time = point.time and core.format_time(point.time) }
+  return restoring.restore_table(call.session, statement.table, at)
+end
+
+function statements.vacuum(call, statement)
+  call.session:check_unbound("VACUUM")
+  local connection = call.session.connection
+  local options = { table = statement.table, dry_run = statement.dry_run }
+  local dropped, rows = clean.run(connection.db, connection.policy_path, options).dropped, {}
+  for _, name in ipairs(check.keys(dropped, "tables")) do
+    for _, version in ipairs(dropped[name]) do
+      rows[#rows + 1] = { table = name, version = version }
+    end
+  end
+  return nil, Result.of_rows({ "table", "version" }, rows)
+end
+
+function statements.optimize(call, statement)
+  call.session:check_unbound("OPTIMIZE")
+  local db = call.session.connection.db
+  local txn <close> = db:begin_read()
+  local id = definitions.find(txn, statement.table)
+  txn:close() -- Or it would hold back the space.
+  db:compact(id)
+end
+
+function statements.begin(call)
+  call.session:check_unbound("BEGIN")
+  call.state.transaction, call.state.abandoned = call.session:begin(), nil
+end
+
+---@param call lamina.sql.Call
+---@param word string
+---@return lamina.Session
+local function take_transaction(call, word)
+  local transaction = call.state.transaction
+  if not transaction and call.session.txn and not call.session.pinned then
+    errors.raise("invalid", "this transaction is ended by tx:%s(), not by %s", word:lower(), word)
+  end
+  call.state.transaction = nil
+  return transaction or error(errors.new("invalid", "%s has no BEGIN before it", word))
+end
+
+function statements.commit(call)
+  local transaction = take_transaction(call, "COMMIT")
+  call.state.abandoned = true -- If it fails.
+  local commit = transaction:commit()
+  call.state.abandoned = nil
+  return commit
+end
+
+function statements.rollback(call)
+  if call.state.abandoned then
+    call.state.abandoned = nil
+  else
+    take_transaction(call, "ROLLBACK"):close()
+  end
+end
+
+function statements.set(call, statement)
+  local name = statement.name:lower()
+  if name == "lamina.pushdown" then
+    local switch = SWITCHES[statement.value:lower():match("^'?(%a*)'?%s*$")]
+    if switch == nil then
+      errors.raise("invalid", "lamina.pushdown is true or false")
+    end
+    call.state.pushdown = switch
+  elseif not IGNORED_SETTINGS[name:match("^(%a+)%.")] then
+    errors.raise("invalid", "there is no setting '%s'; properties are set by ALTER TABLE", statement.name)
+  end
+end
+
+return statements
