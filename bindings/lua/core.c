@@ -4,6 +4,7 @@
 #include "background.h"
 #include "budget.h"
 #include "fields.h"
+#include "sqlite/binding.h"
 #include "values.h"
 
 #include <errno.h>
@@ -120,5 +121,7 @@ int luaopen_lamina_core(lua_State *L) {
     lua_setfield(L, -2, "budget");
     luaopen_lamina_core_background(L);
     lua_setfield(L, -2, "background");
+    lq_push_module(L);
+    lua_setfield(L, -2, "sql");
     return 1;
 }

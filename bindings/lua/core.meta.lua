@@ -15,6 +15,7 @@
 ---@field VERSION string
 ---@field null userdata
 ---@field error_metatable table
+---@field sql lamina.core.sql
 local core = {}
 
 ---@class lamina.core.Options

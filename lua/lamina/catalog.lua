@@ -80,6 +80,38 @@ function Catalog:load(name, file, options, last)
   return loading.load(self.session, name, file, options, last)
 end
 
+---- SQL, which is only loaded when a program uses it --------------------------------------------------------
+
+---@param text string statements, with `?` for each of the other arguments
+---@param ... lamina.Value?
+---@return lamina.Commit? commit the last that was made
+function Catalog:exec(text, ...)
+  return require("lamina.sql").exec(self.session, text, ...)
+end
+
+---@param text string
+---@param ... lamina.Value?
+---@return lamina.QueryRows
+function Catalog:query(text, ...)
+  return require("lamina.sql").query(self.session, text, ...)
+end
+
+---@param text string
+---@param ... lamina.Value?
+---@return fun(): lamina.Row? iterator
+---@return nil
+---@return nil
+---@return lamina.sql.Result
+function Catalog:rows(text, ...)
+  return require("lamina.sql").rows(self.session, text, ...)
+end
+
+---@param text string
+---@return lamina.Statement
+function Catalog:prepare(text)
+  return require("lamina.sql").prepare(self.session, text)
+end
+
 ---Makes a class that starts with these methods.
 ---@param name string
 ---@return any

@@ -15,6 +15,7 @@ local output = require("lamina.cli.output")
 
 local COMMANDS = {
   "load",
+  "sql",
   "export",
   "log",
   "diff",
