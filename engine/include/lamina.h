@@ -459,7 +459,7 @@ lamina_code lamina_aggregate(lamina_table *table, const lamina_aggregation *aggr
 typedef struct lamina_write lamina_write;
 
 typedef enum {
-    LAMINA_APPEND,    /* Rows are added. */
+    LAMINA_APPEND,    /* Rows are added; with the property insert.mode = 'replace', they replace the table. */
     LAMINA_OVERWRITE, /* Rows replace the table, or with `partition` the partitions that they are in. */
     LAMINA_UPSERT,    /* A row updates the one with its key, which keeps absent columns, or is added. */
     LAMINA_SYNC,      /* As UPSERT, but equal rows are left alone and rows not given are deleted. */
@@ -684,8 +684,9 @@ typedef struct {
     const char *const *key;     /* Of a new table; an existing one must have the same. */
     size_t key_count;
     lamina_format format; /* CSV or TSV. */
-    char delimiter;       /* By default the format's. */
-    char decimal_mark;    /* '.' or ','. */
+    const char *encoding; /* A name that iconv knows, such as "windows-1252". By default UTF-8. */
+    char delimiter; /* By default a tab for TSV, and for CSV the one of , ; tab | that the first lines use. */
+    char decimal_mark; /* '.' or ','. */
     lamina_date_order date_order;
     size_t skip_lines; /* Before the header. */
     bool no_header;

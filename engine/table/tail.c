@@ -33,7 +33,7 @@ void lm_tail_append(lm_tail *tail, lm_entry *entry) {
     uint16_t link = (uint16_t)(lm_tail_count(tail) + 1);
     lm_tail_slot *slot = &tail->slots[link - 1];
     uint32_t target = 0;
-    bool kills_here =
+    slot->kills_here =
         entry->killed_version != 0 && lm_tail_find_row(tail, lm_entry_target(entry).address, &target);
 
     /* A slot is filled in, and counted, before any link leads to it. */
@@ -45,7 +45,7 @@ void lm_tail_append(lm_tail *tail, lm_entry *entry) {
     atomic_store(&tail->count, link);
     atomic_store(by_row, link);
     if (entry->key.size > 0) atomic_store(by_key, link);
-    if (kills_here) atomic_store(&tail->slots[target].killer, link);
+    if (slot->kills_here) atomic_store(&tail->slots[target].killer, link);
     if (entry->killed_version != 0) atomic_fetch_add(&tail->kills, 1);
     atomic_fetch_add(&tail->bytes, entry->bytes);
 }

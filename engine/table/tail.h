@@ -16,7 +16,8 @@ typedef struct {
     lm_link older_by_row;
     lm_link newest_by_key; /* The heads of the two buckets that have this slot's number. */
     lm_link newest_by_row;
-    lm_link killer; /* If it is in this tail. */
+    lm_link killer;  /* If it is in this tail. */
+    bool kills_here; /* The entry's target is. */
 } lm_tail_slot;
 
 typedef struct {

@@ -5,12 +5,10 @@ static int compare_places(const void *left, const void *right) {
 }
 
 static bool collect_kills(lm_visibility *visibility, const lm_tail *tail, lamina_status *status) {
-    uint64_t first_version = lm_tail_entry(tail, 0)->place.address.version;
     for (uint32_t i = 0, count = lm_tail_count(tail); i < count; i++) {
         const lm_entry *entry = lm_tail_entry(tail, i);
         if (!lm_sees(visibility->horizon, entry->place.address.version)) break;
-        /* A later version than the tail's first is in the tail itself. */
-        if (entry->killed_version == 0 || entry->killed_version > first_version) continue;
+        if (entry->killed_version == 0 || tail->slots[i].kills_here) continue;
         if (!LM_PUSH(&visibility->tail_kills, lm_entry_target(entry), status)) return false;
     }
     return true;

@@ -1,0 +1,144 @@
+/* The invariants that span the sources of a generation. Each is checked by sorting, in bounded memory:
+ *   1. An address is stored once.
+ *   2. A kill has its target, and a dead row has either an end or exactly one kill.
+ *   3. At any version a row id, and a key, has at most one visible row.
+ *   4. At each retained version as many rows are visible as its commit recorded. */
+#include "base/sorter.h"
+#include "maintain/check.h"
+#include "table/events.h"
+#include "table/slice.h"
+
+#include <inttypes.h>
+
+typedef struct {
+    uint64_t version;
+    uint64_t end;
+} life;
+
+typedef struct {
+    lm_checker *checker;
+    const lm_table *table;
+    const lm_generation *generation;
+    uint64_t last;
+    lm_slice slice;
+    lamina_value *values;
+    lm_buffer key;
+    lm_sorter by_row_id; /* Lives, by their owner and then their version. */
+    lm_sorter by_key;
+    lm_sorter tally; /* Births and deaths, by version. */
+    uint64_t ended_rows;
+    uint64_t deaths;
+
+    uint64_t rows; /* While the tally is compared with the history. */
+    lm_record next;
+    bool has_next;
+} row_check;
+
+static bool add_life(lm_sorter *lives, lm_buffer *owner, life span, lamina_status *status) {
+    lm_put_ordered(owner, span.version);
+    return lm_buffer_ok(owner, status) &&
+           lm_sorter_add(lives, lm_buffer_bytes(owner), (lm_bytes){(const char *)&span, sizeof span}, status);
+}
+
+static bool add_to_tally(row_check *self, const lm_event *event, lamina_status *status) {
+    uint64_t version = __builtin_bswap64(event->version);
+    return lm_sorter_add(&self->tally, (lm_bytes){(const char *)&version, sizeof version},
+                         lm_bytes_of(event->birth ? "+" : ""), status);
+}
+
+static bool take_birth(row_check *self, const lm_location *row, lamina_status *status) {
+    const lm_view *view = self->generation->view;
+    life span = {.version = row->place.address.version};
+    if (!lm_location_end(view, (lm_horizon){.commit = self->last}, row, &span.end, status)) return false;
+    self->ended_rows += span.end != 0;
+    lm_buffer_clear(&self->key);
+    lm_put_ordered(&self->key, row->place.address.row_id);
+    if (!add_life(&self->by_row_id, &self->key, span, status)) return false;
+    return self->slice.schema->definition.key_count == 0 ||
+           (lm_slice_seek(&self->slice, view, row, status) &&
+            lm_slice_key(&self->slice, row->position.row, self->values, &self->key, status) &&
+            add_life(&self->by_key, &self->key, span, status));
+}
+
+static lm_step take_event(void *context, const lm_event *event, lamina_status *status) {
+    row_check *self = context;
+    self->deaths += !event->birth;
+    return lm_continue_if(add_to_tally(self, event, status) &&
+                          (!event->birth || take_birth(self, &event->row, status)));
+}
+
+static bool check_lives(row_check *self, lm_sorter *lives, const char *what, lamina_status *status) {
+    lm_buffer *owner = &self->key;
+    life previous = {0};
+    lm_buffer_clear(owner);
+    if (!lm_sorter_sort(lives, status)) return false;
+    for (;;) {
+        lm_record record;
+        bool found = false;
+        life span;
+        if (!lm_sorter_next(lives, &record, &found, status)) return false;
+        if (!found) return true;
+        memcpy(&span, record.payload.data, sizeof span);
+        record.key.size -= sizeof span.version;
+        if (lm_bytes_equal(record.key, lm_buffer_bytes(owner)) &&
+            (previous.end == 0 || previous.end > span.version)) {
+            lm_report(self->checker, "two rows have the same %s at version %" PRIu64, what, span.version);
+        }
+        previous = span;
+        lm_buffer_clear(owner);
+        lm_put(owner, record.key.data, record.key.size);
+        if (!lm_buffer_ok(owner, status)) return false;
+    }
+}
+
+static lm_step check_count(void *context, const lm_table_commit *record, lamina_status *status) {
+    row_check *self = context;
+    uint64_t version = record->commit.version;
+    if (version > self->last || (self->generation->end != 0 && version >= self->generation->end))
+        return LM_STOP;
+    while (self->has_next && lm_bytes_head(self->next.key) <= version) {
+        self->rows += self->next.payload.size > 0 ? 1 : UINT64_MAX;
+        if (!lm_sorter_next(&self->tally, &self->next, &self->has_next, status)) return LM_FAILED;
+    }
+    lamina_status expired;
+    if (self->rows != record->rows &&
+        lm_table_retains(&self->checker->engine->catalog, self->table, version, version, &expired)) {
+        lm_report(self->checker, "version %" PRIu64 " has %" PRId64 " rows, but its commit left %" PRIu64,
+                  version, (int64_t)self->rows, record->rows);
+    }
+    return LM_CONTINUE;
+}
+
+static bool check_all(row_check *self, lamina_status *status) {
+    const lm_event_range all = {0, self->last, true, true};
+    if (!lm_events_visit(self->generation->view, all, take_event, self, status)) return false;
+    if (self->deaths != self->ended_rows) {
+        lm_report(self->checker, "%" PRIu64 " ends and kills are stored for %" PRIu64 " dead rows",
+                  self->deaths, self->ended_rows);
+    }
+    return check_lives(self, &self->by_row_id, "id", status) &&
+           check_lives(self, &self->by_key, "key", status) && lm_sorter_sort(&self->tally, status) &&
+           lm_sorter_next(&self->tally, &self->next, &self->has_next, status) &&
+           lm_table_commits_visit(self->slice.home->store, self->table->id, self->generation->start, false,
+                                  check_count, self, status);
+}
+
+bool lm_check_rows(lm_checker *checker, const lm_table *table, const lm_generation *generation, uint64_t last,
+                   lamina_status *status) {
+    lm_catalog *catalog = &checker->engine->catalog;
+    const lm_schema *schema = lm_table_schema(catalog, table, UINT64_MAX);
+    row_check self = {.checker = checker,
+                      .table = table,
+                      .generation = generation,
+                      .last = last,
+                      .slice = {.home = &catalog->home, .schema = schema}};
+    self.by_row_id.directory = self.by_key.directory = self.tally.directory = catalog->home.staging;
+    bool ok = LM_NEW(self.values, schema->width, status) && check_all(&self, status);
+    lm_slice_free(&self.slice);
+    free(self.values);
+    lm_buffer_free(&self.key);
+    lm_sorter_free(&self.by_row_id);
+    lm_sorter_free(&self.by_key);
+    lm_sorter_free(&self.tally);
+    return ok;
+}

@@ -1,0 +1,130 @@
+/* Dropping versions. It only records them as expired; merges free their rows. The decision is made under
+ * the lock that pins and tags take, so a version is either held or dropped, never both. */
+#include "store/process.h"
+#include "txn/engine.h"
+
+typedef LM_LIST(uint64_t) version_list;
+
+typedef struct {
+    const uint64_t *asked; /* In order. */
+    size_t asked_count;
+    size_t next;
+    uint64_t candidate; /* A commit that was asked for, whose successor is still to come. */
+    lm_spans spans;     /* One for each such commit, up to the next that has a record. */
+} candidates;
+
+static int compare_versions(const void *left, const void *right) {
+    return (*(const uint64_t *)left > *(const uint64_t *)right) -
+           (*(const uint64_t *)left < *(const uint64_t *)right);
+}
+
+static lm_step consider_commit(void *context, lm_bytes key, lm_bytes value, lamina_status *status) {
+    (void)value;
+    candidates *self = context;
+    uint64_t version = lm_key_number(key, 1);
+    const lm_span span = {self->candidate, version};
+    if (self->candidate != 0 && !LM_PUSH(&self->spans, span, status)) return LM_FAILED;
+    while (self->next < self->asked_count && self->asked[self->next] < version) self->next++;
+    if (self->next == self->asked_count) return LM_STOP;
+    self->candidate = self->asked[self->next] == version ? version : 0;
+    return LM_CONTINUE;
+}
+
+static bool list_held(const lm_catalog *catalog, version_list *held, lamina_status *status) {
+    for (const lm_pin *pin = catalog->pins; pin != NULL; pin = pin->next) {
+        if (!LM_PUSH(held, pin->version, status)) return false;
+    }
+    for (size_t i = 0; i < catalog->tags.count; i++) {
+        if (!LM_PUSH(held, catalog->tags.items[i].version, status)) return false;
+    }
+    if (!LM_PUSH(held, catalog->visible.version, status)) return false;
+    qsort(held->items, held->count, sizeof *held->items, compare_versions);
+    return true;
+}
+
+/* Keeps only the spans that can be dropped. Needs the catalog's lock. */
+static bool keep_droppable(const lm_catalog *catalog, const lm_table *table, lm_spans *spans,
+                           lamina_status *status) {
+    version_list held = {0};
+    bool ok = list_held(catalog, &held, status);
+    size_t kept = 0;
+    for (size_t i = 0, next_held = 0; ok && i < spans->count; i++) {
+        lm_span span = spans->items[i];
+        /* The records of commits that were dropped before may be gone. */
+        const lm_span *expired = lm_spans_seek(&table->expired, span.first);
+        if (expired != NULL && expired->first < span.until) span.until = expired->first;
+        while (next_held < held.count && held.items[next_held] < span.first) next_held++;
+        /* The visible version is the last that is held, so nothing after it goes either. */
+        bool is_free = next_held < held.count && held.items[next_held] >= span.until;
+        if (span.first < span.until && is_free) spans->items[kept++] = span;
+    }
+    spans->count = kept;
+    free(held.items);
+    return ok;
+}
+
+static void record_difference(uint64_t table, const lm_spans *before, const lm_spans *after,
+                              lm_batch *batch) {
+    for (size_t i = 0; i < before->count; i++) {
+        uint64_t first = before->items[i].first;
+        if (lm_spans_find(after, first)->first != first)
+            lm_batch_delete(batch, LM_KEY(LM_KEY_EXPIRED, table, first));
+    }
+    for (size_t i = 0; i < after->count; i++) {
+        const lm_span *known = lm_spans_find(before, after->items[i].first);
+        if (known == NULL || known->until != after->items[i].until)
+            lm_expired_put(batch, table, after->items[i]);
+    }
+}
+
+/* Needs the catalog's lock. The batch is whole before memory changes; should its write then fail, the store
+ * takes no more writes, so no merge can act on what the disk does not know. */
+static bool mark_expired(lm_table *table, const lm_spans *dropped, lm_batch *batch, lamina_status *status) {
+    lm_spans all = {0};
+    bool ok = lm_spans_unite(&table->expired, dropped, &all, status);
+    if (ok) record_difference(table->id, &table->expired, &all, batch);
+    if (!ok || batch->failed) {
+        free(all.items);
+        return lm_no_memory(status);
+    }
+    free(table->expired.items);
+    table->expired = all;
+    if (dropped->items[0].first < table->unreclaimed_from) table->unreclaimed_from = dropped->items[0].first;
+    return true;
+}
+
+static bool drop(lm_engine *engine, lm_table *table, lm_spans *spans, bool dry_run, lamina_status *status) {
+    lm_catalog *catalog = &engine->catalog;
+    lm_batch batch = {0};
+    pthread_mutex_lock(&engine->commit_lock);
+    lm_catalog_lock(catalog);
+    bool ok = keep_droppable(catalog, table, spans, status);
+    bool writes = ok && !dry_run && spans->count > 0;
+    if (writes) ok = mark_expired(table, spans, &batch, status);
+    lm_catalog_unlock(catalog);
+    ok = ok && lm_store_write(catalog->home.store, &batch, status);
+    pthread_mutex_unlock(&engine->commit_lock);
+    lm_batch_free(&batch);
+    return ok && (!writes || lm_engine_sync(engine, status));
+}
+
+lamina_code lamina_expire(lamina_db *db, lamina_table_id table, uint64_t *versions, size_t *count,
+                          bool dry_run, lamina_status *status) {
+    if (dry_run ? !lm_process_usable(status) : !lm_db_writable(db, status)) return status->code;
+    lm_catalog *catalog = &db->engine->catalog;
+    lm_table *stored = lm_catalog_table(catalog, table);
+    if (stored == NULL)
+        return lm_result(lm_fail(status, LAMINA_NOT_FOUND, "the table was never committed"), status);
+    if (*count == 0) return lm_result(true, status);
+
+    qsort(versions, *count, sizeof *versions, compare_versions);
+    candidates found = {.asked = versions, .asked_count = *count};
+    const lm_range history = {.prefix = LM_KEY(LM_KEY_HISTORY, table),
+                              .from = LM_KEY(LM_KEY_HISTORY, table, versions[0])};
+    bool ok = lm_store_visit(catalog->home.store, &history, consider_commit, &found, status) &&
+              drop(db->engine, stored, &found.spans, dry_run, status);
+    *count = ok ? found.spans.count : 0;
+    for (size_t i = 0; i < *count; i++) versions[i] = found.spans.items[i].first;
+    free(found.spans.items);
+    return lm_result(ok, status);
+}

@@ -1,0 +1,205 @@
+#include "maintain/merge.h"
+
+#include "table/rewrite.h"
+
+#include <inttypes.h>
+
+bool lm_merger_start(lm_merger *merger, lamina_db *db, lamina_table_id table, lamina_status *status) {
+    if (!lm_db_writable(db, status)) return false;
+    *merger = (lm_merger){db->engine, lm_catalog_table(&db->engine->catalog, table), &db->interrupted};
+    if (merger->table == NULL) return lm_fail(status, LAMINA_NOT_FOUND, "the table was never committed");
+    if (atomic_load(merger->stop)) return lm_fail(status, LAMINA_CLOSED, "maintenance was interrupted");
+    pthread_mutex_lock(&merger->table->merge_lock);
+    return true;
+}
+
+void lm_merger_end(const lm_merger *merger) {
+    pthread_mutex_unlock(&merger->table->merge_lock);
+}
+
+/* A tail that has grown since it was chosen is a new object, with the same first entry. */
+static lm_tail *present_form(const lm_view *view, lm_tail *tail) {
+    lm_tail *last = lm_view_last_tail(view);
+    return last != NULL && lm_tail_entry(last, 0) == lm_tail_entry(tail, 0) ? last : tail;
+}
+
+/* Commits append under the commit lock, so once it has been taken the sealed tails stand still. */
+static bool seal(const lm_merger *merger, uint64_t generation, const lm_source *sources, size_t count,
+                 lm_view **input, lamina_status *status) {
+    lm_generation present = {0};
+    lm_source *sealed = NULL;
+    if (!LM_NEW(sealed, count, status)) return false;
+    pthread_mutex_lock(&merger->engine->commit_lock);
+    bool ok = lm_table_generation(&merger->engine->catalog, merger->table, generation, &present, status);
+    for (size_t i = 0; ok && i < count; i++) {
+        sealed[i] = sources[i];
+        if (sealed[i].tail == NULL) continue;
+        sealed[i].tail = present_form(present.view, sealed[i].tail);
+        atomic_store(&sealed[i].tail->sealed, true);
+    }
+    pthread_mutex_unlock(&merger->engine->commit_lock);
+    ok = ok && lm_view_create(sealed, count, input, status);
+    lm_view_release(present.view);
+    free(sealed);
+    return ok;
+}
+
+bool lm_swap(const lm_merger *merger, uint64_t generation, const lm_view *retired, const lm_view *enlisted,
+             lamina_status *status) {
+    lm_catalog *catalog = &merger->engine->catalog;
+    lm_table *table = merger->table;
+    lm_generation present = {0};
+    lm_view *view = NULL;
+    lm_batch batch = {0};
+    lm_view_retire(retired, table->id, generation, &batch);
+    for (size_t i = 0; i < enlisted->count; i++)
+        lm_part_enlist(enlisted->sources[i].part, table->id, generation, &batch);
+
+    pthread_mutex_lock(&merger->engine->commit_lock);
+    bool ok = lm_table_generation(catalog, table, generation, &present, status) &&
+              lm_view_edit(present.view, retired, enlisted->sources, enlisted->count, &view, status) &&
+              lm_store_write(catalog->home.store, &batch, status);
+    if (ok) {
+        lm_view_set_pending(enlisted, false);
+        lm_catalog_lock(catalog);
+        lm_table_find_generation(table, generation)->view = view;
+        lm_catalog_unlock(catalog);
+        view = present.view; /* The catalog's reference on it. */
+    }
+    pthread_mutex_unlock(&merger->engine->commit_lock);
+
+    ok = ok && lm_store_sync(catalog->home.store, status);
+    if (ok) lm_view_set_pending(retired, true);
+    lm_view_release(view);
+    lm_view_release(present.view);
+    lm_batch_free(&batch);
+    return ok;
+}
+
+bool lm_merge(const lm_merger *merger, const lm_generation *generation, const lm_source *sources,
+              size_t count, bool all_kills, lamina_status *status) {
+    lm_catalog *catalog = &merger->engine->catalog;
+    lm_retention retention = {0};
+    const lm_rewrite_plan plan = {.home = &catalog->home,
+                                  .schema = lm_table_schema(catalog, merger->table, UINT64_MAX),
+                                  .retention = &retention,
+                                  .generation_end = all_kills ? generation->end : 0,
+                                  .stop = merger->stop};
+    lm_view *input = NULL;
+    lm_view *output = NULL;
+    bool ok = seal(merger, generation->start, sources, count, &input, status) &&
+              lm_table_retention(catalog, merger->table, &retention, status) &&
+              lm_rewrite(&plan, input, &output, status) &&
+              lm_swap(merger, generation->start, input, output, status);
+    if (ok) atomic_fetch_add(&merger->engine->merges, 1);
+    lm_view_release(input);
+    lm_view_release(output);
+    free(retention.expired.items);
+    return ok;
+}
+
+static bool present_generation(const lm_merger *merger, lm_generation *generation, lamina_status *status) {
+    return lm_table_generation(&merger->engine->catalog, merger->table, UINT64_MAX, generation, status);
+}
+
+static bool merge_next_overdue(const lm_merger *merger, bool *merged, lamina_status *status) {
+    lm_generation generation = {0};
+    lm_view *overdue = NULL;
+    bool ok =
+        present_generation(merger, &generation, status) &&
+        lm_overdue_sources(generation.view, &overdue, status) &&
+        (overdue == NULL || lm_merge(merger, &generation, overdue->sources, overdue->count, false, status));
+    *merged = overdue != NULL;
+    lm_view_release(overdue);
+    lm_view_release(generation.view);
+    return ok;
+}
+
+void lm_merge_overdue(lm_engine *engine, lm_table *table) {
+    /* Others may keep making work, and this thread's own commit has to return some time. */
+    enum { MAX_MERGES = 16 };
+    const lm_merger merger = {engine, table, NULL};
+    if (pthread_mutex_trylock(&table->merge_lock) != 0) return;
+    lamina_status status;
+    bool ok = true;
+    bool merged = true;
+    for (unsigned i = 0; ok && merged && i < MAX_MERGES; i++)
+        ok = merge_next_overdue(&merger, &merged, &status);
+    lm_merger_end(&merger);
+    if (ok) return;
+    lm_catalog_lock(&engine->catalog);
+    engine->merge_error = status;
+    lm_catalog_unlock(&engine->catalog);
+}
+
+static bool find_part(const lm_view *view, uint64_t id, size_t *index, lamina_status *status) {
+    for (*index = 0; *index < view->count; ++*index) {
+        const lm_part *part = view->sources[*index].part;
+        if (part != NULL && part->descriptor.chunks.id == id) return true;
+    }
+    return lm_fail(status, LAMINA_NOT_FOUND, "the table has no part %" PRIu64, id);
+}
+
+static bool only_appended(const lm_view *view) {
+    for (size_t i = 0; i < view->count; i++) {
+        if (lm_source_closed(view->sources[i])) return false;
+    }
+    return !lm_view_has_kills(view);
+}
+
+/* `chosen` has a place for each source of the view; those that stay empty are left out of the merge. */
+static bool choose_parts(const lm_view *view, const uint64_t *ids, size_t count, lm_source *chosen,
+                         lamina_status *status) {
+    size_t first = view->count;
+    size_t last = 0;
+    for (size_t i = 0; i < count; i++) {
+        size_t index = 0;
+        if (!find_part(view, ids[i], &index, status)) return false;
+        if (count > 1 && lm_source_closed(view->sources[index])) {
+            return lm_fail(status, LAMINA_INVALID,
+                           "part %" PRIu64 " is closed, so it can only be merged alone", ids[i]);
+        }
+        chosen[index] = view->sources[index];
+        if (index < first) first = index;
+        if (index > last) last = index;
+    }
+    for (size_t i = first; i < last && only_appended(view); i++) chosen[i] = view->sources[i];
+    return true;
+}
+
+static bool choose_open(const lm_view *view, lm_source *chosen) {
+    size_t count = 0;
+    for (size_t i = 0; i < view->count; i++) {
+        if (!lm_source_closed(view->sources[i])) chosen[count++] = view->sources[i];
+    }
+    return count > 1 || (count == 1 && chosen[0].tail != NULL);
+}
+
+/* Merges the parts with the ids, or without them all that is open. */
+static lamina_code merge_on_request(lamina_db *db, lamina_table_id table, const uint64_t *ids, size_t count,
+                                    lamina_status *status) {
+    lm_merger merger;
+    if (!lm_merger_start(&merger, db, table, status)) return status->code;
+    lm_generation generation = {0};
+    lm_source *chosen = NULL;
+    bool ok = present_generation(&merger, &generation, status) &&
+              LM_NEW(chosen, generation.view->count, status) &&
+              (ids == NULL || choose_parts(generation.view, ids, count, chosen, status));
+    if (ok && (ids != NULL || choose_open(generation.view, chosen))) {
+        ok = lm_merge(&merger, &generation, chosen, generation.view->count, false, status);
+    }
+    free(chosen);
+    lm_view_release(generation.view);
+    lm_merger_end(&merger);
+    return lm_result(ok, status);
+}
+
+lamina_code lamina_merge(lamina_db *db, lamina_table_id table, const uint64_t *parts, size_t count,
+                         lamina_status *status) {
+    if (count == 0) return lm_result(lm_fail(status, LAMINA_INVALID, "a merge needs a part"), status);
+    return merge_on_request(db, table, parts, count, status);
+}
+
+lamina_code lamina_compact(lamina_db *db, lamina_table_id table, lamina_status *status) {
+    return merge_on_request(db, table, NULL, 0, status);
+}

@@ -1,0 +1,232 @@
+/* Freeing the space of dropped versions: whole generations, then the rows that nobody needs, then the
+ * records of the commits. table/spans.h draws the rule. */
+#include "maintain/merge.h"
+#include "table/events.h"
+
+/* A cheap reclaim rewrites a source once this share of it is garbage: a quarter. */
+enum { WORTHWHILE_SHARE = 4, SWEPT_PER_BATCH = 4096 };
+
+typedef struct {
+    lm_merger merger;
+    lm_retention retention;
+    lamina_reclaim_effort effort;
+} reclaim;
+
+typedef struct {
+    const lm_retention *retention;
+    const lm_view *view;
+    uint64_t *garbage; /* For each source, its rows that nobody needs. */
+    bool *killed_by;   /* For each pair of sources: the second has kills of such rows in the first. */
+    uint64_t cut_off;  /* Rows in open sources that only the end of the generation makes garbage. */
+} census;
+
+static lm_step count_death(void *context, const lm_event *death, lamina_status *status) {
+    census *self = context;
+    lm_location row;
+    if (lm_retention_needs(self->retention, death->row.place.address.version, death->version))
+        return LM_CONTINUE;
+    if (!lm_event_locate(self->view, death, &row, status)) return LM_FAILED;
+    self->garbage[row.source]++;
+    self->killed_by[row.source * self->view->count + death->row.source] = true;
+    return LM_CONTINUE;
+}
+
+static lm_step count_birth(void *context, const lm_event *birth, lamina_status *status) {
+    (void)status;
+    census *self = context;
+    self->cut_off += !lm_source_closed(self->view->sources[birth->row.source]);
+    return LM_CONTINUE;
+}
+
+static bool take_census(census *self, const lm_generation *generation, lamina_status *status) {
+    const lm_spans *expired = &self->retention->expired;
+    size_t count = self->view->count;
+    const lm_event_range deaths = {expired->items[0].first, expired->items[expired->count - 1].until,
+                                   .deaths = true};
+    if (!LM_NEW(self->garbage, count, status) || !LM_NEW(self->killed_by, count * count, status) ||
+        !lm_events_visit(self->view, deaths, count_death, self, status)) {
+        return false;
+    }
+    uint64_t end = generation->end;
+    if (end == 0 || lm_retention_needs(self->retention, end - 1, end)) return true;
+    const lm_event_range births = {lm_spans_find(expired, end - 1)->first - 1, end, .births = true};
+    return lm_events_visit(self->view, births, count_birth, self, status);
+}
+
+static bool worthwhile(const reclaim *self, uint64_t garbage, uint64_t size) {
+    return garbage > 0 && (self->effort == LAMINA_RECLAIM_ALL || garbage * WORTHWHILE_SHARE >= size);
+}
+
+/* A row and its kill can only be dropped together. */
+static bool merge_open_sources(const reclaim *self, const lm_generation *generation, const census *found,
+                               lamina_status *status) {
+    const lm_view *view = generation->view;
+    uint64_t open_size = 0;
+    for (size_t i = 0; i < view->count; i++) {
+        if (!lm_source_closed(view->sources[i])) open_size += lm_source_size(view->sources[i]);
+    }
+    bool takes_all = worthwhile(self, found->cut_off, open_size);
+    bool takes_any = false;
+    lm_source *chosen = NULL;
+    if (!LM_NEW(chosen, view->count, status)) return false;
+    for (size_t i = 0; i < view->count; i++) {
+        lm_source source = view->sources[i];
+        if (lm_source_closed(source) ||
+            !(takes_all || worthwhile(self, found->garbage[i], lm_source_size(source))))
+            continue;
+        takes_any = true;
+        for (size_t other = 0; other < view->count; other++) {
+            if (other == i || found->killed_by[i * view->count + other]) chosen[other] = view->sources[other];
+        }
+    }
+    bool ok = !takes_any || lm_merge(&self->merger, generation, chosen, view->count, takes_all, status);
+    free(chosen);
+    return ok;
+}
+
+static bool thin_generation(const reclaim *self, const lm_generation *generation, lamina_status *status) {
+    const lm_view *view = generation->view;
+    census found = {.retention = &self->retention, .view = view};
+    bool ok = take_census(&found, generation, status) && merge_open_sources(self, generation, &found, status);
+    for (size_t i = 0; ok && i < view->count; i++) {
+        lm_source source = view->sources[i];
+        if (!lm_source_closed(source) || !worthwhile(self, found.garbage[i], lm_source_size(source)))
+            continue;
+        ok = lm_merge(&self->merger, generation, &source, 1, false, status);
+    }
+    free(found.garbage);
+    free(found.killed_by);
+    return ok;
+}
+
+/* An empty generation stays listed while the one before it is needed, as it marks that one's end. */
+static bool unlist_generation(const reclaim *self, uint64_t start, lamina_status *status) {
+    lm_engine *engine = self->merger.engine;
+    lm_table *table = self->merger.table;
+    lm_batch batch = {0};
+    lm_view *view = NULL;
+    pthread_mutex_lock(&engine->commit_lock);
+    pthread_mutex_lock(&table->load_lock);
+    lm_catalog_lock(&engine->catalog);
+    lm_generation *generation = lm_table_find_generation(table, start);
+    lm_generation *previous = generation == table->generations.items ? NULL : generation - 1;
+    if (previous == NULL || !lm_retention_needs(&self->retention, previous->start, previous->end)) {
+        if (previous != NULL) previous->end = generation->end;
+        view = generation->view;
+        const lm_generation *end = table->generations.items + --table->generations.count;
+        memmove(generation, generation + 1, (size_t)(end - generation) * sizeof *generation);
+        lm_batch_delete(&batch, LM_KEY(LM_KEY_GENERATION, table->id, start));
+    }
+    lm_catalog_unlock(&engine->catalog);
+    pthread_mutex_unlock(&table->load_lock);
+    bool ok = lm_store_write(engine->catalog.home.store, &batch, status);
+    pthread_mutex_unlock(&engine->commit_lock);
+    lm_view_release(view);
+    lm_batch_free(&batch);
+    return ok;
+}
+
+static bool reclaim_generation(const reclaim *self, const lm_generation *generation, lamina_status *status) {
+    if (atomic_load(self->merger.stop)) return lm_fail(status, LAMINA_CLOSED, "maintenance was interrupted");
+    if (generation->end == 0 || lm_retention_needs(&self->retention, generation->start, generation->end)) {
+        return thin_generation(self, generation, status);
+    }
+    return (generation->view->count == 0 ||
+            lm_swap(&self->merger, generation->start, generation->view, lm_view_empty(), status)) &&
+           unlist_generation(self, generation->start, status);
+}
+
+static bool reclaim_rows(const reclaim *self, uint64_t from, lamina_status *status) {
+    const lm_span *span = NULL;
+    for (uint64_t version = from; (span = lm_spans_seek(&self->retention.expired, version)) != NULL;) {
+        lm_generation generation;
+        if (version < span->first) version = span->first;
+        if (!lm_table_generation(&self->merger.engine->catalog, self->merger.table, version, &generation,
+                                 status))
+            return false;
+        bool ok = generation.start == 0 || reclaim_generation(self, &generation, status);
+        lm_view_release(generation.view);
+        if (!ok || generation.end == 0) return ok;
+        version = generation.end;
+    }
+    return true;
+}
+
+typedef struct {
+    lm_store *store;
+    uint64_t table;
+    uint64_t until;
+    lm_batch batch;
+    size_t count;
+} history_sweep;
+
+static bool flush_sweep(history_sweep *sweep, lamina_status *status) {
+    bool ok = lm_store_write(sweep->store, &sweep->batch, status);
+    lm_batch_free(&sweep->batch);
+    return ok;
+}
+
+static lm_step sweep_record(void *context, lm_bytes key, lm_bytes value, lamina_status *status) {
+    (void)value;
+    history_sweep *sweep = context;
+    uint64_t version = lm_key_number(key, 1);
+    if (version >= sweep->until) return LM_STOP;
+    lm_batch_delete(&sweep->batch, LM_KEY(LM_KEY_HISTORY, sweep->table, version));
+    return lm_continue_if(++sweep->count % SWEPT_PER_BATCH != 0 || flush_sweep(sweep, status));
+}
+
+/* A writer's commit reads the records of all commits after its version. */
+static bool sweep_history(const reclaim *self, uint64_t from, lamina_status *status) {
+    const lm_spans *expired = &self->retention.expired;
+    uint64_t limit = self->retention.oldest_writer + 1;
+    history_sweep sweep = {.store = self->merger.engine->catalog.home.store, .table = self->merger.table->id};
+    bool ok = true;
+    for (size_t i = 0; ok && i < expired->count; i++) {
+        lm_span span = expired->items[i];
+        if (span.until <= from) continue;
+        const lm_range records = {
+            .prefix = LM_KEY(LM_KEY_HISTORY, sweep.table),
+            .from = LM_KEY(LM_KEY_HISTORY, sweep.table, span.first > from ? span.first : from)};
+        sweep.until = span.until < limit ? span.until : limit;
+        ok = lm_store_visit(sweep.store, &records, sweep_record, &sweep, status);
+    }
+    ok = ok && flush_sweep(&sweep, status);
+    lm_batch_free(&sweep.batch);
+    return ok;
+}
+
+/* Returns the version from which work was due, and notes that it is now due from `from` at the latest. */
+static uint64_t note_due(const lm_merger *merger, uint64_t from, bool takes_over) {
+    lm_catalog_lock(&merger->engine->catalog);
+    uint64_t due = merger->table->unreclaimed_from;
+    if (takes_over || from < due) merger->table->unreclaimed_from = from;
+    lm_catalog_unlock(&merger->engine->catalog);
+    return due;
+}
+
+static bool run(reclaim *self, lamina_status *status) {
+    lm_catalog *catalog = &self->merger.engine->catalog;
+    uint64_t due = note_due(&self->merger, UINT64_MAX, true);
+    bool all = self->effort == LAMINA_RECLAIM_ALL;
+    if (due == UINT64_MAX && !all) return true;
+    bool ok = lm_table_retention(catalog, self->merger.table, &self->retention, status) &&
+              reclaim_rows(self, all ? 0 : due, status) && sweep_history(self, due, status);
+    uint64_t oldest_writer = self->retention.oldest_writer;
+    if (!ok) {
+        note_due(&self->merger, due, false);
+    } else if (lm_spans_seek(&self->retention.expired, oldest_writer) != NULL) {
+        note_due(&self->merger, oldest_writer, false);
+    }
+    lm_table_unload(catalog, self->merger.table);
+    return ok && (!all || self->retention.expired.count == 0 || lm_store_shrink(catalog->home.store, status));
+}
+
+lamina_code lamina_reclaim(lamina_db *db, lamina_table_id table, lamina_reclaim_effort effort,
+                           lamina_status *status) {
+    reclaim self = {.effort = effort};
+    if (!lm_merger_start(&self.merger, db, table, status)) return status->code;
+    bool ok = run(&self, status);
+    lm_merger_end(&self.merger);
+    free(self.retention.expired.items);
+    return lm_result(ok, status);
+}

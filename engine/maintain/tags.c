@@ -1,0 +1,111 @@
+/* Naming versions. A tag holds its version in every table, and makes no version itself. */
+#include "store/process.h"
+#include "txn/engine.h"
+
+#include <inttypes.h>
+
+static bool looks_like_a_number(const char *name) {
+    char *end = NULL;
+    strtod(name, &end);
+    return strchr("+-.0123456789", name[0]) != NULL && end != name && end[strspn(end, " ")] == '\0';
+}
+
+static bool check_tag_name(const char *name, lamina_status *status) {
+    if (!lm_check_name(name, "tag", status)) return false;
+    lamina_value time = lamina_string(name, strlen(name));
+    lamina_status ignored;
+    if (looks_like_a_number(name + strspn(name, " ")) ||
+        lm_value_cast(&time, (lamina_type){.kind = LAMINA_TIMESTAMP}, &time, &ignored)) {
+        return lm_fail(status, LAMINA_INVALID, "tag '%s' would be taken for a version number or a time",
+                       name);
+    }
+    return true;
+}
+
+/* A version is worth a tag while any table can still be read there. */
+static bool check_readable(lm_catalog *catalog, uint64_t version, lamina_status *status) {
+    bool any_expired = false;
+    for (const lm_table *table = lm_catalog_next_table(catalog, 0); table != NULL;
+         table = lm_catalog_next_table(catalog, table->id)) {
+        const lm_schema *schema = lm_table_schema(catalog, table, version);
+        if (schema == NULL || schema->dropped) continue;
+        if (lm_table_retains(catalog, table, version, version, status)) return true;
+        any_expired = true;
+    }
+    return !any_expired;
+}
+
+/* Versions are dropped under the commit lock too, so this one stays until the tag holds it. */
+static bool add_tag(lm_catalog *catalog, const lamina_tag_entry *tag, lm_batch *batch,
+                    lamina_status *status) {
+    lm_catalog_lock(catalog);
+    const lamina_tag_entry *taken = lm_catalog_tag(catalog, tag->name);
+    bool ok = taken == NULL
+                  ? LM_RESERVE(&catalog->tags, 1, status)
+                  : lm_fail(status, LAMINA_EXISTS, "there is already a tag '%s', on version %" PRIu64,
+                            tag->name, taken->version);
+    lm_catalog_unlock(catalog);
+    lm_tag_put(batch, tag);
+    if (!ok || !check_readable(catalog, tag->version, status) ||
+        !lm_store_write(catalog->home.store, batch, status)) {
+        return false;
+    }
+    lm_catalog_lock(catalog);
+    lamina_tag_entry *tags = catalog->tags.items;
+    size_t at = catalog->tags.count++;
+    for (; at > 0 && strcmp(tags[at - 1].name, tag->name) > 0; at--) tags[at] = tags[at - 1];
+    tags[at] = *tag;
+    lm_catalog_unlock(catalog);
+    return true;
+}
+
+lamina_code lamina_tag(lamina_db *db, const char *name, uint64_t version, lamina_status *status) {
+    lm_engine *engine = db->engine;
+    if (!lm_db_writable(db, status) || !check_tag_name(name, status) ||
+        !lm_catalog_has_version(&engine->catalog, version, status)) {
+        return status->code;
+    }
+    lamina_tag_entry tag = {.version = version};
+    memcpy(tag.name, name, strlen(name) + 1);
+    lm_batch batch = {0};
+    pthread_mutex_lock(&engine->commit_lock);
+    bool ok = add_tag(&engine->catalog, &tag, &batch, status);
+    pthread_mutex_unlock(&engine->commit_lock);
+    lm_batch_free(&batch);
+    return lm_result(ok && lm_engine_sync(engine, status), status);
+}
+
+static bool remove_tag(lm_catalog *catalog, const char *name, lm_batch *batch, lamina_status *status) {
+    lamina_tag_entry *tag = lm_catalog_tag(catalog, name); /* The commit lock keeps the list still. */
+    if (tag == NULL) return lm_fail(status, LAMINA_NOT_FOUND, "there is no tag '%s'", name);
+    lm_batch_delete(batch, lm_key_named(LM_KEY_TAG, name));
+    if (!lm_store_write(catalog->home.store, batch, status)) return false;
+    lm_catalog_lock(catalog);
+    const lamina_tag_entry *end = catalog->tags.items + --catalog->tags.count;
+    memmove(tag, tag + 1, (size_t)(end - tag) * sizeof *tag);
+    lm_catalog_unlock(catalog);
+    return true;
+}
+
+lamina_code lamina_untag(lamina_db *db, const char *name, lamina_status *status) {
+    lm_engine *engine = db->engine;
+    if (!lm_db_writable(db, status) || !lm_check_name(name, "tag", status)) return status->code;
+    lm_batch batch = {0};
+    pthread_mutex_lock(&engine->commit_lock);
+    bool ok = remove_tag(&engine->catalog, name, &batch, status);
+    pthread_mutex_unlock(&engine->commit_lock);
+    lm_batch_free(&batch);
+    return lm_result(ok && lm_engine_sync(engine, status), status);
+}
+
+lamina_code lamina_list_tags(lamina_db *db, lamina_tag_entry **tags, size_t *count, lamina_status *status) {
+    lm_catalog *catalog = &db->engine->catalog;
+    *tags = NULL;
+    *count = 0;
+    if (!lm_process_usable(status)) return status->code;
+    lm_catalog_lock(catalog);
+    bool ok = LM_NEW(*tags, catalog->tags.count, status);
+    for (; ok && *count < catalog->tags.count; ++*count) (*tags)[*count] = catalog->tags.items[*count];
+    lm_catalog_unlock(catalog);
+    return lm_result(ok, status);
+}

@@ -1,0 +1,185 @@
+#include "txn/conflicts.h"
+
+#include "table/events.h"
+#include "table/slice.h"
+
+#include <inttypes.h>
+
+/* The commits to the table in (change->checked, tip]. */
+typedef struct {
+    lm_change *change;
+    uint64_t tip;
+    uint64_t changed_rows;
+    uint64_t last_row_change;
+} survey;
+
+static bool add_rival(lm_change *change, lamina_operation operation, uint64_t version,
+                      lamina_status *status) {
+    for (size_t i = 0; i < change->rivals.count; i++) {
+        const lamina_operation *known = &change->rivals.items[i].operation;
+        if (known->kind == operation.kind && known->column_id == operation.column_id) return true;
+    }
+    lm_rival rival = {operation, version};
+    return lm_arena_keep_text(&change->arena, &rival.operation.column, status) &&
+           LM_PUSH(&change->rivals, rival, status);
+}
+
+static lm_step survey_commit(void *context, const lm_table_commit *record, lamina_status *status) {
+    survey *theirs = context;
+    const lamina_commit_info *commit = &record->commit;
+    uint64_t changed_rows = commit->inserted + commit->updated + commit->deleted;
+    theirs->changed_rows += changed_rows;
+    if (changed_rows > 0) theirs->last_row_change = commit->version;
+    if (changed_rows > commit->deleted) theirs->change->rival_birth = commit->version;
+    for (size_t i = 0; i < record->operations.count; i++) {
+        if (!add_rival(theirs->change, record->operations.items[i], commit->version, status))
+            return LM_FAILED;
+    }
+    return commit->version < theirs->tip ? LM_CONTINUE : LM_STOP;
+}
+
+static bool conflict(const lm_change *change, uint64_t version, const char *what, lamina_status *status) {
+    return lm_fail(status, LAMINA_CONFLICT, "table '%s': version %" PRIu64 " %s",
+                   change->base->definition.name, version, what);
+}
+
+static const char SAME_ROW[] = "changed a row that this transaction changes too";
+
+/* One side of a comparison: a view, and the range of versions that are concurrent with the other side. */
+typedef struct {
+    const lm_view *view;
+    uint64_t after;
+    uint64_t until;
+} side;
+
+typedef struct {
+    const lm_change *change;
+    side walked;
+    side probed;
+    lm_slice slice;
+    lamina_value *values;
+    lm_buffer key;
+} comparison;
+
+/* Of the two versions in a clash, the other commit's is the one that is not provisional. */
+static uint64_t their_version(uint64_t one, uint64_t other) {
+    return lm_is_provisional(one) ? other : one;
+}
+
+static bool compare_death(const comparison *self, const lm_event *death, lamina_status *status) {
+    const lm_horizon horizon = {self->probed.until, self->probed.until};
+    uint64_t end = 0;
+    return lm_place_end(self->probed.view, horizon, death->row.place, &end, status) &&
+           (end == 0 || conflict(self->change, their_version(death->version, end), SAME_ROW, status));
+}
+
+static bool compare_birth(comparison *self, const lm_event *birth, lamina_status *status) {
+    lm_location twin;
+    if (!lm_slice_seek(&self->slice, self->walked.view, &birth->row, status) ||
+        !lm_slice_key(&self->slice, birth->row.position.row, self->values, &self->key, status) ||
+        !lm_locate_birth(self->probed.view, self->probed.after, self->probed.until,
+                         lm_buffer_bytes(&self->key), &twin, status)) {
+        return false;
+    }
+    if (!twin.found) return true;
+    lm_buffer what = {0};
+    lm_put_format(&what, "also wrote the row with key ");
+    lm_describe_key(&what, self->slice.schema, lm_buffer_bytes(&self->key));
+    lm_put_byte(&what, 0);
+    if (lm_buffer_ok(&what, status)) {
+        conflict(self->change, their_version(birth->version, twin.place.address.version), what.data, status);
+    }
+    lm_buffer_free(&what);
+    return false;
+}
+
+static lm_step compare_event(void *context, const lm_event *event, lamina_status *status) {
+    return lm_continue_if(event->birth ? compare_birth(context, event, status)
+                                       : compare_death(context, event, status));
+}
+
+/* The check is symmetric, so it walks the side that changed fewer rows and looks them up in the other. */
+static bool check_rows(const survey *theirs, const lm_home *home, const lm_view *view,
+                       lamina_status *status) {
+    const lm_change *change = theirs->change;
+    const lm_schema *schema = change->now.schema;
+    if (change->now.view->count == 0) return true;
+    lm_source own = change->now.view->sources[0];
+    const side mine = {change->now.view, 0, UINT64_MAX};
+    const side concurrent = {view, change->checked, theirs->tip};
+    bool mine_is_smaller = lm_source_size(own) <= theirs->changed_rows;
+    comparison self = {.change = change,
+                       .walked = mine_is_smaller ? mine : concurrent,
+                       .probed = mine_is_smaller ? concurrent : mine,
+                       .slice = {.home = home, .schema = schema}};
+    const lm_event_range range = {self.walked.after, self.walked.until,
+                                  .births = schema->definition.key_count > 0 && lm_change_has_births(change),
+                                  .deaths = lm_source_kills(own) > 0};
+    bool ok = LM_NEW(self.values, schema->definition.key_count, status) &&
+              lm_events_visit(self.walked.view, range, compare_event, &self, status);
+    lm_slice_free(&self.slice);
+    free(self.values);
+    lm_buffer_free(&self.key);
+    return ok;
+}
+
+static const char SAME_PARTITION[] = "changed a partition that this transaction overwrites";
+
+static lm_step check_partition(void *context, const lm_event *event, lamina_status *status) {
+    const lm_change *change = context;
+    return lm_continue_if(!lm_set_has(&change->partitions, event->row.place.partition) ||
+                          conflict(change, event->version, SAME_PARTITION, status));
+}
+
+static bool check_generation(const survey *theirs, const lm_home *home, const lm_generation *generation,
+                             lamina_status *status) {
+    lm_change *change = theirs->change;
+    if (generation->start > change->checked) {
+        if (lm_view_has_kills(change->now.view)) return conflict(change, generation->start, SAME_ROW, status);
+        if (change->partitions.count > 0) return conflict(change, generation->start, SAME_PARTITION, status);
+    }
+    const lm_event_range concurrent = {change->checked, theirs->tip, true, true};
+    return check_rows(theirs, home, generation->view, status) &&
+           (change->partitions.count == 0 ||
+            lm_events_visit(generation->view, concurrent, check_partition, change, status));
+}
+
+static bool check(const survey *theirs, lm_catalog *catalog, lamina_status *status) {
+    const lm_change *change = theirs->change;
+    const lm_table_state *now = &change->now;
+    if (now->schema->dropped)
+        return conflict(change, theirs->tip, "changed the table that this transaction drops", status);
+    if (now->restored)
+        return conflict(change, theirs->tip, "changed the table that this transaction restores", status);
+    if (lm_table_schema(catalog, change->table, theirs->tip)->dropped) {
+        conflict(change, theirs->tip, "dropped the table", status);
+        status->code = LAMINA_SCHEMA_CONFLICT;
+        return false;
+    }
+    if (theirs->changed_rows == 0) return true;
+    if (now->exclusive) {
+        return conflict(change, theirs->last_row_change, "changed the rows that this transaction replaces",
+                        status);
+    }
+    lm_generation generation;
+    if (!lm_table_generation(catalog, change->table, theirs->tip, &generation, status)) return false;
+    bool ok = check_generation(theirs, &catalog->home, &generation, status);
+    lm_view_release(generation.view);
+    return ok;
+}
+
+bool lm_change_catch_up(lm_change *change, lm_catalog *catalog, lamina_status *status) {
+    const lm_table_state *now = &change->now;
+    bool matters =
+        change->operations.count > 0 || now->exclusive || now->restored || change->partitions.count > 0;
+    if (change->table == NULL || !matters) return true;
+    survey theirs = {.change = change, .tip = lm_table_tip(catalog, change->table).version};
+    if (theirs.tip <= change->checked) return true;
+    if (!lm_table_commits_visit(catalog->home.store, change->id, change->checked + 1, false, survey_commit,
+                                &theirs, status) ||
+        !check(&theirs, catalog, status)) {
+        return false;
+    }
+    change->checked = theirs.tip;
+    return true;
+}

@@ -1,0 +1,171 @@
+#include "txn/engine.h"
+
+#include "store/process.h"
+
+#include <sched.h>
+#include <unistd.h>
+
+enum {
+    DEFAULT_BUSY_MS = 5000,
+    BUSY_POLL_MS = 10,
+    DEFAULT_CACHE_BYTES = 256 * 1024 * 1024,
+    MAX_THREADS = 256
+};
+
+/* Held while an engine starts or stops, so a directory has one at a time. */
+static pthread_mutex_t registry_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t engine_stopped = PTHREAD_COND_INITIALIZER;
+static lm_engine *engines;
+static uint64_t last_serial;
+
+static unsigned count_threads(unsigned asked) {
+    cpu_set_t processors;
+    if (asked == 0)
+        asked = sched_getaffinity(0, sizeof processors, &processors) == 0 ? CPU_COUNT(&processors) : 1;
+    return asked < MAX_THREADS ? asked : MAX_THREADS;
+}
+
+static void stop(lm_engine *engine) {
+    lm_catalog_free(&engine->catalog);
+    lm_cache_free(engine->catalog.home.cache);
+    lm_store_close(engine->catalog.home.store);
+    lm_directory_release(&engine->directory);
+    free(engine->writers.items);
+    pthread_mutex_destroy(&engine->catalog.lock);
+    pthread_mutex_destroy(&engine->commit_lock);
+    pthread_mutex_destroy(&engine->sync_lock);
+    pthread_cond_destroy(&engine->sync_ended);
+    free(engine);
+}
+
+static bool start(const lm_directory *directory, const lamina_options *options, lm_engine **started,
+                  lamina_status *status) {
+    lm_engine *engine = NULL;
+    if (!LM_NEW(engine, 1, status)) return false;
+    atomic_init(&engine->references, 1);
+    pthread_mutex_init(&engine->catalog.lock, NULL);
+    pthread_mutex_init(&engine->commit_lock, NULL);
+    pthread_mutex_init(&engine->sync_lock, NULL);
+    pthread_cond_init(&engine->sync_ended, NULL);
+    engine->directory = *directory;
+    engine->no_sync = options->no_sync;
+    engine->catalog.threads = count_threads(options->threads);
+
+    lm_home *home = &engine->catalog.home;
+    home->staging = engine->directory.staging.text;
+    if (!lm_directory_hold(&engine->directory, &home->store, status) ||
+        !lm_cache_create(options->cache_bytes == 0 ? DEFAULT_CACHE_BYTES : options->cache_bytes, &home->cache,
+                         status) ||
+        !lm_catalog_load(&engine->catalog, status) || !lm_chunks_delete_all_pending(home, status)) {
+        stop(engine);
+        return false;
+    }
+    engine->serial = ++last_serial;
+    engine->next = engines;
+    engines = engine;
+    *started = engine;
+    return true;
+}
+
+static lm_engine *find_running(const lm_directory *directory) {
+    lm_engine *engine = engines;
+    while (engine != NULL &&
+           (engine->directory.device != directory->device || engine->directory.inode != directory->inode)) {
+        engine = engine->next;
+    }
+    return engine;
+}
+
+/* False if its last reference has gone, and it is about to stop. */
+static bool try_to_hold(lm_engine *engine) {
+    size_t references = atomic_load(&engine->references);
+    while (references > 0) {
+        if (atomic_compare_exchange_weak(&engine->references, &references, references + 1)) return true;
+    }
+    return false;
+}
+
+static bool join_or_start(const lm_directory *directory, const lamina_options *options, lm_engine **engine,
+                          lamina_status *status) {
+    pthread_mutex_lock(&registry_lock);
+    while ((*engine = find_running(directory)) != NULL && !try_to_hold(*engine)) {
+        pthread_cond_wait(&engine_stopped, &registry_lock);
+    }
+    bool ok = *engine != NULL || start(directory, options, engine, status);
+    pthread_mutex_unlock(&registry_lock);
+    return ok;
+}
+
+bool lm_engine_open(const char *path, const lamina_options *options, lm_engine **engine,
+                    lamina_status *status) {
+    lm_directory directory;
+    if (!lm_process_usable(status) ||
+        !lm_directory_find(path, !options->read_only && !options->must_exist, &directory, status)) {
+        return false;
+    }
+    int64_t patience_ms = options->busy_timeout_ms == 0 ? DEFAULT_BUSY_MS : options->busy_timeout_ms;
+    for (; !join_or_start(&directory, options, engine, status); patience_ms -= BUSY_POLL_MS) {
+        if (status->code != LAMINA_LOCKED || patience_ms <= 0) return false;
+        usleep(BUSY_POLL_MS * 1000);
+    }
+    return true;
+}
+
+lm_engine *lm_engine_hold(lm_engine *engine) {
+    lm_reference(&engine->references);
+    return engine;
+}
+
+void lm_engine_release(lm_engine *engine) {
+    if (!lm_unreference(&engine->references)) return;
+    pthread_mutex_lock(&registry_lock);
+    lm_engine **link = &engines;
+    while (*link != engine) link = &(*link)->next;
+    *link = engine->next;
+    stop(engine);
+    pthread_cond_broadcast(&engine_stopped);
+    pthread_mutex_unlock(&registry_lock);
+}
+
+bool lm_engine_sync(lm_engine *engine, lamina_status *status) {
+    if (engine->no_sync) return true;
+    atomic_fetch_add(&engine->syncs, 1);
+    if (lm_store_sync(engine->catalog.home.store, status)) return true;
+    /* The batch was written, so the caller must hear that its fate is unknown, not that it was refused. */
+    if (status->code == LAMINA_READ_ONLY) status->code = LAMINA_IO;
+    return false;
+}
+
+static bool sync_for_all(lm_engine *engine, lamina_status *status) {
+    lm_catalog *catalog = &engine->catalog;
+    lm_moment written = lm_catalog_tip(catalog);
+    if (!lm_engine_sync(engine, status)) return false;
+    lm_catalog_lock(catalog);
+    catalog->visible = written;
+    lm_catalog_unlock(catalog);
+    return true;
+}
+
+bool lm_engine_make_visible(lm_engine *engine, uint64_t version, lamina_status *status) {
+    bool ok = true;
+    pthread_mutex_lock(&engine->sync_lock);
+    while (ok && lm_catalog_visible(&engine->catalog).version < version) {
+        if (engine->syncing) {
+            pthread_cond_wait(&engine->sync_ended, &engine->sync_lock);
+            continue;
+        }
+        engine->syncing = true;
+        pthread_mutex_unlock(&engine->sync_lock);
+        ok = sync_for_all(engine, status);
+        pthread_mutex_lock(&engine->sync_lock);
+        engine->syncing = false;
+        pthread_cond_broadcast(&engine->sync_ended);
+    }
+    pthread_mutex_unlock(&engine->sync_lock);
+    return ok;
+}
+
+bool lm_db_writable(const lamina_db *db, lamina_status *status) {
+    return lm_process_usable(status) &&
+           (!db->read_only || lm_fail(status, LAMINA_READ_ONLY, "the database was opened read-only"));
+}

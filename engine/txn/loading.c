@@ -1,0 +1,69 @@
+#include "txn/loading.h"
+
+#include "store/process.h"
+#include "txn/txn.h"
+
+struct lm_guard {
+    lamina_txn *txn;
+    lm_change *change; /* NULL if the table did not exist. */
+    lm_table_state saved;
+    char name[LAMINA_MAX_NAME_BYTES + 1];
+};
+
+bool lm_db_scratch_file(lamina_db *db, int *fd, lamina_status *status) {
+    return lm_process_usable(status) && lm_scratch_file(db->engine->directory.staging.text, fd, status);
+}
+
+unsigned lm_txn_threads(const lamina_txn *txn) {
+    return lm_txn_catalog(txn)->threads;
+}
+
+bool lm_guard_open(lamina_txn *txn, const char *table, lm_guard **guard, lamina_status *status) {
+    lm_change *change = NULL;
+    *guard = NULL;
+    if (!lm_txn_writable(txn, status) || !lm_check_name(table, "table", status)) return false;
+    lamina_table_id id = lm_txn_named(txn, table);
+    if ((id != 0 && !lm_txn_change(txn, id, NULL, &change, status)) || !LM_NEW(*guard, 1, status))
+        return false;
+    (*guard)->txn = lm_txn_hold(txn);
+    (*guard)->change = change;
+    memcpy((*guard)->name, table, strlen(table) + 1);
+    txn->open_statements++;
+    if (change == NULL) return true;
+
+    (*guard)->saved = change->now;
+    lm_schema_hold(change->now.schema);
+    lm_view_hold(change->now.view);
+    /* Or a write would append to the saved view in place. */
+    lm_tail *tail = lm_view_last_tail(change->now.view);
+    if (tail != NULL) atomic_store(&tail->sealed, true);
+    return true;
+}
+
+static void forget_new_table(lamina_txn *txn, const char *name) {
+    lm_change *change = lm_txn_find_change(txn, lm_txn_named(txn, name));
+    if (change == NULL || change->table != NULL) return;
+    size_t at = 0;
+    while (txn->changes.items[at] != change) at++;
+    memmove(&txn->changes.items[at], &txn->changes.items[at + 1],
+            (--txn->changes.count - at) * sizeof(lm_change *));
+    lm_change_clear(change);
+    free(change);
+}
+
+void lm_guard_close(lm_guard *guard, bool keep) {
+    if (guard == NULL || lm_process_forked()) return;
+    lamina_txn *txn = guard->txn;
+    lm_table_state unwanted = guard->saved;
+    if (!keep && !txn->ended && guard->change != NULL) {
+        unwanted = guard->change->now;
+        guard->change->now = guard->saved;
+    } else if (!keep && !txn->ended) {
+        forget_new_table(txn, guard->name);
+    }
+    lm_schema_release(unwanted.schema);
+    lm_view_release(unwanted.view);
+    txn->open_statements--;
+    lm_txn_release(txn);
+    free(guard);
+}

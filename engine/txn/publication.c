@@ -1,0 +1,171 @@
+#include "txn/publication.h"
+
+bool lm_publication_plan(lm_publication *publication, lm_change *change, lm_catalog *catalog,
+                         lamina_status *status) {
+    lm_table_size tip = {0};
+    publication->change = change;
+    if (change->table != NULL) {
+        publication->table = change->table;
+        tip = lm_table_tip(catalog, change->table);
+        publication->tip_schema = lm_table_schema(catalog, change->table, tip.version);
+    } else if (lm_table_create(change->id, &publication->created, status)) {
+        publication->table = publication->created;
+    } else {
+        return false;
+    }
+    lm_table_commit *record = &publication->record;
+    record->commit = change->counts;
+    record->rows = tip.rows + change->counts.inserted - change->counts.deleted;
+    record->next_row_id = publication->table->next_row_id + change->now.new_rows;
+    /* Replacing no rows needs no new generation. */
+    publication->starts_generation = change->table == NULL || (change->now.replaces && tip.rows > 0);
+    return lm_rebase(change, publication->tip_schema, tip.version, &publication->rebased, status) &&
+           lm_operations_between(publication->tip_schema, publication->rebased.schema, &record->operations,
+                                 status) &&
+           lm_change_row_operations(change, &record->operations, status);
+}
+
+static bool stage_part(lm_publication *self, const lm_view *view, lm_part *own, lm_numbering numbering,
+                       lm_batch *batch, lamina_status *status) {
+    lm_descriptor descriptor = own->descriptor;
+    lm_source numbered = {0};
+    descriptor.numbering = numbering;
+    if (!LM_NEW(descriptor.layouts, descriptor.layout_count, status)) return false;
+    bool ok = true;
+    for (size_t i = 0; ok && i < descriptor.layout_count; i++) {
+        ok = lm_rebased_layout(&self->rebased, own->descriptor.layouts[i], &descriptor.layouts[i], status);
+    }
+    ok = ok && lm_part_open(own->home, &descriptor, &numbered.part, status) &&
+         lm_view_edit(view, NULL, &numbered, 1, &self->view, status);
+    if (ok) lm_part_enlist(numbered.part, self->table->id, self->generation, batch);
+    for (size_t i = 0; i < descriptor.layout_count; i++) lm_layout_release(descriptor.layouts[i]);
+    free(descriptor.layouts);
+    lm_source_release(numbered);
+    return ok;
+}
+
+static bool stage_entry(lm_publication *self, const lm_entry *own, lm_numbering numbering, lm_buffer *record,
+                        lm_batch *batch, lamina_status *status) {
+    lm_address address = {numbering.version, lm_number_row(numbering, own->place.address.row_id)};
+    lm_entry draft = {.place = {own->place.partition, address},
+                      .killed_version = own->killed_version,
+                      .key = own->key,
+                      .values = own->values};
+    lm_entry *entry = NULL;
+    bool ok =
+        (own->layout == NULL || lm_rebased_layout(&self->rebased, own->layout, &draft.layout, status)) &&
+        lm_entry_copy(&draft, &entry, status);
+    if (ok) {
+        lm_tail_append(self->entries, entry);
+        lm_buffer_clear(record);
+        lm_put_entry(record, entry);
+        lm_batch_put(batch, lm_entry_key(entry, self->table->id, self->generation), record);
+    }
+    lm_entry_release(entry);
+    lm_layout_release(draft.layout);
+    return ok;
+}
+
+static bool stage_tail(lm_publication *self, lm_view *view, const lm_tail *own, lm_numbering numbering,
+                       lm_batch *batch, lamina_status *status) {
+    uint32_t count = lm_tail_count(own);
+    lm_buffer record = {0};
+    bool ok =
+        lm_tail_create(count, &self->entries, status) && lm_view_make_room(view, count, &self->view, status);
+    for (uint32_t i = 0; ok && i < count; i++) {
+        ok = stage_entry(self, lm_tail_entry(own, i), numbering, &record, batch, status);
+    }
+    lm_buffer_free(&record);
+    return ok;
+}
+
+static bool stage_rows(lm_publication *self, lm_catalog *catalog, uint64_t version, lm_batch *batch,
+                       lamina_status *status) {
+    const lm_view *own = self->change->now.view;
+    const lm_numbering numbering = {version, self->table->next_row_id};
+    lm_generation generation = {.start = version, .view = lm_view_empty()};
+    if (self->starts_generation) {
+        lm_batch_put_bytes(batch, LM_KEY(LM_KEY_GENERATION, self->table->id, version), lm_bytes_of(""));
+    } else if (own->count == 0) {
+        return true;
+    } else if (!lm_table_generation(catalog, self->table, version, &generation, status)) {
+        return false;
+    }
+    self->generation = generation.start;
+    bool ok = true;
+    if (own->count == 0) {
+        self->view = lm_view_empty();
+    } else if (own->sources[0].part != NULL) {
+        ok = stage_part(self, generation.view, own->sources[0].part, numbering, batch, status);
+    } else {
+        ok = stage_tail(self, generation.view, own->sources[0].tail, numbering, batch, status);
+    }
+    lm_view_release(generation.view); /* The catalog still holds it. */
+    return ok;
+}
+
+static bool make_room(lm_catalog *catalog, lm_table *table, lamina_status *status) {
+    lm_catalog_lock(catalog);
+    bool ok = LM_RESERVE(&table->schemas, 1, status) && LM_RESERVE(&table->generations, 1, status) &&
+              LM_RESERVE(&table->loaded, 1, status);
+    lm_catalog_unlock(catalog);
+    return ok;
+}
+
+bool lm_publication_stage(lm_publication *publication, lm_catalog *catalog, lm_moment moment,
+                          const char *message, lm_batch *batch, lamina_status *status) {
+    lm_table_commit *record = &publication->record;
+    const lm_schema *schema = publication->rebased.schema;
+    record->commit.version = moment.version;
+    record->commit.time = moment.time;
+    record->message = message;
+    lm_table_commit_put(batch, publication->table->id, record);
+    if (schema != publication->tip_schema)
+        lm_schema_put(batch, publication->table->id, moment.version, schema);
+    return stage_rows(publication, catalog, moment.version, batch, status) &&
+           make_room(catalog, publication->table, status);
+}
+
+static void show_rows(lm_publication *self) {
+    lm_table *table = self->table;
+    if (self->starts_generation) {
+        if (table->generations.count > 0)
+            table->generations.items[table->generations.count - 1].end = self->generation;
+        table->generations.items[table->generations.count++] = (lm_generation){.start = self->generation};
+        table->loaded.items[table->loaded.count++] = self->generation;
+    }
+    if (self->view == NULL) return;
+    if (self->entries != NULL) lm_tail_append_all(lm_view_last_tail(self->view), self->entries);
+    lm_generation *generation = &table->generations.items[table->generations.count - 1];
+    lm_view *replaced = generation->view;
+    generation->view = self->view;
+    self->view = replaced;
+    /* The chunks now belong to the numbered part. */
+    lm_view_set_pending(self->change->now.view, false);
+}
+
+void lm_publication_show(lm_publication *publication, lm_catalog *catalog) {
+    lm_table *table = publication->table;
+    const lm_table_commit *record = &publication->record;
+    lm_schema *schema = publication->rebased.schema;
+    if (publication->created != NULL) lm_catalog_add_table(catalog, table);
+    publication->created = NULL;
+    publication->change->table = table;
+    if (schema != publication->tip_schema) {
+        table->schemas.items[table->schemas.count++] =
+            (lm_schema_version){record->commit.version, lm_schema_hold(schema)};
+    }
+    show_rows(publication);
+    memmove(&table->recent[1], &table->recent[0], sizeof table->recent - sizeof table->recent[0]);
+    table->recent[0] = (lm_table_size){record->commit.version, record->rows};
+    table->next_row_id = record->next_row_id;
+}
+
+void lm_publication_free(lm_publication *publication) {
+    lm_table_free(publication->created);
+    lm_rebased_free(&publication->rebased);
+    free(publication->record.operations.items);
+    lm_view_release(publication->view);
+    lm_tail_release(publication->entries);
+    *publication = (lm_publication){0};
+}

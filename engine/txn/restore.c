@@ -1,0 +1,165 @@
+/* Going back: both write an ordinary statement, under the old row ids, from a feed of changes. */
+#include "table/alter.h"
+#include "table/feed.h"
+#include "txn/delta.h"
+#include "txn/txn.h"
+
+#include <inttypes.h>
+
+static bool begin_going_back(lamina_txn *txn, lamina_table_id table, uint64_t version, lm_change **change,
+                             lamina_status *status) {
+    if (!lm_txn_change(txn, table, NULL, change, status)) return false;
+    const char *name = (*change)->now.schema->definition.name;
+    if ((*change)->now.written) {
+        return lm_fail(status, LAMINA_INVALID,
+                       "a restore or revert must be the transaction's first write to table '%s'", name);
+    }
+    if (version > txn->pin.version) {
+        return lm_fail(status, LAMINA_NOT_FOUND, "there is no version %" PRIu64 ": the latest is %" PRIu64,
+                       version, txn->pin.version);
+    }
+    const lm_schema *past = lm_table_schema(lm_txn_catalog(txn), (*change)->table, version);
+    if (past == NULL || past->dropped) {
+        return lm_fail(status, LAMINA_NOT_FOUND, "table '%s' did not exist at version %" PRIu64, name,
+                       version);
+    }
+    return lm_table_retains(lm_txn_catalog(txn), (*change)->table, version, version, status);
+}
+
+static bool open_difference(lm_feed *feed, const lamina_txn *txn, const lm_change *change,
+                            const lm_schema *schema, uint64_t from, uint64_t to, lamina_status *status) {
+    const lm_feed_plan plan = {lm_txn_catalog(txn), change->table, schema, LAMINA_NET_CHANGE, from, to};
+    return lm_feed_open(feed, &plan, status);
+}
+
+static lm_delta start_delta(const lamina_txn *txn, const lm_change *change, const lm_schema *schema) {
+    return (lm_delta){.home = &lm_txn_catalog(txn)->home,
+                      .schema = schema,
+                      .version = lm_change_next_version(change),
+                      .only_appends = true};
+}
+
+/* Makes a row what the feed's change leads to. It is now at `present`, if the change has a `before`. */
+static bool write_change(lm_delta *delta, const lm_feed *feed, const lm_place *present,
+                         lamina_status *status) {
+    const lamina_change *change = &feed->change;
+    if (change->after == NULL) return lm_delta_delete(delta, *present, status);
+    return lm_delta_write(delta, change->row_id, change->before == NULL ? NULL : present, change->after,
+                          status);
+}
+
+static bool restore_rows(const lamina_txn *txn, lm_change *change, const lm_schema *schema, uint64_t version,
+                         lamina_status *status) {
+    lm_delta delta = start_delta(txn, change, schema);
+    lm_feed feed;
+    bool ok = open_difference(&feed, txn, change, schema, txn->pin.version, version, status);
+    for (bool found = true; ok && found;) {
+        ok = lm_feed_next(&feed, &found, status) &&
+             (!found || feed.equal || write_change(&delta, &feed, &feed.before.place, status));
+    }
+    ok = ok && lm_delta_finish(&delta, NULL, status) && lm_delta_apply(&delta, change, false, status);
+    lm_feed_free(&feed);
+    lm_delta_free(&delta);
+    return ok;
+}
+
+lamina_code lamina_restore(lamina_txn *txn, lamina_table_id table, uint64_t version, lamina_status *status) {
+    if (!lm_txn_writable(txn, status)) return status->code;
+    if (lamina_txn_replays(txn)) return lm_result(true, status);
+    lm_change *change = NULL;
+    lm_schema *schema = NULL;
+    bool ok =
+        lm_txn_sees(txn, table, true, status) && begin_going_back(txn, table, version, &change, status) &&
+        lm_txn_name_is_free(txn, change->now.schema->definition.name, table, status) &&
+        lm_schema_restore(change->now.schema, lm_table_schema(lm_txn_catalog(txn), change->table, version),
+                          &schema, status) &&
+        restore_rows(txn, change, schema, version, status);
+    if (ok) {
+        lm_schema_release(change->now.schema);
+        change->now.schema = lm_schema_hold(schema);
+        change->now.restored = true;
+    }
+    lm_schema_release(schema);
+    return lm_result(ok, status);
+}
+
+typedef struct {
+    uint64_t version;
+    lm_feed undo;  /* From the commit back to the version before it. */
+    lm_feed since; /* From the commit to the present. Both go by row id. */
+    bool since_goes_on;
+    lm_delta delta;
+} reversal;
+
+static bool refuse_revert(const reversal *self, const char *what, uint64_t by, lamina_status *status) {
+    return lm_fail(status, LAMINA_CONFLICT,
+                   "cannot revert version %" PRIu64 " of table '%s': version %" PRIu64
+                   " has changed %s since",
+                   self->version, self->delta.schema->definition.name, by, what);
+}
+
+static bool undo_change(reversal *self, lamina_status *status) {
+    const lamina_change *undo = &self->undo.change;
+    const lm_schema *schema = self->delta.schema;
+    while (self->since_goes_on && self->since.change.row_id < undo->row_id) {
+        if (!lm_feed_next(&self->since, &self->since_goes_on, status)) return false;
+    }
+    bool rewritten = self->since_goes_on && self->since.change.row_id == undo->row_id;
+    if (rewritten && !self->since.equal)
+        return refuse_revert(self, "one of its rows", self->since.change.version, status);
+    if (self->undo.equal) return true;
+    for (size_t i = 0; undo->after != NULL && i < schema->width; i++) {
+        if (lm_is_null(&undo->after[i]) || lm_type_equal(undo->after[i].type, lm_schema_type_at(schema, i)))
+            continue;
+        return lm_fail(status, LAMINA_CONFLICT,
+                       "cannot revert version %" PRIu64 ": column '%s' has had its type taken back",
+                       self->version, lm_schema_name_at(schema, i));
+    }
+    return write_change(&self->delta, &self->undo,
+                        rewritten ? &self->since.after.place : &self->undo.before.place, status);
+}
+
+static bool check_revertible(const lamina_txn *txn, const lm_change *change, uint64_t version,
+                             lamina_status *status) {
+    lm_table_commit record;
+    return lm_table_commit_at(lm_txn_catalog(txn)->home.store, change->id, version, &record, status) &&
+           (record.commit.version == version ||
+            lm_fail(status, LAMINA_NOT_FOUND, "version %" PRIu64 " is not a commit to table '%s'", version,
+                    change->now.schema->definition.name));
+}
+
+static bool revert_rows(const lamina_txn *txn, lm_change *change, uint64_t version, lamina_status *status) {
+    const lm_schema *schema = change->now.schema;
+    reversal self = {.version = version, .since_goes_on = true, .delta = start_delta(txn, change, schema)};
+    lm_snapshot before = {0};
+    self.delta.has_new_keys = true;
+    bool ok = open_difference(&self.undo, txn, change, schema, version, version - 1, status) &&
+              open_difference(&self.since, txn, change, schema, version, txn->pin.version, status);
+    for (bool found = true; ok && found;) {
+        ok = lm_feed_next(&self.undo, &found, status) && (!found || undo_change(&self, status));
+    }
+    ok = ok && lm_txn_snapshot(txn, change->id, &before, status) &&
+         lm_delta_finish(&self.delta, &before, status) && lm_delta_apply(&self.delta, change, false, status);
+    if (!ok && self.delta.repeated_key.size > 0) {
+        status->code = LAMINA_CONFLICT;
+        lm_status_prefix(status, "cannot revert version %" PRIu64, version);
+    }
+    /* A row that comes back has no kill, by which another revert of the same commit would be noticed. */
+    if (ok && self.delta.births > self.delta.deaths - self.delta.deletes) change->now.exclusive = true;
+    lm_snapshot_free(&before);
+    lm_feed_free(&self.undo);
+    lm_feed_free(&self.since);
+    lm_delta_free(&self.delta);
+    return ok;
+}
+
+lamina_code lamina_revert(lamina_txn *txn, lamina_table_id table, uint64_t version, lamina_status *status) {
+    if (!lm_txn_writable(txn, status)) return status->code;
+    if (lamina_txn_replays(txn)) return lm_result(true, status);
+    lm_change *change = NULL;
+    bool ok = lm_txn_sees(txn, table, false, status) &&
+              begin_going_back(txn, table, version, &change, status) &&
+              check_revertible(txn, change, version, status) && revert_rows(txn, change, version, status);
+    if (ok) change->now.reverted = true;
+    return lm_result(ok, status);
+}

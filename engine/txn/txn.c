@@ -1,0 +1,163 @@
+/* Beginning and ending transactions. */
+#include "txn/txn.h"
+
+#include "base/clock.h"
+#include "store/process.h"
+
+static bool create(lamina_db *db, lamina_txn **txn, lamina_status *status) {
+    if (!LM_NEW(*txn, 1, status)) return false;
+    (*txn)->references = 1;
+    (*txn)->engine = lm_engine_hold(db->engine);
+    (*txn)->ended = true; /* Until it is pinned. */
+    return true;
+}
+
+static bool resolve_number(lm_catalog *catalog, const lamina_point *point, uint64_t *version,
+                           lamina_status *status) {
+    *version = point->version;
+    switch (point->kind) {
+    case LAMINA_AT_VERSION:
+        return lm_catalog_has_version(catalog, point->version, status);
+    case LAMINA_AT_TIME:
+        return lm_commit_at_time(catalog->home.store, lm_catalog_visible(catalog), point->time, version,
+                                 status);
+    case LAMINA_AT_TAG:
+        return lm_check_name(point->tag, "tag", status);
+    case LAMINA_LATEST:
+        return true;
+    }
+    return lm_fail(status, LAMINA_INVALID, "a point in history is of an unknown kind");
+}
+
+/* The latest version and a tag's are read under the same lock that pins them, so they cannot be dropped
+ * in between. */
+static bool pin(lamina_txn *txn, const lamina_point *point, lamina_status *status) {
+    lm_catalog *catalog = lm_txn_catalog(txn);
+    if (!resolve_number(catalog, point, &txn->pin.version, status)) return false;
+    lm_catalog_lock(catalog);
+    const lamina_tag_entry *tag = point->kind == LAMINA_AT_TAG ? lm_catalog_tag(catalog, point->tag) : NULL;
+    if (tag != NULL) txn->pin.version = tag->version;
+    if (point->kind == LAMINA_LATEST) txn->pin.version = catalog->visible.version;
+    txn->ended = point->kind == LAMINA_AT_TAG && tag == NULL;
+    if (!txn->ended) lm_pin_add(catalog, &txn->pin);
+    lm_catalog_unlock(catalog);
+    return !txn->ended || lm_fail(status, LAMINA_NOT_FOUND, "there is no tag '%s'", point->tag);
+}
+
+static lamina_code finish_beginning(bool ok, lamina_txn **txn, lamina_status *status) {
+    if (!ok) {
+        lamina_txn_close(*txn);
+        *txn = NULL;
+    }
+    return lm_result(ok, status);
+}
+
+static const lamina_point LATEST = {.kind = LAMINA_LATEST};
+
+lamina_code lamina_begin_read(lamina_db *db, const lamina_point *point, lamina_txn **txn,
+                              lamina_status *status) {
+    *txn = NULL;
+    bool ok = lm_process_usable(status) && create(db, txn, status) &&
+              pin(*txn, point == NULL ? &LATEST : point, status);
+    return finish_beginning(ok, txn, status);
+}
+
+bool lm_txn_check_time(const lamina_txn *txn, lm_moment last, lamina_status *status) {
+    if (!txn->options.has_time) return true;
+    char text[LM_DESCRIPTION_SIZE];
+    char last_text[LM_DESCRIPTION_SIZE];
+    lamina_value time = {.type.kind = LAMINA_TIMESTAMP, .integer = txn->options.time};
+    if (!lm_value_cast(&time, time.type, &time, status)) return lm_fail_in(status, "the commit's time");
+    if (time.integer > lm_clock_now()) {
+        return lm_fail(status, LAMINA_INVALID, "the commit's time, %s, is in the future",
+                       lm_value_describe(&time, text));
+    }
+    if (last.version == 0 || time.integer > last.time) return true;
+    const lamina_value last_time = {.type = time.type, .integer = last.time};
+    return lm_fail(status, LAMINA_INVALID, "the commit's time, %s, is not after that of the last commit, %s",
+                   lm_value_describe(&time, text), lm_value_describe(&last_time, last_text));
+}
+
+static bool take_options(lamina_txn *txn, const lamina_txn_options *options, lamina_status *status) {
+    lm_catalog *catalog = lm_txn_catalog(txn);
+    bool done = false;
+    txn->options = *options;
+    if (!lm_check_note(options->message, "message", status) ||
+        !lm_arena_keep_text(&txn->arena, &txn->options.message, status)) {
+        return false;
+    }
+    if (options->job != NULL &&
+        (!lm_check_name(options->job, "job", status) ||
+         !lm_arena_keep_text(&txn->arena, &txn->options.job, status) ||
+         !lm_job_find(catalog->home.store, options->job, &txn->first_commit, &done, status))) {
+        return false;
+    }
+    txn->writer.job = txn->options.job;
+    return done || !options->has_time || lm_txn_check_time(txn, lm_catalog_tip(catalog), status);
+}
+
+lamina_code lamina_begin(lamina_db *db, const lamina_txn_options *options, lamina_txn **txn,
+                         lamina_status *status) {
+    *txn = NULL;
+    bool ok = lm_db_writable(db, status) && create(db, txn, status) &&
+              (options == NULL || take_options(*txn, options, status));
+    if (ok) (*txn)->pin.may_write = true;
+    return finish_beginning(ok && pin(*txn, &LATEST, status), txn, status);
+}
+
+void lm_txn_end(lamina_txn *txn) {
+    if (txn->ended) return;
+    txn->ended = true;
+    lm_catalog *catalog = lm_txn_catalog(txn);
+    lm_catalog_lock(catalog);
+    lm_pin_remove(catalog, &txn->pin);
+    lm_writer_leave(txn->engine, &txn->writer);
+    lm_catalog_unlock(catalog);
+    for (size_t i = 0; i < txn->changes.count; i++) lm_change_clear(txn->changes.items[i]);
+    while (txn->reads.count > 0) lm_reads_free(&txn->reads.items[--txn->reads.count]);
+    txn->questions.count = 0;
+}
+
+lamina_txn *lm_txn_hold(lamina_txn *txn) {
+    txn->references++;
+    return txn;
+}
+
+void lm_txn_release(lamina_txn *txn) {
+    if (--txn->references > 0) return;
+    for (size_t i = 0; i < txn->changes.count; i++) free(txn->changes.items[i]);
+    free(txn->changes.items);
+    free(txn->reads.items);
+    free(txn->questions.items);
+    free(txn->writer.tables.items);
+    lm_arena_free(&txn->arena);
+    lm_engine_release(txn->engine);
+    free(txn);
+}
+
+void lamina_txn_close(lamina_txn *txn) {
+    if (txn == NULL || lm_process_forked()) return;
+    lm_txn_end(txn);
+    lm_txn_release(txn);
+}
+
+uint64_t lamina_txn_version(const lamina_txn *txn) {
+    return txn->pin.version;
+}
+
+bool lamina_txn_replays(const lamina_txn *txn) {
+    return txn->first_commit.replayed;
+}
+
+bool lm_txn_usable(const lamina_txn *txn, lamina_status *status) {
+    return lm_process_usable(status) &&
+           (!txn->ended || lm_fail(status, LAMINA_CLOSED, "the transaction has ended"));
+}
+
+bool lm_txn_writable(const lamina_txn *txn, lamina_status *status) {
+    if (!lm_txn_usable(txn, status)) return false;
+    if (!txn->pin.may_write)
+        return lm_fail(status, LAMINA_READ_ONLY, "a pinned version cannot be written to");
+    if (txn->settled) return lm_fail(status, LAMINA_INVALID, "the transaction is being committed");
+    return lm_writer_alive(&txn->writer, status);
+}

@@ -1,0 +1,70 @@
+/* A transaction: a pinned version, and the changes on top of it. */
+#ifndef LM_TXN_TXN_H
+#define LM_TXN_TXN_H
+
+#include "table/snapshot.h"
+#include "txn/change.h"
+#include "txn/engine.h"
+#include "txn/reads.h"
+#include "txn/writers.h"
+
+struct lamina_txn {
+    size_t references; /* Its own, and one for each handle made from it. */
+    lm_engine *engine;
+    lm_pin pin;
+    lamina_txn_options options;
+    lm_writer writer;
+    bool ended;
+    bool settled; /* A commit has begun, and only another one or a close may follow. */
+    size_t open_statements;
+    lamina_commit_info first_commit; /* Of its job, if `replayed`. */
+
+    LM_LIST(lm_change *) changes;
+    LM_LIST(lm_reads) reads;
+
+    LM_LIST(lamina_question) questions;
+    size_t next_question;
+    unsigned rounds_of_questions;
+    lm_arena arena;
+};
+
+lamina_txn *lm_txn_hold(lamina_txn *txn);
+void lm_txn_release(lamina_txn *txn);
+
+/* Lets go of the version, and of all that was not committed. */
+void lm_txn_end(lamina_txn *txn);
+
+static inline lm_catalog *lm_txn_catalog(const lamina_txn *txn) {
+    return &txn->engine->catalog;
+}
+
+bool lm_txn_usable(const lamina_txn *txn, lamina_status *status);
+bool lm_txn_writable(const lamina_txn *txn, lamina_status *status);
+
+/* Checks the time that a backfill names against the last commit. */
+bool lm_txn_check_time(const lamina_txn *txn, lm_moment last, lamina_status *status);
+
+/* Both give NULL if there is none. The second also gives that of a dropped table. */
+lm_change *lm_txn_find_change(const lamina_txn *txn, lamina_table_id id);
+lm_schema *lm_txn_schema(const lamina_txn *txn, lamina_table_id id);
+
+/* The table that has the name in this transaction, or 0. */
+lamina_table_id lm_txn_named(const lamina_txn *txn, const char *name);
+
+/* Fails with LAMINA_EXISTS if a table other than `id` has the name. */
+bool lm_txn_name_is_free(const lamina_txn *txn, const char *name, lamina_table_id id, lamina_status *status);
+
+/* Fails with LAMINA_NOT_FOUND unless the transaction sees the table. */
+bool lm_txn_sees(const lamina_txn *txn, lamina_table_id id, bool dropped_too, lamina_status *status);
+
+/* For a statement on a table that the transaction sees, or with `created` on a new one. */
+bool lm_txn_change(lamina_txn *txn, lamina_table_id id, lm_schema *created, lm_change **change,
+                   lamina_status *status);
+
+/* Of a table that the transaction sees. Errors: EXPIRED. */
+bool lm_txn_snapshot(const lamina_txn *txn, lamina_table_id id, lm_snapshot *snapshot, lamina_status *status);
+
+/* `*reads` is NULL if they need no recording. It lasts until the next call. */
+bool lm_txn_reads(lamina_txn *txn, lamina_table_id id, lm_reads **reads, lamina_status *status);
+
+#endif

@@ -1,0 +1,31 @@
+/* A statement that is being written. write.c has its life, and write_rows.c what it does with each row. */
+#ifndef LM_TXN_WRITE_H
+#define LM_TXN_WRITE_H
+
+#include "txn/handles.h"
+#include "txn/sweep.h"
+
+struct lamina_write {
+    lamina_table *table;
+    lm_change *change; /* NULL once the write has finished or failed. */
+    lamina_write_mode mode;
+    bool by_partition;   /* An overwrite that leaves the other partitions alone. */
+    lamina_value *fixed; /* For each partition column, its value or absent. NULL if none is named. */
+    lm_delta delta;
+    uint64_t new_rows;
+    lm_set partitions; /* That an overwrite has written. */
+    lm_marks given;    /* The rows that a sync has matched. */
+
+    lamina_value *row;
+    lm_slice slice;
+    lm_location located;
+    lm_buffer key;
+    lm_arena arena;
+};
+
+bool lm_write_usable(const lamina_write *write, lamina_status *status);
+
+/* Ends the write unless `ok`, which it returns. */
+bool lm_write_goes_on(lamina_write *write, bool ok);
+
+#endif
