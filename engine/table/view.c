@@ -29,7 +29,9 @@ static void insert_in_order(lm_view *view, lm_source source) {
 }
 
 bool lm_view_create(const lm_source *sources, size_t count, lm_view **view, lamina_status *status) {
-    return lm_view_edit(&empty_view, NULL, sources, count, view, status);
+    if (!allocate(count, view, status)) return false;
+    for (size_t i = 0; i < count; i++) insert_in_order(*view, sources[i]);
+    return true;
 }
 
 lm_view *lm_view_empty(void) {
