@@ -459,7 +459,7 @@ lamina_code lamina_aggregate(lamina_table *table, const lamina_aggregation *aggr
 typedef struct lamina_write lamina_write;
 
 typedef enum {
-    LAMINA_APPEND,    /* Rows are added; with the property insert.mode = 'replace', they replace the table. */
+    LAMINA_APPEND,    /* Rows are added. */
     LAMINA_OVERWRITE, /* Rows replace the table, or with `partition` the partitions that they are in. */
     LAMINA_UPSERT,    /* A row updates the one with its key, which keeps absent columns, or is added. */
     LAMINA_SYNC,      /* As UPSERT, but equal rows are left alone and rows not given are deleted. */

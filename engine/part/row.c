@@ -29,7 +29,7 @@ bool lm_layout_equal(const lm_layout *left, const lm_layout *right) {
     return true;
 }
 
-bool lm_layout_find(const lm_layout *layout, uint32_t id, size_t hint, size_t *index) {
+bool lm_layout_has(const lm_layout *layout, uint32_t id, size_t hint, size_t *index) {
     for (size_t tried = 0; tried < layout->count; tried++, hint++) {
         if (hint >= layout->count) hint = 0;
         if (layout->columns[hint].id == id) {

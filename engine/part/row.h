@@ -68,7 +68,7 @@ void lm_layout_release(lm_layout *layout); /* Accepts NULL. */
 bool lm_layout_equal(const lm_layout *left, const lm_layout *right);
 
 /* Looks at `hint` first. False if the layout has no such column. */
-bool lm_layout_find(const lm_layout *layout, uint32_t id, size_t hint, size_t *index);
+bool lm_layout_has(const lm_layout *layout, uint32_t id, size_t hint, size_t *index);
 
 void lm_put_type(lm_buffer *buffer, lamina_type type);
 lamina_type lm_take_type(lm_parser *parser);

@@ -93,7 +93,7 @@ static bool write_block(lm_part_writer *writer, block_stream *stream, lamina_sta
 static bool set_up_builder(lm_part_writer *writer, block_stream *stream, const lm_layout *layout,
                            lamina_status *status) {
     for (size_t i = 0; layout != NULL && i < writer->plan.key_count; i++) {
-        if (lm_layout_find(layout, writer->plan.key_ids[i], 0, &writer->key_columns[i])) continue;
+        if (lm_layout_has(layout, writer->plan.key_ids[i], 0, &writer->key_columns[i])) continue;
         return lm_fail(status, LAMINA_CORRUPT, "a stored row lacks a column of its key");
     }
     size_t width = LM_FIRST_COLUMN_CHUNK + (layout == NULL ? 0 : layout->count);

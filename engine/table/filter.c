@@ -48,7 +48,7 @@ static lm_verdict judge(const lm_schema *schema, const lm_term *term, const lm_p
     const lm_column *column = &schema->columns[term->column];
     const lm_layout *layout = lm_block_layout(part, block);
     size_t stored_at = 0;
-    if (!lm_layout_find(layout, column->declared.id, term->column, &stored_at)) {
+    if (!lm_layout_has(layout, column->declared.id, term->column, &stored_at)) {
         return judge_value(term, &column->declared.default_value);
     }
     if (!lm_column_keeps_ranks(column, layout->columns[stored_at].type)) return LM_SOME_ROWS;

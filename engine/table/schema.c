@@ -103,7 +103,7 @@ void lm_schema_release(lm_schema *schema) {
 
 const lm_column *lm_schema_column(const lm_schema *schema, uint32_t id) {
     size_t index = 0;
-    return lm_layout_find(schema->layout, id, id - 1, &index) ? &schema->columns[index] : NULL;
+    return lm_layout_has(schema->layout, id, id - 1, &index) ? &schema->columns[index] : NULL;
 }
 
 const char *lm_schema_property(const lm_schema *schema, const char *name) {

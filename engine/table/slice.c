@@ -116,7 +116,7 @@ static bool load_column(lm_slice *slice, size_t index, lamina_status *status) {
     const lamina_column *declared = &column->declared;
     lm_slot *slot = &slice->slots[index];
     size_t stored_at = 0;
-    if (lm_layout_find(lm_slice_layout(slice, 0), declared->id, index, &stored_at)) {
+    if (lm_layout_has(lm_slice_layout(slice, 0), declared->id, index, &stored_at)) {
         if (!fetch_chunk(slice, column, stored_at, &slot->cached, status)) return false;
         slot->vector = lm_cached_vector(slot->cached);
     } else {
@@ -140,7 +140,7 @@ bool lm_slice_decode(lm_slice *slice, size_t column, uint32_t row, lamina_value 
     const lm_column *wanted = &slice->schema->columns[column];
     const lm_entry *entry = lm_tail_entry(slice->source.tail, row);
     size_t stored_at = 0;
-    bool stored = lm_layout_find(entry->layout, wanted->declared.id, column, &stored_at);
+    bool stored = lm_layout_has(entry->layout, wanted->declared.id, column, &stored_at);
     *value = stored ? entry->values[stored_at] : wanted->declared.default_value;
     lm_column_convert(wanted, value, slice->slots[column].text);
     return true;

@@ -47,9 +47,6 @@ static bool choose_mode(lamina_write *write, const lamina_write_options *options
     write->by_partition = options->mode == LAMINA_OVERWRITE && options->partition_count > 0;
     switch (options->mode) {
     case LAMINA_APPEND:
-        if (lm_text_equal(lm_schema_property(schema, "insert.mode"), "replace"))
-            write->mode = LAMINA_OVERWRITE;
-        return true;
     case LAMINA_OVERWRITE:
     case LAMINA_EDIT:
         return true;
