@@ -59,6 +59,7 @@ static lamina_load_options to_load_options(lua_State *L, int index) {
     static const char *const DATE_ORDERS[] = {"", "dmy", "mdy", NULL};
     lamina_load_options options = {
         .format = (lamina_format)lb_field_choice(L, index, "format", FORMATS),
+        .encoding = lb_field_text(L, index, "encoding"),
         .delimiter = field_character(L, index, "delimiter"),
         .decimal_mark = field_character(L, index, "decimal_mark"),
         .date_order = (lamina_date_order)lb_field_choice(L, index, "date_order", DATE_ORDERS),
