@@ -43,8 +43,8 @@ describe("retention", function()
     f:commit(1)
     local tx <close> = f.db:begin()
     f:commit(1)
-    for _ in f.t:scan { limit = 1 } do
-      f:commit(1)
+    for row in f.t:scan() do
+      if row.id == 1 then f:commit(1) end
       f.db:clean()
       assert.are.same({ 2, 3, 4, 5 }, f:versions())
     end
