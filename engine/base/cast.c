@@ -64,11 +64,11 @@ static bool measure_number(const lamina_value *value, lamina_type type, lm_fixed
     return measure_text((lm_bytes){text, lamina_value_text(value, text)}, scale, fixed);
 }
 
-static bool find_moment(const lamina_value *value, lm_moment *moment) {
-    *moment = (lm_moment){0};
+static bool find_moment(const lamina_value *value, lm_datetime *moment) {
+    *moment = (lm_datetime){0};
     switch (value->type.kind) {
     case LAMINA_STRING:
-        return lm_moment_parse(lm_value_bytes(value), moment);
+        return lm_datetime_parse(lm_value_bytes(value), moment);
     case LAMINA_DATE:
         return !__builtin_mul_overflow(value->integer, LM_MICROSECONDS_PER_DAY, &moment->time);
     case LAMINA_TIMESTAMP:
@@ -80,7 +80,7 @@ static bool find_moment(const lamina_value *value, lm_moment *moment) {
 }
 
 static bool measure_moment(const lamina_value *value, lamina_type type, lm_fixed *fixed) {
-    lm_moment moment;
+    lm_datetime moment;
     if (!find_moment(value, &moment)) return false;
     bool in_days = type.kind == LAMINA_DATE;
     *fixed = lm_fixed_from_decimal(in_days ? lm_day_of(moment.time) : moment.time, 0, 0);

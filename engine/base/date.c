@@ -31,7 +31,7 @@ int64_t lm_day_of(int64_t time) {
     return time / LM_MICROSECONDS_PER_DAY - (time % LM_MICROSECONDS_PER_DAY < 0);
 }
 
-static bool accept_fraction(lm_bytes *text, lm_moment *moment) {
+static bool accept_fraction(lm_bytes *text, lm_datetime *moment) {
     if (!lm_accept(text, '.') && !lm_accept(text, ',')) return true;
     lm_numeral numeral = {.fraction = lm_accept_all(text, lm_is_digit)};
     lm_fixed microseconds = lm_fixed_from_numeral(&numeral, LM_SECOND_PLACES);
@@ -69,8 +69,8 @@ static bool parse_zone(lm_bytes text, int *minutes_east) {
     return text.size == 0 && hours < 24 && minutes < 60;
 }
 
-bool lm_moment_parse_clock(int64_t days, lm_bytes text, lm_moment *moment) {
-    *moment = (lm_moment){.time = days * LM_MICROSECONDS_PER_DAY, .has_clock = text.size > 0};
+bool lm_datetime_parse_clock(int64_t days, lm_bytes text, lm_datetime *moment) {
+    *moment = (lm_datetime){.time = days * LM_MICROSECONDS_PER_DAY, .has_clock = text.size > 0};
     if (!moment->has_clock) return true;
     int hour = 0;
     int minute = 0;
@@ -88,7 +88,7 @@ bool lm_moment_parse_clock(int64_t days, lm_bytes text, lm_moment *moment) {
     return hour < 24 && minute < 60 && second < 60;
 }
 
-bool lm_moment_parse(lm_bytes text, lm_moment *moment) {
+bool lm_datetime_parse(lm_bytes text, lm_datetime *moment) {
     int year = 0;
     int month = 0;
     int day = 0;
@@ -96,7 +96,7 @@ bool lm_moment_parse(lm_bytes text, lm_moment *moment) {
     return lm_accept_number(&text, 4, 4, &year) && lm_accept(&text, '-') &&
            lm_accept_number(&text, 2, 2, &month) && lm_accept(&text, '-') &&
            lm_accept_number(&text, 2, 2, &day) && lm_date_from_parts(year, month, day, &days) &&
-           lm_moment_parse_clock(days, text, moment);
+           lm_datetime_parse_clock(days, text, moment);
 }
 
 /* Writes exactly `width` digits and then `after`, and returns the place behind them. */

@@ -23,14 +23,14 @@ typedef struct {
     bool has_clock; /* More than a date was written. */
     bool inexact;   /* Something was cut off, */
     bool past_half; /* and it was half a microsecond or more. */
-} lm_moment;
+} lm_datetime;
 
 /* Reads all of `text`: "2013-01-31", perhaps followed by a time of day as below. */
-bool lm_moment_parse(lm_bytes text, lm_moment *moment);
+bool lm_datetime_parse(lm_bytes text, lm_datetime *moment);
 
 /* Reads all that follows a date: nothing, or 'T' or a space and then a time like "10:00", "10:00:00.25"
  * or "9:30 PM", perhaps with "Z", "UTC" or an offset like "+01", "+0100" or "+01:00". */
-bool lm_moment_parse_clock(int64_t days, lm_bytes text, lm_moment *moment);
+bool lm_datetime_parse_clock(int64_t days, lm_bytes text, lm_datetime *moment);
 
 /* Both write terminated text and return its length. */
 size_t lm_date_text(int64_t days, char text[LAMINA_TEXT_SIZE]);

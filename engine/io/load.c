@@ -44,7 +44,7 @@ static bool begin_phase(lamina_load *load, phase next, lamina_status *status) {
 /* Gives the transaction back, with the load in it or as it was before. */
 static void end(lamina_load *load, phase last) {
     lamina_write_close(load->write);
-    lm_guard_close(load->guard, last == DONE);
+    lm_guard_close(load->guard, last == DONE || load->phase == SURVEYING);
     load->write = NULL;
     load->guard = NULL;
     load->phase = last;
@@ -52,11 +52,17 @@ static void end(lamina_load *load, phase last) {
 
 static bool open_load(lamina_load *load, const lamina_input *input, lamina_status *status) {
     lm_plan *plan = &load->plan;
-    return lm_load_options_check(&load->options, status) &&
-           lm_load_options_keep(&load->options, &load->arena, status) &&
-           lm_arena_keep_text(&load->arena, &plan->table_name, status) &&
-           lm_guard_open(plan->txn, plan->table_name, &load->guard, status) &&
-           lm_sheet_open(&load->sheet, input, &load->options, status) && lm_plan_open(plan, status) &&
+    if (!lm_load_options_check(&load->options, status) ||
+        !lm_load_options_keep(&load->options, &load->arena, status) ||
+        !lm_arena_keep_text(&load->arena, &plan->table_name, status) ||
+        !lm_guard_open(plan->txn, plan->table_name, &load->guard, status)) {
+        return false;
+    }
+    if (lamina_txn_replays(plan->txn)) {
+        end(load, DONE); /* The job was done, and the file need not fit what the table has become since. */
+        return true;
+    }
+    return lm_sheet_open(&load->sheet, input, &load->options, status) && lm_plan_open(plan, status) &&
            lm_survey_open(&load->survey, &load->sheet, plan->fields, status) &&
            begin_phase(load, SURVEYING, status);
 }
@@ -86,14 +92,24 @@ void lamina_load_close(lamina_load *load) {
     free(load);
 }
 
+/* A failure must not undo what the caller has done to the table between the steps of the survey. */
+static bool renew_guard(lamina_load *load, lamina_status *status) {
+    lm_guard *renewed = NULL;
+    if (!lm_guard_open(load->plan.txn, load->plan.table_name, &renewed, status)) return false;
+    lm_guard_close(load->guard, true);
+    load->guard = renewed;
+    return true;
+}
+
 static bool begin_writing(lamina_load *load, lamina_status *status) {
-    if (!lm_survey_conclude(&load->survey, status) || !lm_plan_apply(&load->plan, &load->write, status)) {
+    if (!lm_survey_conclude(&load->survey, status) || !renew_guard(load, status) ||
+        !begin_phase(load, WRITING, status) || !lm_plan_apply(&load->plan, &load->write, status)) {
         return false;
     }
     size_t width = lamina_table_definition(lamina_write_table(load->write))->column_count;
     if (!LM_ARENA_NEW(&load->arena, load->row, width, status)) return false;
     for (size_t i = 0; i < width; i++) load->row[i] = lamina_absent();
-    return begin_phase(load, WRITING, status);
+    return true;
 }
 
 static bool survey_row(lamina_load *load, const lm_cell *cells, lamina_status *status) {

@@ -87,7 +87,8 @@ static bool keep_renames(lamina_load_options *options, lm_arena *arena, lamina_s
 }
 
 bool lm_load_options_keep(lamina_load_options *options, lm_arena *arena, lamina_status *status) {
-    return keep_texts(arena, &options->key, options->key_count, status) &&
+    return lm_arena_keep_text(arena, &options->encoding, status) &&
+           keep_texts(arena, &options->key, options->key_count, status) &&
            keep_texts(arena, &options->columns, options->column_count, status) &&
            keep_texts(arena, &options->nulls, options->null_count, status) &&
            keep_partition(&options->write, arena, status) && keep_types(options, arena, status) &&

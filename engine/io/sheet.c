@@ -101,12 +101,13 @@ bool lm_sheet_open(lm_sheet *sheet, const lamina_input *input, const lamina_load
                    lamina_status *status) {
     size_t filled_width = 0;
     sheet->options = options;
-    if (!lm_source_open(&sheet->scanner.source, input, NULL, status) ||
-        !lm_layout_find(&sheet->scanner, options, &sheet->layout, status) || !lm_sheet_start(sheet, status) ||
-        !next_record(&sheet->scanner, &filled_width, status) || !measure(sheet, filled_width, status)) {
+    if (!lm_source_open(&sheet->scanner.source, input, options->encoding, status) ||
+        !lm_dialect_find(&sheet->scanner, options, &sheet->dialect, status) ||
+        !lm_sheet_start(sheet, status) || !next_record(&sheet->scanner, &filled_width, status) ||
+        !measure(sheet, filled_width, status)) {
         return false;
     }
-    if (!options->no_header) sheet->layout.skipped_lines = sheet->scanner.next_line - 1;
+    if (!options->no_header) sheet->dialect.skipped_lines = sheet->scanner.next_line - 1;
     return (options->no_header && options->columns == NULL) || keep_names(sheet, status);
 }
 
@@ -116,7 +117,7 @@ void lm_sheet_close(lm_sheet *sheet) {
 }
 
 bool lm_sheet_start(lm_sheet *sheet, lamina_status *status) {
-    return lm_scanner_start(&sheet->scanner, sheet->layout.delimiter, sheet->layout.skipped_lines, status);
+    return lm_scanner_start(&sheet->scanner, sheet->dialect.delimiter, sheet->dialect.skipped_lines, status);
 }
 
 /* For a record that does not have exactly the sheet's width. */
@@ -135,7 +136,7 @@ static bool fit_record(lm_sheet *sheet, lamina_status *status) {
                       "the row has %zu field%s, but should have %zu; set the option ragged to 'fit' "
                       "to pad or cut such rows%s",
                       scanner->count, scanner->count == 1 ? "" : "s", sheet->width,
-                      sheet->width == 1 || scanner->line == sheet->layout.skipped_lines + 1
+                      sheet->width == 1 || scanner->line == sheet->dialect.skipped_lines + 1
                           ? ", or set delimiter, or skip if a title is above the header"
                           : "");
 }

@@ -2,7 +2,7 @@
 #ifndef LM_IO_SHEET_H
 #define LM_IO_SHEET_H
 
-#include "io/layout.h"
+#include "io/dialect.h"
 
 /* Empty rows are skipped, so a row of NULLs is written with this as its first cell. */
 #define LM_NULL_ROW_MARK "\\N"
@@ -10,7 +10,7 @@
 /* Starts zeroed. */
 typedef struct {
     lm_scanner scanner;
-    lm_layout layout; /* Up to the first row. */
+    lm_dialect dialect; /* Up to the first row. */
     const lamina_load_options *options;
     uint64_t header_line;
     const char **names;  /* NULL if neither a header nor the options give any. */

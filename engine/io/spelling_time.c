@@ -69,10 +69,10 @@ static bool accept_date(lm_bytes *text, bool day_first, date_parts *date, lm_rem
 bool lm_spelling_read_time(lm_bytes text, bool day_first, lamina_value *value, lm_remarks *remarks) {
     date_parts date = {0};
     int64_t days = 0;
-    lm_moment moment;
+    lm_datetime moment;
     if (!accept_date(&text, day_first, &date, remarks) ||
         !lm_date_from_parts(date.year, date.month, date.day, &days) ||
-        !lm_moment_parse_clock(days, text, &moment)) {
+        !lm_datetime_parse_clock(days, text, &moment)) {
         return false;
     }
     if (value->type.kind == LAMINA_DATE) {

@@ -73,7 +73,7 @@ static void settle(lm_tally *tally, int which) {
 /* Only spreadsheets that separate fields with semicolons write decimal commas unasked. Elsewhere "1,5"
  * is more likely a list, and 1.500 is one and a half. */
 static bool may_have_decimal_commas(const lm_survey *survey) {
-    return survey->sheet->layout.delimiter == ';';
+    return survey->sheet->dialect.delimiter == ';';
 }
 
 /* Sees whether the text, taken as the widest type of its sort, tells the notations apart. */

@@ -74,9 +74,9 @@ TEST(a_digit_far_behind_a_tie_decides_it) {
 
 TEST(every_day_has_its_date) {
     char text[LAMINA_TEXT_SIZE];
-    lm_moment moment;
+    lm_datetime moment;
     for (int64_t day = LM_FIRST_DAY; day <= LM_LAST_DAY; day++) {
-        CHECK(lm_moment_parse((lm_bytes){text, lm_date_text(day, text)}, &moment));
+        CHECK(lm_datetime_parse((lm_bytes){text, lm_date_text(day, text)}, &moment));
         CHECK_EQUAL(moment.time, day * LM_MICROSECONDS_PER_DAY);
     }
     CHECK_TEXT(text, "9999-12-31");
@@ -89,13 +89,13 @@ TEST(timestamps_agree_with_gmtime) {
         struct tm parts;
         char expected[2 * LAMINA_TEXT_SIZE];
         char text[LAMINA_TEXT_SIZE];
-        lm_moment moment;
+        lm_datetime moment;
         gmtime_r(&seconds, &parts);
         snprintf(expected, sizeof expected, "%04d-%02d-%02d %02d:%02d:%02d.%06d", parts.tm_year + 1900,
                  parts.tm_mon + 1, parts.tm_mday, parts.tm_hour, parts.tm_min, parts.tm_sec, fraction);
         lm_timestamp_text(seconds * 1000000 + fraction, text);
         CHECK_TEXT(text, expected);
-        CHECK(lm_moment_parse(lm_bytes_of(text), &moment));
+        CHECK(lm_datetime_parse(lm_bytes_of(text), &moment));
         CHECK_EQUAL(moment.time, seconds * 1000000 + fraction);
     }
 }

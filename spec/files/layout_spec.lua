@@ -26,6 +26,9 @@ describe("a file as people save it", function()
     { "lines to skip", 'a,"b\nc,d,e,f\nid,name,price\n1,Zoë,3.5\n2,jam,\n', { skip = 2 } },
     { "no header", "1,Zoë,3.5\n2,jam,\n", { header = false, columns = { "id", "name", "price" } } },
     { "other names", "a,a,\n1,Zoë,3.5\n2,jam,\n", { columns = { "id", "name", "price" } } },
+    { "Windows' encoding", "id,name,price\n1,Zo\xeb,3.5\n2,jam,\n", { encoding = "windows-1252" } },
+    { "UTF-16", "\xff\xfe" .. ("id,name,price\n1,Zo\xeb,3.5\n2,jam,"):gsub(".", "%0\0"),
+      { encoding = "utf-16" } },
     { "ragged rows", "id,name,price\n1,Zoë,3.5,extra\n2,jam\n", { ragged = "fit" } },
   }
 
@@ -126,6 +129,12 @@ describe("a broken file", function()
       assert.are.same({}, bench.db:tables())
     end)
   end
+
+  it("is refused where it leaves its stated encoding", function()
+    local text = "a\n" .. ("caf\xe9\n"):rep(50000) .. "\x81\n"
+    bench.refuses(text, { encoding = "windows-1252" }, "invalid", "line 50002", "not windows-1252")
+    bench.refuses(text, { encoding = "runes" }, "invalid", "unknown encoding 'runes'")
+  end)
 
   it("is refused past the limits", function()
     bench.refuses(("a,"):rep(5000) .. "a\n", nil, "limit", "line 1", "4096 columns")

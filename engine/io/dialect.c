@@ -1,5 +1,5 @@
 /* Each delimiter is tried on the first records. The best is one under which they all have one width. */
-#include "io/layout.h"
+#include "io/dialect.h"
 
 #include "io/spelling.h"
 
@@ -8,7 +8,7 @@ enum { SAMPLE_RECORDS = 32, MOST_TITLE_LINES = 8 };
 typedef enum { ONE_COLUMN, UNEVEN, EVEN_BELOW_TITLE, EVEN } fit;
 
 typedef struct {
-    lm_layout layout;
+    lm_dialect dialect;
     fit fit;
     size_t width;
 } trial;
@@ -58,8 +58,8 @@ static bool has_value(const lm_scanner *scanner) {
 }
 
 /* A fault in the text may only mean that the delimiter is the wrong one. If not, the load meets it again. */
-static bool take_sample(lm_scanner *scanner, lm_layout layout, sample *taken, lamina_status *status) {
-    if (!lm_scanner_start(scanner, layout.delimiter, layout.skipped_lines, status)) return false;
+static bool take_sample(lm_scanner *scanner, lm_dialect dialect, sample *taken, lamina_status *status) {
+    if (!lm_scanner_start(scanner, dialect.delimiter, dialect.skipped_lines, status)) return false;
     while (taken->count < SAMPLE_RECORDS) {
         taken->broken = !lm_scanner_next(scanner, status);
         if (taken->broken) return status->code != LAMINA_IO;
@@ -100,13 +100,13 @@ static size_t count_titles(const sample *taken) {
     return convincing ? titles : 0;
 }
 
-static bool try_layout(lm_scanner *scanner, bool may_have_title, trial *tried, lamina_status *status) {
+static bool try_dialect(lm_scanner *scanner, bool may_have_title, trial *tried, lamina_status *status) {
     sample taken = {0};
-    if (!take_sample(scanner, tried->layout, &taken, status)) return false;
+    if (!take_sample(scanner, tried->dialect, &taken, status)) return false;
     size_t titles = may_have_title ? count_titles(&taken) : 0;
     tried->width = taken.records[titles].width;
     if (titles > 0) {
-        tried->layout.skipped_lines = taken.records[titles].line - 1;
+        tried->dialect.skipped_lines = taken.records[titles].line - 1;
         tried->fit = EVEN_BELOW_TITLE;
     } else if (tried->width > 1) {
         tried->fit = is_even(&taken, 0) ? EVEN : UNEVEN;
@@ -117,7 +117,7 @@ static bool try_layout(lm_scanner *scanner, bool may_have_title, trial *tried, l
 /* Where two delimiters do equally well the wider table wins, unless bars make it: they often join lists. */
 static bool is_better(const trial *tried, const trial *best) {
     if (tried->fit != best->fit) return tried->fit > best->fit;
-    return tried->fit != ONE_COLUMN && tried->width > best->width && tried->layout.delimiter != '|';
+    return tried->fit != ONE_COLUMN && tried->width > best->width && tried->dialect.delimiter != '|';
 }
 
 /* Excel's way to name the delimiter: a first line like "sep=;". */
@@ -129,8 +129,8 @@ static char announced_delimiter(const lm_scanner *scanner) {
     return (char)(alone && strchr(LM_USUAL_DELIMITERS, rest.data[0]) != NULL ? rest.data[0] : 0);
 }
 
-bool lm_layout_find(lm_scanner *scanner, const lamina_load_options *options, lm_layout *layout,
-                    lamina_status *status) {
+bool lm_dialect_find(lm_scanner *scanner, const lamina_load_options *options, lm_dialect *dialect,
+                     lamina_status *status) {
     if (!lm_scanner_start(scanner, ',', options->skip_lines, status)) return false;
     char announced = announced_delimiter(scanner);
     char stated[] = {options->delimiter, '\0'};
@@ -140,10 +140,10 @@ bool lm_layout_find(lm_scanner *scanner, const lamina_load_options *options, lm_
     bool may_have_title = options->skip_lines == 0 && !options->no_header;
     trial best = {0};
     for (size_t i = 0; delimiters[i] != '\0'; i++) {
-        trial tried = {.layout = {delimiters[i], options->skip_lines + (announced != 0)}};
-        if (!try_layout(scanner, may_have_title, &tried, status)) return false;
+        trial tried = {.dialect = {delimiters[i], options->skip_lines + (announced != 0)}};
+        if (!try_dialect(scanner, may_have_title, &tried, status)) return false;
         if (i == 0 || is_better(&tried, &best)) best = tried;
     }
-    *layout = best.layout;
+    *dialect = best.dialect;
     return true;
 }
