@@ -53,21 +53,15 @@ local function open_scan(source, options)
   local nulls = options.nulls
   if not predicate then
     local scan = source:scan(options.columns, filter)
-    local next_row = scan.next
-    return scan, function()
-      return next_row(scan, nulls)
-    end
+    return scan, where.matches(scan, nulls)
   end
   -- The function sees the whole row, whichever columns are asked for.
   local columns = options.columns and spell(source, options.columns)
   local scan = where.scan_whole_rows(source, columns or {})
+  local next_match = where.matches(scan, nulls, predicate)
   return scan, function()
-    for row in scan.next, scan, nulls do
-      if predicate(row) then
-        return columns and project(row, columns) or row
-      end
-    end
-    return nil
+    local row = next_match()
+    return row and columns and project(row, columns) or row
   end
 end
 
@@ -99,10 +93,8 @@ function reads.count(source, options)
   end
   local scan <close> = source:scan()
   local count = 0
-  for row in scan.next, scan, checked.nulls do
-    if predicate(row) then
-      count = count + 1
-    end
+  for _ in where.matches(scan, checked.nulls, predicate) do
+    count = count + 1
   end
   return count
 end

@@ -63,6 +63,21 @@ function where.split(checked)
   return checked, nil
 end
 
+---@param scan lamina.core.Scan
+---@param nulls boolean?
+---@param predicate? lamina.Predicate
+---@return fun(): lamina.Row? iterator over those rows that pass the function, if there is one
+function where.matches(scan, nulls, predicate)
+  local next_row = scan.next
+  return function()
+    local row = next_row(scan, nulls)
+    while predicate and row and not predicate(row) do
+      row = next_row(scan, nulls)
+    end
+    return row
+  end
+end
+
 ---Scans every column, and after them the hidden columns among `extra`.
 ---@param source lamina.core.Table
 ---@param extra string[] names in their own spelling
@@ -92,7 +107,7 @@ function where.as_filter(source, checked, nulls)
   end
   local scan <close> = where.scan_whole_rows(source, { "ROW__ID" })
   local ids = {}
-  for row in scan.next, scan, nulls do
+  for row in where.matches(scan, nulls) do
     local id = row.ROW__ID
     row.ROW__ID = nil
     if predicate(row) then

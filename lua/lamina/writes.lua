@@ -106,10 +106,8 @@ local function update_rows(write, checked)
     end
   end
   local scan = source:scan(nil, filter)
-  for row in scan.next, scan, checked.nulls do
-    if not predicate or predicate(row) then
-      write:update(scan, computed and check.table(set(row), "the result of the function set") or set)
-    end
+  for row in where.matches(scan, checked.nulls, predicate) do
+    write:update(scan, computed and check.table(set(row), "the result of the function set") or set)
   end
 end
 
@@ -122,10 +120,8 @@ local function delete_rows(write, checked)
     return
   end
   local scan = write:table():scan()
-  for row in scan.next, scan, checked.nulls do
-    if predicate(row) then
-      write:delete(scan)
-    end
+  for _ in where.matches(scan, checked.nulls, predicate) do
+    write:delete(scan)
   end
 end
 

@@ -33,6 +33,12 @@ describe("a function as `where`", function()
       assert.are.same(answers { id = 0 }, answers(function() return false end))
       local function is_null(row) return row.n == lamina.null end
       assert.are.equal(count // 2, t:count { where = is_null, nulls = true })
+      local function is_nil(row) return row.n == nil end
+      t:update { where = is_nil, set = function(row) return { n = row.n or -1 } end }
+      assert.are.equal(count // 2, t:count { where = { n = -1 } })
+      t:update { where = { n = -1 }, set = { n = lamina.null } }
+      t:delete { where = is_nil }
+      assert.are.equal(2 * count - count // 2, t:count())
     end)
   end
 end)
