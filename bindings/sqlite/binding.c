@@ -322,7 +322,7 @@ static int run_survey(lua_State *L) {
     succeed(L, lq_survey(check_run(L), kinds, &status), &status);
     lua_createtable(L, (int)width, 0);
     for (size_t i = 0; i < width; i++) {
-        lamina_type type = {.kind = kinds[i] == LAMINA_NULL ? LAMINA_STRING : kinds[i]};
+        lamina_type type = {.kind = kinds[i]};
         lua_pushstring(L, kinds[i] == LAMINA_DECIMAL ? "decimal" : lamina_type_name(type, name));
         lua_rawseti(L, -2, (lua_Integer)i + 1);
     }

@@ -114,5 +114,5 @@ function Run:next(names) end
 function Run:pour(write, action, places) end
 
 ---Reads all the rows.
----@return string[] types for each column, one that holds its values; "decimal" has no digits
+---@return string[] types for each column, one that holds its values, or "null"; "decimal" has no digits
 function Run:survey() end

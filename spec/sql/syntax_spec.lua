@@ -81,7 +81,7 @@ describe("SQL's syntax", function()
         CREATE TABLE @ (id int PRIMARY KEY, @ double);
         INSERT INTO @ VALUES (1, 1), (2, 2);
         UPDATE @ SET @ = @ * 10 WHERE @ = 2;
-        MERGE INTO @ USING (SELECT 3 AS id, 30 AS @) s ON @.id = s.id WHEN NOT MATCHED THEN INSERT *;
+        MERGE INTO @ USING (SELECT 3 AS id) s ON @.id = s.id WHEN NOT MATCHED THEN INSERT (@, id) VALUES (30, id);
         DELETE FROM @ WHERE id = 1;
         EXPLAIN UPDATE @ SET id = 5
       ]])

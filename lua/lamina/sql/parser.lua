@@ -39,7 +39,7 @@ local function raise_syntax_error(script, position)
         table.insert(found.expected, label)
       end
       return false
-    end)
+    end) * false
   end)
   local found = { parameters = {}, farthest = 0, expected = {} }
   diagnosing_pattern:match(script, position, found)

@@ -12,6 +12,15 @@ local syntax = require("lamina.sql.syntax")
 local tables = {}
 
 local RETENTION_POLICIES = { sequence = "last_n", time = "age" }
+-- The types that hold each kind of value that a query gives.
+local HOLDERS = {
+  boolean = nodes.set("boolean"),
+  bigint = nodes.set("int bigint float double string"),
+  decimal = nodes.set("decimal"),
+  double = nodes.set("float double string"),
+  float = nodes.set("float"),
+  string = nodes.set("string binary date timestamp"),
+}
 
 ---@param call lamina.sql.Call
 ---@param parsed table
@@ -110,6 +119,17 @@ local function cast_types(call, query)
   return types
 end
 
+---The first SELECT of a compound names a type, but another may bring values that do not fit it.
+---@param named string?
+---@param surveyed string
+---@return string
+local function fit_type(named, surveyed)
+  if surveyed == "null" then
+    return named or "string"
+  end
+  return named and (HOLDERS[surveyed] or {})[named:match("%a+")] and named or surveyed
+end
+
 ---A table's column keeps its type, and a cast gives one. Anything else takes a type that holds its values.
 ---@param call lamina.sql.Call
 ---@param txn lamina.core.Txn
@@ -124,9 +144,7 @@ local function columns_of_query(call, txn, statement)
     local type = plan.types[place] or casts[name]
     if not type or is_compound then
       surveyed = surveyed or run:survey()
-      -- The first SELECT of a compound names the type, but another may bring values that do not fit it.
-      local outgrown = surveyed[place] == "double" and type ~= "float"
-      type = not outgrown and type or surveyed[place]
+      type = fit_type(type, surveyed[place])
     end
     columns[place] = { name = name, type = type }
   end
