@@ -55,18 +55,35 @@ static inline lm_bytes lm_vector_entry(const lm_vector *vector, uint64_t code) {
                       vector->offsets[code + 1] - vector->offsets[code]};
 }
 
-/* The value that a code stands for. Text is borrowed from the vector. */
-static inline lamina_value lm_vector_decode(const lm_vector *vector, uint64_t code) {
-    if (lm_type_storage(vector->type) != LM_BYTES) {
-        return (lamina_value){.type = vector->type, .integer = (int64_t)(vector->base + code)};
+/* A value as two whole words. If one is put together field by field and then copied, as a returned value
+ * is, the copy stalls until the small stores have landed, which is most of the cost of reading a row. */
+typedef union {
+    uint64_t words[2];
+    lamina_value value;
+} lm_value_words;
+
+_Static_assert(sizeof(lamina_value) == 16 && offsetof(lamina_value, size) == 4, "a value is two words");
+
+/* Text is borrowed from the vector. */
+static inline lamina_value lm_vector_read(const lm_vector *vector, uint64_t code, bool is_null) {
+    lamina_type type = vector->type;
+    uint64_t head = type.kind | (uint64_t)type.precision << 8 | (uint64_t)type.scale << 16;
+    uint64_t body = vector->base + code;
+    if (lm_type_storage(type) == LM_BYTES) {
+        lm_bytes entry = lm_vector_entry(vector, code);
+        head |= (uint64_t)entry.size << 32;
+        body = (uintptr_t)entry.data;
     }
-    lm_bytes entry = lm_vector_entry(vector, code);
-    return (lamina_value){.type = vector->type, .size = (uint32_t)entry.size, .bytes = entry.data};
+    return (lm_value_words){.words = {is_null ? 0 : head, is_null ? 0 : body}}.value;
+}
+
+/* The value that a code stands for. */
+static inline lamina_value lm_vector_decode(const lm_vector *vector, uint64_t code) {
+    return lm_vector_read(vector, code, false);
 }
 
 static inline lamina_value lm_vector_value(const lm_vector *vector, uint32_t row) {
-    if (lm_vector_is_null(vector, row)) return (lamina_value){0};
-    return lm_vector_decode(vector, lm_vector_code(vector, row));
+    return lm_vector_read(vector, lm_vector_code(vector, row), lm_vector_is_null(vector, row));
 }
 
 /* Removes the vector's NULL rows from `rows`. */
