@@ -191,17 +191,16 @@ function oracle.restore(model, target)
   return { columns = target.columns, rows = rows, ddl = {}, kinds = { restore = true } }
 end
 
+-- A row that has changed and changed back counts as unchanged.
 function oracle.revert(model, target, verdict)
   local tip = oracle.latest(model)
-  local rows, touched = state.copy(tip.rows), {}
+  local rows = state.copy(tip.rows)
   for _, change in ipairs(target.changes) do
-    touched[change.identity] = true
     if change.after then
       local current = rows[change.id]
-      if not current or current.identity ~= change.identity then
+      local same_row = current and current.identity == change.identity
+      if not (same_row and state.equal(current, change.after, tip.columns)) then
         refuse(verdict, "conflict", true)
-      elseif current ~= change.after then
-        refuse(verdict, "conflict", not state.equal(current, change.after, tip.columns))
       end
       rows[change.id] = nil
     end
@@ -211,16 +210,8 @@ function oracle.revert(model, target, verdict)
       if rows[change.id] then
         refuse(verdict, "conflict", true)
       end
-      rows[change.id] = written_again(change.before)
-    end
-  end
-  -- Rows that have changed and changed back may count either way.
-  local _, target_index = oracle.at(model, target.version)
-  for index = target_index + 1, #model.commits do
-    for _, change in ipairs(model.commits[index].changes) do
-      if touched[change.identity] then
-        refuse(verdict, "conflict", false)
-      end
+      local unchanged = change.after and state.equal(change.before, change.after, tip.columns)
+      rows[change.id] = unchanged and tip.rows[change.id] or written_again(change.before)
     end
   end
   return { columns = tip.columns, rows = rows, ddl = {}, kinds = { insert = true, update = true } }

@@ -43,7 +43,7 @@ describe("a new table", function()
     local id = { name = "id", type = "int" }
     for _, case in ipairs {
       { "column", { columns = {} } },
-      { "ID", { columns = { id, { name = "ID", type = "int" } } } },
+      { "already", { columns = { id, { name = "ID", type = "int" } } } },
       { "nokey", { columns = { id }, key = { "nokey" } } },
       { "id", { columns = { id }, key = { "id", "id" } } },
       { "nopart", { columns = { id }, partition_by = { "nopart" } } },

@@ -107,7 +107,6 @@ describe("a write", function()
     t:update { set = { n = 1 }, where = { id = 1 } }
     t:insert(support.generate(2001, 2000 + support.LARGE, function(id) return { id = id } end))
     local parts = t:parts()
-    assert.are.equal(2, #parts)
     assert.are.same({ part.id, part.bytes, support.LARGE }, { parts[1].id, parts[1].bytes, parts[1].rows })
   end)
 

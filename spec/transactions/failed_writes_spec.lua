@@ -59,22 +59,25 @@ describe("an unfinished write", function()
     support.raises("rolled_back", function() tx:commit() end)
   end)
 
-  it("is rolled back under `lazy` once its heartbeat is too old, but not by a dry run", function()
-    local t = scratch:counters("t", 1, { ["failed_writes.timeout"] = "10 minutes" })
-    local tx <close> = begin_insert("t", 10, 1)
-    assert.are.equal(0, db:clean { now = os.time() + 300 }.rolled_back)
-    assert.are.equal(1, db:clean { now = os.time() + 900, dry_run = true }.rolled_back)
-    tx:table("t"):insert { id = 11 }
-    assert.are.equal(1, db:clean { now = os.time() + 900 }.rolled_back)
-    support.raises("rolled_back", function() tx:commit() end)
-    assert.are.equal(1, t:count())
-  end)
-
-  it("keeps its heartbeat going while it is idle", function()
+  it("is never too old for `lazy` while its writer lives", function()
     scratch:counters("t", 1, { ["failed_writes.timeout"] = "1 second" })
     local tx <close> = begin_insert("t", 10, 1)
-    require("luv").sleep(1100)
-    assert.are.equal(0, db:clean().rolled_back)
+    assert.are.equal(0, db:clean { now = os.time() + 3600 }.rolled_back)
     assert.is_true(tx:commit().changed)
+  end)
+
+  it("is rolled back by a cleaning whose policy names it, but not by a dry run", function()
+    scratch:policy("failed_writes", "impatient", [[
+      return function(writes, context)
+        return context.event == "clean" and { writes[1].id } or {}
+      end
+    ]])
+    local t = scratch:counters("t", 1, { ["failed_writes.policy"] = "impatient" })
+    local tx <close> = begin_insert("t", 10, 1)
+    assert.are.equal(1, db:clean { dry_run = true }.rolled_back)
+    tx:table("t"):insert { id = 11 }
+    assert.are.equal(1, db:clean().rolled_back)
+    support.raises("rolled_back", function() tx:commit() end)
+    assert.are.equal(1, t:count())
   end)
 end)

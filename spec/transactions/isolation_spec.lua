@@ -81,7 +81,7 @@ for _, sizes in ipairs { { 1, 1 }, { 1, LARGE }, { LARGE, 1 }, { LARGE, LARGE } 
       tx:table("counters"):update { set = { n = 1 }, where = from(MIDDLE, mine) }
       local other = t:delete { where = up_to(MIDDLE, theirs) }
       t:insert { id = BEYOND }
-      assert.are.same({ other.version }, db:clean().dropped.counters)
+      assert.are.same({ 1, other.version }, db:clean().dropped.counters)
       db:compact()
       db:clean()
       assert_conflict()

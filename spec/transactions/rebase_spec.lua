@@ -146,6 +146,20 @@ for _, policy in ipairs { "hudi", "anything" } do
   end)
 end
 
+describe("an update beside a restore that brings a column back", function()
+  for _, policy in ipairs { "hudi", "relaxed" } do
+    it("never loses the row's value in it, under " .. policy, function()
+      local t = scratch:create("t", { "a int", "b int" }, { properties = { ["conflict.policy"] = policy } })
+      local whole = t:insert { a = 1, b = 2 }
+      t:drop_column("b")
+      local commit = race(call("restore", whole.version), call("update", { set = { a = 5 }, all = true }))
+      local committed, failure = pcall(commit)
+      assert.is_true(committed or failure.code == "schema_conflict" or failure.code == "conflict")
+      assert.are.same({ { a = committed and 5 or 1, b = 2 } }, support.rows(t))
+    end)
+  end
+end)
+
 describe("the default policy", function()
   local function rename(t) t:rename_column("n", "m") end
 
