@@ -138,7 +138,7 @@ typedef struct lamina_db lamina_db;
 
 /* Zero asks for the default in every field. */
 typedef struct {
-    bool read_only; /* Refuses writes through this handle, and never creates the database. */
+    bool read_only; /* Shares this process's engine if there is one, or else is as lamina_attach(). */
     bool must_exist;
     bool no_sync;            /* Commits survive a crash of the process, but not a loss of power. */
     int64_t busy_timeout_ms; /* How long to wait for another process: 5,000; negative for not at all. */
@@ -152,6 +152,14 @@ typedef struct {
  * Errors: INVALID (not a database, or of a newer format), NOT_FOUND, LOCKED, CORRUPT, IO. */
 lamina_code lamina_open(const char *path, const lamina_options *options, lamina_db **db,
                         lamina_status *status);
+
+/* Opens a database without holding it, so another process may hold it, now or later. The handle reads,
+ * checks and stages; all else is READ_ONLY. Each transaction begins on what has been committed by then, and
+ * counts as a reader for the holder until it ends or its process dies.
+ * Errors: NOT_FOUND, INVALID, CORRUPT, IO; and here or at a later begin LOCKED, if the holder's files do not
+ * stand still for a moment within the busy timeout. */
+lamina_code lamina_attach(const char *path, const lamina_options *options, lamina_db **db,
+                          lamina_status *status);
 
 /* Makes another handle on the same engine. */
 lamina_code lamina_share(lamina_db *db, lamina_db **other, lamina_status *status);
@@ -518,6 +526,43 @@ lamina_code lamina_restore(lamina_txn *txn, lamina_table_id table, uint64_t vers
  * Errors: CONFLICT (those rows have changed since), NOT_FOUND, EXPIRED, INVALID. */
 lamina_code lamina_revert(lamina_txn *txn, lamina_table_id table, uint64_t version, lamina_status *status);
 
+/* ---- Staging: rows that any thread or process writes, for one commit to publish ----------------- */
+
+typedef struct lamina_stage lamina_stage;
+
+#define LAMINA_RECEIPT_SIZE 64
+
+/* Starts a segment for a table, through any handle. `job` may be NULL. Until it is published or removed,
+ * the segment is an unfinished write on the table. Errors: NOT_FOUND, INVALID, IO. */
+lamina_code lamina_stage_open(lamina_db *db, const char *table, const char *job, lamina_stage **stage,
+                              lamina_status *status);
+
+/* Removes the segment unless it was finished. */
+void lamina_stage_close(lamina_stage *stage);
+
+/* The stage owns this transaction. It takes only APPEND writes and loads to the stage's table, does not
+ * read them back, and cannot commit. If one of them fails after its first row, so does the stage. */
+lamina_txn *lamina_stage_txn(lamina_stage *stage);
+
+/* Makes the segment durable, and gives the terminated text that names it. Ends the stage either way.
+ * Errors: CONSTRAINT (a key comes twice), ROLLED_BACK, INVALID, IO. */
+lamina_code lamina_stage_finish(lamina_stage *stage, char receipt[LAMINA_RECEIPT_SIZE],
+                                lamina_status *status);
+
+/* Removes a finished segment, through any handle. `*removed` is false if it is gone already, or is being
+ * published. Errors: INVALID, IO. */
+lamina_code lamina_stage_discard(lamina_db *db, const char *receipt, bool *removed, lamina_status *status);
+
+/* Adds staged segments, in this order, to an APPEND or OVERWRITE. Their files are verified and moved, not
+ * rewritten. The commit counts as the job of each, and asks about every change of schema since they were
+ * staged. If it fails they stay staged. If all have been published before, the transaction replays that
+ * commit; so call this even if lamina_txn_replays().
+ * Errors: INVALID (a damaged receipt, or one of another table or database), ROLLED_BACK, CORRUPT,
+ * SCHEMA_CONFLICT, EXISTS (the job was finished with other receipts, or only some of these have been
+ * published), CONFLICT (another transaction is publishing one). */
+lamina_code lamina_write_publish(lamina_write *write, const char *const *receipts, size_t count,
+                                 lamina_status *status);
+
 /* ---- History ----------------------------------------------------------------------------------- */
 
 typedef struct {
@@ -627,6 +672,10 @@ lamina_code lamina_compact(lamina_db *db, lamina_table_id table, lamina_status *
  * lamina_free(). */
 lamina_code lamina_check(lamina_db *db, lamina_table_id table, char **problems, lamina_status *status);
 
+/* Copies the database, as of one commit, to a directory that is missing or empty. Writers go on meanwhile.
+ * Staged segments are left out. Errors: EXISTS, READ_ONLY (an attached handle), IO. */
+lamina_code lamina_backup(lamina_db *db, const char *path, lamina_status *status);
+
 typedef struct {
     uint64_t id;
     char job[LAMINA_MAX_NAME_BYTES + 1]; /* Empty if it names none. */
@@ -635,8 +684,9 @@ typedef struct {
     bool finished; /* It only waits to be published. */
 } lamina_unfinished_write;
 
-/* Lists the open transactions, other than `txn`, that have written to the table. Free `*writes`, which
- * is NULL if there are none, with lamina_free(). */
+/* Lists the table's staged segments, and the open transactions other than `txn` that have written to it.
+ * The heartbeat of a writer whose process lives is now. Free `*writes`, which is NULL if there are none,
+ * with lamina_free(). */
 lamina_code lamina_list_unfinished(lamina_txn *txn, lamina_table_id table, lamina_unfinished_write **writes,
                                    size_t *count, lamina_status *status);
 

@@ -23,6 +23,18 @@ void lm_guard_close(lm_guard *guard, bool keep);
 /* As lamina_write_row(), for values that are NULL, absent, or valid values of their column's type. */
 bool lm_write_typed_row(lamina_write *write, const lamina_value *row, lamina_status *status);
 
+/* Lets several threads fill one APPEND or OVERWRITE. A branch is a write for lm_write_typed_row() and
+ * lm_branch_seal() on a thread of its own, while nothing else uses the transaction. It is opened, joined and
+ * closed, before its trunk, on the transaction's thread. `*branch` is NULL if the write cannot branch. */
+bool lm_branch_open(lamina_write *trunk, lamina_write **branch, lamina_status *status);
+
+/* Ends the rows, and stores them. After a duplicate key, ask the branch lm_write_repeats_key(). */
+bool lm_branch_seal(lamina_write *branch, lamina_status *status);
+
+/* Its rows follow those of the branches joined before. Keys that repeat across branches are found when the
+ * trunk finishes. A trunk with branches takes no rows itself. */
+bool lm_branch_join(lamina_write *trunk, lamina_write *branch, lamina_status *status);
+
 /* After a write has failed over a duplicate key: true if `row`, given as to lm_write_typed_row(), has
  * that key. A loader finds the lines to blame with it. */
 bool lm_write_repeats_key(lamina_write *write, const lamina_value *row);
