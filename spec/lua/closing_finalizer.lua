@@ -41,7 +41,7 @@ end
 
 local _ <close> = open() -- Keeps the engine, so that each round is quick.
 collectgarbage("generational", 1) -- Collects whenever the heap has grown by 1%.
-collectgarbage()
+collectgarbage("step")
 for number = 1, math.maxinteger do
   local db <close> = open()
   close_in_collection(db, number)
