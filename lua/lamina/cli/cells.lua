@@ -57,6 +57,9 @@ end
 ---@param value any
 ---@return string
 function cells.display(value)
+  if type(value) == "number" then
+    return number_text(value)
+  end
   return cells.is_null(value) and "NULL" or terminal.escape(text_of(value))
 end
 

@@ -6,6 +6,15 @@ local difference = {}
 
 local CHANGED = "~"
 
+-- Column names as they are shown, worked out once and not for every row.
+---@type table<string, string>
+local shown_names = setmetatable({}, {
+  __index = function(known, name)
+    known[name] = terminal.escape(name)
+    return known[name]
+  end,
+})
+
 ---Text is quoted, so that NULL, "NULL", "" and " " all look different.
 ---@param column lamina.Column
 ---@param value any
@@ -33,7 +42,7 @@ end
 local function assignments(columns, row)
   local texts = {}
   for index, column in ipairs(columns) do
-    texts[index] = terminal.escape(column.name) .. "=" .. literal(column, row[column.name])
+    texts[index] = shown_names[column.name] .. "=" .. literal(column, row[column.name])
   end
   return table.concat(texts, " ")
 end
@@ -71,7 +80,7 @@ function difference.row_line(columns, key_columns, change)
   local parts = { terminal.paint("yellow", CHANGED .. " " .. label) }
   for _, column in ipairs(difference.changed_columns(columns, change)) do
     local old, new = literal(column, change.before[column.name]), literal(column, change.after[column.name])
-    parts[#parts + 1] = transition(terminal.escape(column.name), old, new)
+    parts[#parts + 1] = transition(shown_names[column.name], old, new)
   end
   if #parts == 1 then
     parts[2] = "written again with the same values"
@@ -92,7 +101,7 @@ end
 ---@param column lamina.Column
 ---@return string
 local function declaration(column)
-  return terminal.escape(column.name) .. " " .. column.type
+  return shown_names[column.name] .. " " .. column.type
 end
 
 ---One line for each column that was dropped, added, renamed or retyped.

@@ -62,7 +62,7 @@ local FLAGS = {
   { "rename", "Columns that the file calls by a new name.", list = "OLD=NEW,..", shape = as_map },
   { "types", "Types for new columns, instead of the inferred ones.", list = "A=TYPE,..", shape = as_map },
   { "allow_empty", "Let a file without rows replace the table's rows.", args = 0 },
-  { "format", "By default, as the file's name says.", choices = { "csv", "tsv", "jsonl" } },
+  { "format", "By default, as the file's name says.", choices = { "csv", "tsv" } },
   { "encoding", "Such as windows-1252; by default UTF-8.", argname = "NAME" },
   { "delimiter", "Such as ';' or tab; by default it is detected.", argname = "C", convert = as_delimiter },
   { "skip", "Lines to ignore before the header.", argname = "N", convert = arguments.whole_number },

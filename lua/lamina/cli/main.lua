@@ -44,7 +44,6 @@ local function build_parser()
     :help_max_width(100)
     :help_description_margin(28)
     :usage_max_width(100)
-    :add_help_command()
     :add_complete()
   parser:flag("--version", "Show the version and exit."):action(function()
     output.line("lamina " .. lamina.version)
@@ -75,6 +74,9 @@ end
 ---@return table parsed
 local function parse(args)
   local given = table.move(args, 1, #args, 1, {})
+  if given[1] == "help" then
+    given = given[2] and { given[2], "--help" } or { "--help" }
+  end
   local name = requested_command(given)
   local own_count = name and command_named(name).verbatim_after
   if own_count and #given > 1 + own_count then
