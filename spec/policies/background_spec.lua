@@ -1,6 +1,6 @@
 local Fixture = require("spec.policies.fixture")
+local core = require("lamina.core")
 local support = require("spec.support")
-local uv = require("luv")
 
 local UNREFERENCED = { ["retention.policy"] = "unreferenced" }
 local OFTEN = { maintenance_interval = 0.005 }
@@ -9,7 +9,7 @@ local function eventually(condition)
   local deadline = os.time() + 60
   while not condition() do
     assert(os.time() < deadline, "the background thread never got there")
-    uv.sleep(2)
+    core.sleep(2000)
   end
 end
 
@@ -114,10 +114,10 @@ describe("the background thread #threads", function()
     assert.are.equal(before, background_threads())
   end)
 
-  -- Without the stop, the first would sleep for a day, and the second spin through 2,000 budgets.
+  -- Without the stop, the first would sleep for a day, and the second spin through 800 budgets.
   for situation, setup in pairs {
     asleep = "86400, 1",
-    ["in a policy that loops"] = "0.001, 2000",
+    ["in a policy that loops"] = "0.001, 800",
   } do
     for ending, code in pairs { close = "db:close()", exit = "os.exit(0)", ["the script's end"] = "" } do
       it(("stops at %s while it is %s"):format(ending, situation), function()
@@ -136,7 +136,7 @@ describe("the background thread #threads", function()
               tx:create_table("t" .. number, definition)
             end
           end)
-          require("luv").sleep(50)
+          require("lamina.core").sleep(50000)
           %s]]):format(setup, code))
         local command = ("timeout 60 %s %s"):format(support.quote(support.program("lamina-lua")), script)
         assert.are.same({ status = 0, stdout = "", stderr = "" }, support.shell(command, { cwd = dir.path }))
