@@ -1,16 +1,14 @@
 /* A record is scanned only within the buffer. One that reaches the buffer's end is scanned again from its
  * start after a refill, which adds at least half as much again, so the time stays linear.
  *
- * Behind the buffer's text lies a word of line feeds, so a search for the end of a cell needs no bound. */
+ * Behind the buffer's text lies a window of line feeds, so a search for the end of a cell needs no bound. */
 #include "io/scanner.h"
 
-#include "base/ascii.h"
+#include "io/stops.h"
 
 #include <inttypes.h>
 
 enum { READ_BYTES = 128 * 1024 };
-
-#define EVERY_BYTE UINT64_C(0x0101010101010101)
 
 typedef enum { SCANNED, NEEDS_MORE, FAILED } outcome;
 
@@ -18,6 +16,7 @@ typedef enum { SCANNED, NEEDS_MORE, FAILED } outcome;
 typedef struct {
     char *at;
     char *end;
+    lm_stops stops; /* From `at` on. */
     uint64_t line;
     uint64_t open_quote_line; /* Of a quote that the buffer does not close, or 0. */
     bool doubled_quotes;
@@ -34,27 +33,11 @@ static bool refill(lm_scanner *scanner, lamina_status *status) {
     if (buffer->size > 0) memmove(buffer->data, buffer->data + scanner->at, buffer->size);
     scanner->at = 0;
     size_t wanted = buffer->size / 2 > READ_BYTES ? buffer->size / 2 : READ_BYTES;
-    if (!lm_buffer_reserve(buffer, wanted + sizeof(uint64_t))) return lm_no_memory(status);
+    if (!lm_buffer_reserve(buffer, wanted + LM_WINDOW_BYTES)) return lm_no_memory(status);
     bool ok = lm_source_read(&scanner->source, buffer, wanted, status) ||
               lm_fail_at_line(scanner, scanner->next_line, status);
-    memset(buffer->data + buffer->size, '\n', sizeof(uint64_t));
+    memset(buffer->data + buffer->size, '\n', LM_WINDOW_BYTES);
     return ok;
-}
-
-/* The high bit of the first byte of `word` that is `byte` is set, and none before it. */
-static inline uint64_t find_byte(uint64_t word, char byte) {
-    uint64_t difference = word ^ (EVERY_BYTE * (uint8_t)byte);
-    return (difference - EVERY_BYTE) & ~difference & (EVERY_BYTE << 7);
-}
-
-/* The first line end or `wanted` byte from `at` on. */
-static inline char *find_stop(char *at, char wanted) {
-    for (;; at += sizeof(uint64_t)) {
-        uint64_t word;
-        memcpy(&word, at, sizeof word);
-        uint64_t stops = find_byte(word, wanted) | find_byte(word, '\n') | find_byte(word, '\r');
-        if (stops != 0) return at + __builtin_ctzll(stops) / 8;
-    }
 }
 
 /* Of the line end at `at`. */
@@ -71,7 +54,8 @@ static bool needs_more(const lm_scanner *scanner, const char *at, const char *en
 static bool skip_line(lm_scanner *scanner, lamina_status *status) {
     for (;;) {
         const char *end = scanner->buffer.data + scanner->buffer.size;
-        const char *stop = find_stop(scanner->buffer.data + scanner->at, '\n');
+        lm_stops stops = lm_stops_from(scanner->buffer.data + scanner->at, '\n');
+        const char *stop = lm_stops_next(&stops, '\n');
         scanner->at = (size_t)(stop - scanner->buffer.data);
         if (!needs_more(scanner, stop, end)) {
             scanner->at += line_end_size(stop, end);
@@ -116,19 +100,19 @@ static char *skip_spaces(char *at, char delimiter) {
 }
 
 static inline void scan_unquoted(cursor *position, char delimiter, lm_cell *cell) {
-    char *stop = find_stop(position->at, delimiter);
+    char *stop = lm_stops_next(&position->stops, delimiter);
     *cell = (lm_cell){.data = position->at, .size = (uint32_t)(stop - position->at)};
     position->at = stop;
 }
 
 /* Returns the closing quote, or the end of the buffer. */
 static char *find_closing_quote(char *at, const char *end, uint64_t *line, bool *doubled_quotes) {
-    while ((at = find_stop(at, '"')) < end) {
+    lm_stops stops = lm_stops_from(at, '"');
+    while ((at = lm_stops_next(&stops, '"')) < end) {
         if (*at != '"') {
-            at += line_end_size(at, end);
-            ++*line;
+            *line += *at == '\r' || at[-1] != '\r';
         } else if (at[1] == '"') {
-            at += 2;
+            lm_stops_next(&stops, '"');
             *doubled_quotes = true;
         } else {
             break;
@@ -158,6 +142,8 @@ static outcome scan_quoted(const lm_scanner *scanner, cursor *position, lm_cell 
     char *after = skip_spaces(closing + 1, scanner->delimiter);
     if (*after == scanner->delimiter || *after == '\n' || *after == '\r') {
         position->at = after;
+        lm_stops_skip(&position->stops, after, scanner->delimiter);
+        lm_stops_next(&position->stops, scanner->delimiter);
         position->line = line;
         position->doubled_quotes |= cell->doubled_quotes;
         return SCANNED;
@@ -231,6 +217,7 @@ bool lm_scanner_next(lm_scanner *scanner, lamina_status *status) {
         const lm_buffer *buffer = &scanner->buffer;
         cursor position = {
             .at = buffer->data + scanner->at, .end = buffer->data + buffer->size, .line = scanner->line};
+        position.stops = lm_stops_from(position.at, scanner->delimiter);
         outcome result = scan_cells(scanner, &position, status);
         if (result == FAILED) return lm_fail_at_line(scanner, position.line, status);
         if (result == SCANNED) {
