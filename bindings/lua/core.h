@@ -22,7 +22,9 @@ void lb_define_spool(lua_State *L);
 /* Methods that live with the type that they make. */
 int lb_db_begin(lua_State *L);
 int lb_db_begin_read(lua_State *L);
+int lb_db_get(lua_State *L);
 int lb_db_input(lua_State *L);
+int lb_txn_get(lua_State *L);
 int lb_txn_table(lua_State *L);
 int lb_txn_write(lua_State *L);
 int lb_txn_history(lua_State *L);

@@ -113,6 +113,13 @@ function Db:begin_read(point) end
 ---@return lamina.core.Txn
 function Db:begin(options) end
 
+---Reads from the latest version.
+---@param table_id integer
+---@param nulls boolean?
+---@param ... lamina.Value the key
+---@return lamina.Row?
+function Db:get(table_id, nulls, ...) end
+
 ---@param name string
 ---@param version integer
 function Db:tag(name, version) end
@@ -255,6 +262,12 @@ function Txn:list_unfinished(table_id) end
 ---@return lamina.core.Table
 function Txn:table(table_id) end
 
+---@param table_id integer
+---@param nulls boolean?
+---@param ... lamina.Value the key
+---@return lamina.Row?
+function Txn:get(table_id, nulls, ...) end
+
 ---@alias lamina.core.WriteMode "append"|"overwrite"|"upsert"|"sync"|"edit"
 
 ---@class lamina.core.WriteOptions
@@ -315,11 +328,6 @@ function Table:definition() end
 ---@param name string
 ---@return integer place from 1
 function Table:column(name) end
-
----@param nulls boolean?
----@param ... lamina.Value the key
----@return lamina.Row?
-function Table:get(nulls, ...) end
 
 ---@param version integer
 ---@param row_id integer

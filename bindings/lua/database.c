@@ -173,6 +173,7 @@ void lb_define_database(lua_State *L) {
         {"check", db_check},
         {"roll_back", db_roll_back},
         {"input", lb_db_input},
+        {"get", lb_db_get},
         {NULL, NULL},
     };
     lb_define(L, LB_DB, "database", methods);

@@ -1,4 +1,5 @@
-/* Table and scan handles: every read of rows. A scan's attachment is the array of its columns' names. */
+/* Table and scan handles: scans, counts and aggregates. A scan's attachment is the array of its columns'
+ * names. */
 #include "core.h"
 #include "definition.h"
 #include "fields.h"
@@ -44,8 +45,14 @@ static int table_column(lua_State *L) {
     return 1;
 }
 
-/* Returns the row of a get or a fetch, or nil. */
-static int return_row(lua_State *L, const lb_handle *table, const lamina_value *row, bool nulls) {
+static int table_fetch(lua_State *L) {
+    uint64_t version = lb_to_id(L, 2, "the version");
+    uint64_t row_id = lb_to_id(L, 3, "the row id");
+    bool nulls = lua_toboolean(L, 4);
+    const lb_handle *table = lb_check_handle(L, 1, LB_TABLE);
+    const lamina_value *row = NULL;
+    lamina_status status;
+    lb_try(L, lamina_fetch(table->object, version, row_id, &row, &status), &status);
     if (row == NULL) {
         lua_pushnil(L);
         return 1;
@@ -55,32 +62,6 @@ static int return_row(lua_State *L, const lb_handle *table, const lamina_value *
     lb_push_derived(L, table, table->object, LB_NAMES);
     lb_push_row(L, loan, row, width, -1, nulls);
     return 1;
-}
-
-static int table_get(lua_State *L) {
-    enum { FIRST_KEY = 3 };
-    lamina_value key[LAMINA_MAX_COLUMNS];
-    int count = lua_gettop(L) < FIRST_KEY ? 0 : lua_gettop(L) - FIRST_KEY + 1;
-    if (count > LAMINA_MAX_COLUMNS) lb_raise(L, LAMINA_INVALID, "no key has %d values", count);
-    for (int i = 0; i < count; i++) {
-        if (lua_isnil(L, FIRST_KEY + i)) lb_raise(L, LAMINA_INVALID, "a key cannot be nil");
-        key[i] = lb_to_value(L, FIRST_KEY + i, "key");
-    }
-    const lb_handle *table = lb_check_handle(L, 1, LB_TABLE);
-    const lamina_value *row = NULL;
-    lamina_status status;
-    lb_try(L, lamina_get(table->object, count > 0 ? key : NULL, (size_t)count, &row, &status), &status);
-    return return_row(L, table, row, lua_toboolean(L, 2));
-}
-
-static int table_fetch(lua_State *L) {
-    uint64_t version = lb_to_id(L, 2, "the version");
-    uint64_t row_id = lb_to_id(L, 3, "the row id");
-    const lb_handle *table = lb_check_handle(L, 1, LB_TABLE);
-    const lamina_value *row = NULL;
-    lamina_status status;
-    lb_try(L, lamina_fetch(table->object, version, row_id, &row, &status), &status);
-    return return_row(L, table, row, lua_toboolean(L, 4));
 }
 
 static void push_scan_names(lua_State *L, const lb_handle *scan) {
@@ -201,17 +182,12 @@ static int table_list_parts(lua_State *L) {
 
 void lb_define_table(lua_State *L) {
     static const luaL_Reg table_methods[] = {
-        {"definition", table_definition},
-        {"column", table_column},
-        {"get", table_get},
-        {"fetch", table_fetch},
-        {"scan", table_scan},
-        {"count", table_count},
-        {"aggregate", table_aggregate},
-        {"list_parts", table_list_parts},
-        {"feed", lb_table_feed},
-        {"export", lb_table_export},
-        {NULL, NULL},
+        {"definition", table_definition}, {"column", table_column},
+
+        {"fetch", table_fetch},           {"scan", table_scan},
+        {"count", table_count},           {"aggregate", table_aggregate},
+        {"list_parts", table_list_parts}, {"feed", lb_table_feed},
+        {"export", lb_table_export},      {NULL, NULL},
     };
     static const luaL_Reg scan_methods[] = {{"columns", scan_columns}, {"next", scan_next}, {NULL, NULL}};
     lb_define(L, LB_TABLE, "table", table_methods);

@@ -231,6 +231,7 @@ void lb_define_transaction(lua_State *L) {
         {"list_unfinished", txn_list_unfinished},
         {"restore", txn_restore},
         {"revert", txn_revert},
+        {"get", lb_txn_get},
         {"table", lb_txn_table},
         {"write", lb_txn_write},
         {"history", lb_txn_history},

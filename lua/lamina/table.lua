@@ -43,22 +43,17 @@ end
 
 ---- Reading -------------------------------------------------------------------------------------------------
 
----@param source lamina.core.Table
----@param ... any
----@return lamina.Row?
-local function get(source, ...)
-  local count = select("#", ...)
-  local last = count > 1 and select(count, ...)
-  if type(last) ~= "table" then
-    return source:get(false, ...)
-  end
-  return source:get(check.options(last, ROW_FIELDS, "get").nulls, table.unpack({ ... }, 1, count - 1))
-end
-
 ---@param ... any the key's values, and then perhaps `{ nulls = true }`
 ---@return lamina.Row?
 function Table:get(...)
-  return with_source(self, get, ...)
+  local session, count = self.session, select("#", ...)
+  local reader = session.txn and session:read() or session.connection.db
+  local last = count > 1 and select(count, ...)
+  if type(last) ~= "table" then
+    return reader:get(self.id, false, ...)
+  end
+  local nulls = check.options(last, ROW_FIELDS, "get").nulls
+  return reader:get(self.id, nulls, table.unpack({ ... }, 1, count - 1))
 end
 
 ---@param options? lamina.ScanOptions
