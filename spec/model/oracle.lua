@@ -116,24 +116,22 @@ local function check_hudi(verdict, ddl, other, other_changes)
   end
 end
 
--- The draft's record as it is stored on top of `tip`, under the columns after the commit.
+-- The draft's record as it is stored on top of `tip`, or nil if a value would be lost there.
 local function rebase_record(change, tip, columns)
-  local record = change.after
-  local rebased = { identity = record.identity, cells = {}, types = state.types(columns) }
+  local record, replaced = change.after, change.before and tip.rows[change.id]
+  local rebased = { identity = record.identity }
+  rebased.cells, rebased.types = state.copy(record.cells), state.copy(record.types)
   for _, column in ipairs(columns) do
-    local type, value = record.types[column.id]
-    if type == nil and change.before and tip.rows[change.id] then
-      value = state.cell(tip.rows[change.id], column)
-    else
-      value = state.cell(record, column)
-    end
-    if value == values.ANY then
+    local type = record.types[column.id]
+    if type == nil and replaced and state.cell(replaced, column) ~= state.default(column) then
+      return nil -- A restore has brought the column back.
+    elseif state.cell(record, column) == values.ANY then
       if not values.widens(type, column.type) then
-        return nil
+        return nil -- A restore has taken the type back.
       end
-      value = values.convert(record.cells[column.id], column.type)
+      rebased.cells[column.id] = values.convert(record.cells[column.id], column.type)
+      rebased.types[column.id] = column.type
     end
-    rebased.cells[column.id] = value
   end
   return rebased
 end
@@ -177,8 +175,12 @@ end
 
 -- ---- Restoring and reverting ----------------------------------------------------------------------
 
-local function written_again(record)
-  return { identity = record.identity, cells = record.cells, types = record.types }
+local function written_again(record, columns)
+  local cells = {}
+  for _, column in ipairs(columns) do
+    cells[column.id] = state.cell(record, column)
+  end
+  return { identity = record.identity, cells = cells, types = state.types(columns) }
 end
 
 function oracle.restore(model, target)
@@ -186,7 +188,8 @@ function oracle.restore(model, target)
   for id, record in pairs(target.rows) do
     local current = tip.rows[id]
     local same = current and current.identity == record.identity
-    rows[id] = same and state.equal(current, record, target.columns) and current or written_again(record)
+    same = same and state.equal(current, record, target.columns)
+    rows[id] = same and current or written_again(record, target.columns)
   end
   return { columns = target.columns, rows = rows, ddl = {}, kinds = { restore = true } }
 end
@@ -211,7 +214,7 @@ function oracle.revert(model, target, verdict)
         refuse(verdict, "conflict", true)
       end
       local unchanged = change.after and state.equal(change.before, change.after, tip.columns)
-      rows[change.id] = unchanged and tip.rows[change.id] or written_again(change.before)
+      rows[change.id] = unchanged and tip.rows[change.id] or written_again(change.before, tip.columns)
     end
   end
   return { columns = tip.columns, rows = rows, ddl = {}, kinds = { insert = true, update = true } }
