@@ -23,14 +23,18 @@ reads.FIELDS = { where = where.check, nulls = check.boolean }
 
 local SCAN_FIELDS = check.union(reads.FIELDS, { columns = check.strings, limit = check.count })
 local AGGREGATE_FIELDS = check.union(reads.FIELDS, { group_by = check.strings, select = check.table })
+local HIDDEN = { ROW__ID = true, VERSION__ID = true }
 local FUNCTIONS = { count = true, sum = true, min = true, max = true, avg = true }
 
 ---@param source lamina.core.Table
 ---@param columns string[]
 ---@return string[] columns in their own spelling
 local function spell(source, columns)
-  local scan <close> = source:scan(columns)
-  return scan:columns()
+  local defined, spelled = source:definition().columns, {}
+  for index, name in ipairs(columns) do
+    spelled[index] = HIDDEN[name:upper()] and name:upper() or defined[source:column(name)].name
+  end
+  return spelled
 end
 
 ---@param row lamina.Row
