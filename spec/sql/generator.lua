@@ -69,7 +69,7 @@ local function match(left, right)
 end
 
 local function condition(alias)
-  local inner = pick { "t", "u" }
+  local inner, column = pick { "t", "u" }, pick(COLUMNS)
   return pick {
     comparison(alias),
     comparison(alias),
@@ -78,6 +78,10 @@ local function condition(alias)
     ("NOT (%s)"):format(comparison(alias)),
     ("%s.%s %sIN (SELECT z.%s FROM %s z WHERE %s)"):format(
       alias, pick(COLUMNS), pick { "", "NOT " }, pick(COLUMNS), inner, comparison("z")),
+    ("(%s.%s, %s.i) %s (%s, %s)"):format(
+      alias, column, alias, pick { "=", "<", ">=", "IS" }, literal(column), literal("i")),
+    ("(%s.%s, %s.p) IN (SELECT z.%s, z.p FROM %s z WHERE %s)"):format(
+      alias, column, alias, column, inner, comparison("z")),
     ("%sEXISTS (SELECT 1 FROM %s z WHERE %s AND %s)"):format(
       pick { "", "NOT " }, inner, match("z", alias), comparison("z")),
   }

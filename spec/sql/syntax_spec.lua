@@ -25,7 +25,7 @@ describe("SQL's syntax", function()
     { "SELECT 1\0; DROP TABLE t", "line 1, column 9", "NUL" },
     { "SELECT 12abc", "line 1, column 8" },
     { "INSERT INTO t VALUES (1, )", "line 1, column 26", "an expression" },
-    { "DELETE FROM t WHERE x = 1 UNION SELECT 1, 2", "line 1, column 27" },
+    { "DELETE FROM t WHERE x = 1 UNION SELECT 1, 2", "line 1, column 27", "the end of the expression" },
     { "MERGE INTO t USING t s ON t.x = s.x", "line 1, column 36", "WHEN" },
   } do
     it("says where and what it expected in " .. ("%q"):format(case[1]), function()

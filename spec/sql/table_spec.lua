@@ -71,7 +71,7 @@ describe("ALTER TABLE", function()
     local db, _ <close> = helper.open("CREATE TABLE t (a int, b int); INSERT INTO t VALUES (1, 2)")
     for index, change in ipairs {
       "ADD COLUMN c string NOT NULL DEFAULT 'c'",
-      "ADD COLUMNS (d date, e float COMMENT 'e')",
+      "ADD COLUMNS (d date, e float COMMENT 'e') CASCADE",
       "DROP COLUMN d",
       "RENAME COLUMN a TO x",
       "ALTER COLUMN x TYPE decimal(12,2)",

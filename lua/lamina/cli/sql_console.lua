@@ -54,7 +54,7 @@ function Console:run(script)
       end
       local count = printer.print(self.format, result.columns, function()
         stop_if_interrupted()
-        return result.next()
+        return result:next()
       end)
       note, has_printed_rows = self.timer and words.count(count, "row") or nil, true
     end

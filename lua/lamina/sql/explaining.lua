@@ -60,7 +60,7 @@ local function add_plan(call, txn, plan, indent, lines)
   assert(plan.query:prepare("EXPLAIN QUERY PLAN " .. plan.sql))
   local run <close> = plan.query:start(txn)
   local indents = { [0] = indent }
-  for row in Result.of_run({ "id", "parent", "unused", "detail" }, run).next do
+  for _, row in ipairs(Result.of_run({ "id", "parent", "unused", "detail" }, run):all()) do
     local own_indent = indents[row.parent] or indent
     lines[#lines + 1] = own_indent .. reword(call, plan, row.detail)
     indents[row.id] = own_indent .. "  "

@@ -5,7 +5,8 @@ local nodes = require("lamina.sql.nodes")
 local key = nodes.key
 
 -- SQLite casts to the rest as Lamina would, or means something of its own by them.
-local REWRITTEN_TYPES = nodes.set("boolean float decimal date timestamp string binary")
+local REWRITTEN_TYPES = nodes.set("boolean float decimal date timestamp")
+local REWRITTEN_SPELLINGS = nodes.set("STRING BINARY VARBINARY")
 local TYPED_LITERALS = nodes.set("DATE TIMESTAMP")
 local AS_OF_VERSION = nodes.set("VERSION SYSTEM_VERSION")
 local AS_OF_TIME = nodes.set("TIMESTAMP SYSTEM_TIME")
@@ -22,7 +23,7 @@ local SQLITE_TABLES = nodes.set("sqlite_master sqlite_schema sqlite_temp_master 
 local function fold_cast(word, group)
   local type, as = nodes.cast_type(group)
   local lenient = word.key == "TRY_CAST"
-  if not type or not (lenient or REWRITTEN_TYPES[type:match("^%a+")]) then
+  if not type or not (lenient or REWRITTEN_TYPES[type:match("^%a+")] or REWRITTEN_SPELLINGS[group[as + 1].key]) then
     return nil
   end
   local operand = nodes.slice(group, 1, as - 1)

@@ -134,6 +134,7 @@ local function definitions(g)
   local comment = words("COMMENT") * Cg(g.string, "comment")
   local new_type = Cg(g.type, "type")
   local added = words("COLUMNS") * g.bracketed(g.list(column)) + Ct(words("COLUMN") * column + column)
+  local cascade = ahead("CASCADE") * words("CASCADE") -- Hive's word for what a change here always does.
   local change = words("ADD") * Cg(added, "add")
     + words("DROP") * flag("drop", named_column(P(true)))
     + words("RENAME TO") * Cg(g.table, "new_table")
@@ -145,7 +146,7 @@ local function definitions(g)
     * Cg(g.bracketed(g.list(g.setting)), "reset")
 
   return kind("create") * create
-    + kind("alter") * words("ALTER TABLE") * Cg(g.table, "table") * change
+    + kind("alter") * words("ALTER TABLE") * Cg(g.table, "table") * change * optional(cascade)
     + kind("drop") * words("DROP TABLE") * optional(flag("if_exists", words("IF EXISTS"))) * Cg(g.table, "table")
 end
 
@@ -216,7 +217,7 @@ local function commands(g)
     + kind("show_create") * words("CREATE TABLE") * named_table
   local detail = ahead("TABLE FORMATTED EXTENDED") * lexicon.word * space
   local transaction = optional(words("TRANSACTION"))
-  local rest = C((1 - S(";\n")) ^ 0) * space
+  local rest = C((lexicon.string / 0 + (1 - S(";\n"))) ^ 0) * space
 
   return kind("restore") * words("RESTORE") * restore
     + kind("vacuum") * words("VACUUM") * (dry_run + optional(named_table * optional(dry_run)))

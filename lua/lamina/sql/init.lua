@@ -15,10 +15,6 @@ local LONGEST_KEPT_SCRIPT = 8192
 ---@type table<lamina.Connection, { count: integer, scripts: table<string, lamina.sql.Script> }>
 local caches = setmetatable({}, { __mode = "k" })
 
----@class lamina.QueryRows
----@field [integer] lamina.Row
----@field columns string[]
-
 ---@param session lamina.Session
 ---@param text any
 ---@return lamina.sql.Script script
@@ -44,12 +40,14 @@ local function script_of(session, text)
   return script, nil
 end
 
+local function ignore() end
+
 ---@param session lamina.Session
 ---@param script lamina.sql.Script
 ---@param ... lamina.Value?
 ---@return lamina.Commit?
 local function exec(session, script, ...)
-  return (script:run(session, table.pack(...), function() end))
+  return (script:run(session, table.pack(...), ignore))
 end
 
 ---@param session lamina.Session
@@ -57,16 +55,13 @@ end
 ---@param ... lamina.Value?
 ---@return lamina.QueryRows
 local function query(session, script, ...)
+  if #script.statements <= 1 then
+    local _, result <close> = script:run(session, table.pack(...))
+    return result:all()
+  end
   local rows = { columns = {} }
   script:run(session, table.pack(...), function(_, result)
-    if result then
-      rows = { columns = table.move(result.columns, 1, #result.columns, 1, {}) }
-      local count = 0
-      for row in result.next do
-        count = count + 1
-        rows[count] = row
-      end
-    end
+    rows = result and result:all() or rows
   end)
   return rows
 end
@@ -85,7 +80,7 @@ local function iterate(session, script, ...)
     if ended then
       return nil
     end
-    local stepped, row = pcall(result.next)
+    local stepped, row = pcall(result.next, result)
     if stepped and row then
       return row
     end

@@ -30,14 +30,17 @@ end
 
 ---@param query lamina.core.Query
 ---@param prefix string SQL up to the error
+---@param is_in_parentheses boolean of the user's; the dialect puts its own around expressions
 ---@return string[]
-local function expected_after(query, prefix)
+local function expected_after(query, prefix, is_in_parentheses)
   local accepted, expected = {}, {}
   for _, offer in ipairs(OFFERS) do
     -- The "!" is no token, so SQLite stops there if it gets that far.
     local _, message = query:check(("%s %s !"):format(prefix, offer.token))
     accepted[offer.token] = not is_misplaced_token(message)
-    if accepted[offer.token] and not accepted[offer.unless] then
+    if offer.token == ")" and accepted[")"] and not is_in_parentheses then
+      expected[#expected + 1] = "the end of the expression"
+    elseif accepted[offer.token] and not accepted[offer.unless] then
       expected[#expected + 1] = offer.label or offer.token
     end
   end
@@ -62,7 +65,9 @@ return function(query, text, compiled, message, code, position)
   local sql = text:sql()
   if is_misplaced_token(message) or message:find("^unrecognized token") then
     position = message ~= "incomplete input" and position or #sql + 1
-    syntax.raise(text.script, text:origin(position) or 1, expected_after(query, sql:sub(1, position - 1)))
+    local origin = text:origin(position) or 1
+    local expected = expected_after(query, sql:sub(1, position - 1), text:is_in_parentheses(origin))
+    syntax.raise(text.script, origin, expected)
   elseif message:find("^no such table") then
     code = "not_found"
   elseif message:find("^parser stack overflow") or message:find("^Recursion limit") then

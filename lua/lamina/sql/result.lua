@@ -1,8 +1,12 @@
 ---The rows that a statement gives.
 
+---@class lamina.QueryRows
+---@field [integer] lamina.Row
+---@field columns string[]
+
 ---@class lamina.sql.Result
 ---@field columns string[] shared: never change them
----@field next fun(): lamina.Row?
+---@field private source { next: fun(self: any, columns: string[]): lamina.Row? }
 ---@field private holdings? lamina.sql.Holdings
 local Result = {}
 Result.__index = Result
@@ -16,7 +20,7 @@ function Result.of_rows(columns, rows)
     count = count + 1
     return rows[count]
   end
-  return setmetatable({ columns = columns, next = next }, Result)
+  return setmetatable({ columns = columns, source = { next = next } }, Result)
 end
 
 ---@param columns string[]
@@ -24,11 +28,23 @@ end
 ---@param holdings? lamina.sql.Holdings which the result now has to close
 ---@return lamina.sql.Result
 function Result.of_run(columns, run, holdings)
-  local step = run.next
-  local function next()
-    return step(run, columns)
-  end
-  return setmetatable({ columns = columns, next = next, holdings = holdings }, Result)
+  return setmetatable({ columns = columns, source = run, holdings = holdings }, Result)
+end
+
+---@return lamina.Row?
+function Result:next()
+  return self.source:next(self.columns)
+end
+
+---@return lamina.QueryRows
+function Result:all()
+  local source, columns, count = self.source, self.columns, 0
+  local rows = { nil, columns = { table.unpack(columns) } } -- With room for the first row.
+  repeat
+    count = count + 1
+    rows[count] = source:next(columns)
+  until not rows[count]
+  return rows
 end
 
 function Result:close()

@@ -88,7 +88,7 @@ end
 
 ---@param result lamina.sql.Result
 local function drain(result)
-  repeat until not result.next()
+  repeat until not result:next()
 end
 
 ---@param self lamina.sql.Script

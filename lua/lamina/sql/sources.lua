@@ -20,9 +20,10 @@ end
 
 Holdings.__close = Holdings.close
 
+---@param first? lamina.core.Handle
 ---@return lamina.sql.Holdings
-function sources.holdings()
-  return setmetatable({}, Holdings)
+function sources.holdings(first)
+  return setmetatable({ first, nil }, Holdings) -- With room for a run.
 end
 
 ---@param call lamina.sql.Call

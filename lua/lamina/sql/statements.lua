@@ -57,8 +57,7 @@ function statements.select(call, statement)
   local select = statement.selects[1] or Select.of_query(statement.query)
   statement.selects[1] = select
   local txn, owned = call.session:read()
-  local holdings = sources.holdings()
-  holdings[1] = owned
+  local holdings = sources.holdings(owned)
   local started, run, plan = pcall(select.start, select, call, txn, holdings)
   if not started then
     holdings:close()

@@ -158,6 +158,19 @@ function Text:origin(position)
   return last_end and self.script:match("^%s*()", last_end)
 end
 
+---@param position integer in the script
+---@return boolean
+function Text:is_in_parentheses(position)
+  for _, fragment in ipairs(self.fragments) do
+    for _, node in ipairs(fragment) do
+      if (node.kind == "group" or node.kind == "cast") and node.from < position and position < node.to then
+        return true
+      end
+    end
+  end
+  return false
+end
+
 ---@param name string that SQLite has given to a result column
 ---@return string
 function Text:original(name)
