@@ -12,11 +12,12 @@ after_each(function() scratch:close() end)
 local ROWS, ROW_BYTES = 3000, 512
 local TABLE_BYTES = ROWS * ROW_BYTES
 
-local function noise()
-  return string.pack(("j"):rep(ROW_BYTES // 8), table.unpack(support.generate(1, ROW_BYTES // 8, function()
-    return math.random(0)
-  end)))
-end
+local random_bytes
+setup(function() random_bytes = assert(io.open("/dev/urandom", "rb")) end)
+teardown(function() random_bytes:close() end)
+
+-- Only the size matters, and that it does not compress.
+local function noise() return random_bytes:read(ROW_BYTES) end
 
 local function rows(first, round)
   return support.generate(first, first + ROWS - 1, function(id)
@@ -40,7 +41,6 @@ local REWRITES = {
 describe("cleaning", function()
   local t
   before_each(function()
-    support.seed()
     t = scratch:create("t", { "id int", "round int", "body binary" }, {
       key = { "id" },
       properties = { ["retention.policy"] = "unreferenced" },

@@ -60,8 +60,13 @@ function oracle.alter(columns, operation)
   elseif kind == "change_comment" then
     column.comment = wanted.comment
   elseif values.widens(current.type, wanted.type) then
-    column.type, column.types = wanted.type, state.copy(current.types)
-    table.insert(column.types, wanted.type)
+    column.types = state.copy(current.types)
+    for _, step in ipairs(wanted.types) do
+      if values.widens(column.type, step) then
+        column.type = step
+        table.insert(column.types, step)
+      end
+    end
   elseif current.type == wanted.type or values.widens(wanted.type, current.type) then
     return columns
   else

@@ -152,6 +152,45 @@ function statements.overwrite(history, model, draft, real)
   return history:call(real, "overwrite", rows, { partition = partition and { p = partition } })
 end
 
+local function csv(columns, rows)
+  local lines = { table.concat(support.pluck(columns, "name"), ",") }
+  for index, row in ipairs(rows) do
+    local cells = {}
+    for place, column in ipairs(columns) do
+      local value = row[column.name]
+      cells[place] = value == nil and "" or (column.type == "string" and '"%s"' or "%s"):format(value)
+    end
+    lines[index + 1] = table.concat(cells, ",")
+  end
+  return table.concat(lines, "\n")
+end
+
+-- Loads a file that is the table with some rows changed, some left out and some added.
+function statements.sync(history, model, draft, _, owner)
+  if not model.key then
+    return nil
+  end
+  local before, types = state.copy(draft.rows), state.types(draft.columns)
+  local added = new_rows(history, model, draft, history:size())
+  local share = pick { 0, 0.1, 0.9 }
+  for _, id in ipairs(state.ids(before)) do
+    if chance(share / 4) then
+      draft.rows[id] = nil
+    elseif chance(share) then
+      put(draft, types, id, random_row(draft, id, partition_of(draft, before[id])), before[id])
+      draft.rows[id] = state.equal(draft.rows[id], before[id], draft.columns) and before[id] or draft.rows[id]
+    end
+  end
+  put_all(draft, added)
+
+  local rows = {}
+  for index, id in ipairs(state.ids(draft.rows)) do
+    rows[index] = state.row(draft.rows[id], draft.columns)
+  end
+  local file = history.dir:write("sync.csv", csv(draft.columns, rows))
+  return history:call(owner, "load", model.name, file, { mode = "sync" })
+end
+
 -- ---- DDL ------------------------------------------------------------------------------------------
 
 local function alter(draft, kind, column)
@@ -187,7 +226,8 @@ end
 function statements.change_type(history, _, draft, real)
   local column = unaltered_column(draft)
   if column and values.WIDER[column.type] then
-    column.type = pick(values.WIDER[column.type])
+    column.type, column.types = pick(values.WIDER[column.type]), state.copy(column.types)
+    table.insert(column.types, column.type)
     alter(draft, "change_type", column)
     return history:call(real, "change_type", column.name, column.type)
   end
@@ -222,6 +262,7 @@ local WEIGHTS = {
   { "update", 22 },
   { "delete", 12 },
   { "overwrite", 4 },
+  { "sync", 3 },
   { "bad_insert", 3 },
   { "add_column", 4 },
   { "rename_column", 3 },
@@ -231,6 +272,7 @@ local WEIGHTS = {
   { "set", 1 },
 }
 
-return function(history, model, draft, real)
-  return statements[values.weighted(WEIGHTS)](history, model, draft, real)
+-- `owner` is the database or transaction that the statement runs in.
+return function(history, model, draft, owner)
+  return statements[values.weighted(WEIGHTS)](history, model, draft, owner:table(model.name), owner)
 end

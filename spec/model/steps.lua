@@ -17,9 +17,9 @@ end
 -- ---- Writing --------------------------------------------------------------------------------------
 
 function steps.statement(history)
-  local model, real = history:pick_table()
+  local model = history:pick_table()
   local draft = oracle.draft(oracle.latest(model))
-  local result = random_statement(history, model, draft, real)
+  local result = random_statement(history, model, draft, history.db)
   if result then
     history:record(result, { [model] = oracle.prepare(model, draft, {}) })
   end
@@ -36,7 +36,7 @@ function steps.transaction_statement(history)
   local draft = transaction.drafts[model] or oracle.draft(oracle.at(model, transaction.version))
   transaction.drafts[model] = draft
   history.subject = transaction.name .. "." .. model.name
-  random_statement(history, model, draft, transaction.handle:table(model.name))
+  random_statement(history, model, draft, transaction.handle)
   compare.state(transaction.handle:table(model.name), model, draft)
 end
 
