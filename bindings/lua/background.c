@@ -3,7 +3,7 @@
  * last to let go ends it.
  *
  * `workers_lock` guards the list and each worker's `shares` and `joined`. No worker takes it, so it can be
- * held while one is joined. A worker's own lock guards its sleep and its report. */
+ * held while one is joined. A worker's own lock guards its sleep, its counts and its report. */
 #include "background.h"
 
 #include "budget.h"
@@ -37,8 +37,10 @@ typedef struct worker {
     pthread_t thread;
 
     pthread_mutex_t lock;
-    pthread_cond_t wake;
+    pthread_cond_t changed; /* `stop` is set, or a round has ended. */
     atomic_bool stop;
+    uint64_t rounds_begun;
+    uint64_t rounds_ended;
     size_t report_size;
     char report[MAX_REPORT_BYTES]; /* Messages, each ended by a zero byte. */
 } worker;
@@ -47,7 +49,9 @@ static pthread_mutex_t workers_lock = PTHREAD_MUTEX_INITIALIZER;
 static worker *workers;
 
 static pthread_once_t exit_handler_once = PTHREAD_ONCE_INIT;
-static pid_t owner; /* A forked child has none of the threads, and maybe a lock that nobody will release. */
+/* The process that has started a worker, or 0. A forked child has none of the threads, and maybe a lock
+ * that nobody will release. */
+static _Atomic pid_t owner;
 
 /* ---- The thread -------------------------------------------------------------------------------- */
 
@@ -108,7 +112,7 @@ static void set_report(worker *self, const char *report, size_t size) {
     pthread_mutex_unlock(&self->lock);
 }
 
-/* Returns false if the worker is to stop. */
+/* Ends the round, if one has begun, and begins the next. Returns false instead if the worker is to stop. */
 static bool sleep_until_next_round(worker *self) {
     struct timespec deadline;
     clock_gettime(CLOCK_MONOTONIC, &deadline);
@@ -117,11 +121,15 @@ static bool sleep_until_next_round(worker *self) {
     deadline.tv_nsec = nanoseconds % NANOSECONDS;
 
     pthread_mutex_lock(&self->lock);
+    self->rounds_ended = self->rounds_begun;
+    pthread_cond_broadcast(&self->changed);
     int timed_out = 0;
     while (!atomic_load(&self->stop) && !timed_out)
-        timed_out = pthread_cond_timedwait(&self->wake, &self->lock, &deadline);
+        timed_out = pthread_cond_timedwait(&self->changed, &self->lock, &deadline);
+    bool goes_on = !atomic_load(&self->stop);
+    if (goes_on) self->rounds_begun++;
     pthread_mutex_unlock(&self->lock);
-    return !atomic_load(&self->stop);
+    return goes_on;
 }
 
 static void *work(void *argument) {
@@ -152,7 +160,7 @@ static void *work(void *argument) {
 
 static void free_worker(worker *self) {
     lamina_close(self->db);
-    pthread_cond_destroy(&self->wake);
+    pthread_cond_destroy(&self->changed);
     pthread_mutex_destroy(&self->lock);
     free(self->module_path);
     free(self->policy_path);
@@ -181,7 +189,7 @@ static worker *start_worker(lamina_db *db, double interval, const char *module_p
     pthread_condattr_t attributes;
     pthread_condattr_init(&attributes);
     pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    pthread_cond_init(&self->wake, &attributes);
+    pthread_cond_init(&self->changed, &attributes);
     pthread_condattr_destroy(&attributes);
     pthread_mutex_init(&self->lock, NULL);
     self->interval = interval;
@@ -201,11 +209,17 @@ static worker *start_worker(lamina_db *db, double interval, const char *module_p
     return NULL;
 }
 
+static worker *find_worker(const lamina_db *db) {
+    worker *found = workers;
+    while (found != NULL && lamina_engine_id(found->db) != lamina_engine_id(db)) found = found->next;
+    return found;
+}
+
 static void join_worker(worker *self) {
     if (self->joined) return;
     pthread_mutex_lock(&self->lock);
     atomic_store(&self->stop, true);
-    pthread_cond_signal(&self->wake);
+    pthread_cond_broadcast(&self->changed);
     pthread_mutex_unlock(&self->lock);
     lamina_interrupt(self->db);
     pthread_join(self->thread, NULL);
@@ -256,8 +270,7 @@ static int background_start(lua_State *L) {
     pthread_once(&exit_handler_once, install_exit_handler);
     lamina_status status;
     pthread_mutex_lock(&workers_lock);
-    worker *found = workers;
-    while (found != NULL && lamina_engine_id(found->db) != lamina_engine_id(db)) found = found->next;
+    worker *found = find_worker(db);
     if (found == NULL) found = start_worker(db, interval, module_path, policy_path, &status);
     if (found != NULL) found->shares++;
     pthread_mutex_unlock(&workers_lock);
@@ -265,6 +278,24 @@ static int background_start(lua_State *L) {
     if (found == NULL) lb_raise_status(L, &status);
     share->object = found;
     return 1;
+}
+
+/* background.await_round(db) */
+static int background_await_round(lua_State *L) {
+    const lamina_db *db = lb_check(L, 1, LB_DB);
+    if (getpid() != owner) return 0;
+    pthread_mutex_lock(&workers_lock);
+    worker *found = find_worker(db);
+    if (found != NULL) found->shares++;
+    pthread_mutex_unlock(&workers_lock);
+    if (found == NULL) return 0;
+
+    pthread_mutex_lock(&found->lock);
+    uint64_t awaited = found->rounds_begun;
+    while (found->rounds_ended < awaited) pthread_cond_wait(&found->changed, &found->lock);
+    pthread_mutex_unlock(&found->lock);
+    release_share(found);
+    return 0;
 }
 
 /* share:report() */
@@ -282,7 +313,8 @@ static int share_report(lua_State *L) {
 
 int luaopen_lamina_core_background(lua_State *L) {
     static const luaL_Reg methods[] = {{"report", share_report}, {NULL, NULL}};
-    static const luaL_Reg functions[] = {{"start", background_start}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {
+        {"start", background_start}, {"await_round", background_await_round}, {NULL, NULL}};
     lb_define(L, SHARE, "background thread", methods);
     luaL_newlib(L, functions);
     return 1;

@@ -45,6 +45,19 @@ describe("the background thread #threads", function()
     assert.are.same({}, f.db:stats().background_errors)
   end)
 
+  it("does not hold a version back from clean", function()
+    local f <close> = Fixture.new {
+      properties = { ["retention.policy"] = "slow" },
+      policies = { ["retention/slow"] = "return function() for _ = 1, 5e6 do end return {} end" },
+      open = OFTEN,
+    }
+    for version = 1, 3 do
+      eventually(function() return f.t:history()[1].readers > 0 end)
+      f:commit(1)
+      assert.are.same({ t = { version } }, f.db:clean { policy = "unreferenced" }.dropped)
+    end
+  end)
+
   it("applies the compaction and failed-writes policies", function()
     local f <close> = Fixture.new {
       properties = { ["failed_writes.policy"] = "at_clean" },

@@ -140,6 +140,8 @@ end
 ---@return lamina.Cleaning
 function clean.run(db, policy_path, options)
   options = check.options(options, OPTIONS, "clean")
+  -- A round that began before the last commit is a reader of an old version, which would then stay.
+  core.background.await_round(db)
   local plans = make_plans(db, policy_path, options)
 
   local result = { dropped = {}, rolled_back = roll_back(db, plans, options.dry_run) }

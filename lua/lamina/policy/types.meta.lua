@@ -80,6 +80,10 @@ local background = {}
 ---@return lamina.core.BackgroundHandle
 function background.start(db, interval, module_path, policy_path) end
 
+---Waits for the end of the round that the engine's thread is in, if it is in one.
+---@param db lamina.core.Db
+function background.await_round(db) end
+
 ---@class lamina.core.BackgroundHandle: lamina.core.Handle
 local BackgroundHandle = {}
 
