@@ -23,28 +23,11 @@ static int type_name(lua_State *L) {
     return 1;
 }
 
-static int type_widens(lua_State *L) {
-    lua_pushboolean(L, lamina_type_widens(lb_to_type(L, 1), lb_to_type(L, 2)));
-    return 1;
-}
-
-static lamina_value cast_argument(lua_State *L, lamina_type type) {
-    char text[LAMINA_TEXT_SIZE];
-    lamina_value value = lb_to_value(L, 1, lamina_type_name(type, text));
-    lamina_value result;
-    lamina_status status;
-    lb_try(L, lamina_value_cast(&value, type, &result, &status), &status);
-    return result;
-}
-
-static int cast(lua_State *L) {
-    lamina_value value = cast_argument(L, lb_to_type(L, 2));
-    lb_push_value(L, &value);
-    return 1;
-}
-
 static int parse_time(lua_State *L) {
-    lamina_value time = cast_argument(L, TIMESTAMP);
+    lamina_value value = lb_to_value(L, 1, "time");
+    lamina_value time;
+    lamina_status status;
+    lb_try(L, lamina_value_cast(&value, TIMESTAMP, &time, &status), &status);
     if (time.type.kind == LAMINA_NULL) lb_raise(L, LAMINA_INVALID, "a time cannot be NULL");
     lua_pushinteger(L, time.integer);
     return 1;
@@ -91,15 +74,9 @@ static int absolute_path(lua_State *L) {
 int luaopen_lamina_core(lua_State *L) {
     static const luaL_Reg functions[] = {
         {"type_name", type_name},
-        {"type_widens", type_widens},
-        {"cast", cast},
-        {"parse_time", parse_time},
-        {"format_time", format_time},
-        {"now", now},
-        {"monotonic", monotonic},
-        {"sleep", pause_for},
-        {"absolute_path", absolute_path},
-        {NULL, NULL},
+
+        {"parse_time", parse_time}, {"format_time", format_time},     {"now", now}, {"monotonic", monotonic},
+        {"sleep", pause_for},       {"absolute_path", absolute_path}, {NULL, NULL},
     };
     luaL_newlib(L, functions);
     lb_set_text(L, "VERSION", LAMINA_VERSION);

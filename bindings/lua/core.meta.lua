@@ -35,16 +35,6 @@ function core.open(path, options) end
 ---@return string type in Lamina's own spelling, such as "bigint"
 function core.type_name(spelling) end
 
----@param from string
----@param to string
----@return boolean
-function core.type_widens(from, to) end
-
----@param value lamina.Value
----@param type string
----@return lamina.Value? value as a column of that type would read it
-function core.cast(value, type) end
-
 ---@param value string|number anything that a timestamp column accepts
 ---@return integer time
 function core.parse_time(value) end
@@ -87,9 +77,6 @@ function Handle:is_open() end
 
 ---@class lamina.core.Db: lamina.core.Handle
 local Db = {}
-
----@return integer
-function Db:engine_id() end
 
 ---@return table<string, any> stats the fields of `lamina_stats`; `merge_error` is a message or nil
 function Db:stats() end
@@ -375,9 +362,6 @@ function Table:export(output, options) end
 
 ---@class lamina.core.Scan: lamina.core.Handle
 local Scan = {}
-
----@return string[] names in their own spelling
-function Scan:columns() end
 
 ---@param nulls? boolean
 ---@return lamina.Row?

@@ -28,11 +28,6 @@ static int open_db(lua_State *L) {
     return 1;
 }
 
-static int db_engine_id(lua_State *L) {
-    lua_pushinteger(L, (lua_Integer)lamina_engine_id(lb_check(L, 1, LB_DB)));
-    return 1;
-}
-
 static int db_stats(lua_State *L) {
     lamina_stats stats;
     lamina_status status;
@@ -159,22 +154,11 @@ static int db_roll_back(lua_State *L) {
 
 void lb_define_database(lua_State *L) {
     static const luaL_Reg methods[] = {
-        {"engine_id", db_engine_id},
-        {"stats", db_stats},
-        {"begin", lb_db_begin},
-        {"begin_read", lb_db_begin_read},
-        {"tag", db_tag},
-        {"untag", db_untag},
-        {"list_tags", db_list_tags},
-        {"expire", db_expire},
-        {"reclaim", db_reclaim},
-        {"merge", db_merge},
-        {"compact", db_compact},
-        {"check", db_check},
-        {"roll_back", db_roll_back},
-        {"input", lb_db_input},
-        {"get", lb_db_get},
-        {NULL, NULL},
+        {"stats", db_stats},     {"begin", lb_db_begin},  {"begin_read", lb_db_begin_read},
+        {"tag", db_tag},         {"untag", db_untag},     {"list_tags", db_list_tags},
+        {"expire", db_expire},   {"reclaim", db_reclaim}, {"merge", db_merge},
+        {"compact", db_compact}, {"check", db_check},     {"roll_back", db_roll_back},
+        {"input", lb_db_input},  {"get", lb_db_get},      {NULL, NULL},
     };
     lb_define(L, LB_DB, "database", methods);
     lua_pushcfunction(L, open_db);

@@ -95,11 +95,6 @@ static int table_scan(lua_State *L) {
     return 1;
 }
 
-static int scan_columns(lua_State *L) {
-    push_scan_names(L, lb_check_handle(L, 1, LB_SCAN));
-    return 1;
-}
-
 static int scan_next(lua_State *L) {
     bool nulls = lua_toboolean(L, 2);
     const lb_handle *scan = lb_check_handle(L, 1, LB_SCAN);
@@ -189,7 +184,7 @@ void lb_define_table(lua_State *L) {
         {"list_parts", table_list_parts}, {"feed", lb_table_feed},
         {"export", lb_table_export},      {NULL, NULL},
     };
-    static const luaL_Reg scan_methods[] = {{"columns", scan_columns}, {"next", scan_next}, {NULL, NULL}};
+    static const luaL_Reg scan_methods[] = {{"next", scan_next}, {NULL, NULL}};
     lb_define(L, LB_TABLE, "table", table_methods);
     lb_define(L, LB_SCAN, "scan", scan_methods);
 }
