@@ -2,12 +2,13 @@
 ---once for each attempt of a statement.
 local check = require("lamina.check")
 local core = require("lamina.core")
+local errors = require("lamina.errors")
 
 ---@alias lamina.Rows lamina.Row|lamina.Row[]|fun(): lamina.Row?
 
 ---@class lamina.RowSource
 ---@field private rows any
----@field private spool_directory? string
+---@field private session lamina.Session
 ---@field private spool? lamina.core.Spool what the iterator has given
 local RowSource = {}
 RowSource.__index = RowSource
@@ -24,9 +25,7 @@ end
 ---@return lamina.RowSource
 function RowSource.new(rows, session)
   if is_callable(rows) then
-    -- In a transaction a statement runs once: it is the caller's function that runs again.
-    local spool_directory = not session.txn and session.connection.path .. "/staging" or nil
-    return setmetatable({ rows = rows, spool_directory = spool_directory }, RowSource)
+    return setmetatable({ rows = rows, session = session }, RowSource)
   elseif type(rows) ~= "table" then
     check.refuse(rows, "rows", "a row, an array of rows or an iterator")
   end
@@ -38,6 +37,7 @@ end
 ---@param iterator any
 ---@param state any
 ---@param spool? lamina.core.Spool
+---@return integer count
 local function write_each(write, iterator, state, spool)
   local number = 0
   for row in iterator, state do
@@ -46,6 +46,22 @@ local function write_each(write, iterator, state, spool)
     if spool then
       spool:put(row)
     end
+  end
+  return number
+end
+
+---In a transaction it is the caller's function that runs again, and its rows may rightly differ each time.
+---But an iterator that was made outside it is used up by then, and a commit would lack those rows.
+---@param session lamina.Session
+---@param iterator any
+---@param count integer the rows that it has just given
+local function refuse_used_up(session, iterator, count)
+  local drained = session.drained or {}
+  if count > 0 then
+    drained[iterator] = session
+  elseif (drained[iterator] or session) ~= session then
+    errors.raise("conflict", "the transaction lost a race, and cannot run again: its iterator is used up; "
+      .. "make the iterator inside the transaction's function")
   end
 end
 
@@ -56,8 +72,10 @@ function RowSource:write_to(write)
   if self.spool then
     self.spool:rewind()
     write_each(write, self.spool.next, self.spool)
+  elseif is_callable(rows) and self.session.txn then
+    refuse_used_up(self.session, rows, write_each(write, rows))
   elseif is_callable(rows) then
-    self.spool = self.spool_directory and core.spool(self.spool_directory)
+    self.spool = core.spool(self.session.connection.path .. "/staging")
     write_each(write, rows, nil, self.spool)
   else
     local numbered = rows[2] ~= nil

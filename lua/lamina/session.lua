@@ -7,6 +7,7 @@ local failed_writes = require("lamina.policy.failed_writes")
 
 local FIRST_PAUSE_MICROSECONDS = 100
 local LONGEST_PAUSE_MICROSECONDS = 50000
+local WEAK_KEYS = { __mode = "k" }
 
 ---What all the sessions of one `lamina.open` share.
 ---@class lamina.Connection
@@ -30,6 +31,7 @@ local LONGEST_PAUSE_MICROSECONDS = 50000
 ---@field txn? lamina.core.Txn nil on a database, where each statement has a transaction of its own
 ---@field pinned? boolean `txn` only reads
 ---@field committed? lamina.Commit
+---@field drained? table<any, lamina.Session> in `transact`: the attempt that last took rows from an iterator
 ---@field private failure? any what `commit` raised
 local Session = {}
 Session.__index = Session
@@ -158,8 +160,10 @@ end
 ---@return lamina.Commit? commit nil if `work` rolled back
 function Session:transact(options, work)
   local pause, deadline = FIRST_PAUSE_MICROSECONDS, nil
+  local drained = setmetatable({}, WEAK_KEYS)
   while true do
     local transaction <close> = self:begin(options)
+    transaction.drained = drained
     local ok, problem = pcall(work_and_commit, transaction, work)
     if ok and not transaction.failure then
       return transaction.committed

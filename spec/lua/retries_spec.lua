@@ -50,6 +50,24 @@ describe("a statement that loses a race", function()
     end)
   end
 
+  it("does not commit a transaction without the rows of an iterator that it has used up", function()
+    local function upsert_racing(get_iterator)
+      local attempts = 0
+      return db:transaction(function(tx)
+        attempts = attempts + 1
+        tx:table("items"):upsert(get_iterator())
+        if attempts == 1 then rival() end
+      end)
+    end
+    local function make_iterator()
+      local rows = { { id = 1 }, { id = 2 } }
+      return function() return table.remove(rows) end
+    end
+    local once = make_iterator()
+    support.raises("conflict", function() upsert_racing(function() return once end) end, "used up")
+    assert.are.equal(1, upsert_racing(make_iterator).inserted)
+  end)
+
   it("computes its changes again from the winner's rows", function()
     local attempts = 0
     items:update {
