@@ -8,12 +8,17 @@ elseif(LAMINA_SANITIZER STREQUAL "thread")
 else()
   message(FATAL_ERROR "LAMINA_SANITIZER is '${LAMINA_SANITIZER}'; expected address or thread")
 endif()
+
+add_library(sanitizer_shim MODULE cmake/sanitizer_shim.c)
+set_target_properties(sanitizer_shim PROPERTIES LIBRARY_OUTPUT_DIRECTORY lib)
+
 add_compile_options(-O1 -g1 -fno-omit-frame-pointer ${sanitizer_flags})
 add_link_options(${sanitizer_flags})
 
 execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=${sanitizer_runtime}
                 OUTPUT_VARIABLE runtime_path OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 
-# Unlike LD_PRELOAD, --preload does not reach the programs that a spec starts. The runtime looks for the C++
-# library only once, at start-up, and RocksDB would bring it in too late.
-set(LAMINA_INTERPRETER "ld.so --preload \"${runtime_path} libstdc++.so.6\" ${LAMINA_INTERPRETER}")
+# The runtime looks for the C++ library only once, at start-up, and RocksDB would bring it in too late.
+set(preloaded ${runtime_path} libstdc++.so.6 ${PROJECT_BINARY_DIR}/lib/libsanitizer_shim.so)
+list(JOIN preloaded ":" preloaded)
+set(LAMINA_INTERPRETER "env LD_PRELOAD=\"${preloaded}\" ${LAMINA_INTERPRETER}")
