@@ -2,36 +2,62 @@
 #include "column/kernels.h"
 #include "maintain/merge.h"
 #include "store/process.h"
+#include "store/signals.h"
+#include "txn/attachment.h"
 #include "txn/commit.h"
+
+static const lamina_options DEFAULTS;
+
+static lamina_code finish_opening(bool ok, lamina_db **db, lamina_status *status) {
+    if (!ok) {
+        free(*db);
+        *db = NULL;
+    }
+    return lm_result(ok, status);
+}
+
+static bool open_to_read(lamina_db *db, const char *path, const lamina_options *options,
+                         lamina_status *status) {
+    db->read_only = true;
+    return lm_engine_join(path, &db->engine, status) &&
+           (db->engine != NULL || lm_attachment_open(path, options, &db->attachment, status));
+}
 
 lamina_code lamina_open(const char *path, const lamina_options *options, lamina_db **db,
                         lamina_status *status) {
-    static const lamina_options defaults;
-    if (options == NULL) options = &defaults;
-    if (!LM_NEW(*db, 1, status)) return status->code;
-    (*db)->read_only = options->read_only;
-    if (lm_engine_open(path, options, &(*db)->engine, status)) return lm_result(true, status);
-    free(*db);
-    *db = NULL;
-    return status->code;
+    if (options == NULL) options = &DEFAULTS;
+    bool ok = LM_NEW(*db, 1, status) &&
+              (options->read_only ? open_to_read(*db, path, options, status)
+                                  : lm_engine_open(path, options, &(*db)->engine, status));
+    return finish_opening(ok, db, status);
+}
+
+lamina_code lamina_attach(const char *path, const lamina_options *options, lamina_db **db,
+                          lamina_status *status) {
+    bool ok = LM_NEW(*db, 1, status) &&
+              lm_attachment_open(path, options == NULL ? &DEFAULTS : options, &(*db)->attachment, status);
+    return finish_opening(ok, db, status);
 }
 
 lamina_code lamina_share(lamina_db *db, lamina_db **other, lamina_status *status) {
     *other = NULL;
     if (!lm_process_usable(status) || !LM_NEW(*other, 1, status)) return status->code;
-    (*other)->engine = lm_engine_hold(db->engine);
+    (*other)->engine = db->engine;
+    (*other)->attachment = db->attachment;
     (*other)->read_only = db->read_only;
+    lm_reference(db->engine != NULL ? &db->engine->references : &db->attachment->references);
     return lm_result(true, status);
 }
 
 void lamina_close(lamina_db *db) {
     if (db == NULL || lm_process_forked()) return;
-    lm_engine_release(db->engine);
+    if (db->engine != NULL) lm_engine_release(db->engine);
+    if (db->attachment != NULL) lm_attachment_release(db->attachment);
     free(db);
 }
 
 uint64_t lamina_engine_id(const lamina_db *db) {
-    return db->engine->serial;
+    return db->engine != NULL ? db->engine->serial : db->attachment->serial;
 }
 
 void lamina_interrupt(lamina_db *db) {
@@ -39,8 +65,10 @@ void lamina_interrupt(lamina_db *db) {
 }
 
 lamina_code lamina_get_stats(lamina_db *db, lamina_stats *stats, lamina_status *status) {
-    if (!lm_process_usable(status)) return status->code;
-    lm_engine *engine = db->engine;
+    lm_engine *engine = NULL;
+    if (!lm_db_engine(db, &engine, status)) return status->code;
+    lm_versions leases = {0};
+    bool ok = lm_list_leases(engine->directory.signals_fd, &leases, status);
     lm_catalog *catalog = &engine->catalog;
     *stats = (lamina_stats){.commits = atomic_load(&engine->commits),
                             .syncs = atomic_load(&engine->syncs),
@@ -53,10 +81,12 @@ lamina_code lamina_get_stats(lamina_db *db, lamina_stats *stats, lamina_status *
     lm_cache_report(catalog->home.cache, stats);
     lm_catalog_lock(catalog);
     stats->version = catalog->visible.version;
-    stats->readers = lm_pins_within(catalog, (lm_span){0, UINT64_MAX}, NULL);
+    stats->readers = leases.count + lm_pins_within(catalog, (lm_span){0, UINT64_MAX}, NULL);
     stats->merge_error = engine->merge_error;
     lm_catalog_unlock(catalog);
-    return lm_result(true, status);
+    free(leases.items);
+    lm_engine_release(engine);
+    return lm_result(ok, status);
 }
 
 lamina_code lamina_commit(lamina_txn *txn, lamina_commit_info *info, lamina_status *status) {

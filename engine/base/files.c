@@ -1,10 +1,14 @@
 #include "base/files.h"
 
+#include "base/memory.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <fts.h>
+#include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -60,4 +64,64 @@ uint64_t lm_directory_bytes(const char *path) {
     }
     fts_close(walk);
     return bytes;
+}
+
+bool lm_copy_file(const char *from, const char *to, lamina_status *status) {
+    enum { STEP_BYTES = 1 << 30 };
+    int source = open(from, O_RDONLY | O_CLOEXEC);
+    int copy = source < 0 ? -1 : open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    ssize_t sent = copy < 0 ? -1 : 1;
+    while (sent > 0) sent = sendfile(copy, source, NULL, STEP_BYTES);
+    bool ok = (sent == 0 && fsync(copy) == 0) || lm_fail_errno(status, "cannot copy '%s' to '%s'", from, to);
+    if (source >= 0) close(source);
+    if (copy >= 0) close(copy);
+    return ok;
+}
+
+enum { LANES = 4, CHECKSUM_WORDS = 16 * 1024 };
+
+/* Each step is one-to-one, so a change within one word always shows. The lanes run side by side. */
+static bool checksum_content(int fd, uint64_t size, const char *path, uint64_t *checksum,
+                             lamina_status *status) {
+    uint64_t lanes[LANES] = {0};
+    uint64_t *words = NULL;
+    bool ok = LM_NEW(words, CHECKSUM_WORDS, status);
+    for (uint64_t offset = 0; ok && offset < size; offset += CHECKSUM_WORDS * sizeof *words) {
+        size_t bytes =
+            size - offset < CHECKSUM_WORDS * sizeof *words ? size - offset : CHECKSUM_WORDS * sizeof *words;
+        memset((char *)words + bytes, 0, CHECKSUM_WORDS * sizeof *words - bytes);
+        ok = lm_read_at(fd, (char *)words, bytes, offset, path, status);
+        for (size_t i = 0; i < CHECKSUM_WORDS; i += LANES) {
+            for (size_t lane = 0; lane < LANES; lane++) {
+                uint64_t mixed = (lanes[lane] ^ words[i + lane]) * 0x9e3779b97f4a7c15U + 1;
+                lanes[lane] = mixed ^ mixed >> 29;
+            }
+        }
+    }
+    free(words);
+    *checksum = lm_hash_bytes((lm_bytes){(const char *)lanes, sizeof lanes}) ^ size;
+    return ok;
+}
+
+bool lm_file_checksum(const char *path, uint64_t *checksum, lamina_status *status) {
+    struct stat facts;
+    if (lstat(path, &facts) != 0 || !S_ISREG(facts.st_mode)) {
+        return lm_fail(status, LAMINA_CORRUPT, "'%s' is missing, or is not a plain file", path);
+    }
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
+    if (fd < 0) return lm_fail_errno(status, "cannot read '%s'", path);
+    bool ok = checksum_content(fd, (uint64_t)facts.st_size, path, checksum, status);
+    close(fd);
+    return ok;
+}
+
+static int remove_entry(const char *path, const struct stat *facts, int kind, struct FTW *place) {
+    (void)facts, (void)kind, (void)place;
+    remove(path);
+    return 0;
+}
+
+void lm_remove_tree(const char *path) {
+    enum { OPEN_DIRECTORIES = 4 };
+    nftw(path, remove_entry, OPEN_DIRECTORIES, FTW_DEPTH | FTW_PHYS);
 }

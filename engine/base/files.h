@@ -29,4 +29,14 @@ bool lm_sync_path(const char *path, lamina_status *status);
 /* The size of all files below a directory. Files that vanish meanwhile count as nothing. */
 uint64_t lm_directory_bytes(const char *path);
 
+/* Copies to a new file, and syncs it. */
+bool lm_copy_file(const char *from, const char *to, lamina_status *status);
+
+/* Notices damage, not forgery. Staged segments store it, so it belongs to the format. Fails with
+ * LAMINA_CORRUPT if the file is missing or is not a plain one. */
+bool lm_file_checksum(const char *path, uint64_t *checksum, lamina_status *status);
+
+/* Removes a file, or a directory with all in it, as far as it can. */
+void lm_remove_tree(const char *path);
+
 #endif

@@ -690,6 +690,9 @@ typedef struct {
 lamina_code lamina_list_unfinished(lamina_txn *txn, lamina_table_id table, lamina_unfinished_write **writes,
                                    size_t *count, lamina_status *status);
 
+/* Tells whether that list has anything for any table that `txn` has written to, however many there are. */
+lamina_code lamina_txn_contended(lamina_txn *txn, bool *contended, lamina_status *status);
+
 /* Makes an unfinished write fail from now on with LAMINA_ROLLED_BACK. Of this and its commit exactly one
  * happens: `*rolled_back` is false if it has ended already. */
 lamina_code lamina_roll_back(lamina_db *db, uint64_t write_id, bool *rolled_back, lamina_status *status);

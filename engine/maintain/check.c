@@ -1,6 +1,6 @@
 #include "maintain/check.h"
 
-#include "store/process.h"
+#include "txn/attachment.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -80,9 +80,10 @@ static bool check_table(lm_checker *checker, lamina_table_id id, lamina_status *
 }
 
 lamina_code lamina_check(lamina_db *db, lamina_table_id table, char **problems, lamina_status *status) {
-    lm_checker checker = {.engine = db->engine, .stop = &db->interrupted};
-    bool ok = lm_process_usable(status) &&
+    lm_checker checker = {.stop = &db->interrupted};
+    bool ok = lm_db_engine(db, &checker.engine, status) &&
               (table == 0 ? lm_check_store(&checker, status) : check_table(&checker, table, status));
+    if (checker.engine != NULL) lm_engine_release(checker.engine);
     if (checker.count > MAX_FINDINGS)
         lm_put_format(&checker.report, "and %zu more\n", checker.count - MAX_FINDINGS);
     lm_put_byte(&checker.report, 0);

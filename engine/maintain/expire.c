@@ -1,9 +1,7 @@
 /* Dropping versions. It only records them as expired; merges free their rows. The decision is made under
  * the lock that pins and tags take, so a version is either held or dropped, never both. */
-#include "store/process.h"
-#include "txn/engine.h"
-
-typedef LM_LIST(uint64_t) version_list;
+#include "store/signals.h"
+#include "txn/attachment.h"
 
 typedef struct {
     const uint64_t *asked; /* In order. */
@@ -30,7 +28,7 @@ static lm_step consider_commit(void *context, lm_bytes key, lm_bytes value, lami
     return LM_CONTINUE;
 }
 
-static bool list_held(const lm_catalog *catalog, version_list *held, lamina_status *status) {
+static bool list_held(const lm_catalog *catalog, lm_versions *held, lamina_status *status) {
     for (const lm_pin *pin = catalog->pins; pin != NULL; pin = pin->next) {
         if (!LM_PUSH(held, pin->version, status)) return false;
     }
@@ -42,24 +40,22 @@ static bool list_held(const lm_catalog *catalog, version_list *held, lamina_stat
     return true;
 }
 
-/* Keeps only the spans that can be dropped. Needs the catalog's lock. */
-static bool keep_droppable(const lm_catalog *catalog, const lm_table *table, lm_spans *spans,
-                           lamina_status *status) {
-    version_list held = {0};
-    bool ok = list_held(catalog, &held, status);
+/* Keeps only the spans that can be dropped. `held` starts with the leases. Needs the catalog's lock. */
+static bool keep_droppable(const lm_catalog *catalog, const lm_table *table, lm_versions *held,
+                           lm_spans *spans, lamina_status *status) {
+    bool ok = list_held(catalog, held, status);
     size_t kept = 0;
     for (size_t i = 0, next_held = 0; ok && i < spans->count; i++) {
         lm_span span = spans->items[i];
         /* The records of commits that were dropped before may be gone. */
         const lm_span *expired = lm_spans_seek(&table->expired, span.first);
         if (expired != NULL && expired->first < span.until) span.until = expired->first;
-        while (next_held < held.count && held.items[next_held] < span.first) next_held++;
+        while (next_held < held->count && held->items[next_held] < span.first) next_held++;
         /* The visible version is the last that is held, so nothing after it goes either. */
-        bool is_free = next_held < held.count && held.items[next_held] >= span.until;
+        bool is_free = next_held < held->count && held->items[next_held] >= span.until;
         if (span.first < span.until && is_free) spans->items[kept++] = span;
     }
     spans->count = kept;
-    free(held.items);
     return ok;
 }
 
@@ -97,34 +93,43 @@ static bool drop(lm_engine *engine, lm_table *table, lm_spans *spans, bool dry_r
     lm_catalog *catalog = &engine->catalog;
     lm_batch batch = {0};
     pthread_mutex_lock(&engine->commit_lock);
+    lm_versions held = {0};
+    bool ok = lm_list_leases(engine->directory.signals_fd, &held, status);
     lm_catalog_lock(catalog);
-    bool ok = keep_droppable(catalog, table, spans, status);
+    ok = ok && keep_droppable(catalog, table, &held, spans, status);
     bool writes = ok && !dry_run && spans->count > 0;
     if (writes) ok = mark_expired(table, spans, &batch, status);
     lm_catalog_unlock(catalog);
     ok = ok && lm_store_write(catalog->home.store, &batch, status);
     pthread_mutex_unlock(&engine->commit_lock);
     lm_batch_free(&batch);
+    free(held.items);
     return ok && (!writes || lm_engine_sync(engine, status));
 }
 
-lamina_code lamina_expire(lamina_db *db, lamina_table_id table, uint64_t *versions, size_t *count,
-                          bool dry_run, lamina_status *status) {
-    if (dry_run ? !lm_process_usable(status) : !lm_db_writable(db, status)) return status->code;
-    lm_catalog *catalog = &db->engine->catalog;
-    lm_table *stored = lm_catalog_table(catalog, table);
-    if (stored == NULL)
-        return lm_result(lm_fail(status, LAMINA_NOT_FOUND, "the table was never committed"), status);
-    if (*count == 0) return lm_result(true, status);
+static bool expire(lm_engine *engine, lamina_table_id table, uint64_t *versions, size_t *count, bool dry_run,
+                   lamina_status *status) {
+    lm_table *stored = lm_catalog_table(&engine->catalog, table);
+    if (stored == NULL) return lm_fail(status, LAMINA_NOT_FOUND, "the table was never committed");
+    if (*count == 0) return true;
 
     qsort(versions, *count, sizeof *versions, compare_versions);
     candidates found = {.asked = versions, .asked_count = *count};
     const lm_range history = {.prefix = LM_KEY(LM_KEY_HISTORY, table),
                               .from = LM_KEY(LM_KEY_HISTORY, table, versions[0])};
-    bool ok = lm_store_visit(catalog->home.store, &history, consider_commit, &found, status) &&
-              drop(db->engine, stored, &found.spans, dry_run, status);
+    bool ok = lm_store_visit(engine->catalog.home.store, &history, consider_commit, &found, status) &&
+              drop(engine, stored, &found.spans, dry_run, status);
     *count = ok ? found.spans.count : 0;
     for (size_t i = 0; i < *count; i++) versions[i] = found.spans.items[i].first;
     free(found.spans.items);
+    return ok;
+}
+
+lamina_code lamina_expire(lamina_db *db, lamina_table_id table, uint64_t *versions, size_t *count,
+                          bool dry_run, lamina_status *status) {
+    lm_engine *engine = NULL;
+    if ((!dry_run && !lm_db_writable(db, status)) || !lm_db_engine(db, &engine, status)) return status->code;
+    bool ok = expire(engine, table, versions, count, dry_run, status);
+    lm_engine_release(engine);
     return lm_result(ok, status);
 }

@@ -1,6 +1,5 @@
 /* Naming versions. A tag holds its version in every table, and makes no version itself. */
-#include "store/process.h"
-#include "txn/engine.h"
+#include "txn/attachment.h"
 
 #include <inttypes.h>
 
@@ -99,13 +98,15 @@ lamina_code lamina_untag(lamina_db *db, const char *name, lamina_status *status)
 }
 
 lamina_code lamina_list_tags(lamina_db *db, lamina_tag_entry **tags, size_t *count, lamina_status *status) {
-    lm_catalog *catalog = &db->engine->catalog;
+    lm_engine *engine = NULL;
     *tags = NULL;
     *count = 0;
-    if (!lm_process_usable(status)) return status->code;
+    if (!lm_db_engine(db, &engine, status)) return status->code;
+    lm_catalog *catalog = &engine->catalog;
     lm_catalog_lock(catalog);
     bool ok = LM_NEW(*tags, catalog->tags.count, status);
     for (; ok && *count < catalog->tags.count; ++*count) (*tags)[*count] = catalog->tags.items[*count];
     lm_catalog_unlock(catalog);
+    lm_engine_release(engine);
     return lm_result(ok, status);
 }

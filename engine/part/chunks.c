@@ -73,20 +73,21 @@ static bool choose_id(lm_chunks *chunks, lamina_status *status) {
     if (getrandom(&chunks->id, sizeof chunks->id, 0) != sizeof chunks->id) {
         return lm_fail_errno(status, "cannot choose an id for a part");
     }
-    chunks->id >>= 1; /* Positive in a language whose integers are signed. */
+    chunks->id = chunks->id >> 1 | 1; /* Positive in a language whose integers are signed. */
     return true;
 }
 
-static bool staged_path(const lm_chunk_sink *sink, lm_path *path, lamina_status *status) {
+static bool private_path(const lm_home *home, uint64_t id, lm_path *path, lamina_status *status) {
     char name[sizeof LM_PRIVATE_PREFIX + 32];
-    snprintf(name, sizeof name, LM_PRIVATE_PREFIX "%" PRIu64 ".sst", sink->chunks.id);
-    return lm_path_join(path, sink->home->staging, name, status);
+    snprintf(name, sizeof name, LM_PRIVATE_PREFIX "%" PRIu64 ".sst", id);
+    return lm_path_join(path, home->staging, name, status);
 }
 
 static bool start_file(lm_chunk_sink *sink, lamina_status *status) {
     lm_path path;
     sink->chunks.space = LM_FILES;
-    bool ok = staged_path(sink, &path, status) && lm_file_writer_open(path.text, &sink->file, status);
+    bool ok = private_path(sink->home, sink->chunks.id, &path, status) &&
+              lm_file_writer_open(sink->segment != NULL ? sink->segment : path.text, &sink->file, status);
     lm_parser held = {.rest = lm_buffer_bytes(&sink->held)};
     for (uint64_t ordinal = 0; ok && ordinal < sink->chunks.count; ordinal++) {
         lm_key key = LM_KEY(LM_KEY_CHUNK, sink->chunks.id, ordinal);
@@ -98,9 +99,10 @@ static bool start_file(lm_chunk_sink *sink, lamina_status *status) {
 
 bool lm_sink_add(lm_chunk_sink *sink, const lm_buffer *chunk, lamina_status *status) {
     lm_chunks *chunks = &sink->chunks;
-    if (!lm_buffer_ok(chunk, status) || (chunks->count == 0 && !choose_id(chunks, status))) return false;
+    if (!lm_buffer_ok(chunk, status) || (chunks->id == 0 && !choose_id(chunks, status))) return false;
     chunks->bytes += chunk->size;
-    if (sink->file == NULL && chunks->bytes >= SMALLEST_FILE_BYTES && !start_file(sink, status)) return false;
+    bool needs_file = sink->segment != NULL || chunks->bytes >= SMALLEST_FILE_BYTES;
+    if (sink->file == NULL && needs_file && !start_file(sink, status)) return false;
     uint64_t ordinal = chunks->count++;
     if (sink->file != NULL) {
         return lm_file_writer_put(sink->file, LM_KEY(LM_KEY_CHUNK, chunks->id, ordinal),
@@ -110,40 +112,62 @@ bool lm_sink_add(lm_chunk_sink *sink, const lm_buffer *chunk, lamina_status *sta
     return lm_buffer_ok(&sink->held, status);
 }
 
-static bool store_file(lm_chunk_sink *sink, const lm_batch *pending, lamina_status *status) {
-    lm_store *store = sink->home->store;
-    lm_path path;
-    if (!staged_path(sink, &path, status) || !lm_file_writer_finish(sink->file, status) ||
-        !lm_store_write(store, pending, status) || !lm_store_sync(store, status)) {
-        return false;
-    }
-    if (lm_store_ingest(store, path.text, status)) return true;
+static bool ingest(const lm_home *home, const lm_chunks *chunks, const char *path, lamina_status *status) {
+    lm_batch batch = {0};
+    lm_chunks_mark_pending(chunks, &batch);
+    bool ok = lm_store_write(home->store, &batch, status) && lm_store_sync(home->store, status);
+    lm_batch_free(&batch);
+    if (!ok) return false;
+    if (lm_store_ingest(home->store, path, status)) return true;
     lamina_status ignored;
-    lm_chunks_delete(sink->home, &sink->chunks, &ignored);
+    lm_chunks_delete(home, chunks, &ignored);
     return false;
 }
 
-static bool store_records(const lm_chunk_sink *sink, lm_batch *batch, lamina_status *status) {
+/* An ingest removes the name that it is given, so it gets a second one. */
+bool lm_chunks_adopt(const lm_home *home, const lm_chunks *chunks, const char *path, lamina_status *status) {
+    lm_buffer record = {0};
+    bool pending = false;
+    lm_path second;
+    bool ok = lm_store_get(home->store, LM_RECORDS, LM_KEY(LM_KEY_PENDING, chunks->id), &record, &pending,
+                           status) &&
+              private_path(home, chunks->id, &second, status);
+    lm_buffer_free(&record);
+    if (!ok) return false;
+    if (pending)
+        return lm_fail(status, LAMINA_CONFLICT, "a transaction that took it in before is still being read");
+    if (link(path, second.text) != 0) return lm_fail_errno(status, "cannot link '%s'", path);
+    ok = ingest(home, chunks, second.text, status);
+    unlink(second.text);
+    return ok;
+}
+
+static bool store_records(const lm_chunk_sink *sink, lamina_status *status) {
+    lm_batch batch = {0};
     lm_parser held = {.rest = lm_buffer_bytes(&sink->held)};
+    lm_chunks_mark_pending(&sink->chunks, &batch);
     for (uint64_t ordinal = 0; ordinal < sink->chunks.count; ordinal++) {
-        lm_batch_put_bytes(batch, LM_KEY(LM_KEY_CHUNK, sink->chunks.id, ordinal), lm_take_sized(&held));
+        lm_batch_put_bytes(&batch, LM_KEY(LM_KEY_CHUNK, sink->chunks.id, ordinal), lm_take_sized(&held));
     }
-    return lm_store_write(sink->home->store, batch, status);
+    bool ok = lm_store_write(sink->home->store, &batch, status);
+    lm_batch_free(&batch);
+    return ok;
 }
 
 bool lm_sink_store(lm_chunk_sink *sink, lamina_status *status) {
-    lm_batch batch = {0};
-    lm_chunks_mark_pending(&sink->chunks, &batch);
-    bool ok = sink->file != NULL ? store_file(sink, &batch, status) : store_records(sink, &batch, status);
-    lm_batch_free(&batch);
-    return ok;
+    lm_path path;
+    if (sink->file == NULL) return store_records(sink, status);
+    if (!lm_file_writer_finish(sink->file, status)) return false;
+    return sink->segment != NULL || (private_path(sink->home, sink->chunks.id, &path, status) &&
+                                     ingest(sink->home, &sink->chunks, path.text, status));
 }
 
 void lm_sink_free(lm_chunk_sink *sink) {
     lm_path path;
     lamina_status ignored;
+    bool has_private_file = sink->file != NULL && sink->segment == NULL;
     lm_file_writer_free(sink->file);
-    if (sink->file != NULL && staged_path(sink, &path, &ignored)) unlink(path.text);
+    if (has_private_file && private_path(sink->home, sink->chunks.id, &path, &ignored)) unlink(path.text);
     lm_buffer_free(&sink->held);
     sink->file = NULL;
 }

@@ -36,9 +36,14 @@ void lm_chunks_mark_pending(const lm_chunks *chunks, lm_batch *batch);
 bool lm_chunks_delete(const lm_home *home, const lm_chunks *chunks, lamina_status *status);
 bool lm_chunks_delete_all_pending(const lm_home *home, lamina_status *status);
 
-/* Takes the chunks of a new part. Starts zeroed, but for `home`. */
+/* Links a staged file into the store, as pending. Errors: CONFLICT, if it still is from an earlier attempt.
+ */
+bool lm_chunks_adopt(const lm_home *home, const lm_chunks *chunks, const char *path, lamina_status *status);
+
+/* Takes the chunks of a new part. Starts zeroed, but for `home`, and for a segment its path and id. */
 typedef struct {
     const lm_home *home;
+    const char *segment; /* The file to write, which then stays the caller's. */
     lm_chunks chunks;
     lm_buffer held; /* Sized chunks, until there are enough for a file. */
     lm_file_writer *file;
@@ -46,7 +51,7 @@ typedef struct {
 
 bool lm_sink_add(lm_chunk_sink *sink, const lm_buffer *chunk, lamina_status *status);
 
-/* Puts the chunks in the store, where they can be read, as pending. */
+/* Puts the chunks in the store, where they can be read, as pending; or only syncs the file of a segment. */
 bool lm_sink_store(lm_chunk_sink *sink, lamina_status *status);
 void lm_sink_free(lm_chunk_sink *sink);
 

@@ -93,6 +93,7 @@ static bool take_blocks(lm_part *part, lm_parser *parser, lm_blocks *list, uint6
         if (parser->failed) break;
         if (!take_statistics(part, parser, block, status)) return false;
         *next_chunk += lm_block_layout(part, block)->count;
+        if (i == 0 || block->first.row_id < part->first_row_id) part->first_row_id = block->first.row_id;
         note_version(part, block->first.version);
         note_version(part, block->last.version);
     }

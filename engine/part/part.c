@@ -35,6 +35,17 @@ bool lm_part_open(const lm_home *home, const lm_descriptor *descriptor, lm_part 
     return lm_fail_in(status, "part %" PRIu64, descriptor->chunks.id);
 }
 
+bool lm_part_open_pending(const lm_home *home, const lm_descriptor *descriptor, lm_part **part,
+                          lamina_status *status) {
+    lamina_status ignored;
+    if (!lm_part_open(home, descriptor, part, status)) {
+        lm_chunks_delete(home, &descriptor->chunks, &ignored);
+        return false;
+    }
+    atomic_store(&(*part)->pending, true);
+    return true;
+}
+
 /* chunks, open (1 byte), numbering (version, first row id), count of layouts, the layouts. */
 void lm_part_enlist(const lm_part *part, uint64_t table, uint64_t generation, lm_batch *batch) {
     const lm_descriptor *descriptor = &part->descriptor;

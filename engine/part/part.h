@@ -64,6 +64,7 @@ typedef struct {
     size_t index_count;
     uint64_t first_version; /* Of all the versions at which a row of it is written, or it ends one. */
     uint64_t last_version;
+    uint64_t first_row_id; /* The least that starts a block, which orders the parts of one commit. */
 
     atomic_bool pending; /* Its chunks are deleted with the last reference. */
     lm_cache_owner cached;
@@ -73,6 +74,10 @@ typedef struct {
 /* Reads the directory. The descriptor is copied. */
 bool lm_part_open(const lm_home *home, const lm_descriptor *descriptor, lm_part **part,
                   lamina_status *status);
+
+/* The same for chunks that are pending, which the part takes over; they are deleted if this fails. */
+bool lm_part_open_pending(const lm_home *home, const lm_descriptor *descriptor, lm_part **part,
+                          lamina_status *status);
 
 /* The same, from a stored descriptor. */
 bool lm_part_load(const lm_home *home, uint64_t id, lm_bytes descriptor, lm_part **part,

@@ -31,7 +31,8 @@ struct lm_part_writer {
 bool lm_part_writer_create(const lm_part_plan *plan, lm_part_writer **writer, lamina_status *status) {
     if (!LM_NEW(*writer, 1, status)) return false;
     (*writer)->plan = *plan;
-    (*writer)->sink.home = plan->home;
+    (*writer)->sink =
+        (lm_chunk_sink){.home = plan->home, .segment = plan->segment, .chunks.id = plan->segment_id};
     (*writer)->rows.unsorted.directory = plan->home->staging;
     (*writer)->kills.unsorted.directory = plan->home->staging;
     (*writer)->index_entries.directory = plan->home->staging;
@@ -231,8 +232,8 @@ static bool write_index_and_directory(lm_part_writer *writer, lamina_status *sta
     return ok;
 }
 
-bool lm_part_writer_finish(lm_part_writer *writer, lm_part **part, lamina_status *status) {
-    *part = NULL;
+bool lm_part_writer_store(lm_part_writer *writer, lm_chunks *chunks, lamina_status *status) {
+    *chunks = (lm_chunks){0};
     if (!finish_stream(writer, &writer->rows, status) || !finish_stream(writer, &writer->kills, status))
         return false;
     if (writer->sink.chunks.count == 0) return true;
@@ -240,17 +241,15 @@ bool lm_part_writer_finish(lm_part_writer *writer, lm_part **part, lamina_status
     /* Reported only now, since a repeated key makes the better message. */
     if (writer->repeated_place)
         return lm_fail(status, LAMINA_CONSTRAINT, "one statement changes a row twice");
-    if (!lm_sink_store(&writer->sink, status)) return false;
+    *chunks = writer->sink.chunks;
+    return lm_sink_store(&writer->sink, status);
+}
 
-    const lm_descriptor descriptor = {.chunks = writer->sink.chunks,
-                                      .open = writer->plan.open,
-                                      .layouts = writer->layouts.items,
-                                      .layout_count = writer->layouts.count};
-    if (!lm_part_open(writer->plan.home, &descriptor, part, status)) {
-        lamina_status ignored;
-        lm_chunks_delete(writer->plan.home, &descriptor.chunks, &ignored);
-        return false;
-    }
-    atomic_store(&(*part)->pending, true);
-    return true;
+bool lm_part_writer_finish(lm_part_writer *writer, lm_part **part, lamina_status *status) {
+    lm_descriptor descriptor = {.open = writer->plan.open};
+    *part = NULL;
+    if (!lm_part_writer_store(writer, &descriptor.chunks, status)) return false;
+    descriptor.layouts = writer->layouts.items;
+    descriptor.layout_count = writer->layouts.count;
+    return descriptor.chunks.count == 0 || lm_part_open_pending(writer->plan.home, &descriptor, part, status);
 }

@@ -12,6 +12,8 @@ typedef struct {
     const uint32_t *key_ids;
     size_t key_count;
     lm_buffer *repeated_key; /* If given, keys must be distinct, and one that is not is put here. */
+    const char *segment;     /* If given, the part stays in this file, under the next id. */
+    uint64_t segment_id;
 } lm_part_plan;
 
 typedef struct lm_part_writer lm_part_writer;
@@ -25,5 +27,8 @@ bool lm_part_writer_kill(lm_part_writer *writer, lm_place place, uint64_t end, l
 /* Gives a stored, pending part, or NULL if nothing was written. A repeated key or place fails with
  * LAMINA_CONSTRAINT. */
 bool lm_part_writer_finish(lm_part_writer *writer, lm_part **part, lamina_status *status);
+
+/* The same for a segment. Its count of chunks is 0 if nothing was written. */
+bool lm_part_writer_store(lm_part_writer *writer, lm_chunks *chunks, lamina_status *status);
 
 #endif

@@ -1,5 +1,8 @@
 #include "store/directory.h"
 
+#include "store/rocks.h"
+#include "store/signals.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -43,7 +46,7 @@ static bool read_format(const char *root, long *format, lamina_status *status) {
                    LM_FORMAT);
 }
 
-static bool holds_other_files(const char *root, bool *found, lamina_status *status) {
+bool lm_directory_has_files(const char *root, bool *found, lamina_status *status) {
     static const char *const harmless[] = {".", "..", "lost+found"};
     DIR *listing = opendir(root);
     if (listing == NULL) return lm_fail_errno(status, "cannot read '%s'", root);
@@ -74,7 +77,8 @@ static bool no_database(const char *path, lamina_status *status) {
 static bool claim(const char *path, bool create, lamina_status *status) {
     bool has_files = false;
     long format = NO_FORMAT_FILE;
-    if (!holds_other_files(path, &has_files, status) || !read_format(path, &format, status)) return false;
+    if (!lm_directory_has_files(path, &has_files, status) || !read_format(path, &format, status))
+        return false;
     if (format != NO_FORMAT_FILE) return true;
     if (has_files) return not_a_database(path, "it is a directory with other files in it", status);
     if (!create) return no_database(path, status);
@@ -85,7 +89,7 @@ static bool claim(const char *path, bool create, lamina_status *status) {
 }
 
 bool lm_directory_find(const char *path, bool create, lm_directory *directory, lamina_status *status) {
-    directory->holder_fd = -1;
+    directory->holder_fd = directory->signals_fd = -1;
     if (path[0] == '\0') return lm_fail(status, LAMINA_INVALID, "the database's path is empty");
     if (create && mkdir(path, 0777) != 0 && errno != EEXIST) {
         bool wrong_path = errno == ENOENT || errno == ENOTDIR || errno == ENAMETOOLONG;
@@ -102,6 +106,7 @@ bool lm_directory_find(const char *path, bool create, lm_directory *directory, l
     directory->device = facts.st_dev;
     directory->inode = facts.st_ino;
     return claim(path, create, status) &&
+           lm_path_join(&directory->store, directory->root.text, "store", status) &&
            lm_path_join(&directory->staging, directory->root.text, "staging", status);
 }
 
@@ -131,33 +136,36 @@ static bool prepare_staging(const char *staging, lamina_status *status) {
     if (listing == NULL) return lm_fail_errno(status, "cannot read '%s'", staging);
     for (const struct dirent *entry; (entry = readdir(listing)) != NULL;) {
         if (strncmp(entry->d_name, LM_PRIVATE_PREFIX, strlen(LM_PRIVATE_PREFIX)) != 0) continue;
-        unlinkat(dirfd(listing), entry->d_name, 0);
+        lm_path path;
+        if (lm_path_join(&path, staging, entry->d_name, status)) lm_remove_tree(path.text);
     }
     closedir(listing);
     return true;
 }
 
-static bool finish_making(const char *root, lamina_status *status) {
+bool lm_directory_complete(const char *root, lamina_status *status) {
     lm_path parent;
     int fd = -1;
     bool ok = lm_path_join(&parent, root, "..", status) && lm_sync_path(root, status) &&
               lm_sync_path(parent.text, status) && open_file(root, "FORMAT", &fd, status) &&
               write_line(fd, FORMAT_PREFIX, LM_FORMAT, "the FORMAT file", status) &&
-              (fsync(fd) == 0 || lm_fail_errno(status, "cannot sync the FORMAT file"));
+              (fsync(fd) == 0 || lm_fail_errno(status, "cannot sync the FORMAT file")) &&
+              lm_sync_path(root, status);
     if (fd >= 0) close(fd);
     return ok;
 }
 
 bool lm_directory_hold(lm_directory *directory, lm_store **store, lamina_status *status) {
     const char *root = directory->root.text;
-    lm_path store_path;
+
     long format = UNFINISHED;
     *store = NULL;
     bool ok = take_lock(directory, status) && read_format(root, &format, status) &&
               prepare_staging(directory->staging.text, status) &&
-              lm_path_join(&store_path, root, "store", status) &&
-              lm_store_open(store_path.text, format == UNFINISHED, store, status) &&
-              (format != UNFINISHED || finish_making(root, status));
+              lm_signals_open(root, false, &directory->signals_fd, status);
+    const lm_rocks_plan plan = {
+        .path = directory->store.text, .create = format == UNFINISHED, .signals_fd = directory->signals_fd};
+    ok = ok && lm_rocks_open(&plan, store, status) && (!plan.create || lm_directory_complete(root, status));
     if (ok) return true;
     lm_store_close(*store);
     *store = NULL;
@@ -167,5 +175,12 @@ bool lm_directory_hold(lm_directory *directory, lm_store **store, lamina_status 
 
 void lm_directory_release(lm_directory *directory) {
     if (directory->holder_fd >= 0) close(directory->holder_fd);
-    directory->holder_fd = -1;
+    if (directory->signals_fd >= 0) close(directory->signals_fd);
+    directory->holder_fd = directory->signals_fd = -1;
+}
+
+bool lm_directory_is_made(const lm_directory *directory, lamina_status *status) {
+    long format = UNFINISHED;
+    return read_format(directory->root.text, &format, status) &&
+           (format > UNFINISHED || no_database(directory->root.text, status));
 }

@@ -1,5 +1,5 @@
 /* A database's directory:
- *   FORMAT    "lamina <number>\n"; empty while the database is being made
+ *   FORMAT    "lamina <number>\n"; empty while the database is being made. See also signals.h.
  *   HOLDER    locked by the process that holds the database, and holding its pid
  *   store/    RocksDB
  *   staging/  parts being written, and scratch files */
@@ -17,8 +17,10 @@ typedef struct {
     dev_t device; /* With the inode, the same under every spelling of the path. */
     ino_t inode;
     lm_path root; /* Absolute, so the program may change its working directory. */
+    lm_path store;
     lm_path staging;
-    int holder_fd;
+    int holder_fd; /* Both are -1 until they are opened. */
+    int signals_fd;
 } lm_directory;
 
 /* Finds the database at `path`, or with `create` makes room for one. It refuses, and leaves untouched,
@@ -30,5 +32,12 @@ bool lm_directory_hold(lm_directory *directory, lm_store **store, lamina_status 
 
 /* Close the store first. */
 void lm_directory_release(lm_directory *directory);
+
+/* Fails with LAMINA_NOT_FOUND if the making of the database has not been finished. */
+bool lm_directory_is_made(const lm_directory *directory, lamina_status *status);
+
+/* For making a database by other means: the first tells whether there is room, the second comes last. */
+bool lm_directory_has_files(const char *root, bool *found, lamina_status *status);
+bool lm_directory_complete(const char *root, lamina_status *status);
 
 #endif

@@ -15,6 +15,7 @@ typedef enum {
     LM_KEY_JOB = 'J',        /* name */
     LM_KEY_TAG = 'N',        /* name */
     LM_KEY_PENDING = 'P',    /* part */
+    LM_KEY_PUBLISHED = 'R',  /* segment */
     LM_KEY_SCHEMA = 'S',     /* table, version */
     LM_KEY_TAIL = 'T',       /* table, generation, version, row id */
     LM_KEY_COMMIT = 'V'      /* version */

@@ -5,6 +5,39 @@
 #include "store/store.h"
 
 #include <rocksdb/c.h>
+#include <stdatomic.h>
+
+enum { LM_SPACE_COUNT = 2 };
+
+/* How far the files of a store have been written. */
+typedef struct {
+    uint64_t manifest; /* A hash of its name. */
+    uint64_t manifest_bytes;
+    uint64_t first_log;
+    uint64_t last_log;
+    uint64_t log_bytes;
+} lm_store_mark;
+
+struct lm_store {
+    rocksdb_t *db;
+    rocksdb_column_family_handle_t *spaces[LM_SPACE_COUNT];
+    rocksdb_readoptions_t *reading;
+    rocksdb_writeoptions_t *writing;
+    int signals_fd; /* Borrowed; a follower has none. */
+    atomic_bool broken;
+    atomic_bool shrunk; /* No record has been deleted since. */
+    bool follows;
+    lm_store_mark mark; /* A follower shows at least this much. */
+};
+
+typedef struct {
+    const char *path;
+    bool create;
+    int signals_fd;
+    const char *secondary_logs; /* If given, the store is opened as a follower. */
+} lm_rocks_plan;
+
+bool lm_rocks_open(const lm_rocks_plan *plan, lm_store **store, lamina_status *status);
 
 /* Turns RocksDB's error text, which it frees, into a status. True if `error` is NULL. */
 bool lm_rocks_ok(char *error, const char *doing, lamina_status *status);

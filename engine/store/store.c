@@ -1,44 +1,42 @@
 #include "store/rocks.h"
+#include "store/signals.h"
 
-#include <stdatomic.h>
+#include <unistd.h>
 
-enum { SPACE_COUNT = 2 };
-
-struct lm_store {
-    rocksdb_t *db;
-    rocksdb_column_family_handle_t *spaces[SPACE_COUNT];
-    rocksdb_readoptions_t *reading;
-    rocksdb_writeoptions_t *writing;
-    atomic_bool broken;
-    atomic_bool shrunk; /* No record has been deleted since. */
-};
-
-static bool open_db(lm_store *store, const char *path, bool create, lamina_status *status) {
-    static const char *names[SPACE_COUNT] = {[LM_RECORDS] = "default", [LM_FILES] = "files"};
-    rocksdb_options_t *options[SPACE_COUNT] = {NULL};
+static bool open_db(lm_store *store, const lm_rocks_plan *plan, lamina_status *status) {
+    static const char *names[LM_SPACE_COUNT] = {[LM_RECORDS] = "default", [LM_FILES] = "files"};
+    rocksdb_options_t *options[LM_SPACE_COUNT] = {NULL};
+    const rocksdb_options_t **of_spaces = (const rocksdb_options_t **)options;
+    char *error = NULL;
     bool ok = lm_rocks_options(LM_RECORDS, &options[LM_RECORDS], status) &&
               lm_rocks_options(LM_FILES, &options[LM_FILES], status);
-    if (ok) {
-        char *error = NULL;
-        rocksdb_options_set_create_if_missing(options[LM_RECORDS], create);
-        rocksdb_options_set_create_missing_column_families(options[LM_RECORDS], create);
-        store->db = rocksdb_open_column_families(options[LM_RECORDS], path, SPACE_COUNT, names,
-                                                 (const rocksdb_options_t **)options, store->spaces, &error);
-        ok = lm_rocks_ok(error, "open the store", status) && lm_rocks_watch(store->db, status);
+    if (ok && plan->secondary_logs != NULL) {
+        rocksdb_options_set_max_open_files(options[LM_RECORDS], -1);
+        store->db = rocksdb_open_as_secondary_column_families(options[LM_RECORDS], plan->path,
+                                                              plan->secondary_logs, LM_SPACE_COUNT, names,
+                                                              of_spaces, store->spaces, &error);
+    } else if (ok) {
+        rocksdb_options_set_create_if_missing(options[LM_RECORDS], plan->create);
+        rocksdb_options_set_create_missing_column_families(options[LM_RECORDS], plan->create);
+        store->db = rocksdb_open_column_families(options[LM_RECORDS], plan->path, LM_SPACE_COUNT, names,
+                                                 of_spaces, store->spaces, &error);
     }
-    for (size_t i = 0; i < SPACE_COUNT; i++) {
+    ok = ok && lm_rocks_ok(error, "open the store", status) && lm_rocks_watch(store->db, status);
+    for (size_t i = 0; i < LM_SPACE_COUNT; i++) {
         if (options[i] != NULL) rocksdb_options_destroy(options[i]);
     }
     return ok;
 }
 
-bool lm_store_open(const char *path, bool create, lm_store **store, lamina_status *status) {
+bool lm_rocks_open(const lm_rocks_plan *plan, lm_store **store, lamina_status *status) {
     if (!LM_NEW(*store, 1, status)) return false;
     (*store)->reading = rocksdb_readoptions_create();
     (*store)->writing = rocksdb_writeoptions_create();
+    (*store)->follows = plan->secondary_logs != NULL;
+    (*store)->signals_fd = plan->signals_fd;
     bool ok = lm_rocks_enter(status);
     if (ok) {
-        ok = open_db(*store, path, create, status);
+        ok = open_db(*store, plan, status);
         lm_rocks_leave();
     }
     if (ok) return true;
@@ -60,9 +58,9 @@ void lm_store_close(lm_store *store) {
     lamina_status ignored;
     if (store->db != NULL && lm_rocks_enter(&ignored)) {
         /* This only spares the next open a replay of the log, so a failure loses nothing. */
-        if (!atomic_load(&store->broken)) flush(store, &ignored);
+        if (!store->follows && !atomic_load(&store->broken)) flush(store, &ignored);
         lm_rocks_forget(store->db);
-        for (size_t i = 0; i < SPACE_COUNT; i++) rocksdb_column_family_handle_destroy(store->spaces[i]);
+        for (size_t i = 0; i < LM_SPACE_COUNT; i++) rocksdb_column_family_handle_destroy(store->spaces[i]);
         rocksdb_close(store->db);
         lm_rocks_leave();
     }
@@ -166,6 +164,16 @@ static bool enter_to_write(lm_store *store, lamina_status *status) {
                    "a write to disk has failed: reopen the database to write again");
 }
 
+/* Before a change to the MANIFEST, so that readers in other processes cannot starve. The wait is bounded, so
+ * one that has been stopped cannot block the holder. */
+static bool enter_to_change_files(lm_store *store, lamina_status *status) {
+    enum { PAUSE_MICROSECONDS = 1000, MAX_PAUSES = 250 };
+    for (unsigned i = 0; i < MAX_PAUSES && lm_signal_raised(store->signals_fd, LM_OPENING, 0); i++) {
+        usleep(PAUSE_MICROSECONDS);
+    }
+    return enter_to_write(store, status);
+}
+
 static bool leave_after_writing(lm_store *store, char *error, const char *doing, lamina_status *status) {
     if (error != NULL) atomic_store(&store->broken, true);
     lm_rocks_leave();
@@ -191,7 +199,7 @@ bool lm_store_sync(lm_store *store, lamina_status *status) {
 
 bool lm_store_shrink(lm_store *store, lamina_status *status) {
     if (atomic_load(&store->shrunk)) return true;
-    if (!enter_to_write(store, status)) return false;
+    if (!enter_to_change_files(store, status)) return false;
     atomic_store(&store->shrunk, true);
     bool ok = flush(store, status);
     if (ok) {
@@ -206,7 +214,7 @@ bool lm_store_shrink(lm_store *store, lamina_status *status) {
 }
 
 bool lm_store_ingest(lm_store *store, const char *path, lamina_status *status) {
-    if (!enter_to_write(store, status)) return false;
+    if (!enter_to_change_files(store, status)) return false;
     char *error = NULL;
     rocksdb_ingestexternalfileoptions_t *options = rocksdb_ingestexternalfileoptions_create();
     rocksdb_ingestexternalfileoptions_set_move_files(options, 1);
@@ -218,7 +226,7 @@ bool lm_store_ingest(lm_store *store, const char *path, lamina_status *status) {
 }
 
 bool lm_store_delete_files(lm_store *store, lm_key prefix, lamina_status *status) {
-    if (!enter_to_write(store, status)) return false;
+    if (!enter_to_change_files(store, status)) return false;
     char *error = NULL;
     const lm_key end = end_of(prefix);
     rocksdb_delete_file_in_range_cf(store->db, store->spaces[LM_FILES], prefix.data, prefix.size, end.data,

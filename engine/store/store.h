@@ -13,7 +13,7 @@ typedef enum {
     LM_FILES = 1    /* Whole files with disjoint keys, ingested and deleted but never compacted. */
 } lm_space;
 
-bool lm_store_open(const char *path, bool create, lm_store **store, lamina_status *status);
+/* It comes from directory.h or follower.h. */
 void lm_store_close(lm_store *store); /* Accepts NULL. */
 
 /* Replaces the content of `value`. */

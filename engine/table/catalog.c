@@ -51,7 +51,8 @@ lm_table *lm_catalog_table(lm_catalog *catalog, lamina_table_id id) {
     return table != NULL && table->id == id ? table : NULL;
 }
 
-static lm_schema *schema_at(const lm_table *table, uint64_t version) {
+/* The index of the first schema that is newer than the version. */
+static size_t seek_schema(const lm_table *table, uint64_t version) {
     size_t low = 0;
     for (size_t high = table->schemas.count; low < high;) {
         size_t middle = (low + high) / 2;
@@ -61,7 +62,21 @@ static lm_schema *schema_at(const lm_table *table, uint64_t version) {
             high = middle;
         }
     }
-    return low == 0 ? NULL : table->schemas.items[low - 1].schema;
+    return low;
+}
+
+static lm_schema *schema_at(const lm_table *table, uint64_t version) {
+    size_t next = seek_schema(table, version);
+    return next == 0 ? NULL : table->schemas.items[next - 1].schema;
+}
+
+lm_schema_version lm_table_next_schema(lm_catalog *catalog, const lm_table *table, uint64_t version) {
+    lm_catalog_lock(catalog);
+    size_t next = seek_schema(table, version);
+    lm_schema_version found =
+        next < table->schemas.count ? table->schemas.items[next] : (lm_schema_version){0};
+    lm_catalog_unlock(catalog);
+    return found;
 }
 
 lm_schema *lm_table_schema(lm_catalog *catalog, const lm_table *table, uint64_t version) {

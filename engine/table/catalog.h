@@ -49,6 +49,7 @@ typedef struct {
 typedef struct lm_pin {
     uint64_t version;
     bool may_write;
+    uint64_t lease; /* The number of its signal, in a database that is not held; or 0. */
     struct lm_pin *previous;
     struct lm_pin *next;
 } lm_pin;
@@ -98,6 +99,9 @@ void lm_catalog_add_table(lm_catalog *catalog, lm_table *table);
 
 /* NULL before the table's creation. */
 lm_schema *lm_table_schema(lm_catalog *catalog, const lm_table *table, uint64_t version);
+
+/* The first that is newer than the version; its schema is NULL if there is none. */
+lm_schema_version lm_table_next_schema(lm_catalog *catalog, const lm_table *table, uint64_t version);
 
 lm_table_size lm_table_tip(lm_catalog *catalog, const lm_table *table);
 bool lm_table_rows_at(lm_catalog *catalog, const lm_table *table, uint64_t version, uint64_t *rows,

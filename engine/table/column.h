@@ -14,6 +14,11 @@ typedef struct {
     bool partitions;
 } lm_column;
 
+/* True if a row that lacks the column would be NULL where none may be. */
+static inline bool lm_column_needs_a_value(const lm_column *column) {
+    return column->declared.not_null && lm_is_null(&column->declared.default_value);
+}
+
 bool lm_column_same_types(const lm_column *left, const lm_column *right);
 
 /* Equal for equal chains. */

@@ -146,19 +146,19 @@ bool lm_table_commit_at(lm_store *store, uint64_t table, uint64_t version, lm_ta
     return lm_table_commits_visit(store, table, version, true, keep_numbers, record, status);
 }
 
-void lm_job_put(lm_batch *batch, const char *job, const lamina_commit_info *commit) {
+void lm_job_put(lm_batch *batch, lm_key key, const lamina_commit_info *commit) {
     lm_buffer value = {0};
     lm_put_varint(&value, commit->version);
     lm_put_byte(&value, commit->changed);
     put_time_and_counts(&value, commit);
-    lm_batch_put(batch, lm_key_named(LM_KEY_JOB, job), &value);
+    lm_batch_put(batch, key, &value);
     lm_buffer_free(&value);
 }
 
-bool lm_job_find(lm_store *store, const char *job, lamina_commit_info *commit, bool *found,
+bool lm_job_find(lm_store *store, lm_key key, lamina_commit_info *commit, bool *found,
                  lamina_status *status) {
     lm_buffer value = {0};
-    bool ok = lm_store_get(store, LM_RECORDS, lm_key_named(LM_KEY_JOB, job), &value, found, status);
+    bool ok = lm_store_get(store, LM_RECORDS, key, &value, found, status);
     if (ok && *found) {
         lm_parser parser = {.rest = lm_buffer_bytes(&value)};
         *commit = (lamina_commit_info){.version = lm_take_varint(&parser), .replayed = true};

@@ -43,9 +43,8 @@ bool lm_table_commits_visit(lm_store *store, uint64_t table, uint64_t from, bool
 bool lm_table_commit_at(lm_store *store, uint64_t table, uint64_t version, lm_table_commit *record,
                         lamina_status *status);
 
-/* The first commit of each job. */
-void lm_job_put(lm_batch *batch, const char *job, const lamina_commit_info *commit);
-bool lm_job_find(lm_store *store, const char *job, lamina_commit_info *commit, bool *found,
-                 lamina_status *status);
+/* The first commit of each job, and of each published segment, is kept for good. */
+void lm_job_put(lm_batch *batch, lm_key key, const lamina_commit_info *commit);
+bool lm_job_find(lm_store *store, lm_key key, lamina_commit_info *commit, bool *found, lamina_status *status);
 
 #endif

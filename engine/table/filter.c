@@ -41,9 +41,20 @@ static lm_verdict judge_partition(const lm_schema *schema, const lm_term *term, 
     return judge_value(term, &value);
 }
 
+/* Rows sort by version and then by id, so the directory bounds the ids only where there is one version. */
+static lm_verdict judge_hidden(const lm_schema *schema, const lm_term *term, const lm_block *block) {
+    lm_statistics bounds = {.min = (int64_t)block->first.row_id, .max = (int64_t)block->last.row_id};
+    bool known = block->first.version == block->last.version;
+    if (term->column == schema->width + LM_VERSION_ID_COLUMN) {
+        bounds = (lm_statistics){.min = (int64_t)block->first.version, .max = (int64_t)block->last.version};
+        known = !schema->definition.versioned_on_time && !lm_is_provisional(block->last.version);
+    }
+    return known ? lm_predicate_judge(term->predicate, &bounds, block->rows) : LM_SOME_ROWS;
+}
+
 static lm_verdict judge(const lm_schema *schema, const lm_term *term, const lm_part *part,
                         const lm_block *block) {
-    if (term->column >= schema->width) return LM_SOME_ROWS;
+    if (term->column >= schema->width) return judge_hidden(schema, term, block);
     if (term->column >= schema->first_partition) return judge_partition(schema, term, block);
     const lm_column *column = &schema->columns[term->column];
     const lm_layout *layout = lm_block_layout(part, block);

@@ -119,6 +119,7 @@ static bool load_column(lm_slice *slice, size_t index, lamina_status *status) {
     if (lm_layout_has(lm_slice_layout(slice, 0), declared->id, index, &stored_at)) {
         if (!fetch_chunk(slice, column, stored_at, &slot->cached, status)) return false;
         slot->vector = lm_cached_vector(slot->cached);
+        __builtin_prefetch(slot->vector);
     } else {
         if (!lm_vector_constant(declared->type, &declared->default_value, slice->count, &slot->built,
                                 status)) {
@@ -146,7 +147,22 @@ bool lm_slice_decode(lm_slice *slice, size_t column, uint32_t row, lamina_value 
     return true;
 }
 
+/* A row's values lie in as many cache lines as there are columns. Asked for together, they arrive together.
+ */
+static bool prefetch_row(lm_slice *slice, uint32_t row, lamina_status *status) {
+    for (size_t column = 0; column < slice->schema->width; column++) {
+        if (slice->slots[column].vector == NULL && !load_column(slice, column, status)) return false;
+    }
+    for (size_t column = 0; column < slice->schema->width; column++) {
+        const lm_vector *vector = slice->slots[column].vector;
+        if (vector->width > 0) __builtin_prefetch((const char *)vector->codes + (size_t)row * vector->width);
+        if (vector->nulls != NULL) __builtin_prefetch(&vector->nulls[row / 64]);
+    }
+    return true;
+}
+
 bool lm_slice_row(lm_slice *slice, uint32_t row, lamina_value *values, lamina_status *status) {
+    if (slice->block != NULL && !prefetch_row(slice, row, status)) return false;
     for (size_t column = 0; column < slice->schema->width; column++) {
         if (!lm_slice_value(slice, column, row, &values[column], status)) return false;
     }

@@ -19,10 +19,16 @@ static bool allocate(size_t room, lm_view **view, lamina_status *status) {
     return *view != NULL;
 }
 
+static bool comes_after(lm_source left, lm_source right) {
+    if (lm_source_first(left) != lm_source_first(right))
+        return lm_source_first(left) > lm_source_first(right);
+    return left.part != NULL && right.part != NULL && left.part->first_row_id > right.part->first_row_id;
+}
+
 static void insert_in_order(lm_view *view, lm_source source) {
     if (source.part == NULL && source.tail == NULL) return;
     size_t at = view->count++;
-    for (; at > 0 && lm_source_first(view->sources[at - 1]) > lm_source_first(source); at--) {
+    for (; at > 0 && comes_after(view->sources[at - 1], source); at--) {
         view->sources[at] = view->sources[at - 1];
     }
     view->sources[at] = hold_source(source);

@@ -83,7 +83,10 @@ static bool collapse(lm_change *change, const lm_home *home, lamina_status *stat
     const lm_view *view = change->now.view;
     if (view->count == 0) return true;
     lm_source first = view->sources[0];
-    if (view->count == 1 && lm_source_first(first) == lm_source_last(first)) return true;
+    bool one_version = true;
+    for (size_t i = 0; i < view->count; i++)
+        one_version = one_version && lm_source_last(view->sources[i]) == lm_source_first(first);
+    if (one_version) return true;
 
     const lm_rewrite_plan plan = {.home = home, .schema = change->now.schema, .as_one_statement = true};
     lm_view *net = NULL;
@@ -137,4 +140,22 @@ bool lm_change_settle(lm_change *change, const lm_home *home, lamina_status *sta
     change->counts.inserted = change->now.rows + change->counts.deleted - change->base_rows;
     return lm_operations_between(change->base, change->now.schema, &change->operations, status) &&
            lm_change_row_operations(change, &change->operations, status);
+}
+
+bool lm_change_add_rival(lm_change *change, lamina_operation operation, uint64_t version,
+                         lamina_status *status) {
+    for (size_t i = 0; i < change->rivals.count; i++) {
+        const lamina_operation *known = &change->rivals.items[i].operation;
+        if (known->kind == operation.kind && known->column_id == operation.column_id) return true;
+    }
+    lm_rival rival = {operation, version};
+    return lm_arena_keep_text(&change->arena, &rival.operation.column, status) &&
+           LM_PUSH(&change->rivals, rival, status);
+}
+
+uint64_t lm_change_culprit(const lm_change *change, uint32_t column_id, uint64_t otherwise) {
+    for (size_t i = change->rivals.count; i-- > 0;) {
+        if (change->rivals.items[i].operation.column_id == column_id) return change->rivals.items[i].version;
+    }
+    return otherwise;
 }

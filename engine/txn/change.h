@@ -37,7 +37,7 @@ typedef struct {
     lm_set partitions; /* That have been overwritten. */
     bool writing;
 
-    /* From lm_change_settle() on. The view then has at most one source, of one version. */
+    /* From lm_change_settle() on. The view then has one version, in one tail or in parts. */
     lamina_commit_info counts;
     lm_operations operations;
     uint64_t checked; /* Concurrent commits up to here have passed the engine's checks. */
@@ -69,5 +69,12 @@ static inline bool lm_change_has_births(const lm_change *change) {
 
 /* Adds the operations on rows, and those that say how the change came about. */
 bool lm_change_row_operations(const lm_change *change, lm_operations *operations, lamina_status *status);
+
+/* Does nothing if that kind of operation on that column is known. */
+bool lm_change_add_rival(lm_change *change, lamina_operation operation, uint64_t version,
+                         lamina_status *status);
+
+/* For a message: the last rival that did something to the column, or else `otherwise`. */
+uint64_t lm_change_culprit(const lm_change *change, uint32_t column_id, uint64_t otherwise);
 
 #endif

@@ -94,9 +94,11 @@ static bool catch_up(lamina_txn *txn, lamina_status *status) {
     bool passed = !changes_anything(txn) || check_all(txn, status);
     bool done = false;
     if (txn->options.job != NULL &&
-        !lm_job_find(lm_txn_catalog(txn)->home.store, txn->options.job, &txn->first_commit, &done, status)) {
+        !lm_job_find(lm_txn_catalog(txn)->home.store, lm_key_named(LM_KEY_JOB, txn->options.job),
+                     &txn->first_commit, &done, status)) {
         return false;
     }
+    if (done && txn->published.count > 0) return lm_refuse_finished_job(txn->options.job, status);
     return passed || done;
 }
 
@@ -165,6 +167,23 @@ static void show(commit *self) {
     atomic_fetch_add(&self->txn->engine->commits, 1);
 }
 
+/* True if the commit leaves a record even when it changes no table. */
+static bool happens_once(const lamina_txn *txn) {
+    return txn->options.job != NULL || txn->published.count > 0;
+}
+
+static bool record_jobs(commit *self, lamina_status *status) {
+    const lamina_txn *txn = self->txn;
+    if (txn->options.job != NULL)
+        lm_job_put(&self->batch, lm_key_named(LM_KEY_JOB, txn->options.job), &self->info);
+    for (size_t i = 0; i < txn->published.count; i++) {
+        if (!lm_published_check_job(lm_txn_catalog(txn)->home.store, &txn->published.items[i], status))
+            return false;
+        lm_published_put(&self->batch, &txn->published.items[i], &self->info);
+    }
+    return true;
+}
+
 static bool write_locked(commit *self, lamina_status *status) {
     lamina_txn *txn = self->txn;
     lm_catalog *catalog = lm_txn_catalog(txn);
@@ -173,8 +192,7 @@ static bool write_locked(commit *self, lamina_status *status) {
     lm_moment tip = lm_catalog_tip(catalog);
     self->info = (lamina_commit_info){.version = tip.version, .time = tip.time};
     if (!plan(self, status) || (self->count > 0 && !stage(self, tip, status))) return false;
-    if (txn->options.job != NULL) lm_job_put(&self->batch, txn->options.job, &self->info);
-    if (!lm_writer_claim(txn->engine, &txn->writer, status) ||
+    if (!record_jobs(self, status) || !lm_writer_claim(txn->engine, &txn->writer, status) ||
         !lm_store_write(catalog->home.store, &self->batch, status)) {
         return false;
     }
@@ -193,14 +211,14 @@ static bool write_and_sync(lamina_txn *txn, lamina_commit_info *info, lamina_sta
     lm_batch_free(&self.batch);
 
     *info = lamina_txn_replays(txn) ? txn->first_commit : self.info;
-    bool only_a_job = txn->options.job != NULL && !info->changed;
+    bool only_a_job = !info->changed && (info->replayed || happens_once(txn));
     return ok && (!only_a_job || lm_engine_sync(engine, status)) &&
            lm_engine_make_visible(engine, info->version, status);
 }
 
 static bool run(lamina_txn *txn, lamina_commit_info *info, lamina_status *status) {
     if (!lm_writer_alive(&txn->writer, status) || !settle(txn, status)) return false;
-    if (txn->options.job == NULL && !changes_anything(txn)) {
+    if (!lamina_txn_replays(txn) && !happens_once(txn) && !changes_anything(txn)) {
         lm_moment latest = lm_catalog_visible(lm_txn_catalog(txn));
         *info = (lamina_commit_info){.version = latest.version, .time = latest.time};
         return true;
@@ -211,6 +229,8 @@ static bool run(lamina_txn *txn, lamina_commit_info *info, lamina_status *status
 bool lm_commit(lamina_txn *txn, lamina_commit_info *info, lamina_status *status) {
     *info = (lamina_commit_info){0};
     if (!lm_txn_usable(txn, status)) return false;
+    if (txn->staging != NULL)
+        return lm_fail(status, LAMINA_INVALID, "a stage is finished and published, not committed");
     txn->questions.count = 0;
     txn->next_question = 0;
     bool ok = run(txn, info, status);
@@ -220,6 +240,8 @@ bool lm_commit(lamina_txn *txn, lamina_commit_info *info, lamina_status *status)
         lamina_status ignored;
         lm_engine_make_visible(txn->engine, lm_catalog_tip(lm_txn_catalog(txn)).version, &ignored);
     }
+    for (size_t i = 0; ok && i < txn->published.count; i++)
+        lm_published_remove_files(&txn->engine->directory, &txn->published.items[i]);
     lm_txn_end(txn);
     return ok;
 }

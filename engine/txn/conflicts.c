@@ -13,17 +13,6 @@ typedef struct {
     uint64_t last_row_change;
 } survey;
 
-static bool add_rival(lm_change *change, lamina_operation operation, uint64_t version,
-                      lamina_status *status) {
-    for (size_t i = 0; i < change->rivals.count; i++) {
-        const lamina_operation *known = &change->rivals.items[i].operation;
-        if (known->kind == operation.kind && known->column_id == operation.column_id) return true;
-    }
-    lm_rival rival = {operation, version};
-    return lm_arena_keep_text(&change->arena, &rival.operation.column, status) &&
-           LM_PUSH(&change->rivals, rival, status);
-}
-
 static lm_step survey_commit(void *context, const lm_table_commit *record, lamina_status *status) {
     survey *theirs = context;
     const lamina_commit_info *commit = &record->commit;
@@ -32,7 +21,7 @@ static lm_step survey_commit(void *context, const lm_table_commit *record, lamin
     if (changed_rows > 0) theirs->last_row_change = commit->version;
     if (changed_rows > commit->deleted) theirs->change->rival_birth = commit->version;
     for (size_t i = 0; i < record->operations.count; i++) {
-        if (!add_rival(theirs->change, record->operations.items[i], commit->version, status))
+        if (!lm_change_add_rival(theirs->change, record->operations.items[i], commit->version, status))
             return LM_FAILED;
     }
     return commit->version < theirs->tip ? LM_CONTINUE : LM_STOP;
@@ -103,18 +92,17 @@ static bool check_rows(const survey *theirs, const lm_home *home, const lm_view 
                        lamina_status *status) {
     const lm_change *change = theirs->change;
     const lm_schema *schema = change->now.schema;
-    if (change->now.view->count == 0) return true;
-    lm_source own = change->now.view->sources[0];
+    const lamina_commit_info *counts = &change->counts;
     const side mine = {change->now.view, 0, UINT64_MAX};
     const side concurrent = {view, change->checked, theirs->tip};
-    bool mine_is_smaller = lm_source_size(own) <= theirs->changed_rows;
+    bool mine_is_smaller = counts->inserted + counts->updated + counts->deleted <= theirs->changed_rows;
     comparison self = {.change = change,
                        .walked = mine_is_smaller ? mine : concurrent,
                        .probed = mine_is_smaller ? concurrent : mine,
                        .slice = {.home = home, .schema = schema}};
     const lm_event_range range = {self.walked.after, self.walked.until,
                                   .births = schema->definition.key_count > 0 && lm_change_has_births(change),
-                                  .deaths = lm_source_kills(own) > 0};
+                                  .deaths = lm_view_has_kills(change->now.view)};
     bool ok = LM_NEW(self.values, schema->definition.key_count, status) &&
               lm_events_visit(self.walked.view, range, compare_event, &self, status);
     lm_slice_free(&self.slice);

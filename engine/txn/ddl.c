@@ -19,7 +19,7 @@ lamina_code lamina_create_table(lamina_txn *txn, const lamina_definition *defini
                                 lamina_status *status) {
     lm_schema *schema = NULL;
     *table = 0;
-    bool ok = lm_txn_writable(txn, status) && lm_schema_define(definition, &schema, status) &&
+    bool ok = lm_txn_alterable(txn, status) && lm_schema_define(definition, &schema, status) &&
               create_table(txn, schema, table, status);
     lm_schema_release(schema);
     return lm_result(ok, status);
@@ -27,7 +27,7 @@ lamina_code lamina_create_table(lamina_txn *txn, const lamina_definition *defini
 
 lamina_code lamina_alter_table(lamina_txn *txn, lamina_table_id table, const lamina_alteration *alterations,
                                size_t count, lamina_status *status) {
-    if (!lm_txn_writable(txn, status)) return status->code;
+    if (!lm_txn_alterable(txn, status)) return status->code;
     if (lamina_txn_replays(txn)) return lm_result(true, status);
     lm_change *change = NULL;
     lm_schema *altered = NULL;

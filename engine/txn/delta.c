@@ -15,6 +15,8 @@ void lm_delta_free(lm_delta *delta) {
     lm_buffer_free(&delta->partition);
     lm_buffer_free(&delta->repeated_key);
     lm_part_writer_free(delta->writer);
+    for (size_t i = 0; i < delta->sources.count; i++) lm_source_release(delta->sources.items[i]);
+    free(delta->sources.items);
     lm_view_release(delta->view);
     *delta = (lm_delta){0};
 }
@@ -26,14 +28,16 @@ static bool write_to_part(const lm_delta *delta, const lm_entry *entry, lamina_s
             lm_part_writer_kill(delta->writer, lm_entry_target(entry), delta->version, status));
 }
 
-static bool start_part(lm_delta *delta, lamina_status *status) {
+bool lm_delta_start_part(lm_delta *delta, const char *segment, uint64_t segment_id, lamina_status *status) {
     const lamina_definition *definition = &delta->schema->definition;
     const lm_part_plan plan = {.home = delta->home,
                                .open = true,
                                .rows_in_order = delta->only_appends && definition->partition_count == 0,
                                .key_ids = delta->schema->key_ids,
                                .key_count = definition->key_count,
-                               .repeated_key = &delta->repeated_key};
+                               .repeated_key = &delta->repeated_key,
+                               .segment = segment,
+                               .segment_id = segment_id};
     bool ok = lm_part_writer_create(&plan, &delta->writer, status);
     for (size_t i = 0; ok && i < delta->entries.count; i++)
         ok = write_to_part(delta, delta->entries.items[i], status);
@@ -48,7 +52,7 @@ static bool add(lm_delta *delta, const lm_entry *entry, lamina_status *status) {
     if (delta->writer != NULL) return write_to_part(delta, entry, status);
     delta->entry_bytes += lm_entry_bytes(entry);
     if (delta->entries.count == MAX_TAIL_ENTRIES || delta->entry_bytes > MAX_TAIL_BYTES) {
-        return start_part(delta, status) && write_to_part(delta, entry, status);
+        return lm_delta_start_part(delta, NULL, 0, status) && write_to_part(delta, entry, status);
     }
     lm_entry *copy = NULL;
     return LM_RESERVE(&delta->entries, 1, status) && lm_entry_copy(entry, &copy, status) &&
@@ -119,6 +123,16 @@ bool lm_delta_delete(lm_delta *delta, lm_place place, lamina_status *status) {
     return add(delta, &entry, status);
 }
 
+bool lm_delta_adopt(lm_delta *delta, lm_part *part, lamina_status *status) {
+    if ((delta->writer == NULL && !lm_delta_start_part(delta, NULL, 0, status)) ||
+        !LM_RESERVE(&delta->sources, 1, status))
+        return false;
+    delta->sources.items[delta->sources.count++] = (lm_source){.part = lm_part_hold(part)};
+    delta->births += part->rows.rows;
+    delta->has_new_keys = true;
+    return true;
+}
+
 static bool refuse_key(lm_delta *delta, const char *problem, lamina_status *status) {
     lm_buffer text = {0};
     lm_describe_key(&text, delta->schema, lm_buffer_bytes(&delta->repeated_key));
@@ -161,46 +175,82 @@ static bool finish_tail(lm_delta *delta, lm_tail **tail, lamina_status *status) 
     return true;
 }
 
-static bool finish_part(lm_delta *delta, lm_part **part, lamina_status *status) {
-    return lm_part_writer_finish(delta->writer, part, status) ||
-           (delta->repeated_key.size > 0 && refuse_key(delta, GIVEN_TWICE, status));
+/* Names the key if that is why a part could not be written. */
+static bool explain(lm_delta *delta, bool ok, lamina_status *status) {
+    return ok || (delta->repeated_key.size > 0 && refuse_key(delta, GIVEN_TWICE, status));
+}
+
+bool lm_delta_finish_file(lm_delta *delta, lm_chunks *chunks, lamina_status *status) {
+    return explain(delta, lm_part_writer_store(delta->writer, chunks, status), status);
 }
 
 typedef struct {
     lm_delta *delta;
-    const lm_snapshot *before;
+    const lm_snapshot *before;   /* NULL if it cannot have any of the keys. */
+    LM_LIST(lm_part *) siblings; /* Earlier parts of the delta that may. */
 } key_check;
+
+static lm_step refuse_twin(void *delta, lm_bytes key, lm_position position, lamina_status *status) {
+    (void)position;
+    return lm_continue_if(lm_delta_refuse_repeat(delta, key, status));
+}
 
 static lm_step check_key(void *context, lm_bytes key, lm_position position, lamina_status *status) {
     (void)position;
     const key_check *check = context;
-    lm_location holder;
+    lm_location holder = {0};
     uint64_t end = 0;
-    if (!lm_locate_key(check->before->view, check->before->horizon, key, &holder, status)) return LM_FAILED;
+    for (size_t i = 0; i < check->siblings.count; i++) {
+        if (!lm_index_find(check->siblings.items[i], key, refuse_twin, check->delta, status))
+            return LM_FAILED;
+    }
+    if (check->before != NULL &&
+        !lm_locate_key(check->before->view, check->before->horizon, key, &holder, status))
+        return LM_FAILED;
     return lm_continue_if(!holder.found ||
                           (lm_place_end(check->delta->view, LM_EVERY_VERSION, holder.place, &end, status) &&
                            (end != 0 || blame_key(check->delta, key, "is there already", status))));
 }
 
-static bool check_keys(lm_delta *delta, const lm_snapshot *before, lm_source source, lamina_status *status) {
-    key_check check = {delta, before};
-    if (source.part != NULL) return lm_index_walk(source.part, check_key, &check, status);
-    for (size_t i = 0; i < delta->entries.count; i++) {
-        lm_bytes key = delta->entries.items[i]->key;
-        if (key.size > 0 && check_key(&check, key, (lm_position){0}, status) == LM_FAILED) return false;
+static bool keys_overlap(const lm_part *left, const lm_part *right) {
+    return left->index_count > 0 && right->index_count > 0 &&
+           lm_bytes_compare(left->index[0].first_key, right->index[right->index_count - 1].last_key) <= 0 &&
+           lm_bytes_compare(right->index[0].first_key, left->index[left->index_count - 1].last_key) <= 0;
+}
+
+static bool check_part(key_check *check, size_t index, lamina_status *status) {
+    const lm_source *sources = check->delta->view->sources;
+    check->siblings.count = 0;
+    for (size_t i = 0; i < index; i++) {
+        if (keys_overlap(sources[i].part, sources[index].part) &&
+            !LM_PUSH(&check->siblings, sources[i].part, status))
+            return false;
     }
-    return true;
+    return (check->before == NULL && check->siblings.count == 0) ||
+           lm_index_walk(sources[index].part, check_key, check, status);
+}
+
+static bool check_keys(lm_delta *delta, const lm_snapshot *before, lamina_status *status) {
+    key_check check = {.delta = delta, .before = before != NULL && before->rows > 0 ? before : NULL};
+    bool ok = true;
+    for (size_t i = 0; ok && delta->writer != NULL && i < delta->view->count; i++)
+        ok = check_part(&check, i, status);
+    for (size_t i = 0; ok && i < delta->entries.count; i++) {
+        lm_bytes key = delta->entries.items[i]->key;
+        ok = key.size == 0 || check_key(&check, key, (lm_position){0}, status) != LM_FAILED;
+    }
+    free(check.siblings.items);
+    return ok;
 }
 
 bool lm_delta_finish(lm_delta *delta, const lm_snapshot *before, lamina_status *status) {
-    lm_source source = {0};
-    bool may_collide = delta->has_new_keys && before != NULL && before->rows > 0;
-    bool ok = (delta->writer == NULL ? finish_tail(delta, &source.tail, status)
-                                     : finish_part(delta, &source.part, status)) &&
-              lm_view_create(&source, 1, &delta->view, status) &&
-              (!may_collide || check_keys(delta, before, source, status));
-    lm_source_release(source);
-    return ok;
+    if (!LM_PUSH(&delta->sources, (lm_source){0}, status)) return false;
+    lm_source *own = &delta->sources.items[delta->sources.count - 1];
+    return (delta->writer == NULL
+                ? finish_tail(delta, &own->tail, status)
+                : explain(delta, lm_part_writer_finish(delta->writer, &own->part, status), status)) &&
+           lm_view_create(delta->sources.items, delta->sources.count, &delta->view, status) &&
+           (!delta->has_new_keys || check_keys(delta, before, status));
 }
 
 static bool extend(lm_view *view, lm_view *statement, lm_view **extended, lamina_status *status) {
@@ -209,7 +259,7 @@ static bool extend(lm_view *view, lm_view *statement, lm_view **extended, lamina
         *extended = lm_view_hold(view->count == 0 ? statement : view);
         return true;
     }
-    if (tail == NULL) return lm_view_edit(view, NULL, statement->sources, 1, extended, status);
+    if (tail == NULL) return lm_view_edit(view, NULL, statement->sources, statement->count, extended, status);
     if (!lm_view_make_room(view, lm_tail_count(tail), extended, status)) return false;
     lm_tail_append_all(lm_view_last_tail(*extended), tail);
     return true;

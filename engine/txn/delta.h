@@ -23,7 +23,8 @@ typedef struct {
     LM_LIST(lm_entry *) entries;
     size_t entry_bytes;
     lm_part_writer *writer;
-    lm_view *view; /* The result: one source or none. */
+    LM_LIST(lm_source) sources; /* Parts that were written elsewhere, and at the end its own. */
+    lm_view *view;              /* The result: a tail, or parts. */
 } lm_delta;
 
 /* Adds a row, in place of the one at `replaced` unless that is NULL. The values have their columns' types
@@ -31,6 +32,14 @@ typedef struct {
 bool lm_delta_write(lm_delta *delta, uint64_t row_id, const lm_place *replaced, const lamina_value *values,
                     lamina_status *status);
 bool lm_delta_delete(lm_delta *delta, lm_place place, lamina_status *status);
+
+/* Sends all rows to a part, however few. With a path, that is the file of a segment, which the second ends.
+ */
+bool lm_delta_start_part(lm_delta *delta, const char *segment, uint64_t segment_id, lamina_status *status);
+bool lm_delta_finish_file(lm_delta *delta, lm_chunks *chunks, lamina_status *status);
+
+/* Adds a part of new rows that have the delta's version. */
+bool lm_delta_adopt(lm_delta *delta, lm_part *part, lamina_status *status);
 
 /* Fails with LAMINA_CONSTRAINT over a key that the statement was given twice. */
 bool lm_delta_refuse_repeat(lm_delta *delta, lm_bytes key, lamina_status *status);

@@ -1,6 +1,7 @@
 #include "txn/engine.h"
 
 #include "store/process.h"
+#include "store/signals.h"
 
 #include <sched.h>
 #include <unistd.h>
@@ -16,7 +17,7 @@ enum {
 static pthread_mutex_t registry_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t engine_stopped = PTHREAD_COND_INITIALIZER;
 static lm_engine *engines;
-static uint64_t last_serial;
+static atomic_uint_fast64_t last_serial;
 
 static unsigned count_threads(unsigned asked) {
     cpu_set_t processors;
@@ -38,8 +39,17 @@ static void stop(lm_engine *engine) {
     free(engine);
 }
 
-static bool start(const lm_directory *directory, const lamina_options *options, lm_engine **started,
-                  lamina_status *status) {
+uint64_t lm_engine_next_serial(void) {
+    return atomic_fetch_add(&last_serial, 1) + 1;
+}
+
+int64_t lm_busy_timeout_ms(const lamina_options *options) {
+    return options->busy_timeout_ms == 0 ? DEFAULT_BUSY_MS : options->busy_timeout_ms;
+}
+
+/* It still lacks its store. */
+static bool create(const lm_directory *directory, const lamina_options *options, lm_engine **created,
+                   lamina_status *status) {
     lm_engine *engine = NULL;
     if (!LM_NEW(engine, 1, status)) return false;
     atomic_init(&engine->references, 1);
@@ -47,23 +57,52 @@ static bool start(const lm_directory *directory, const lamina_options *options, 
     pthread_mutex_init(&engine->commit_lock, NULL);
     pthread_mutex_init(&engine->sync_lock, NULL);
     pthread_cond_init(&engine->sync_ended, NULL);
+    engine->serial = lm_engine_next_serial();
     engine->directory = *directory;
     engine->no_sync = options->no_sync;
     engine->catalog.threads = count_threads(options->threads);
+    engine->catalog.home.staging = engine->directory.staging.text;
+    size_t cache_bytes = options->cache_bytes == 0 ? DEFAULT_CACHE_BYTES : options->cache_bytes;
+    if (!lm_cache_create(cache_bytes, &engine->catalog.home.cache, status)) {
+        stop(engine);
+        return false;
+    }
+    *created = engine;
+    return true;
+}
 
+static bool start(const lm_directory *directory, const lamina_options *options, lm_engine **started,
+                  lamina_status *status) {
+    lm_engine *engine = NULL;
+    if (!create(directory, options, &engine, status)) return false;
     lm_home *home = &engine->catalog.home;
-    home->staging = engine->directory.staging.text;
     if (!lm_directory_hold(&engine->directory, &home->store, status) ||
-        !lm_cache_create(options->cache_bytes == 0 ? DEFAULT_CACHE_BYTES : options->cache_bytes, &home->cache,
-                         status) ||
         !lm_catalog_load(&engine->catalog, status) || !lm_chunks_delete_all_pending(home, status)) {
         stop(engine);
         return false;
     }
-    engine->serial = ++last_serial;
     engine->next = engines;
     engines = engine;
     *started = engine;
+    return true;
+}
+
+bool lm_engine_follow(const lm_directory *directory, const lamina_options *options, lm_store *store,
+                      lm_engine **engine, lamina_status *status) {
+    lm_engine *made = NULL;
+    if (!create(directory, options, &made, status)) {
+        lm_store_close(store);
+        return false;
+    }
+    made->attached = true;
+    made->next_lease = lm_hash_integer((uint64_t)getpid() << 32 | made->serial);
+    made->catalog.home.store = store;
+    if (!lm_signals_open(directory->root.text, false, &made->directory.signals_fd, status) ||
+        !lm_catalog_load(&made->catalog, status)) {
+        stop(made);
+        return false;
+    }
+    *engine = made;
     return true;
 }
 
@@ -99,15 +138,24 @@ static bool join_or_start(const lm_directory *directory, const lamina_options *o
 bool lm_engine_open(const char *path, const lamina_options *options, lm_engine **engine,
                     lamina_status *status) {
     lm_directory directory;
-    if (!lm_process_usable(status) ||
-        !lm_directory_find(path, !options->read_only && !options->must_exist, &directory, status)) {
+    if (!lm_process_usable(status) || !lm_directory_find(path, !options->must_exist, &directory, status)) {
         return false;
     }
-    int64_t patience_ms = options->busy_timeout_ms == 0 ? DEFAULT_BUSY_MS : options->busy_timeout_ms;
+    int64_t patience_ms = lm_busy_timeout_ms(options);
     for (; !join_or_start(&directory, options, engine, status); patience_ms -= BUSY_POLL_MS) {
         if (status->code != LAMINA_LOCKED || patience_ms <= 0) return false;
         usleep(BUSY_POLL_MS * 1000);
     }
+    return true;
+}
+
+bool lm_engine_join(const char *path, lm_engine **engine, lamina_status *status) {
+    lm_directory directory;
+    if (!lm_process_usable(status) || !lm_directory_find(path, false, &directory, status)) return false;
+    pthread_mutex_lock(&registry_lock);
+    *engine = find_running(&directory);
+    if (*engine != NULL && !try_to_hold(*engine)) *engine = NULL;
+    pthread_mutex_unlock(&registry_lock);
     return true;
 }
 
@@ -118,6 +166,10 @@ lm_engine *lm_engine_hold(lm_engine *engine) {
 
 void lm_engine_release(lm_engine *engine) {
     if (!lm_unreference(&engine->references)) return;
+    if (engine->attached) {
+        stop(engine);
+        return;
+    }
     pthread_mutex_lock(&registry_lock);
     lm_engine **link = &engines;
     while (*link != engine) link = &(*link)->next;
@@ -165,7 +217,13 @@ bool lm_engine_make_visible(lm_engine *engine, uint64_t version, lamina_status *
     return ok;
 }
 
-bool lm_db_writable(const lamina_db *db, lamina_status *status) {
+bool lm_db_holds(const lamina_db *db, lamina_status *status) {
     return lm_process_usable(status) &&
+           (db->engine != NULL ||
+            lm_fail(status, LAMINA_READ_ONLY, "the database was opened read-only, or attached"));
+}
+
+bool lm_db_writable(const lamina_db *db, lamina_status *status) {
+    return lm_db_holds(db, status) &&
            (!db->read_only || lm_fail(status, LAMINA_READ_ONLY, "the database was opened read-only"));
 }

@@ -15,6 +15,8 @@ typedef struct lm_engine {
     lm_directory directory;
     lm_catalog catalog;
     bool no_sync;
+    bool attached;       /* It shows one state of a database that it does not hold. */
+    uint64_t next_lease; /* Under the catalog's lock. */
 
     pthread_mutex_t commit_lock; /* Held to write a batch and show it in the catalog, but not to sync. */
     pthread_mutex_t sync_lock;
@@ -31,7 +33,8 @@ typedef struct lm_engine {
 } lm_engine;
 
 struct lamina_db {
-    lm_engine *engine;
+    lm_engine *engine; /* One of these two is set. */
+    struct lm_attachment *attachment;
     bool read_only;
     atomic_bool interrupted;
 };
@@ -39,6 +42,16 @@ struct lamina_db {
 /* Finds the directory's engine, or starts one. */
 bool lm_engine_open(const char *path, const lamina_options *options, lm_engine **engine,
                     lamina_status *status);
+/* Only finds it; `*engine` is NULL if this process does not hold the database. */
+bool lm_engine_join(const char *path, lm_engine **engine, lamina_status *status);
+
+/* Starts an attached one on a follower, which it takes over even if it fails. */
+bool lm_engine_follow(const lm_directory *directory, const lamina_options *options, lm_store *store,
+                      lm_engine **engine, lamina_status *status);
+
+uint64_t lm_engine_next_serial(void);
+int64_t lm_busy_timeout_ms(const lamina_options *options);
+
 lm_engine *lm_engine_hold(lm_engine *engine);
 void lm_engine_release(lm_engine *engine);
 
@@ -49,7 +62,8 @@ bool lm_engine_make_visible(lm_engine *engine, uint64_t version, lamina_status *
 /* For a batch that makes no version. It does nothing if commits are not synced either. */
 bool lm_engine_sync(lm_engine *engine, lamina_status *status);
 
-/* Fails in a forked child, and for a handle that only reads. */
+/* Both fail in a forked child and for an attached handle; the second for any that only reads. */
+bool lm_db_holds(const lamina_db *db, lamina_status *status);
 bool lm_db_writable(const lamina_db *db, lamina_status *status);
 
 #endif

@@ -1,5 +1,6 @@
 /* Listing the retained commits to a table. */
 #include "store/process.h"
+#include "store/signals.h"
 #include "txn/txn.h"
 
 enum { BATCH_RECORDS = 128 };
@@ -11,6 +12,7 @@ struct lamina_history {
     lm_buffer batch; /* Records that were read ahead: each a version, then sized bytes. */
     size_t batch_count;
     lm_parser unread;
+    lm_versions leases; /* Readers in other processes. */
     lm_table_commit record;
     lamina_history_entry entry;
 };
@@ -25,12 +27,17 @@ lamina_code lamina_history_open(lamina_txn *txn, lamina_table_id table, uint64_t
     (*history)->txn = lm_txn_hold(txn);
     (*history)->table = lm_catalog_table(lm_txn_catalog(txn), table);
     (*history)->next_version = from;
-    return lm_result(true, status);
+    if (lm_list_leases(txn->engine->directory.signals_fd, &(*history)->leases, status))
+        return lm_result(true, status);
+    lamina_history_close(*history);
+    *history = NULL;
+    return status->code;
 }
 
 void lamina_history_close(lamina_history *history) {
     if (history == NULL || lm_process_forked()) return;
     lm_buffer_free(&history->batch);
+    free(history->leases.items);
     free(history->record.operations.items);
     lm_txn_release(history->txn);
     free(history);
@@ -77,6 +84,9 @@ static bool describe_span(lamina_history *history, uint64_t next_record) {
     if (span.until <= history->txn->pin.version) entry->superseded_by = span.until;
     entry->readers = lm_pins_within(catalog, span, &history->txn->pin);
     lm_catalog_unlock(catalog);
+    for (size_t i = 0; i < history->leases.count; i++) {
+        entry->readers += span.first <= history->leases.items[i] && history->leases.items[i] < span.until;
+    }
     return span.until > span.first;
 }
 

@@ -1,6 +1,7 @@
 #include "txn/loading.h"
 
 #include "store/process.h"
+#include "txn/attachment.h"
 #include "txn/txn.h"
 
 struct lm_guard {
@@ -11,7 +12,7 @@ struct lm_guard {
 };
 
 bool lm_db_scratch_file(lamina_db *db, int *fd, lamina_status *status) {
-    return lm_process_usable(status) && lm_scratch_file(db->engine->directory.staging.text, fd, status);
+    return lm_process_usable(status) && lm_scratch_file(lm_db_directory(db)->staging.text, fd, status);
 }
 
 unsigned lm_txn_threads(const lamina_txn *txn) {

@@ -25,22 +25,36 @@ bool lm_publication_plan(lm_publication *publication, lm_change *change, lm_cata
            lm_change_row_operations(change, &record->operations, status);
 }
 
-static bool stage_part(lm_publication *self, const lm_view *view, lm_part *own, lm_numbering numbering,
-                       lm_batch *batch, lamina_status *status) {
+static bool number_part(const lm_publication *self, const lm_part *own, lm_numbering numbering,
+                        lm_part **numbered, lamina_status *status) {
     lm_descriptor descriptor = own->descriptor;
-    lm_source numbered = {0};
+    /* A part that was written elsewhere has been given its place among the provisional ids already. */
+    if (descriptor.numbering.version != 0)
+        numbering.first_row_id = lm_number_row(numbering, descriptor.numbering.first_row_id);
     descriptor.numbering = numbering;
     if (!LM_NEW(descriptor.layouts, descriptor.layout_count, status)) return false;
     bool ok = true;
     for (size_t i = 0; ok && i < descriptor.layout_count; i++) {
         ok = lm_rebased_layout(&self->rebased, own->descriptor.layouts[i], &descriptor.layouts[i], status);
     }
-    ok = ok && lm_part_open(own->home, &descriptor, &numbered.part, status) &&
-         lm_view_edit(view, NULL, &numbered, 1, &self->view, status);
-    if (ok) lm_part_enlist(numbered.part, self->table->id, self->generation, batch);
+    ok = ok && lm_part_open(own->home, &descriptor, numbered, status);
     for (size_t i = 0; i < descriptor.layout_count; i++) lm_layout_release(descriptor.layouts[i]);
     free(descriptor.layouts);
-    lm_source_release(numbered);
+    return ok;
+}
+
+static bool stage_parts(lm_publication *self, const lm_view *view, const lm_view *own, lm_numbering numbering,
+                        lm_batch *batch, lamina_status *status) {
+    lm_source *numbered = NULL;
+    if (!LM_NEW(numbered, own->count, status)) return false;
+    bool ok = true;
+    for (size_t i = 0; ok && i < own->count; i++) {
+        ok = number_part(self, own->sources[i].part, numbering, &numbered[i].part, status);
+        if (ok) lm_part_enlist(numbered[i].part, self->table->id, self->generation, batch);
+    }
+    ok = ok && lm_view_edit(view, NULL, numbered, own->count, &self->view, status);
+    for (size_t i = 0; i < own->count; i++) lm_source_release(numbered[i]);
+    free(numbered);
     return ok;
 }
 
@@ -96,7 +110,7 @@ static bool stage_rows(lm_publication *self, lm_catalog *catalog, uint64_t versi
     if (own->count == 0) {
         self->view = lm_view_empty();
     } else if (own->sources[0].part != NULL) {
-        ok = stage_part(self, generation.view, own->sources[0].part, numbering, batch, status);
+        ok = stage_parts(self, generation.view, own, numbering, batch, status);
     } else {
         ok = stage_tail(self, generation.view, own->sources[0].tail, numbering, batch, status);
     }
@@ -140,7 +154,7 @@ static void show_rows(lm_publication *self) {
     lm_view *replaced = generation->view;
     generation->view = self->view;
     self->view = replaced;
-    /* The chunks now belong to the numbered part. */
+    /* The chunks now belong to the numbered parts. */
     lm_view_set_pending(self->change->now.view, false);
 }
 

@@ -12,15 +12,6 @@ typedef struct {
     uint32_t *new_ids;
 } rebase;
 
-/* The last concurrent commit that did something to the column, or else to the table. */
-static uint64_t culprit(const rebase *self, uint32_t column_id) {
-    for (size_t i = self->change->rivals.count; i-- > 0;) {
-        const lm_rival *rival = &self->change->rivals.items[i];
-        if (rival->operation.column_id == column_id) return rival->version;
-    }
-    return self->tip_version;
-}
-
 static bool refuse(const rebase *self, const lm_column *column, uint64_t version, const char *what,
                    lamina_status *status) {
     return lm_fail(status, LAMINA_SCHEMA_CONFLICT, "table '%s', column '%s': version %" PRIu64 " %s",
@@ -29,7 +20,8 @@ static bool refuse(const rebase *self, const lm_column *column, uint64_t version
 
 static bool refuse_over(const rebase *self, const lm_column *column, const char *what,
                         lamina_status *status) {
-    return refuse(self, column, culprit(self, column->declared.id), what, status);
+    return refuse(self, column, lm_change_culprit(self->change, column->declared.id, self->tip_version), what,
+                  status);
 }
 
 /* The wider of the two types wins. If it is mine, my steps beyond theirs join the chain. */
@@ -71,10 +63,6 @@ static bool definitions_agree(const lamina_column *left, const lamina_column *ri
            lm_text_equal(left->comment, right->comment);
 }
 
-static bool needs_a_value(const lm_column *column) {
-    return column->declared.not_null && lm_is_null(&column->declared.default_value);
-}
-
 static bool add_column(rebase *self, const lm_column *mine, lamina_status *status) {
     uint32_t *id = &self->new_ids[mine->declared.id - self->base->next_column_id];
     const lm_column *twin = lm_draft_named(&self->draft, mine->declared.name);
@@ -83,7 +71,7 @@ static bool add_column(rebase *self, const lm_column *mine, lamina_status *statu
         return definitions_agree(&twin->declared, &mine->declared) ||
                refuse_over(self, twin, "added a column of that name with another definition", status);
     }
-    if (needs_a_value(mine) && self->change->rival_birth != 0) {
+    if (lm_column_needs_a_value(mine) && self->change->rival_birth != 0) {
         return refuse(self, mine, self->change->rival_birth,
                       "wrote rows that would be NULL in this NOT NULL column", status);
     }
@@ -141,8 +129,14 @@ static bool check_column(const rebase *self, const lm_column *column, lamina_sta
     }
     if (!lm_change_has_births(self->change)) return true;
     const lm_column *mine = my_column(self, column->declared.id);
+    if (mine == NULL && column->declared.id < self->base->next_column_id &&
+        self->change->counts.updated > 0) {
+        return refuse_over(self, column,
+                           "restored it, and the rows that this transaction updates would lose their values",
+                           status);
+    }
     if (mine == NULL) {
-        return !needs_a_value(column) ||
+        return !lm_column_needs_a_value(column) ||
                refuse_over(self, column, "added it as NOT NULL, and this transaction's rows lack it", status);
     }
     return lm_column_reads(column, mine->declared.type) ||
@@ -152,7 +146,7 @@ static bool check_column(const rebase *self, const lm_column *column, lamina_sta
 bool lm_rebase(const lm_change *change, lm_schema *tip, uint64_t tip_version, lm_rebased *rebased,
                lamina_status *status) {
     *rebased = (lm_rebased){0};
-    if (tip == change->base) {
+    if (tip == change->base && (change->now.schema == tip || change->rival_birth == 0)) {
         rebased->schema = lm_schema_hold(change->now.schema);
         return true;
     }

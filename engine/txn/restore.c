@@ -64,7 +64,7 @@ static bool restore_rows(const lamina_txn *txn, lm_change *change, const lm_sche
 }
 
 lamina_code lamina_restore(lamina_txn *txn, lamina_table_id table, uint64_t version, lamina_status *status) {
-    if (!lm_txn_writable(txn, status)) return status->code;
+    if (!lm_txn_alterable(txn, status)) return status->code;
     if (lamina_txn_replays(txn)) return lm_result(true, status);
     lm_change *change = NULL;
     lm_schema *schema = NULL;
@@ -154,7 +154,7 @@ static bool revert_rows(const lamina_txn *txn, lm_change *change, uint64_t versi
 }
 
 lamina_code lamina_revert(lamina_txn *txn, lamina_table_id table, uint64_t version, lamina_status *status) {
-    if (!lm_txn_writable(txn, status)) return status->code;
+    if (!lm_txn_alterable(txn, status)) return status->code;
     if (lamina_txn_replays(txn)) return lm_result(true, status);
     lm_change *change = NULL;
     bool ok = lm_txn_sees(txn, table, false, status) &&

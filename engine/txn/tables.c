@@ -56,7 +56,8 @@ static bool add_change(lamina_txn *txn, lamina_table_id id, lm_schema *created, 
         if (!lm_table_rows_at(catalog, added.table, txn->pin.version, &added.base_rows, status)) return false;
     }
     if (!LM_RESERVE(&txn->changes, 1, status) ||
-        !lm_writer_add_table(txn->engine, &txn->writer, id, status) || !LM_NEW(*change, 1, status)) {
+        (txn->staging == NULL && !lm_writer_add_table(txn->engine, &txn->writer, id, status)) ||
+        !LM_NEW(*change, 1, status)) {
         return false;
     }
     added.now = (lm_table_state){.schema = lm_schema_hold(created == NULL ? added.base : created),

@@ -3,11 +3,21 @@
 
 #include "base/clock.h"
 #include "store/process.h"
+#include "store/signals.h"
+#include "txn/attachment.h"
+
+#include <unistd.h>
 
 static bool create(lamina_db *db, lamina_txn **txn, lamina_status *status) {
-    if (!LM_NEW(*txn, 1, status)) return false;
+    lm_engine *engine = NULL;
+    if (!lm_db_engine(db, &engine, status)) return false;
+    if (!LM_NEW(*txn, 1, status)) {
+        lm_engine_release(engine);
+        return false;
+    }
     (*txn)->references = 1;
-    (*txn)->engine = lm_engine_hold(db->engine);
+    (*txn)->engine = engine;
+    (*txn)->claims_fd = -1;
     (*txn)->ended = true; /* Until it is pinned. */
     return true;
 }
@@ -29,6 +39,27 @@ static bool resolve_number(lm_catalog *catalog, const lamina_point *point, uint6
     return lm_fail(status, LAMINA_INVALID, "a point in history is of an unknown kind");
 }
 
+static bool lease_is_taken(const lm_catalog *catalog, uint64_t lease) {
+    for (const lm_pin *other = catalog->pins; other != NULL; other = other->next) {
+        if (other->lease == lease) return true;
+    }
+    return false;
+}
+
+/* Leases are odd numbers, since the system would join two neighbours into one lock. */
+static bool take_lease(lamina_txn *txn, lamina_status *status) {
+    lm_engine *engine = txn->engine;
+    uint64_t lease = 0;
+    lm_catalog_lock(&engine->catalog);
+    do {
+        lease = txn->pin.version << LM_LEASE_BITS |
+                (engine->next_lease++ * 2 + 1) % (UINT64_C(1) << LM_LEASE_BITS);
+    } while (lease_is_taken(&engine->catalog, lease));
+    txn->pin.lease = lease;
+    lm_catalog_unlock(&engine->catalog);
+    return lm_signal_raise(engine->directory.signals_fd, LM_LEASE, lease, status);
+}
+
 /* The latest version and a tag's are read under the same lock that pins them, so they cannot be dropped
  * in between. */
 static bool pin(lamina_txn *txn, const lamina_point *point, lamina_status *status) {
@@ -41,7 +72,8 @@ static bool pin(lamina_txn *txn, const lamina_point *point, lamina_status *statu
     txn->ended = point->kind == LAMINA_AT_TAG && tag == NULL;
     if (!txn->ended) lm_pin_add(catalog, &txn->pin);
     lm_catalog_unlock(catalog);
-    return !txn->ended || lm_fail(status, LAMINA_NOT_FOUND, "there is no tag '%s'", point->tag);
+    if (txn->ended) return lm_fail(status, LAMINA_NOT_FOUND, "there is no tag '%s'", point->tag);
+    return !txn->engine->attached || take_lease(txn, status);
 }
 
 static lamina_code finish_beginning(bool ok, lamina_txn **txn, lamina_status *status) {
@@ -57,8 +89,7 @@ static const lamina_point LATEST = {.kind = LAMINA_LATEST};
 lamina_code lamina_begin_read(lamina_db *db, const lamina_point *point, lamina_txn **txn,
                               lamina_status *status) {
     *txn = NULL;
-    bool ok = lm_process_usable(status) && create(db, txn, status) &&
-              pin(*txn, point == NULL ? &LATEST : point, status);
+    bool ok = create(db, txn, status) && pin(*txn, point == NULL ? &LATEST : point, status);
     return finish_beginning(ok, txn, status);
 }
 
@@ -86,10 +117,10 @@ static bool take_options(lamina_txn *txn, const lamina_txn_options *options, lam
         !lm_arena_keep_text(&txn->arena, &txn->options.message, status)) {
         return false;
     }
-    if (options->job != NULL &&
-        (!lm_check_name(options->job, "job", status) ||
-         !lm_arena_keep_text(&txn->arena, &txn->options.job, status) ||
-         !lm_job_find(catalog->home.store, options->job, &txn->first_commit, &done, status))) {
+    if (options->job != NULL && (!lm_check_name(options->job, "job", status) ||
+                                 !lm_arena_keep_text(&txn->arena, &txn->options.job, status) ||
+                                 !lm_job_find(catalog->home.store, lm_key_named(LM_KEY_JOB, options->job),
+                                              &txn->first_commit, &done, status))) {
         return false;
     }
     txn->writer.job = txn->options.job;
@@ -108,6 +139,7 @@ lamina_code lamina_begin(lamina_db *db, const lamina_txn_options *options, lamin
 void lm_txn_end(lamina_txn *txn) {
     if (txn->ended) return;
     txn->ended = true;
+    if (txn->pin.lease != 0) lm_signal_lower(txn->engine->directory.signals_fd, LM_LEASE, txn->pin.lease);
     lm_catalog *catalog = lm_txn_catalog(txn);
     lm_catalog_lock(catalog);
     lm_pin_remove(catalog, &txn->pin);
@@ -116,6 +148,7 @@ void lm_txn_end(lamina_txn *txn) {
     for (size_t i = 0; i < txn->changes.count; i++) lm_change_clear(txn->changes.items[i]);
     while (txn->reads.count > 0) lm_reads_free(&txn->reads.items[--txn->reads.count]);
     txn->questions.count = 0;
+    if (txn->claims_fd >= 0) close(txn->claims_fd);
 }
 
 lamina_txn *lm_txn_hold(lamina_txn *txn) {
@@ -129,6 +162,7 @@ void lm_txn_release(lamina_txn *txn) {
     free(txn->changes.items);
     free(txn->reads.items);
     free(txn->questions.items);
+    free(txn->published.items);
     free(txn->writer.tables.items);
     lm_arena_free(&txn->arena);
     lm_engine_release(txn->engine);
@@ -156,8 +190,19 @@ bool lm_txn_usable(const lamina_txn *txn, lamina_status *status) {
 
 bool lm_txn_writable(const lamina_txn *txn, lamina_status *status) {
     if (!lm_txn_usable(txn, status)) return false;
+    if (txn->staging != NULL) {
+        return !txn->staging->broken ||
+               lm_fail(status, LAMINA_ROLLED_BACK,
+                       "a write to the stage has failed, so it can only be abandoned");
+    }
     if (!txn->pin.may_write)
         return lm_fail(status, LAMINA_READ_ONLY, "a pinned version cannot be written to");
     if (txn->settled) return lm_fail(status, LAMINA_INVALID, "the transaction is being committed");
     return lm_writer_alive(&txn->writer, status);
+}
+
+bool lm_txn_alterable(const lamina_txn *txn, lamina_status *status) {
+    return lm_txn_writable(txn, status) &&
+           (txn->staging == NULL ||
+            lm_fail(status, LAMINA_INVALID, "a stage can only add rows to its table as it is"));
 }

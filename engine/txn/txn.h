@@ -4,9 +4,18 @@
 
 #include "table/snapshot.h"
 #include "txn/change.h"
+#include "txn/delta.h"
 #include "txn/engine.h"
+#include "txn/published.h"
 #include "txn/reads.h"
 #include "txn/writers.h"
+
+/* Where the writes of a stage's transaction go. */
+typedef struct {
+    lamina_table_id table;
+    lm_delta delta;
+    bool broken; /* It has some of the rows of a write that failed. */
+} lm_staging;
 
 struct lamina_txn {
     size_t references; /* Its own, and one for each handle made from it. */
@@ -21,6 +30,9 @@ struct lamina_txn {
 
     LM_LIST(lm_change *) changes;
     LM_LIST(lm_reads) reads;
+    lm_staging *staging; /* Or NULL. */
+    lm_published_list published;
+    int claims_fd; /* On the segments that it publishes, or -1. */
 
     LM_LIST(lamina_question) questions;
     size_t next_question;
@@ -40,6 +52,7 @@ static inline lm_catalog *lm_txn_catalog(const lamina_txn *txn) {
 
 bool lm_txn_usable(const lamina_txn *txn, lamina_status *status);
 bool lm_txn_writable(const lamina_txn *txn, lamina_status *status);
+bool lm_txn_alterable(const lamina_txn *txn, lamina_status *status); /* Not a stage's either. */
 
 /* Checks the time that a backfill names against the last commit. */
 bool lm_txn_check_time(const lamina_txn *txn, lm_moment last, lamina_status *status);

@@ -68,6 +68,10 @@ static bool choose_mode(lamina_write *write, const lamina_write_options *options
 static bool start(lamina_write *write, lm_change *change, const lamina_write_options *options,
                   lamina_status *status) {
     const lm_schema *schema = write->table->snapshot.schema;
+    lm_staging *staging = write->table->txn->staging;
+    if (staging != NULL && (staging->table != change->id || options->mode != LAMINA_APPEND)) {
+        return lm_fail(status, LAMINA_INVALID, "a stage can only append to its own table");
+    }
     if (!choose_mode(write, options, status) || !fix_partition(write, options, status) ||
         !LM_NEW(write->row, schema->width, status)) {
         return false;
@@ -78,6 +82,7 @@ static bool start(lamina_write *write, lm_change *change, const lamina_write_opt
                    .schema = schema,
                    .version = lm_change_next_version(change),
                    .only_appends = write->mode == LAMINA_APPEND || write->mode == LAMINA_OVERWRITE};
+    write->target = staging == NULL ? &write->delta : &staging->delta;
     write->new_rows = change->now.new_rows;
     write->change = change;
     change->writing = true;
@@ -103,10 +108,13 @@ lamina_code lamina_write_open(lamina_txn *txn, lamina_table_id table, const lami
 }
 
 static void end(lamina_write *write) {
-    if (write->change == NULL) return;
-    write->change->writing = false;
+    lm_change *change = write->change;
     write->change = NULL;
-    write->table->txn->open_statements--;
+    if (change == NULL || write->is_branch) return;
+    lamina_txn *txn = write->table->txn;
+    if (txn->staging != NULL && write->new_rows != change->now.new_rows) txn->staging->broken = true;
+    change->writing = false;
+    txn->open_statements--;
 }
 
 void lamina_write_close(lamina_write *write) {
@@ -115,6 +123,7 @@ void lamina_write_close(lamina_write *write) {
     lm_delta_free(&write->delta);
     lm_set_free(&write->partitions);
     lm_marks_free(&write->given);
+    free(write->published.items);
     free(write->row);
     lm_slice_free(&write->slice);
     lm_buffer_free(&write->key);
@@ -138,11 +147,18 @@ bool lm_write_goes_on(lamina_write *write, bool ok) {
 }
 
 static bool finish(lamina_write *write, lamina_status *status) {
+    lamina_txn *txn = write->table->txn;
     const lm_snapshot *before = &write->table->snapshot;
     lm_change *change = write->change;
     lm_delta *delta = &write->delta;
     bool overwrites = write->mode == LAMINA_OVERWRITE;
     bool replaces = overwrites && !write->by_partition;
+    if (txn->staging != NULL) {
+        change->now.new_rows = write->new_rows;
+        return true;
+    }
+    if (write->published.count > 0 && !LM_RESERVE(&txn->published, write->published.count, status))
+        return false;
     if (write->mode == LAMINA_SYNC && (!lm_sweep_unmarked(delta, before, &write->given, status) ||
                                        !lm_table_note_read(write->table, NULL, status))) {
         return false;
@@ -154,6 +170,8 @@ static bool finish(lamina_write *write, lamina_status *status) {
         return false;
     }
     change->now.new_rows = write->new_rows;
+    for (size_t i = 0; i < write->published.count; i++)
+        txn->published.items[txn->published.count++] = write->published.items[i];
     change->now.overwrote |= overwrites;
     change->now.deleted |= !overwrites && delta->deletes > 0;
     change->now.exclusive |= write->mode == LAMINA_SYNC;

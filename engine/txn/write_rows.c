@@ -19,7 +19,7 @@ static bool cast_row(lamina_write *write, const lamina_value *row, lamina_status
     return true;
 }
 
-static bool apply_fixed_partition(lamina_write *write, lamina_status *status) {
+bool lm_write_fix_partition(lamina_write *write, lamina_status *status) {
     const lm_schema *schema = schema_of(write);
     for (size_t i = schema->first_partition; write->fixed != NULL && i < schema->width; i++) {
         const lamina_value *fixed = &write->fixed[i - schema->first_partition];
@@ -40,7 +40,7 @@ static void fill_default(lamina_write *write, size_t column) {
 }
 
 static bool insert_row(lamina_write *write, lamina_status *status) {
-    lm_delta *delta = &write->delta;
+    lm_delta *delta = write->target;
     for (size_t i = 0; i < schema_of(write)->width; i++) fill_default(write, i);
     return lm_delta_write(delta, LM_PROVISIONAL + write->new_rows++, NULL, write->row, status) &&
            (!write->by_partition ||
@@ -122,7 +122,7 @@ static bool merge_row(lamina_write *write, lamina_status *status) {
 }
 
 static bool take_row(lamina_write *write, lamina_status *status) {
-    if (!apply_fixed_partition(write, status)) return false;
+    if (!lm_write_fix_partition(write, status)) return false;
     if (write->mode == LAMINA_UPSERT || write->mode == LAMINA_SYNC) return merge_row(write, status);
     write->delta.has_new_keys = true;
     return insert_row(write, status);
@@ -148,7 +148,7 @@ bool lm_write_repeats_key(lamina_write *write, const lamina_value *row) {
     lamina_status ignored;
     bool complete = false;
     memcpy(write->row, row, schema_of(write)->width * sizeof *row);
-    return write->delta.repeated_key.size > 0 && apply_fixed_partition(write, &ignored) &&
+    return write->delta.repeated_key.size > 0 && lm_write_fix_partition(write, &ignored) &&
            encode_key(write, &complete, &ignored) && complete &&
            lm_bytes_equal(lm_buffer_bytes(&write->key), lm_buffer_bytes(&write->delta.repeated_key));
 }

@@ -1,0 +1,67 @@
+#include "store/signals.h"
+
+#include "base/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+bool lm_signals_open(const char *root, bool for_claims, int *fd, lamina_status *status) {
+    lm_path path;
+    if (!lm_path_join(&path, root, "FORMAT", status)) return false;
+    *fd = open(path.text, (for_claims ? O_RDWR : O_RDONLY) | O_CLOEXEC);
+    return *fd >= 0 || lm_fail_errno(status, "cannot open '%s'", path.text);
+}
+
+static struct flock byte_of(lm_signal signal, uint64_t number, short type) {
+    return (struct flock){
+        .l_type = type, .l_start = (off_t)((uint64_t)signal << LM_SIGNAL_BITS | number), .l_len = 1};
+}
+
+bool lm_signal_raise(int fd, lm_signal signal, uint64_t number, lamina_status *status) {
+    struct flock lock = byte_of(signal, number, F_RDLCK);
+    return fcntl(fd, F_OFD_SETLK, &lock) == 0 || lm_fail_errno(status, "cannot lock the FORMAT file");
+}
+
+void lm_signal_lower(int fd, lm_signal signal, uint64_t number) {
+    struct flock lock = byte_of(signal, number, F_UNLCK);
+    fcntl(fd, F_OFD_SETLK, &lock);
+}
+
+bool lm_signal_raised(int fd, lm_signal signal, uint64_t number) {
+    struct flock lock = byte_of(signal, number, F_WRLCK);
+    return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
+bool lm_signal_claim(int fd, uint64_t segment, bool *claimed, lamina_status *status) {
+    struct flock lock = byte_of(LM_CLAIM, segment, F_WRLCK);
+    *claimed = fcntl(fd, F_OFD_SETLK, &lock) == 0;
+    return *claimed || errno == EAGAIN || errno == EACCES ||
+           lm_fail_errno(status, "cannot lock the FORMAT file");
+}
+
+typedef struct {
+    off_t first;
+    off_t until;
+} stretch;
+
+/* The system names one lock of a stretch, any one, so each splits its stretch in two. */
+bool lm_list_leases(int fd, lm_versions *versions, lamina_status *status) {
+    const off_t base = (off_t)LM_LEASE << LM_SIGNAL_BITS;
+    const stretch all = {base, base + ((off_t)1 << LM_SIGNAL_BITS)};
+    LM_LIST(stretch) unsearched = {0};
+    bool ok = LM_PUSH(&unsearched, all, status);
+    while (ok && unsearched.count > 0) {
+        stretch next = unsearched.items[--unsearched.count];
+        struct flock lock = {.l_type = F_WRLCK, .l_start = next.first, .l_len = next.until - next.first};
+        if (next.first >= next.until) continue;
+        ok = fcntl(fd, F_OFD_GETLK, &lock) == 0 || lm_fail_errno(status, "cannot list the readers");
+        /* A lock on the whole file is some other program's. */
+        if (!ok || lock.l_type == F_UNLCK || lock.l_start < base || lock.l_len == 0) continue;
+        const stretch before = {next.first, lock.l_start};
+        const stretch after = {lock.l_start + lock.l_len, next.until};
+        ok = LM_PUSH(versions, (uint64_t)(lock.l_start - base) >> LM_LEASE_BITS, status) &&
+             LM_PUSH(&unsearched, before, status) && LM_PUSH(&unsearched, after, status);
+    }
+    free(unsearched.items);
+    return ok;
+}

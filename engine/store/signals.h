@@ -1,0 +1,34 @@
+/* What processes tell each other without the holder: each signal is a lock on one byte of the FORMAT file,
+ * far past its end. The system lowers the signals of a process that dies, and they leave no files behind.
+ * A descriptor does not see its own. */
+#ifndef LM_STORE_SIGNALS_H
+#define LM_STORE_SIGNALS_H
+
+#include "base/memory.h"
+
+/* Processes of different releases must agree on these numbers. */
+typedef enum {
+    LM_OPENING = 1, /* A reader waits for the store's files to stand still. */
+    LM_LEASE = 2,   /* version, then LM_LEASE_BITS that tell its readers apart */
+    LM_STAGING = 3, /* segment: its writer is alive */
+    LM_CLAIM = 4    /* segment: someone is publishing or removing it */
+} lm_signal;
+
+enum { LM_SIGNAL_BITS = 60, LM_LEASE_BITS = 20 };
+
+/* Claims need the right to write. */
+bool lm_signals_open(const char *root, bool for_claims, int *fd, lamina_status *status);
+
+bool lm_signal_raise(int fd, lm_signal signal, uint64_t number, lamina_status *status);
+void lm_signal_lower(int fd, lm_signal signal, uint64_t number);
+bool lm_signal_raised(int fd, lm_signal signal, uint64_t number);
+
+/* Only one descriptor at a time has a claim, until it is closed. */
+bool lm_signal_claim(int fd, uint64_t segment, bool *claimed, lamina_status *status);
+
+typedef LM_LIST(uint64_t) lm_versions;
+
+/* Adds the version of each lease. */
+bool lm_list_leases(int fd, lm_versions *versions, lamina_status *status);
+
+#endif
