@@ -2,6 +2,10 @@
 #include "lamina.h"
 
 #include <ftw.h>
+#include <stdatomic.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
 
 #include "harness.h"
 
@@ -9,6 +13,14 @@
 #define OK(call) CHECK_TEXT((call) == LAMINA_OK ? "" : status.message, "")
 
 static lamina_status status;
+static atomic_long seconds_stepped_back;
+
+/* Takes the place of the C library's, so that a test can set the wall clock back. */
+__attribute__((visibility("default"))) int clock_gettime(clockid_t clock_id, struct timespec *tp) {
+    int result = (int)syscall(SYS_clock_gettime, clock_id, tp);
+    if (clock_id == CLOCK_REALTIME) tp->tv_sec -= seconds_stepped_back;
+    return result;
+}
 
 typedef struct {
     char path[64];
@@ -117,6 +129,23 @@ TEST(every_version_reads_after_reopening) {
     CHECK_EQUAL(cents_at(&store, 1, 1), 350);
     CHECK_EQUAL(cents_at(&store, 2, 1), 400);
     CHECK_EQUAL(cents_at(&store, 2, 2), 100);
+    close_shop(&store);
+}
+
+TEST(commit_times_go_on_when_the_clock_steps_back) {
+    shop store = open_shop();
+    lamina_txn *txn = begin(&store);
+    set_price(txn, &store, 1, "4");
+    int64_t before = commit(txn).time;
+    lamina_close(store.db);
+    OK(lamina_open(store.path, NULL, &store.db, &status));
+
+    seconds_stepped_back = 3600;
+    txn = begin(&store);
+    set_price(txn, &store, 1, "5");
+    int64_t after = commit(txn).time;
+    seconds_stepped_back = 0;
+    CHECK_EQUAL(after, before + 1);
     close_shop(&store);
 }
 

@@ -182,6 +182,7 @@ function statements.sync(history, model, draft, _, owner)
     end
   end
   put_all(draft, added)
+  table.insert(draft.replaced, {})
 
   local rows = {}
   for index, id in ipairs(state.ids(draft.rows)) do

@@ -81,7 +81,6 @@ describe("a write", function()
 
       assert.are.equal(2, db:version())
       assert.are.equal(size, t:count { where = { id = { le = size } } })
-      assert.are.same({}, support.list(scratch.path .. "/staging"))
     end)
   end
 

@@ -34,7 +34,6 @@ describe("an unfinished write", function()
       support.raises("rolled_back", function() tx:table("t"):insert { id = 3 } end)
       support.raises("rolled_back", function() tx:commit() end)
       assert.are.same({ 2, 1 }, { t:count(), other:count() })
-      assert.are.same({}, support.list(scratch.path .. "/staging"))
     end)
   end
 

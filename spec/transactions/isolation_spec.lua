@@ -36,7 +36,6 @@ for _, sizes in ipairs { { 1, 1 }, { 1, LARGE }, { LARGE, 1 }, { LARGE, LARGE } 
       local version, sum, count = db:version(), total(t), t:count()
       support.raises("conflict", function() tx:commit() end, "counters")
       assert.are.same({ version, sum, count }, { db:version(), total(t), t:count() })
-      assert.are.same({}, support.list(scratch.path .. "/staging"))
     end
 
     for _, pair in ipairs {

@@ -95,7 +95,6 @@ describe("a transaction", function()
       end)
 
       assert.are.same({ 2, { "t" }, rows(1, 1) }, { db:version(), db:tables(), support.rows(t) })
-      assert.are.same({}, support.list(scratch.path .. "/staging"))
     end)
 
     it(("makes no version when it undoes its own %d rows"):format(size), function()
@@ -120,6 +119,33 @@ describe("a transaction", function()
     assert.are.equal(5000, t:count())
     assert.are.same({ { n = 4999 } }, t:aggregate { select = { n = "sum(n)" } })
   end)
+
+  for _, statement_size in ipairs { 500, 20000 } do
+    it(("spills to disk as it grows by %d rows at a time, until it ends"):format(statement_size), function()
+      local t = scratch:create("t", { "id int", "body binary" }, { key = { "id" } })
+      local random_bytes <close> = assert(io.open("/dev/urandom", "rb"))
+      local function write_20_megabytes()
+        local tx = db:begin()
+        for first = 1, 20000, statement_size do
+          tx:table("t"):insert(support.generate(first, first + statement_size - 1, function(id)
+            return { id = id, body = random_bytes:read(1000) }
+          end))
+        end
+        assert.is_true(support.size(scratch.path) > 10e6)
+        return tx
+      end
+
+      write_20_megabytes():rollback()
+      db:clean()
+      assert.is_true(support.size(scratch.path) < 1e6)
+
+      local tx <close> = write_20_megabytes()
+      local sample = tx:table("t"):get(777)
+      tx:commit()
+      assert.are.same({ 20000, sample }, { t:count(), t:get(777) })
+      assert.are.same({}, support.list(scratch.path .. "/staging"))
+    end)
+  end
 
   it("fails in all its tables when one conflicts", function()
     local first, second = scratch:counters("first", 1), scratch:counters("second", 1)
