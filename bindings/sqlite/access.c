@@ -103,6 +103,13 @@ static void take_columns(lq_access *access, uint64_t used) {
         if (used >> (i < LAST_USED_BIT ? i : LAST_USED_BIT) & 1) take_column(access, i);
     }
     for (size_t i = 0; i < access->term_count; i++) take_column(access, access->terms[i].column);
+
+    size_t stored = 0;
+    access->scans_all = true;
+    for (int i = 0; i < count; i++) {
+        if (access->source->columns[i].role == LQ_STORED) access->scans_all &= access->places[i] == (int)stored++;
+    }
+    access->scans_all &= access->width == stored;
 }
 
 /* ---- Estimates --------------------------------------------------------------------------------- */

@@ -27,6 +27,7 @@ struct lq_access {
     int *places;          /* For each column of the source, its place in a row that is read, or -1. */
     const char **scanned; /* Of an LQ_TABLE: the names of the columns in those places. */
     size_t width;
+    bool scans_all; /* Those are just the table's own, in order, so the engine need not find them by name. */
 
     /* During a run. */
     uint64_t effort; /* What reading from the engine has cost so far, counted in rows. */

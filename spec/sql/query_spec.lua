@@ -193,6 +193,22 @@ describe("a prepared statement", function()
     support.raises("closed", function() from:query(1) end)
   end)
 
+  it("finds a row by its key as SQLite would compare it", function()
+    local db, _ <close> = helper.open [[
+      CREATE TABLE t (a int, b string, c boolean, PRIMARY KEY (b, a)); INSERT INTO t VALUES (1, '5', TRUE)
+    ]]
+    local get = db:prepare("SELECT * FROM t WHERE a = ? AND ? = t.b")
+    for _, key in ipairs { { 1, "5" }, { "1", "5" }, { 1.0, 5 }, { true, "5" } } do
+      assert.same({ { a = 1, b = "5", c = true }, columns = { "a", "b", "c" } }, get:query(key[1], key[2]))
+    end
+    for _, key in ipairs { { 2, "5" }, { 1 << 32 | 1, "5" }, { 1, "\255" }, { 1, ("5"):rep(99999) }, { 1 }, { 1.5, 5 } } do
+      assert.equal(0, #get:query(key[1], key[2]))
+    end
+    for _, rest in ipairs { "AND NOT c", "AND c = 0", "LIMIT 0", "AND a = -?1" } do
+      assert.equal(0, #db:prepare("SELECT * FROM t WHERE a = ? AND b = ? " .. rest):query(1, "5"))
+    end
+  end)
+
   it("follows changes of schema", function()
     local db, _ <close> = helper.open(ITEMS)
     local get = db:prepare("SELECT * FROM items WHERE id = ?")

@@ -5,9 +5,9 @@
 ---It only sees queries that SQLite has accepted, and gives up at anything that it does not know.
 local Text = require("lamina.sql.text")
 local core = require("lamina.core")
+local criteria = require("lamina.sql.criteria")
 local nodes = require("lamina.sql.nodes")
 local quoting = require("lamina.sql.quoting")
-local read_criteria = require("lamina.sql.criteria")
 
 local key = nodes.key
 
@@ -224,33 +224,18 @@ local function fixes_key(self, definition)
 end
 
 ---@param shape lamina.sql.Shape
----@return string? alias under which the query reads a single table and nothing else
-local function only_table(shape)
-  local from = shape.clauses.FROM or {}
-  local first, last = from[1] or {}, from[#from] or {}
-  local is_table = nodes.name(first) or first.kind == "table" and first.name
-  if shape.has_with or not is_table or not (#from <= 2 or #from == 3 and from[2].key == "AS") then
-    return nil
-  end
-  return last.alias or last.value
-end
-
----@param shape lamina.sql.Shape
 ---@param definition lamina.core.Definition of the query's only table
 ---@return lamina.sql.Aggregation?
 function aggregation.recognise(shape, definition)
-  local alias = only_table(shape)
+  local alias = shape.alias
   if not alias then
     return nil
   end
-  local columns = table.move(definition.columns, 1, #definition.columns, 1, { places = {} })
-  for place, column in ipairs(columns) do
-    columns.places[column.name:lower()] = place
-  end
+  local columns = criteria.columns_of(definition)
   local self = { columns = columns, groups = {}, measures = {} }
   local ungrouped = read_groups(self, shape)
   self.rest = ungrouped and rewrite_rest(self, shape, alias, ungrouped)
-  self.criteria = self.rest and read_criteria(columns, shape.clauses.WHERE)
+  self.criteria = self.rest and criteria.read(columns, shape.clauses.WHERE)
   if not self.criteria or fixes_key(self, definition) then
     return nil
   end

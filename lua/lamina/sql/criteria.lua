@@ -3,6 +3,8 @@ local nodes = require("lamina.sql.nodes")
 
 local key = nodes.key
 
+local criteria = {}
+
 ---@class lamina.sql.Criterion
 ---@field column integer
 ---@field comparison string
@@ -78,9 +80,9 @@ end
 ---@param columns lamina.sql.Columns
 ---@param list lamina.sql.Fragment|lamina.sql.Node
 ---@param first integer
----@param criteria lamina.sql.Criterion[]
+---@param found lamina.sql.Criterion[]
 ---@return integer? next nil if there is no such comparison
-local function read_comparison(columns, list, first, criteria)
+local function read_comparison(columns, list, first, found)
   local column, at = column_at(columns, list, first)
   local comparisons, next
   if column then
@@ -92,8 +94,8 @@ local function read_comparison(columns, list, first, criteria)
     comparisons = column and comparison and { { comparison, { operand } } }
   end
   for _, comparison in ipairs(comparisons or {}) do
-    criteria[#criteria + 1] = { column = column, comparison = comparison[1], operands = comparison[2] }
-    if not has_only_literals(columns, criteria[#criteria]) then
+    found[#found + 1] = { column = column, comparison = comparison[1], operands = comparison[2] }
+    if not has_only_literals(columns, found[#found]) then
       return nil
     end
   end
@@ -102,16 +104,16 @@ end
 
 ---@param columns lamina.sql.Columns
 ---@param list lamina.sql.Fragment|lamina.sql.Node
----@param criteria lamina.sql.Criterion[]
+---@param found lamina.sql.Criterion[]
 ---@return boolean
-local function read_conjunction(columns, list, criteria)
+local function read_conjunction(columns, list, found)
   local first = 1
   while true do
     local next
     if nodes.is_group(list[first]) then
-      next = read_conjunction(columns, list[first], criteria) and first + 1
+      next = read_conjunction(columns, list[first], found) and first + 1
     else
-      next = read_comparison(columns, list, first, criteria)
+      next = read_comparison(columns, list, first, found)
     end
     if not next or key(list[next]) ~= "AND" then
       return next == #list + 1
@@ -120,10 +122,22 @@ local function read_conjunction(columns, list, criteria)
   end
 end
 
+---@param definition lamina.core.Definition
+---@return lamina.sql.Columns
+function criteria.columns_of(definition)
+  local columns = { places = {} }
+  for place, column in ipairs(definition.columns) do
+    columns[place], columns.places[column.name:lower()] = column, place
+  end
+  return columns
+end
+
 ---@param columns lamina.sql.Columns
 ---@param where lamina.sql.Fragment?
 ---@return lamina.sql.Criterion[]? criteria nil for any other WHERE
-return function(columns, where)
-  local criteria = {}
-  return (not where or read_conjunction(columns, where, criteria)) and criteria or nil
+function criteria.read(columns, where)
+  local found = {}
+  return (not where or read_conjunction(columns, where, found)) and found or nil
 end
+
+return criteria

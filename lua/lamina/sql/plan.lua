@@ -1,4 +1,5 @@
 ---A query that SQLite has compiled against the tables as they were defined at the time.
+local Getter = require("lamina.sql.getter")
 local Text = require("lamina.sql.text")
 local add_twins = require("lamina.sql.twins")
 local aggregation = require("lamina.sql.aggregation")
@@ -22,6 +23,7 @@ local sources = require("lamina.sql.sources")
 ---@field columns string[] distinct
 ---@field types table<integer, string> of the columns that show a table's
 ---@field aggregation? lamina.sql.Aggregation what the engine works out first
+---@field getter? lamina.sql.Getter can answer without this plan
 ---@field shortcut? lamina.sql.Plan to be tried before this one
 local Plan = {}
 Plan.__index = Plan
@@ -169,6 +171,7 @@ local function compile(plan, call, txn, select)
   if select.shape and plan.pushdown and #plan.sources == 1 then
     local recognised = aggregation.recognise(select.shape, plan.sources[1].definition)
     plan.shortcut = recognised and compile_shortcut(call, txn, plan, recognised)
+    plan.getter = Getter.recognise(select.shape, plan.sources[1])
   end
 end
 

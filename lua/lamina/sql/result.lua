@@ -6,7 +6,9 @@
 
 ---@class lamina.sql.Result
 ---@field columns string[] shared: never change them
----@field private source { next: fun(self: any, columns: string[]): lamina.Row? }
+---@field private rows? lamina.Row[]
+---@field private given? integer how many of those
+---@field private run? lamina.core.Run
 ---@field private holdings? lamina.sql.Holdings
 local Result = {}
 Result.__index = Result
@@ -15,12 +17,7 @@ Result.__index = Result
 ---@param rows lamina.Row[]
 ---@return lamina.sql.Result
 function Result.of_rows(columns, rows)
-  local count = 0
-  local function next()
-    count = count + 1
-    return rows[count]
-  end
-  return setmetatable({ columns = columns, source = { next = next } }, Result)
+  return setmetatable({ columns = columns, rows = rows, given = 0 }, Result)
 end
 
 ---@param columns string[]
@@ -28,22 +25,27 @@ end
 ---@param holdings? lamina.sql.Holdings which the result now has to close
 ---@return lamina.sql.Result
 function Result.of_run(columns, run, holdings)
-  return setmetatable({ columns = columns, source = run, holdings = holdings }, Result)
+  return setmetatable({ columns = columns, run = run, holdings = holdings }, Result)
 end
 
 ---@return lamina.Row?
 function Result:next()
-  return self.source:next(self.columns)
+  if self.run then
+    return self.run:next(self.columns)
+  end
+  self.given = self.given + 1
+  return self.rows[self.given]
 end
 
+---Instead of `next`.
 ---@return lamina.QueryRows
 function Result:all()
-  local source, columns, count = self.source, self.columns, 0
-  local rows = { nil, columns = { table.unpack(columns) } } -- With room for the first row.
-  repeat
+  local rows, run, columns, count = self.rows or {}, self.run, self.columns, 0
+  while run and (count == 0 or rows[count]) do
     count = count + 1
-    rows[count] = source:next(columns)
-  until not rows[count]
+    rows[count] = run:next(columns)
+  end
+  rows.columns = { table.unpack(columns) }
   return rows
 end
 

@@ -17,7 +17,6 @@ Script.__index = Script
 local states = setmetatable({}, { __mode = "k" })
 
 local COMPILED = { select = true, insert = true, update = true, delete = true, merge = true }
-local NO_ROWS = Result.of_rows({}, {})
 
 ---@param session lamina.Session
 ---@return lamina.sql.State
@@ -86,9 +85,9 @@ end
 ---Called after each statement. Rows that it leaves unread are read and dropped.
 ---@alias lamina.sql.Observer fun(commit: lamina.Commit?, result: lamina.sql.Result?)
 
----@param result lamina.sql.Result
+---@param result lamina.sql.Result?
 local function drain(result)
-  repeat until not result:next()
+  repeat until not (result and result:next())
 end
 
 ---@param self lamina.sql.Script
@@ -112,7 +111,7 @@ local function run_statements(self, session, state, arguments, observe)
     if observe then
       observe(commit, result)
     end
-    drain(result or NO_ROWS)
+    drain(result)
     if count > 1 then -- A long script would otherwise hold a plan for each statement.
       release(statement)
     end
@@ -138,7 +137,7 @@ function Script:run(session, arguments, observe)
   local inherited = state.transaction
   local succeeded, commit, result = pcall(run_statements, self, session, state, arguments, observe)
   if succeeded then
-    return commit, result or NO_ROWS
+    return commit, result or Result.of_rows({}, {})
   elseif state.transaction and state.transaction ~= inherited then
     state.transaction:close()
     state.transaction, state.abandoned = nil, true

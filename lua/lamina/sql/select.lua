@@ -1,5 +1,6 @@
 ---A query of a statement. It keeps its plan from run to run, for as long as the tables fit it.
 local Plan = require("lamina.sql.plan")
+local Result = require("lamina.sql.result")
 local Text = require("lamina.sql.text")
 local nodes = require("lamina.sql.nodes")
 local shape_of = require("lamina.sql.shape")
@@ -74,6 +75,18 @@ function Select:start(call, txn, holdings)
     end
     self:release()
   end
+end
+
+---@param call lamina.sql.Call
+---@return lamina.sql.Result? result if the plan of an earlier run shows that this is a `get`
+function Select:get(call)
+  local plan = self.plan
+  if not (plan and plan.getter and call.state.pushdown) then
+    return nil
+  end
+  local txn, _ <close> = call.session:read()
+  local answered, row = plan.getter:get(txn, call.arguments)
+  return answered and Result.of_rows(plan.columns, { row }) or nil
 end
 
 ---Compiles the query before its first run, unless it takes its parameters to find a table's version.

@@ -5,12 +5,22 @@ local nodes = require("lamina.sql.nodes")
 ---@field head lamina.sql.Fragment all before FROM
 ---@field tail lamina.sql.Fragment the rest
 ---@field has_with boolean
+---@field alias? string of the one table that it reads, if its FROM has nothing else
 ---@field distinct boolean
 ---@field items lamina.sql.Fragment[] the result columns
 ---@field clauses table<string, lamina.sql.Fragment> by their first word, and without their keywords
 
 local COMPOUNDS = nodes.set("UNION INTERSECT EXCEPT VALUES")
 local CLAUSES = nodes.set("SELECT FROM WHERE GROUP HAVING ORDER LIMIT")
+
+---@param from lamina.sql.Fragment
+---@return string? alias
+local function only_table(from)
+  local first, last = from[1] or {}, from[#from] or {}
+  local is_table = nodes.name(first) or first.kind == "table" and first.name
+  local has_only_alias = #from <= 2 or #from == 3 and from[2].key == "AS"
+  return is_table and has_only_alias and (last.alias or last.value) or nil
+end
 
 ---@param query lamina.sql.Fragment
 ---@return lamina.sql.Shape? shape nil for a compound or VALUES
@@ -38,6 +48,7 @@ return function(query)
     head = nodes.slice(query, 1, from - 1),
     tail = nodes.slice(query, from),
     has_with = query[1].key == "WITH",
+    alias = query[1].key ~= "WITH" and only_table(clauses.FROM or {}) or nil,
     distinct = quantifier == "DISTINCT",
     items = nodes.split(nodes.slice(selected, has_quantifier and 2 or 1)),
     clauses = clauses,

@@ -56,6 +56,10 @@ local SWITCHES = { ["true"] = true, on = true, ["false"] = false, off = false }
 function statements.select(call, statement)
   local select = statement.selects[1] or Select.of_query(statement.query)
   statement.selects[1] = select
+  local result = select:get(call)
+  if result then
+    return nil, result
+  end
   local txn, owned = call.session:read()
   local holdings = sources.holdings(owned)
   local started, run, plan = pcall(select.start, select, call, txn, holdings)

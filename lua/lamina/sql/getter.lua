@@ -1,0 +1,68 @@
+---`SELECT * FROM t WHERE key = ?` is the engine's `get`, in half the time that the way through SQLite takes.
+local criteria = require("lamina.sql.criteria")
+
+---@class lamina.sql.Getter
+---@field private name string
+---@field private definition lamina.core.Definition
+---@field private key { parameter: integer, fits: fun(value: any): boolean }[]
+local Getter = {}
+Getter.__index = Getter
+
+local function is_integer(value)
+  return math.type(value) == "integer"
+end
+
+local function is_text(value)
+  return type(value) == "string" and utf8.len(value) ~= nil
+end
+
+-- Any other value is compared by SQLite's rules.
+local FITS = { int = is_integer, bigint = is_integer, string = is_text }
+
+---@param shape lamina.sql.Shape of a query that SQLite has accepted
+---@param source lamina.sql.Source its only one
+---@return lamina.sql.Getter?
+function Getter.recognise(shape, source)
+  local clauses, definition = shape.clauses, source.definition
+  local selects_all = #clauses.SELECT == 1 and clauses.SELECT[1].key == "*"
+  local reads_latest = shape.alias and not source.node.point
+  if not (selects_all and reads_latest) or clauses.GROUP or clauses.HAVING or clauses.ORDER or clauses.LIMIT then
+    return nil
+  end
+  local columns = criteria.columns_of(definition)
+  local conditions, parameters, key = criteria.read(columns, clauses.WHERE) or {}, {}, {}
+  for _, criterion in ipairs(conditions) do
+    parameters[criterion.column] = criterion.comparison == "=" and criterion.operands[1][1].number
+  end
+  for index, name in ipairs(definition.key) do
+    local place = columns.places[name:lower()]
+    key[index] = { parameter = parameters[place], fits = FITS[columns[place].type] }
+    if not (key[index].parameter and key[index].fits) then
+      return nil
+    end
+  end
+  local is_key = #key > 0 and #key == #conditions
+  return is_key and setmetatable({ name = source.node.name, definition = definition, key = key }, Getter) or nil
+end
+
+---@param txn lamina.core.Txn
+---@param arguments table<integer, lamina.Value>
+---@return boolean answered false if the arguments or the table are not what it was made for
+---@return lamina.Row? row
+function Getter:get(txn, arguments)
+  local values = { nil }
+  for index, part in ipairs(self.key) do
+    values[index] = arguments[part.parameter]
+    if not part.fits(values[index]) then
+      return false
+    end
+  end
+  local id = txn:find_table(self.name)
+  local source <close> = id and txn:table(id) or nil
+  if not source or source:definition() ~= self.definition then
+    return false
+  end
+  return true, source:get(false, table.unpack(values))
+end
+
+return Getter
