@@ -107,7 +107,8 @@ static void take_columns(lq_access *access, uint64_t used) {
     size_t stored = 0;
     access->scans_all = true;
     for (int i = 0; i < count; i++) {
-        if (access->source->columns[i].role == LQ_STORED) access->scans_all &= access->places[i] == (int)stored++;
+        if (access->source->columns[i].role == LQ_STORED)
+            access->scans_all &= access->places[i] == (int)stored++;
     }
     access->scans_all &= access->width == stored;
 }

@@ -12,8 +12,8 @@ bool lq_reader_open(lq_reader *reader, const lq_access *access, const lamina_fil
     if (source->table == NULL) return lq_fail(status, LAMINA_INVALID, "'%s' is not attached", source->name);
     switch (source->kind) {
     case LQ_TABLE:
-        return lamina_scan_open(source->table, access->scans_all ? NULL : access->scanned, access->width, filter, &reader->scan,
-                                status) == LAMINA_OK;
+        return lamina_scan_open(source->table, access->scans_all ? NULL : access->scanned, access->width,
+                                filter, &reader->scan, status) == LAMINA_OK;
     case LQ_CHANGES:
         reader->change_row = calloc(source->column_count, sizeof *reader->change_row);
         if (reader->change_row == NULL) return lq_no_memory(status);

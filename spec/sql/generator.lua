@@ -26,7 +26,7 @@ local ODD_LITERALS = {
 }
 
 generator.LAMINA_COLUMNS =
-  "i bigint, r double, f float, m decimal(6,2), s string, b boolean, day date, y binary"
+"i bigint, r double, f float, m decimal(6,2), s string, b boolean, day date, y binary"
 generator.SQLITE_COLUMNS = "i INTEGER, r REAL, f REAL, m REAL, s TEXT, b INTEGER, day TEXT, y BLOB, p INTEGER"
 
 local function stored_value(column)
