@@ -2,11 +2,13 @@
 
 #include "convert.h"
 #include "hash.h"
+#include "spill.h"
 
 #include <math.h>
 #include <stdalign.h>
 #include <stdlib.h>
 
+#define MOST_BYTES ((size_t)48 * 1024 * 1024)
 #define CHUNK_BYTES (256 * 1024)
 #define NULL_HASH 1
 #define LONGEST_NUMBER 64
@@ -29,8 +31,9 @@ typedef struct chunk {
 struct lq_lookup {
     chunk *newest_chunk;
     size_t bytes;
-    lq_entry **buckets;
+    lq_entry **buckets; /* NULL if the entries are on disk. */
     size_t mask;
+    lq_spill spill;
 };
 
 /* ---- Hashes ------------------------------------------------------------------------------------ */
@@ -99,6 +102,42 @@ static bool hash_row(const lq_access *access, const lq_row *row, uint64_t *hash)
     return true;
 }
 
+/* ---- Entries ----------------------------------------------------------------------------------- */
+
+static size_t entry_size(const lq_row *row, size_t width) {
+    size_t size = sizeof(lq_entry) + width * sizeof(lamina_value);
+    for (size_t i = 0; i < width; i++) size += lq_is_bytes(row->values[i].type) ? row->values[i].size : 0;
+    return size;
+}
+
+static void point_to_own_bytes(lq_entry *entry, size_t width) {
+    const char *bytes = (const char *)(entry->values + width);
+    for (size_t i = 0; i < width; i++) {
+        if (!lq_is_bytes(entry->values[i].type)) continue;
+        entry->values[i].bytes = bytes;
+        bytes += entry->values[i].size;
+    }
+}
+
+static void fill_entry(lq_entry *entry, const lq_row *row, size_t width, uint64_t hash) {
+    *entry = (lq_entry){.hash = hash, .version = row->version, .id = row->id};
+    char *bytes = (char *)(entry->values + width);
+    for (size_t i = 0; i < width; i++) {
+        const lamina_value *value = &row->values[i];
+        entry->values[i] = *value;
+        if (lq_is_bytes(value->type) && value->size > 0) bytes = mempcpy(bytes, value->bytes, value->size);
+    }
+    point_to_own_bytes(entry, width);
+}
+
+/* Skips the rows that nothing can match. */
+static bool read_hashed(lq_reader *reader, lq_row *row, uint64_t *hash, lamina_status *status) {
+    do {
+        if (!lq_reader_next(reader, row, status)) return false;
+    } while (row->values != NULL && !hash_row(reader->access, row, hash));
+    return true;
+}
+
 /* ---- Building ---------------------------------------------------------------------------------- */
 
 static void *allocate(lq_lookup *lookup, size_t size) {
@@ -114,25 +153,6 @@ static void *allocate(lq_lookup *lookup, size_t size) {
     }
     lookup->newest_chunk->free_bytes -= size;
     return lookup->newest_chunk->memory + lookup->newest_chunk->free_bytes;
-}
-
-static lq_entry *copy_row(lq_lookup *lookup, const lq_row *row, size_t width) {
-    size_t size = sizeof(lq_entry) + width * sizeof(lamina_value);
-    for (size_t i = 0; i < width; i++) size += lq_is_bytes(row->values[i].type) ? row->values[i].size : 0;
-    lq_entry *entry = allocate(lookup, size);
-    if (entry == NULL) return NULL;
-    entry->version = row->version;
-    entry->id = row->id;
-    char *bytes = (char *)(entry->values + width);
-    for (size_t i = 0; i < width; i++) {
-        lamina_value value = row->values[i];
-        if (lq_is_bytes(value.type) && value.size > 0) {
-            value.bytes = memcpy(bytes, value.bytes, value.size);
-            bytes += value.size;
-        }
-        entry->values[i] = value;
-    }
-    return entry;
 }
 
 /* `newest` lists the entries backwards, so each bucket ends up in the order of the scan. */
@@ -152,36 +172,59 @@ static bool fill_buckets(lq_lookup *lookup, lq_entry *newest, size_t count) {
     return true;
 }
 
-static bool fill(lq_lookup *lookup, lq_reader *reader, size_t most_bytes, lamina_status *status) {
+/* Leaves the lookup without buckets if the rows take too much memory. */
+static bool fill_memory(lq_lookup *lookup, lq_reader *reader, lamina_status *status) {
+    size_t width = reader->access->width;
     lq_entry *newest = NULL;
-    size_t count = 0;
-    while (lookup->bytes <= most_bytes) {
+    for (size_t count = 0; lookup->bytes <= MOST_BYTES; count++) {
         lq_row row = {0};
         uint64_t hash = 0;
-        if (!lq_reader_next(reader, &row, status)) return false;
+        if (!read_hashed(reader, &row, &hash, status)) return false;
         if (row.values == NULL) return fill_buckets(lookup, newest, count) || lq_no_memory(status);
-        if (!hash_row(reader->access, &row, &hash)) continue;
-        lq_entry *entry = copy_row(lookup, &row, reader->access->width);
+        lq_entry *entry = allocate(lookup, entry_size(&row, width));
         if (entry == NULL) return lq_no_memory(status);
-        entry->hash = hash;
+        fill_entry(entry, &row, width, hash);
         entry->next = newest;
         newest = entry;
-        count++;
     }
     return true;
 }
 
-bool lq_lookup_build(const lq_access *access, size_t most_bytes, lq_lookup **lookup, lamina_status *status) {
+static bool fill_disk(lq_lookup *lookup, lq_reader *reader, lamina_status *status) {
+    size_t width = reader->access->width;
+    lq_entry *entry = NULL;
+    size_t capacity = 0;
+    lq_row row = {0};
+    uint64_t hash = 0;
+    bool ok = lq_spill_open(&lookup->spill, status) && read_hashed(reader, &row, &hash, status);
+    while (ok && row.values != NULL) {
+        size_t size = entry_size(&row, width);
+        ok = lq_reserve(&entry, &capacity, size, 1) || lq_no_memory(status);
+        if (ok) fill_entry(entry, &row, width, hash);
+        ok = ok && lq_spill_add(&lookup->spill, hash, entry, size, status) &&
+             read_hashed(reader, &row, &hash, status);
+    }
+    free(entry);
+    return ok && lq_spill_finish(&lookup->spill, status);
+}
+
+static bool build(const lq_access *access, bool (*fill)(lq_lookup *, lq_reader *, lamina_status *),
+                  lq_lookup **lookup, lamina_status *status) {
     *lookup = calloc(1, sizeof **lookup);
     if (*lookup == NULL) return lq_no_memory(status);
     lq_reader reader;
-    bool ok = lq_reader_open(&reader, access, NULL, status) && fill(*lookup, &reader, most_bytes, status);
+    bool ok = lq_reader_open(&reader, access, NULL, status) && fill(*lookup, &reader, status);
     lq_reader_close(&reader);
-    if ((*lookup)->buckets == NULL) {
+    if (!ok || ((*lookup)->buckets == NULL && (*lookup)->spill.connection == NULL)) {
         lq_lookup_free(*lookup);
         *lookup = NULL;
     }
     return ok;
+}
+
+bool lq_lookup_build(const lq_access *access, lq_lookup **lookup, lamina_status *status) {
+    if (!build(access, fill_memory, lookup, status)) return false;
+    return *lookup != NULL || access->by_key || build(access, fill_disk, lookup, status);
 }
 
 void lq_lookup_free(lq_lookup *lookup) {
@@ -191,6 +234,7 @@ void lq_lookup_free(lq_lookup *lookup) {
         lookup->newest_chunk = freed->older;
         free(freed);
     }
+    lq_spill_close(&lookup->spill);
     free(lookup->buckets);
     free(lookup);
 }
@@ -210,7 +254,8 @@ bool lq_lookup_serves(const lq_access *access, sqlite3_value **arguments) {
 
 bool lq_lookup_find(const lq_access *access, sqlite3_value **arguments, lq_matches *matches,
                     lamina_status *status) {
-    matches->hash = 0;
+    lq_lookup *lookup = access->lookup;
+    *matches = (lq_matches){.access = access};
     for (size_t i = 0; i < access->term_count; i++) {
         const lq_term *term = &access->terms[i];
         uint64_t hash = 0;
@@ -219,13 +264,35 @@ bool lq_lookup_find(const lq_access *access, sqlite3_value **arguments, lq_match
             return false;
         matches->hash = combine(matches->hash, hash);
     }
-    matches->next = access->lookup->buckets[matches->hash & access->lookup->mask];
+    if (lookup->buckets == NULL)
+        return lq_spill_search(&lookup->spill, matches->hash, &matches->search, status);
+    matches->next = lookup->buckets[matches->hash & lookup->mask];
     return true;
 }
 
-void lq_matches_next(lq_matches *matches, lq_row *row) {
+static bool next_on_disk(lq_matches *matches, const lq_entry **entry, lamina_status *status) {
+    const void *record = NULL;
+    size_t size = 0;
+    if (!lq_spill_next(&matches->access->lookup->spill, matches->search, &record, &size, status))
+        return false;
+    if (record == NULL) return true;
+    if (!lq_reserve(&matches->copy, &matches->copy_capacity, size, 1)) return lq_no_memory(status);
+    *entry = memcpy(matches->copy, record, size);
+    point_to_own_bytes(matches->copy, matches->access->width);
+    return true;
+}
+
+bool lq_matches_next(lq_matches *matches, lq_row *row, lamina_status *status) {
     const lq_entry *entry = matches->next;
     while (entry != NULL && entry->hash != matches->hash) entry = entry->next;
     matches->next = entry != NULL ? entry->next : NULL;
+    if (matches->search != NULL && !next_on_disk(matches, &entry, status)) return false;
     *row = entry != NULL ? (lq_row){entry->values, entry->version, entry->id} : (lq_row){0};
+    return true;
+}
+
+void lq_matches_close(lq_matches *matches) {
+    if (matches->search != NULL) lq_spill_end_search(&matches->access->lookup->spill, matches->search);
+    free(matches->copy);
+    *matches = (lq_matches){0};
 }

@@ -1,4 +1,5 @@
 ---@meta
+-- luacheck: no unused
 ---`lamina.core.sql`: SQLite's SELECT over the engine's tables. The dialect in `lamina.sql` is its only user.
 
 ---@class lamina.core.sql

@@ -10,9 +10,6 @@
 #define EFFORT_TO_OPEN 8
 #define ROWS_FILTERED_PER_EFFORT 16
 
-/* Past this, a join through the key goes on asking the engine. */
-#define MOST_BYTES_BESIDE_KEY ((size_t)32 * 1024 * 1024)
-
 typedef struct {
     sqlite3_vtab base;
     lq_source *source;
@@ -71,6 +68,7 @@ static int open_cursor(sqlite3_vtab *table, sqlite3_vtab_cursor **result) {
 static int close_cursor(sqlite3_vtab_cursor *base) {
     cursor *self = (cursor *)base;
     lq_reader_close(&self->reader);
+    lq_matches_close(&self->matches);
     lq_filter_free(&self->filter);
     free(self);
     return SQLITE_OK;
@@ -79,8 +77,7 @@ static int close_cursor(sqlite3_vtab_cursor *base) {
 static int next_row(sqlite3_vtab_cursor *base) {
     cursor *self = (cursor *)base;
     if (self->reader.access == NULL) {
-        lq_matches_next(&self->matches, &self->row);
-        return SQLITE_OK;
+        return lq_matches_next(&self->matches, &self->row, &self->context->status) ? SQLITE_OK : SQLITE_ERROR;
     }
     self->access->effort++;
     return lq_reader_next(&self->reader, &self->row, &self->context->status) ? SQLITE_OK : SQLITE_ERROR;
@@ -125,10 +122,7 @@ static bool ask_engine(cursor *self, sqlite3_value **arguments, lamina_status *s
 static bool build_lookup_if_due(lq_access *access, lamina_status *status) {
     if (access->lookup != NULL || access->lookup_too_large || !access->has_equality) return true;
     if (access->effort <= access->source->planned_rows) return true;
-    if (!lq_lookup_build(access, access->by_key ? MOST_BYTES_BESIDE_KEY : SIZE_MAX, &access->lookup,
-                         status)) {
-        return false;
-    }
+    if (!lq_lookup_build(access, &access->lookup, status)) return false;
     access->lookup_too_large = access->lookup == NULL;
     return true;
 }
@@ -142,7 +136,7 @@ static int start_rows(sqlite3_vtab_cursor *base, int number, const char *descrip
     lq_access *access = ((virtual_table *)base->pVtab)->source->accesses[number];
     if (self->reader.access != NULL) lq_reader_close(&self->reader);
     self->access = access;
-    self->matches = (lq_matches){0};
+    lq_matches_close(&self->matches);
     if (!build_lookup_if_due(access, status)) return SQLITE_ERROR;
     bool ok = access->lookup != NULL && lq_lookup_serves(access, arguments)
                   ? lq_lookup_find(access, arguments, &self->matches, status)

@@ -46,7 +46,10 @@ describe("the SQL shell", function()
   local function converse(dir, steps)
     local input, output, screen, seen, step, status = uv.new_pipe(), uv.new_pipe(), "", 0, 1, nil
     local command = ("exec env TERM=dumb LAMINA_HISTORY=%s %s sql %s"):format(
-      support.quote(dir:file("history")), support.quote(support.program("lamina")), support.quote(dir:file("db")))
+      support.quote(dir:file("history")),
+      support.quote(support.program("lamina")),
+      support.quote(dir:file("db"))
+    )
     local options = { args = { "60", "script", "-qec", command, "/dev/null" }, stdio = { input, output } }
     local process = assert(uv.spawn("timeout", options, function(code) status = code end))
     output:read_start(function(_, text)

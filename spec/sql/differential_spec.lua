@@ -4,6 +4,8 @@ local support = require("spec.support")
 
 local ROUNDS = tonumber(os.getenv("LAMINA_SQL_ROUNDS")) or 60
 local QUERIES_PER_ROUND = 15
+-- So rows are read from parts, from small commits, and from the open transaction.
+local BEFORE_ROUND = { [1] = "OPTIMIZE t; OPTIMIZE u", [4] = "BEGIN", [9] = "COMMIT" }
 
 local function sorted(lines)
   table.sort(lines)
@@ -36,8 +38,7 @@ describe("random statements", function()
         write(("INSERT INTO %s VALUES %s"):format(name, generator.rows(1, 50)))
       end
       for round = 1, ROUNDS do
-        -- So rows are read from parts, from small commits, and from the open transaction.
-        db:exec(({ "OPTIMIZE t; OPTIMIZE u", "", "", "BEGIN", "", "", "", "", "COMMIT", "" })[(round - 1) % 10 + 1])
+        db:exec(BEFORE_ROUND[round % 10] or "")
         local statement = generator.write(50 + round * 5)
         write(statement)
         compare(generator.everything("t"), statement)

@@ -14,7 +14,8 @@ local JOINS = {
   [[SELECT a.faa, count(*), max(p.seats) FROM weather w, airports a, planes p, flights f
     WHERE p.tailnum = f.tailnum AND a.faa = f.dest AND w.visib < 1 AND p.year < 2000
       AND (w.origin, w.month, w.day, w.hour) = (f.origin, f.month, f.day, f.hour) GROUP BY 1 ORDER BY 1]],
-  [[SELECT count(*) FROM planes p WHERE NOT EXISTS (SELECT 1 FROM flights f WHERE f.tailnum = p.tailnum AND f.month = 1)]],
+  [[SELECT count(*) FROM planes p
+    WHERE NOT EXISTS (SELECT 1 FROM flights f WHERE f.tailnum = p.tailnum AND f.month = 1)]],
 }
 
 -- The commands with which the sqlite3 program reads a file into a table of the same columns.

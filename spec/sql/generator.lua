@@ -22,7 +22,8 @@ local ASSIGNABLE = { table.unpack(STORED, 1, #STORED - 1) }
 local COLUMNS = { "id", table.unpack(STORED) }
 local ODD_LITERALS = {
   "NULL", "1.0", "0.1", "2.501", "1e30", "-1e999", "'abc'", "' 5'", "'1e0'", "'2020'", "9007199254740992.0",
-  "9223372036854775807", "-9223372036854775808", "x'ff'", "CAST(5 AS TEXT)", "CAST('5' AS INTEGER)", "17", "40",
+  "9223372036854775807", "-9223372036854775808", "x'ff'", "CAST(5 AS TEXT)", "CAST('5' AS INTEGER)",
+  "17", "40",
 }
 
 generator.LAMINA_COLUMNS =
@@ -64,8 +65,8 @@ local function comparison(alias)
 end
 
 local function match(left, right)
-  local column = pick(COLUMNS)
-  return ("%s.%s %s %s.%s"):format(left, column, pick { "=", "=", "IS" }, right, pick { column, pick(COLUMNS) })
+  local column, operator = pick(COLUMNS), pick { "=", "=", "IS" }
+  return ("%s.%s %s %s.%s"):format(left, column, operator, right, pick { column, pick(COLUMNS) })
 end
 
 local function condition(alias)

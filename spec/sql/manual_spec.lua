@@ -15,7 +15,7 @@ describe("the SQL manual", function()
     for language, block in support.read_file("docs/sql.md"):gmatch("\n```(%a*)\n(.-\n)```") do
       if language == "sql" then
         local rows = db:query((block:gsub("march%.csv", file)))
-        given = table.concat({ table.concat(rows.columns, "|"), table.unpack(helper.render(rows)) }, "\n") .. "\n"
+        given = ("%s\n%s\n"):format(table.concat(rows.columns, "|"), table.concat(helper.render(rows), "\n"))
         examples = examples + 1
       elseif language == "text" then
         assert.equal(without_padding(block), given)

@@ -47,7 +47,8 @@ describe("a query", function()
   it("keeps NaN and long decimals, or says that it cannot", function()
     local db, _ <close> = helper.open [[
       CREATE TABLE t (id int, d double, w decimal(18,2));
-      INSERT INTO t VALUES (1, 1, 1234567890123456.78), (2, NULL, 1234567890123456.79), (3, 2, -9999999999999999.99)
+      INSERT INTO t VALUES (1, 1, 1234567890123456.78), (2, NULL, 1234567890123456.79),
+        (3, 2, -9999999999999999.99)
     ]]
     db:exec("INSERT INTO t VALUES (4, ?, 0.1); CREATE TABLE copy AS SELECT * FROM t", 0 / 0)
     local longs = { "0.10", "-9999999999999999.99", "1234567890123456.79", "1234567890123456.78" }
@@ -201,7 +202,9 @@ describe("a prepared statement", function()
     for _, key in ipairs { { 1, "5" }, { "1", "5" }, { 1.0, 5 }, { true, "5" } } do
       assert.same({ { a = 1, b = "5", c = true }, columns = { "a", "b", "c" } }, get:query(key[1], key[2]))
     end
-    for _, key in ipairs { { 2, "5" }, { 1 << 32 | 1, "5" }, { 1, "\255" }, { 1, ("5"):rep(99999) }, { 1 }, { 1.5, 5 } } do
+    for _, key in ipairs {
+      { 2, "5" }, { 1 << 32 | 1, "5" }, { 1, "\255" }, { 1, ("5"):rep(99999) }, { 1 }, { 1.5, 5 },
+    } do
       assert.equal(0, #get:query(key[1], key[2]))
     end
     for _, rest in ipairs { "AND NOT c", "AND c = 0", "LIMIT 0", "AND a = -?1" } do
@@ -235,7 +238,8 @@ describe("time travel", function()
     local db, _ <close> = helper.open(ITEMS)
     db:tag("before", 2)
     local time = db:table("items"):history()[2].time
-    for _, point in ipairs { "VERSION AS OF 2", "VERSION AS OF 'before'", "TIMESTAMP AS OF '" .. time .. "'" } do
+    local by_time = ("TIMESTAMP AS OF '%s'"):format(time)
+    for _, point in ipairs { "VERSION AS OF 2", "VERSION AS OF 'before'", by_time } do
       assert.equal("3.50", value(db, "SELECT items.price FROM items " .. point .. " WHERE id = 1"))
     end
     assert.same({ "3.50|4.00" }, lines(db, [[
@@ -280,7 +284,7 @@ describe("time travel", function()
     local commit = db:exec("DELETE FROM items WHERE id = 2")
     local rows = db:query("SELECT * FROM table_changes('items', 3)")
     assert.same({ "id", "name", "price", "_op", "_version", "_time", "_row_id" }, rows.columns)
-    assert.same({ id = 2, name = "jam", _op = "delete", _version = 4, _time = commit.time, _row_id = 2 }, rows[1])
+    assert.same({ "2|jam|NULL|delete|4|" .. commit.time .. "|2" }, helper.render(rows))
     assert.same(
       { "insert|2|3.50", "update_before|3|3.50", "update_after|3|4.00" },
       lines(db, "SELECT _op, _version, price FROM table_changes(?, 0, ?) c WHERE c.id = 1", "items", 3)
@@ -337,12 +341,25 @@ describe("pushdown", function()
     end
   end)
 
+  it("joins rows that are too large for memory, with a key or without", function()
+    local db, _ <close> = helper.open(SETUP)
+    for _, key in ipairs { "", "PRIMARY KEY" } do
+      db:exec(([[
+        DROP TABLE IF EXISTS long;
+        CREATE TABLE long (id int %s, empty string, text string);
+        INSERT INTO long SELECT id, '', printf('%%060000d', id) FROM sales WHERE id < 1000
+      ]]):format(key))
+      assert.same({ "2000|1000|499500" }, lines(db, [[
+        SELECT count(*), count(empty), sum(text + 0) FROM sales LEFT JOIN long USING (id) WHERE month < 2]]))
+    end
+  end)
+
   it("runs plain aggregates in the engine, and the rest of such a query over their groups", function()
     local db, _ <close> = helper.open(SETUP)
     local text = [[SELECT month, count(*) AS n, round(avg(amount), 1) FROM sales WHERE 3 < amount
       GROUP BY 1 HAVING max(id) > 9000 ORDER BY n DESC, month LIMIT 2]]
-    support.contains(plan(db, text),
-      "AGGREGATE sales, pushed down: measures (count(*), avg(amount), max(id)), group by (month), filter amount > 3")
+    support.contains(plan(db, text), "AGGREGATE sales, pushed down: "
+      .. "measures (count(*), avg(amount), max(id)), group by (month), filter amount > 3")
     local pushed = db:query(text)
     db:exec("SET lamina.pushdown = false")
     assert.same(db:query(text), pushed)
@@ -360,7 +377,8 @@ describe("pushdown", function()
     assert.same({ "2" }, lines(db, "SELECT count(*) FROM t WHERE s = 'a' COLLATE NOCASE"))
     assert.same({ "1|A" }, lines(db, "SELECT min(x), s FROM t"))
     assert.same({ "2|2.0", "1|2.0" }, lines(db, "SELECT count(*), total(g) FROM t GROUP BY g"))
-    assert.same({ "2" }, lines(db, "SELECT count(*) AS x FROM t GROUP BY g HAVING min(x) < 2 AND x < 2 + 1e19"))
+    assert.same({ "2" },
+      lines(db, "SELECT count(*) AS x FROM t GROUP BY g HAVING min(x) < 2 AND x < 2 + 1e19"))
     assert.same({ "0" }, lines(db, "SELECT count(*) FROM t WHERE g = NULL"))
   end)
 end)

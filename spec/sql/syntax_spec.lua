@@ -61,15 +61,16 @@ describe("SQL's syntax", function()
       INSERT INTO "a;b" VALUES ('; WHERE ''x'' VERSION AS OF 1 ?', 1, 1) /* ; ? ' */;;
       UPDATE "a;b" SET [set] = (SELECT max([set]) + 1 FROM "a;b" WHERE 1 IN (1, 2)) -- WHERE 0
         WHERE "a;b".matched = 1;
-      MERGE INTO "a;b" t USING (SELECT 1 AS one WHERE 'ON' <> 'WHEN') s ON CASE WHEN matched AND one THEN 1 END
+      MERGE INTO "a;b" t USING (SELECT 1 AS one WHERE 'ON' <> 'WHEN') s
+        ON CASE WHEN matched AND one THEN 1 END
         WHEN MATCHED AND CASE WHEN matched THEN 1 END THEN UPDATE SET matched = CASE WHEN matched THEN 7 END
     ]]
     assert.same({ "; WHERE 'x' VERSION AS OF 1 ?|2|7" }, lines(db, 'SELECT * FROM "a;b"'))
   end)
 
   for _, name in ipairs {
-    "select", 'a"b', "a'b", "a b; DROP TABLE t --", "größe", "a.b", "a]`b", "?", "%s", "true", "rowid", "version",
-    "sqlite_master", "sqlite_stat1", "json_each", "pragma_table_list", "table_changes", "hidden",
+    "select", 'a"b', "a'b", "a b; DROP TABLE t --", "größe", "a.b", "a]`b", "?", "%s", "true", "rowid",
+    "version", "sqlite_master", "sqlite_stat1", "json_each", "pragma_table_list", "table_changes", "hidden",
   } do
     it("is safe with the name " .. name, function()
       local db, _ <close> = helper.open()
@@ -81,12 +82,14 @@ describe("SQL's syntax", function()
         CREATE TABLE @ (id int PRIMARY KEY, @ double);
         INSERT INTO @ VALUES (1, 1), (2, 2);
         UPDATE @ SET @ = @ * 10 WHERE @ = 2;
-        MERGE INTO @ USING (SELECT 3 AS id) s ON @.id = s.id WHEN NOT MATCHED THEN INSERT (@, id) VALUES (30, id);
+        MERGE INTO @ USING (SELECT 3 AS id) s ON @.id = s.id
+          WHEN NOT MATCHED THEN INSERT (@, id) VALUES (30, id);
         DELETE FROM @ WHERE id = 1;
         EXPLAIN UPDATE @ SET id = 5
       ]])
       assert.same({ "2|20.0", "3|30.0" }, lines(db, named "SELECT id, @ FROM @ ORDER BY id"))
-      assert.same({ "1.0|1", "2.0|1" }, lines(db, named "SELECT @, count(*) FROM @ VERSION AS OF 2 GROUP BY @"))
+      assert.same({ "1.0|1", "2.0|1" },
+        lines(db, named "SELECT @, count(*) FROM @ VERSION AS OF 2 GROUP BY @"))
       local definition, schema = value(db, named "SHOW CREATE TABLE @"), db:table(name):schema()
       db:exec(named "DROP TABLE @; " .. definition)
       assert.same(schema, db:table(name):schema())

@@ -6,8 +6,10 @@ local lines, refuses, value = helper.lines, helper.refuses, helper.value
 describe("CREATE TABLE", function()
   local FULL = [[
     CREATE TABLE IF NOT EXISTS t (
-      a INTEGER, b VARCHAR(20) NOT NULL DEFAULT 'it''s' COMMENT 'a note', c NUMERIC(18, 2) DEFAULT -1234567890123456.78,
-      d DOUBLE PRECISION DEFAULT 0.1, e boolean DEFAULT FALSE, f BLOB DEFAULT x'00ff', g timestamp DEFAULT '2020-01-01',
+      a INTEGER, b VARCHAR(20) NOT NULL DEFAULT 'it''s' COMMENT 'a note',
+        c NUMERIC(18, 2) DEFAULT -1234567890123456.78,
+      d DOUBLE PRECISION DEFAULT 0.1, e boolean DEFAULT FALSE, f BLOB DEFAULT x'00ff',
+        g timestamp DEFAULT '2020-01-01',
       PRIMARY KEY (b, a))
     PARTITIONED BY (p date) MULTI_VERSIONED ON time KEEP '7 days' TBLPROPERTIES ('owner' = 'me')
   ]]
@@ -24,7 +26,8 @@ describe("CREATE TABLE", function()
       "g|timestamp|false|2020-01-01 00:00:00|false|false|NULL",
       "p|date|false|NULL|false|true|NULL",
     }, lines(db, "DESCRIBE t"))
-    assert.same({ "owner|me", "retention.keep|7 days", "retention.policy|age" }, lines(db, "SHOW TBLPROPERTIES t"))
+    assert.same({ "owner|me", "retention.keep|7 days", "retention.policy|age" },
+      lines(db, "SHOW TBLPROPERTIES t"))
     assert.is_false(db:exec(FULL).changed)
     refuses(db, "CREATE TABLE T (a int)", "exists")
   end)
@@ -43,14 +46,15 @@ describe("CREATE TABLE", function()
     refuses(db, "CREATE TABLE t (a int PRIMARY KEY, b int PRIMARY KEY)", "invalid", "PRIMARY KEY (a, b)")
     refuses(db, "CREATE TABLE t (a int UNIQUE)", "invalid", "UNIQUE")
     refuses(db, "CREATE TABLE t (a int) MULTI_VERSIONED ON time KEEP 'ages'", "invalid", "ages")
-    refuses(db, "CREATE TABLE t (a int) MULTI_VERSIONED ON sequence KEEP 2 TBLPROPERTIES ('retention.keep' = '3')",
-      "invalid", "retention.keep")
+    refuses(db, [[CREATE TABLE t (a int) MULTI_VERSIONED ON sequence KEEP 2
+      TBLPROPERTIES ('retention.keep' = '3')]], "invalid", "retention.keep")
     assert.same({}, lines(db, "SHOW TABLES"))
   end)
 
   it("takes a query's columns and rows in one commit", function()
     local db, _ <close> = helper.open [[
-      CREATE TABLE t (i int, m decimal(5,1), day date); INSERT INTO t VALUES (1, 2, '2020-01-01'), (2, NULL, NULL)
+      CREATE TABLE t (i int, m decimal(5,1), day date);
+        INSERT INTO t VALUES (1, 2, '2020-01-01'), (2, NULL, NULL)
     ]]
     local commit = db:exec [[CREATE TABLE copy PARTITIONED BY (i) AS
       SELECT *, i + 1 AS n, iif(i = 1, 1, 0.5) AS r, 'x' AS s, NULL AS nothing_yet, CAST(day AS timestamp) at,
@@ -144,7 +148,8 @@ describe("a script in the style of Hive's ACID tests", function()
   it("runs on a bucketed table", function()
     local db, _ <close> = helper.open(SETTINGS .. [[
       -- Only the buckets and the format have no effect.
-      create table acid(a int, b varchar(128)) clustered by (a) sorted by (a desc) into 2 buckets stored as orc
+      create table acid(a int, b varchar(128)) clustered by (a) sorted by (a desc)
+        into 2 buckets stored as orc
         TBLPROPERTIES ("transactional"="true");
       insert into table acid select cint, cast(cstring1 as varchar(128)) from source where cint is not null
         order by cint limit 10;
@@ -159,7 +164,8 @@ describe("a script in the style of Hive's ACID tests", function()
     local db, _ <close> = helper.open(SETTINGS .. [[
       create table `acid`(a int, b string) partitioned by (ds string) clustered by (a) into 2 buckets
         stored as orc tblproperties ('transactional'='true');
-      insert into table acid partition (ds="today") select cint, cstring1 from source where cint < 0 cluster by cint;
+      insert into table acid partition (ds="today")
+        select cint, cstring1 from source where cint < 0 cluster by cint;
       insert into table acid partition (ds) select cint, cstring1, 'tomorrow' from source where cint > 0;
       update acid set b = upper(b) where ds = 'today';
       delete from acid where ds = 'tomorrow' and b is null;

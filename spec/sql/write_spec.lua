@@ -38,9 +38,11 @@ describe("EXPLAIN", function()
     local db, _ <close> = helper.open(STOCK)
     local plan = helper.plan(db, [[MERGE INTO stock t USING stock s ON t.id = s.id + 1
       WHEN MATCHED THEN UPDATE SET count = s.count WHEN NOT MATCHED THEN INSERT (id) VALUES (9)]])
-    support.contains(plan, "INSERT INTO TABLE stock SELECT t.ROW__ID, t.id, t.name, s.count FROM stock s JOIN stock t")
+    support.contains(plan,
+      "INSERT INTO TABLE stock SELECT t.ROW__ID, t.id, t.name, s.count FROM stock s JOIN stock t")
     support.contains(plan, "INSERT INTO TABLE stock SELECT 9, DEFAULT, DEFAULT FROM stock s WHERE NOT EXISTS")
-    assert.equal("INSERT INTO TABLE stock (id) VALUES (7)", value(db, "EXPLAIN INSERT INTO stock (id) VALUES (7)"))
+    assert.equal("INSERT INTO TABLE stock (id) VALUES (7)",
+      value(db, "EXPLAIN INSERT INTO stock (id) VALUES (7)"))
     db:exec("EXPLAIN DROP TABLE stock; EXPLAIN CREATE TABLE copy AS SELECT * FROM stock")
     assert.equal(2, db:version())
   end)
@@ -60,9 +62,14 @@ describe("INSERT", function()
     local db, _ <close> = helper.open("CREATE TABLE t (i int, s string, b boolean, m decimal(18,2), d date)")
     db:exec [[INSERT INTO t VALUES ('5', 5, 'true', 1.005, '2013-01-01'), (6.0, 1.5, 0, '-1', NULL),
       (NULL, x'41', TRUE, CAST('1234567890123456.78' AS decimal(18,2)), DATE '2013-01-02')]]
-    local rows = { "5|5|true|1.01|2013-01-01", "6|1.5|false|-1.00|NULL", "NULL|A|true|1234567890123456.78|2013-01-02" }
+    local rows = {
+      "5|5|true|1.01|2013-01-01",
+      "6|1.5|false|-1.00|NULL",
+      "NULL|A|true|1234567890123456.78|2013-01-02",
+    }
     for column, wrong in pairs { i = "'five'", s = "x'ff'", b = "2", m = "1e17", d = "'2013-02-30'" } do
-      refuses(db, ("INSERT INTO t (%s) VALUES (NULL), (%s)"):format(column, wrong), "invalid", "row 2", column)
+      refuses(db, ("INSERT INTO t (%s) VALUES (NULL), (%s)"):format(column, wrong),
+        "invalid", "row 2", column)
     end
     refuses(db, "INSERT INTO t (i) VALUES (1.5)", "invalid")
     refuses(db, "INSERT INTO t (i) VALUES (3000000000)", "invalid")
@@ -112,7 +119,8 @@ describe("INSERT", function()
     local rows = support.generate(1, 20000, function(i) return ("(%d, 'row')"):format(i) end)
     assert.equal(20000, db:exec("INSERT INTO t VALUES " .. table.concat(rows, ",")).inserted)
     local numbers = support.generate(1, 5000, function(i) return i end)
-    assert.equal(5000, db:exec("INSERT INTO t (x) VALUES " .. ("(?)"):rep(5000, ","), table.unpack(numbers)).inserted)
+    assert.equal(5000, db:exec("INSERT INTO t (x) VALUES " .. ("(?)"):rep(5000, ","),
+      table.unpack(numbers)).inserted)
   end)
 end)
 
@@ -128,7 +136,8 @@ describe("UPDATE and DELETE", function()
   it("read the state before themselves, and keep row ids", function()
     local db, _ <close> = helper.open(STOCK)
     db:exec("UPDATE stock SET id = id + 1, name = DEFAULT, count = (SELECT sum(count) FROM stock) + id")
-    assert.same({ "1|2|none|61", "2|3|none|62", "3|4|none|63" }, lines(db, "SELECT ROW__ID, * FROM stock ORDER BY 1"))
+    assert.same({ "1|2|none|61", "2|3|none|62", "3|4|none|63" },
+      lines(db, "SELECT ROW__ID, * FROM stock ORDER BY 1"))
   end)
 
   it("leave the other columns exactly as they are", function()
@@ -214,7 +223,8 @@ describe("LOAD DATA", function()
     local file = scratch.dir:write("it's.csv", "x\n1\n2\n")
     db:exec("LOAD DATA LOCAL INPATH ?1 INTO TABLE t PARTITION (p = 1)", file)
     db:exec("LOAD DATA INPATH ? INTO TABLE t PARTITION (p = '2')", file)
-    db:exec("LOAD DATA INPATH ? OVERWRITE INTO TABLE t PARTITION (p = 1)", scratch.dir:write("b.csv", "x\n3\n"))
+    db:exec("LOAD DATA INPATH ? OVERWRITE INTO TABLE t PARTITION (p = 1)",
+      scratch.dir:write("b.csv", "x\n3\n"))
     assert.same({ "1|2", "2|2", "3|1" }, lines(db, "SELECT * FROM t ORDER BY x"))
     refuses(db, "LOAD DATA INPATH 'missing.csv' INTO TABLE t", "not_found", "missing.csv")
   end)
@@ -271,6 +281,7 @@ describe("SQL in a transaction", function()
     assert.equal("conflict", race("UPDATE stock SET count = (SELECT count(*) FROM stock) WHERE id = 1",
       "INSERT INTO stock (id) VALUES (9)", { isolation = "serializable" }))
     assert.is_nil(race("DELETE FROM stock WHERE id = 9", "ALTER TABLE stock RENAME COLUMN count TO n"))
-    assert.equal("schema_conflict", race("UPDATE stock SET n = 0", "ALTER TABLE stock ALTER COLUMN n TYPE bigint"))
+    assert.equal("schema_conflict",
+      race("UPDATE stock SET n = 0", "ALTER TABLE stock ALTER COLUMN n TYPE bigint"))
   end)
 end)

@@ -40,14 +40,17 @@ end
 ---@param microseconds integer
 ---@return string
 local function duration(microseconds)
-  return microseconds < 1e6 and ("%.1f ms"):format(microseconds / 1e3) or ("%.2f s"):format(microseconds / 1e6)
+  if microseconds < 1e6 then
+    return ("%.1f ms"):format(microseconds / 1e3)
+  end
+  return ("%.2f s"):format(microseconds / 1e6)
 end
 
 ---@param script lamina.sql.Script
 function Console:run(script)
   local started, has_printed_rows = core.monotonic(), false
   script:run(self.db.session, { n = 0 }, function(commit, result)
-    local note = commit and words.commit(commit)
+    local note = commit and words.commit(commit) ---@type string?
     if result then
       if has_printed_rows and self.format == "table" then
         output.line("")
@@ -59,7 +62,8 @@ function Console:run(script)
       note, has_printed_rows = self.timer and words.count(count, "row") or nil, true
     end
     if self.timer then
-      output.line(terminal.paint("dim", ("%s (%s)"):format(note or "done", duration(core.monotonic() - started))))
+      local elapsed = duration(core.monotonic() - started)
+      output.line(terminal.paint("dim", ("%s (%s)"):format(note or "done", elapsed)))
     elseif note and self.format == "table" then
       output.line(note)
     end

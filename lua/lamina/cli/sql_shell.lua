@@ -87,7 +87,7 @@ end
 local function read_entry(console)
   local line = read_line(console:in_transaction() and "lamina*> " or "lamina> ")
   local entry = line
-  while line and not entry:find("^%s*%.") and not lexicon.is_complete(entry) do
+  while entry and not entry:find("^%s*%.") and not lexicon.is_complete(entry) do
     line = read_line("    ... ")
     entry = line and entry .. "\n" .. line
   end

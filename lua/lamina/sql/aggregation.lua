@@ -36,8 +36,8 @@ local SCALARS = nodes.set([[ABS CEIL CEILING COALESCE DATE DATETIME FLOOR FORMAT
 ---@return integer? column if `list`, up to `last`, names one
 local function whole_column(columns, list, last)
   local name, _, next = nodes.column_at(list, 1)
-  local is_whole = name and next == (last or #list) + 1 and key(list[1]) ~= "NULL"
-  return is_whole and columns.places[name:lower()] or nil
+  local is_whole = next == (last or #list) + 1 and key(list[1]) ~= "NULL"
+  return name and is_whole and columns.places[name:lower()] or nil
 end
 
 ---@param item lamina.sql.Fragment
@@ -59,7 +59,8 @@ local function add_measure(self, word, arguments)
   local counts_rows = word.key == "COUNT" and (only.key == "*" or only.kind == "number")
   local column = whole_column(self.columns, arguments)
   local needs_number = word.key == "SUM" or word.key == "AVG"
-  if not counts_rows and (not column or needs_number and not SUMMABLE[self.columns[column].type:match("%a+")]) then
+  local fits = column and (not needs_number or SUMMABLE[self.columns[column].type:match("%a+")])
+  if not (counts_rows or fits) then
     return nil
   end
   local func, number = word.key:lower(), #self.measures + 1
@@ -68,7 +69,8 @@ local function add_measure(self, word, arguments)
   end
   self.measures[number] = { func = func, column = column }
   -- Like an aggregate's value, and unlike a column, this has no affinity.
-  return { kind = "verbatim", from = word.from, to = arguments.to, text = ('(+"lamina:measure:%d")'):format(number) }
+  local text = ('(+"lamina:measure:%d")'):format(number)
+  return { kind = "verbatim", from = word.from, to = arguments.to, text = text }
 end
 
 ---@param word lamina.sql.Node
@@ -213,7 +215,9 @@ end
 local function fixes_key(self, definition)
   local fixed = {}
   for _, criterion in ipairs(self.criteria) do
-    fixed[criterion.column] = fixed[criterion.column] or criterion.comparison == "=" or criterion.comparison == "IN"
+    if criterion.comparison == "=" or criterion.comparison == "IN" then
+      fixed[criterion.column] = true
+    end
   end
   for _, name in ipairs(definition.key) do
     if not fixed[self.columns.places[name:lower()]] then

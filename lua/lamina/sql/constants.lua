@@ -74,8 +74,11 @@ function constants.point(call, fragment, is_time)
     errors.raise("invalid", "a version, tag or time cannot be NULL")
   end
   local text = type(value) == "string" and value or nil
+  if is_time == nil and text then
+    is_time = text:find("^%d%d%d%d%-%d%d%-%d%d") ~= nil and pcall(core.parse_time, text)
+  end
   local point
-  if is_time or is_time == nil and text and text:find("^%d%d%d%d%-%d%d%-%d%d") and pcall(core.parse_time, text) then
+  if is_time then
     point = { time = value }
   elseif text and not text:find("^%d+$") then
     point = { tag = text }

@@ -91,15 +91,18 @@ local function read_comparison(columns, list, first, found)
     local operand, operator = operand_at(list, first)
     local comparison = COMPARISONS[key(list[operator])] or MIRRORED[key(list[operator])]
     column, next = column_at(columns, list, operator + 1)
-    comparisons = column and comparison and { { comparison, { operand } } }
+    comparisons = comparison and { { comparison, { operand } } }
   end
-  for _, comparison in ipairs(comparisons or {}) do
+  if not (column and comparisons) then
+    return nil
+  end
+  for _, comparison in ipairs(comparisons) do
     found[#found + 1] = { column = column, comparison = comparison[1], operands = comparison[2] }
     if not has_only_literals(columns, found[#found]) then
       return nil
     end
   end
-  return comparisons and next
+  return next
 end
 
 ---@param columns lamina.sql.Columns

@@ -23,7 +23,8 @@ local SQLITE_TABLES = nodes.set("sqlite_master sqlite_schema sqlite_temp_master 
 local function fold_cast(word, group)
   local type, as = nodes.cast_type(group)
   local lenient = word.key == "TRY_CAST"
-  if not type or not (lenient or REWRITTEN_TYPES[type:match("^%a+")] or REWRITTEN_SPELLINGS[group[as + 1].key]) then
+  local differs = type and (REWRITTEN_TYPES[type:match("^%a+")] or REWRITTEN_SPELLINGS[group[as + 1].key])
+  if not (differs or type and lenient) then
     return nil
   end
   local operand = nodes.slice(group, 1, as - 1)

@@ -26,7 +26,8 @@ function Getter.recognise(shape, source)
   local clauses, definition = shape.clauses, source.definition
   local selects_all = #clauses.SELECT == 1 and clauses.SELECT[1].key == "*"
   local reads_latest = shape.alias and not source.node.point
-  if not (selects_all and reads_latest) or clauses.GROUP or clauses.HAVING or clauses.ORDER or clauses.LIMIT then
+  local has_more = clauses.GROUP or clauses.HAVING or clauses.ORDER or clauses.LIMIT
+  if not (selects_all and reads_latest) or has_more then
     return nil
   end
   local columns = criteria.columns_of(definition)
@@ -41,8 +42,10 @@ function Getter.recognise(shape, source)
       return nil
     end
   end
-  local is_key = #key > 0 and #key == #conditions
-  return is_key and setmetatable({ name = source.node.name, definition = definition, key = key }, Getter) or nil
+  if #key == 0 or #key ~= #conditions then
+    return nil
+  end
+  return setmetatable({ name = source.node.name, definition = definition, key = key }, Getter)
 end
 
 ---@param txn lamina.core.Txn
@@ -59,10 +62,10 @@ function Getter:get(txn, arguments)
   end
   local id = txn:find_table(self.name)
   local source <close> = id and txn:table(id) or nil
-  if not source or source:definition() ~= self.definition then
+  if not (id and source) or source:definition() ~= self.definition then
     return false
   end
-  return true, source:get(false, table.unpack(values))
+  return true, txn:get(id, false, table.unpack(values))
 end
 
 return Getter

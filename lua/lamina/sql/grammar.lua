@@ -17,8 +17,12 @@ local function flag(field, pattern)
   return pattern * Cg(Cc(true), field)
 end
 
+local function mark(field, value)
+  return Cg(Cc(value), field)
+end
+
 local function kind(name)
-  return Cg(Cc(name), "kind")
+  return mark("kind", name)
 end
 
 ---Matches any of the keywords without consuming it, and without being listed as expected.
@@ -108,8 +112,9 @@ local function definitions(g)
   local property = Ct(Cg(g.setting, "name") * g.symbol("=") * Cg(g.setting_value, "value"))
   local properties = words("TBLPROPERTIES") * g.bracketed(g.list(property))
 
-  local versioning = words("SEQUENCE") * Cg(Cc("sequence"), "on") * optional(words("KEEP") * Cg(g.integer, "keep"))
-    + words("TIME") * Cg(Cc("time"), "on") * optional(words("KEEP") * Cg(g.string, "keep"))
+  local versioning = words("SEQUENCE") * mark("on", "sequence")
+    * optional(words("KEEP") * Cg(g.integer, "keep"))
+    + words("TIME") * mark("on", "time") * optional(words("KEEP") * Cg(g.string, "keep"))
   local sort_column = g.column * optional(words("ASC") + words("DESC"))
   local buckets = optional(words("SORTED BY") * g.bracketed(g.list(sort_column)))
     * (words("INTO") * g.integer * words("BUCKETS"))
@@ -147,7 +152,8 @@ local function definitions(g)
 
   return kind("create") * create
     + kind("alter") * words("ALTER TABLE") * Cg(g.table, "table") * change * optional(cascade)
-    + kind("drop") * words("DROP TABLE") * optional(flag("if_exists", words("IF EXISTS"))) * Cg(g.table, "table")
+    + kind("drop") * words("DROP TABLE") * optional(flag("if_exists", words("IF EXISTS")))
+    * Cg(g.table, "table")
 end
 
 ---@param g table
@@ -161,7 +167,8 @@ local function writes(g)
   local where = optional(words("WHERE") * Cg(g.expression(), "where"))
 
   local function target(next_words)
-    return named_table * optional(words("AS") * Cg(g.alias, "alias") + Cg(g.alias - ahead(next_words), "alias"))
+    local alias = words("AS") * g.alias + (g.alias - ahead(next_words))
+    return named_table * optional(Cg(alias, "alias"))
   end
 
   local function assignments(stop)
@@ -181,20 +188,22 @@ local function writes(g)
   local when = ahead("WHEN")
   local condition = optional(words("AND") * Cg(g.expression(ahead("THEN")), "condition")) * words("THEN")
   local everything = flag("all", g.symbol("*"))
-  local change = Cg(Cc("update"), "action") * words("UPDATE SET") * (everything + assignments(when))
-    + Cg(Cc("delete"), "action") * words("DELETE")
-  local addition = Cg(Cc("insert"), "action") * words("INSERT")
+  local change = mark("action", "update") * words("UPDATE SET") * (everything + assignments(when))
+    + mark("action", "delete") * words("DELETE")
+  local addition = mark("action", "insert") * words("INSERT")
     * (everything + columns * words("VALUES") * Cg(g.group, "row"))
   local clause = words("WHEN") * Ct(
-    Cg(Cc("matched"), "case") * words("MATCHED") * condition * change
-    + Cg(Cc("target_only"), "case") * words("NOT MATCHED BY SOURCE") * condition * change
-    + Cg(Cc("source_only"), "case") * words("NOT MATCHED") * optional(words("BY TARGET")) * condition * addition
+    mark("case", "matched") * words("MATCHED") * condition * change
+    + mark("case", "target_only") * words("NOT MATCHED BY SOURCE") * condition * change
+    + mark("case", "source_only") * words("NOT MATCHED") * optional(words("BY TARGET"))
+    * condition * addition
   )
   local source = g.run("a table or a subquery", ahead("ON WHEN")) * Cc(true) / fold
   local merge = words("MERGE INTO") * target("USING") * words("USING") * Cg(source, "source")
     * words("ON") * Cg(g.expression(when), "on") * Cg(Ct(clause ^ 1), "clauses")
 
-  local with = ahead("WITH") * Cg(g.run("WITH", ahead("SELECT VALUES INSERT UPDATE DELETE MERGE")) / fold, "with")
+  local after_with = ahead("SELECT VALUES INSERT UPDATE DELETE MERGE")
+  local with = ahead("WITH") * Cg(g.run("WITH", after_with) / fold, "with")
   local load = words("LOAD DATA") * optional(words("LOCAL")) * words("INPATH") * Cg(g.constant, "file")
     * optional(flag("overwrite", words("OVERWRITE"))) * words("INTO") * either_table * partition
 
@@ -208,14 +217,16 @@ end
 local function commands(g)
   local words = g.words
   local named_table = Cg(g.table, "table")
-  local point = (words("VERSION") + flag("is_time", words("TIMESTAMP"))) * words("AS OF") * Cg(g.constant, "value")
-  local restore = (words("TABLE") * named_table + named_table) * optional(words("TO")) * Cg(Ct(point), "point")
+  local scale = words("VERSION") + flag("is_time", words("TIMESTAMP"))
+  local point = Cg(Ct(scale * words("AS OF") * Cg(g.constant, "value")), "point")
+  local restore = (words("TABLE") * named_table + named_table) * optional(words("TO")) * point
   local dry_run = flag("dry_run", words("DRY RUN"))
   local show = kind("show_tables") * words("TABLES")
     + kind("show_versions") * words("VERSIONS") * named_table
     + kind("show_properties") * words("TBLPROPERTIES") * named_table
     + kind("show_create") * words("CREATE TABLE") * named_table
   local detail = ahead("TABLE FORMATTED EXTENDED") * lexicon.word * space
+  local describe = words("DESCRIBE") + ahead("DESC") * words("DESC")
   local transaction = optional(words("TRANSACTION"))
   local rest = C((lexicon.string / 0 + (1 - S(";\n"))) ^ 0) * space
 
@@ -223,7 +234,7 @@ local function commands(g)
     + kind("vacuum") * words("VACUUM") * (dry_run + optional(named_table * optional(dry_run)))
     + kind("optimize") * words("OPTIMIZE") * named_table
     + words("SHOW") * show
-    + kind("describe") * (words("DESCRIBE") + ahead("DESC") * words("DESC")) * (detail * named_table + named_table)
+    + kind("describe") * describe * (detail * named_table + named_table)
     + kind("begin") * (words("BEGIN") * transaction + ahead("START") * words("START TRANSACTION"))
     + kind("commit") * words("COMMIT") * transaction
     + kind("rollback") * words("ROLLBACK") * transaction

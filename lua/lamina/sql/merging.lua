@@ -22,9 +22,13 @@ local quoting = require("lamina.sql.quoting")
 local function every_column(target)
   local source = target.statement.source
   local last = source[#source]
-  local alias = last.alias or nodes.name(last) or errors.raise("invalid", "to use *, give the source an alias")
+  local alias = last.alias or nodes.name(last)
+  if not alias then
+    error(errors.new("invalid", "to use * in a MERGE, give the source an alias"))
+  end
   local function made(kind, text, value)
-    return { kind = kind, from = last.from, to = last.from, text = text, value = value, key = not value and text or nil }
+    local key = kind == "symbol" and text or nil
+    return { kind = kind, from = last.from, to = last.from, text = text, value = value, key = key }
   end
   local places, values = {}, {}
   for place, column in ipairs(target.definition.columns) do
@@ -77,18 +81,22 @@ local function rows_of(target, when, earlier)
   if when.case == "matched" then
     rows.from, rows.shown = join, ("%s JOIN %s ON %s"):format(shown_source, target:shown(), shown_on)
   else
-    local from_source = when.case == "source_only"
-    rows.from, rows.shown = from_source and source or target.node, from_source and shown_source or target:shown()
-    local other, shown_other = from_source and target.node or source, from_source and target:shown() or shown_source
+    local own, other = { source, shown_source }, { target.node, target:shown() }
+    if when.case == "target_only" then
+      own, other = other, own
+    end
+    rows.from, rows.shown = own[1], own[2]
     demand(
-      { "NOT EXISTS (SELECT 1 FROM ", other, " WHERE (", on, "))" },
-      ("NOT EXISTS (SELECT 1 FROM %s WHERE %s)"):format(shown_other, shown_on)
+      { "NOT EXISTS (SELECT 1 FROM ", other[1], " WHERE (", on, "))" },
+      ("NOT EXISTS (SELECT 1 FROM %s WHERE %s)"):format(other[2], shown_on)
     )
     -- In the subquery, a name that both tables have would pass for the inner one's.
     rows.check = { target.prefix, "SELECT 1 FROM ", join }
   end
   for _, condition in ipairs(earlier) do
-    demand({ "CASE WHEN (", condition, ") THEN 0 ELSE 1 END" }, ("(%s) IS NOT TRUE"):format(target:written(condition)))
+    -- A column could be called TRUE.
+    local is_not_true = { "CASE WHEN (", condition, ") THEN 0 ELSE 1 END" }
+    demand(is_not_true, ("(%s) IS NOT TRUE"):format(target:written(condition)))
   end
   if when.condition then
     demand({ "(", when.condition, ")" }, "(" .. target:written(when.condition) .. ")")

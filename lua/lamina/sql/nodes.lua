@@ -122,7 +122,7 @@ local function spell_type(group, first)
   local words = {}
   for index = first, #group do
     local node = group[index]
-    words[#words + 1] = node.text or "(" .. spell_type(node, 1) .. ")"
+    words[#words + 1] = node.text or ("(%s)"):format(spell_type(node, 1))
   end
   return (table.concat(words, " "):gsub(" ?([(,]) ?", "%1"))
 end

@@ -132,8 +132,17 @@ local function compile_shortcut(call, txn, plan, recognised)
     query:close()
     return nil
   end
-  local own_fields = { query = query, sql = sql, sources = { source }, aggregation = recognised, shortcut = false }
-  return setmetatable(own_fields, { __index = plan })
+  return setmetatable({
+    query = query,
+    sql = sql,
+    pushdown = true,
+    sources = { source },
+    parameters = plan.parameters,
+    blobs = plan.blobs,
+    columns = plan.columns,
+    types = plan.types,
+    aggregation = recognised,
+  }, Plan)
 end
 
 ---@param plan lamina.sql.Plan
@@ -200,7 +209,7 @@ end
 
 ---@return boolean
 function Plan:is_idle()
-  return self.query:is_open() and not self.query:is_running() and (not self.shortcut or self.shortcut:is_idle())
+  return not self.query:is_running() and (not self.shortcut or self.shortcut:is_idle())
 end
 
 ---@param call lamina.sql.Call

@@ -118,7 +118,9 @@ function reports.create_table(call, statement)
   if #elements == 0 then -- The list of columns cannot be empty, so the partitions refer to it.
     elements, partitions = partitions, { quoting.names(definition.partition_by) }
   end
-  elements[#elements + 1] = #definition.key > 0 and "PRIMARY KEY (" .. quoting.names(definition.key) .. ")" or nil
+  if #definition.key > 0 then
+    elements[#elements + 1] = "PRIMARY KEY (" .. quoting.names(definition.key) .. ")"
+  end
   for index, name in ipairs(check.keys(definition.properties, "properties")) do
     properties[index] = quoting.string(name) .. " = " .. quoting.string(definition.properties[name])
   end

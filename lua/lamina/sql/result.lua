@@ -45,6 +45,7 @@ function Result:all()
     count = count + 1
     rows[count] = run:next(columns)
   end
+  ---@cast rows lamina.QueryRows
   rows.columns = { table.unpack(columns) }
   return rows
 end

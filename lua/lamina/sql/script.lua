@@ -16,6 +16,8 @@ Script.__index = Script
 ---@type table<lamina.Session, lamina.sql.State>
 local states = setmetatable({}, { __mode = "k" })
 
+-- A script of more statements frees each plan as soon as it has run.
+local MOST_KEPT_PLANS = 8
 local COMPILED = { select = true, insert = true, update = true, delete = true, merge = true }
 
 ---@param session lamina.Session
@@ -42,7 +44,8 @@ end
 ---@param arguments table
 ---@return lamina.sql.Call
 local function new_call(session, state, statement, arguments)
-  return { session = state.transaction or session, state = state, script = statement.script, arguments = arguments }
+  session = state.transaction or session
+  return { session = session, state = state, script = statement.script, arguments = arguments }
 end
 
 ---@param statement lamina.sql.Statement
@@ -102,7 +105,8 @@ local function run_statements(self, session, state, arguments, observe)
   for index, statement in ipairs(self.statements) do
     local last = first + statement.parameter_count - 1
     local own_arguments = first == 1 and arguments or table.move(arguments, first, last, 1, {})
-    local commit, result = handlers[statement.kind](new_call(session, state, statement, own_arguments), statement)
+    local call = new_call(session, state, statement, own_arguments)
+    local commit, result = handlers[statement.kind](call, statement)
     last_commit, first = commit or last_commit, last + 1
     if index == count and not observe then
       return last_commit, result
@@ -112,7 +116,7 @@ local function run_statements(self, session, state, arguments, observe)
       observe(commit, result)
     end
     drain(result)
-    if count > 1 then -- A long script would otherwise hold a plan for each statement.
+    if count > MOST_KEPT_PLANS then
       release(statement)
     end
   end

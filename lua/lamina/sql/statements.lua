@@ -138,7 +138,7 @@ function statements.set(call, statement)
     if switch == nil then
       errors.raise("invalid", "lamina.pushdown is true or false")
     end
-    call.state.pushdown = switch
+    call.state.pushdown = switch == true
   elseif not IGNORED_SETTINGS[name:match("^(%a+)%.")] then
     errors.raise("invalid", "there is no setting '%s'; properties are set by ALTER TABLE", statement.name)
   end

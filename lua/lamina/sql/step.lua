@@ -32,9 +32,10 @@ local quoting = require("lamina.sql.quoting")
 ---@return lamina.sql.SelectParts
 local function select_parts(target, action, places, values, rows)
   local alias = quoting.quoted_name(target.alias)
-  local columns, items, may_aggregate = {}, {}, false
+  local columns, items, may_aggregate = {}, {}, false ---@type lamina.sql.Parts[]
   if action ~= "insert" then
-    columns, items = { alias .. ".ROW__ID", alias .. '."lamina:version"' }, { {}, {} }
+    columns[1], items[1] = alias .. ".ROW__ID", {}
+    columns[2], items[2] = alias .. '."lamina:version"', {}
   end
   for index, value in ipairs(values) do
     columns[#columns + 1], items[#items + 1] = target:value(value, places[index]), value

@@ -13,7 +13,7 @@ local CLOSERS = { ["'"] = "'", ['"'] = '"', ["`"] = "`", ["["] = "]", ["/"] = "*
 function syntax.place(script, position)
   local line, start = 1, 1
   for after in script:sub(1, position - 1):gmatch("\n()") do
-    line, start = line + 1, after
+    line, start = line + 1, after --[[@as integer]]
   end
   local _, characters = script:sub(start, position - 1):gsub("[^\128-\191]", "")
   return ("line %d, column %d"):format(line, characters + 1)

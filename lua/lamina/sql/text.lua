@@ -20,7 +20,7 @@ local quoting = require("lamina.sql.quoting")
 local Text = {}
 Text.__index = Text
 
-local SQLITE_TYPES = { string = "TEXT", binary = "BLOB", int = "INTEGER", bigint = "INTEGER", double = "REAL" }
+local SQLITE_TYPES = { string = "TEXT", binary = "BLOB", int = "INT", bigint = "INT", double = "REAL" }
 
 ---@param script string
 ---@param parts lamina.sql.Parts
@@ -85,7 +85,8 @@ function Text:add_node(node)
     self:put(quoting.quoted_name(name) .. (node.alias and " AS " .. quoting.quoted_name(node.alias) or ""))
   elseif node.kind == "parameter" then
     -- SQLite takes time for each numbered parameter that grows with their count.
-    self:put(node.text == "?" and node.number == self.highest_parameter + 1 and "?" or "?" .. node.number, node.from)
+    local is_next = node.text == "?" and node.number == self.highest_parameter + 1
+    self:put(is_next and "?" or "?" .. node.number, node.from)
     self.highest_parameter = math.max(self.highest_parameter, node.number)
     table.insert(self.parameters, node.number)
   else
