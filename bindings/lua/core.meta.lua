@@ -295,6 +295,7 @@ function Txn:history(table_id, from) end
 ---@field evolve? boolean
 ---@field fit_ragged? boolean
 ---@field allow_empty? boolean
+---@field workers? integer
 
 ---@param table_name string
 ---@param input lamina.core.Input
@@ -355,8 +356,14 @@ function Table:feed(from, kind) end
 ---@return table<string, any>[] parts each with the fields of `lamina_part_entry`
 function Table:list_parts() end
 
+---@class lamina.core.ExportOptions
+---@field format "csv"|"tsv"|"jsonl"
+---@field columns? string[]
+---@field filter? lamina.core.Condition[]
+---@field spreadsheet? boolean
+
 ---@param output lamina.core.Output
----@param options { format: "csv"|"tsv"|"jsonl", columns: string[]?, filter: lamina.core.Condition[]? }
+---@param options lamina.core.ExportOptions
 ---@return lamina.core.Job
 function Table:export(output, options) end
 

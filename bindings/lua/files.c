@@ -68,6 +68,7 @@ static lamina_load_options to_load_options(lua_State *L, int index) {
         .evolve = lb_field_flag(L, index, "evolve"),
         .fit_ragged = lb_field_flag(L, index, "fit_ragged"),
         .allow_empty = lb_field_flag(L, index, "allow_empty"),
+        .workers = (unsigned)lb_field_integer(L, index, "workers"),
     };
     options.write = lb_to_write_options(L, index);
     options.key = lb_field_texts(L, index, "key", &options.key_count);
@@ -116,6 +117,7 @@ int lb_table_export(lua_State *L) {
     lamina_export_options options = {.format = (lamina_format)lb_field_choice(L, 3, "format", FORMATS)};
     lamina_filter filter = lb_field_filter(L, 3, "filter");
     options.filter = &filter;
+    options.spreadsheet = lb_field_flag(L, 3, "spreadsheet");
     options.columns = lb_field_texts(L, 3, "columns", &options.column_count);
     lb_handle *handle = lb_new_beside_table(L, EXPORT, release_export);
     lua_pushvalue(L, 2);

@@ -20,6 +20,14 @@ static inline bool lm_is_letter(char character) {
     return lm_lower(character) >= 'a' && lm_lower(character) <= 'z';
 }
 
+static inline bool lm_is_hex_digit(char character) {
+    return lm_is_digit(character) || (lm_lower(character) >= 'a' && lm_lower(character) <= 'f');
+}
+
+static inline unsigned lm_hex_digit(char digit) {
+    return (unsigned)(lm_is_digit(digit) ? digit - '0' : lm_lower(digit) - 'a' + 10);
+}
+
 static inline bool lm_equal_ignoring_case(lm_bytes left, lm_bytes right) {
     if (left.size != right.size) return false;
     for (size_t i = 0; i < left.size; i++) {

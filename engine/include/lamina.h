@@ -736,7 +736,7 @@ typedef struct {
     lamina_write_options write; /* Any mode but EDIT. A new table is partitioned by `write.partition`. */
     const char *const *key;     /* Of a new table; an existing one must have the same. */
     size_t key_count;
-    lamina_format format; /* CSV or TSV. */
+    lamina_format format;
     const char *encoding; /* A name that iconv knows, such as "windows-1252". By default UTF-8. */
     char delimiter; /* By default a tab for TSV, and for CSV the one of , ; tab | that the first lines use. */
     char decimal_mark; /* '.' or ','. */
@@ -754,6 +754,7 @@ typedef struct {
     bool evolve;      /* Add and widen columns to fit the file; SYNC and OVERWRITE also drop them. */
     bool fit_ragged;  /* Pad short rows with NULL and cut long ones, instead of failing. */
     bool allow_empty; /* Let a file without rows replace the table's rows. */
+    unsigned workers; /* Threads for a large file, up to 16. By default the database's, up to 4. */
 } lamina_load_options;
 
 typedef struct lamina_load lamina_load;
@@ -772,6 +773,7 @@ typedef struct {
     const char *const *columns; /* NULL for all. */
     size_t column_count;
     const lamina_filter *filter;
+    bool spreadsheet; /* CSV or TSV: puts ' before text that starts like a formula. */
 } lamina_export_options;
 
 typedef struct lamina_export lamina_export;

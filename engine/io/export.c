@@ -8,6 +8,7 @@ enum { STEP_BYTES = 256 * 1024 };
 struct lamina_export {
     lamina_scan *scan;
     lamina_format format;
+    lm_render_style style;
     int fd;
     lamina_value *names;
     lm_buffer lines;
@@ -20,15 +21,19 @@ static void render(lamina_export *exporter, const lamina_value *row) {
     if (exporter->format == LAMINA_JSONL) {
         lm_render_json(&exporter->lines, exporter->names, row, width);
     } else {
-        lm_render_delimited(&exporter->lines, exporter->format == LAMINA_TSV ? '\t' : ',', row, width);
+        lm_render_delimited(&exporter->lines, exporter->style, row, width);
     }
 }
 
 static bool open_export(lamina_export *exporter, lamina_table *table, const lamina_export_options *options,
                         lamina_status *status) {
     exporter->format = options->format;
+    exporter->style = (lm_render_style){options->format == LAMINA_TSV ? '\t' : ',', options->spreadsheet};
     if ((unsigned)options->format > LAMINA_JSONL) {
         return lm_fail(status, LAMINA_INVALID, "the format of an export is csv, tsv or jsonl");
+    }
+    if (options->spreadsheet && options->format == LAMINA_JSONL) {
+        return lm_fail(status, LAMINA_INVALID, "the option spreadsheet needs the format csv or tsv");
     }
     if (lamina_scan_open(table, options->columns, options->column_count, options->filter, &exporter->scan,
                          status) != LAMINA_OK) {

@@ -2,25 +2,15 @@
 
 #include "io/sheet.h"
 
-static int hex_digit(char character) {
-    if (lm_is_digit(character)) return character - '0';
-    char letter = lm_lower(character);
-    return letter >= 'a' && letter <= 'f' ? letter - 'a' + 10 : -1;
-}
-
-static bool is_hex_digit(char character) {
-    return hex_digit(character) >= 0;
-}
-
 /* Turns \x and pairs of hexadecimal digits into their bytes. Any other cell stands for its own bytes. */
 static void decode_binary(lm_cell *cell) {
     lm_bytes rest = lm_cell_bytes(cell);
     if (!lm_accept(&rest, '\\') || !lm_accept(&rest, 'x')) return;
-    lm_bytes digits = lm_accept_all(&rest, is_hex_digit);
+    lm_bytes digits = lm_accept_all(&rest, lm_is_hex_digit);
     if (rest.size > 0 || digits.size % 2 != 0) return;
     cell->size = (uint32_t)(digits.size / 2);
     for (size_t i = 0; i < cell->size; i++) {
-        cell->data[i] = (char)(hex_digit(digits.data[2 * i]) * 16 + hex_digit(digits.data[2 * i + 1]));
+        cell->data[i] = (char)(lm_hex_digit(digits.data[2 * i]) * 16 + lm_hex_digit(digits.data[2 * i + 1]));
     }
 }
 
@@ -67,6 +57,6 @@ bool lm_field_read_any(const lm_field *field, lm_cell *cell, lamina_value *value
                            remedy(field, text));
         }
     }
-    *value = (lamina_value){0};
+    *value = (lamina_value){.type.kind = cell->absent ? LAMINA_ABSENT : LAMINA_NULL};
     return true;
 }

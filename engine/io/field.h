@@ -23,7 +23,7 @@ typedef struct {
 
 bool lm_field_read_any(const lm_field *field, lm_cell *cell, lamina_value *value, lamina_status *status);
 
-/* Makes a valid value of the field's type, or NULL, which may borrow from the cell. The message of a
+/* Makes a valid value of the field's type, NULL or absent, which may borrow from the cell. The message of a
  * failure leaves naming the line and the column to the caller. */
 static inline bool lm_field_read(const lm_field *field, lm_cell *cell, lamina_value *value,
                                  lamina_status *status) {

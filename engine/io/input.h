@@ -13,6 +13,7 @@ struct lamina_input {
     int fd;
     uint64_t start;
     uint64_t size;
+    bool mid_file; /* It does not start where the text does. */
     char name[LM_FILE_NAME_SIZE];
 };
 

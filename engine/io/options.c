@@ -8,8 +8,11 @@ static bool refuse(lamina_status *status, const char *message) {
 
 bool lm_load_options_check(const lamina_load_options *options, lamina_status *status) {
     char delimiter = options->delimiter;
-    if (options->format != LAMINA_CSV && options->format != LAMINA_TSV) {
-        return refuse(status, "only the formats csv and tsv can be loaded");
+    if ((unsigned)options->format > LAMINA_JSONL)
+        return refuse(status, "the format of a load is csv, tsv or jsonl");
+    if (options->format == LAMINA_JSONL &&
+        (delimiter != 0 || options->decimal_mark == ',' || options->no_header || options->columns != NULL)) {
+        return refuse(status, "the options delimiter, decimal, header and columns do not apply to jsonl");
     }
     if ((unsigned)options->write.mode >= LAMINA_EDIT) {
         return refuse(status, "the mode of a load is append, overwrite, upsert or sync");

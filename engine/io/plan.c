@@ -161,11 +161,14 @@ static bool match_field(const lm_plan *plan, lm_field *field, lamina_status *sta
     if (stated != NULL) field->type = *stated;
     if (plan->table == NULL || plan->options->evolve) return true;
     char name[LM_DESCRIPTION_SIZE];
-    return fail_in_header(
-        plan, status,
-        "table '%s' has no column %s; the option evolve adds it, and rename gives its name to "
-        "a column that is there (if this line is not the header, set header or skip)",
-        plan->definition->name, quote(field->name, name));
+    const lm_sheet *sheet = plan->sheet;
+    bool is_json = plan->options->format == LAMINA_JSONL;
+    uint64_t line = is_json ? sheet->name_lines[field - plan->fields] : sheet->header_line;
+    return lm_fail_on(&sheet->scanner, line, status, LAMINA_INVALID,
+                      "table '%s' has no column %s; the option evolve adds it, and rename gives its name to "
+                      "a column that is there%s",
+                      plan->definition->name, quote(field->name, name),
+                      is_json ? "" : " (if this line is not the header, set header or skip)");
 }
 
 static bool require_column(const lm_plan *plan, const char *name, const char *why, lamina_status *status) {

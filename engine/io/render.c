@@ -23,19 +23,27 @@ static void put_plain(lm_buffer *out, const lamina_value *value) {
         out->size += lamina_value_text(value, out->data + out->size);
 }
 
-/* A cell that is `alone` in its row must not look as if any delimiter split it. */
-static bool needs_quotes(lm_bytes text, char delimiter, bool alone) {
+static bool is_space(char character) {
+    return character == ' ' || character == '\n';
+}
+
+static bool starts_like_formula(lm_bytes text) {
+    lm_accept_all(&text, is_space);
+    return text.size > 0 && text.data[0] != '\0' && strchr("=+-@\t\r", text.data[0]) != NULL;
+}
+
+static bool needs_quotes(lm_bytes text, char delimiter, bool any_delimiter) {
     if (lm_spelling_is_missing(text) || lm_trim(text).size < text.size) return true;
     for (size_t i = 0; i < text.size; i++) {
         char character = text.data[i];
         if (character == delimiter || character == '"' || character == '\n' || character == '\r') return true;
-        if (alone && strchr(LM_USUAL_DELIMITERS, character) != NULL) return true;
+        if (any_delimiter && strchr(LM_USUAL_DELIMITERS, character) != NULL) return true;
     }
     return false;
 }
 
-static void put_quoted(lm_buffer *out, lm_bytes text) {
-    lm_put_byte(out, '"');
+static void put_quoted(lm_buffer *out, const char *opening, lm_bytes text) {
+    put_word(out, opening);
     for (size_t i = 0; i < text.size; i++) {
         if (text.data[i] == '"') lm_put_byte(out, '"');
         lm_put(out, &text.data[i], 1);
@@ -43,14 +51,17 @@ static void put_quoted(lm_buffer *out, lm_bytes text) {
     lm_put_byte(out, '"');
 }
 
-static void put_cell(lm_buffer *out, const lamina_value *value, char delimiter, bool alone) {
+/* A spreadsheet splits at its own locale's delimiter, and a load looks for one in a cell that is `alone`. */
+static void put_cell(lm_buffer *out, const lamina_value *value, lm_render_style style, bool alone) {
     if (value->type.kind == LAMINA_BINARY) {
         put_word(out, "\\x");
         put_hex(out, lm_value_bytes(value));
     } else if (value->type.kind != LAMINA_STRING) {
         put_plain(out, value);
-    } else if (needs_quotes(lm_value_bytes(value), delimiter, alone)) {
-        put_quoted(out, lm_value_bytes(value));
+    } else if (style.spreadsheet && starts_like_formula(lm_value_bytes(value))) {
+        put_quoted(out, "\"'", lm_value_bytes(value));
+    } else if (needs_quotes(lm_value_bytes(value), style.delimiter, alone || style.spreadsheet)) {
+        put_quoted(out, "\"", lm_value_bytes(value));
     } else {
         lm_put(out, value->bytes, value->size);
     }
@@ -63,11 +74,11 @@ static bool all_null(const lamina_value *row, size_t width) {
     return true;
 }
 
-void lm_render_delimited(lm_buffer *out, char delimiter, const lamina_value *row, size_t width) {
-    if (all_null(row, width)) put_word(out, LM_NULL_ROW_MARK);
+void lm_render_delimited(lm_buffer *out, lm_render_style style, const lamina_value *row, size_t width) {
+    if (!style.spreadsheet && all_null(row, width)) put_word(out, LM_NULL_ROW_MARK);
     for (size_t i = 0; i < width; i++) {
-        if (i > 0) lm_put(out, &delimiter, 1);
-        if (!lm_is_null(&row[i])) put_cell(out, &row[i], delimiter, width == 1);
+        if (i > 0) lm_put(out, &style.delimiter, 1);
+        if (!lm_is_null(&row[i])) put_cell(out, &row[i], style, width == 1);
     }
     lm_put_byte(out, '\n');
 }

@@ -29,6 +29,10 @@ bool lm_fail_at_line(const lm_scanner *scanner, uint64_t line, lamina_status *st
 /* Drops what has been scanned, and reads on. */
 static bool refill(lm_scanner *scanner, lamina_status *status) {
     lm_buffer *buffer = &scanner->buffer;
+    if (buffer->size - scanner->at > LM_MAX_RECORD_BYTES) {
+        return lm_fail_on(scanner, scanner->next_line, status, LAMINA_LIMIT,
+                          "the row is over the limit of %d MiB", LAMINA_MAX_ROW_BYTES >> 20);
+    }
     buffer->size -= scanner->at;
     if (buffer->size > 0) memmove(buffer->data, buffer->data + scanner->at, buffer->size);
     scanner->at = 0;
@@ -51,23 +55,29 @@ static bool needs_more(const lm_scanner *scanner, const char *at, const char *en
     return (at == end || (at + 1 == end && *at == '\r')) && !lm_source_ended(&scanner->source);
 }
 
-static bool skip_line(lm_scanner *scanner, lamina_status *status) {
-    for (;;) {
+static bool ended(const lm_scanner *scanner) {
+    return scanner->at == scanner->buffer.size && lm_source_ended(&scanner->source);
+}
+
+bool lm_scanner_next_line(lm_scanner *scanner, lm_cell *line, lamina_status *status) {
+    scanner->line = scanner->next_line;
+    scanner->count = 0;
+    *line = (lm_cell){0};
+    while (!ended(scanner)) {
+        char *start = scanner->buffer.data + scanner->at;
         const char *end = scanner->buffer.data + scanner->buffer.size;
-        lm_stops stops = lm_stops_from(scanner->buffer.data + scanner->at, '\n');
+        lm_stops stops = lm_stops_from(start, '\n');
         const char *stop = lm_stops_next(&stops, '\n');
-        scanner->at = (size_t)(stop - scanner->buffer.data);
         if (!needs_more(scanner, stop, end)) {
-            scanner->at += line_end_size(stop, end);
+            *line = (lm_cell){.data = start, .size = (uint32_t)(stop - start)};
+            scanner->at += line->size + line_end_size(stop, end);
+            scanner->count = 1;
             scanner->next_line++;
-            return true;
+            break;
         }
         if (!refill(scanner, status)) return false;
     }
-}
-
-static bool ended(const lm_scanner *scanner) {
-    return scanner->at == scanner->buffer.size && lm_source_ended(&scanner->source);
+    return true;
 }
 
 static bool starts_with(const lm_scanner *scanner, const char *mark) {
@@ -83,13 +93,15 @@ bool lm_scanner_start(lm_scanner *scanner, char delimiter, uint64_t skipped_line
     scanner->count = 0;
     scanner->next_line = 1;
     if (!refill(scanner, status)) return false;
+    if (scanner->source.input.mid_file) return true;
     if (starts_with(scanner, "\xff\xfe") || starts_with(scanner, "\xfe\xff")) {
         return lm_fail_on(scanner, 1, status, LAMINA_INVALID,
                           "the file is UTF-16, not UTF-8; set the option encoding to 'utf-16'");
     }
     if (starts_with(scanner, "\xef\xbb\xbf")) scanner->at = 3;
     while (scanner->next_line <= skipped_lines && !ended(scanner)) {
-        if (!skip_line(scanner, status)) return false;
+        lm_cell skipped;
+        if (!lm_scanner_next_line(scanner, &skipped, status)) return false;
     }
     return true;
 }
@@ -223,10 +235,6 @@ bool lm_scanner_next(lm_scanner *scanner, lamina_status *status) {
         if (result == SCANNED) {
             finish_record(scanner, position);
             return true;
-        }
-        if (buffer->size - scanner->at > LM_MAX_RECORD_BYTES) {
-            return lm_fail_on(scanner, scanner->line, status, LAMINA_LIMIT,
-                              "the row is over the limit of %d MiB", LAMINA_MAX_ROW_BYTES >> 20);
         }
         if (!refill(scanner, status)) return false;
     }

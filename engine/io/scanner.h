@@ -17,6 +17,8 @@ typedef struct {
     char *data;
     uint32_t size;
     bool quoted;
+    bool is_text;        /* A JSON string. */
+    bool absent;         /* Not in its JSON object. */
     bool doubled_quotes; /* Only while the record is being scanned. */
 } lm_cell;
 
@@ -40,6 +42,14 @@ typedef struct {
 bool lm_scanner_start(lm_scanner *scanner, char delimiter, uint64_t skipped_lines, lamina_status *status);
 
 bool lm_scanner_next(lm_scanner *scanner, lamina_status *status);
+
+/* Takes the next line whole, whatever is in it. It is empty, and the count is 0, at the end. */
+bool lm_scanner_next_line(lm_scanner *scanner, lm_cell *line, lamina_status *status);
+
+/* Where the next record starts in a source that is not converted. */
+static inline uint64_t lm_scanner_offset(const lm_scanner *scanner) {
+    return scanner->source.offset - (scanner->buffer.size - scanner->at);
+}
 
 void lm_scanner_close(lm_scanner *scanner);
 

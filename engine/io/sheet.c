@@ -54,11 +54,10 @@ static lm_bytes name_of_field(const lm_sheet *sheet, size_t index) {
     return name.size == 0 && index == 0 ? lm_bytes_of("column1") : name;
 }
 
-static bool keep_name(lm_sheet *sheet, size_t index, lm_set *seen, lamina_status *status) {
-    lm_bytes name = name_of_field(sheet, index);
+bool lm_sheet_keep_name(lm_sheet *sheet, size_t index, lm_bytes name, lamina_status *status) {
     char *copy = NULL;
-    if (!check_name(name, index, status) || !check_unique(lm_trim(name), seen, status)) return false;
-    if (!LM_ARENA_NEW(&sheet->arena, copy, name.size + 1, status)) return false;
+    if (!check_name(name, index, status) || !LM_ARENA_NEW(&sheet->arena, copy, name.size + 1, status))
+        return false;
     sheet->names[index] = memcpy(copy, name.data, name.size);
     return true;
 }
@@ -66,7 +65,10 @@ static bool keep_name(lm_sheet *sheet, size_t index, lm_set *seen, lamina_status
 static bool keep_names(lm_sheet *sheet, lamina_status *status) {
     lm_set seen = {0};
     bool ok = LM_ARENA_NEW(&sheet->arena, sheet->names, sheet->width, status);
-    for (size_t i = 0; ok && i < sheet->width; i++) ok = keep_name(sheet, i, &seen, status);
+    for (size_t i = 0; ok && i < sheet->width; i++) {
+        lm_bytes name = name_of_field(sheet, i);
+        ok = lm_sheet_keep_name(sheet, i, name, status) && check_unique(lm_trim(name), &seen, status);
+    }
     lm_set_free(&seen);
     return ok || lm_fail_at_line(&sheet->scanner, sheet->header_line, status);
 }
@@ -101,14 +103,28 @@ bool lm_sheet_open(lm_sheet *sheet, const lamina_input *input, const lamina_load
                    lamina_status *status) {
     size_t filled_width = 0;
     sheet->options = options;
-    if (!lm_source_open(&sheet->scanner.source, input, options->encoding, status) ||
-        !lm_dialect_find(&sheet->scanner, options, &sheet->dialect, status) ||
+    if (!lm_source_open(&sheet->scanner.source, input, options->encoding, status)) return false;
+    if (options->format == LAMINA_JSONL) return lm_sheet_open_json(sheet, status);
+    if (!lm_dialect_find(&sheet->scanner, options, &sheet->dialect, status) ||
         !lm_sheet_start(sheet, status) || !next_record(&sheet->scanner, &filled_width, status) ||
         !measure(sheet, filled_width, status)) {
         return false;
     }
     if (!options->no_header) sheet->dialect.skipped_lines = sheet->scanner.next_line - 1;
     return (options->no_header && options->columns == NULL) || keep_names(sheet, status);
+}
+
+bool lm_sheet_open_stretch(lm_sheet *sheet, const lm_sheet *whole, uint64_t from, uint64_t to,
+                           lamina_status *status) {
+    lamina_input stretch = whole->scanner.source.input;
+    stretch.start += from;
+    stretch.size = to - from;
+    stretch.mid_file = from > 0;
+    *sheet = *whole;
+    sheet->scanner = (lm_scanner){0};
+    sheet->arena = (lm_arena){0};
+    return lm_source_open(&sheet->scanner.source, &stretch, whole->options->encoding, status) &&
+           lm_sheet_start(sheet, status);
 }
 
 void lm_sheet_close(lm_sheet *sheet) {
@@ -145,15 +161,16 @@ static void empty_listed_nulls(const lm_sheet *sheet, lm_cell *cells) {
     for (size_t i = 0; i < sheet->options->null_count; i++) {
         const lm_bytes null = lm_bytes_of(sheet->options->nulls[i]);
         for (lm_cell *cell = cells; cell < cells + sheet->width; cell++) {
-            if (!cell->quoted && lm_bytes_equal(lm_trim(lm_cell_bytes(cell)), null)) cell->size = 0;
+            bool shielded = cell->absent || (cell->quoted && !cell->is_text); /* JSON quotes all its text. */
+            if (!shielded && lm_bytes_equal(lm_trim(lm_cell_bytes(cell)), null))
+                *cell = (lm_cell){.data = cell->data};
         }
     }
 }
 
-bool lm_sheet_next(lm_sheet *sheet, lm_cell **cells, lamina_status *status) {
+static bool next_delimited(lm_sheet *sheet, lm_cell **cells, lamina_status *status) {
     lm_scanner *scanner = &sheet->scanner;
     size_t filled_width = 0;
-    *cells = NULL;
     if (!next_record(scanner, &filled_width, status)) return false;
     if (filled_width == 0) return true;
     if (scanner->count != sheet->width && !fit_record(sheet, status)) return false;
@@ -162,7 +179,14 @@ bool lm_sheet_next(lm_sheet *sheet, lm_cell **cells, lamina_status *status) {
         lm_bytes_equal(lm_cell_bytes(first), lm_bytes_of(LM_NULL_ROW_MARK))) {
         first->size = 0;
     }
-    empty_listed_nulls(sheet, first);
     *cells = first;
+    return true;
+}
+
+bool lm_sheet_next(lm_sheet *sheet, lm_cell **cells, lamina_status *status) {
+    bool is_json = sheet->options->format == LAMINA_JSONL;
+    *cells = NULL;
+    if (!(is_json ? lm_sheet_next_json : next_delimited)(sheet, cells, status)) return false;
+    if (*cells != NULL) empty_listed_nulls(sheet, *cells);
     return true;
 }

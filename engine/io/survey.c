@@ -21,8 +21,16 @@ typedef struct lm_tally {
     char doubt[LM_DESCRIPTION_SIZE];
 } lm_tally;
 
+/* A type holds whatever the narrower ones before it did. So of all the cells that one survey has taken,
+ * only those that changed a tally could change that of another. */
+typedef struct lm_witness {
+    size_t field;
+    lm_cell cell;
+} lm_witness;
+
 static lm_notation notation_of(const lamina_load_options *options, int which) {
     lm_notation notation = {which == USUAL ? '.' : ',', which == USUAL};
+    if (options->format == LAMINA_JSONL) notation.decimal_mark = '.';
     if (options->decimal_mark != 0) notation.decimal_mark = options->decimal_mark;
     if (options->date_order != LAMINA_DATES_UNSTATED) {
         notation.day_first = options->date_order == LAMINA_DATES_DAY_FIRST;
@@ -40,28 +48,29 @@ static bool takes_short_integers(const lm_inference *reading) {
 }
 
 /* Brings up to date what saves work on later cells. */
-static void review(lm_survey *survey, lm_tally *tally) {
+static void review(lm_tally *tally) {
     const lm_inference *first = &tally->readings[USUAL];
     const lm_inference *second = &tally->readings[tally->forked && !tally->settled ? OTHER : USUAL];
     tally->takes_short_integers = takes_short_integers(first) && takes_short_integers(second);
     tally->closed =
         (is_text(first) && is_text(second)) || (tally->settled && first->field->freedom == LM_FIXED);
-    if (tally->closed) survey->open_count--;
 }
 
 bool lm_survey_open(lm_survey *survey, const lm_sheet *sheet, lm_field *fields, lamina_status *status) {
-    *survey = (lm_survey){.sheet = sheet, .fields = fields, .open_count = sheet->width};
+    *survey = (lm_survey){.sheet = sheet, .fields = fields};
     if (!LM_NEW(survey->tallies, sheet->width, status)) return false;
     for (size_t i = 0; i < sheet->width; i++) {
         survey->tallies[i].readings[USUAL] = (lm_inference){
             .field = &fields[i], .notation = notation_of(sheet->options, USUAL), .type = fields[i].type};
-        review(survey, &survey->tallies[i]);
+        review(&survey->tallies[i]);
     }
     return true;
 }
 
 void lm_survey_close(lm_survey *survey) {
     free(survey->tallies);
+    free(survey->witnesses.items);
+    lm_arena_free(&survey->arena);
     *survey = (lm_survey){0};
 }
 
@@ -114,30 +123,82 @@ static void take_value(const lm_survey *survey, lm_tally *tally, lm_bytes text) 
     if (notated && !tally->settled) weigh_as(survey, tally, LAMINA_TIMESTAMP, text);
 }
 
-static void take_cell(lm_survey *survey, lm_tally *tally, const lm_cell *cell) {
+/* JSON has only strings for times and for NaN. */
+static bool needs_json_string(lm_bytes text) {
+    lamina_value time = {.type.kind = LAMINA_TIMESTAMP};
+    lamina_value number = {.type.kind = LAMINA_DOUBLE};
+    lm_remarks remarks = {0};
+    return lm_spelling_read_time(text, true, &time, &remarks) ||
+           lm_spelling_read_time(text, false, &time, &remarks) ||
+           (lm_spelling_read_number(text, '.', &number, &remarks) && remarks.weak);
+}
+
+/* Someone who quotes only where it is needed means text by "", "NA" and " 1". In JSON, "1" is text too. */
+static bool is_meant_as_text(const lm_survey *survey, const lm_cell *cell, lm_bytes text, bool missing) {
+    if (cell->is_text)
+        return text.size == 0 || text.size < cell->size || !(missing || needs_json_string(text));
+    return cell->quoted && !survey->sheet->quotes_all && (missing || text.size < cell->size);
+}
+
+/* All of a tally that a cell can change, as one number. */
+static uint64_t state_of(const lm_tally *tally) {
+    uint64_t state = tally->settled + 2U * tally->forked + 4U * (tally->doubt_line != 0);
+    for (const lm_inference *reading = tally->readings; reading < tally->readings + NOTATIONS; reading++) {
+        state = (state << 8 | reading->type.kind) << 8 | reading->type.precision;
+        state = (state << 1 | reading->convincing) << 1 | reading->needs_bigint;
+    }
+    return state;
+}
+
+static bool keep_witness(lm_survey *survey, size_t field, lm_cell cell, lamina_status *status) {
+    const lm_tally *tally = &survey->tallies[field];
+    /* Where only text is left, any text shows that, and the cell may be huge. */
+    lm_bytes text =
+        tally->closed && is_text(&tally->readings[USUAL]) ? lm_bytes_of("text") : lm_cell_bytes(&cell);
+    if (!lm_arena_keep(&survey->arena, &text, status)) return false;
+    cell.data = (char *)text.data;
+    cell.size = (uint32_t)text.size;
+    return LM_PUSH(&survey->witnesses, ((lm_witness){field, cell}), status);
+}
+
+static bool take_cell(lm_survey *survey, size_t field, const lm_cell *cell, lamina_status *status) {
+    lm_tally *tally = &survey->tallies[field];
+    const uint64_t before = state_of(tally);
     lm_bytes text = lm_trim(lm_cell_bytes(cell));
     bool missing = lm_spelling_is_missing(text);
-    /* Someone who quotes only where it is needed means text by "", "NA" and " 1". */
-    if (cell->quoted && !survey->sheet->quotes_all && (missing || text.size < cell->size)) {
+    if (is_meant_as_text(survey, cell, text, missing)) {
         lm_inference_take_text(&tally->readings[USUAL]);
         if (tally->forked) lm_inference_take_text(&tally->readings[OTHER]);
     }
     if (!missing) take_value(survey, tally, text);
-    review(survey, tally);
+    if (state_of(tally) == before) return true;
+    review(tally);
+    return keep_witness(survey, field, *cell, status);
 }
 
-void lm_survey_row(lm_survey *survey, const lm_cell *cells) {
+bool lm_survey_row(lm_survey *survey, const lm_cell *cells, lamina_status *status) {
     const size_t width = survey->sheet->width;
     for (size_t i = 0; i < width; i++) {
-        lm_tally *tally = &survey->tallies[i];
+        const lm_tally *tally = &survey->tallies[i];
+        const lm_cell *cell = &cells[i];
         int64_t integer;
-        if (tally->closed || (cells[i].size == 0 && !cells[i].quoted)) continue;
-        if (tally->takes_short_integers &&
-            lm_spelling_read_short_integer(lm_cell_bytes(&cells[i]), &integer)) {
+        if (tally->closed || (cell->size == 0 && !cell->quoted)) continue;
+        if (tally->takes_short_integers && !cell->is_text &&
+            lm_spelling_read_short_integer(lm_cell_bytes(cell), &integer)) {
             continue;
         }
-        take_cell(survey, tally, &cells[i]);
+        if (!take_cell(survey, i, cell, status)) return false;
     }
+    return true;
+}
+
+bool lm_survey_absorb(lm_survey *survey, const lm_survey *later, lamina_status *status) {
+    for (size_t i = 0; i < later->witnesses.count; i++) {
+        const lm_witness *witness = &later->witnesses.items[i];
+        if (survey->tallies[witness->field].closed) continue;
+        if (!take_cell(survey, witness->field, &witness->cell, status)) return false;
+    }
+    return true;
 }
 
 /* The decimal mark that all the file's number fields have shown, or 0. */
@@ -162,23 +223,24 @@ static bool fail_in_doubt(const lm_survey *survey, const lm_tally *tally, lamina
                        : "its mark may separate decimals or thousands; set the option decimal to '.' or ','");
 }
 
-static bool choose_reading(const lm_survey *survey, const lm_tally *tally, char mark, int *which,
-                           lamina_status *status) {
-    *which = USUAL;
-    if (tally->settled || tally->doubt_line == 0) return true;
-    if (is_text(&tally->readings[USUAL]) && is_text(&tally->readings[OTHER])) return true;
+/* NULL if the file leaves it open. */
+static const lm_inference *choose_reading(const lm_survey *survey, const lm_tally *tally, char mark) {
+    const lm_inference *usual = &tally->readings[USUAL];
+    const lm_inference *other = &tally->readings[OTHER];
+    if (tally->settled || tally->doubt_line == 0 || (is_text(usual) && is_text(other))) return usual;
     if (mark == 0 && may_have_decimal_commas(survey) && strchr(tally->doubt, ',') != NULL) mark = ',';
-    if (tally->doubt_is_date || mark == 0) return fail_in_doubt(survey, tally, status);
-    if (mark == ',') *which = OTHER;
-    return true;
+    if (tally->doubt_is_date || mark == 0) return NULL;
+    return mark == ',' ? other : usual;
 }
 
 bool lm_survey_conclude(const lm_survey *survey, lamina_status *status) {
     const char mark = mark_of_file(survey);
     for (size_t i = 0; i < survey->sheet->width; i++) {
-        int which = USUAL;
-        if (!choose_reading(survey, &survey->tallies[i], mark, &which, status)) return false;
-        const lm_inference *reading = &survey->tallies[i].readings[which];
+        const lm_tally *tally = &survey->tallies[i];
+        if (choose_reading(survey, tally, mark) == NULL) return fail_in_doubt(survey, tally, status);
+    }
+    for (size_t i = 0; i < survey->sheet->width; i++) {
+        const lm_inference *reading = choose_reading(survey, &survey->tallies[i], mark);
         survey->fields[i].type = lm_inference_result(reading);
         survey->fields[i].notation = reading->notation;
     }

@@ -9,8 +9,9 @@
 typedef struct {
     const lm_sheet *sheet;
     lm_field *fields;
-    struct lm_tally *tallies; /* One for each field. */
-    size_t open_count;        /* Of fields about which more cells could still say something. */
+    struct lm_tally *tallies;             /* One for each field. */
+    LM_LIST(struct lm_witness) witnesses; /* The few cells that have changed a tally. */
+    lm_arena arena;
 } lm_survey;
 
 /* Borrows the sheet, and its `fields`. */
@@ -18,9 +19,13 @@ bool lm_survey_open(lm_survey *survey, const lm_sheet *sheet, lm_field *fields, 
 void lm_survey_close(lm_survey *survey);
 
 /* Takes the sheet's current row. */
-void lm_survey_row(lm_survey *survey, const lm_cell *cells);
+bool lm_survey_row(lm_survey *survey, const lm_cell *cells, lamina_status *status);
 
-/* Sets each field's type and notation. Fails if the file leaves the meaning of a cell open. */
+/* Has the effect of taking the rows that `later` has taken, except for the line in a message. */
+bool lm_survey_absorb(lm_survey *survey, const lm_survey *later, lamina_status *status);
+
+/* Sets each field's type and notation. Fails, and sets none, if the file leaves the meaning of a cell open.
+ */
 bool lm_survey_conclude(const lm_survey *survey, lamina_status *status);
 
 #endif

@@ -9,6 +9,7 @@ local where = require("lamina.where")
 ---@class lamina.ExportOptions: lamina.ReadOptions
 ---@field format? lamina.Format
 ---@field columns? string[]
+---@field spreadsheet? boolean keep text that starts like a formula as text
 ---@field progress? fun(progress: lamina.Progress)
 
 local exporting = {}
@@ -16,6 +17,7 @@ local exporting = {}
 local EXPORT_FIELDS = check.union(reads.FIELDS, {
   format = files.check_format,
   columns = check.strings,
+  spreadsheet = check.boolean,
   progress = check.callback,
 })
 
@@ -32,7 +34,12 @@ function exporting.export(source, file, options)
   end
   local filter = where.as_filter(source, checked.where, checked.nulls)
   local output <close> = core.output(file == "-" and io.stdout or file)
-  local settings = { format = checked.format or format, columns = checked.columns, filter = filter }
+  local settings = {
+    format = checked.format or format,
+    columns = checked.columns,
+    filter = filter,
+    spreadsheet = checked.spreadsheet,
+  }
   local job <close> = source:export(output, settings)
   local rows = files.run(job, checked.progress)
   output:finish()

@@ -106,6 +106,7 @@ local function engine_options(checked, file, mode)
     evolve = checked.evolve,
     fit_ragged = checked.ragged == "fit",
     allow_empty = checked.allow_empty,
+    workers = checked.workers,
   }
 end
 

@@ -109,8 +109,9 @@ TEST(a_load_that_outlives_its_transaction_is_closed) {
 
 static size_t random_text(char *text) {
     static const char *const pieces[] = {
-        ",", ",", ",",   ";", "\t", "\n",  "\n",   "\r", "\"", " ",  "a",    "b",          "1",     "0",
-        "-", ".", "234", "e", "NA", "\\N", "\xff", "é",  "#",  "no", "sep=", "03/04/2021", " 10:00"};
+        ",", ",",  ",",    ";",          "\t",     "\n",      "\n", "\r", "\"",  " ",    "a",
+        "b", "1",  "0",    "-",          ".",      "234",     "e",  "NA", "\\N", "\xff", "é",
+        "#", "no", "sep=", "03/04/2021", " 10:00", "{\"a\":", "}",  "[",  "]",   "\\u",  "d83d"};
     char *end = text;
     for (uint64_t count = random_below(30); count > 0; count--) {
         end = stpcpy(end, pieces[random_below(sizeof pieces / sizeof *pieces)]);
@@ -125,11 +126,13 @@ TEST(any_text_loads_or_is_refused_by_name) {
     for (int i = 0; i < 3000; i++) {
         char text[512];
         lamina_load_options options = {.no_header = random_below(2), .fit_ragged = random_below(2)};
+        size_t size = random_text(text);
+        if (size > 0 && text[0] == '{') options = (lamina_load_options){.format = LAMINA_JSONL};
         lamina_txn *txn = NULL;
         lamina_load *load = NULL;
         lamina_progress progress = {0};
         OK(lamina_begin(db, NULL, &txn, &status));
-        lamina_code code = open_load(db, txn, text, random_text(text), &options, &load);
+        lamina_code code = open_load(db, txn, text, size, &options, &load);
         if (code == LAMINA_OK) code = finish(load, &progress);
         loaded += code == LAMINA_OK;
         lamina_txn_close(txn);

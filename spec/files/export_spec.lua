@@ -58,6 +58,20 @@ describe("an export", function()
     assert.are.equal('"a,b",c\n', (exported()))
   end)
 
+  it("keeps text that starts like a formula as text for a spreadsheet", function()
+    local texts = { "=1+1", "+1", "-1", '@"a"', " =1", "\t1", "a;=1", "a=1" }
+    bench.create { "=s string", "n int" }:insert(support.generate(1, #texts, function(i)
+      return { ["=s"] = texts[i], n = -i }
+    end))
+    local expected = '"\'=s",n\n"\'=1+1",-1\n"\'+1",-2\n"\'-1",-3\n"\'@""a""",-4\n"\' =1",-5\n'
+      .. '"\'\t1",-6\n"a;=1",-7\na=1,-8\n'
+    assert.are.equal(expected, (exported { spreadsheet = true }))
+    support.raises("invalid", function() exported { spreadsheet = true, format = "jsonl" } end, "csv")
+    bench.db:close()
+    local result = support.run("lamina", { "export", bench.dir:file("db"), "t", "--spreadsheet" })
+    assert.are.equal(expected, result.stdout)
+  end)
+
   it("reports a write that fails", function()
     create_sample()
     support.raises("io", function() bench.db:table("t"):export("/dev/full") end, "No space left")
@@ -122,7 +136,7 @@ describe("an export", function()
       return row
     end))
     local before = exact_rows()
-    for _, name in ipairs { "out.csv", "out.tsv" } do
+    for _, name in ipairs { "out.csv", "out.tsv", "out.jsonl" } do
       local _, path = exported(nil, name)
       assert.are.equal(300, bench.db:load("t", path, { mode = "overwrite" }).inserted)
       assert.are.same(before, exact_rows())

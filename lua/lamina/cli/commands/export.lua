@@ -13,6 +13,7 @@ local function declare(parser)
     :convert(arguments.point)
   arguments.format(parser, { "csv", "tsv", "jsonl" })
   arguments.list_option(parser, "--columns", "A,B", "Only these columns, in this order.")
+  parser:flag("--spreadsheet", "Keep text that starts like a formula as text.")
 end
 
 ---@param args table
@@ -25,6 +26,7 @@ local function run(args)
   local succeeded, problem = pcall(source.export, source, io.stdout, {
     format = args.format,
     columns = args.columns,
+    spreadsheet = args.spreadsheet,
     progress = function(state)
       -- Rows that go to the same terminal show their own progress.
       if not terminal.is_attached("stdout") then
