@@ -245,6 +245,9 @@ function Txn:list_tables(only_written) end
 ---@return lamina.core.UnfinishedWrite[]
 function Txn:list_unfinished(table_id) end
 
+---@return boolean contended a table that this transaction has written to has another unfinished write
+function Txn:contended() end
+
 ---@param table_id integer
 ---@return lamina.core.Table
 function Txn:table(table_id) end

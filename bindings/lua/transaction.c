@@ -180,6 +180,14 @@ static int txn_list_tables(lua_State *L) {
     return 1;
 }
 
+static int txn_contended(lua_State *L) {
+    bool contended = false;
+    lamina_status status;
+    lb_try(L, lamina_txn_contended(lb_check(L, 1, LB_TXN), &contended, &status), &status);
+    lua_pushboolean(L, contended);
+    return 1;
+}
+
 static int txn_list_unfinished(lua_State *L) {
     lamina_table_id table = lb_to_id(L, 2, "the table");
     lb_handle *guard = lb_new_guard(L);
@@ -228,6 +236,7 @@ void lb_define_transaction(lua_State *L) {
         {"alter_table", txn_alter_table},
         {"find_table", txn_find_table},
         {"list_tables", txn_list_tables},
+        {"contended", txn_contended},
         {"list_unfinished", txn_list_unfinished},
         {"restore", txn_restore},
         {"revert", txn_revert},

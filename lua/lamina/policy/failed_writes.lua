@@ -50,6 +50,7 @@ end
 ---@param policy_path string?
 ---@param txn lamina.core.Txn
 function failed_writes.before_commit(policy_path, txn)
+  if not txn:contended() then return end
   local failed = {}
   for _, entry in ipairs(txn:list_tables(true)) do
     local ids = failed_writes.decide(policy_path, txn, entry, "commit")
