@@ -101,11 +101,11 @@ function Db:begin_read(point) end
 function Db:begin(options) end
 
 ---Reads from the latest version.
----@param table_id integer
+---@param which integer|lamina.core.Definition a table's id, or the shared definition of the table of that name
 ---@param nulls boolean?
 ---@param ... lamina.Value the key
----@return lamina.Row?
-function Db:get(table_id, nulls, ...) end
+---@return lamina.Row? row false if the table has another definition now
+function Db:get(which, nulls, ...) end
 
 ---@param name string
 ---@param version integer
@@ -252,11 +252,11 @@ function Txn:contended() end
 ---@return lamina.core.Table
 function Txn:table(table_id) end
 
----@param table_id integer
+---@param which integer|lamina.core.Definition as for `Db:get`
 ---@param nulls boolean?
 ---@param ... lamina.Value the key
 ---@return lamina.Row?
-function Txn:get(table_id, nulls, ...) end
+function Txn:get(which, nulls, ...) end
 
 ---@alias lamina.core.WriteMode "append"|"overwrite"|"upsert"|"sync"|"edit"
 

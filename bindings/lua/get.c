@@ -9,19 +9,26 @@ enum { FIRST_KEY_ARGUMENT = 4 };
 
 typedef struct {
     lamina_table_id id;
+    const char *name; /* Instead of the id, if a definition was given. */
     bool nulls;
     size_t key_count;
     lamina_table *table;
-    const lamina_value *row;
     lamina_value key[LAMINA_MAX_COLUMNS];
 } lookup;
 
 static void read_arguments(lua_State *L, lookup *get) {
-    get->id = lb_to_id(L, 2, "the table");
+    get->name = NULL;
+    if (lua_istable(L, 2)) {
+        lua_pushliteral(L, "name");
+        lua_rawget(L, 2);
+        get->name = lb_to_text(L, -1, "the table's name");
+        lua_pop(L, 1);
+    } else {
+        get->id = lb_to_id(L, 2, "the table");
+    }
     get->nulls = lua_toboolean(L, 3);
     get->key_count = 0;
     get->table = NULL;
-    get->row = NULL;
     for (int index = FIRST_KEY_ARGUMENT; index <= lua_gettop(L); index++) {
         if (lua_isnil(L, index)) lb_raise(L, LAMINA_INVALID, "a key cannot be nil");
         if (get->key_count == LAMINA_MAX_COLUMNS) lb_raise(L, LAMINA_INVALID, "the key has too many values");
@@ -29,27 +36,38 @@ static void read_arguments(lua_State *L, lookup *get) {
     }
 }
 
+/* Takes the look-up, and the id or definition that named its table. */
 static int push_row(lua_State *L) {
     static const lb_handle OUT_OF_REACH = {0}; /* No finalizer can close this table. */
     const lookup *get = lua_touserdata(L, 1);
+    if (get->name != NULL) {
+        lb_push_derived(L, &OUT_OF_REACH, get->table, LB_DEFINITION);
+        if (!lua_rawequal(L, -1, 2)) {
+            lua_pushboolean(L, false);
+            return 1;
+        }
+    }
+    lamina_status status;
+    const lamina_value *row = NULL;
+    lb_try(L, lamina_get(get->table, get->key, get->key_count, &row, &status), &status);
+    if (row == NULL) return 0;
     lb_push_derived(L, &OUT_OF_REACH, get->table, LB_NAMES);
     size_t width = lamina_table_definition(get->table)->column_count;
-    lb_push_row(L, lb_borrow(&OUT_OF_REACH), get->row, width, -1, get->nulls);
+    lb_push_row(L, lb_borrow(&OUT_OF_REACH), row, width, -1, get->nulls);
     return 1;
 }
 
 /* Returns the row or nil, and closes `owned` whatever happens. */
 static int return_row(lua_State *L, lamina_txn *txn, lamina_txn *owned, lookup *get) {
     lamina_status status;
-    lamina_code code = lamina_table_open(txn, get->id, &get->table, &status);
-    if (code == LAMINA_OK) code = lamina_get(get->table, get->key, get->key_count, &get->row, &status);
+    lamina_code code = get->name != NULL ? lamina_find_table(txn, get->name, &get->id, &status) : LAMINA_OK;
+    if (code == LAMINA_OK) code = lamina_table_open(txn, get->id, &get->table, &status);
     int outcome = LUA_OK;
-    if (code == LAMINA_OK && get->row != NULL) {
+    if (code == LAMINA_OK) {
         lua_pushcfunction(L, push_row);
         lua_pushlightuserdata(L, get);
-        outcome = lua_pcall(L, 1, 1, 0);
-    } else {
-        lua_pushnil(L);
+        lua_pushvalue(L, 2);
+        outcome = lua_pcall(L, 2, 1, 0);
     }
     lamina_table_close(get->table);
     lamina_txn_close(owned);

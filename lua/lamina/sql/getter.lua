@@ -2,7 +2,6 @@
 local criteria = require("lamina.sql.criteria")
 
 ---@class lamina.sql.Getter
----@field private name string
 ---@field private definition lamina.core.Definition
 ---@field private key { parameter: integer, fits: fun(value: any): boolean }[]
 local Getter = {}
@@ -45,27 +44,21 @@ function Getter.recognise(shape, source)
   if #key == 0 or #key ~= #conditions then
     return nil
   end
-  return setmetatable({ name = source.node.name, definition = definition, key = key }, Getter)
+  return setmetatable({ definition = definition, key = key }, Getter)
 end
 
----@param txn lamina.core.Txn
+---@param reader lamina.core.Db|lamina.core.Txn
 ---@param arguments table<integer, lamina.Value>
----@return boolean answered false if the arguments or the table are not what it was made for
----@return lamina.Row? row
-function Getter:get(txn, arguments)
-  local values = { nil }
-  for index, part in ipairs(self.key) do
-    values[index] = arguments[part.parameter]
-    if not part.fits(values[index]) then
+---@return lamina.Row|false|nil row false if the arguments or the table are not what it was made for
+function Getter:get(reader, arguments)
+  local key, values = self.key, { nil }
+  for index = 1, #key do
+    values[index] = arguments[key[index].parameter]
+    if not key[index].fits(values[index]) then
       return false
     end
   end
-  local id = txn:find_table(self.name)
-  local source <close> = id and txn:table(id) or nil
-  if not (id and source) or source:definition() ~= self.definition then
-    return false
-  end
-  return true, txn:get(id, false, table.unpack(values))
+  return reader:get(self.definition, false, table.unpack(values))
 end
 
 return Getter

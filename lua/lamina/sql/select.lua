@@ -84,9 +84,8 @@ function Select:get(call)
   if not (plan and plan.getter and call.state.pushdown) then
     return nil
   end
-  local txn, _ <close> = call.session:read()
-  local answered, row = plan.getter:get(txn, call.arguments)
-  return answered and Result.of_rows(plan.columns, { row }) or nil
+  local row = plan.getter:get(call.session.txn or call.session.connection.db, call.arguments)
+  return row ~= false and Result.of_rows(plan.columns, { row }) or nil
 end
 
 ---Compiles the query before its first run, unless it takes its parameters to find a table's version.
