@@ -2,7 +2,8 @@
  *   1. An address is stored once.
  *   2. A kill has its target, and a dead row has either an end or exactly one kill.
  *   3. At any version a row id, and a key, has at most one visible row.
- *   4. At each retained version as many rows are visible as its commit recorded. */
+ *   4. At each retained version as many rows are visible as its commit recorded.
+ *   5. The rows of the latest version fit its columns. */
 #include "base/sorter.h"
 #include "maintain/check.h"
 #include "table/events.h"
@@ -46,11 +47,29 @@ static bool add_to_tally(row_check *self, const lm_event *event, lamina_status *
                          lm_bytes_of(event->birth ? "+" : ""), status);
 }
 
+static bool check_values(row_check *self, const lm_location *row, lamina_status *status) {
+    const lm_schema *schema = self->slice.schema;
+    if (!lm_slice_seek(&self->slice, self->generation->view, row, status) ||
+        !lm_slice_row(&self->slice, row->position.row, self->values, status)) {
+        return false;
+    }
+    for (size_t i = 0; i < schema->width; i++) {
+        const lamina_column *column = &schema->columns[i].declared;
+        const lamina_value *value = &self->values[i];
+        if (lm_is_null(value) ? !column->not_null : lm_type_equal(value->type, column->type)) continue;
+        lm_report(self->checker, "row %" PRIu64 " has %s in column '%s'", row->place.address.row_id,
+                  lm_is_null(value) ? "NULL" : "a value of another type", column->name);
+    }
+    return true;
+}
+
 static bool take_birth(row_check *self, const lm_location *row, lamina_status *status) {
     const lm_view *view = self->generation->view;
     life span = {.version = row->place.address.version};
     if (!lm_location_end(view, (lm_horizon){.commit = self->last}, row, &span.end, status)) return false;
     self->ended_rows += span.end != 0;
+    bool is_latest = span.end == 0 && (self->generation->end == 0 || self->generation->end > self->last);
+    if (is_latest && !check_values(self, row, status)) return false;
     lm_buffer_clear(&self->key);
     lm_put_ordered(&self->key, row->place.address.row_id);
     if (!add_life(&self->by_row_id, &self->key, span, status)) return false;
@@ -126,7 +145,7 @@ static bool check_all(row_check *self, lamina_status *status) {
 bool lm_check_rows(lm_checker *checker, const lm_table *table, const lm_generation *generation, uint64_t last,
                    lamina_status *status) {
     lm_catalog *catalog = &checker->engine->catalog;
-    const lm_schema *schema = lm_table_schema(catalog, table, UINT64_MAX);
+    const lm_schema *schema = lm_table_schema(catalog, table, last);
     row_check self = {.checker = checker,
                       .table = table,
                       .generation = generation,
