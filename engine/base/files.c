@@ -125,3 +125,9 @@ void lm_remove_tree(const char *path) {
     enum { OPEN_DIRECTORIES = 4 };
     nftw(path, remove_entry, OPEN_DIRECTORIES, FTW_DEPTH | FTW_PHYS);
 }
+
+int64_t lm_changed_at(const char *path) {
+    struct stat facts;
+    return stat(path, &facts) != 0 ? 0
+                                   : (int64_t)facts.st_mtim.tv_sec * 1000000 + facts.st_mtim.tv_nsec / 1000;
+}

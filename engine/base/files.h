@@ -39,4 +39,7 @@ bool lm_file_checksum(const char *path, uint64_t *checksum, lamina_status *statu
 /* Removes a file, or a directory with all in it, as far as it can. */
 void lm_remove_tree(const char *path);
 
+/* When a file, or a directory's list of names, last changed; 0 if it is missing. */
+int64_t lm_changed_at(const char *path);
+
 #endif

@@ -16,6 +16,8 @@
 /* Table format 5 is the newest that every supported RocksDB reads. */
 static const char *const SPACE_OPTIONS[] = {
     [LM_RECORDS] = COMMON_OPTIONS
+        /* A commit appends to a few kinds of record, each next to its last one. */
+        "memtable_insert_with_hint_prefix_extractor=rocksdb.FixedPrefix.1;"
         "compression=kLZ4Compression;level_compaction_dynamic_level_bytes=true;"
         "target_file_size_base=16777216;max_bytes_for_level_base=33554432;"
         "block_based_table_factory={format_version=5;block_size=8192}",

@@ -27,6 +27,7 @@ typedef struct lm_engine {
     uint64_t last_writer_id;
     lamina_status merge_error;
 
+    atomic_int_fast64_t staging_empty_at; /* The staging directory had no segment when this was its time. */
     atomic_uint_fast64_t commits;
     atomic_uint_fast64_t syncs;
     atomic_uint_fast64_t merges;

@@ -93,10 +93,6 @@ static bool parse_note(lm_bytes note, lm_segment_name name, lm_segment *segment,
     return true;
 }
 
-static int64_t changed_at(const struct stat *facts) {
-    return (int64_t)facts->st_mtim.tv_sec * 1000000 + facts->st_mtim.tv_nsec / 1000;
-}
-
 bool lm_segment_read(const lm_segment_paths *paths, lm_segment_name name, lm_segment *segment, bool *found,
                      lamina_status *status) {
     int fd = open(paths->note.text, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
@@ -106,10 +102,9 @@ bool lm_segment_read(const lm_segment_paths *paths, lm_segment_name name, lm_seg
     char *note = NULL;
     bool ok = fstat(fd, &facts) == 0 || lm_fail_errno(status, "cannot read '%s'", paths->note.text);
     size_t size = ok && S_ISREG(facts.st_mode) && facts.st_size <= MAX_NOTE_BYTES ? (size_t)facts.st_size : 0;
-    if (ok) segment->touched_at = changed_at(&facts);
-    if (stat(paths->part.text, &facts) == 0 && changed_at(&facts) > segment->touched_at) {
-        segment->touched_at = changed_at(&facts);
-    }
+    int64_t part_changed_at = lm_changed_at(paths->part.text);
+    segment->touched_at = lm_changed_at(paths->note.text);
+    if (part_changed_at > segment->touched_at) segment->touched_at = part_changed_at;
     ok = ok && LM_NEW(note, size, status) && lm_read_at(fd, note, size, 0, paths->note.text, status) &&
          parse_note((lm_bytes){note, size}, name, segment, status);
     free(note);

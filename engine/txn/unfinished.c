@@ -95,8 +95,15 @@ static bool list_segment(lm_engine *engine, lm_segment_name name, write_list *fo
 
 static bool list_segments(lm_engine *engine, lamina_table_id table, write_list *found,
                           lamina_status *status) {
+    /* Every commit comes here, so a directory that was empty is not read again until it has changed. Its time
+     * is coarse, and only tells that once it lies well in the past. */
+    enum { COARSEST_TIME = 20000 };
+    int64_t changed_at = lm_changed_at(engine->directory.staging.text);
+    if (changed_at != 0 && changed_at == atomic_load(&engine->staging_empty_at)) return true;
+    bool settled = changed_at < lm_clock_now() - COARSEST_TIME;
     name_list names = {0};
     bool ok = list_names(&engine->directory, &names, status);
+    if (ok && settled && names.count == 0) atomic_store(&engine->staging_empty_at, changed_at);
     for (size_t i = 0; ok && i < names.count; i++) {
         bool repeated = i > 0 && names.items[i - 1].id == names.items[i].id;
         ok = repeated || names.items[i].table != table || list_segment(engine, names.items[i], found, status);
