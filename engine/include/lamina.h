@@ -784,6 +784,86 @@ lamina_code lamina_export_open(lamina_table *table, int fd, const lamina_export_
 lamina_code lamina_export_step(lamina_export *exporter, lamina_progress *progress, lamina_status *status);
 void lamina_export_close(lamina_export *exporter);
 
+/* ---- Arrow ------------------------------------------------------------------------------------- */
+
+/* The structures of Arrow's C data and C stream interfaces, under the guards that their specification gives
+ * them, so this header goes with any other that has them. */
+#ifndef ARROW_C_DATA_INTERFACE
+#define ARROW_C_DATA_INTERFACE
+
+#define ARROW_FLAG_DICTIONARY_ORDERED 1
+#define ARROW_FLAG_NULLABLE 2
+#define ARROW_FLAG_MAP_KEYS_SORTED 4
+
+struct ArrowSchema {
+    const char *format;
+    const char *name;
+    const char *metadata;
+    int64_t flags;
+    int64_t n_children;
+    struct ArrowSchema **children;
+    struct ArrowSchema *dictionary;
+    void (*release)(struct ArrowSchema *);
+    void *private_data;
+};
+
+struct ArrowArray {
+    int64_t length;
+    int64_t null_count;
+    int64_t offset;
+    int64_t n_buffers;
+    int64_t n_children;
+    const void **buffers;
+    struct ArrowArray **children;
+    struct ArrowArray *dictionary;
+    void (*release)(struct ArrowArray *);
+    void *private_data;
+};
+
+#endif
+
+#ifndef ARROW_C_STREAM_INTERFACE
+#define ARROW_C_STREAM_INTERFACE
+
+struct ArrowArrayStream {
+    int (*get_schema)(struct ArrowArrayStream *, struct ArrowSchema *);
+    int (*get_next)(struct ArrowArrayStream *, struct ArrowArray *);
+    const char *(*get_last_error)(struct ArrowArrayStream *);
+    void (*release)(struct ArrowArrayStream *);
+    void *private_data;
+};
+
+#endif
+
+/* Zero asks for the default in every field. */
+typedef struct {
+    const char *const *columns; /* As for lamina_scan_open(). */
+    size_t column_count;
+    const lamina_filter *filter;
+    uint32_t split; /* Gives only this one, counted from 0, of `split_count` shares of the rows. */
+    uint32_t split_count;
+    bool closes_txn; /* If the call succeeds, releasing the stream closes the table's transaction. */
+} lamina_arrow_options;
+
+/* Scans a table into a stream of record batches. The stream is a handle made from the table's transaction;
+ * the schemas and batches that it gives own their memory, and may go to any thread and outlive everything.
+ * Decimals have 128 bits, dates 32, and timestamps are microseconds in the zone "UTC".
+ *
+ * Splits are equal ranges of ROW__ID, from the least to the greatest at the table's version. So each row is
+ * in exactly one, whichever processes read them and whatever is merged meanwhile.
+ * `options` may be NULL. On failure `stream->release` is NULL. Errors: INVALID. */
+lamina_code lamina_scan_arrow(lamina_table *table, const lamina_arrow_options *options,
+                              struct ArrowArrayStream *stream, lamina_status *status);
+
+/* Reads a stream to its end, and gives each row to lamina_write_row(). The caller still releases the stream
+ * and finishes the write. This is the one function that calls back into the program.
+ *
+ * Columns are matched by name, and those that the stream lacks are absent. It takes Arrow's nulls, booleans,
+ * numbers, strings, binaries, dates and timestamps of every width and layout, also in dictionaries and runs.
+ * A timestamp without a zone is in UTC, and one with a fraction of a microsecond is refused.
+ * Errors: INVALID, CONSTRAINT and LIMIT, which name the row and column; IO (the stream has failed). */
+lamina_code lamina_write_arrow(lamina_write *write, struct ArrowArrayStream *stream, lamina_status *status);
+
 #pragma GCC visibility pop
 
 #ifdef __cplusplus
