@@ -74,6 +74,11 @@ configure_file(cmake/lamina-lua.in bin/lamina-lua @ONLY)
 configure_file(cmake/lamina.sh bin/lamina COPYONLY)
 configure_file(cmake/main.lua libexec/lamina/main.lua COPYONLY)
 
+# ---- The Python package --------------------------------------------------------------------------------
+
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/lib/python)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/bindings/python/lamina ${PROJECT_BINARY_DIR}/lib/python/lamina SYMBOLIC)
+
 # ---- C tests -------------------------------------------------------------------------------------------
 
 # The tests link with an archive, where the engine's hidden functions are within reach.

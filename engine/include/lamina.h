@@ -254,6 +254,9 @@ typedef struct {
  * IO. After IO the commit may or may not be there, and the engine only reads until it is reopened. */
 lamina_code lamina_commit(lamina_txn *txn, lamina_commit_info *info, lamina_status *status);
 
+/* Looks for the commit that did a job, through any handle. `info->replayed` is false if there is none. */
+lamina_code lamina_find_job(lamina_db *db, const char *job, lamina_commit_info *info, lamina_status *status);
+
 /* These numbers are stored. Questions only show the kinds up to LAMINA_OP_RESET. */
 typedef enum {
     LAMINA_OP_ADD = 0,
@@ -552,6 +555,11 @@ lamina_code lamina_stage_finish(lamina_stage *stage, char receipt[LAMINA_RECEIPT
 /* Removes a finished segment, through any handle. `*removed` is false if it is gone already, or is being
  * published. Errors: INVALID, IO. */
 lamina_code lamina_stage_discard(lamina_db *db, const char *receipt, bool *removed, lamina_status *status);
+
+/* The same for all of a table's segments that name `job`, also those that are still being written, whose
+ * stages then fail with LAMINA_ROLLED_BACK. Errors: NOT_FOUND, IO. */
+lamina_code lamina_stage_discard_job(lamina_db *db, const char *table, const char *job,
+                                     lamina_status *status);
 
 /* Adds staged segments, in this order, to an APPEND or OVERWRITE. Their files are verified and moved, not
  * rewritten. The commit counts as the job of each, and asks about every change of schema since they were

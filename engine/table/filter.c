@@ -52,13 +52,6 @@ static lm_verdict judge_hidden(const lm_schema *schema, const lm_term *term, con
     return known ? lm_predicate_judge(term->predicate, &bounds, block->rows) : LM_SOME_ROWS;
 }
 
-/* Row ids are in order only within one version. */
-static lm_verdict judge_row_ids(const lm_term *term, const lm_block *block) {
-    if (block->first.version != block->last.version) return LM_SOME_ROWS;
-    lm_statistics ids = {.min = (int64_t)block->first.row_id, .max = (int64_t)block->last.row_id};
-    return lm_predicate_judge(term->predicate, &ids, block->rows);
-}
-
 static lm_verdict judge(const lm_schema *schema, const lm_term *term, const lm_part *part,
                         const lm_block *block) {
     if (term->column >= schema->width) return judge_hidden(schema, term, block);

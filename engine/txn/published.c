@@ -1,5 +1,8 @@
 #include "txn/published.h"
 
+#include "table/names.h"
+#include "txn/attachment.h"
+
 bool lm_refuse_finished_job(const char *job, lamina_status *status) {
     return lm_fail(status, LAMINA_EXISTS, "job '%s' has been finished, and not with these receipts", job);
 }
@@ -21,4 +24,17 @@ void lm_published_remove_files(const lm_directory *directory, const lm_published
     lm_segment_paths paths;
     lamina_status ignored;
     if (lm_segment_locate(directory, segment->name, &paths, &ignored)) lm_segment_remove(&paths);
+}
+
+lamina_code lamina_find_job(lamina_db *db, const char *job, lamina_commit_info *info, lamina_status *status) {
+    lm_engine *engine = NULL;
+    bool found = false;
+    *info = (lamina_commit_info){0};
+    if (!lm_check_name(job, "job", status) || !lm_db_engine(db, &engine, status)) return status->code;
+    /* The record may be ahead of the log, and the caller will take the job for durable. */
+    lm_store *store = engine->catalog.home.store;
+    bool ok = lm_job_find(store, lm_key_named(LM_KEY_JOB, job), info, &found, status) &&
+              (!found || engine->attached || lm_store_sync(store, status));
+    lm_engine_release(engine);
+    return lm_result(ok, status);
 }

@@ -169,3 +169,22 @@ lamina_code lamina_roll_back(lamina_db *db, uint64_t write_id, bool *rolled_back
     *rolled_back = roll_back_transaction(db->engine, write_id);
     return lm_result(true, status);
 }
+
+lamina_code lamina_stage_discard_job(lamina_db *db, const char *table, const char *job,
+                                     lamina_status *status) {
+    lamina_txn *txn = NULL;
+    lamina_table_id id = 0;
+    write_list found = {0};
+    bool ok = lm_check_name(job, "job", status) && lamina_begin_read(db, NULL, &txn, status) == LAMINA_OK &&
+              lamina_find_table(txn, table, &id, status) == LAMINA_OK &&
+              list_segments(txn->engine, id, &found, status);
+    for (size_t i = 0; ok && i < found.count; i++) {
+        bool removed = false;
+        lm_segment_name name = {id, found.items[i].id};
+        ok = strcmp(found.items[i].job, job) != 0 ||
+             lm_segment_discard(&txn->engine->directory, name, &removed, status);
+    }
+    free(found.items);
+    lamina_txn_close(txn);
+    return lm_result(ok, status);
+}

@@ -99,6 +99,17 @@ local function dispatch(args)
   return exit_code or SUCCESS
 end
 
+---A program that runs the command can ask for the error's code as well.
+---@param problem any
+local function report(problem)
+  local code, message = failure.code(problem), failure.message(problem)
+  if os.getenv("LAMINA_ERROR_FORMAT") == "json" then
+    io.stderr:write(require("dkjson").encode({ code = code, message = message }), "\n")
+  else
+    output.complain(message)
+  end
+end
+
 ---@param args string[] the arguments after the program's name
 ---@return integer exit_code
 return function(args)
@@ -108,7 +119,7 @@ return function(args)
   end
   -- A closed pipe usually ends the process by its signal. Where that is ignored, the end is as quiet.
   if failure.code(result) ~= "closed_pipe" then
-    output.complain(failure.message(result))
+    report(result)
   end
   return failure.code(result) == "usage" and WRONG_USAGE or FAILURE
 end
