@@ -93,6 +93,9 @@ int luaopen_lamina_core(lua_State *L) {
     lb_define_files(L);
     lb_define_output(L);
     lb_define_spool(L);
+    lb_define_stage(L);
+    lb_define_line(L);
+    lb_define_serving(L);
 
     luaopen_lamina_core_budget(L);
     lua_setfield(L, -2, "budget");

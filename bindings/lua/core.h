@@ -18,12 +18,19 @@ void lb_define_history(lua_State *L);
 void lb_define_files(lua_State *L);
 void lb_define_output(lua_State *L);
 void lb_define_spool(lua_State *L);
+void lb_define_stage(lua_State *L);
+void lb_define_line(lua_State *L);
+void lb_define_serving(lua_State *L);
 
 /* Methods that live with the type that they make. */
 int lb_db_begin(lua_State *L);
 int lb_db_begin_read(lua_State *L);
 int lb_db_get(lua_State *L);
 int lb_db_input(lua_State *L);
+int lb_db_stage(lua_State *L);
+int lb_db_discard(lua_State *L);
+int lb_db_serve(lua_State *L);
+int lb_write_publish(lua_State *L);
 int lb_txn_get(lua_State *L);
 int lb_txn_table(lua_State *L);
 int lb_txn_write(lua_State *L);

@@ -13,6 +13,8 @@
 
 ---@class lamina.core
 ---@field VERSION string
+---@field GREETING string what a holder says first
+---@field MAX_REQUEST_BYTES integer
 ---@field null userdata
 ---@field error_metatable table
 ---@field sql lamina.core.sql
@@ -30,6 +32,15 @@ local core = {}
 ---@param options lamina.core.Options
 ---@return lamina.core.Db
 function core.open(path, options) end
+
+---@param path string
+---@param options lamina.core.Options
+---@return lamina.core.Db
+function core.attach(path, options) end
+
+---@param path string of a database
+---@return lamina.core.Line? line nil if no holder listens
+function core.connect(path) end
 
 ---@param spelling string such as "INTEGER"
 ---@return string type in Lamina's own spelling, such as "bigint"
@@ -146,6 +157,52 @@ function Db:roll_back(write_id) end
 ---@param name string what messages call it
 ---@return lamina.core.Input
 function Db:input(file, name) end
+
+---@param path string
+function Db:backup(path) end
+
+---- Staging, and other processes ----------------------------------------------------------------------------
+
+---@param table_name string
+---@param job? string
+---@return lamina.core.Stage
+function Db:stage(table_name, job) end
+
+---@param receipt string
+---@return boolean removed
+function Db:discard(receipt) end
+
+---Takes a share of the engine's server of requests, which ends with its last share. Only with `options` is
+---one started.
+---@param options? { path: string, module_path: string, policy_path: string }
+---@return lamina.core.Handle share
+---@return string? problem why it could not start
+function Db:serve(options) end
+
+---@class lamina.core.Stage: lamina.core.Handle
+local Stage = {}
+
+---@return lamina.core.Txn
+function Stage:txn() end
+
+---@return string receipt
+function Stage:finish() end
+
+---A connection to the holder of a database.
+---@class lamina.core.Line: lamina.core.Handle
+local Line = {}
+
+---@param milliseconds integer
+---@return boolean ready a message has begun, or the line has ended
+function Line:wait(milliseconds) end
+
+---@param message string
+---@param file? file*
+---@return boolean sent
+function Line:send(message, file) end
+
+---@return string? message nil if the line has ended
+function Line:receive() end
 
 ---- Transactions --------------------------------------------------------------------------------------------
 
@@ -433,6 +490,9 @@ function Write:update_all(scan, changes) end
 
 ---@param scan lamina.core.Scan
 function Write:delete_all(scan) end
+
+---@param receipts string[]
+function Write:publish(receipts) end
 
 function Write:finish() end
 

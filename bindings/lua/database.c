@@ -10,7 +10,10 @@ lb_handle *lb_new_db(lua_State *L) {
     return lb_new(L, LB_DB, 0, release_db);
 }
 
-static int open_db(lua_State *L) {
+typedef lamina_code opener(const char *path, const lamina_options *options, lamina_db **db,
+                           lamina_status *status);
+
+static int open_with(lua_State *L, opener *open) {
     const char *path = lb_to_text(L, 1, "the path");
     lamina_options options = {
         .read_only = lb_field_flag(L, 2, "read_only"),
@@ -23,9 +26,17 @@ static int open_db(lua_State *L) {
     lb_handle *handle = lb_new_db(L);
     lamina_db *db = NULL;
     lamina_status status;
-    lb_try(L, lamina_open(path, &options, &db, &status), &status);
+    lb_try(L, open(path, &options, &db, &status), &status);
     handle->object = db;
     return 1;
+}
+
+static int open_db(lua_State *L) {
+    return open_with(L, lamina_open);
+}
+
+static int attach_db(lua_State *L) {
+    return open_with(L, lamina_attach);
 }
 
 static int db_stats(lua_State *L) {
@@ -143,6 +154,13 @@ static int db_check(lua_State *L) {
     return 1;
 }
 
+static int db_backup(lua_State *L) {
+    const char *path = lb_to_text(L, 2, "the backup's path");
+    lamina_status status;
+    lb_try(L, lamina_backup(lb_check(L, 1, LB_DB), path, &status), &status);
+    return 0;
+}
+
 static int db_roll_back(lua_State *L) {
     uint64_t write = lb_to_id(L, 2, "the write");
     bool rolled_back = false;
@@ -154,13 +172,29 @@ static int db_roll_back(lua_State *L) {
 
 void lb_define_database(lua_State *L) {
     static const luaL_Reg methods[] = {
-        {"stats", db_stats},     {"begin", lb_db_begin},  {"begin_read", lb_db_begin_read},
-        {"tag", db_tag},         {"untag", db_untag},     {"list_tags", db_list_tags},
-        {"expire", db_expire},   {"reclaim", db_reclaim}, {"merge", db_merge},
-        {"compact", db_compact}, {"check", db_check},     {"roll_back", db_roll_back},
-        {"input", lb_db_input},  {"get", lb_db_get},      {NULL, NULL},
+        {"stats", db_stats},
+        {"begin", lb_db_begin},
+        {"begin_read", lb_db_begin_read},
+        {"tag", db_tag},
+        {"untag", db_untag},
+        {"list_tags", db_list_tags},
+        {"expire", db_expire},
+        {"reclaim", db_reclaim},
+        {"merge", db_merge},
+        {"compact", db_compact},
+        {"check", db_check},
+        {"roll_back", db_roll_back},
+        {"backup", db_backup},
+        {"stage", lb_db_stage},
+        {"discard", lb_db_discard},
+        {"serve", lb_db_serve},
+        {"input", lb_db_input},
+        {"get", lb_db_get},
+        {NULL, NULL},
     };
     lb_define(L, LB_DB, "database", methods);
     lua_pushcfunction(L, open_db);
     lua_setfield(L, -2, "open");
+    lua_pushcfunction(L, attach_db);
+    lua_setfield(L, -2, "attach");
 }

@@ -148,10 +148,9 @@ static int write_finish(lua_State *L) {
 
 void lb_define_write(lua_State *L) {
     static const luaL_Reg methods[] = {
-        {"table", write_table},   {"row", write_row},
-        {"update", write_update}, {"update_all", write_update_all},
-        {"delete", write_delete}, {"delete_all", write_delete_all},
-        {"finish", write_finish}, {NULL, NULL},
+        {"table", write_table},           {"row", write_row},       {"update", write_update},
+        {"update_all", write_update_all}, {"delete", write_delete}, {"delete_all", write_delete_all},
+        {"publish", lb_write_publish},    {"finish", write_finish}, {NULL, NULL},
     };
     lb_define(L, LB_WRITE, "write", methods);
 }

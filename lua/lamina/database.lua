@@ -4,11 +4,13 @@ local Transaction = require("lamina.transaction")
 local View = require("lamina.view")
 local catalog_class = require("lamina.catalog")
 local check = require("lamina.check")
-local clean = require("lamina.policy.clean")
+local cleaning = require("lamina.cleaning")
 local commit_options = require("lamina.commit_options")
+local core = require("lamina.core")
 local definitions = require("lamina.definitions")
 local history = require("lamina.history")
 local points = require("lamina.points")
+local requests = require("lamina.requests")
 
 ---@class lamina.Database: lamina.Catalog
 ---@field private connection lamina.Connection
@@ -22,15 +24,15 @@ end
 
 ---Also ends every transaction, view and iterator that was made from this handle.
 function Database:close()
-  local background = self.connection.background
-  self.connection.background = nil
-  if background then
-    background:stop()
-  end
-  self.connection.db:close()
+  self.connection:close()
 end
 
 Database.__close = Database.close
+
+---@return boolean attached it does not hold the database, and sends its changes to the process that does
+function Database:is_attached()
+  return self.connection.attached == true
+end
 
 ---@param options? lamina.TransactionOptions
 ---@return lamina.Transaction
@@ -67,13 +69,13 @@ end
 function Database:tag(name, at)
   -- The pin keeps the version from being dropped before the tag holds it.
   local pin <close> = self.connection.db:begin_read(points.check(at, "tag"))
-  self.connection.db:tag(name, pin:version())
+  requests.call(self.connection, "tag", { name = check.string(name, "the tag"), version = pin:version() })
   return pin:version()
 end
 
 ---@param name string
 function Database:untag(name)
-  self.connection.db:untag(name)
+  requests.call(self.connection, "untag", { name = check.string(name, "the tag") })
 end
 
 ---@return table<string, integer> versions by tag
@@ -85,46 +87,46 @@ function Database:tags()
   return versions
 end
 
----@param options? table
----@return table
+---@param options? lamina.CleanOptions
+---@return lamina.Cleaning
 function Database:clean(options)
-  if options ~= nil then
-    check.table(options, "the options of clean")
-  end
-  return clean.run(self.connection.db, self.connection.policy_path, options or {})
-end
-
----The transaction that finds these ends at once, so that it holds back no space.
----@param db lamina.core.Db
----@param name string?
----@param with_dropped boolean
----@return integer[] ids of the named table, or of all
-local function table_ids(db, name, with_dropped)
-  local txn <close> = db:begin_read()
-  if name then
-    return { definitions.find(txn, name) }
-  end
-  local ids = {}
-  for _, entry in ipairs(txn:list_tables()) do
-    if with_dropped or not entry.dropped then
-      ids[#ids + 1] = entry.id
-    end
-  end
-  return ids
+  return cleaning.run(self.connection, options)
 end
 
 ---@param options? { table: string? }
 function Database:compact(options)
-  local db, checked = self.connection.db, check.options(options, { table = check.string }, "compact")
-  for _, id in ipairs(table_ids(db, checked.table, false)) do
-    db:compact(id)
+  requests.call(self.connection, "compact", check.options(options, { table = check.string }, "compact"))
+end
+
+---Copies the database, as of one commit, to a directory that is missing or empty.
+---@param path string
+function Database:backup(path)
+  if check.string(path, "the backup's path") == "" then
+    check.refuse(path, "the backup's path", "the name of a directory")
+  elseif path:sub(1, 1) ~= "/" then
+    path = core.absolute_path(".") .. "/" .. path
   end
+  -- A backup changes nothing, so `read_only` may ask the holder for one too.
+  local connection = self.connection
+  local attached <close> = connection.settings.engine.read_only and connection:attach_again() or nil
+  requests.call(attached or connection, "backup", { path = path })
+end
+
+---Removes staged segments that will not be published.
+---@param receipts string|string[]
+---@return integer removed those that are gone already, or are being published, do not count
+function Database:discard(receipts)
+  local removed = 0
+  for _, receipt in ipairs(check.strings(receipts, "receipts")) do
+    removed = removed + (self.connection.db:discard(receipt) and 1 or 0)
+  end
+  return removed
 end
 
 ---@return string[] problems empty if the database is sound
 function Database:check()
   local db, problems = self.connection.db, {}
-  local ids = table_ids(db, nil, true)
+  local ids = definitions.ids(db, nil, true)
   table.insert(ids, 1, 0) -- What belongs to no table.
   for _, id in ipairs(ids) do
     for line in db:check(id):gmatch("[^\n]+") do
@@ -138,6 +140,7 @@ end
 function Database:stats()
   local stats, background = self.connection.db:stats(), self.connection.background
   stats.background_errors = background and background:errors() or {}
+  stats.background_errors[#stats.background_errors + 1] = self.connection.serving_problem
   return stats
 end
 

@@ -139,4 +139,23 @@ function definitions.property_changes(session, txn, id, set, reset)
   return alterations
 end
 
+---The transaction that finds these ends at once, so that it holds back no space.
+---@param db lamina.core.Db
+---@param name string?
+---@param with_dropped boolean
+---@return integer[] ids of the named table, or of all
+function definitions.ids(db, name, with_dropped)
+  local txn <close> = db:begin_read()
+  if name then
+    return { definitions.find(txn, name) }
+  end
+  local ids = {}
+  for _, entry in ipairs(txn:list_tables()) do
+    if with_dropped or not entry.dropped then
+      ids[#ids + 1] = entry.id
+    end
+  end
+  return ids
+end
+
 return definitions

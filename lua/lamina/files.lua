@@ -4,6 +4,7 @@ local errors = require("lamina.errors")
 
 ---@alias lamina.File string|file* a path, "-" for standard input or output, or an open file
 ---@alias lamina.Format "csv"|"tsv"|"jsonl"
+---@alias lamina.InputTaker lamina.core.Db|{ input: fun(self: any, file: file*, name: string): any }
 
 local files = {}
 
@@ -16,6 +17,7 @@ local NO_SUCH_PROGRAM = 127 -- The shell's exit status.
 files.check_format = check.one_of("csv", "tsv", "jsonl")
 
 ---@param file any
+---@return lamina.File
 function files.check(file)
   if type(file) == "string" then
     if file == "" or file:find("\0", 1, true) then
@@ -24,6 +26,7 @@ function files.check(file)
   elseif io.type(file) ~= "file" then
     check.refuse(file, "the file", "a path or an open file")
   end
+  return file
 end
 
 ---@param file lamina.File
@@ -48,7 +51,7 @@ local function shell_quote(text)
   return "'" .. text:gsub("'", [['\'']]) .. "'"
 end
 
----@param db lamina.core.Db
+---@param db lamina.InputTaker
 ---@param path string
 ---@param program string
 ---@return lamina.core.Input
@@ -80,14 +83,18 @@ local function decompress(db, path, program)
   error(errors.new(how == "exit" and "invalid" or "io", "%s cannot be decompressed: %s", path, reason))
 end
 
----@param db lamina.core.Db
+---@param file lamina.File
+---@return string label what messages call it
+function files.label(file)
+  return file == "-" and "standard input" or type(file) == "string" and file or "the input"
+end
+
+---@param db lamina.InputTaker
 ---@param file lamina.File
 ---@return lamina.core.Input
 function files.open_input(db, file)
-  if file == "-" then
-    return db:input(io.stdin, "standard input")
-  elseif type(file) ~= "string" then
-    return db:input(file, "the input")
+  if file == "-" or type(file) ~= "string" then
+    return db:input(file == "-" and io.stdin or file --[[@as file*]], files.label(file))
   end
   local _, decompressor = files.kind(file)
   if decompressor then

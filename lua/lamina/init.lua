@@ -1,19 +1,21 @@
 ---Lamina: an embedded store of versioned tables. docs/lua.md is the reference.
+local Connection = require("lamina.connection")
 local Database = require("lamina.database")
-local Holder = require("lamina.holder")
-local background = require("lamina.policy.background")
 local check = require("lamina.check")
 local core = require("lamina.core")
 
----@class lamina.OpenOptions
----@field create? boolean false: a missing database is `not_found`
----@field read_only? boolean
+---@class lamina.AttachOptions
 ---@field sync? boolean false: commits survive a crash of the process, but not a loss of power
 ---@field busy_timeout? number seconds
 ---@field cache_mb? number
 ---@field threads? integer
----@field maintenance_interval? number|false seconds
 ---@field policy_path? string|string[]
+
+---@class lamina.OpenOptions: lamina.AttachOptions
+---@field create? boolean false: a missing database is `not_found`
+---@field read_only? boolean
+---@field maintenance_interval? number|false seconds
+---@field if_held? "wait"|"attach" what to do if another process holds the database
 
 local lamina = {
   version = core.VERSION,
@@ -43,16 +45,18 @@ local function check_interval(value, what)
   return value and math.min(value, PRACTICALLY_UNLIMITED)
 end
 
-local OPEN_FIELDS = {
-  create = check.boolean,
-  read_only = check.boolean,
+local ATTACH_FIELDS = {
   sync = check.boolean,
   busy_timeout = check_amount,
   cache_mb = check_amount,
   threads = check.integer(1, MOST_THREADS),
-  maintenance_interval = check_interval,
   policy_path = check.strings,
+  -- These two let one set of options serve for `open` as well. An attachment has no background work.
+  read_only = check.boolean,
+  maintenance_interval = check_interval,
 }
+
+local OPEN_FIELDS = check.union(ATTACH_FIELDS, { create = check.boolean, if_held = check.one_of("wait", "attach") })
 
 ---Makes each directory absolute, so that the program may change its working directory.
 ---@param lists string[] each of directories that are separated by ":"
@@ -66,37 +70,52 @@ local function resolve_policy_path(lists)
   return directories[1] and table.concat(directories, ":")
 end
 
+---@param checked table<string, any>
+---@return lamina.Settings
+local function settings_from(checked)
+  return {
+    engine = {
+      must_exist = checked.create == false,
+      read_only = checked.read_only,
+      no_sync = checked.sync == false,
+      cache_bytes = checked.cache_mb and math.max(1, math.ceil(checked.cache_mb * BYTES_PER_MB)),
+      threads = checked.threads,
+    },
+    policy_path = resolve_policy_path(checked.policy_path or { os.getenv("LAMINA_POLICY_PATH") }),
+    busy_timeout = checked.busy_timeout or DEFAULT_BUSY_SECONDS,
+    maintenance_interval = checked.maintenance_interval,
+  }
+end
+
 ---Opens the database in the directory `path`, and creates it if it is missing.
 ---@param path string
 ---@param options? lamina.OpenOptions
 ---@return lamina.Database
 function lamina.open(path, options)
   local checked = check.options(options, OPEN_FIELDS, "open")
-  local busy_timeout = checked.busy_timeout or DEFAULT_BUSY_SECONDS
-  -- To the engine a zero asks for the default.
-  local db = core.open(path, {
-    must_exist = checked.create == false,
-    read_only = checked.read_only,
-    no_sync = checked.sync == false,
-    busy_timeout_ms = busy_timeout > 0 and math.ceil(busy_timeout * 1000) or -1,
-    cache_bytes = checked.cache_mb and math.max(1, math.ceil(checked.cache_mb * BYTES_PER_MB)),
-    threads = checked.threads,
-  })
-  local until_ready <close> = Holder.new(db)
-  local connection = {
-    db = db,
-    path = core.absolute_path(path),
-    policy_path = resolve_policy_path(checked.policy_path or { os.getenv("LAMINA_POLICY_PATH") }),
-    busy_timeout = busy_timeout,
-  }
-  if not checked.read_only and checked.maintenance_interval ~= false then
-    connection.background = background.start(db, {
-      interval = checked.maintenance_interval,
-      policy_path = connection.policy_path,
-    })
-  end
-  until_ready:give_away()
-  return Database.new(connection)
+  local open = checked.if_held == "attach" and Connection.open_or_attach or Connection.open
+  return Database.new(open(path, settings_from(checked)))
+end
+
+---Opens a database that another process may hold, now or later. See docs/processes.md.
+---@param path string
+---@param options? lamina.AttachOptions
+---@return lamina.Database
+function lamina.attach(path, options)
+  local checked = check.options(options, ATTACH_FIELDS, "attach")
+  local open = checked.read_only and Connection.open or Connection.attach
+  return Database.new(open(path, settings_from(checked)))
+end
+
+---Starts a segment of rows for a table, which `t:publish` commits. It needs no lock on the database.
+---@param path string
+---@param name string
+---@param options? { job: string?, busy_timeout: number? }
+---@return lamina.Stage
+function lamina.stage(path, name, options)
+  local checked = check.options(options, { job = check.string, busy_timeout = check_amount }, "stage")
+  local Stage = require("lamina.stage")
+  return Stage.new(Connection.attach(path, settings_from(checked)), name, checked.job, true)
 end
 
 return lamina

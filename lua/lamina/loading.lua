@@ -84,15 +84,14 @@ local function mode_of(txn, name, asked)
 end
 
 ---@param checked table<string, any>
----@param file lamina.File
 ---@param mode lamina.core.WriteMode
 ---@return lamina.core.LoadOptions
-local function engine_options(checked, file, mode)
+local function engine_options(checked, mode)
   return {
     mode = mode,
     partition = checked.partition,
     key = checked.key,
-    format = checked.format or files.kind(file),
+    format = checked.format,
     encoding = checked.encoding,
     delimiter = checked.delimiter,
     decimal_mark = checked.decimal,
@@ -110,6 +109,28 @@ local function engine_options(checked, file, mode)
   }
 end
 
+---@param options? lamina.LoadOptions
+---@param last? lamina.CommitOptions
+---@param file? lamina.File whose name gives the default format
+---@return table<string, any> checked
+---@return lamina.core.TxnOptions?
+function loading.check(options, last, file)
+  local checked = check.options(options, LOAD_FIELDS, "load")
+  checked.format = checked.format or (file and files.kind(file))
+  return checked, commit_options.check(last, "load", checked)
+end
+
+---@param txn lamina.core.Txn
+---@param name string
+---@param input lamina.core.Input
+---@param checked table<string, any>
+---@param mode? lamina.core.WriteMode whatever the options and the table say
+---@return integer rows
+function loading.run(txn, name, input, checked, mode)
+  local job <close> = txn:load(name, input, engine_options(checked, mode or mode_of(txn, name, checked.mode)))
+  return files.run(job, checked.progress)
+end
+
 ---@param session lamina.Session
 ---@param name string
 ---@param file lamina.File
@@ -118,15 +139,18 @@ end
 ---@return lamina.Commit?
 function loading.load(session, name, file, options, last)
   check.string(name, "the table's name")
-  files.check(file)
-  local checked = check.options(options, LOAD_FIELDS, "load")
+  local checked, commit = loading.check(options, last, files.check(file))
+  if session.connection.attached and not session.txn then
+    if checked.mode ~= "upsert" and checked.mode ~= "sync" then
+      return require("lamina.attached_load").one(session.connection, name, file, options, last)
+    end
+    session.connection:hold("a load in the mode " .. checked.mode)
+  end
   -- The first attempt opens the file, and later ones share it: a pipe can be read only once.
   local input <close> = Holder.new()
-  return session:write(commit_options.check(last, "load", checked), function(txn)
+  return session:write(commit, function(txn)
     input.handle = input.handle or files.open_input(session.connection.db, file)
-    local settings = engine_options(checked, file, mode_of(txn, name, checked.mode))
-    local job <close> = txn:load(name, input.handle --[[@as lamina.core.Input]], settings)
-    files.run(job, checked.progress)
+    loading.run(txn, name, input.handle --[[@as lamina.core.Input]], checked)
   end)
 end
 

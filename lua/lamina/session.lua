@@ -9,14 +9,6 @@ local FIRST_PAUSE_MICROSECONDS = 100
 local LONGEST_PAUSE_MICROSECONDS = 50000
 local WEAK_KEYS = { __mode = "k" }
 
----What all the sessions of one `lamina.open` share.
----@class lamina.Connection
----@field db lamina.core.Db
----@field path string absolute
----@field policy_path? string
----@field busy_timeout number seconds
----@field background? table
-
 ---@class lamina.Commit
 ---@field version integer
 ---@field time string
@@ -32,6 +24,7 @@ local WEAK_KEYS = { __mode = "k" }
 ---@field pinned? boolean `txn` only reads
 ---@field committed? lamina.Commit
 ---@field drained? table<any, lamina.Session> in `transact`: the attempt that last took rows from an iterator
+---@field lost_race? lamina.Error a conflict before the commit, after which `transact` may try again
 ---@field private failure? any what `commit` raised
 local Session = {}
 Session.__index = Session
@@ -47,6 +40,7 @@ end
 ---@param options? lamina.core.TxnOptions
 ---@return lamina.Session transaction
 function Session:begin(options)
+  self.connection:hold("this write")
   return Session.new(self.connection, self.connection.db:begin(options))
 end
 
@@ -141,9 +135,10 @@ end
 
 ---@param transaction lamina.Session
 ---@param work fun(transaction: lamina.Session)
-local function work_and_commit(transaction, work)
+---@param always? boolean
+local function work_and_commit(transaction, work, always)
   local txn = assert(transaction.txn)
-  if not txn:replays() then
+  if always or not txn:replays() then
     work(transaction)
   end
   if txn:is_open() then
@@ -157,21 +152,22 @@ end
 ---since the first. `work` does not run if the job is done already, and may end the transaction itself.
 ---@param options lamina.core.TxnOptions?
 ---@param work fun(transaction: lamina.Session)
+---@param always? boolean `work` runs even if the job is done
 ---@return lamina.Commit? commit nil if `work` rolled back
-function Session:transact(options, work)
+function Session:transact(options, work, always)
   local pause, deadline = FIRST_PAUSE_MICROSECONDS, nil
   local drained = setmetatable({}, WEAK_KEYS)
   while true do
     local transaction <close> = self:begin(options)
     transaction.drained = drained
-    local ok, problem = pcall(work_and_commit, transaction, work)
+    local ok, problem = pcall(work_and_commit, transaction, work, always)
     if ok and not transaction.failure then
       return transaction.committed
     elseif ok then
       problem = transaction.failure
     end
     -- Only a lost race is worth another try: the conflict of a revert, for one, would come again.
-    if not (rawequal(problem, transaction.failure) and errors.is(problem, "conflict")) then
+    if not (rawequal(problem, transaction.failure or transaction.lost_race) and errors.is(problem, "conflict")) then
       error(problem, 0)
     end
     local now = core.monotonic()
@@ -188,20 +184,21 @@ end
 ---Runs a statement that writes. On a database it is one commit, and may run several times; in a transaction
 ---it runs once, and must leave nothing behind if it fails.
 ---@param options lamina.core.TxnOptions? nil if the caller gave none
----@param statement fun(txn: lamina.core.Txn)
+---@param statement fun(txn: lamina.core.Txn, transaction: lamina.Session)
+---@param always? boolean it runs even if the job is done
 ---@return lamina.Commit? commit nil in a transaction
-function Session:write(options, statement)
+function Session:write(options, statement, always)
   if not self.txn then
     return self:transact(options, function(transaction)
-      statement(transaction.txn)
-    end)
+      statement(transaction.txn, transaction)
+    end, always)
   end
   self:check_writable()
   if options then
     errors.raise("invalid", "in a transaction, message, job and time are options of the transaction")
   end
-  if not self.txn:replays() then
-    statement(self.txn)
+  if always or not self.txn:replays() then
+    statement(self.txn, self)
   end
   return nil
 end

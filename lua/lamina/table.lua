@@ -7,7 +7,9 @@ local definitions = require("lamina.definitions")
 local exporting = require("lamina.exporting")
 local history = require("lamina.history")
 local points = require("lamina.points")
+local publishing = require("lamina.publishing")
 local reads = require("lamina.reads")
+local requests = require("lamina.requests")
 local restoring = require("lamina.restoring")
 local writes = require("lamina.writes")
 
@@ -120,6 +122,18 @@ end
 ---@return lamina.Commit?
 function Table:delete(options, last)
   return writes.delete(self.session, self.id, options, last)
+end
+
+---@param receipts string|string[]
+---@param options? lamina.PublishOptions
+---@param last? lamina.CommitOptions
+---@return lamina.Commit?
+function Table:publish(receipts, options, last)
+  local publication = publishing.check(self.id, receipts, options, last)
+  if self.session.txn then
+    return publishing.publish(self.session, publication)
+  end
+  return requests.call(self.session.connection, "publish", publication)
 end
 
 ---- The definition ------------------------------------------------------------------------------------------
@@ -306,7 +320,8 @@ end
 ---@return integer[] dropped
 function Table:expire(versions)
   self.session:check_unbound("expire")
-  return self.session.connection.db:expire(self.id, check_versions(versions, "versions"))
+  local arguments = { table = self.id, versions = check_versions(versions, "versions") }
+  return requests.call(self.session.connection, "expire", arguments)
 end
 
 ---@return table<string, any>[]

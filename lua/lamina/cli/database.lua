@@ -1,4 +1,5 @@
 ---How a command opens its database. Background work is off, so a command does only what it reports.
+---While another process holds the database, a command attaches to it.
 local lamina = require("lamina")
 
 local database = {}
@@ -14,14 +15,14 @@ end
 ---@param path string
 ---@return lamina.Database
 function database.change(path)
-  return lamina.open(path, { create = false, maintenance_interval = false })
+  return lamina.open(path, { create = false, maintenance_interval = false, if_held = "attach" })
 end
 
 ---For a command that brings data, and so creates the database if it is missing.
 ---@param path string
 ---@return lamina.Database
 function database.create(path)
-  return lamina.open(path, { maintenance_interval = false })
+  return lamina.open(path, { maintenance_interval = false, if_held = "attach" })
 end
 
 return database

@@ -25,7 +25,7 @@ end
 
 ---@param items string[] each `NAME` or `NAME=VALUE`
 ---@return table partition names in its array part, and values by name
-local function as_partition(items)
+function load_options.partition(items)
   local partition = {}
   for _, item in ipairs(items) do
     local name, value = item:match(ASSIGNMENT)
@@ -57,7 +57,8 @@ local FLAGS = {
     choices = { "append", "overwrite", "upsert", "sync" },
   },
   { "key", "The primary key of a new table.", list = "A,B" },
-  { "partition", "Partition columns, with or without values.", list = "P[=V],..", shape = as_partition },
+  { "partition", "Partition columns, with or without values.", list = "P[=V],..",
+    shape = load_options.partition },
   { "evolve", "Add and widen columns to fit the file; sync and overwrite also drop them.", args = 0 },
   { "rename", "Columns that the file calls by a new name.", list = "OLD=NEW,..", shape = as_map },
   { "types", "Types for new columns, instead of the inferred ones.", list = "A=TYPE,..", shape = as_map },
@@ -81,13 +82,15 @@ local FLAGS = {
 }
 
 ---@param parser table
-function load_options.declare(parser)
+---@param left_out? table<string, boolean> options that the command does not have
+function load_options.declare(parser, left_out)
   for _, flag in ipairs(FLAGS) do
     local name, description = flag[1], flag[2]
     local spelling = "--" .. name:gsub("_", "-")
-    if flag.list then
+    local wanted = not (left_out and left_out[name])
+    if wanted and flag.list then
       arguments.list_option(parser, spelling, flag.list, description)
-    else
+    elseif wanted then
       -- The library's messages spell an option with underscores, so that works as well.
       parser:option(spelling, description)(flag):hidden_name(name:find("_") and "--" .. name or "")
     end

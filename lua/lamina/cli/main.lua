@@ -24,6 +24,10 @@ local COMMANDS = {
   "clean",
   "compact",
   "check",
+  "backup",
+  "stage",
+  "publish",
+  "discard",
   "run",
 }
 

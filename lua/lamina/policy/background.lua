@@ -18,11 +18,6 @@ function Background.start(db, options)
   return setmetatable({ thread = thread }, Background)
 end
 
----Gives up this share of the thread. The last one waits for the thread to end.
-function Background:stop()
-  self.thread:close()
-end
-
 ---@return string[] messages of what failed in the last round
 function Background:errors()
   local messages = {}

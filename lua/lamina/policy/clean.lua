@@ -32,6 +32,9 @@ local clean = {}
 ---@field roll_back integer[]
 ---@field merges integer[][]
 
+---@alias lamina.policy.Drops table<integer, integer[]> the versions to drop, by table id
+---@alias lamina.policy.Readers table<integer, table<integer, integer>> by table id, and then by version
+
 ---@type lamina.Checker
 local function check_policy(value, what)
   if type(value) ~= "function" and not sources.is_name(value) then
@@ -85,15 +88,22 @@ local function choose_tables(txn, name)
   return chosen
 end
 
+---@param options lamina.CleanOptions
+---@return integer time that the policies see
+local function time_of(options)
+  return options.now ~= nil and core.parse_time(options.now) or core.now()
+end
+
 ---The transaction ends here, so that it holds nothing back when the plans are carried out.
 ---@param db lamina.core.Db
 ---@param policy_path string?
 ---@param options lamina.CleanOptions
+---@param drops? lamina.policy.Drops
 ---@return lamina.policy.Plan[]
-local function make_plans(db, policy_path, options)
+local function make_plans(db, policy_path, options, drops)
   local override = find_override(policy_path, options)
   local txn <close> = db:begin_read()
-  local now = options.now ~= nil and core.parse_time(options.now) or core.now()
+  local now = time_of(options)
   local plans = {}
   for index, entry in ipairs(choose_tables(txn, options.table)) do
     local versions <close> = Versions.new(txn, entry.id)
@@ -101,7 +111,8 @@ local function make_plans(db, policy_path, options)
     plans[index] = {
       entry = entry,
       versions = versions,
-      drop = retention.decide(policy_path, txn, versions, host.context(entry, now), override),
+      drop = drops and (drops[entry.id] or {})
+        or retention.decide(policy_path, txn, versions, host.context(entry, now), override),
       roll_back = failed_writes.decide(policy_path, txn, entry, "clean", now) or {},
       merges = compaction.decide(policy_path, txn, entry, now),
     }
@@ -134,15 +145,56 @@ local function add(by_name, name, items)
   by_name[name] = table.move(items, 1, #items, #list + 1, list)
 end
 
+---@param options any
+---@return lamina.CleanOptions
+function clean.check(options)
+  return check.options(options, OPTIONS, "clean")
+end
+
+---@param db lamina.core.Db
+---@param name string?
+---@return lamina.policy.Readers
+function clean.count_readers(db, name)
+  core.background.await_round(db)
+  local txn <close> = db:begin_read()
+  local readers = {}
+  for _, entry in ipairs(choose_tables(txn, name)) do
+    local history <close> = txn:history(entry.id)
+    readers[entry.id] = {}
+    for commit in history.next, history do
+      readers[entry.id][commit.version] = commit.readers > 0 and commit.readers or nil
+    end
+  end
+  return readers
+end
+
+---Asks only the retention policies, for a process that does not hold the database.
+---@param db lamina.core.Db
+---@param policy_path string?
+---@param options lamina.CleanOptions
+---@param readers lamina.policy.Readers as the holder counts them
+---@return lamina.policy.Drops
+function clean.choose_drops(db, policy_path, options, readers)
+  local override = find_override(policy_path, options)
+  local txn <close> = db:begin_read()
+  local now, drops = time_of(options), {}
+  for _, entry in ipairs(choose_tables(txn, options.table)) do
+    local versions <close> = Versions.new(txn, entry.id, readers[entry.id])
+    drops[entry.id] = retention.decide(policy_path, txn, versions, host.context(entry, now), override)
+  end
+  return drops
+end
+
 ---@param db lamina.core.Db
 ---@param policy_path string?
 ---@param options? lamina.CleanOptions
+---@param drops? lamina.policy.Drops instead of asking the retention policies
 ---@return lamina.Cleaning
-function clean.run(db, policy_path, options)
-  options = check.options(options, OPTIONS, "clean")
+function clean.run(db, policy_path, options, drops)
+  options = clean.check(options)
   -- A round that began before the last commit is a reader of an old version, which would then stay.
   core.background.await_round(db)
-  local plans = make_plans(db, policy_path, options)
+  local plans = make_plans(db, policy_path, options, drops)
 
   local result = { dropped = {}, rolled_back = roll_back(db, plans, options.dry_run) }
   result.kept = options.explain and {} or nil

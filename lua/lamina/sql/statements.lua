@@ -2,13 +2,13 @@
 local Result = require("lamina.sql.result")
 local Select = require("lamina.sql.select")
 local check = require("lamina.check")
-local clean = require("lamina.policy.clean")
+local cleaning = require("lamina.cleaning")
 local constants = require("lamina.sql.constants")
 local core = require("lamina.core")
-local definitions = require("lamina.definitions")
 local errors = require("lamina.errors")
 local nodes = require("lamina.sql.nodes")
 local reports = require("lamina.sql.reports")
+local requests = require("lamina.requests")
 local restoring = require("lamina.restoring")
 local sources = require("lamina.sql.sources")
 local tables = require("lamina.sql.tables")
@@ -78,9 +78,8 @@ end
 
 function statements.vacuum(call, statement)
   call.session:check_unbound("VACUUM")
-  local connection = call.session.connection
   local options = { table = statement.table, dry_run = statement.dry_run }
-  local dropped, rows = clean.run(connection.db, connection.policy_path, options).dropped, {}
+  local dropped, rows = cleaning.run(call.session.connection, options).dropped, {}
   for _, name in ipairs(check.keys(dropped, "tables")) do
     for _, version in ipairs(dropped[name]) do
       rows[#rows + 1] = { table = name, version = version }
@@ -91,11 +90,7 @@ end
 
 function statements.optimize(call, statement)
   call.session:check_unbound("OPTIMIZE")
-  local db = call.session.connection.db
-  local txn <close> = db:begin_read()
-  local id = definitions.find(txn, statement.table)
-  txn:close() -- Or it would hold back the space.
-  db:compact(id)
+  requests.call(call.session.connection, "compact", { table = statement.table })
 end
 
 function statements.begin(call)

@@ -3,11 +3,8 @@ local commits = require("lamina.cli.commits")
 local database = require("lamina.cli.database")
 local failure = require("lamina.cli.failure")
 local load_options = require("lamina.cli.load_options")
+local loads = require("lamina.cli.loads")
 local new_progress = require("lamina.cli.progress")
-local words = require("lamina.cli.words")
-
-local STANDARD_INPUT = "-"
-local ENOENT = 2
 
 ---@param parser table
 local function declare(parser)
@@ -19,37 +16,6 @@ local function declare(parser)
   parser:flag("--no-progress", "Show no progress, even on a terminal.")
 end
 
----Finds a mistyped name before a database is created, or an earlier file is loaded.
----@param files string[]
-local function check_files(files)
-  local reads_input = false
-  for _, path in ipairs(files) do
-    if path ~= STANDARD_INPUT then
-      -- Renaming a file to itself only looks it up. Opening it would disturb the writer of a named pipe.
-      local _, reason, number = os.rename(path, path)
-      if number == ENOENT then
-        failure.raise("not_found", "cannot read %s: %s", path, reason)
-      end
-    elseif reads_input then
-      failure.raise("usage", "standard input can only be loaded once")
-    else
-      reads_input = true
-    end
-  end
-end
-
----@param path string
----@param state lamina.Progress
----@return string
-local function describe(path, state)
-  local name = path == STANDARD_INPUT and "standard input" or path:match("[^/]*$")
-  local percent = 100 * state.bytes // math.max(state.total_bytes, 1)
-  if state.inferring then
-    return ("finding the types of %s: %d%%"):format(name, percent)
-  end
-  return ("loading %s: %d%%, %s"):format(name, percent, words.count(state.rows, "row"))
-end
-
 ---@param target lamina.Database|lamina.Transaction
 ---@param args table
 ---@param path string
@@ -57,12 +23,7 @@ end
 ---@return lamina.Commit? commit none in a transaction
 local function load_file(target, args, path, options)
   local progress <close> = new_progress()
-  if not args.no_progress then
-    progress:show("reading " .. (path == STANDARD_INPUT and "standard input" or path))
-    options.progress = function(state)
-      progress:update(describe(path, state))
-    end
-  end
+  options.progress = not args.no_progress and loads.reporter(progress, path) or nil
   return target:load(args.table, path, options)
 end
 
@@ -110,6 +71,13 @@ local function load_together(db, args, options)
   if overwrites and options.partition and #options.partition > 0 then
     failure.raise("usage", "to overwrite from several files, give each column of --partition a value")
   end
+  if db:is_attached() and options.mode ~= "upsert" then
+    local commit = require("lamina.attached_load")
+      .several(db.session.connection, args.table, args.files, options, arguments.commit_options(args))
+    if commit then
+      return commit
+    end
+  end
   local tx <close> = db:begin(arguments.commit_options(args))
   for _, path in ipairs(args.files) do
     load_file(tx, args, path, options)
@@ -122,7 +90,7 @@ end
 ---@param args table
 local function run(args)
   local options = load_options.from(args)
-  check_files(args.files)
+  loads.check_files(args.files)
   local db <close> = database.create(args.database)
   local function report(commit)
     commits.print(args.json and "json" or "text", commit)

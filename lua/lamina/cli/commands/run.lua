@@ -35,7 +35,7 @@ local function run(args)
   end
   local source = debug.getinfo(script, "S").source
 
-  local db <close> = lamina.open(args.database)
+  local db <close> = lamina.open(args.database, { if_held = "attach" })
   _G.db = db
   _G.arg = { [0] = args.script, table.unpack(args.arguments) }
   local succeeded, problem = xpcall(script, function(raised)

@@ -1,0 +1,28 @@
+local database = require("lamina.cli.database")
+local new_progress = require("lamina.cli.progress")
+local output = require("lamina.cli.output")
+local terminal = require("lamina.cli.terminal")
+
+---@param parser table
+local function declare(parser)
+  parser:argument("DEST", "A directory that is missing or empty."):target("destination")
+end
+
+---@param args table
+local function run(args)
+  local db <close> = database.change(args.database)
+  local progress <close> = new_progress()
+  progress:show("backing up " .. args.database)
+  db:backup(args.destination)
+  progress:clear()
+  output.line("backed up to " .. terminal.escape(args.destination))
+end
+
+---@type lamina.cli.Command
+return {
+  summary = "Copy the database, with all its history, while writers go on.",
+  description = "Copies the database as of one commit. The copy is a database like any other.",
+  examples = { "lamina backup shop.db shop-monday.db" },
+  declare = declare,
+  run = run,
+}
