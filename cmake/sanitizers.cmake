@@ -2,6 +2,7 @@
 if(LAMINA_SANITIZER STREQUAL "address")
   set(sanitizer_flags -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
   set(sanitizer_runtime libasan.so)
+  add_compile_definitions(LAMINA_FAULT_POINTS) # See engine/base/fault.h.
 elseif(LAMINA_SANITIZER STREQUAL "thread")
   set(sanitizer_flags -fsanitize=thread)
   set(sanitizer_runtime libtsan.so)

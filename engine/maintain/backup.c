@@ -1,6 +1,7 @@
 /* Writers wait only for the checkpoint, not for the copy. */
 #include "store/backup.h"
 
+#include "base/fault.h"
 #include "txn/engine.h"
 
 #include <inttypes.h>
@@ -22,7 +23,8 @@ lamina_code lamina_backup(lamina_db *db, const char *path, lamina_status *status
     pthread_mutex_lock(&engine->commit_lock);
     bool ok = lm_store_checkpoint(engine->catalog.home.store, checkpoint.text, status);
     pthread_mutex_unlock(&engine->commit_lock);
-    ok = ok && lm_backup_write(checkpoint.text, path, status);
+    ok = ok && lm_fault_point("backup.checkpointed") && lm_backup_write(checkpoint.text, path, status) &&
+         lm_fault_point("backup.completed");
     lm_remove_tree(checkpoint.text);
     return lm_result(ok, status);
 }

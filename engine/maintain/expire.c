@@ -1,5 +1,6 @@
 /* Dropping versions. It only records them as expired; merges free their rows. The decision is made under
  * the lock that pins and tags take, so a version is either held or dropped, never both. */
+#include "base/fault.h"
 #include "store/signals.h"
 #include "txn/attachment.h"
 
@@ -100,11 +101,12 @@ static bool drop(lm_engine *engine, lm_table *table, lm_spans *spans, bool dry_r
     bool writes = ok && !dry_run && spans->count > 0;
     if (writes) ok = mark_expired(table, spans, &batch, status);
     lm_catalog_unlock(catalog);
+    if (writes) lm_fault_point("clean.chosen");
     ok = ok && lm_store_write(catalog->home.store, &batch, status);
     pthread_mutex_unlock(&engine->commit_lock);
     lm_batch_free(&batch);
     free(held.items);
-    return ok && (!writes || lm_engine_sync(engine, status));
+    return ok && (!writes || (lm_fault_point("clean.expired") && lm_engine_sync(engine, status)));
 }
 
 static bool expire(lm_engine *engine, lamina_table_id table, uint64_t *versions, size_t *count, bool dry_run,

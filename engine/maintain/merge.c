@@ -1,5 +1,6 @@
 #include "maintain/merge.h"
 
+#include "base/fault.h"
 #include "table/rewrite.h"
 
 #include <inttypes.h>
@@ -68,7 +69,8 @@ bool lm_swap(const lm_merger *merger, uint64_t generation, const lm_view *retire
     }
     pthread_mutex_unlock(&merger->engine->commit_lock);
 
-    ok = ok && lm_store_sync(catalog->home.store, status);
+    ok = ok && lm_fault_point("merge.swapped") && lm_store_sync(catalog->home.store, status) &&
+         lm_fault_point("merge.synced");
     if (ok) lm_view_set_pending(retired, true);
     lm_view_release(view);
     lm_view_release(present.view);
@@ -88,8 +90,9 @@ bool lm_merge(const lm_merger *merger, const lm_generation *generation, const lm
     lm_view *input = NULL;
     lm_view *output = NULL;
     bool ok = seal(merger, generation->start, sources, count, &input, status) &&
+              lm_fault_point("merge.sealed") &&
               lm_table_retention(catalog, merger->table, &retention, status) &&
-              lm_rewrite(&plan, input, &output, status) &&
+              lm_rewrite(&plan, input, &output, status) && lm_fault_point("merge.rewritten") &&
               lm_swap(merger, generation->start, input, output, status);
     if (ok) atomic_fetch_add(&merger->engine->merges, 1);
     lm_view_release(input);

@@ -1,5 +1,6 @@
 /* Freeing the space of dropped versions: whole generations, then the rows that nobody needs, then the
  * records of the commits. table/spans.h draws the rule. */
+#include "base/fault.h"
 #include "maintain/merge.h"
 #include "table/events.h"
 
@@ -133,7 +134,7 @@ static bool reclaim_generation(const reclaim *self, const lm_generation *generat
     }
     return (generation->view->count == 0 ||
             lm_swap(&self->merger, generation->start, generation->view, lm_view_empty(), status)) &&
-           unlist_generation(self, generation->start, status);
+           lm_fault_point("clean.emptied") && unlist_generation(self, generation->start, status);
 }
 
 static bool reclaim_rows(const reclaim *self, uint64_t from, lamina_status *status) {
@@ -210,7 +211,8 @@ static bool run(reclaim *self, lamina_status *status) {
     bool all = self->effort == LAMINA_RECLAIM_ALL;
     if (due == UINT64_MAX && !all) return true;
     bool ok = lm_table_retention(catalog, self->merger.table, &self->retention, status) &&
-              reclaim_rows(self, all ? 0 : due, status) && sweep_history(self, due, status);
+              reclaim_rows(self, all ? 0 : due, status) && lm_fault_point("clean.reclaimed") &&
+              sweep_history(self, due, status) && lm_fault_point("clean.swept");
     uint64_t oldest_writer = self->retention.oldest_writer;
     if (!ok) {
         note_due(&self->merger, due, false);

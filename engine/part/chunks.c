@@ -1,5 +1,7 @@
 #include "part/chunks.h"
 
+#include "base/fault.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/random.h>
@@ -45,6 +47,7 @@ bool lm_chunks_delete(const lm_home *home, const lm_chunks *chunks, lamina_statu
         !lm_store_delete_files(home->store, LM_KEY(LM_KEY_CHUNK, chunks->id), status)) {
         return false;
     }
+    lm_fault_point("part.deleting");
     lm_batch batch = {0};
     for (uint64_t ordinal = 0; chunks->space == LM_RECORDS && ordinal < chunks->count; ordinal++) {
         lm_batch_delete(&batch, LM_KEY(LM_KEY_CHUNK, chunks->id, ordinal));
@@ -118,7 +121,8 @@ static bool ingest(const lm_home *home, const lm_chunks *chunks, const char *pat
     bool ok = lm_store_write(home->store, &batch, status) && lm_store_sync(home->store, status);
     lm_batch_free(&batch);
     if (!ok) return false;
-    if (lm_store_ingest(home->store, path, status)) return true;
+    lm_fault_point("part.pending");
+    if (lm_store_ingest(home->store, path, status)) return lm_fault_point("part.ingested");
     lamina_status ignored;
     lm_chunks_delete(home, chunks, &ignored);
     return false;
@@ -137,6 +141,7 @@ bool lm_chunks_adopt(const lm_home *home, const lm_chunks *chunks, const char *p
     if (pending)
         return lm_fail(status, LAMINA_CONFLICT, "a transaction that took it in before is still being read");
     if (link(path, second.text) != 0) return lm_fail_errno(status, "cannot link '%s'", path);
+    lm_fault_point("publish.linked");
     ok = ingest(home, chunks, second.text, status);
     unlink(second.text);
     return ok;
@@ -149,7 +154,7 @@ static bool store_records(const lm_chunk_sink *sink, lamina_status *status) {
     for (uint64_t ordinal = 0; ordinal < sink->chunks.count; ordinal++) {
         lm_batch_put_bytes(&batch, LM_KEY(LM_KEY_CHUNK, sink->chunks.id, ordinal), lm_take_sized(&held));
     }
-    bool ok = lm_store_write(sink->home->store, &batch, status);
+    bool ok = lm_store_write(sink->home->store, &batch, status) && lm_fault_point("part.recorded");
     lm_batch_free(&batch);
     return ok;
 }
@@ -158,6 +163,7 @@ bool lm_sink_store(lm_chunk_sink *sink, lamina_status *status) {
     lm_path path;
     if (sink->file == NULL) return store_records(sink, status);
     if (!lm_file_writer_finish(sink->file, status)) return false;
+    lm_fault_point("part.written");
     return sink->segment != NULL || (private_path(sink->home, sink->chunks.id, &path, status) &&
                                      ingest(sink->home, &sink->chunks, path.text, status));
 }

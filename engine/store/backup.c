@@ -1,6 +1,7 @@
 /* Copying a store into a new database directory. */
 #include "store/backup.h"
 
+#include "base/fault.h"
 #include "store/rocks.h"
 
 #include <dirent.h>
@@ -30,7 +31,8 @@ static bool copy_files(const char *from, const char *to, lamina_status *status) 
         lm_path copy;
         ok = entry->d_name[0] == '.' ||
              (lm_path_join(&source, from, entry->d_name, status) &&
-              lm_path_join(&copy, to, entry->d_name, status) && lm_copy_file(source.text, copy.text, status));
+              lm_path_join(&copy, to, entry->d_name, status) &&
+              lm_copy_file(source.text, copy.text, status) && lm_fault_point("backup.copying"));
     }
     closedir(listing);
     return ok && lm_sync_path(to, status);
@@ -59,7 +61,7 @@ bool lm_backup_write(const char *checkpoint, const char *path, lamina_status *st
     if (mkdir(store.text, 0777) != 0) return lm_fail_errno(status, "cannot make '%s'", store.text);
     if (copy_files(checkpoint, store.text, status) &&
         (mkdir(staging.text, 0777) == 0 || lm_fail_errno(status, "cannot make '%s'", staging.text)) &&
-        lm_directory_complete(path, status)) {
+        lm_fault_point("backup.copied") && lm_directory_complete(path, status)) {
         return true;
     }
     lm_path format;

@@ -1,5 +1,6 @@
 #include "store/directory.h"
 
+#include "base/fault.h"
 #include "store/rocks.h"
 #include "store/signals.h"
 
@@ -165,7 +166,8 @@ bool lm_directory_hold(lm_directory *directory, lm_store **store, lamina_status 
               lm_signals_open(root, false, &directory->signals_fd, status);
     const lm_rocks_plan plan = {
         .path = directory->store.text, .create = format == UNFINISHED, .signals_fd = directory->signals_fd};
-    ok = ok && lm_rocks_open(&plan, store, status) && (!plan.create || lm_directory_complete(root, status));
+    ok = ok && lm_fault_point("open.locked") && lm_rocks_open(&plan, store, status) &&
+         lm_fault_point("open.recovered") && (!plan.create || lm_directory_complete(root, status));
     if (ok) return true;
     lm_store_close(*store);
     *store = NULL;

@@ -10,6 +10,7 @@
 #include "txn/commit.h"
 
 #include "base/clock.h"
+#include "base/fault.h"
 #include "txn/conflicts.h"
 #include "txn/publication.h"
 
@@ -192,10 +193,12 @@ static bool write_locked(commit *self, lamina_status *status) {
     lm_moment tip = lm_catalog_tip(catalog);
     self->info = (lamina_commit_info){.version = tip.version, .time = tip.time};
     if (!plan(self, status) || (self->count > 0 && !stage(self, tip, status))) return false;
+    lm_fault_point("commit.checked");
     if (!record_jobs(self, status) || !lm_writer_claim(txn->engine, &txn->writer, status) ||
         !lm_store_write(catalog->home.store, &self->batch, status)) {
         return false;
     }
+    lm_fault_point("commit.written");
     if (self->count > 0) show(self);
     return true;
 }
@@ -213,7 +216,7 @@ static bool write_and_sync(lamina_txn *txn, lamina_commit_info *info, lamina_sta
     *info = lamina_txn_replays(txn) ? txn->first_commit : self.info;
     bool only_a_job = !info->changed && (info->replayed || happens_once(txn));
     return ok && (!only_a_job || lm_engine_sync(engine, status)) &&
-           lm_engine_make_visible(engine, info->version, status);
+           lm_engine_make_visible(engine, info->version, status) && lm_fault_point("commit.synced");
 }
 
 static bool run(lamina_txn *txn, lamina_commit_info *info, lamina_status *status) {

@@ -1,6 +1,7 @@
 /* Taking staged segments into a write. Each is linked into the store as a pending part of the transaction,
  * and keeps its staged name until the commit is durable; so after a failure or a crash it can be published
  * again, and after a commit its record says that it must not be. */
+#include "base/fault.h"
 #include "store/signals.h"
 #include "txn/segment.h"
 #include "txn/write.h"
@@ -128,6 +129,7 @@ static bool take_part(publisher *self, lm_segment *segment, const char *path, la
         !lm_chunks_adopt(home, &segment->chunks, path, status)) {
         return false;
     }
+    lm_fault_point("publish.adopted");
     return lm_write_adopt(self->write, &descriptor, status);
 }
 
@@ -157,7 +159,7 @@ static bool publish(publisher *self, lamina_status *status) {
     if (self->count == 0) return lm_fail(status, LAMINA_INVALID, "there is no receipt to publish");
     bool ok = LM_NEW(self->names, self->count, status);
     for (size_t i = 0; ok && i < self->count; i++) ok = claim(self, i, status);
-    ok = ok && look_for_replay(self, status);
+    ok = ok && lm_fault_point("publish.claimed") && look_for_replay(self, status);
     for (size_t i = 0; ok && !lamina_txn_replays(self->txn) && i < self->count; i++)
         ok = take_segment(self, i, status);
     return ok;

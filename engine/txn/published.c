@@ -1,5 +1,6 @@
 #include "txn/published.h"
 
+#include "base/fault.h"
 #include "table/names.h"
 #include "txn/attachment.h"
 
@@ -23,6 +24,7 @@ void lm_published_put(lm_batch *batch, const lm_published *segment, const lamina
 void lm_published_remove_files(const lm_directory *directory, const lm_published *segment) {
     lm_segment_paths paths;
     lamina_status ignored;
+    lm_fault_point("publish.committed");
     if (lm_segment_locate(directory, segment->name, &paths, &ignored)) lm_segment_remove(&paths);
 }
 

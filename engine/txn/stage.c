@@ -1,5 +1,6 @@
 /* Writing a segment. Its rows get provisional numbers, and it needs nothing of the holder. */
 #include "base/clock.h"
+#include "base/fault.h"
 #include "store/process.h"
 #include "store/signals.h"
 #include "txn/attachment.h"
@@ -32,6 +33,7 @@ static bool make_note(lamina_stage *stage, lamina_status *status) {
     }
     stage->note_fd = open(stage->paths.note.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (stage->note_fd < 0) return lm_fail_errno(status, "cannot create '%s'", stage->paths.note.text);
+    lm_fault_point("stage.created");
     return lm_segment_write(stage->note_fd, stage->name, &stage->segment, status);
 }
 
@@ -49,7 +51,7 @@ static bool start(lamina_stage *stage, const char *job, lamina_status *status) {
                                       .version = LM_PROVISIONAL,
                                       .only_appends = true};
     txn->staging = &stage->staging;
-    return make_note(stage, status) &&
+    return make_note(stage, status) && lm_fault_point("stage.started") &&
            lm_delta_start_part(&stage->staging.delta, stage->paths.part.text, stage->name.id, status);
 }
 
@@ -105,11 +107,12 @@ static bool finish(lamina_stage *stage, lamina_status *status) {
     segment->finished = true;
     bool ok =
         lm_delta_finish_file(&stage->staging.delta, &segment->chunks, status) &&
+        lm_fault_point("stage.written") &&
         (segment->chunks.count == 0 ||
          lm_file_checksum(stage->paths.part.text, &segment->checksum, status)) &&
-        lm_segment_write(stage->note_fd, stage->name, segment, status) &&
+        lm_segment_write(stage->note_fd, stage->name, segment, status) && lm_fault_point("stage.noted") &&
         (fsync(stage->note_fd) == 0 || lm_fail_errno(status, "cannot sync '%s'", stage->paths.note.text)) &&
-        lm_sync_path(stage->txn->engine->directory.staging.text, status);
+        lm_sync_path(stage->txn->engine->directory.staging.text, status) && lm_fault_point("stage.synced");
     /* A rollback meanwhile is the cause of whatever else went wrong. */
     return check_not_rolled_back(stage, status) && ok;
 }
