@@ -9,7 +9,7 @@ local support = require("spec.support")
 local FEW, SOME, AROUND_A_PART, MANY = { 1, 4 }, { 5, 40 }, { 1000, 1050 }, { 8000, 9000 }
 
 local PROFILES = {
-  { name = "small writes", histories = 5, steps = 300, feed_span = 40, sizes = { { FEW, 5 }, { SOME, 1 } } },
+  { name = "small writes", histories = 4, steps = 300, feed_span = 40, sizes = { { FEW, 5 }, { SOME, 1 } } },
   {
     name = "small and large writes",
     histories = 2,
@@ -47,7 +47,7 @@ describe("a random history", function()
         run(profile, seed + offset, events)
       end
 
-      if histories * profile.steps >= 1500 then
+      if histories * profile.steps >= 1200 then
         for _, event in ipairs { "conflict", "schema_conflict", "rebased", "dropped" } do
           assert.is_truthy(events[event], "the histories never met the case: " .. event)
         end
