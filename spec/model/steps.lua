@@ -36,7 +36,9 @@ function steps.transaction_statement(history)
   local draft = transaction.drafts[model] or oracle.draft(oracle.at(model, transaction.version))
   transaction.drafts[model] = draft
   history.subject = transaction.name .. "." .. model.name
-  random_statement(history, model, draft, transaction.handle)
+  for _ = 1, chance(0.1) and 10 or 1 do -- A long run makes the transaction merge its own writes.
+    random_statement(history, model, draft, transaction.handle)
+  end
   compare.state(transaction.handle:table(model.name), model, draft)
 end
 

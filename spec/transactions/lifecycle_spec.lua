@@ -120,6 +120,19 @@ describe("a transaction", function()
     assert.are.same({ { n = 4999 } }, t:aggregate { select = { n = "sum(n)" } })
   end)
 
+  it("commits after it has updated a row of its own and gone on to write thousands more", function()
+    local t = scratch:counters("t", 0)
+    db:transaction(function(tx)
+      local mine = tx:table("t")
+      mine:insert(rows(1, 2))
+      increment(mine, 1)
+      for first = 3, 6000, 500 do
+        mine:insert(rows(first, 500))
+      end
+    end)
+    assert.are.same({ 6002, 1, 0 }, { t:count(), t:get(1).n, t:get(2).n })
+  end)
+
   for _, statement_size in ipairs { 500, 20000 } do
     it(("spills to disk as it grows by %d rows at a time, until it ends"):format(statement_size), function()
       local t = scratch:create("t", { "id int", "body binary" }, { key = { "id" } })
