@@ -36,10 +36,15 @@ void lm_cache_free(lm_cache *cache) {
     free(cache);
 }
 
+/* Items that follow one another have neighbouring buckets. */
+static lm_cached **bucket_of(const lm_cache *cache, lm_cache_key key) {
+    uint64_t hash = lm_hash_integer((uintptr_t)key.owner ^ key.variant) + key.item;
+    return &cache->buckets[hash & (cache->bucket_count - 1)];
+}
+
 /* The link that points at the key's entry, or the empty link at the end of its bucket. */
 static lm_cached **link_to(const lm_cache *cache, lm_cache_key key) {
-    uint64_t hash = lm_hash_integer(lm_hash_integer((uintptr_t)key.owner ^ key.variant) + key.item);
-    lm_cached **link = &cache->buckets[hash & (cache->bucket_count - 1)];
+    lm_cached **link = bucket_of(cache, key);
     while (*link != NULL && memcmp(&(*link)->key, &key, sizeof key) != 0) link = &(*link)->next_in_bucket;
     return link;
 }
@@ -119,6 +124,23 @@ lm_cached *lm_cache_find(lm_cache *cache, lm_cache_key key) {
     }
     pthread_mutex_unlock(&cache->lock);
     return entry;
+}
+
+void lm_cache_find_run(lm_cache *cache, lm_cache_key first, size_t count, lm_cached **found) {
+    lm_cache_key key = first;
+    pthread_mutex_lock(&cache->lock);
+    for (key.item = first.item; key.item < first.item + count; key.item++)
+        __builtin_prefetch(*bucket_of(cache, key));
+    for (size_t i = 0; i < count; i++) {
+        key.item = first.item + i;
+        found[i] = *link_to(cache, key);
+        if (found[i] == NULL) continue; /* Whoever then looks for it alone counts the miss. */
+        __builtin_prefetch(found[i]->data);
+        lm_reference(&found[i]->references);
+        found[i]->used_lately = true;
+        cache->hits++;
+    }
+    pthread_mutex_unlock(&cache->lock);
 }
 
 bool lm_cache_insert(lm_cache *cache, lm_cache_key key, void *data, size_t bytes, lm_cached **cached,

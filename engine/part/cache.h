@@ -39,6 +39,10 @@ void lm_cache_free(lm_cache *cache); /* After all owners have been forgotten. Ac
 /* NULL if it is not there. */
 lm_cached *lm_cache_find(lm_cache *cache, lm_cache_key key);
 
+/* The same for up to LM_CACHE_RUN keys whose items follow one another, at less cost than one by one. */
+enum { LM_CACHE_RUN = 32 };
+void lm_cache_find_run(lm_cache *cache, lm_cache_key first, size_t count, lm_cached **found);
+
 /* Takes over `data`, one allocation of `bytes`, even if it fails. */
 bool lm_cache_insert(lm_cache *cache, lm_cache_key key, void *data, size_t bytes, lm_cached **cached,
                      lamina_status *status);

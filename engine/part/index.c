@@ -72,12 +72,9 @@ static bool filter_admits(lm_part *part, const lm_index_block *run, lm_bytes key
     return true;
 }
 
-static lm_step search_run(run_reader *reader, const lm_index_block *run, lm_bytes key,
-                          lamina_status *status) {
-    bool admits = false;
-    if (!filter_admits(reader->part, run, key, &admits, status)) return LM_FAILED;
-    if (!admits) return LM_CONTINUE;
-    if (!load_run(reader, run, status)) return LM_FAILED;
+/* The first entry that is not below the key, which lies within the run's bounds. */
+static uint32_t seek_entry(const run_reader *reader, const lm_index_block *run, lm_bytes key) {
+    if (!run->has_filter) return (uint32_t)(lm_bytes_head(key) - lm_bytes_head(run->first_key));
     uint32_t low = 0;
     for (uint32_t high = run->rows; low < high;) {
         uint32_t middle = (low + high) / 2;
@@ -87,9 +84,19 @@ static lm_step search_run(run_reader *reader, const lm_index_block *run, lm_byte
             high = middle;
         }
     }
+    return low;
+}
+
+static lm_step search_run(run_reader *reader, const lm_index_block *run, lm_bytes key,
+                          lamina_status *status) {
+    bool admits = false;
+    if (!filter_admits(reader->part, run, key, &admits, status)) return LM_FAILED;
+    if (!admits) return LM_CONTINUE;
+    if (!load_run(reader, run, status)) return LM_FAILED;
     lm_step step = LM_CONTINUE;
-    for (; step == LM_CONTINUE && low < run->rows && compare_entry(reader, low, key) == 0; low++) {
-        step = visit_entry(reader, low, key, status);
+    for (uint32_t entry = seek_entry(reader, run, key);
+         step == LM_CONTINUE && entry < run->rows && compare_entry(reader, entry, key) == 0; entry++) {
+        step = visit_entry(reader, entry, key, status);
     }
     return step;
 }

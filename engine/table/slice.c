@@ -119,7 +119,7 @@ static bool load_column(lm_slice *slice, size_t index, lamina_status *status) {
     if (lm_layout_has(lm_slice_layout(slice, 0), declared->id, index, &stored_at)) {
         if (!fetch_chunk(slice, column, stored_at, &slot->cached, status)) return false;
         slot->vector = lm_cached_vector(slot->cached);
-        __builtin_prefetch(slot->vector);
+
     } else {
         if (!lm_vector_constant(declared->type, &declared->default_value, slice->count, &slot->built,
                                 status)) {
@@ -147,9 +147,34 @@ bool lm_slice_decode(lm_slice *slice, size_t column, uint32_t row, lamina_value 
     return true;
 }
 
+/* Fills the empty slots that the cache can, in a block that is stored under the schema's own columns. */
+static void take_cached_columns(lm_slice *slice) {
+    size_t width = slice->schema->width;
+    for (size_t first = 0; first < width; first += LM_CACHE_RUN) {
+        lm_cached *found[LM_CACHE_RUN];
+        size_t count = width - first < LM_CACHE_RUN ? width - first : LM_CACHE_RUN;
+        uint64_t ordinal = slice->block->first_chunk + LM_FIRST_COLUMN_CHUNK + first;
+        lm_cache_find_run(slice->home->cache, lm_part_cache_key(slice->source.part, ordinal, LM_AS_STORED, 0),
+                          count, found);
+        for (size_t i = 0; i < count; i++) {
+            lm_slot *slot = &slice->slots[first + i];
+            if (found[i] == NULL || slot->vector != NULL) {
+                lm_cache_release(found[i]);
+                continue;
+            }
+            slot->cached = found[i];
+            slot->vector = lm_cached_vector(found[i]);
+        }
+    }
+}
+
 /* A row's values lie in as many cache lines as there are columns. Asked for together, they arrive together.
  */
 static bool prefetch_row(lm_slice *slice, uint32_t row, lamina_status *status) {
+    if (slice->slots[slice->schema->width - 1].vector == NULL &&
+        lm_layout_equal(lm_slice_layout(slice, 0), slice->schema->layout)) {
+        take_cached_columns(slice);
+    }
     for (size_t column = 0; column < slice->schema->width; column++) {
         if (slice->slots[column].vector == NULL && !load_column(slice, column, status)) return false;
     }
