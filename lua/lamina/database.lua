@@ -8,6 +8,7 @@ local cleaning = require("lamina.cleaning")
 local commit_options = require("lamina.commit_options")
 local core = require("lamina.core")
 local definitions = require("lamina.definitions")
+local errors = require("lamina.errors")
 local history = require("lamina.history")
 local points = require("lamina.points")
 local requests = require("lamina.requests")
@@ -116,6 +117,9 @@ end
 ---@param receipts string|string[]
 ---@return integer removed those that are gone already, or are being published, do not count
 function Database:discard(receipts)
+  if self.connection.settings.engine.read_only then
+    errors.raise("read_only", "the database was opened read-only")
+  end
   local removed = 0
   for _, receipt in ipairs(check.strings(receipts, "receipts")) do
     removed = removed + (self.connection.db:discard(receipt) and 1 or 0)

@@ -1,4 +1,4 @@
-local database = require("lamina.cli.database")
+local lamina = require("lamina")
 local output = require("lamina.cli.output")
 local receipts = require("lamina.cli.receipts")
 local words = require("lamina.cli.words")
@@ -6,7 +6,7 @@ local words = require("lamina.cli.words")
 ---@param args table
 local function run(args)
   local given = receipts.from(args)
-  local db <close> = database.read(args.database)
+  local db <close> = lamina.attach(args.database)
   output.line(("discarded %d of %s"):format(db:discard(given), words.count(#given, "segment")))
 end
 

@@ -1,0 +1,63 @@
+local fixture = require("spec.processes.fixture")
+local json = require("dkjson")
+local new_scratch = require("spec.support.scratch")
+local support = require("spec.support")
+
+local function shell(scratch, script)
+  local path = support.program(""):sub(1, -2) .. ":" .. os.getenv("PATH")
+  return support.shell("set -e\n" .. script, { cwd = scratch.dir.path, env = { PATH = path } })
+end
+
+local function ok(scratch, script)
+  local result = shell(scratch, script)
+  assert.are.same({ 0, "" }, { result.status, result.stderr })
+  return result.stdout
+end
+
+describe("while an application holds the database, the command line", function()
+  it("stages, publishes and discards", function()
+    local scratch <close> = new_scratch()
+    local t = scratch:counters("t", 1)
+    fixture.csv(scratch, 2, 3)
+    ok(scratch, "lamina stage db t 2-3.csv --job j >a & echo 4 | lamina stage db t - --no-header --columns id >b; wait")
+    support.contains(shell(scratch, 'lamina publish db t "$(cat a)" ""').stderr, "empty")
+    assert.are.equal("version 3: 3 inserted\n", ok(scratch, "cat a b | lamina publish db t -"))
+    assert.is_true(json.decode(ok(scratch, "lamina publish db t $(cat a b) --format json")).replayed)
+    assert.are.equal("discarded 1 of 2 segments\n",
+      ok(scratch, "lamina discard db $(cat a) " .. fixture.stage(scratch, "t", 5, 5)))
+    assert.are.same({ 1, 2, 3, 4 }, fixture.ids(t))
+    assert.are.same({}, fixture.staged_files(scratch))
+  end)
+
+  it("loads, tags, cleans, compacts, backs up and runs scripts", function()
+    local scratch <close> = new_scratch()
+    local t = scratch:counters("t", 1)
+    fixture.csv(scratch, 2, 3)
+    fixture.csv(scratch, 4, 4)
+    scratch.dir:write("oldest.lua", "return function(versions) return { versions[1].version } end")
+    ok(scratch, [[
+      lamina load db t 2-3.csv 4-4.csv --mode overwrite
+      lamina export db t | lamina load db u -
+      lamina tag db loaded
+      lamina clean db t --policy oldest.lua
+      lamina compact db
+      lamina backup db copy
+    ]])
+    assert.are.same({ 2, 3 }, support.versions(t))
+    assert.are.same({ 2, 3, 4 }, fixture.ids(scratch.db:table("u")))
+    assert.are.equal("3\n", ok(scratch, [[echo 'print(db:table("t"):count())' | lamina run db -]]))
+    assert.are.equal("ok\n", ok(scratch, "lamina check copy"))
+  end)
+end)
+
+describe("loads that start at once on a missing database", function()
+  it("all land", function()
+    local scratch <close> = new_scratch()
+    fixture.csv(scratch, 1, 10)
+    assert.are.equal("n,versions\n40,4\n", ok(scratch, [[
+      for each in 1 2 3 4; do lamina load new t 1-10.csv >/dev/null & done
+      wait
+      lamina sql new 'SELECT count(*) AS n, count(DISTINCT VERSION__ID) AS versions FROM t' --format csv
+    ]]))
+  end)
+end)
