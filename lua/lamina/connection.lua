@@ -20,6 +20,7 @@ local errors = require("lamina.errors")
 ---@field attached? boolean it does not hold the database, and sends its changes to the process that does
 ---@field may_hold? boolean though attached, it waits for the lock when it has to write itself
 ---@field background? lamina.policy.Background
+---@field server? lamina.core.Handle its share of the thread that takes requests
 ---@field serving_problem? string why other processes cannot send it requests
 ---@field private former? lamina.core.Db the attached handle, on which views may still be open
 local Connection = {}
@@ -64,13 +65,13 @@ function Connection.open(path, settings, patience)
   local until_ready <close> = Holder.new(db)
   if settings.engine.read_only then
     -- If it shares this process's engine, it keeps the database held, and so the requests must go on.
-    db:serve()
+    connection.server = db:serve()
   else
-    connection.serving_problem = select(2, db:serve {
+    connection.server, connection.serving_problem = db:serve {
       path = connection.path,
       module_path = package.path,
       policy_path = settings.policy_path or "",
-    })
+    }
   end
   if not settings.engine.read_only and settings.maintenance_interval ~= false then
     connection.background = background.start(db, {
@@ -150,7 +151,7 @@ function Connection:hold(what)
     error(locked and errors.new("locked", "%s, and %s cannot be sent to it", tostring(held), what) or held, 0)
   end
   self.former, self.db, self.attached = self.db, held.db, nil
-  self.background, self.serving_problem = held.background, held.serving_problem
+  self.background, self.server, self.serving_problem = held.background, held.server, held.serving_problem
 end
 
 function Connection:close()

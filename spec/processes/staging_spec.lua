@@ -52,7 +52,7 @@ describe("a stage", function()
     scratch:counters("t", 1)
     local writer <close> = lamina.stage(scratch.path, "t")
     raises("invalid", function() writer:insert { { id = 2 }, { id = 3, n = "x" } } end, "row 2")
-    raises("invalid", function() writer:finish() end)
+    raises("rolled_back", function() writer:finish() end)
     raises("constraint", function()
       local twice <close> = lamina.stage(scratch.path, "t")
       twice:insert { { id = 2 }, { id = 2 } }
