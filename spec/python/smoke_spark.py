@@ -1,0 +1,13 @@
+"""One small Spark job, for CI."""
+
+from spark_support import SparkCase
+from support import numbers
+
+
+class Smoke(SparkCase):
+    def test_copies_an_old_version_in_four_tasks_and_one_commit(self):
+        old = self.db.write("t", numbers(0, 1000)).version
+        latest = self.db.write("t", numbers(0, 1), mode="overwrite").version
+        self.save(self.load("t", version=old, splits=4), "t")
+        self.assertEqual(self.db.version(), latest + 1)
+        self.assertEqual(self.values("t"), [0, *range(1000)])

@@ -1,0 +1,111 @@
+"""The Spark data source."""
+
+from datetime import UTC, date, datetime
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark import TaskContext
+from spark_support import SparkCase
+from support import numbers
+
+from lamina.spark import LaminaDataSource
+
+
+def flaky_source(failing_attempts):
+    """A source whose last task loses its receipt after staging, as when an executor dies just then."""
+
+    class Flaky(LaminaDataSource):
+        @classmethod
+        def name(cls):
+            return f"flaky{failing_attempts}"
+
+        def writer(self, schema, overwrite):
+            plain = super().writer(schema, overwrite)
+
+            class Writer(type(plain)):
+                def write(self, iterator):
+                    staged, task = super().write(iterator), TaskContext.get()
+                    if task.partitionId() == 3 and task.attemptNumber() < failing_attempts:
+                        open(f"{self.path}.failed", "w").close()
+                        raise RuntimeError("the receipt is lost")
+                    return staged
+
+            return Writer(**vars(plain))
+
+    return Flaky
+
+
+class Source(SparkCase):
+    def range(self, end):
+        return self.spark.range(0, end, numPartitions=4).toDF("n")
+
+    def test_writes_the_real_flights_from_four_tasks_and_reads_them_back(self):
+        flights = self.real_flights()
+        frame = self.spark.createDataFrame(flights).repartition(4)
+        self.save(frame, "flights")
+        first = self.db.version()
+        self.assertEqual(first, 2)
+        self.assertEqual(self.db.read("flights", columns=[]).num_rows, 336_776)
+        self.command("tag", "all")
+        self.sql("DELETE FROM flights WHERE origin = 'JFK'")
+
+        def read(**options):
+            return self.load("flights", splits=4, **options).toArrow().cast(flights.schema)
+
+        self.assert_same_rows(read(), flights.filter(pc.field("origin") != "JFK"))
+        self.assert_same_rows(read(version=first), flights)
+        self.assertEqual(self.load("flights", tag="all").count(), flights.num_rows)
+
+    def test_every_type_goes_both_ways(self):
+        values = [True, 2**63 - 1, 0.1, Decimal("-1.25"), "é", b"\xff", date(1969, 12, 31)]
+        values.append(datetime(2013, 1, 31, 12, 0, 0, 1, tzinfo=UTC))
+        columns = {f"c{index}": [value, None] for index, value in enumerate(values)}
+        data = pa.table(columns | {"i": pa.array([1, 2], "int32"), "f": pa.array([0.5, None], "float32")})
+        self.db.write("t", data)
+        self.save(self.load("t"), "copy")
+        self.assertEqual(self.db.read("copy"), data)
+
+    def test_a_data_frame_stays_at_its_version(self):
+        self.db.write("t", pa.table({"n": range(10), "other": range(10)}))
+        frame = self.load("t", columns="n", where='{"n": {"lt": 3}}', splits=2)
+        self.sql("DELETE FROM t WHERE n = 1")
+        self.assertEqual([tuple(row) for row in frame.collect()], [(0,), (1,), (2,)])
+
+    def test_a_retried_task_adds_no_row_twice(self):
+        self.spark.dataSource.register(flaky_source(1))
+        self.save(self.range(100), "t", source="flaky1")
+        self.assertTrue(self.path.with_suffix(".db.failed").exists())
+        self.assertEqual(self.db.read("t"), numbers(0, 100))
+        self.assertEqual(self.staged_files(), [])
+
+    def test_an_abort_removes_every_segment(self):
+        self.db.write("t", numbers(0, 1))
+        self.spark.dataSource.register(flaky_source(9))
+        with self.assertRaisesRegex(Exception, "the receipt is lost"):
+            self.save(self.range(100), "t", "overwrite", source="flaky9")
+        self.assertEqual(self.values("t"), [0])
+        self.assertEqual(self.staged_files(), [])
+
+    def test_a_refused_commit_leaves_nothing(self):
+        with self.assertRaisesRegex(Exception, "n = 0"):
+            self.save(self.range(4).selectExpr("0 AS n"), "t", key="n")
+        self.assertEqual(self.values("t"), [])
+        self.assertEqual(self.staged_files(), [])
+
+    def test_overwrites_beside_a_holder_and_does_a_job_once(self):
+        self.sql("CREATE TABLE t (n bigint) PARTITIONED BY (p int); INSERT INTO t VALUES (-1, 1), (-2, 2)")
+        with self.holder():
+            options = {"partitionOverwriteMode": "dynamic", "job": "fix"}
+            for end in (2, 3):
+                self.save(self.range(end).selectExpr("n", "2 AS p"), "t", "overwrite", **options)
+                self.assertEqual(sorted(self.values("t")), [-1, 0, 1])
+            self.save(self.range(0), "t", "overwrite")
+            self.assertEqual(self.values("t"), [])
+
+    def test_refuses_wrong_options_and_columns(self):
+        self.db.write("t", numbers(0, 1))
+        with self.assertRaisesRegex(Exception, "unknown option 'versionasof'"):
+            self.load("t", versionAsOf=1)
+        with self.assertRaisesRegex(Exception, "column 'id'"):
+            self.save(self.spark.range(1), "t")
