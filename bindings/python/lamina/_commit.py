@@ -28,11 +28,11 @@ def commit_from_info(info: CommitInfo) -> Commit:
     return Commit(info.version, time, info.inserted, info.updated, info.deleted, info.changed, info.replayed)
 
 
-def run_command(arguments: Sequence[str | bytes], script: bytes = b"") -> bytes:
+def run_command(arguments: Sequence[str | bytes], given: bytes) -> bytes:
     """No shell is involved. Give options as `--name=value` and the rest after `--`, so text stays text."""
     done = subprocess.run(
         [PREFIX / "bin" / "lamina", *arguments],
-        input=script,
+        input=given,
         capture_output=True,
         env=os.environ | {"LAMINA_ERROR_FORMAT": "json"},
     )
@@ -59,7 +59,8 @@ def publish(
     path: str, table: str, receipts: Sequence[str], options: Sequence[bytes], **texts: str | None
 ) -> Commit:
     named = [b"--%s=%s" % (name.encode(), c_text(text, name)) for name, text in texts.items() if text is not None]
-    operands = [c_text(table, "a table's name"), *(c_text(receipt, "a receipt") for receipt in receipts)]
-    fields = json.loads(run_command(["publish", "--format=json", *options, *named, "--", path, *operands]))
+    operands = [os.fsencode(path), c_text(table, "a table's name"), b"-"]
+    lines = b"\n".join(c_text(receipt, "a receipt") for receipt in receipts)
+    fields = json.loads(run_command(["publish", "--format=json", *options, *named, "--", *operands], lines))
     time = EPOCH if fields["time"] is None else datetime.fromisoformat(fields["time"]).replace(tzinfo=UTC)
     return Commit(**fields | {"time": time})
