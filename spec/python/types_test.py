@@ -159,7 +159,7 @@ class Types(Case):
             ("decimal(4,2)", pa.array([0, 100], pa.decimal128(5, 2)), "out of range"),
             ("decimal(18,0)", pa.array([0, 2**64 + 1], pa.decimal128(38, 0)), "does not fit"),
             ("string", pa.array([b"", b"\xff"]), "UTF-8"),
-            ("boolean", pa.array([None, 1]), "true or false"),
+            ("boolean", pa.array([None, 2]), "true or false"),
             ("date", pa.array([0, 2932897], pa.date32()), "9999"),
             ("date", pa.array([0, 1], pa.timestamp("s")), "day of the calendar"),
             ("timestamp", pa.array([0, 2**62], pa.timestamp("s")), "9999"),

@@ -89,6 +89,8 @@ class Writing(Case):
         self.assertTrue(self.db.discard(receipts[2]))
         with self.refused("rolled_back"):
             self.db.publish("t", receipts)
+        with self.refused("invalid", "empty"):
+            self.db.publish("t", [receipts[0], ""])
         self.assertEqual(self.db.publish("t", receipts[:2]).inserted, 4)
         self.assertTrue(self.db.publish("t", receipts[:2]).replayed)
         self.assertFalse(self.db.discard(receipts[0]))

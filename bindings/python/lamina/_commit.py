@@ -61,6 +61,8 @@ def publish(
     named = [b"--%s=%s" % (name.encode(), c_text(text, name)) for name, text in texts.items() if text is not None]
     operands = [os.fsencode(path), c_text(table, "a table's name"), b"-"]
     lines = b"\n".join(c_text(receipt, "a receipt") for receipt in receipts)
+    if len(lines.split()) != len(receipts):
+        raise Error("invalid", "one of the receipts is empty or has a blank in it")
     fields = json.loads(run_command(["publish", "--format=json", *options, *named, "--", *operands], lines))
     time = EPOCH if fields["time"] is None else datetime.fromisoformat(fields["time"]).replace(tzinfo=UTC)
     return Commit(**fields | {"time": time})

@@ -23,6 +23,8 @@ def open_data(data: ArrowData) -> pa.RecordBatchReader:
     """Leaves out an unnamed index of pandas, which a data frame has as soon as it is filtered or sorted."""
     if not hasattr(data, "__arrow_c_stream__"):
         raise Error("invalid", f"{type(data).__name__} is not Arrow data; convert it with pyarrow.table()")
+    if isinstance(data, pa.Table):
+        data = data.to_reader()
     reader = data if isinstance(data, pa.RecordBatchReader) else pa.RecordBatchReader.from_stream(data)
     kept = [i for i, name in enumerate(reader.schema.names) if not UNNAMED_PANDAS_INDEX.fullmatch(name)]
     if len(kept) == len(reader.schema) or reader.schema.pandas_metadata is None:
