@@ -18,10 +18,14 @@ void lm_merger_end(const lm_merger *merger) {
     pthread_mutex_unlock(&merger->table->merge_lock);
 }
 
-/* A tail that has grown since it was chosen is a new object, with the same first entry. */
+/* A tail that has grown since it was chosen is a new object, with the same first entry. Later commits may
+ * have put more sources after it. */
 static lm_tail *present_form(const lm_view *view, lm_tail *tail) {
-    lm_tail *last = lm_view_last_tail(view);
-    return last != NULL && lm_tail_entry(last, 0) == lm_tail_entry(tail, 0) ? last : tail;
+    for (size_t i = 0; i < view->count; i++) {
+        lm_tail *present = view->sources[i].tail;
+        if (present != NULL && lm_tail_entry(present, 0) == lm_tail_entry(tail, 0)) return present;
+    }
+    return tail;
 }
 
 /* Commits append under the commit lock, so once it has been taken the sealed tails stand still. */

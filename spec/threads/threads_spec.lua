@@ -1,3 +1,4 @@
+local core = require("lamina.core")
 local workers = require("spec.threads.workers")
 local new_scratch = require("spec.support.scratch")
 local support = require("spec.support")
@@ -186,6 +187,33 @@ describe("threads #threads", function()
     end
     group:results()
     assert.are.equal(40000, t:count())
+  end)
+
+  it("commit few rows and then many while a cleaning chooses what to merge, and no row doubles", function()
+    local t = scratch:counters("t", 30000, { ["compaction.policy"] = "none" })
+    local function rows(first, count)
+      return support.generate(first, first + count - 1, function(id) return { id = id, n = 1 } end)
+    end
+    for round = 1, 3 do
+      t:update { set = { n = 1 }, all = true }
+      t:update { set = { n = 1 }, where = { id = 1 } }
+      local doomed = t:update { set = { n = 1 }, where = { id = 1 } }.version - 1
+      local few <close>, first = db:begin(), round * 100000
+      local many <close> = db:begin()
+      few:table("t"):insert(rows(first, 500))
+      many:table("t"):insert(rows(first + 500, 1500))
+
+      local group <close> = workers.on(scratch.dir)
+      group:start(function(mine) mine:clean { policy = "unreferenced" } end)
+      local deadline = os.time() + 60
+      repeat
+        core.sleep(500)
+      until #t:history { from = doomed, to = doomed } == 0 or os.time() > deadline
+      few:commit()
+      many:commit()
+      group:results()
+      assert.are.equal(30000 + round * 2000, t:aggregate { select = { n = "sum(n)" } }[1].n)
+    end
   end)
 
   it("either commit or are rolled back under `eager`, never both", function()
