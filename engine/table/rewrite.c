@@ -58,7 +58,7 @@ static bool order_runs(rewriter *self) {
             return false;
     }
     /* Under one version, rows sort by id alone, and only an update gives a later statement an earlier id. */
-    return !self->plan->as_one_statement || !lm_view_has_kills(self->input);
+    return !self->plan->as_one_statement || !self->plan->has_updates;
 }
 
 static void release_columns(rewriter *self) {

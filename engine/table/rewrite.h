@@ -13,6 +13,7 @@ typedef struct {
     const lm_retention *retention; /* If NULL, no dead row is needed. */
     uint64_t generation_end;       /* If not 0, the sources hold all kills, and this ends the other rows. */
     bool as_one_statement;         /* A transaction's own statements all get one version. */
+    bool has_updates;              /* Among those statements, whether or not their kills are left. */
     const atomic_bool *stop;       /* Or NULL. */
 } lm_rewrite_plan;
 

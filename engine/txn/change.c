@@ -88,7 +88,10 @@ static bool collapse(lm_change *change, const lm_home *home, lamina_status *stat
         one_version = one_version && lm_source_last(view->sources[i]) == lm_source_first(first);
     if (one_version) return true;
 
-    const lm_rewrite_plan plan = {.home = home, .schema = change->now.schema, .as_one_statement = true};
+    const lm_rewrite_plan plan = {.home = home,
+                                  .schema = change->now.schema,
+                                  .as_one_statement = true,
+                                  .has_updates = change->now.killed};
     lm_view *net = NULL;
     bool ok = view->count == 1 && first.tail != NULL ? collapse_tail(first.tail, &net, status)
                                                      : lm_rewrite(&plan, view, &net, status);

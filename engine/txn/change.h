@@ -16,6 +16,7 @@ typedef struct {
     bool written;
     bool replaces;  /* No committed row is left: the commit starts a generation. */
     bool exclusive; /* It cannot follow any concurrent change to the rows. */
+    bool killed;    /* A statement has replaced or deleted a row, even if a merge has dropped the kill. */
     bool overwrote;
     bool deleted; /* Other than by an overwrite. */
     bool restored;

@@ -273,6 +273,7 @@ bool lm_delta_apply(const lm_delta *delta, lm_change *change, bool replaces, lam
     lm_view_release(now->view);
     now->view = extended;
     now->rows += delta->births - delta->deaths;
+    now->killed = now->killed || delta->deaths > 0;
     now->statements++;
     now->written = true;
     return true;
