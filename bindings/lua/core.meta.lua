@@ -112,7 +112,7 @@ function Db:begin_read(point) end
 function Db:begin(options) end
 
 ---Reads from the latest version.
----@param which integer|lamina.core.Definition a table's id, or the shared definition of the table of that name
+---@param which integer|lamina.core.Definition an id, or the shared definition of the table of that name
 ---@param nulls boolean?
 ---@param ... lamina.Value the key
 ---@return lamina.Row? row false if the table has another definition now

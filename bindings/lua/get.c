@@ -17,6 +17,7 @@ typedef struct {
 } lookup;
 
 static void read_arguments(lua_State *L, lookup *get) {
+    get->id = 0;
     get->name = NULL;
     if (lua_istable(L, 2)) {
         lua_pushliteral(L, "name");

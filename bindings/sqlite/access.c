@@ -35,13 +35,20 @@ static bool comparison_of(sqlite3_index_info *info, int index, lq_comparison *co
     return false;
 }
 
-static bool collates_alike(sqlite3_index_info *info, int index, lamina_type type, lq_comparison comparison) {
-    if (comparison == LQ_IS_NULL || comparison == LQ_IS_NOT_NULL) return true;
+static bool uses_collation(sqlite3_index_info *info, int index, const char *name) {
+    return sqlite3_stricmp(sqlite3_vtab_collation(info, index), name) == 0;
+}
+
+/* True if the engine's comparison passes every row that the statement's collation would. */
+static bool engine_collates(sqlite3_index_info *info, int index, lamina_type type, const lq_term *term) {
+    if (term->comparison == LQ_IS_NULL || term->comparison == LQ_IS_NOT_NULL) return true;
     if (!lq_is_time(type) && type.kind != LAMINA_STRING) return true;
     /* For <>, SQLite does not report the collation. Strings that differ under any also differ in bytes. */
-    if (comparison == LQ_NE) return type.kind == LAMINA_STRING;
-    const char *own = lq_is_time(type) ? LQ_TIME_COLLATION : "BINARY";
-    return sqlite3_stricmp(sqlite3_vtab_collation(info, index), own) == 0;
+    if (term->comparison == LQ_NE) return type.kind == LAMINA_STRING;
+    if (type.kind == LAMINA_STRING) return uses_collation(info, index, "BINARY");
+    /* Times that are spelt alike are equal. */
+    return uses_collation(info, index, LQ_TIME_COLLATION) ||
+           (lq_is_equality(term) && uses_collation(info, index, "BINARY"));
 }
 
 static bool term_of(const lq_source *source, sqlite3_index_info *info, int index, lq_term *term) {
@@ -49,16 +56,17 @@ static bool term_of(const lq_source *source, sqlite3_index_info *info, int index
     if (!info->aConstraint[index].usable || term->column < 0) return false;
     if (!comparison_of(info, index, &term->comparison)) return false;
     const lq_column *column = &source->columns[term->column];
-    /* The engine filters stored columns of tables. Anything else can only be looked up. */
-    bool filtered = source->kind == LQ_TABLE && column->role == LQ_STORED;
-    if (!filtered && (!lq_is_equality(term) || column->role == LQ_TWIN)) return false;
-    return collates_alike(info, index, column->type, term->comparison);
+    bool collates = engine_collates(info, index, column->type, term);
+    term->filters = collates && source->kind == LQ_TABLE && column->role == LQ_STORED;
+    bool hashes = collates || (column->type.kind == LAMINA_STRING && uses_collation(info, index, "NOCASE"));
+    return term->filters || (hashes && lq_is_equality(term) && column->role != LQ_TWIN);
 }
 
 static bool fixes(const lq_access *access, int column) {
     for (size_t i = 0; i < access->term_count; i++) {
         const lq_term *term = &access->terms[i];
-        if (term->column == column && (lq_is_equality(term) || term->comparison == LQ_IN)) return true;
+        if (term->column != column || !term->filters) continue;
+        if (lq_is_equality(term) || term->comparison == LQ_IN) return true;
     }
     return false;
 }
@@ -183,9 +191,10 @@ static char *describe(const lq_access *access, sqlite3_index_info *info) {
         if (info->aConstraintUsage[i].argvIndex == 0) continue;
         const lq_term *term = &access->terms[info->aConstraintUsage[i].argvIndex - 1];
         const lq_column *column = &source->columns[term->column];
+        if (!term->filters) continue;
         sqlite3_str_appendf(text, "%s%s %s", separator, column->name, lq_comparison_names[term->comparison]);
         describe_operand(text, info, i, term->comparison);
-        prunes |= column->partitions && source->kind == LQ_TABLE;
+        prunes |= column->partitions;
         separator = " AND ";
     }
     if (prunes) sqlite3_str_appendall(text, ", partitions pruned");

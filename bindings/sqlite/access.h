@@ -16,6 +16,7 @@ typedef struct lq_lookup lq_lookup;
 typedef struct {
     int column;
     lq_comparison comparison;
+    bool filters; /* The engine can apply it. Otherwise only a lookup can. */
 } lq_term;
 
 struct lq_access {

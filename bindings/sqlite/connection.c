@@ -47,6 +47,14 @@ static int authorize(void *unused, int action, const char *first, const char *se
     return runs_code ? SQLITE_DENY : SQLITE_OK;
 }
 
+/* Some releases, 3.40 among them, hash text by its length in the Bloom filter of an automatic index, and so
+ * miss a date that equals a timestamp. No pragma turns that filter off. */
+static void disable_faulty_bloom_filter(sqlite3 *connection) {
+    enum { BLOOM_FILTER_OPTIMIZATION = 0x00080000, SOUND_RELEASE = 3042000 };
+    if (sqlite3_libversion_number() >= SOUND_RELEASE) return;
+    sqlite3_test_control(SQLITE_TESTCTRL_OPTIMIZATIONS, connection, BLOOM_FILTER_OPTIMIZATION);
+}
+
 bool lq_connect(lq_context *context, sqlite3 **connection, lamina_status *status) {
     static const char *kept_modules[] = {"json_each", "json_tree", NULL};
     int code = sqlite3_open_v2(":memory:", connection, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
@@ -58,6 +66,7 @@ bool lq_connect(lq_context *context, sqlite3 **connection, lamina_status *status
     sqlite3_db_config(*connection, SQLITE_DBCONFIG_DQS_DML, 0, NULL);
     /* Or new parameters could make SQLite plan the statement again. */
     sqlite3_db_config(*connection, SQLITE_DBCONFIG_ENABLE_QPSG, 1, NULL);
+    disable_faulty_bloom_filter(*connection);
     sqlite3_limit(*connection, SQLITE_LIMIT_LENGTH, LAMINA_MAX_ROW_BYTES);
     sqlite3_set_authorizer(*connection, authorize, NULL);
     sqlite3_progress_handler(*connection, STEPS_BETWEEN_CHECKS, should_stop, NULL);

@@ -18,15 +18,18 @@ static inline uint64_t lq_hash_real(double real) {
     return lq_hash_bits(bits);
 }
 
+/* Ignores ASCII case. */
 static inline uint64_t lq_hash_bytes(const char *bytes, size_t size) {
+    const uint64_t case_bits = 0x2020202020202020U;
     uint64_t hash = size;
     uint64_t word = 0;
     for (; size >= sizeof word; size -= sizeof word, bytes += sizeof word) {
         memcpy(&word, bytes, sizeof word);
-        hash = lq_hash_bits(hash ^ word);
+        hash = lq_hash_bits(hash ^ (word | case_bits));
     }
+    word = 0;
     for (size_t i = 0; i < size; i++) word = word << 8 | (uint8_t)bytes[i];
-    return lq_hash_bits(hash + word);
+    return lq_hash_bits(hash + (word | case_bits));
 }
 
 #endif

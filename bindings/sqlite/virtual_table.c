@@ -107,9 +107,9 @@ static bool ask_engine(cursor *self, sqlite3_value **arguments, lamina_status *s
     lq_access *access = self->access;
     const lq_source *source = access->source;
     lq_filter_reset(&self->filter);
-    for (size_t i = 0; i < access->term_count && source->kind == LQ_TABLE; i++) {
+    for (size_t i = 0; i < access->term_count; i++) {
         const lq_column *column = &source->columns[access->terms[i].column];
-        if (column->role != LQ_STORED) continue;
+        if (!access->terms[i].filters) continue;
         if (!add_term(&self->filter, column, access->terms[i].comparison, arguments[i], status)) return false;
     }
     if (self->filter.impossible) return true;

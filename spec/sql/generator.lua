@@ -66,7 +66,8 @@ end
 
 local function match(left, right)
   local column, operator = pick(COLUMNS), pick { "=", "=", "IS" }
-  return ("%s.%s %s %s.%s"):format(left, column, operator, right, pick { column, pick(COLUMNS) })
+  local other = pick { column, pick(COLUMNS) } .. pick { "", "", " COLLATE NOCASE" }
+  return ("%s.%s %s %s.%s"):format(left, column, operator, right, other)
 end
 
 local function condition(alias)

@@ -12,7 +12,8 @@ local STATEMENTS = {
   "SELECT b , count ( * ) AS n , sum ( t . a ) FROM t WHERE a IN ( 1 , 2 ) AND m BETWEEN - 1 AND 9 "
   .. "GROUP BY 1 HAVING max ( d ) > 0 ORDER BY n DESC LIMIT 3",
   "SELECT DISTINCT x . * , CAST ( p AS timestamp ) FROM t VERSION AS OF 2 x JOIN table_changes ( 't' , 0 ) c",
-  "WITH w AS ( SELECT m FROM t ) INSERT OVERWRITE t PARTITION ( p = DATE '2020-01-02' ) ( a ) SELECT m FROM w",
+  "WITH w AS ( SELECT m FROM t ) INSERT OVERWRITE t PARTITION ( p = DATE '2020-01-02' ) ( a ) "
+  .. "SELECT m FROM w",
   "INSERT INTO t ( a , m ) VALUES ( 3 , CAST ( 1.5 AS decimal ( 4 , 2 ) ) ) , ( 4 , DEFAULT )",
   "UPDATE t x SET b = CASE WHEN a THEN 'y' END , m = - 1.5 WHERE a = ?",
   "MERGE INTO t USING t s ON t . a = s . a WHEN MATCHED AND s . d THEN UPDATE SET d = s . d "

@@ -99,6 +99,9 @@ describe("a query", function()
         assert.equal(count, value(db, "SELECT count(*) FROM t WHERE " .. condition), condition)
         assert.equal(count, #db:query("SELECT * FROM t WHERE " .. condition), condition)
       end
+      -- SQLite indexes the subquery itself.
+      local joined = "SELECT count(d.day) FROM t LEFT JOIN (SELECT DISTINCT day FROM t) d ON at = d.day"
+      assert.equal(1, value(db, joined))
     end
   end)
 
@@ -334,6 +337,7 @@ describe("pushdown", function()
     local db, _ <close> = helper.open(SETUP)
     for _, text in ipairs {
       "SELECT count(*) FROM sales a JOIN sales b ON a.note = b.note",
+      "SELECT count(b.id) FROM sales a LEFT JOIN sales b ON upper(a.note) = b.note COLLATE NOCASE",
       "SELECT count(*) FROM sales a WHERE EXISTS (SELECT 1 FROM sales b WHERE b.note = a.note)",
     } do
       assert.equal(12000, value(db, text))

@@ -123,7 +123,8 @@ lexicon.string = (string_literal + quoted('"')) / unquote
 
 -- Rows of short literals need no rewriting, so a large VALUES is not cut into tokens.
 local short_number = S("+-") ^ -1 * #decimal * (digit + ".") ^ -15 * -(word_character + ".")
-local plain_cell = space * (string_literal + short_number + lexicon.keyword("NULL")) * space
+local plain_word = lexicon.keyword("NULL") + lexicon.keyword("TRUE") + lexicon.keyword("FALSE")
+local plain_cell = space * (string_literal + short_number + plain_word + blob) * space
 lexicon.plain_row = token("verbatim", "(" * plain_cell * ("," * plain_cell) ^ 0 * ")")
 
 local any_token = string_literal + name + word + symbol + S("()")
