@@ -21,6 +21,10 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra -Wshadow -fno-semantic-interposition)
 
+# The specs preload it into any program, so it comes before the sanitizers' options.
+add_library(disk_shim MODULE spec/faults/disk_shim.c)
+set_target_properties(disk_shim PROPERTIES LIBRARY_OUTPUT_DIRECTORY tests)
+
 set(LAMINA_INTERPRETER "\"${LUA_PROGRAM}\"")
 if(LAMINA_SANITIZER)
   include(cmake/sanitizers.cmake)

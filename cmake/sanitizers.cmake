@@ -22,4 +22,4 @@ execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=${sanitizer_runtime
 # The runtime looks for the C++ library only once, at start-up, and RocksDB would bring it in too late.
 set(preloaded ${runtime_path} libstdc++.so.6 ${PROJECT_BINARY_DIR}/lib/libsanitizer_shim.so)
 list(JOIN preloaded ":" preloaded)
-set(LAMINA_INTERPRETER "env LD_PRELOAD=\"${preloaded}\" ${LAMINA_INTERPRETER}")
+set(LAMINA_INTERPRETER "env LD_PRELOAD=\"${preloaded}\${LD_PRELOAD:+:$LD_PRELOAD}\" ${LAMINA_INTERPRETER}")

@@ -7,6 +7,12 @@ local support = {}
 -- A statement of this many rows is stored as a columnar part, and one of a few rows is not.
 support.LARGE = 1500
 
+-- `./dev test --long` asks for the long form of each spec that has one.
+support.LONG = os.getenv("LAMINA_LONG") ~= nil
+
+-- The programs under test are several times slower.
+support.SANITIZED = (os.getenv("LAMINA_BIN") or ""):find("/[at]san/bin$") ~= nil
+
 -- ---- Files and programs ---------------------------------------------------------------------------
 
 function support.write_file(path, text)
@@ -238,6 +244,13 @@ function support.seed()
   end
   math.randomseed(seed)
   return seed
+end
+
+-- The numbers from 1 to `count` in a long run, and otherwise `size` random ones, spread over that range.
+function support.sample(count, size)
+  size = support.LONG and count or math.min(size, count)
+  support.seed()
+  return support.generate(1, size, function(i) return math.random((i - 1) * count // size + 1, i * count // size) end)
 end
 
 -- The path of a file or directory of real data. Without it, the running spec ends here as pending.
