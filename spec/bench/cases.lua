@@ -1,11 +1,12 @@
--- The steps that compare Lamina with itself: at ten times the size, and after many rewrites.
+-- The steps that compare Lamina with itself: at ten times the size, in parallel, and after many rewrites.
 local check = require("spec.bench.check")
 local flights = require("spec.bench.flights")
 local Lamina = require("spec.bench.engines.lamina")
+local lamina = require("lamina")
 local support = require("spec.support")
 local system = require("spec.bench.system")
 
-local cases = { STEPS = { "tenfold", "ddl", "reclaim" } }
+local cases = { STEPS = { "tenfold", "ddl", "workers", "publish", "reclaim" } }
 
 local REWRITES, RENAMES = 20, 13
 
@@ -84,6 +85,31 @@ local function run_tenfold(parent, plan, chosen, figures)
   if chosen.ddl then time_ddl(engine, plan, figures) end
 end
 
+local function run_workers(parent, plan, figures)
+  local path = plan.dataset.tenfold()
+  for workers, figure in ipairs { "one_worker", "two_workers" } do
+    local directory <close> = system.scratch(parent)
+    local engine <close> = Lamina.open(directory.path)
+    local loaded = engine:create("flights")
+    figures[figure] = system.time(engine.db.load, engine.db, "flights", path, { workers = workers })
+    check_totals(loaded, plan, 10)
+  end
+end
+
+local function run_publish(parent, plan, figures)
+  local path = plan.dataset.tenfold()
+  local directory <close> = system.scratch(parent)
+  local engine <close> = Lamina.open(directory.path)
+  local keyless, receipt = engine.db:create_table("flights", { columns = Lamina.columns() }), nil
+  figures.stage = system.time(function()
+    local stage <close> = lamina.stage(directory.path .. "/db", "flights")
+    stage:load(path)
+    receipt = stage:finish()
+  end)
+  figures.publish = system.time(keyless.publish, keyless, { receipt })
+  check_totals(keyless, plan, 10)
+end
+
 local REWRITE = {
   after_overwrites = function(engine, plan)
     engine.db:load("flights", plan.dataset.path, { mode = "overwrite" })
@@ -114,6 +140,8 @@ end
 function cases.run(parent, plan, chosen)
   local figures = {}
   if chosen.tenfold or chosen.ddl then run_tenfold(parent, plan, chosen, figures) end
+  if chosen.workers then run_workers(parent, plan, figures) end
+  if chosen.publish then run_publish(parent, plan, figures) end
   if chosen.reclaim then run_reclaim(parent, plan, figures) end
   return figures
 end

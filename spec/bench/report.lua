@@ -8,7 +8,13 @@ report.NAMES = { lamina = "Lamina", sqlite = "SQLite", duckdb = "DuckDB", deltal
 -- Figures are recorded in seconds and bytes.
 local PER_UNIT = { ms = 1e-3, ["µs"] = 1e-6, MB = 1e6 }
 
-local OTHER_FIGURES = { group_by = "DuckDB's group-by", load_once = "one load", fresh_size = "a fresh load" }
+local OTHER_FIGURES = {
+  group_by = "DuckDB's group-by",
+  load_once = "one load",
+  one_worker = "one worker",
+  stage = "the staging",
+  fresh_size = "a fresh load",
+}
 
 -- The figure that stands for several runs, or nil if none has it.
 local function figure_of(runs, name, line)

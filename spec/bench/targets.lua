@@ -33,6 +33,10 @@ local lines = {
   { "load_once", "Load in a new process", "s" },
   { "load_tenfold", "The same, ten times the rows", "s", first = { 12, "lamina", "load_once" } },
   { "tenfold_memory", "Its peak memory", "MB", worst = true, first = { 512 } },
+  { "one_worker", "Load those rows with one worker", "s" },
+  { "two_workers", "The same with two", "s", first = { 1 / 1.6, "lamina", "one_worker" } },
+  { "stage", "Stage them without a key", "s" },
+  { "publish", "Publish them", "ms", first = { 0.05, "lamina", "stage" } },
 }
 
 for _, ddl in ipairs {

@@ -35,13 +35,17 @@ function Lamina.native(rows)
 end
 
 -- Like the peers, Lamina is told the columns' types.
-function Lamina:create(table_name)
+function Lamina.columns()
   local columns = {}
   for index, name in ipairs(flights.COLUMNS) do
     local type = name == "time_hour" and "timestamp" or flights.TEXT[name] and "string" or "bigint"
     columns[index] = { name = name, type = type }
   end
-  return self.db:create_table(table_name, { columns = columns, key = { "id" } })
+  return columns
+end
+
+function Lamina:create(table_name)
+  return self.db:create_table(table_name, { columns = Lamina.columns(), key = { "id" } })
 end
 
 function Lamina:load(path)
