@@ -21,12 +21,13 @@ static void mark_manifest(int directory, lm_store_mark *mark) {
     char name[64] = "";
     int fd = openat(directory, "CURRENT", O_RDONLY | O_CLOEXEC);
     if (fd < 0) return;
-    if (read(fd, name, sizeof name - 1) > 0) {
-        name[strcspn(name, "\n")] = '\0';
-        mark->manifest = lm_hash_bytes(lm_bytes_of(name));
-        mark->manifest_bytes = size_of(directory, name);
-    }
+    if (read(fd, name, sizeof name - 1) > 0) name[strcspn(name, "\n")] = '\0';
     close(fd);
+    struct stat facts;
+    if (fstatat(directory, name, &facts, 0) != 0) return;
+    /* The inode tells it from its namesake in a database that has taken this one's place. */
+    mark->manifest = lm_hash_bytes(lm_bytes_of(name)) ^ lm_hash_integer(facts.st_ino);
+    mark->manifest_bytes = (uint64_t)facts.st_size;
 }
 
 /* What cannot be read stays 0, and the open that follows reports why. */
