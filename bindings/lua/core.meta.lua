@@ -296,6 +296,7 @@ function Txn:list_tables(only_written) end
 ---@field job? string
 ---@field started_at integer
 ---@field heartbeat_at integer
+---@field alive boolean its writer has it open, though perhaps in a process that is stopped
 ---@field finished boolean
 
 ---@param table_id integer

@@ -203,6 +203,7 @@ static int txn_list_unfinished(lua_State *L) {
         if (writes[i].job[0] != '\0') lb_set_text(L, "job", writes[i].job);
         lb_set_integer(L, "started_at", writes[i].started_at);
         lb_set_integer(L, "heartbeat_at", writes[i].heartbeat_at);
+        lb_set_flag(L, "alive", writes[i].alive);
         lb_set_flag(L, "finished", writes[i].finished);
         lua_rawseti(L, -2, (lua_Integer)i + 1);
     }

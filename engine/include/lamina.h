@@ -689,11 +689,12 @@ typedef struct {
     char job[LAMINA_MAX_NAME_BYTES + 1]; /* Empty if it names none. */
     int64_t started_at;
     int64_t heartbeat_at;
+    bool alive;    /* Its writer has it open, though perhaps in a process that is stopped. */
     bool finished; /* It only waits to be published. */
 } lamina_unfinished_write;
 
 /* Lists the table's staged segments, and the open transactions other than `txn` that have written to it.
- * The heartbeat of a writer whose process lives is now. Free `*writes`, which is NULL if there are none,
+ * The heartbeat of a writer whose process runs is now. Free `*writes`, which is NULL if there are none,
  * with lamina_free(). */
 lamina_code lamina_list_unfinished(lamina_txn *txn, lamina_table_id table, lamina_unfinished_write **writes,
                                    size_t *count, lamina_status *status);

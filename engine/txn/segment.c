@@ -82,7 +82,8 @@ static bool parse_note(lm_bytes note, lm_segment_name name, lm_segment *segment,
     const char *job = lm_take_text(&parser);
     snprintf(segment->job, sizeof segment->job, "%s", job == NULL ? "" : job);
     segment->started_at = lm_take_signed(&parser);
-    if (parser.failed) segment->started_at = segment->touched_at;
+    /* The times of files are coarser than the clock. */
+    if (parser.failed || segment->started_at > segment->touched_at) segment->started_at = segment->touched_at;
     segment->version = lm_take_varint(&parser);
     if (!lm_take_layout(&parser, &segment->layout, status)) return false;
     segment->chunks = (lm_chunks){.id = name.id, .space = LM_FILES, .count = lm_take_varint(&parser)};

@@ -5,6 +5,7 @@
 #include "store/signals.h"
 #include "txn/attachment.h"
 #include "txn/delta.h"
+#include "txn/heartbeat.h"
 #include "txn/segment.h"
 #include "txn/txn.h"
 
@@ -19,6 +20,7 @@ struct lamina_stage {
     lm_segment segment;
     int note_fd;
     int signals_fd;
+    lm_heartbeat heartbeat;
     bool kept;
 };
 
@@ -34,7 +36,8 @@ static bool make_note(lamina_stage *stage, lamina_status *status) {
     stage->note_fd = open(stage->paths.note.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (stage->note_fd < 0) return lm_fail_errno(status, "cannot create '%s'", stage->paths.note.text);
     lm_fault_point("stage.created");
-    return lm_segment_write(stage->note_fd, stage->name, &stage->segment, status);
+    return lm_segment_write(stage->note_fd, stage->name, &stage->segment, status) &&
+           lm_heartbeat_start(&stage->heartbeat, stage->note_fd, status);
 }
 
 static bool start(lamina_stage *stage, const char *job, lamina_status *status) {
@@ -77,6 +80,7 @@ static void end(lamina_stage *stage) {
         stage->txn->staging = NULL;
     }
     lm_delta_free(&stage->staging.delta);
+    lm_heartbeat_stop(&stage->heartbeat);
     if (stage->note_fd >= 0 && !stage->kept) lm_segment_remove(&stage->paths);
     if (stage->note_fd >= 0) close(stage->note_fd);
     if (stage->signals_fd >= 0) close(stage->signals_fd);

@@ -1,6 +1,7 @@
 /* Listing and rolling back unfinished writes: open transactions, and segments in the staging directory. */
 #include "base/clock.h"
 #include "store/signals.h"
+#include "txn/heartbeat.h"
 #include "txn/txn.h"
 
 #include <dirent.h>
@@ -27,7 +28,7 @@ static bool list_transactions(const lamina_txn *txn, lamina_table_id table, writ
         if (writer == &txn->writer || atomic_load(&writer->state) != LM_WRITING || !writes_to(writer, table))
             continue;
         lamina_unfinished_write write = {
-            .id = writer->id, .started_at = writer->started_at, .heartbeat_at = lm_clock_now()};
+            .id = writer->id, .started_at = writer->started_at, .heartbeat_at = lm_clock_now(), .alive = true};
         if (writer->job != NULL) snprintf(write.job, sizeof write.job, "%s", writer->job);
         ok = LM_PUSH(found, write, status);
     }
@@ -85,9 +86,12 @@ static bool list_segment(lm_engine *engine, lm_segment_name name, write_list *fo
         }
         return true;
     }
+    int64_t now = lm_clock_now();
+    bool beats = alive && now - segment.touched_at < LM_HEARTBEAT_GAP_MICROSECONDS;
     lamina_unfinished_write write = {.id = name.id,
                                      .started_at = segment.started_at,
-                                     .heartbeat_at = alive ? lm_clock_now() : segment.touched_at,
+                                     .heartbeat_at = beats ? now : segment.touched_at,
+                                     .alive = alive,
                                      .finished = segment.finished};
     memcpy(write.job, segment.job, sizeof write.job);
     return LM_PUSH(found, write, status);

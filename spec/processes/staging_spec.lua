@@ -1,5 +1,6 @@
 local fixture = require("spec.processes.fixture")
 local lamina = require("lamina")
+local lfs = require("lfs")
 local new_child = require("spec.processes.child")
 local new_scratch = require("spec.support.scratch")
 local support = require("spec.support")
@@ -315,6 +316,27 @@ describe("workers in other processes", function()
     worker:kill()
     assert.are.equal(0, db:clean().rolled_back)
     assert.are.equal(1, db:clean { now = os.time() + 130 }.rolled_back)
+    assert.are.same({}, staged_files(scratch))
+  end)
+
+  it("beat by themselves, and are rolled back once they have been stopped for too long #threads", function()
+    local scratch <close> = new_scratch()
+    local t, db = scratch:counters("t", 1), scratch.db
+    scratch:policy("failed_writes", "silent", [[
+      return function(writes, context)
+        return { context.now > writes[1].heartbeat_at and writes[1].id or nil }
+      end]])
+    t:set { ["failed_writes.policy"] = "silent" }
+    local worker <close> = new_child(scratch.path)
+    worker:run("stage = lamina.stage(path, 't') stage:insert(rows(2, 9))")
+    local note = scratch.path .. "/staging/" .. staged_files(scratch)[1]
+    assert(lfs.touch(note, 0, 0))
+    fixture.await(function() return lfs.attributes(note, "modification") > 0 end)
+
+    worker:signal("sigstop")
+    fixture.await(function() return db:clean().rolled_back == 1 end)
+    worker:signal("sigcont")
+    raises("rolled_back", function() worker:run("stage:finish()") end)
     assert.are.same({}, staged_files(scratch))
   end)
 

@@ -12,17 +12,18 @@ local failed_writes = {}
 ---@return integer[]? ids of the writes to roll back; nil if no other write is open
 function failed_writes.decide(policy_path, txn, entry, event, now)
   local listed_at = core.now()
-  local writes = txn:list_unfinished(entry.id) --[[@as lamina.policy.Write[] ]]
+  local writes = txn:list_unfinished(entry.id) --[[@as table[] ]]
   if #writes == 0 then return nil end
 
   now = now or core.now()
   local listed = {}
   for _, write in ipairs(writes) do
-    -- A live writer's heart is beating right now, whichever time the policy is told that it is.
-    if write.heartbeat_at >= listed_at then write.heartbeat_at = now end
+    -- A live writer has been silent for as long as it really has, whichever time the policy is told that it is.
+    if write.alive then write.heartbeat_at = now - math.max(listed_at - write.heartbeat_at, 0) end
+    write.alive = nil
     listed[write.id] = true
-    write.started_at = host.seconds(write.started_at --[[@as integer]])
-    write.heartbeat_at = host.seconds(write.heartbeat_at --[[@as integer]])
+    write.started_at = host.seconds(write.started_at)
+    write.heartbeat_at = host.seconds(write.heartbeat_at)
   end
 
   -- Any other id could be that of a write to another table, or of the committing transaction.
