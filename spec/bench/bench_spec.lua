@@ -77,7 +77,7 @@ end)
 
 describe("the benchmark's command #slow", function()
   it("runs every step on Lamina", function()
-    local arguments = { "spec/bench/main.lua", "--alone", "--rows=1500", "--runs=1", "--budget=1" }
+    local arguments = { "spec/bench/main.lua", "--alone", "--rows=1500", "--runs=1", "--commits=5000" }
     local result = support.run("lamina-lua", arguments)
     assert.are.equal(0, result.status, result.stderr)
     for _, line in ipairs(require("spec.bench.targets")) do

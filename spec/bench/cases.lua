@@ -1,28 +1,27 @@
--- The steps that compare Lamina with itself: at ten times the size, in parallel, and after many rewrites.
+-- The steps that compare Lamina with itself: at ten times the size, after many rewrites, and so on.
 local check = require("spec.bench.check")
 local flights = require("spec.bench.flights")
+local interference = require("spec.bench.interference")
 local Lamina = require("spec.bench.engines.lamina")
 local lamina = require("lamina")
+local Remote = require("spec.bench.remote")
 local support = require("spec.support")
 local system = require("spec.bench.system")
 
-local cases = { STEPS = { "tenfold", "ddl", "workers", "publish", "reclaim" } }
+local cases = { STEPS = { "tenfold", "ddl", "reclaim", "staging", "busy" } }
 
 local REWRITES, RENAMES = 20, 13
 
 local function check_totals(source, plan, times)
   local totals = source:aggregate { select = { n = "count(*)", total = "sum(dep_delay)" } }[1]
   check.equal("the number of rows", totals.n, plan.dataset.count * times)
-  check.equal("the sum of delays", totals.total, plan.first.total * times)
+  check.equal("the sum of delays", totals.total, plan.first.sums.dep_delay * times)
 end
 
 -- Returns seconds and peak bytes.
 local function load_apart(directory, path)
-  local script = system.directory .. "/load.lua"
-  local process = assert(io.popen(system.command { support.program("lamina-lua"), script, directory, path }))
-  local seconds, peak = process:read("n", "n")
-  assert(process:close(), "the load failed")
-  return seconds, peak
+  local session <close> = Remote.open("lamina", directory)
+  return session:call("load", { path }, 0).seconds, session:call("peak_memory", { true }, 0).answers[1]
 end
 
 local function median(numbers)
@@ -53,8 +52,8 @@ local function time_ddl(engine, plan, figures)
     end
   end
 
-  for _, column in ipairs(flights.COLUMNS) do
-    if not flights.TEXT[column] and column ~= "id" and column ~= "dep_delay" then
+  for _, column in ipairs(flights.NUMBERS) do
+    if column ~= "dep_delay" then
       for _, ddl in ipairs(DDL) do
         on_both(ddl[1], function(name) ddl[2](tables[name], column) end)
       end
@@ -85,31 +84,6 @@ local function run_tenfold(parent, plan, chosen, figures)
   if chosen.ddl then time_ddl(engine, plan, figures) end
 end
 
-local function run_workers(parent, plan, figures)
-  local path = plan.dataset.tenfold()
-  for workers, figure in ipairs { "one_worker", "two_workers" } do
-    local directory <close> = system.scratch(parent)
-    local engine <close> = Lamina.open(directory.path)
-    local loaded = engine:create("flights")
-    figures[figure] = system.time(engine.db.load, engine.db, "flights", path, { workers = workers })
-    check_totals(loaded, plan, 10)
-  end
-end
-
-local function run_publish(parent, plan, figures)
-  local path = plan.dataset.tenfold()
-  local directory <close> = system.scratch(parent)
-  local engine <close> = Lamina.open(directory.path)
-  local keyless, receipt = engine.db:create_table("flights", { columns = Lamina.columns() }), nil
-  figures.stage = system.time(function()
-    local stage <close> = lamina.stage(directory.path .. "/db", "flights")
-    stage:load(path)
-    receipt = stage:finish()
-  end)
-  figures.publish = system.time(keyless.publish, keyless, { receipt })
-  check_totals(keyless, plan, 10)
-end
-
 local REWRITE = {
   after_overwrites = function(engine, plan)
     engine.db:load("flights", plan.dataset.path, { mode = "overwrite" })
@@ -136,13 +110,33 @@ local function run_reclaim(parent, plan, figures)
   end
 end
 
+local function run_staging(parent, plan, figures)
+  local directory <close> = system.scratch(parent)
+  local engine <close> = Lamina.open(directory.path)
+  local db, path = engine.db, plan.dataset.tenfold()
+  for workers, name in ipairs { "one_worker", "two_workers" } do
+    local target = engine:create(name)
+    figures[name] = system.time(db.load, db, name, path, { workers = workers })
+    check_totals(target, plan, 10)
+  end
+
+  local target, receipt = engine:create("staged", true), nil
+  figures.stage, receipt = system.time(function()
+    local stage <close> = lamina.stage(engine.path, "staged")
+    stage:load(path)
+    return stage:finish()
+  end)
+  figures.publish = system.time(target.publish, target, { receipt })
+  check_totals(target, plan, 10)
+end
+
 -- Runs the steps in the set `chosen` in new directories under `parent`, and returns the figures.
 function cases.run(parent, plan, chosen)
   local figures = {}
   if chosen.tenfold or chosen.ddl then run_tenfold(parent, plan, chosen, figures) end
-  if chosen.workers then run_workers(parent, plan, figures) end
-  if chosen.publish then run_publish(parent, plan, figures) end
   if chosen.reclaim then run_reclaim(parent, plan, figures) end
+  if chosen.staging then run_staging(parent, plan, figures) end
+  if chosen.busy then interference.run(parent, plan, figures) end
   return figures
 end
 

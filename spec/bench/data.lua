@@ -7,6 +7,7 @@ local system = require("spec.bench.system")
 local data = {}
 
 local YEAR_OF_FLIGHTS = 336776
+local GROUPS, GROUP_STRIDE = 100000, 61803 -- They share no factor, so every group has its turn.
 
 -- Returns a file's column names, and an iterator over its rows as arrays, in which an empty cell is nil.
 function data.read(path)
@@ -67,6 +68,25 @@ local function add_ids(source, target, limit, times)
   return id
 end
 
+-- Copies the keyed flights with text keys in random order, and with as many pairs of a tail number and a flight
+-- number as there can be, up to 100,000. Returns { path, groups, checksum }.
+local function scatter(source, target)
+  local file <close> = assert(io.open(target, "w"))
+  assert(file:write(table.concat(flights.COLUMNS, ","), "\n"))
+  local result = { path = target, groups = 0, checksum = 0 }
+  for flight in data.records(source) do
+    local index = tonumber(flight.id)
+    local group = index * GROUP_STRIDE % GROUPS
+    flight.id = ("%016x"):format(flights.scatter(index))
+    flight.tailnum, flight.flight = ("N%03d"):format(group % 1000), group // 1000
+    result.groups = math.min(index, GROUPS)
+    result.checksum = result.checksum + flights.group_checksum(flight.tailnum, flight.flight, 1)
+    local cells = support.generate(1, #flights.COLUMNS, function(i) return flight[flights.COLUMNS[i]] or "" end)
+    assert(file:write(table.concat(cells, ","), "\n"))
+  end
+  return result
+end
+
 -- Copies a file, unpacking it if it is compressed with xz.
 local function import(source, target)
   if not os.execute(system.command { "xz", "-dcf", "--", source } .. " >" .. support.quote(target)) then
@@ -84,11 +104,13 @@ local function import_all(file, directory)
   end
 end
 
--- Puts the flights of `file`, or invented ones, into `directory`, at most `limit` of them. Returns
+-- Puts the flights of `file`, or invented ones, into `directory`, at most `limit` of them, `times` over.
+-- Returns
 --   path, count   the flights with their ids
 --   joined        by table name, the path of each joined table that there is
 --   tenfold()     the path of the same flights ten times over
-function data.prepare(directory, file, limit)
+--   scattered()   the same flights with text keys and many groups
+function data.prepare(directory, file, limit, times)
   if file then
     import_all(file, directory)
   else
@@ -98,7 +120,7 @@ function data.prepare(directory, file, limit)
 
   local source = directory .. "/flights.csv"
   local dataset = { path = directory .. "/keyed.csv", joined = {} }
-  dataset.count = add_ids(source, dataset.path, limit, 1)
+  dataset.count = add_ids(source, dataset.path, limit, times or 1)
   if dataset.count == 0 then error("there are no flights to load", 0) end
   for _, join in ipairs(flights.JOINS) do
     local path = ("%s/%s.csv"):format(directory, join.table)
@@ -106,8 +128,13 @@ function data.prepare(directory, file, limit)
   end
   function dataset.tenfold()
     local path = directory .. "/tenfold.csv"
-    if not support.exists(path) then add_ids(source, path, limit, 10) end
+    if not support.exists(path) then add_ids(source, path, limit, 10 * (times or 1)) end
     return path
+  end
+  local scattered
+  function dataset.scattered()
+    scattered = scattered or scatter(dataset.path, directory .. "/scattered.csv")
+    return scattered
   end
 
   return dataset

@@ -10,6 +10,36 @@ flights.COLUMNS = {
 -- All other columns hold integers.
 flights.TEXT = { carrier = true, tailnum = true, origin = true, dest = true, time_hour = true }
 
+-- The columns of integers but the key.
+flights.NUMBERS = {}
+for _, name in ipairs(flights.COLUMNS) do
+  if not flights.TEXT[name] and name ~= "id" then table.insert(flights.NUMBERS, name) end
+end
+
+-- Completes `changes` with the other values of `row`.
+function flights.changed(row, changes)
+  for name, value in pairs(row) do
+    changes[name] = changes[name] or value
+  end
+  return changes
+end
+
+-- A number that looks random, and is different for each index.
+function flights.scatter(index)
+  local mixed = index * 0x9E3779B97F4A7C15
+  return (mixed ~ mixed >> 32) * 0xD6E8FEB86659FD93
+end
+
+-- An endless series of updates of random rows, which needs no memory.
+function flights.nth_update(index, rows)
+  return { id = (flights.scatter(index) >> 16) % rows + 1, delay = index % 1000 }
+end
+
+-- What a group of the two-column group-by adds to a checksum of all.
+function flights.group_checksum(tailnum, flight, count)
+  return (tonumber(tailnum:sub(2)) + 1) * (flight + 1) * count
+end
+
 -- Every grouped query answers with rows of { label, n, mean }.
 local function grouped(label, source)
   local form = "SELECT %s AS label, count(*) AS n, avg(dep_delay) AS mean FROM %s GROUP BY %s"

@@ -1,17 +1,19 @@
 -- The benchmark's command line, which `./dev bench` runs. docs/performance.md describes the method.
+local aging = require("spec.bench.aging")
 local argparse = require("argparse")
 local cases = require("spec.bench.cases")
 local data = require("spec.bench.data")
 local luv = require("luv")
 local Remote = require("spec.bench.remote")
 local report = require("spec.bench.report")
-local Session = require("spec.bench.session")
+local strains = require("spec.bench.strains")
 local system = require("spec.bench.system")
 local workload = require("spec.bench.workload")
 
-local SESSIONS = { lamina = Session, sqlite = Session, duckdb = Remote, deltalake = Remote }
-
-local STEPS = table.move(cases.STEPS, 1, #cases.STEPS, #workload.STEPS + 1, { table.unpack(workload.STEPS) })
+local STEPS = {}
+for _, names in ipairs { workload.STEPS, strains.STEPS, cases.STEPS, { "aged" } } do
+  table.move(names, 1, #names, #STEPS + 1, STEPS)
+end
 
 local function positive(text)
   local number = math.tointeger(tonumber(text))
@@ -42,11 +44,13 @@ local function parse_options()
   )
   parser:option("--only", "The steps to run, with commas between."):argname("STEPS"):convert(step_set)
   parser:option("--rows", "Use only this many flights."):argname("N"):convert(positive)
+  parser:option("--times", "Repeat the flights, and run only the workload."):argname("N"):convert(positive)
+  parser:option("--commits", "One-row commits that age a table.", "1000000"):argname("N"):convert(positive)
   parser:option("--runs", "Runs to take the best of.", "3"):argname("N"):convert(positive)
   parser:option("--budget", "Seconds after which a loop stops early.", "5"):argname("S"):convert(positive)
   parser:option("--dir", "Where the databases go; not a tmpfs.", luv.os_tmpdir()):argname("DIR")
   local options = parser:parse()
-  options.only = options.only or step_set(table.concat(STEPS, ","))
+  options.only = options.only or step_set(table.concat(options.times and workload.STEPS or STEPS, ","))
   return options
 end
 
@@ -57,7 +61,7 @@ end
 -- Returns the figures of one run of the workload, and the engine's version.
 local function run_engine(engine, parent, plan, options)
   local directory <close> = system.scratch(parent)
-  local session <close> = SESSIONS[engine].open(engine, directory.path)
+  local session <close> = Remote.open(engine, directory.path)
   local version = session:call("version", { true }, 0).answers[1]
   return workload.run(session, plan, options.only, options.budget), version
 end
@@ -68,13 +72,14 @@ local function main(options)
     or { "lamina", "sqlite" }
   local scratch <close> = system.scratch(options.dir)
   progress("preparing the data")
-  local plan = workload.plan(data.prepare(scratch.path, options.file, options.rows))
+  local plan = workload.plan(data.prepare(scratch.path, options.file, options.rows, options.times))
 
   local results, versions = {}, {}
   for run = 1, options.runs do
     for index, engine in ipairs(engines) do
       progress("run %d of %d: %s", run, options.runs, report.NAMES[engine])
       local figures, version = run_engine(engine, scratch.path, plan, options)
+      strains.run(engine, scratch.path, plan, options, figures)
       results[engine] = results[engine] or {}
       table.insert(results[engine], figures)
       versions[index] = ("%s %s"):format(report.NAMES[engine], version)
@@ -83,6 +88,11 @@ local function main(options)
   for run = 1, options.runs do -- Last, since the disk stays busy for a while after them.
     progress("run %d of %d: Lamina against itself", run, options.runs)
     table.insert(results.lamina, cases.run(scratch.path, plan, options.only))
+  end
+
+  if options.only.aged then
+    progress("%d commits", options.commits)
+    table.insert(results.lamina, aging.run(scratch.path, plan, options))
   end
 
   print(("%d %s flights, best of %d; %s; %d cores of %s.\n"):format(plan.dataset.count,

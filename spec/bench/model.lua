@@ -34,10 +34,10 @@ end
 -- Reads the data once. Besides what the writes change, the model has these facts about the first version:
 --   rows      by id, the whole flights whose ids are in the set `wanted`
 --   late      how many flights left JFK over an hour late
---   total     the sum of all delays
+--   sums      by name, the sum of each column of numbers
 --   joined    by table name, the groups of each join
 function Model.read(dataset, wanted)
-  local model = { carriers = {}, months = {}, delays = {}, rows = {}, late = 0, total = 0, joined = {} }
+  local model = { carriers = {}, months = {}, delays = {}, rows = {}, late = 0, sums = {}, joined = {} }
   setmetatable(model, Model)
   local labels = {}
   for _, join in ipairs(flights.JOINS) do
@@ -54,7 +54,9 @@ function Model.read(dataset, wanted)
     local delay = flight.dep_delay
     model:put(flight)
     model.rows[flight.id] = wanted[flight.id] and flight
-    model.total = model.total + (delay or 0)
+    for _, name in ipairs(flights.NUMBERS) do
+      model.sums[name] = (model.sums[name] or 0) + (flight[name] or 0)
+    end
     if flight.origin == "JFK" and delay and delay > 60 then model.late = model.late + 1 end
     for join, label_of in pairs(labels) do
       local label = label_of[join_key(flight, join.from)]
@@ -66,7 +68,7 @@ end
 
 -- A model of the same rows that can be changed without changing this one.
 function Model:copy()
-  local copy = setmetatable({ carriers = {}, months = {}, delays = {} }, Model)
+  local copy = setmetatable({ carriers = {}, months = {}, delays = {}, rows = self.rows }, Model)
   for id, carrier in pairs(self.carriers) do
     copy.carriers[id], copy.months[id], copy.delays[id] = carrier, self.months[id], self.delays[id]
   end
@@ -76,6 +78,13 @@ end
 function Model:put(flight)
   self.carriers[flight.id], self.months[flight.id] = flight.carrier, flight.month
   self:set_delay(flight.id, flight.dep_delay)
+end
+
+-- One of the `wanted` flights, as it is now.
+function Model:flight(id)
+  local flight = flights.changed(self.rows[id], {})
+  flight.dep_delay = self.delays[id] or nil
+  return flight
 end
 
 function Model:set_delay(id, delay)

@@ -50,7 +50,8 @@ class DuckDB:
     def load(self, path: str) -> None:
         types = {pa.int64(): "BIGINT", pa.string(): "TEXT"}
         columns = [f"{field.name} {types.get(field.type, 'TIMESTAMP')}" for field in self.schema][1:]
-        self.db.execute(f"CREATE TABLE flights (id INTEGER PRIMARY KEY, {', '.join(columns)})")
+        key_type = "TEXT" if self.schema[0].type == pa.string() else "INTEGER"
+        self.db.execute(f"CREATE TABLE flights (id {key_type} PRIMARY KEY, {', '.join(columns)})")
         quoted = path.replace("'", "''")
         self.db.execute(f"COPY flights FROM '{quoted}' (HEADER)")
         self.db.execute("CHECKPOINT")
@@ -60,6 +61,21 @@ class DuckDB:
 
     def group_by(self, _: object) -> list[Row]:
         return self.query("SELECT carrier, count(*), avg(dep_delay) FROM flights GROUP BY carrier")
+
+    def group_by_pair(self, _: object) -> None:
+        """The groups stay for `summarise`, which is not timed."""
+        sql = "SELECT tailnum, flight, count(*), avg(dep_delay) FROM flights GROUP BY tailnum, flight"
+        self.groups = self.db.execute(sql).fetchall()
+
+    def summarise(self, _: object) -> Row:
+        groups, self.groups = self.groups, []
+        checksum = sum((int(tailnum[1:]) + 1) * (flight + 1) * n for tailnum, flight, n, _mean in groups)
+        return {"groups": len(groups), "count": sum(group[2] for group in groups), "checksum": checksum}
+
+    def sum_all(self, _: object) -> Row:
+        names = [field.name for field in self.schema if field.type == pa.int64()][1:]
+        sums = self.db.execute(f"SELECT {', '.join(f'sum({name})' for name in names)} FROM flights")
+        return dict(zip(names, sums.fetchall()[0], strict=True))
 
     def count_late(self, _: object) -> int:
         sql = "SELECT count(*) FROM flights WHERE dep_delay > 60 AND origin = 'JFK'"
@@ -157,8 +173,10 @@ class Session:
     def open(self) -> Engine:
         return ENGINES[self.name](self.directory, self.schema)
 
-    def define(self, columns: list[str], text: dict[str, bool]) -> None:
+    def define(self, columns: list[str], text: dict[str, bool], settings: Row) -> None:
         types = dict.fromkeys(text, pa.string()) | {"time_hour": pa.timestamp("us", "UTC")}
+        if settings.get("text_key"):
+            types["id"] = pa.string()
         self.schema: pa.Schema = pa.schema((name, types.get(name, pa.int64())) for name in columns)
         self.warm_up()
         self.engine = self.open()

@@ -8,13 +8,15 @@ report.NAMES = { lamina = "Lamina", sqlite = "SQLite", duckdb = "DuckDB", deltal
 -- Figures are recorded in seconds and bytes.
 local PER_UNIT = { ms = 1e-3, ["µs"] = 1e-6, MB = 1e6 }
 
-local OTHER_FIGURES = {
-  group_by = "DuckDB's group-by",
-  load_once = "one load",
-  one_worker = "one worker",
-  stage = "the staging",
-  fresh_size = "a fresh load",
-}
+-- What to call one of Lamina's own figures, by a word of its name.
+local OWN_FIGURES = { once = "one load", fresh = "fresh", empty = "empty", idle = "idle", one = "one", stage = "staging" }
+
+local function name_of(engine, figure)
+  if engine ~= "lamina" then return report.NAMES[engine] end
+  for word in figure:gmatch("%a+") do
+    if OWN_FIGURES[word] then return OWN_FIGURES[word] end
+  end
+end
 
 -- The figure that stands for several runs, or nil if none has it.
 local function figure_of(runs, name, line)
@@ -48,7 +50,7 @@ local function judge(target, line, results, tally)
   local value = figure_of(results.lamina, line[1], line)
   local shown
   if engine then
-    local against = other and (OTHER_FIGURES[other] or "an empty table") or report.NAMES[engine]
+    local against = name_of(engine, other)
     local baseline = figure_of(results[engine], other or line[1], line)
     if not baseline then
       tally.unmeasured = tally.unmeasured + 1

@@ -1,4 +1,4 @@
--- Times an engine that is called from Lua. remote.lua offers the same methods for those called from Python.
+-- Times an engine that is called from Lua. peers.py has the same methods for those called from Python.
 local json = require("dkjson")
 local luv = require("luv")
 local support = require("spec.support")
@@ -10,12 +10,13 @@ Session.__index = Session
 -- Time for every writer to open its handle, so that all start together.
 local WRITERS_HEAD_START = 0.3
 
-local function connect(name, directory)
-  return require("spec.bench.engines." .. name).open(directory)
+local function connect(name, directory, settings)
+  return require("spec.bench.engines." .. name).open(directory, settings)
 end
 
-function Session.open(name, directory)
-  return setmetatable({ name = name, directory = directory, engine = connect(name, directory) }, Session)
+function Session.open(name, directory, settings)
+  local engine = connect(name, directory, settings)
+  return setmetatable({ name = name, directory = directory, engine = engine }, Session)
 end
 
 function Session:__close()

@@ -1,14 +1,14 @@
--- The steps that every engine runs, in order, on one table. Each times a session, checks the answers and
--- records figures under the names that targets.lua uses.
+-- The steps that every engine runs, in order, on one table.
 local check = require("spec.bench.check")
 local flights = require("spec.bench.flights")
 local Model = require("spec.bench.model")
+local Run = require("spec.bench.run")
 local support = require("spec.support")
 
 local workload = {}
 
-local TRIES, GETS, INSERTS, UPDATES, UPSERTS, WRITERS, COMMITS_PER_WRITER = 3, 2000, 200, 100, 10000, 4, 100
-local JUNE = 6
+local GETS, INSERTS, UPDATES, UPSERTS, WRITERS, COMMITS_PER_WRITER = 2000, 200, 100, 10000, 4, 100
+local JUNE, JULY = 6, 7
 
 -- Up to `count` different ids from 1 to `last`, in random order.
 local function sample(count, last)
@@ -22,18 +22,11 @@ local function sample(count, last)
   return ids
 end
 
-local function changed(row, changes)
-  for name, value in pairs(row) do
-    changes[name] = changes[name] or value
-  end
-  return changes
-end
-
 -- Chooses the rows that the steps read and write, once for all engines and runs.
 function workload.plan(dataset)
   math.randomseed(13)
   local count = dataset.count
-  local gets = support.generate(1, TRIES, function() return sample(GETS, count) end)
+  local gets = support.generate(1, Run.TRIES, function() return sample(GETS, count) end)
   local inserted, upserted = sample(INSERTS, count), sample(UPSERTS // 2, count)
   local wanted = {}
   for _, ids in ipairs { inserted, upserted, table.unpack(gets) } do
@@ -45,59 +38,20 @@ function workload.plan(dataset)
 
   local plan = { dataset = dataset, first = first, gets = gets, inserts = {}, updates = {}, upserts = {} }
   for index, id in ipairs(inserted) do
-    plan.inserts[index] = { changed(first.rows[id], { id = count + index }) }
+    plan.inserts[index] = { flights.changed(first.rows[id], { id = count + index }) }
   end
   for index, id in ipairs(sample(UPDATES, count)) do
     plan.updates[index] = { id = id, delay = 5000 + index }
   end
   for index, id in ipairs(upserted) do -- Half replace rows, and half are new.
-    plan.upserts[index] = changed(first.rows[id], { dep_delay = 2000 + index })
-    plan.upserts[#upserted + index] = changed(first.rows[id], { id = count + INSERTS + index })
+    plan.upserts[index] = flights.changed(first.rows[id], { dep_delay = 2000 + index })
+    plan.upserts[#upserted + index] = flights.changed(first.rows[id], { id = count + INSERTS + index })
   end
   plan.writers = support.generate(1, WRITERS, function() return {} end)
   for index, id in ipairs(sample(WRITERS * COMMITS_PER_WRITER, count)) do
     table.insert(plan.writers[index % WRITERS + 1], { id = id, delay = 7000 + index })
   end
   return plan
-end
-
--- One engine's way through the steps: { session, plan, model, budget, figures }.
-local Run = {}
-Run.__index = Run
-
--- Calls an operation once for each argument, or until the budget is spent, and keeps the best mean so far.
--- Returns the answers and the number of calls: none, if the engine does not have the operation.
-function Run:each(figure, operation, arguments)
-  local result = self.session:call(operation, arguments, self.budget)
-  if not result then return {}, 0 end
-  self.figures[figure] = math.min(result.seconds / result.done, self.figures[figure] or math.huge)
-  return result.answers, result.done
-end
-
-function Run:query(figure, operation, argument, verify)
-  for _ = 1, TRIES do
-    local answers, done = self:each(figure, operation, { argument })
-    if done > 0 then verify(answers[1]) end
-  end
-end
-
-function Run:grouped(figure, operation, argument, groups)
-  self:query(figure, operation, argument, function(rows) check.groups(rows, groups) end)
-end
-
-function Run:look_up(operation)
-  for try, ids in ipairs(self.plan.gets) do
-    local rows, done = self:each(operation, operation, ids)
-    for index = 1, done do
-      check.flight(rows[index], self.plan.first.rows[ids[index]])
-    end
-    if try == 1 then self.figures[operation .. "_first_pass"] = self.figures[operation] end
-  end
-end
-
--- Follows each step that writes, since the next may hide a lost write by changing the same rows.
-function Run:check_table()
-  check.groups(self.session:call("group_by", { true }, 0).answers[1], self.model:by_carrier())
 end
 
 local steps = {}
@@ -120,13 +74,13 @@ function steps.filter(run)
 end
 
 function steps.get(run)
-  run:look_up("get")
+  run:look_up("get", "get")
 end
 
 function steps.scan(run)
   run:query("scan", "scan", true, function(seen)
     check.equal("the number of rows", seen.count, run.plan.dataset.count)
-    check.equal("the sum of delays", seen.total, run.plan.first.total)
+    check.equal("the sum of delays", seen.total, run.plan.first.sums.dep_delay)
   end)
 end
 
@@ -135,7 +89,7 @@ function steps.sql_group_by(run)
 end
 
 function steps.sql_get(run)
-  run:look_up("sql_get")
+  run:look_up("sql_get", "sql_get")
 end
 
 function steps.joins(run)
@@ -148,24 +102,19 @@ function steps.joins(run)
 end
 
 function steps.insert(run)
-  local _, done = run:each("insert", "insert", run.plan.inserts)
-  for index = 1, done do
-    run.model:put(run.plan.inserts[index][1])
-  end
-  run:check_table()
+  run:insert("insert", run.plan.inserts)
 end
 
 function steps.update(run)
-  local _, done = run:each("update", "update", run.plan.updates)
-  for index = 1, done do
-    run.model:set_delay(run.plan.updates[index].id, run.plan.updates[index].delay)
-  end
-  run:check_table()
+  run:update("update", run.plan.updates)
 end
 
 function steps.update_month(run)
   run:each("update_month", "update_month", { JUNE })
   run.model:delay_month(JUNE)
+  if select(2, run:each("update_month_by_function", "update_month_by_function", { JULY })) > 0 then
+    run.model:delay_month(JULY)
+  end
   run:check_table()
 end
 
@@ -202,14 +151,14 @@ workload.STEPS = {
 
 -- Runs the steps in the set `chosen` on a new session, and returns the figures.
 function workload.run(session, plan, chosen, budget)
-  local run = { session = session, plan = plan, model = plan.first:copy(), budget = budget, figures = {} }
-  setmetatable(run, Run)
+  local run = Run.new(session, plan, budget)
   for _, name in ipairs(workload.STEPS) do
     if chosen[name] or name == "load" then
       local succeeded, problem = pcall(steps[name], run)
       if not succeeded then error(("%s: %s"):format(name, problem), 0) end
     end
   end
+  if session.name == "lamina" then run.figures.memory = run:untimed("peak_memory") end
   return run.figures
 end
 

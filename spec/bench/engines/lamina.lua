@@ -1,15 +1,22 @@
--- The workload's operations on Lamina, with its default options.
+-- The workload's operations on Lamina, with its default options but for the settings of a step.
 local flights = require("spec.bench.flights")
 local lamina = require("lamina")
+local support = require("spec.support")
 
 local Lamina = {}
 Lamina.__index = Lamina
 
 local BY_CARRIER = { group_by = { "carrier" }, select = { n = "count(*)", mean = "avg(dep_delay)" } }
 
-function Lamina.open(directory)
-  local db = lamina.open(directory .. "/db")
-  return setmetatable({ db = db, flights = db:tables()[1] and db:table("flights") }, Lamina)
+function Lamina.open(directory, settings)
+  local self = setmetatable({ path = directory .. "/db", settings = settings or {} }, Lamina)
+  self:reopen()
+  return self
+end
+
+function Lamina:reopen()
+  self.db = lamina.open(self.path, { sync = self.settings.sync, cache_mb = self.settings.cache_mb })
+  self.flights = self.db:tables()[1] and self.db:table("flights")
 end
 
 function Lamina:close()
@@ -17,6 +24,11 @@ function Lamina:close()
 end
 
 Lamina.__close = Lamina.close
+
+-- getrusage() would include the memory of the process that started this one.
+function Lamina.peak_memory()
+  return tonumber(support.read_file("/proc/self/status"):match("VmHWM:%s*(%d+) kB")) * 1024
+end
 
 function Lamina.version()
   return lamina.version
@@ -35,17 +47,13 @@ function Lamina.native(rows)
 end
 
 -- Like the peers, Lamina is told the columns' types.
-function Lamina.columns()
+function Lamina:create(table_name, without_key)
   local columns = {}
   for index, name in ipairs(flights.COLUMNS) do
-    local type = name == "time_hour" and "timestamp" or flights.TEXT[name] and "string" or "bigint"
-    columns[index] = { name = name, type = type }
+    local is_text = flights.TEXT[name] or name == "id" and self.settings.text_key
+    columns[index] = { name = name, type = name == "time_hour" and "timestamp" or is_text and "string" or "bigint" }
   end
-  return columns
-end
-
-function Lamina:create(table_name)
-  return self.db:create_table(table_name, { columns = Lamina.columns(), key = { "id" } })
+  return self.db:create_table(table_name, { columns = columns, key = not without_key and { "id" } or nil })
 end
 
 function Lamina:load(path)
@@ -69,9 +77,36 @@ function Lamina:group_by()
   return by_carrier(self.flights)
 end
 
+function Lamina:group_by_at(version)
+  local past <close> = self.flights:at { version = version }
+  return by_carrier(past)
+end
+
 function Lamina:group_by_at_first()
-  local first <close> = self.flights:at { version = self.first_version }
-  return by_carrier(first)
+  return self:group_by_at(self.first_version)
+end
+
+-- The groups stay for `summarise`, which is not timed.
+function Lamina:group_by_pair()
+  self.groups = self.flights:aggregate { group_by = { "tailnum", "flight" }, select = BY_CARRIER.select }
+end
+
+function Lamina:summarise()
+  local seen = { groups = #self.groups, count = 0, checksum = 0 }
+  for _, group in ipairs(self.groups) do
+    seen.count = seen.count + group.n
+    seen.checksum = seen.checksum + flights.group_checksum(group.tailnum, group.flight, group.n)
+  end
+  self.groups = nil
+  return seen
+end
+
+function Lamina:sum_all()
+  local sums = {}
+  for _, name in ipairs(flights.NUMBERS) do
+    sums[name] = ("sum(%s)"):format(name)
+  end
+  return self.flights:aggregate { select = sums }[1]
 end
 
 function Lamina:count_late()
@@ -91,7 +126,9 @@ function Lamina:scan()
 end
 
 function Lamina:query(sql)
-  return self.db:query(sql)
+  local rows = self.db:query(sql)
+  rows.columns = nil -- With it, the rows are no JSON array.
+  return rows
 end
 
 function Lamina:sql_get(id)
@@ -111,7 +148,23 @@ function Lamina:update(update)
   self.flights:update { set = { dep_delay = update.delay }, where = { id = update.id } }
 end
 
+-- Returns the last version.
+function Lamina:churn(range)
+  for index = range.first, range.last do
+    self:update(flights.nth_update(index, range.rows))
+  end
+  return self.db:version()
+end
+
+function Lamina:compact()
+  self.db:compact {}
+end
+
 function Lamina:update_month(month)
+  self.db:exec("UPDATE flights SET dep_delay = dep_delay + 1 WHERE month = ?", month)
+end
+
+function Lamina:update_month_by_function(month)
   self.flights:update {
     set = function(row) return { dep_delay = row.dep_delay and row.dep_delay + 1 or lamina.null } end,
     where = { month = month },

@@ -19,13 +19,13 @@ local INSERT = insert_into("flights", flights.COLUMNS)
 local UPSERT = INSERT .. " ON CONFLICT (id) DO UPDATE SET "
   .. listed({ table.unpack(flights.COLUMNS, 2) }, function(name) return name .. " = excluded." .. name end)
 
-function Sqlite.open(directory)
+function Sqlite.open(directory, settings)
   local self = setmetatable({ statements = {} }, Sqlite)
   self.connection = assert(DBI.Connect("SQLite3", directory .. "/db"))
   self.connection:autocommit(true)
   self:query("PRAGMA busy_timeout = 5000")
   self:query("PRAGMA journal_mode = WAL")
-  self:query("PRAGMA synchronous = FULL")
+  self:query("PRAGMA synchronous = " .. (settings and settings.sync == false and "NORMAL" or "FULL"))
   return self
 end
 
