@@ -1,7 +1,7 @@
-# The build tree is laid out like an install prefix (bin/, lib/, libexec/, share/), and nothing in it names
+# The build tree is laid out like an install prefix (bin/, lib/, share/), and nothing in it names
 # its own place, so the same launchers and run paths serve both.
 cmake_minimum_required(VERSION 3.24)
-project(lamina VERSION 0.1.0 LANGUAGES C)
+project(lamina VERSION 0.1.0 DESCRIPTION "An embedded store of versioned tables" LANGUAGES C)
 
 set(LAMINA_SANITIZER "" CACHE STRING "Build with sanitizers: address (with undefined) or thread")
 
@@ -52,15 +52,13 @@ target_link_options(lamina PRIVATE LINKER:-z,nodelete LINKER:--no-undefined)
 
 # It takes Lua's symbols from the program that loads it, so it does not link with liblua.
 file(GLOB binding_sources CONFIGURE_DEPENDS bindings/lua/*.c bindings/sqlite/*.c)
-if(binding_sources)
-  add_library(core MODULE ${binding_sources})
-  set_target_properties(core PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY lib/lua/5.4/lamina)
-  target_include_directories(core PRIVATE bindings bindings/lua)
-  target_include_directories(core SYSTEM PRIVATE ${LUA_INCLUDE_DIRS})
-  target_link_libraries(core PRIVATE lamina PkgConfig::SQLITE Threads::Threads m)
-  target_link_options(core PRIVATE LINKER:-z,nodelete
-                      LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/module.map)
-endif()
+add_library(core MODULE ${binding_sources})
+set_target_properties(core PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY lib/lua/5.4/lamina)
+target_include_directories(core PRIVATE bindings bindings/lua)
+target_include_directories(core SYSTEM PRIVATE ${LUA_INCLUDE_DIRS})
+target_link_libraries(core PRIVATE lamina PkgConfig::SQLITE Threads::Threads m)
+target_link_options(core PRIVATE LINKER:-z,nodelete
+                    LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/module.map)
 
 # ---- Lua sources and the programs ----------------------------------------------------------------------
 
@@ -76,12 +74,18 @@ file(CREATE_LINK ${PROJECT_SOURCE_DIR}/policies ${lua_directory}/lamina/policies
 
 configure_file(cmake/lamina-lua.in bin/lamina-lua @ONLY)
 configure_file(cmake/lamina.sh bin/lamina COPYONLY)
-configure_file(cmake/main.lua libexec/lamina/main.lua COPYONLY)
+configure_file(cmake/main.lua ${lua_directory}/lamina/main.lua COPYONLY)
 
 # ---- The Python package --------------------------------------------------------------------------------
 
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/lib/python)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/bindings/python/lamina ${PROJECT_BINARY_DIR}/lib/python/lamina SYMBOLIC)
+
+# ---- Installing ----------------------------------------------------------------------------------------
+
+if(NOT LAMINA_SANITIZER)
+  include(cmake/install.cmake)
+endif()
 
 # ---- C tests -------------------------------------------------------------------------------------------
 

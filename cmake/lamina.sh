@@ -2,4 +2,4 @@
 # Lamina's command line.
 self=$(readlink -f -- "$0")
 prefix=${self%/bin/*}
-exec "$prefix/bin/lamina-lua" "$prefix/libexec/lamina/main.lua" "$@"
+exec "$prefix/bin/lamina-lua" "$prefix/share/lua/5.4/lamina/main.lua" "$@"
