@@ -1,7 +1,7 @@
 std = "lua54"
 max_line_length = 110
 include_files = { "**/*.lua", ".busted", ".luacheckrc" }
-exclude_files = { "build/" }
+exclude_files = { "build/", "build.luarocks/" }
 
 files["spec"] = { std = "+busted" }
 

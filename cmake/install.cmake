@@ -13,8 +13,8 @@ endif()
 
 file(GLOB_RECURSE command_line_sources CONFIGURE_DEPENDS lua/lamina/cli/*.lua)
 set(forms man bash zsh fish)
-set(paths share/man/man1/lamina.1 share/bash-completion/completions/lamina share/zsh/site-functions/_lamina
-    share/fish/vendor_completions.d/lamina.fish)
+set(paths share/man/man1/lamina.1 share/bash-completion/completions/lamina.bash
+    share/zsh/site-functions/_lamina share/fish/vendor_completions.d/lamina.fish)
 foreach(form path IN ZIP_LISTS forms paths)
   cmake_path(GET path PARENT_PATH directory)
   file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${directory})

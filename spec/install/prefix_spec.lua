@@ -1,0 +1,80 @@
+local Installation = require("spec.install.installation")
+local lamina = require("lamina")
+local support = require("spec.support")
+
+describe("a prefix that was installed and then moved", function()
+  local site
+
+  lazy_setup(function()
+    site = Installation.new()
+    site:ok([[cmake --install "$BUILD" --prefix first && mv first "new place"]])
+  end)
+
+  lazy_teardown(function() site:close() end)
+
+  it("runs the main job with its own files alone", function()
+    site:assert_loads_from("new place", [["new place/bin/lamina-lua"]])
+    site:assert_main_job("new place/bin")
+    assert.are.equal("", site:ok([[find "new place" -type l -lname '/*']]))
+    assert.not_matches(Installation.CHECKOUT, site:ok([[find "new place" -name '*.so' -exec readelf -d {} +]]), 1, true)
+  end)
+
+  it("works through a symbolic link, and from a stock Lua", function()
+    local printed = site:ok([[ln -s "$PWD/new place/bin/lamina" link && ./link --version]])
+    assert.are.equal("lamina " .. lamina.version .. "\n", printed)
+    site:assert_loads_from("new place", [[
+      P="$PWD/new place"
+      LUA_PATH="$P/share/lua/5.4/?.lua;$P/share/lua/5.4/?/init.lua;;" LUA_CPATH="$P/lib/lua/5.4/?.so;;" lua5.4]])
+  end)
+
+  it("serves a C program through pkg-config", function()
+    site:assert_c_program("$PWD/new place")
+    assert.are.equal(lamina.version .. "\n", site:ok([[PKG_CONFIG_PATH="new place/lib/pkgconfig" pkg-config --modversion lamina]]))
+  end)
+
+  it("has a library with a soname, which exports the header's functions and nothing else", function()
+    support.contains(site:ok([[readelf -d "new place/lib/liblamina.so"]]), "soname: [liblamina.so.0]")
+    local declared = {}
+    local header = support.read_file(site.dir:file("new place/include/lamina.h")):gsub("/%*.-%*/", "")
+    for name in header:gmatch("(lamina_[%w_]+)%(") do
+      declared[#declared + 1] = name .. "\n"
+    end
+    table.sort(declared)
+    local exports = [[nm -D --defined-only --format=just-symbols "new place/lib/%s" | LC_ALL=C sort]]
+    assert.are.equal(table.concat(declared), site:ok(exports:format("liblamina.so")))
+    assert.are.equal("", (site:ok(exports:format("lua/5.4/lamina/core.so")):gsub("luaopen_lamina_[%w_]+\n", "")))
+  end)
+
+  it("has a man page with every command, option and example of the help", function()
+    local page = site:ok([[groff -man -ww -Tascii -P-cbou -rLL=1000n "new place/share/man/man1/lamina.1" 2>&1]])
+    assert.not_matches("warning", page)
+    local listing = site:ok([["new place/bin/lamina" --help]]):match("\nCommands:(.-)\n\n")
+    for name in listing:gmatch("\n   (%l+)") do
+      local help = site:ok(([["new place/bin/lamina" %s --help]]):format(name))
+      local heading = help:match("^Usage: ([^\n]+)")
+      support.contains(page, heading)
+      local section = page:sub(select(2, page:find(heading, 1, true))):gsub("\n   lamina .*", "")
+      for option in help:gmatch("\n   (%-%-[%l-]+)") do
+        support.contains(section, option)
+      end
+      for example in help:match("\nExamples:(.*)"):gmatch("\n +([^\n]+)") do
+        support.contains(section, example)
+      end
+    end
+    support.contains(page, "lamina load DB TABLE FILE...")
+  end)
+end)
+
+describe("the package that cpack builds", function()
+  it("unpacks to a prefix that runs the main job", function()
+    local site <close> = Installation.new()
+    site:ok(([[
+      cpack --config "$BUILD/CPackConfig.cmake" -B packages
+      tar -xzf packages/lamina-%s-linux-*.tar.gz
+      rm -r packages
+      mv lamina-* unpacked
+    ]]):format(lamina.version))
+    site:assert_loads_from("unpacked", "unpacked/bin/lamina-lua")
+    site:assert_main_job("unpacked/bin")
+  end)
+end)
