@@ -2,7 +2,7 @@ local Shop = require("spec.cli.shop")
 local lamina = require("lamina")
 local support = require("spec.support")
 
-local COMMANDS = { "load", "export", "log", "diff", "tag", "restore", "clean", "compact", "check", "run" }
+local COMMANDS = require("lamina.cli.syntax").COMMANDS
 
 describe("the command line", function()
   it("prints its version, and lists its commands", function()
@@ -21,6 +21,11 @@ describe("the command line", function()
       local shop <close> = Shop.stocked()
       shop.dir:write("sales.tsv", "id\tsold\n1\t20\n")
       shop.dir:write("report.lua", "print(...)")
+      shop.dir:write("nightly.sql", "DELETE FROM items WHERE price IS NULL;")
+      shop.dir:write("monday.csv", "id,sold\n1,5\n")
+      if name == "stage" or name == "publish" or name == "discard" then
+        shop:ok("lamina load shop.db sales sales.tsv && lamina stage shop.db sales monday.csv >receipts.txt")
+      end
       shop:ok("xz <later.csv >latest.csv.xz && lamina tag shop.db year_end 1")
       if name == "load" then
         shop:ok("rm -r shop.db")
@@ -64,23 +69,56 @@ describe("the command line", function()
     assert.are.same({}, support.list(shop.dir:file("empty.db")))
   end)
 
-  it("suggests the right name for a mistyped table or column", function()
+  it("suggests the right name for a mistyped table, column or tag", function()
     local shop <close> = Shop.stocked()
     for _, command in ipairs {
       "export shop.db itmes", "export shop.db itmes --at 1", "log shop.db item", "diff shop.db Itens 1",
       "restore shop.db itmes 1", "clean shop.db itmes", "compact shop.db itmes",
+      "stage shop.db itmes items.csv", "publish shop.db itmes receipt", "sql shop.db 'SELECT * FROM itmes'",
+      "sql shop.db 'DELETE FROM itmes'", "sql shop.db 'DESCRIBE itmes'",
     } do
       shop:fails(1, "lamina " .. command, "did you mean 'items'?")
     end
-    shop:fails(1, "lamina export shop.db items --columns id,prise", "'prise'", "did you mean 'price'?")
+    shop.dir:write("typo.csv", "id,prise\n7,1\n")
+    shop.dir:write("typo.lua", "db:table('items'):count { where = { prise = 1 } }")
+    for _, command in ipairs {
+      "export shop.db items --columns id,prise", "load shop.db items typo.csv", "run shop.db typo.lua",
+      "load shop.db other items.csv --key prise", "load shop.db other items.csv --types prise=int",
+      "sql shop.db 'SELECT prise FROM items'", "sql shop.db 'SELECT i.prise FROM items AS i'",
+      "sql shop.db 'UPDATE items SET prise = 1'", "sql shop.db 'ALTER TABLE items DROP COLUMN prise'",
+    } do
+      shop:fails(1, "lamina " .. command, "prise", "did you mean 'price'?")
+    end
+    shop:ok("lamina tag shop.db opening 1")
+    shop:fails(1, "lamina export shop.db items --at openign", "did you mean 'opening'?")
     assert.not_matches("did you mean", shop:fails(1, "lamina log shop.db orders", "orders").stderr)
     assert.not_matches("did you mean", shop:fails(1, "lamina export shop.db items --at 9", "9").stderr)
+  end)
+
+  it("prints JSON for a script, from every command that has a result", function()
+    local shop <close> = Shop.stocked()
+    for _, command in ipairs {
+      "log shop.db", "diff shop.db items 1", "tag shop.db", "tag shop.db first 1", "clean shop.db",
+      "compact shop.db", "check shop.db", "restore shop.db items 1",
+      "sql shop.db 'SELECT * FROM items'",
+    } do
+      assert.is_table(shop:json("lamina " .. command .. " --format json"))
+    end
+    assert.are.same({ { name = "tea" }, { name = "jam" }, { name = "rye" } },
+      shop:json("lamina export shop.db items --at 1 --columns name --format json"))
+    assert.are.same({ id = 1, name = "tea", price = 3.5 }, shop:json("lamina export shop.db items --at 1 --format json")[1])
+    assert.are.same({ destination = "copy.db" }, shop:json("lamina backup shop.db copy.db --format json"))
+    local receipt = shop:ok("lamina stage shop.db items -", "id\n9\n"):match("%S+")
+    assert.are.same({ discarded = 1 }, shop:json("lamina discard shop.db --format json " .. receipt))
+    assert.are.equal(1, shop:json("echo 'id\n9' | lamina load shop.db items - --json").inserted)
   end)
 
   it("ends quietly when its reader has gone, and loudly when its output is lost", function()
     local shop <close> = Shop.empty()
     shop:ok("(echo n; seq 100000) | lamina load shop.db numbers -")
-    for _, command in ipairs { "lamina export shop.db numbers", "lamina diff shop.db numbers 0" } do
+    for _, command in ipairs {
+      "lamina export shop.db numbers", "lamina diff shop.db numbers 0", "lamina sql shop.db 'SELECT * FROM numbers'",
+    } do
       assert.matches("^[^\n]+\n$", shop:ok(command .. " | head -n 1"))
       assert.matches("^[^\n]+\n$", shop:ok("trap '' PIPE; " .. command .. " | head -n 1"))
       shop:fails(1, command .. " >/dev/full", "No space left")

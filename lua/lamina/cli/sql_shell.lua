@@ -6,6 +6,7 @@ local lexicon = require("lamina.sql.lexicon")
 local output = require("lamina.cli.output")
 local quoting = require("lamina.sql.quoting")
 local readline = require("readline")
+local suggestions = require("lamina.cli.suggestions")
 
 local HELP = [[
 Statements end with ";". Tab completes names, Ctrl-C cancels, and Ctrl-D leaves.
@@ -138,7 +139,7 @@ return function(console)
       local succeeded, problem = pcall(run_entry, console, entry)
       core.sql.take_interrupt()
       if not succeeded then
-        output.complain(failure.message(problem))
+        output.complain(suggestions.add(failure.message(problem), console.db))
       end
     end
   until leaves

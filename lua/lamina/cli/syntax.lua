@@ -62,7 +62,6 @@ function syntax.parser()
     :add_complete()
   parser:flag("--version", "Show the version and exit."):action(function()
     output.line("lamina " .. lamina.version)
-    output.flush()
     os.exit(true)
   end)
   local subparsers = {}

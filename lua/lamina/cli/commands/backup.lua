@@ -1,3 +1,5 @@
+local arguments = require("lamina.cli.arguments")
+local cells = require("lamina.cli.cells")
 local database = require("lamina.cli.database")
 local new_progress = require("lamina.cli.progress")
 local output = require("lamina.cli.output")
@@ -6,6 +8,7 @@ local terminal = require("lamina.cli.terminal")
 ---@param parser table
 local function declare(parser)
   parser:argument("DEST", "A directory that is missing or empty."):target("destination")
+  arguments.format(parser, { "text", "json" })
 end
 
 ---@param args table
@@ -15,7 +18,11 @@ local function run(args)
   progress:show("backing up " .. args.database)
   db:backup(args.destination)
   progress:clear()
-  output.line("backed up to " .. terminal.escape(args.destination))
+  if args.format == "json" then
+    output.line(cells.json(cells.object({ "destination" }, args)))
+  else
+    output.line("backed up to " .. terminal.escape(args.destination))
+  end
 end
 
 ---@type lamina.cli.Command

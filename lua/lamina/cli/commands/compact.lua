@@ -1,6 +1,5 @@
 local arguments = require("lamina.cli.arguments")
 local database = require("lamina.cli.database")
-local lookup = require("lamina.cli.lookup")
 local new_progress = require("lamina.cli.progress")
 local printer = require("lamina.cli.printer")
 
@@ -31,7 +30,7 @@ local function run(args)
   local rows = {}
   for index, name in ipairs(names) do
     progress:show(("compacting %s (%d of %d)"):format(name, index, #names))
-    local source = lookup.table(db, name)
+    local source = db:table(name)
     local row = { table = source:name() }
     row.parts_before, row.bytes_before = measure(source)
     db:compact { table = name }

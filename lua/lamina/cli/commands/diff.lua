@@ -3,7 +3,6 @@ local cells = require("lamina.cli.cells")
 local database = require("lamina.cli.database")
 local difference = require("lamina.cli.difference")
 local failure = require("lamina.cli.failure")
-local lookup = require("lamina.cli.lookup")
 local output = require("lamina.cli.output")
 local printer = require("lamina.cli.printer")
 local terminal = require("lamina.cli.terminal")
@@ -107,7 +106,7 @@ end
 ---@param args table
 local function run(args)
   local db <close> = database.read(args.database)
-  local source = lookup.table(db, args.table)
+  local source = db:table(args.table)
   local old_columns = columns_at(source, args.from)
   local newer <close> = source:at(args.to)
   local changes = source:diff { from = args.from, to = args.to }

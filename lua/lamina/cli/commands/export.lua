@@ -1,8 +1,8 @@
 local arguments = require("lamina.cli.arguments")
 local database = require("lamina.cli.database")
 local failure = require("lamina.cli.failure")
-local lookup = require("lamina.cli.lookup")
 local new_progress = require("lamina.cli.progress")
+local printer = require("lamina.cli.printer")
 local terminal = require("lamina.cli.terminal")
 local words = require("lamina.cli.words")
 
@@ -11,16 +11,51 @@ local function declare(parser)
   parser:argument("TABLE", "The table to write out."):target("table")
   parser:option("--at", "A version, time or tag; by default the latest."):argname("AT")
     :convert(arguments.point)
-  arguments.format(parser, { "csv", "tsv", "jsonl" })
+  arguments.format(parser, { "csv", "tsv", "jsonl", "json" })
   arguments.list_option(parser, "--columns", "A,B", "Only these columns, in this order.")
   parser:flag("--spreadsheet", "Keep text that starts like a formula as text.")
+end
+
+---The table that has the name now or else the one, since dropped or renamed, that had it then.
+---@param db lamina.Database
+---@param name string
+---@param point? lamina.Point
+---@return lamina.Table pinned to be closed
+local function table_at(db, name, point)
+  local is_current, result = pcall(function()
+    return db:table(name):at(point)
+  end)
+  if is_current then
+    return result
+  elseif point and failure.code(result) == "not_found" then
+    local past <close> = db:at(point)
+    local existed, former = pcall(past.table, past, name)
+    if existed then
+      return former:at(point)
+    end
+  end
+  error(result, 0)
+end
+
+---@param source lamina.Table
+---@param columns? string[] by default all
+local function print_array(source, columns)
+  if not columns then
+    columns = {}
+    for index, column in ipairs(source:schema()) do
+      columns[index] = column.name
+    end
+  end
+  printer.print("json", columns, (source:scan { columns = columns }))
 end
 
 ---@param args table
 local function run(args)
   local db <close> = database.read(args.database)
-  local source <close> = lookup.table_at(db, args.table, args.at)
-  lookup.check_columns(source, args.columns or {})
+  local source <close> = table_at(db, args.table, args.at)
+  if args.format == "json" then
+    return print_array(source, args.columns)
+  end
   local progress <close> = new_progress()
   local total = words.count(source:count(), "row")
   local succeeded, problem = pcall(source.export, source, io.stdout, {
@@ -44,7 +79,7 @@ end
 ---@type lamina.cli.Command
 return {
   summary = "Write a table, at any version, to standard output.",
-  description = "Writes a table to standard output as CSV, TSV or JSON Lines.",
+  description = "Writes a table to standard output as CSV, TSV, JSON Lines or one JSON array.",
   examples = {
     "lamina export shop.db items > items.csv",
     "lamina export shop.db items --at 2025-01-31 --columns id,price --format jsonl",

@@ -1,6 +1,5 @@
 local arguments = require("lamina.cli.arguments")
 local database = require("lamina.cli.database")
-local lookup = require("lamina.cli.lookup")
 local printer = require("lamina.cli.printer")
 
 local OF_DATABASE = {
@@ -36,7 +35,7 @@ end
 ---@param args table
 local function run(args)
   local db <close> = database.read(args.database)
-  local subject = args.table and lookup.table(db, args.table) or db
+  local subject = args.table and db:table(args.table) or db
   local history = subject:history { from = args.from, to = args.to }
   local rows = {}
   for index = math.max(1, #history + 1 - (args.last or #history)), #history do

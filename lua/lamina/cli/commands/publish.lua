@@ -2,7 +2,6 @@ local arguments = require("lamina.cli.arguments")
 local commits = require("lamina.cli.commits")
 local database = require("lamina.cli.database")
 local load_options = require("lamina.cli.load_options")
-local lookup = require("lamina.cli.lookup")
 local receipts = require("lamina.cli.receipts")
 
 ---@param parser table
@@ -21,7 +20,7 @@ local function run(args)
   local given = receipts.from(args)
   local options = { mode = args.mode, partition = args.partition and load_options.partition(args.partition) }
   local db <close> = database.change(args.database)
-  local commit = lookup.table(db, args.table):publish(given, options, arguments.commit_options(args))
+  local commit = db:table(args.table):publish(given, options, arguments.commit_options(args))
   commits.print(args.json and "json" or args.format, assert(commit))
 end
 

@@ -1,7 +1,6 @@
 local arguments = require("lamina.cli.arguments")
 local commits = require("lamina.cli.commits")
 local database = require("lamina.cli.database")
-local lookup = require("lamina.cli.lookup")
 
 ---@param parser table
 local function declare(parser)
@@ -14,9 +13,7 @@ end
 ---@param args table
 local function run(args)
   local db <close> = database.change(args.database)
-  local commit = lookup.suggesting(db, args.table, function()
-    return db:restore_table(args.table, args.at, arguments.commit_options(args))
-  end)
+  local commit = db:restore_table(args.table, args.at, arguments.commit_options(args))
   commits.print(args.format, assert(commit))
 end
 

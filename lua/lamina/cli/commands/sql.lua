@@ -72,7 +72,7 @@ return {
   description = "Runs statements, and stops at the first that fails. Each write outside BEGIN and COMMIT is "
     .. "one commit. As CSV or JSON, only rows are printed.",
   examples = {
-    'lamina sql shop.db "SELECT name, price FROM items VERSION AS OF 3" --format csv',
+    'lamina sql shop.db "SELECT name, price FROM items VERSION AS OF 1" --format csv',
     "lamina sql shop.db < nightly.sql",
     "lamina sql shop.db",
   },
