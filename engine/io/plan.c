@@ -176,19 +176,24 @@ enum { LISTING_SIZE = 512 };
 /* The names of as many of the file's fields as fit. */
 static const char *list_fields(const lm_plan *plan, char text[LISTING_SIZE]) {
     size_t used = 0, listed = 0;
-    for (; listed < plan->sheet->width && used + LM_DESCRIPTION_SIZE + sizeof ", , ..." < LISTING_SIZE; listed++) {
+    for (; listed < plan->sheet->width && used + LM_DESCRIPTION_SIZE + sizeof ", , ..." < LISTING_SIZE;
+         listed++) {
         char name[LM_DESCRIPTION_SIZE];
         used += (size_t)snprintf(text + used, LISTING_SIZE - used, "%s%s", listed > 0 ? ", " : "",
                                  quote(plan->fields[listed].name, name));
     }
-    snprintf(text + used, LISTING_SIZE - used, "%s", listed == 0 ? "none" : listed < plan->sheet->width ? ", ..." : "");
+    snprintf(text + used, LISTING_SIZE - used, "%s",
+             listed == 0                   ? "none"
+             : listed < plan->sheet->width ? ", ..."
+                                           : "");
     return text;
 }
 
 static bool require_column(const lm_plan *plan, const char *name, const char *why, lamina_status *status) {
     char shown[LM_DESCRIPTION_SIZE], fields[LISTING_SIZE];
     return lm_plan_field(plan, name) != NULL || has_partition_value(plan, name) ||
-           fail_in_header(plan, status, "the file has no column %s, which %s; it has %s", quote(name, shown), why, list_fields(plan, fields));
+           fail_in_header(plan, status, "the file has no column %s, which %s; it has %s", quote(name, shown),
+                          why, list_fields(plan, fields));
 }
 
 static bool check_named_columns(const lm_plan *plan, lamina_status *status) {

@@ -29,7 +29,7 @@ describe("the rock", function()
     ]])
     local rockspec = support.read_file(ROCK .. ".rockspec")
     site.dir:write(ROCK .. ".rockspec", (rockspec:gsub("git%+file://%.", "git+file://" .. site.dir:file("source"))))
-    local build_type = os.getenv("LAMINA_LONG") and "" or "CMAKE_BUILD_TYPE=None "
+    local build_type = os.getenv("LAMINA_LONG") and "" or "CMAKE_BUILD_TYPE=None CMAKE_GENERATOR=Ninja "
     site:ok(("mkdir builds\nTMPDIR=$PWD/builds %s%s--tree rocks install %s.rockspec\nrm -rf source builds")
       :format(build_type, LUAROCKS, ROCK))
   end)
