@@ -7,7 +7,7 @@ local compaction = {}
 ---@param parts lamina.policy.Part[]
 ---@param merges integer[][]
 ---@return string? fault
-local function verify(parts, merges)
+function compaction.verify(parts, merges)
   local unused = {}
   for _, part in ipairs(parts) do
     unused[part.id] = part
@@ -38,7 +38,7 @@ function compaction.decide(policy_path, txn, entry, now)
     policy_path = policy_path,
     context = host.context(entry, now),
     input = parts,
-    verify = function(merges) return verify(parts, merges) end,
+    verify = function(merges) return compaction.verify(parts, merges) end,
   })
 end
 

@@ -4,6 +4,22 @@ local host = require("lamina.policy.host")
 
 local failed_writes = {}
 
+---Any other id could be that of a write to another table, or of the committing transaction.
+---@param writes lamina.policy.Write[]
+---@param ids integer[]
+---@return string? fault
+function failed_writes.verify(writes, ids)
+  local listed = {}
+  for _, write in ipairs(writes) do
+    listed[write.id] = true
+  end
+  for _, id in ipairs(ids) do
+    if not listed[id] then
+      return ("answered with %d, which is not the id of one of the writes"):format(id)
+    end
+  end
+end
+
 ---@param policy_path string?
 ---@param txn lamina.core.Txn
 ---@param entry lamina.core.TableEntry
@@ -16,23 +32,12 @@ function failed_writes.decide(policy_path, txn, entry, event, now)
   if #writes == 0 then return nil end
 
   now = now or core.now()
-  local listed = {}
   for _, write in ipairs(writes) do
     -- A live writer has been silent for as long as it really has, whichever time the policy is told that it is.
     if write.alive then write.heartbeat_at = now - math.max(listed_at - write.heartbeat_at, 0) end
     write.alive = nil
-    listed[write.id] = true
     write.started_at = host.seconds(write.started_at)
     write.heartbeat_at = host.seconds(write.heartbeat_at)
-  end
-
-  -- Any other id could be that of a write to another table, or of the committing transaction.
-  local function verify(ids)
-    for _, id in ipairs(ids) do
-      if not listed[id] then
-        return ("answered with %d, which is not the id of one of the writes"):format(id)
-      end
-    end
   end
 
   local context = host.context(entry, now)
@@ -42,7 +47,7 @@ function failed_writes.decide(policy_path, txn, entry, event, now)
     policy_path = policy_path,
     context = context,
     input = writes,
-    verify = verify,
+    verify = function(ids) return failed_writes.verify(writes, ids) end,
   })
 end
 

@@ -8,6 +8,17 @@ local retention = {}
 
 ---@alias lamina.policy.Override lamina.policy.Source|function
 
+---@param latest integer
+---@param numbers integer[]
+---@return string? fault
+function retention.verify(latest, numbers)
+  for _, number in ipairs(numbers) do
+    if number < 1 or number > latest then
+      return ("answered with %d, which is no version"):format(number)
+    end
+  end
+end
+
 ---A function is the program's own code, and runs like the rest of it, without a sandbox.
 ---@param policy function
 ---@param versions lamina.policy.Versions
@@ -35,14 +46,7 @@ end
 ---@param override? lamina.policy.Override instead of the policy that the table names
 ---@return integer[] versions to drop
 function retention.decide(policy_path, txn, versions, context, override)
-  local function verify(numbers)
-    local latest = txn:version()
-    for _, number in ipairs(numbers) do
-      if number < 1 or number > latest then
-        return ("answered with %d, which is no version"):format(number)
-      end
-    end
-  end
+  local function verify(numbers) return retention.verify(txn:version(), numbers) end
 
   if type(override) == "function" then
     return ask_function(override, versions, context, verify)

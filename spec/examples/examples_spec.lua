@@ -1,0 +1,90 @@
+local Shop = require("spec.cli.shop")
+local lamina = require("lamina")
+local lfs = require("lfs")
+local support = require("spec.support")
+
+local function example(path)
+  return support.quote(lfs.currentdir() .. "/examples/" .. path)
+end
+
+describe("the example #slow", function()
+  it("of a to-do list undoes step by step, and tells who did what", function()
+    local shop <close> = Shop.empty()
+    local function todo(user, words)
+      return shop:ok(("USER=%s lamina-lua %s todo.db %s"):format(user, example("undo/todo.lua"), words))
+    end
+    todo("clerk", "add tea")
+    todo("cook", "done 1")
+    assert.are.equal("1 [x] tea\n", todo("clerk", "list"))
+    todo("clerk", "undo")
+    todo("cook", "add jam")
+    assert.are.equal("1 [ ] tea\n2 [ ] jam\n", todo("clerk", "list"))
+    todo("clerk", "undo")
+    todo("clerk", "undo")
+    assert.are.equal("nothing to undo\n", todo("clerk", "undo"))
+    assert.are.equal([[
+clerk: nothing -> 1 [ ] tea
+cook: 1 [ ] tea -> 1 [x] tea
+clerk, undoing: 1 [x] tea -> 1 [ ] tea
+cook: nothing -> 2 [ ] jam
+clerk, undoing: 2 [ ] jam -> nothing
+clerk, undoing: 1 [ ] tea -> nothing
+]], (todo("clerk", "audit"):gsub("%d+%-%d+%-%d+ %d+:%d+:%d+ ", "")))
+  end)
+
+  it("of a nightly load leaves the running report its version", function()
+    local shop <close> = Shop.empty()
+    assert.are.equal([[
+monday: loaded as version 2
+report: stock at version 2
+tuesday: loaded as version 3
+tuesday: already loaded as version 3
+stock 2 1 keep being read
+stock 3 1 keep the latest
+report: 100000 units at version 2; the latest is 3
+stock 3 1 keep the latest
+]], (shop:ok(example("nightly/run")):gsub(" +", " ")))
+  end)
+
+  it("for cron thins old versions and backs up, while an application holds the database", function()
+    local shop <close> = Shop.empty()
+    local db <close> = lamina.open(shop.dir:file("shop.db"), { maintenance_interval = false })
+    local t = db:create_table("t", { columns = { { name = "n", type = "int" } } }, { time = "2025-01-01" })
+    for n, time in ipairs { "2025-01-01 09:00:00", "2025-01-01 17:00:00", "2025-01-02", os.time() - 9, os.time() - 8 } do
+      t:insert({ n = n }, { time = time })
+    end
+    assert.are.equal("t: dropped 1, 2\n", shop:ok("mkdir backups && lamina run shop.db " .. example("cron/tidy.lua") .. " backups"))
+    assert.are.same({ 3, 4, 5, 6 }, support.versions(t))
+    assert.are.equal("n\n1\n2\n", shop:ok("lamina export backups/*.db t --at 2025-01-01T23:00:00"))
+  end)
+
+  it("of specs for policies passes", function()
+    local shop <close> = Shop.empty()
+    local report = shop:ok(('cd %s && lamina-lua "$(command -v busted)" -o plainTerminal'):format(example("policies")))
+    support.contains(report, "3 successes / 0 failures / 0 errors")
+  end)
+
+  it("in C with Lua inside streams rows from C, and reports Lamina's errors", function()
+    local shop <close> = Shop.empty()
+    shop:ok(("cc -Wall -Werror %s -o embed $(pkg-config --cflags --libs lua5.4)"):format(example("c/embed.c")))
+    local embed = "env -u LUA_PATH_5_4 -u LUA_CPATH_5_4 ./embed " .. support.quote(support.program(".."))
+    assert.are.equal("most time went to /search: 30000 ms\n", shop:ok(embed .. " visits.db"))
+    assert.are.equal("most time went to /search: 60000 ms\n", shop:ok(embed .. " visits.db"))
+    local refused = shop:shell(embed .. " items.csv")
+    assert.are.equal(1, refused.status)
+    assert.matches("^embed: .*items.csv", refused.stderr)
+  end)
+
+  it("in C with the header alone reads both its versions", function()
+    local shop <close> = Shop.empty()
+    shop:ok(("cc -std=c11 -Wall -Wpedantic -Werror %s -o readings -I%s -L%s -llamina")
+      :format(example("c/readings.c"), example("../engine/include"), support.quote(support.program("../lib"))))
+    assert.are.equal([[
+version 1: harbour 11.5
+version 1: summit 40.0
+version 2: harbour 11.5
+version 2: summit 4.0
+]], shop:ok(("LD_LIBRARY_PATH=%s ./readings readings.db | sort"):format(support.quote(support.program("../lib")))))
+    assert.are.equal("ok\n", shop:ok("lamina check readings.db"))
+  end)
+end)
