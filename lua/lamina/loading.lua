@@ -142,7 +142,7 @@ function loading.load(session, name, file, options, last)
   local checked, commit = loading.check(options, last, files.check(file))
   if session.connection.attached and not session.txn then
     if checked.mode ~= "upsert" and checked.mode ~= "sync" then
-      return require("lamina.attached_load").one(session.connection, name, file, options, last)
+      return require("lamina.attached_load").run(session.connection, name, { file }, options, last)
     end
     session.connection:hold("a load in the mode " .. checked.mode)
   end

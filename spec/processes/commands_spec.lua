@@ -50,6 +50,22 @@ describe("while an application holds the database, the command line", function()
   end)
 end)
 
+describe("several files, beside a holder,", function()
+  it("create or change their table in one commit, or not at all", function()
+    local scratch <close> = new_scratch()
+    fixture.csv(scratch, 1, 2)
+    scratch.dir:write("wider.tsv", "id\tn\tnote\n3\t0\ta, b\n")
+    scratch.dir:write("bad.csv", "id,n\n4,0\nfive,0\n")
+    support.contains(shell(scratch, "lamina load db t 1-2.csv bad.csv").stderr, "bad.csv, line 3")
+    assert.are.equal("version 1: 3 inserted\n", ok(scratch, "lamina load db t 1-2.csv wider.tsv --evolve"))
+    assert.are.equal("version 2: 3 inserted, 3 deleted\n",
+      ok(scratch, "gzip wider.tsv; lamina load db t wider.tsv.gz - --evolve --mode overwrite <1-2.csv"))
+    assert.are.same({ { id = 3, n = 0, note = "a, b" }, { id = 1, n = 0 }, { id = 2, n = 0 } },
+      support.rows(scratch.db:table("t")))
+    assert.are.same({}, fixture.staged_files(scratch))
+  end)
+end)
+
 describe("loads that start at once on a missing database", function()
   it("all land", function()
     local scratch <close> = new_scratch()

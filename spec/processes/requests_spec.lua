@@ -69,7 +69,7 @@ describe("the holder's socket #threads", function()
       wire.encode { operation = "tag", arguments = {} },
       wire.encode { operation = "publish", arguments = {} },
       wire.encode { operation = "clean", arguments = { policy_file = "policy.lua" } },
-      wire.encode { operation = "load", arguments = { table = "t", name = "file", options = {} } },
+      wire.encode { operation = "load", arguments = { table = "t", items = {}, options = {} } },
     } do
       assert.are.equal("invalid", reply_to(scratch, string.pack("<s4", bytes)).code)
     end

@@ -4,7 +4,9 @@ local check = require("lamina.check")
 local clean = require("lamina.policy.clean")
 local definitions = require("lamina.definitions")
 local errors = require("lamina.errors")
+local files = require("lamina.files")
 local loading = require("lamina.loading")
+local parcel = require("lamina.requests.parcel")
 local publishing = require("lamina.publishing")
 
 ---@class lamina.Operation
@@ -49,16 +51,25 @@ operations.find_job = {
   end,
 }
 
+---@type lamina.Checker
+local function check_item(value, what)
+  return check.options(value, { name = check.string, format = files.check_format, size = check.count }, what)
+end
+
 operations.load = {
-  fields = { table = check.string, name = check.string, options = check.table },
+  fields = { table = check.string, items = check.array_of(check_item), options = check.table },
   run = function(connection, arguments, extras)
-    local options, commit = loading.check(arguments.options)
-    options.progress = extras.checkpoint
-    local file = extras.file or errors.raise("invalid", "the request to load came without a regular file")
-    assert(file):seek("set")
-    local input <close> = connection.db:input(file --[[@as file*]], arguments.name)
+    local whole = extras.file or error(errors.new("invalid", "the request to load came without a regular file"))
+    local given, commit = loading.check(arguments.options)
     return Session.new(connection):write(commit, function(txn)
-      loading.run(txn, arguments.table, input, options)
+      local options = check.union(given, { progress = extras.checkpoint })
+      for index, item in ipairs(arguments.items) do
+        local input <close> = parcel.open(connection, whole, arguments.items, index)
+        options.format = given.format or item.format
+        -- The later files add to the first, whatever that has replaced.
+        loading.run(txn, arguments.table, input, options, index > 1 and "append" or nil)
+        options.rename = nil
+      end
     end)
   end,
 }

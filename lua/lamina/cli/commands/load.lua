@@ -72,11 +72,8 @@ local function load_together(db, args, options)
     failure.raise("usage", "to overwrite from several files, give each column of --partition a value")
   end
   if db:is_attached() and options.mode ~= "upsert" then
-    local commit = require("lamina.attached_load")
-      .several(db.session.connection, args.table, args.files, options, arguments.commit_options(args))
-    if commit then
-      return commit
-    end
+    return require("lamina.attached_load")
+      .run(db.session.connection, args.table, args.files, options, arguments.commit_options(args))
   end
   local tx <close> = db:begin(arguments.commit_options(args))
   for _, path in ipairs(args.files) do
