@@ -94,6 +94,9 @@ static bool drop(lm_engine *engine, lm_table *table, lm_spans *spans, bool dry_r
     lm_catalog *catalog = &engine->catalog;
     lm_batch batch = {0};
     pthread_mutex_lock(&engine->commit_lock);
+    /* Asked first, since a reader takes its lease before it lowers this signal. */
+    uint64_t first_awaited = lm_signal_least(engine->directory.signals_fd, LM_ARRIVING);
+    while (spans->count > 0 && spans->items[spans->count - 1].until > first_awaited) spans->count--;
     lm_versions held = {0};
     bool ok = lm_list_leases(engine->directory.signals_fd, &held, status);
     lm_catalog_lock(catalog);

@@ -32,6 +32,18 @@ bool lm_signal_raised(int fd, lm_signal signal, uint64_t number) {
     return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 
+uint64_t lm_signal_least(int fd, lm_signal signal) {
+    const off_t base = (off_t)signal << LM_SIGNAL_BITS;
+    uint64_t least = UINT64_MAX;
+    for (off_t size = (off_t)1 << LM_SIGNAL_BITS; size > 0;) {
+        struct flock lock = {.l_type = F_WRLCK, .l_start = base, .l_len = size};
+        if (fcntl(fd, F_OFD_GETLK, &lock) != 0 || lock.l_type == F_UNLCK || lock.l_start < base) break;
+        size = lock.l_start - base;
+        least = (uint64_t)size;
+    }
+    return least;
+}
+
 bool lm_signal_claim(int fd, uint64_t segment, bool *claimed, lamina_status *status) {
     struct flock lock = byte_of(LM_CLAIM, segment, F_WRLCK);
     *claimed = fcntl(fd, F_OFD_SETLK, &lock) == 0;

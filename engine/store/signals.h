@@ -11,7 +11,8 @@ typedef enum {
     LM_OPENING = 1, /* A reader waits for the store's files to stand still. */
     LM_LEASE = 2,   /* version, then LM_LEASE_BITS that tell its readers apart */
     LM_STAGING = 3, /* segment: its writer is alive */
-    LM_CLAIM = 4    /* segment: someone is publishing or removing it */
+    LM_CLAIM = 4,   /* segment: someone is publishing or removing it */
+    LM_ARRIVING = 5 /* version: a reader is about to take a lease on it, or on a later one */
 } lm_signal;
 
 enum { LM_SIGNAL_BITS = 60, LM_LEASE_BITS = 20 };
@@ -22,6 +23,9 @@ bool lm_signals_open(const char *root, bool for_claims, int *fd, lamina_status *
 bool lm_signal_raise(int fd, lm_signal signal, uint64_t number, lamina_status *status);
 void lm_signal_lower(int fd, lm_signal signal, uint64_t number);
 bool lm_signal_raised(int fd, lm_signal signal, uint64_t number);
+
+/* The least number for which the signal is raised, or UINT64_MAX. */
+uint64_t lm_signal_least(int fd, lm_signal signal);
 
 /* Only one descriptor at a time has a claim, until it is closed. */
 bool lm_signal_claim(int fd, uint64_t segment, bool *claimed, lamina_status *status);

@@ -2,6 +2,7 @@
 
 #include "store/follower.h"
 #include "store/process.h"
+#include "store/signals.h"
 
 static bool refresh(lm_attachment *attachment, lamina_status *status) {
     lm_engine *old = attachment->latest;
@@ -41,6 +42,16 @@ void lm_attachment_release(lm_attachment *attachment) {
     if (attachment->latest != NULL) lm_engine_release(attachment->latest);
     pthread_mutex_destroy(&attachment->lock);
     free(attachment);
+}
+
+bool lm_attachment_announce(lm_attachment *attachment, int *fd, lamina_status *status) {
+    *fd = -1;
+    if (!lm_process_usable(status)) return false;
+    pthread_mutex_lock(&attachment->lock);
+    uint64_t known = attachment->latest == NULL ? 0 : attachment->latest->catalog.tip.version;
+    pthread_mutex_unlock(&attachment->lock);
+    return lm_signals_open(attachment->directory.root.text, false, fd, status) &&
+           lm_signal_raise(*fd, LM_ARRIVING, known, status);
 }
 
 bool lm_db_engine(lamina_db *db, lm_engine **engine, lamina_status *status) {

@@ -18,6 +18,10 @@ bool lm_attachment_open(const char *path, const lamina_options *options, lm_atta
                         lamina_status *status);
 void lm_attachment_release(lm_attachment *attachment);
 
+/* Between reading the latest version and taking a lease on it, a reader must keep the holder from dropping
+ * it. So it holds every version that this could be, until it closes `*fd`, which is -1 if none was opened. */
+bool lm_attachment_announce(lm_attachment *attachment, int *fd, lamina_status *status);
+
 /* The engine to read through now, held: the handle's own, or its attachment's latest. */
 bool lm_db_engine(lamina_db *db, lm_engine **engine, lamina_status *status);
 

@@ -89,7 +89,12 @@ static const lamina_point LATEST = {.kind = LAMINA_LATEST};
 lamina_code lamina_begin_read(lamina_db *db, const lamina_point *point, lamina_txn **txn,
                               lamina_status *status) {
     *txn = NULL;
-    bool ok = create(db, txn, status) && pin(*txn, point == NULL ? &LATEST : point, status);
+    if (point == NULL) point = &LATEST;
+    bool announces = db->attachment != NULL && point->kind == LAMINA_LATEST;
+    int announcement = -1;
+    bool ok = (!announces || lm_attachment_announce(db->attachment, &announcement, status)) &&
+              create(db, txn, status) && pin(*txn, point, status);
+    if (announcement >= 0) close(announcement);
     return finish_beginning(ok, txn, status);
 }
 

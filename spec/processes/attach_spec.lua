@@ -202,6 +202,8 @@ describe("a reader in another process", function()
       assert.are.equal(0, totals.sum)
       assert.is_true(view:version() >= last)
       if view:version() > last then
+        -- The lease came in time, so the holder has not dropped the version either.
+        local _ <close> = scratch.db:table("t"):at(view:version())
         assert.are.equal(view:version() - 3, #view:table("count"):history())
         versions, last = versions + 1, view:version()
       end
