@@ -7,6 +7,8 @@
 #include <string.h>
 
 #define STEPS_BETWEEN_CHECKS 10000
+#define LONG_STATEMENT_BYTES 16384
+#define FIRST_SOUND_BLOOM_FILTER 3042000
 
 static atomic_bool interrupted;
 
@@ -47,12 +49,15 @@ static int authorize(void *unused, int action, const char *first, const char *se
     return runs_code ? SQLITE_DENY : SQLITE_OK;
 }
 
-/* Some releases, 3.40 among them, hash text by its length in the Bloom filter of an automatic index, and so
- * miss a date that equals a timestamp. No pragma turns that filter off. */
-static void disable_faulty_bloom_filter(sqlite3 *connection) {
-    enum { BLOOM_FILTER_OPTIMIZATION = 0x00080000, SOUND_RELEASE = 3042000 };
-    if (sqlite3_libversion_number() >= SOUND_RELEASE) return;
-    sqlite3_test_control(SQLITE_TESTCTRL_OPTIMIZATIONS, connection, BLOOM_FILTER_OPTIMIZATION);
+/* No pragma turns these off. */
+void lq_choose_optimisations(sqlite3 *connection, size_t statement_bytes) {
+    enum { FACTOR_OUT_CONSTANTS = 0x00000008, BLOOM_FILTER = 0x00080000 };
+    unsigned disabled = 0;
+    /* It compares each constant with all before it, which takes minutes for a long VALUES. */
+    if (statement_bytes > LONG_STATEMENT_BYTES) disabled |= FACTOR_OUT_CONSTANTS;
+    /* That of an automatic index hashed text by its length, and so missed a date that equals a timestamp. */
+    if (sqlite3_libversion_number() < FIRST_SOUND_BLOOM_FILTER) disabled |= BLOOM_FILTER;
+    sqlite3_test_control(SQLITE_TESTCTRL_OPTIMIZATIONS, connection, disabled);
 }
 
 bool lq_connect(lq_context *context, sqlite3 **connection, lamina_status *status) {
@@ -66,7 +71,6 @@ bool lq_connect(lq_context *context, sqlite3 **connection, lamina_status *status
     sqlite3_db_config(*connection, SQLITE_DBCONFIG_DQS_DML, 0, NULL);
     /* Or new parameters could make SQLite plan the statement again. */
     sqlite3_db_config(*connection, SQLITE_DBCONFIG_ENABLE_QPSG, 1, NULL);
-    disable_faulty_bloom_filter(*connection);
     sqlite3_limit(*connection, SQLITE_LIMIT_LENGTH, LAMINA_MAX_ROW_BYTES);
     sqlite3_set_authorizer(*connection, authorize, NULL);
     sqlite3_progress_handler(*connection, STEPS_BETWEEN_CHECKS, should_stop, NULL);

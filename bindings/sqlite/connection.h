@@ -7,6 +7,9 @@
 /* Close `*connection` even after a failure. `context` must outlive it. */
 bool lq_connect(lq_context *context, sqlite3 **connection, lamina_status *status);
 
+/* Call it before compiling a statement. */
+void lq_choose_optimisations(sqlite3 *connection, size_t statement_bytes);
+
 /* Describes the failure of the connection's last call, and returns false. */
 bool lq_connection_failed(sqlite3 *connection, lq_context *context, lamina_status *status);
 

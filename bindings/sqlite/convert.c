@@ -6,6 +6,8 @@
 /* Two decimals of this many digits never become the same double. */
 #define SAFE_DIGITS 15
 
+const lamina_value lq_not_a_number = {.type.kind = LAMINA_DOUBLE, .real = NAN};
+
 const char *lq_declared_type(lamina_type type) {
     if (lq_is_time(type)) return "TEXT COLLATE " LQ_TIME_COLLATION;
     if (lq_is_bytes(type)) return type.kind == LAMINA_STRING ? "TEXT" : "BLOB";
@@ -69,7 +71,11 @@ void lq_set_result(sqlite3_context *result, const lamina_value *value) {
         break;
     case LAMINA_FLOAT:
     case LAMINA_DOUBLE:
-        sqlite3_result_double(result, value->real);
+        if (isnan(value->real)) {
+            sqlite3_result_pointer(result, (void *)&lq_not_a_number, LQ_POINTER_TYPE, NULL);
+        } else {
+            sqlite3_result_double(result, value->real);
+        }
         break;
     case LAMINA_STRING: /* SQLite takes a null pointer for NULL. */
         sqlite3_result_text(result, value->size > 0 ? value->bytes : "", (int)value->size, SQLITE_TRANSIENT);

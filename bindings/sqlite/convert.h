@@ -16,6 +16,9 @@
 /* The type of a pointer value, NULL to SQL, that carries a lamina_value which SQLite has no form for. */
 #define LQ_POINTER_TYPE "lamina_value"
 
+/* Such a pointer to this is NaN. It lasts until SQLite computes with it, sorts it or stores it. */
+extern const lamina_value lq_not_a_number;
+
 static inline bool lq_is_real(lamina_type type) {
     return type.kind == LAMINA_FLOAT || type.kind == LAMINA_DOUBLE;
 }

@@ -70,27 +70,11 @@ static bool cast_value(sqlite3_value *argument, lamina_type type, lamina_value *
     return lamina_value_cast(&value, type, result, status) == LAMINA_OK;
 }
 
-/* The type is a literal, so SQLite keeps it parsed from row to row. */
-static bool type_argument(sqlite3_context *call, sqlite3_value **arguments, lamina_type *type,
-                          lamina_status *status) {
-    const lamina_type *known = sqlite3_get_auxdata(call, 1);
-    if (known != NULL) {
-        *type = *known;
-        return true;
-    }
+static bool cast_arguments(sqlite3_value **arguments, lamina_value *result, lamina_status *status) {
     const char *name = (const char *)sqlite3_value_text(arguments[1]);
-    if (lamina_type_parse(name != NULL ? name : "", type, status) != LAMINA_OK) return false;
-    lamina_type *kept = sqlite3_malloc(sizeof *kept);
-    if (kept == NULL) return lq_no_memory(status);
-    *kept = *type;
-    sqlite3_set_auxdata(call, 1, kept, sqlite3_free);
-    return true;
-}
-
-static bool cast_arguments(sqlite3_context *call, sqlite3_value **arguments, lamina_value *result,
-                           lamina_status *status) {
     lamina_type type;
-    return type_argument(call, arguments, &type, status) && cast_value(arguments[0], type, result, status);
+    return lamina_type_parse(name != NULL ? name : "", &type, status) == LAMINA_OK &&
+           cast_value(arguments[0], type, result, status);
 }
 
 static void fail_call(sqlite3_context *call, const lamina_status *status) {
@@ -103,7 +87,7 @@ static void cast(sqlite3_context *call, int count, sqlite3_value **arguments) {
     (void)count;
     lamina_status status;
     lamina_value value;
-    if (cast_arguments(call, arguments, &value, &status)) {
+    if (cast_arguments(arguments, &value, &status)) {
         lq_set_result(call, &value);
     } else {
         fail_call(call, &status);
@@ -114,7 +98,7 @@ static void try_cast(sqlite3_context *call, int count, sqlite3_value **arguments
     (void)count;
     lamina_status status;
     lamina_value value;
-    if (cast_arguments(call, arguments, &value, &status)) {
+    if (cast_arguments(arguments, &value, &status)) {
         lq_set_result(call, &value);
     } else if (status.code != LAMINA_INVALID) {
         fail_call(call, &status);
@@ -126,7 +110,7 @@ static void exact_cast(sqlite3_context *call, int count, sqlite3_value **argumen
     lamina_status status;
     lamina_value value;
     char text[LAMINA_TEXT_SIZE];
-    if (!cast_arguments(call, arguments, &value, &status)) {
+    if (!cast_arguments(arguments, &value, &status)) {
         fail_call(call, &status);
     } else if (value.type.kind == LAMINA_DECIMAL) {
         sqlite3_result_text(call, text, (int)lamina_value_text(&value, text), SQLITE_TRANSIENT);

@@ -4,6 +4,7 @@
 #include "hash.h"
 #include "spill.h"
 
+#include <errno.h>
 #include <math.h>
 #include <stdalign.h>
 #include <stdlib.h>
@@ -12,6 +13,7 @@
 #define CHUNK_BYTES (256 * 1024)
 #define NULL_HASH 1
 #define LONGEST_NUMBER 64
+#define PAST_INTEGERS 0x1p63
 
 /* The bytes of its strings follow its values. */
 struct lq_entry {
@@ -38,17 +40,33 @@ struct lq_lookup {
 
 /* ---- Hashes ------------------------------------------------------------------------------------ */
 
-/* Beside a column of numbers, the text '05' equals 5. */
+static bool is_within_integers(double real) {
+    return real >= -PAST_INTEGERS && real < PAST_INTEGERS;
+}
+
+/* A whole number hashes as an integer. The other way round, long ids would share a hash by the thousand. */
+static uint64_t hash_double(double real) {
+    bool is_integer = is_within_integers(real) && real == (double)(int64_t)real;
+    return is_integer ? lq_hash_bits((uint64_t)(int64_t)real) : lq_hash_real(real);
+}
+
+static bool is_read_whole(const char *text, const char *end) {
+    return end != text && end[strspn(end, " \t\n\v\f\r")] == '\0';
+}
+
+/* Beside a column of integers, the texts '05' and '5.0' equal 5. */
 static uint64_t hash_text(const char *bytes, size_t size) {
-    if (size > 0 && size < LONGEST_NUMBER && bytes[0] <= '9') {
-        char text[LONGEST_NUMBER];
-        char *end = NULL;
-        memcpy(text, bytes, size);
-        text[size] = '\0';
-        double number = strtod(text, &end);
-        if (end != text && end[strspn(end, " \t\n\v\f\r")] == '\0') return lq_hash_real(number);
-    }
-    return lq_hash_bytes(bytes, size);
+    if (size == 0 || size >= LONGEST_NUMBER || bytes[0] > '9') return lq_hash_bytes(bytes, size);
+    char text[LONGEST_NUMBER];
+    char *end = NULL;
+    memcpy(text, bytes, size);
+    text[size] = '\0';
+    errno = 0;
+    long long integer = strtoll(text, &end, 10);
+    if (errno == 0 && is_read_whole(text, end)) return lq_hash_bits((uint64_t)integer);
+    double real = strtod(text, &end);
+    return is_read_whole(text, end) && is_within_integers(real) ? hash_double(real)
+                                                                : lq_hash_bytes(bytes, size);
 }
 
 static uint64_t hash_value(const lamina_value *value) {
@@ -57,7 +75,7 @@ static uint64_t hash_value(const lamina_value *value) {
         return NULL_HASH;
     case LAMINA_FLOAT:
     case LAMINA_DOUBLE:
-        return isnan(value->real) ? NULL_HASH : lq_hash_real(value->real);
+        return isnan(value->real) ? NULL_HASH : hash_double(value->real);
     case LAMINA_STRING:
         return hash_text(value->bytes, value->size);
     case LAMINA_BINARY:
@@ -67,7 +85,8 @@ static uint64_t hash_value(const lamina_value *value) {
     case LAMINA_TIMESTAMP:
         return lq_hash_bits((uint64_t)value->integer);
     default:
-        return lq_hash_real(value->type.scale > 0 ? lq_decimal_real(value) : (double)value->integer);
+        if (value->type.scale > 0) return hash_double(lq_decimal_real(value));
+        return lq_hash_bits((uint64_t)value->integer);
     }
 }
 

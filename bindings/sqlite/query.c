@@ -7,6 +7,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 lq_query *lq_query_new(bool pushdown, lamina_status *status) {
     lq_query *query = calloc(1, sizeof *query);
@@ -56,6 +57,7 @@ bool lq_query_compile(lq_query *query, const char *sql, sqlite3_stmt **statement
                       lamina_status *status) {
     const char *rest = NULL;
     *error_offset = -1;
+    lq_choose_optimisations(query->connection, strlen(sql));
     if (sqlite3_prepare_v2(query->connection, sql, -1, statement, &rest) != SQLITE_OK) {
         *error_offset = sqlite3_error_offset(query->connection);
         return failed(query, status);
@@ -120,14 +122,13 @@ void lq_query_pair_twin(lq_query *query, size_t column) {
 /* ---- Running ----------------------------------------------------------------------------------- */
 
 static int bind_value(sqlite3_stmt *statement, int number, const lamina_value *value) {
-    static const lamina_value not_a_number = {.type.kind = LAMINA_DOUBLE, .real = NAN};
     if (number > sqlite3_bind_parameter_count(statement)) return SQLITE_OK;
     switch (value->type.kind) {
     case LAMINA_NULL:
         return sqlite3_bind_null(statement, number);
     case LAMINA_DOUBLE:
         if (!isnan(value->real)) return sqlite3_bind_double(statement, number, value->real);
-        return sqlite3_bind_pointer(statement, number, (void *)&not_a_number, LQ_POINTER_TYPE, NULL);
+        return sqlite3_bind_pointer(statement, number, (void *)&lq_not_a_number, LQ_POINTER_TYPE, NULL);
     case LAMINA_STRING:
         return sqlite3_bind_text(statement, number, value->bytes, (int)value->size, SQLITE_TRANSIENT);
     case LAMINA_BINARY:
@@ -163,11 +164,13 @@ static bool restore_decimal(const lq_query *query, const lq_column *origin, lami
 }
 
 /* A compound SELECT can put any value under a table's column. One that the type cannot hold stays plain. */
-static bool restore_type(const lq_query *query, const lq_result_column *column, lamina_value *value,
-                         lamina_status *status) {
+static bool restore_type(const lq_query *query, const lq_result_column *column, sqlite3_value *original,
+                         lamina_value *value, lamina_status *status) {
     const lamina_type type = column->origin->type;
     if (column->twin >= 0 && sqlite3_column_type(query->statement, column->twin) != SQLITE_NULL) {
         *value = (lamina_value){type, .integer = sqlite3_column_int64(query->statement, column->twin)};
+    } else if (value->type.kind == LAMINA_NULL) {
+        if (sqlite3_value_pointer(original, LQ_POINTER_TYPE) == &lq_not_a_number) *value = lq_not_a_number;
     } else if (type.kind == LAMINA_DECIMAL) {
         return restore_decimal(query, column->origin, value, status);
     } else if (type.kind == LAMINA_BOOLEAN && value->type.kind == LAMINA_BIGINT) {
@@ -184,8 +187,10 @@ bool lq_query_step(lq_query *query, lamina_value **row, lamina_status *status) {
     if (query->ended) return code == SQLITE_DONE || failed(query, status);
     for (size_t i = 0; i < query->width; i++) {
         const lq_result_column *column = &query->columns[i];
-        query->row[i] = lq_plain_value(sqlite3_column_value(query->statement, (int)i));
-        if (column->origin != NULL && !restore_type(query, column, &query->row[i], status)) return false;
+        sqlite3_value *original = sqlite3_column_value(query->statement, (int)i);
+        query->row[i] = lq_plain_value(original);
+        if (column->origin == NULL) continue;
+        if (!restore_type(query, column, original, &query->row[i], status)) return false;
     }
     *row = query->row;
     return true;

@@ -46,6 +46,15 @@ static bool adapt(sqlite3_value *original, lamina_type type, lamina_value *value
     return true;
 }
 
+/* SQLite makes a double of an integer that overflows, and one just below the range rounds to its end. */
+static bool check_range(const lamina_column *column, const lamina_value *value, lamina_status *status) {
+    bool has_overflowed =
+        column->type.kind == LAMINA_BIGINT && value->type.kind == LAMINA_DOUBLE && value->real == -0x1p63;
+    return !has_overflowed ||
+           lq_fail(status, LAMINA_INVALID, "column '%s': %.16g does not fit bigint: it is out of range",
+                   column->name, value->real);
+}
+
 static bool fill_row(sink *self, const lamina_value *values, lamina_status *status) {
     size_t first = lq_address_width(self->action);
     for (size_t i = first; i < self->query->width; i++) {
@@ -53,13 +62,14 @@ static bool fill_row(sink *self, const lamina_value *values, lamina_status *stat
         const lamina_column *column = &self->definition->columns[place];
         sqlite3_value *original = sqlite3_column_value(self->query->statement, (int)i);
         lamina_value *value = &self->row[place];
-        *value = values[i];
-        if (value->type.kind != LAMINA_NULL) {
-            if (!adapt(original, column->type, value, self->texts[place], status)) return false;
-            continue;
-        }
         const lamina_value *carried = sqlite3_value_pointer(original, LQ_POINTER_TYPE);
-        if (carried != NULL) *value = carried->type.kind == LAMINA_ABSENT ? column->default_value : *carried;
+        *value = carried != NULL ? *carried : values[i];
+        if (value->type.kind == LAMINA_ABSENT) {
+            *value = column->default_value;
+        } else if (value->type.kind != LAMINA_NULL) {
+            if (!adapt(original, column->type, value, self->texts[place], status)) return false;
+            if (!check_range(column, value, status)) return false;
+        }
     }
     return true;
 }

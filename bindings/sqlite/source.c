@@ -13,6 +13,9 @@
 #define GROWTH_BEFORE_REPLANNING 16
 #define SQLITE_MOST_COLUMNS 2000
 
+/* Begins the names that we make up, here and in quoting.lua. It is not UTF-8, so no column has it. */
+#define INTERNAL "\377"
+
 static const lamina_type BIGINT = {.kind = LAMINA_BIGINT};
 static const lamina_type TIMESTAMP = {.kind = LAMINA_TIMESTAMP};
 
@@ -53,7 +56,7 @@ static bool add_stored_columns(lq_source *source, const lamina_definition *defin
 static bool add_table_columns(lq_source *source, const lamina_definition *definition) {
     source->key_count = definition->key_count;
     return add_column(source, LQ_ADDRESS_ROW, BIGINT, "ROW__ID") &&
-           add_column(source, LQ_ADDRESS_VERSION, BIGINT, "lamina:version") &&
+           add_column(source, LQ_ADDRESS_VERSION, BIGINT, INTERNAL "version") &&
            add_column(source, LQ_VERSION_ID, definition->versioned_on_time ? TIMESTAMP : BIGINT,
                       "VERSION__ID") &&
            add_stored_columns(source, definition);
@@ -83,7 +86,7 @@ static bool add_aggregate_columns(lq_source *source, const lamina_definition *de
         if (!add_column(source, LQ_STORED, group->type, "%s", group->name)) return false;
     }
     for (size_t i = 0; i < aggregation->measure_count; i++) {
-        if (!add_column(source, LQ_STORED, (lamina_type){0}, "lamina:measure:%zu", i + 1)) return false;
+        if (!add_column(source, LQ_STORED, (lamina_type){0}, INTERNAL "measure:%zu", i + 1)) return false;
     }
     return true;
 }
@@ -92,7 +95,7 @@ static bool add_twins(lq_source *source, size_t number) {
     size_t count = source->column_count;
     for (size_t i = 0; i < count && source->column_count < SQLITE_MOST_COLUMNS; i++) {
         if (!lq_type_is_lossy(source->columns[i].type)) continue;
-        if (!add_column(source, LQ_TWIN, BIGINT, "lamina:twin:%zu:%zu", number, i)) return false;
+        if (!add_column(source, LQ_TWIN, BIGINT, INTERNAL "twin:%zu:%zu", number, i)) return false;
         source->columns[i].twin = (int)source->column_count - 1;
         source->columns[source->column_count - 1].twin = (int)i;
     }

@@ -34,8 +34,8 @@ local Query = {}
 ---@return integer source
 function Query:add_source(name, model, kind) end
 
----Makes `name`, as source 1, the table of an aggregation's groups, with the columns "lamina:measure:<n>"
----after theirs. Columns are places in `model`.
+---Makes `name`, as source 1, the table of an aggregation's groups, with the internal columns
+---"measure:<n>" after theirs. Columns are places in `model`.
 ---@param name string
 ---@param model lamina.core.Table
 ---@param groups integer[]

@@ -21,6 +21,15 @@ describe("lamina sql", function()
     assert.same({ { id = 1, name = "a,b" }, { id = 20 } }, (require("dkjson").decode(json)))
   end)
 
+  it("takes statements that begin with a comment for no option", function()
+    local dir <close> = support.temp_dir()
+    sql(dir, { SETUP })
+    for _, comment in ipairs { "-- a=1", "--format=x" } do
+      assert.equal("n\n1\n", sql(dir, { comment .. "\nSELECT 1 AS n", "--format", "csv" }).stdout)
+    end
+    assert.equal(2, sql(dir, { "--formats", "csv" }).status)
+  end)
+
   it("stops at the first failure, with one line", function()
     local dir <close> = support.temp_dir()
     sql(dir, { SETUP })

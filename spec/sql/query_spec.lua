@@ -63,6 +63,21 @@ describe("a query", function()
     assert.equal(1, value(db, "SELECT count(*) FROM t WHERE d > 1"))
   end)
 
+  it("keeps NaN through subqueries that SQLite need not store", function()
+    local db, _ <close> = helper.open("CREATE TABLE t (d double); CREATE TABLE copy (d double, s string)")
+    db:exec("INSERT INTO t VALUES (?)", 0 / 0)
+    db:exec [[
+      WITH c AS (SELECT * FROM t) INSERT INTO copy SELECT d, d FROM c UNION ALL SELECT d, d FROM t;
+      UPDATE copy SET d = CASE WHEN s = 'x' THEN 0 ELSE d END
+    ]]
+    local rows = db:query("SELECT *, d + 1 AS computed FROM (SELECT * FROM copy)")
+    assert.equal(2, #rows)
+    for _, row in ipairs(rows) do
+      assert.is_true(row.d ~= row.d)
+      assert.same({ "NaN" }, { row.s, row.computed })
+    end
+  end)
+
   it("casts to Lamina's types", function()
     local db, _ <close> = helper.open()
     assert.same(
@@ -119,6 +134,28 @@ describe("a query", function()
     support.raises("invalid", function() db:query("SELECT ?", {}) end)
     support.raises("invalid", function() db:query("SELECT :name", 1) end, ":name")
     support.raises("invalid", function() db:query(nil) end)
+  end)
+
+  it("binds a string as a blob wherever it meets a binary column", function()
+    local db, _ <close> = helper.open("CREATE TABLE t (b binary); INSERT INTO t VALUES (x'61')")
+    for condition, count in pairs {
+      ["?1 = b"] = 1,
+      ["?1 >= t.b"] = 1,
+      ["b NOT IN (?1)"] = 0,
+      ["b IS NOT ?1"] = 0,
+      ["b IS DISTINCT FROM ?1"] = 0,
+      ["b BETWEEN x'00' AND ?1"] = 1,
+      ["b NOT BETWEEN ?1 AND x'60'"] = 1,
+      ["b IN (SELECT ?1 AS b)"] = 1,
+      ["b IS NOT NULL AND ?1 = 'a'"] = 1,
+    } do
+      assert.equal(count, value(db, "SELECT count(*) FROM t WHERE " .. condition, "a"), condition)
+    end
+  end)
+
+  it("takes a string in FROM for a table's name, as SQLite does", function()
+    local db, _ <close> = helper.open("CREATE TABLE t (a int); INSERT INTO t VALUES (1)")
+    assert.same({ "1|1" }, lines(db, "SELECT * FROM 't', 't' VERSION AS OF 2 old"))
   end)
 
   it("shows ROW__ID and VERSION__ID only when asked", function()
@@ -215,6 +252,18 @@ describe("a prepared statement", function()
     end
   end)
 
+  it("gives just the selected columns of a row that it finds by its key", function()
+    local db, _ <close> = helper.open [[
+      CREATE TABLE t (id int PRIMARY KEY, Price decimal(5,2), sold boolean, note string, "current_date" int);
+      INSERT INTO t VALUES (1, 3.5, FALSE, NULL, 7)
+    ]]
+    local get = db:prepare("SELECT price, t.sold AS id, note, price FROM t WHERE id = ?")
+    local columns = { "Price", "id", "note", "Price_2" }
+    assert.same({ { Price = "3.50", id = false, Price_2 = "3.50" }, columns = columns }, get:query(1))
+    assert.same({ columns = columns }, get:query(2))
+    assert.is_string(db:prepare("SELECT current_date AS day FROM t WHERE id = ?"):query(1)[1].day)
+  end)
+
   it("follows changes of schema", function()
     local db, _ <close> = helper.open(ITEMS)
     local get = db:prepare("SELECT * FROM items WHERE id = ?")
@@ -272,6 +321,11 @@ describe("time travel", function()
     refuses(db, "SELECT * FROM items TIMESTAMP AS OF 'noon'", "invalid", "noon")
   end)
 
+  it("takes no version from a table", function()
+    local db, _ <close> = helper.open("CREATE TABLE t (a int)")
+    refuses(db, "SELECT * FROM t VERSION AS OF (SELECT max(a) FROM t)", "invalid", "from a table", "column 31")
+  end)
+
   it("works on a pinned view, which cannot be written to", function()
     local db, _ <close> = helper.open(ITEMS)
     local view <close> = db:at { version = 2 }
@@ -320,6 +374,9 @@ describe("pushdown", function()
     assert.equal("SCAN sales, pushed down: columns (id, amount, note, month), "
       .. "filter amount > 3 AND note IN (...) AND month = 2, partitions pruned", plan(db, text))
     assert.equal(1, blocks_read(db, "SELECT note FROM sales WHERE month = 2"))
+    assert.equal("SEARCH shops by key, pushed down: columns (shop, city), filter shop = 1",
+      plan(db, "SELECT max(city) FROM shops WHERE shop = 1"))
+    assert.equal("SCAN shops, pushed down: columns (shop)", plan(db, "SELECT max(shop + 1) FROM shops"))
     db:exec("SET lamina.pushdown = false")
     assert.equal("SCAN sales, pushed down: columns (id, amount, note, month)", plan(db, text))
     assert.equal(12, blocks_read(db, "SELECT note FROM sales WHERE month = 2"))
@@ -342,6 +399,22 @@ describe("pushdown", function()
     } do
       assert.equal(12000, value(db, text))
       assert.is_true(blocks_read(db, text) < 400)
+    end
+  end)
+
+  it("joins long numbers exactly, also with their text", function()
+    local db, _ <close> = helper.open(SETUP .. [[;
+      CREATE TABLE ids AS SELECT (1 << 62) + id AS big, CAST((1 << 62) + id AS string) AS spelt,
+        printf('1%030d', id) AS code, (1 << 62) + id * 1.0 AS rounded FROM sales WHERE id < 2048
+    ]])
+    for on, count in pairs {
+      ["a.big = b.big"] = 2048,
+      ["a.big = b.spelt"] = 2048,
+      ["a.spelt = b.big"] = 2048,
+      ["a.code = b.code"] = 2048,
+      ["a.rounded = b.big"] = 1536, -- The others round up to 2^62 + 2048, which is not there.
+    } do
+      assert.equal(count, value(db, "SELECT count(*) FROM ids a CROSS JOIN ids b ON " .. on), on)
     end
   end)
 

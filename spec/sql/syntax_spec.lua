@@ -71,6 +71,7 @@ describe("SQL's syntax", function()
   for _, name in ipairs {
     "select", 'a"b', "a'b", "a b; DROP TABLE t --", "größe", "a.b", "a]`b", "?", "%s", "true", "rowid",
     "version", "sqlite_master", "sqlite_stat1", "json_each", "pragma_table_list", "table_changes", "hidden",
+    "lamina:version", "twin:0:4", "measure:1",
   } do
     it("is safe with the name " .. name, function()
       local db, _ <close> = helper.open()

@@ -14,6 +14,7 @@ local syntax = {}
 ---@field declare fun(parser: table) adds the arguments that follow DB to an argparse command
 ---@field run fun(args: table): integer? the exit code, 0 if none; DB is `args.database`
 ---@field verbatim_after? integer what follows this many arguments is never taken for an option
+---@field escape? fun(argument: string): string respells an argument that only looks like an option
 
 syntax.COMMANDS = {
   "load",
@@ -87,6 +88,12 @@ function syntax.parse(args)
   end
   local parser, subparsers = syntax.parser()
   local name = subparsers[given[1]] and given[1]
+  local escape = name and syntax.command(name).escape
+  if escape then
+    for index, argument in ipairs(given) do
+      given[index] = escape(argument)
+    end
+  end
   local own_count = name and syntax.command(name).verbatim_after
   if own_count and #given > 1 + own_count then
     table.insert(given, 2 + own_count, "--")

@@ -9,9 +9,9 @@ local criteria = require("lamina.sql.criteria")
 local nodes = require("lamina.sql.nodes")
 local quoting = require("lamina.sql.quoting")
 
-local key = nodes.key
+local key, whole_column = nodes.key, criteria.whole_column
 
-local aggregation = { TABLE_NAME = "lamina:groups" }
+local aggregation = { TABLE_NAME = quoting.INTERNAL .. "groups" }
 
 ---@class lamina.sql.Aggregation
 ---@field columns lamina.sql.Columns
@@ -29,16 +29,6 @@ local ROW_IDS = nodes.set("rowid oid _rowid_ row__id version__id")
 local SCALARS = nodes.set([[ABS CEIL CEILING COALESCE DATE DATETIME FLOOR FORMAT HEX IFNULL IIF INSTR
   JULIANDAY LENGTH LN LOG LOWER LTRIM NULLIF POW POWER PRINTF QUOTE ROUND RTRIM SQRT STRFTIME SUBSTR SUBSTRING
   TRIM TYPEOF UNIXEPOCH UPPER]])
-
----@param columns lamina.sql.Columns
----@param list lamina.sql.Fragment|lamina.sql.Node
----@param last? integer
----@return integer? column if `list`, up to `last`, names one
-local function whole_column(columns, list, last)
-  local name, _, next = nodes.column_at(list, 1)
-  local is_whole = next == (last or #list) + 1 and key(list[1]) ~= "NULL"
-  return name and is_whole and columns.places[name:lower()] or nil
-end
 
 ---@param item lamina.sql.Fragment
 ---@return string? alias in lower case
@@ -69,7 +59,7 @@ local function add_measure(self, word, arguments)
   end
   self.measures[number] = { func = func, column = column }
   -- Like an aggregate's value, and unlike a column, this has no affinity.
-  local text = ('(+"lamina:measure:%d")'):format(number)
+  local text = ('(+"%smeasure:%d")'):format(quoting.INTERNAL, number)
   return { kind = "verbatim", from = word.from, to = arguments.to, text = text }
 end
 

@@ -5,6 +5,7 @@ local errors = require("lamina.errors")
 local nodes = require("lamina.sql.nodes")
 local points = require("lamina.points")
 local raise_if_refused = require("lamina.sql.refusal")
+local syntax = require("lamina.sql.syntax")
 
 local constants = {}
 
@@ -17,7 +18,11 @@ local BOOLEANS = { ["true"] = true, ["1"] = true, ["false"] = false, ["0"] = fal
 local function ask_sqlite(call, fragment)
   local text = Text.new(call.script, { "SELECT (", fragment, ")" })
   local query <close> = core.sql.query(false)
-  raise_if_refused(query, text, query:prepare(text:sql()))
+  local compiled, message, code, position = query:prepare(text:sql())
+  if not compiled and message:find("^no such table") then
+    syntax.raise_at("invalid", call.script, fragment[1].from, "this value cannot come from a table")
+  end
+  raise_if_refused(query, text, compiled, message, code, position)
   local txn <close> = call.session.connection.db:begin_read()
   local run <close> = query:start(txn)
   for _, number in ipairs(text.parameters) do

@@ -15,6 +15,7 @@ local criteria = {}
 ---@field [integer] lamina.Column
 
 local COMPARISONS = { ["="] = "=", ["=="] = "=", ["<>"] = "<>", ["!="] = "<>" }
+local NEVER_COLUMNS = nodes.set("NULL CURRENT_DATE CURRENT_TIME CURRENT_TIMESTAMP")
 local MIRRORED = { ["<"] = ">", ["<="] = ">=", [">"] = "<", [">="] = "<=" }
 
 ---@param columns lamina.sql.Columns
@@ -24,8 +25,16 @@ local MIRRORED = { ["<"] = ">", ["<="] = ">=", [">"] = "<", [">="] = "<=" }
 ---@return integer next
 local function column_at(columns, list, first)
   local name, _, next = nodes.column_at(list, first)
-  local is_null = key(list[first]) == "NULL"
-  return name and not is_null and columns.places[name:lower()] or nil, next
+  return name and not NEVER_COLUMNS[key(list[first])] and columns.places[name:lower()] or nil, next
+end
+
+---@param columns lamina.sql.Columns
+---@param list lamina.sql.Fragment|lamina.sql.Node
+---@param last? integer
+---@return integer? column if `list`, up to `last`, names one
+function criteria.whole_column(columns, list, last)
+  local column, next = column_at(columns, list, 1)
+  return next == (last or #list) + 1 and column or nil
 end
 
 ---@param list lamina.sql.Fragment|lamina.sql.Node

@@ -39,7 +39,7 @@ end
 ---@param detail string a line of SQLite's plan
 ---@return string
 local function reword(call, plan, detail)
-  local name, access = detail:match("^SCAN (.-) VIRTUAL TABLE INDEX %d+:(.*columns %(.*)")
+  local name, access = detail:match("^%u+ (.-) VIRTUAL TABLE INDEX %d+:(.*columns %(.*)")
   if not name then
     return detail
   elseif plan.aggregation then

@@ -72,6 +72,9 @@ end
 ---@return lamina.sql.Node? table
 ---@return integer next
 local function table_at(list, first)
+  if list[first].kind == "string" then -- Here SQLite takes it for a name.
+    list[first].kind = "name"
+  end
   local name = nodes.name(list[first])
   if not name then
     return nil, first

@@ -1,9 +1,11 @@
----`SELECT * FROM t WHERE key = ?` is the engine's `get`, in half the time that the way through SQLite takes.
+---`SELECT columns FROM t WHERE key = ?` is the engine's `get`, which is quicker than the way through SQLite.
 local criteria = require("lamina.sql.criteria")
+local nodes = require("lamina.sql.nodes")
 
 ---@class lamina.sql.Getter
 ---@field private definition lamina.core.Definition
 ---@field private key { parameter: integer, fits: fun(value: any): boolean }[]
+---@field private selected? table<string, string> the table's column under each result column, unless `*`
 local Getter = {}
 Getter.__index = Getter
 
@@ -18,33 +20,57 @@ end
 -- Any other value is compared by SQLite's rules.
 local FITS = { int = is_integer, bigint = is_integer, string = is_text }
 
----@param shape lamina.sql.Shape of a query that SQLite has accepted
----@param source lamina.sql.Source its only one
----@return lamina.sql.Getter?
-function Getter.recognise(shape, source)
-  local clauses, definition = shape.clauses, source.definition
-  local selects_all = #clauses.SELECT == 1 and clauses.SELECT[1].key == "*"
-  local reads_latest = shape.alias and not source.node.point
-  local has_more = clauses.GROUP or clauses.HAVING or clauses.ORDER or clauses.LIMIT
-  if not (selects_all and reads_latest) or has_more then
-    return nil
+---@param columns lamina.sql.Columns
+---@param items lamina.sql.Fragment[]
+---@param names string[] of the result columns
+---@return table<string, string>? selected nil unless each item is a column
+local function selected_columns(columns, items, names)
+  local selected = {}
+  for index, item in ipairs(items) do
+    local has_alias = nodes.key(item[#item - 1]) == "AS"
+    local place = criteria.whole_column(columns, item, has_alias and #item - 2 or #item)
+    if not place then
+      return nil
+    end
+    selected[names[index]] = columns[place].name
   end
-  local columns = criteria.columns_of(definition)
-  local conditions, parameters, key = criteria.read(columns, clauses.WHERE) or {}, {}, {}
+  return selected
+end
+
+---@param columns lamina.sql.Columns
+---@param key_names string[]
+---@param where lamina.sql.Fragment?
+---@return table[]? key nil unless `where` equates each of its columns with a parameter, and says no more
+local function key_parameters(columns, key_names, where)
+  local conditions, parameters, key = criteria.read(columns, where) or {}, {}, {}
   for _, criterion in ipairs(conditions) do
     parameters[criterion.column] = criterion.comparison == "=" and criterion.operands[1][1].number
   end
-  for index, name in ipairs(definition.key) do
+  for index, name in ipairs(key_names) do
     local place = columns.places[name:lower()]
     key[index] = { parameter = parameters[place], fits = FITS[columns[place].type] }
     if not (key[index].parameter and key[index].fits) then
       return nil
     end
   end
-  if #key == 0 or #key ~= #conditions then
+  return #key > 0 and #key == #conditions and key or nil
+end
+
+---@param shape lamina.sql.Shape of a query that SQLite has accepted
+---@param source lamina.sql.Source its only one
+---@param names string[] of its result columns
+---@return lamina.sql.Getter?
+function Getter.recognise(shape, source, names)
+  local clauses, definition = shape.clauses, source.definition
+  local reads_latest = shape.alias and not source.node.point
+  if not reads_latest or clauses.GROUP or clauses.HAVING or clauses.ORDER or clauses.LIMIT then
     return nil
   end
-  return setmetatable({ definition = definition, key = key }, Getter)
+  local columns = criteria.columns_of(definition)
+  local selects_all = #clauses.SELECT == 1 and clauses.SELECT[1].key == "*"
+  local selected = selected_columns(columns, shape.items, names)
+  local key = (selects_all or selected) and key_parameters(columns, definition.key, clauses.WHERE)
+  return key and setmetatable({ definition = definition, key = key, selected = selected }, Getter) or nil
 end
 
 ---@param reader lamina.core.Db|lamina.core.Txn
@@ -58,7 +84,15 @@ function Getter:get(reader, arguments)
       return false
     end
   end
-  return reader:get(self.definition, false, table.unpack(values))
+  local row = reader:get(self.definition, false, table.unpack(values))
+  if not (row and self.selected) then
+    return row
+  end
+  local narrowed = {}
+  for name, column in pairs(self.selected) do
+    narrowed[name] = row[column]
+  end
+  return narrowed
 end
 
 return Getter

@@ -228,6 +228,7 @@ local function commands(g)
   local detail = ahead("TABLE FORMATTED EXTENDED") * lexicon.word * space
   local describe = words("DESCRIBE") + ahead("DESC") * words("DESC")
   local transaction = optional(words("TRANSACTION"))
+  local locking = optional(ahead("DEFERRED IMMEDIATE EXCLUSIVE") * lexicon.word * space)
   local rest = C((lexicon.string / 0 + (1 - S(";\n"))) ^ 0) * space
 
   return kind("restore") * words("RESTORE") * restore
@@ -235,8 +236,8 @@ local function commands(g)
     + kind("optimize") * words("OPTIMIZE") * named_table
     + words("SHOW") * show
     + kind("describe") * describe * (detail * named_table + named_table)
-    + kind("begin") * (words("BEGIN") * transaction + ahead("START") * words("START TRANSACTION"))
-    + kind("commit") * words("COMMIT") * transaction
+    + kind("begin") * (words("BEGIN") * locking * transaction + ahead("START") * words("START TRANSACTION"))
+    + kind("commit") * (words("COMMIT") + ahead("END") * words("END")) * transaction
     + kind("rollback") * words("ROLLBACK") * transaction
     + kind("set") * words("SET") * Cg(g.setting, "name") * g.symbol("=") * Cg(rest, "value")
 end

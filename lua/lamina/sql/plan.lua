@@ -3,8 +3,8 @@ local Getter = require("lamina.sql.getter")
 local Text = require("lamina.sql.text")
 local add_twins = require("lamina.sql.twins")
 local aggregation = require("lamina.sql.aggregation")
+local blob_parameters = require("lamina.sql.blobs")
 local core = require("lamina.core")
-local nodes = require("lamina.sql.nodes")
 local raise_if_refused = require("lamina.sql.refusal")
 local sources = require("lamina.sql.sources")
 
@@ -27,8 +27,6 @@ local sources = require("lamina.sql.sources")
 ---@field shortcut? lamina.sql.Plan to be tried before this one
 local Plan = {}
 Plan.__index = Plan
-
-local COMPARISONS = nodes.set("= == <> != < <= > >= IS IN")
 
 ---@param call lamina.sql.Call
 ---@param txn lamina.core.Txn
@@ -87,31 +85,6 @@ local function result_columns(query, text)
     seen[name], taken[names[place]] = number, true
   end
   return names, types
-end
-
----Lua has one kind of string, and to SQLite no text equals a blob.
----@param text lamina.sql.Text
----@param used lamina.sql.Source[]
----@return table<integer, boolean>
-local function blob_parameters(text, used)
-  local is_binary, blobs = {}, {}
-  for _, source in ipairs(used) do
-    for _, column in ipairs(source.definition.columns) do
-      local name = column.name:lower()
-      is_binary[name] = is_binary[name] ~= false and column.type == "binary"
-    end
-  end
-  for _, fragment in ipairs(text.fragments) do
-    for index, node in ipairs(fragment) do
-      local left, right = nodes.name(fragment[index - 1]), fragment[index + 1]
-      if COMPARISONS[node.key] and left and is_binary[left:lower()] and right then
-        for _, operand in ipairs(right.kind == "group" and right or { right }) do
-          blobs[operand.number or 0] = true
-        end
-      end
-    end
-  end
-  return blobs
 end
 
 ---@param call lamina.sql.Call
@@ -180,7 +153,7 @@ local function compile(plan, call, txn, select)
   if select.shape and plan.pushdown and #plan.sources == 1 then
     local recognised = aggregation.recognise(select.shape, plan.sources[1].definition)
     plan.shortcut = recognised and compile_shortcut(call, txn, plan, recognised)
-    plan.getter = Getter.recognise(select.shape, plan.sources[1])
+    plan.getter = Getter.recognise(select.shape, plan.sources[1], plan.columns)
   end
 end
 

@@ -6,6 +6,9 @@ local quoting = {}
 -- Words that SQLite has no keyword for, but that it or the dialect would not read as a name everywhere.
 local SPECIAL_WORDS = { TRUE = true, FALSE = true, MERGE = true }
 
+-- Begins the names that we make up, here and in source.c. It is not UTF-8, so no table or column has it.
+quoting.INTERNAL = "\255"
+
 ---@param name string
 ---@return string
 function quoting.quoted_name(name)

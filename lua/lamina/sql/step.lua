@@ -35,7 +35,7 @@ local function select_parts(target, action, places, values, rows)
   local columns, items, may_aggregate = {}, {}, false ---@type lamina.sql.Parts[]
   if action ~= "insert" then
     columns[1], items[1] = alias .. ".ROW__ID", {}
-    columns[2], items[2] = alias .. '."lamina:version"', {}
+    columns[2], items[2] = alias .. "." .. quoting.quoted_name(quoting.INTERNAL .. "version"), {}
   end
   for index, value in ipairs(values) do
     columns[#columns + 1], items[#items + 1] = target:value(value, places[index]), value

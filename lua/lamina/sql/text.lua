@@ -80,7 +80,7 @@ function Text:add_node(node)
   elseif node.kind == "cast" then
     self:add_cast(node)
   elseif node.kind == "table" then
-    local name = ("lamina:table:%d"):format(node.from)
+    local name = quoting.INTERNAL .. node.from
     self.tables[name] = node
     self:put(quoting.quoted_name(name) .. (node.alias and " AS " .. quoting.quoted_name(node.alias) or ""))
   elseif node.kind == "parameter" then

@@ -98,7 +98,8 @@ function writes.change(call, statement)
       or lua_writes.insert_mode(txn, id)
     local write <close> = txn:write(id, { mode = mode, partition = partition_of(call, statement, model) })
     for index, step in ipairs(rewrite) do
-      runs[index]:pour(write, step.action, step.places)
+      local run <close> = runs[index] -- Its hash tables go before the next step builds its own.
+      run:pour(write, step.action, step.places)
     end
     write:finish()
   end)

@@ -22,6 +22,13 @@ local function declare(parser)
   arguments.format(parser)
 end
 
+---Statements may begin with a comment.
+---@param argument string
+---@return string
+local function escape(argument)
+  return argument:find("^%-%-.*\n") and " " .. argument or argument
+end
+
 ---Only a script that can bring a table into being creates the database.
 ---@param path string
 ---@param script lamina.sql.Script
@@ -77,5 +84,6 @@ return {
     "lamina sql shop.db",
   },
   declare = declare,
+  escape = escape,
   run = run,
 }
