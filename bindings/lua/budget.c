@@ -35,14 +35,12 @@ typedef struct {
     double seconds;
 } allowance;
 
-/* What one call may use, and what each item of its input adds, so that a long history is no failure. */
-static const allowance BASE = {.steps = 20e6, .bytes = 64.0 * 1024 * 1024, .seconds = 2};
-static const allowance PER_ITEM = {.steps = 10000, .bytes = 1024, .seconds = 200e-6};
-
 typedef struct {
-    lua_State *guest;  /* Its stack holds the entry function, and above it the thread of a call. */
-    lua_State *host;   /* NULL between calls. */
-    atomic_bool *stop; /* Or NULL. */
+    lua_State *guest;   /* Its stack holds the entry function, and above it the thread of a call. */
+    lua_State *host;    /* NULL between calls. */
+    atomic_bool *stop;  /* Or NULL. */
+    allowance base;     /* What one call may use. */
+    allowance per_item; /* What each item of its input adds. */
     size_t bytes;
 
     lua_Integer items;
@@ -69,7 +67,8 @@ static void *allocate(void *context, void *block, size_t old_size, size_t new_si
         return NULL;
     }
     double wanted = (double)(box->bytes - old_size) + (double)new_size;
-    if (new_size > old_size && wanted > BASE.bytes + PER_ITEM.bytes * (double)box->items) return NULL;
+    if (new_size > old_size && wanted > box->base.bytes + box->per_item.bytes * (double)box->items)
+        return NULL;
     void *resized = realloc(block, new_size);
     if (resized != NULL) box->bytes = box->bytes - old_size + new_size;
     return resized;
@@ -89,11 +88,13 @@ static bool out_of_time(sandbox *box) {
     box->last_tick = tick;
     double processor_time = read_clock(CLOCK_THREAD_CPUTIME_ID);
     if (box->first_processor_time < 0) box->first_processor_time = processor_time;
-    return processor_time - box->first_processor_time > BASE.seconds + PER_ITEM.seconds * (double)box->items;
+    return processor_time - box->first_processor_time >
+           box->base.seconds + box->per_item.seconds * (double)box->items;
 }
 
 static const char *find_overrun(sandbox *box) {
-    if (box->steps > BASE.steps + PER_ITEM.steps * (double)box->items) return "over its instruction budget";
+    if (box->steps > box->base.steps + box->per_item.steps * (double)box->items)
+        return "over its instruction budget";
     if (out_of_time(box)) return "over its time budget";
     if (box->stop != NULL && atomic_load(box->stop)) return "stopped, because the database is closing";
     return NULL;
@@ -288,13 +289,28 @@ static int sandbox_close(lua_State *L) {
     return 0;
 }
 
-/* budget.sandbox(code, argument) */
+static double read_amount(lua_State *L, int index, const char *name) {
+    lua_getfield(L, index, name);
+    double amount = luaL_checknumber(L, -1);
+    lua_pop(L, 1);
+    return amount;
+}
+
+static allowance read_allowance(lua_State *L, int index) {
+    luaL_checktype(L, index, LUA_TTABLE);
+    return (allowance){read_amount(L, index, "steps"), read_amount(L, index, "bytes"),
+                       read_amount(L, index, "seconds")};
+}
+
+/* budget.sandbox(code, argument, base, per_item) */
 static int budget_sandbox(lua_State *L) {
     luaL_checktype(L, 1, LUA_TSTRING);
+    const allowance base = read_allowance(L, 3);
+    const allowance per_item = read_allowance(L, 4);
     lua_settop(L, 2);
     lua_getfield(L, LUA_REGISTRYINDEX, STOP_FLAG);
     sandbox *box = lua_newuserdatauv(L, sizeof *box, 0);
-    *box = (sandbox){.stop = lua_touserdata(L, 3)};
+    *box = (sandbox){.stop = lua_touserdata(L, 3), .base = base, .per_item = per_item};
     luaL_setmetatable(L, SANDBOX);
     box->guest = lua_newstate(allocate, box);
     if (box->guest == NULL) return luaL_error(L, "not enough memory");

@@ -1,4 +1,5 @@
 local Fixture = require("spec.policies.fixture")
+local budget = require("lamina.policy.budget")
 local support = require("spec.support")
 
 local DROP_FIRST = "return function(versions) return { versions[1].version } end"
@@ -12,6 +13,17 @@ local function with_policy(text, name)
   f:commit(2)
   return f
 end
+
+-- Running out of the real budget takes up to seconds, so all but one of these specs have a small one.
+local REAL_BUDGET = budget.BASE
+
+before_each(function()
+  budget.BASE = { steps = 500000, bytes = 24 * 1024 * 1024, seconds = REAL_BUDGET.seconds }
+end)
+
+after_each(function()
+  budget.BASE = REAL_BUDGET
+end)
 
 describe("a policy's name", function()
   it("finds the user's file before the shipped one, which it can still require", function()
@@ -122,7 +134,7 @@ describe("a policy", function()
         end
         return { 1 }
       end]]
-    f:commit(2500)
+    f:commit(100)
     assert.are.same({ t = { 1 } }, f.db:clean().dropped)
   end)
 end)
@@ -168,7 +180,6 @@ describe("a broken policy drops nothing, and names its file and line", function(
     { "string.gsub('b' .. " .. SLOW_SUBJECT .. ", 'a*a*a*b', '')", INSTRUCTIONS },
     { "for _ in ('('):rep(1e6):gmatch('%b()') do end", INSTRUCTIONS },
     { "string.find(" .. LONG .. ", ('a'):rep(1e3):rep(1e3) .. 'b', 1, true)", INSTRUCTIONS },
-    { "local s, t = " .. LONG .. ", {} for i = 1, 1e5 do t[i] = s end table.sort(t)", "time budget" },
   } do
     it(case[1], function()
       local f <close> = with_policy("return function(versions)\n" .. case[1] .. "\nreturn { 1 } end")
@@ -185,6 +196,28 @@ describe("a broken policy drops nothing, and names its file and line", function(
       fails(f, "retention/mine.lua:2: answered with")
     end)
   end
+
+  it("a loop, under the real budget", function()
+    budget.BASE = REAL_BUDGET
+    local f <close> = with_policy("return function()\nfor _ = 1, 1e7 do end\nwhile true do end end")
+    fails(f, "retention/mine.lua:3: " .. INSTRUCTIONS)
+  end)
+
+  it("a loop of few but slow instructions", function()
+    budget.BASE.steps, budget.BASE.seconds = math.huge, 0.2
+    local f <close> = with_policy("return function() local s = " .. LONG .. " while s <= s do end end")
+    fails(f, "retention/mine.lua:1: over its time budget")
+  end)
+
+  it("a function that is given to clean, and loops or yields", function()
+    local f <close> = Fixture.new()
+    local function spin() while true do end end
+    local function keep_spinning() while true do pcall(spin) end end
+    for _, policy in ipairs { spin, keep_spinning } do
+      support.raises("policy", function() f.db:clean { policy = policy } end, "host_spec.lua:", INSTRUCTIONS)
+    end
+    support.raises("policy", function() f.db:clean { policy = coroutine.yield } end, "cannot yield")
+  end)
 
   it("an answer without end", function()
     local f <close> = with_policy("return function() return setmetatable({}, { __index = rawlen }) end")

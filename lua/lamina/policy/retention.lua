@@ -1,5 +1,6 @@
 ---Asks a table's retention policy which versions to drop. The engine spares those that are in use.
 local answers = require("lamina.policy.answers")
+local budget = require("lamina.policy.budget")
 local errors = require("lamina.errors")
 local host = require("lamina.policy.host")
 local lazy_list = require("lamina.policy.lazy_list")
@@ -19,7 +20,7 @@ function retention.verify(latest, numbers)
   end
 end
 
----A function is the program's own code, and runs like the rest of it, without a sandbox.
+---A function is the program's own code, so it runs without a sandbox.
 ---@param policy function
 ---@param versions lamina.policy.Versions
 ---@param context lamina.policy.Context
@@ -30,7 +31,7 @@ local function ask_function(policy, versions, context, verify)
     function(index) return versions:get(index) end,
     function() return versions:count() end
   )
-  local ok, answer = pcall(function() return answers.retention(policy(list, context)) end)
+  local ok, answer = budget.call(function() return answers.retention(policy(list, context)) end, versions)
   if not ok and errors.is(answer) then error(answer, 0) end
   local fault = not ok and tostring(answer) or verify(answer)
   if fault then

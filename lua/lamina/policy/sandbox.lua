@@ -1,4 +1,5 @@
 ---One policy, loaded in a Lua state of its own. The other half is in `guest/`.
+local budget = require("lamina.policy.budget")
 local core = require("lamina.core")
 local sources = require("lamina.policy.sources")
 
@@ -28,7 +29,7 @@ local function new_state()
     end
     main_bytecode = compile(GUEST_MAIN)
   end
-  return core.budget.sandbox(main_bytecode, module_bytecode)
+  return core.budget.sandbox(main_bytecode, module_bytecode, budget.BASE, budget.PER_ITEM)
 end
 
 ---An array that is too long to hand to a policy whole.

@@ -52,8 +52,10 @@ local budget = {}
 ---the function that each call enters.
 ---@param code string
 ---@param argument any
+---@param base lamina.policy.Allowance
+---@param per_item lamina.policy.Allowance
 ---@return lamina.core.Sandbox
-function budget.sandbox(code, argument) end
+function budget.sandbox(code, argument, base, per_item) end
 
 ---@class lamina.core.Sandbox
 local Sandbox = {}
