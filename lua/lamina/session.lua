@@ -102,17 +102,21 @@ function Session:version()
   return txn:version()
 end
 
----@param policy_path string?
+---@param connection lamina.Connection
 ---@param txn lamina.core.Txn
 ---@return lamina.Commit
-local function judge_and_commit(policy_path, txn)
-  failed_writes.before_commit(policy_path, txn)
+local function judge_and_commit(connection, txn)
+  local policy_path = connection.policy_path
+  local given_up = failed_writes.before_commit(policy_path, txn)
   local commit = txn:commit()
   while not commit do
     for question in txn.next_question, txn do
       conflict.judge(policy_path, question)
     end
     commit = txn:commit()
+  end
+  if given_up and not commit.replayed then
+    failed_writes.after_commit(connection.db, given_up)
   end
   ---@cast commit any
   commit.time = core.format_time(commit.time --[[@as integer]])
@@ -124,7 +128,7 @@ end
 function Session:commit()
   self:check_open()
   local txn <close> = assert(self.txn)
-  local ok, result = pcall(judge_and_commit, self.connection.policy_path, txn)
+  local ok, result = pcall(judge_and_commit, self.connection, txn)
   if not ok then
     self.failure = result
     error(result, 0)

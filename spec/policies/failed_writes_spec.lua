@@ -40,6 +40,16 @@ describe("eager", function()
     assert.are.equal(1, tx:commit().inserted)
   end)
 
+  it("rolls nobody back for a commit that is refused", function()
+    local f <close> = Fixture.new { properties = EAGER }
+    local refused <close> = f.db:begin()
+    f:commit(1)
+    refused:table("t"):insert { id = 1 }
+    local bystander <close> = f:writer()
+    support.raises("conflict", function() refused:commit() end)
+    assert.are.equal(1, bystander:commit().inserted)
+  end)
+
   it("does not let a writer that was rolled back take another with it", function()
     local f <close> = Fixture.new { properties = EAGER }
     local loser <close> = f:writer()

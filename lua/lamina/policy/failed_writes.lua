@@ -51,19 +51,27 @@ function failed_writes.decide(policy_path, txn, entry, event, now)
   })
 end
 
----Asks about every table that the transaction has written to, and only then acts, so that one broken
----policy leaves all writers alone.
+---Asks about every table that the transaction has written to, while a broken policy can still fail it.
 ---@param policy_path string?
 ---@param txn lamina.core.Txn
+---@return integer[]? ids of the writes to roll back once it has committed
 function failed_writes.before_commit(policy_path, txn)
-  if not txn:contended() then return end
+  if not txn:contended() then return nil end
   local failed = {}
   for _, entry in ipairs(txn:list_tables(true)) do
     local ids = failed_writes.decide(policy_path, txn, entry, "commit")
     if ids then table.move(ids, 1, #ids, #failed + 1, failed) end
   end
-  for _, id in ipairs(failed) do
-    txn:db():roll_back(id)
+  return failed
+end
+
+---The commit stands by now and must not seem to have failed, so a write that cannot be removed is left to
+---the next commit or cleaning.
+---@param db lamina.core.Db
+---@param ids integer[]
+function failed_writes.after_commit(db, ids)
+  for _, id in ipairs(ids) do
+    pcall(db.roll_back, db, id)
   end
 end
 
