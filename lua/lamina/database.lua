@@ -55,7 +55,7 @@ end
 ---@param point? lamina.Point
 ---@return lamina.View
 function Database:at(point)
-  return View.new(self.session:pin(points.check(point, "at")))
+  return View.new(self.session, points.check(point, "at"))
 end
 
 ---@param options? lamina.HistoryOptions

@@ -83,8 +83,15 @@ describe("expire", function()
     t:expire { 2 }
     local view <close> = db:at { version = 4 }
     assert.are.equal(1, view:table("other"):count())
-    support.raises("expired", function() view:table("t"):count() end)
+    support.raises("expired", function() view:table("t") end)
     assert.are.same({ 3, 4 }, support.versions(other))
+  end)
+
+  it("of the only table leaves no view of the database at that version", function()
+    local t = counting(3)
+    t:expire { 2 }
+    support.raises("expired", function() db:at { version = 2 } end, "1, 3")
+    assert.are.equal(0, db:stats().readers)
   end)
 end)
 
