@@ -204,6 +204,11 @@ function history.feed(session, id, call, options)
   local start <close> = db:begin_read(checked.from or { version = 0 })
   local txn = db:begin_read(checked.to or session.txn and { version = session.txn:version() })
   local holder <close> = Holder.new(txn)
+  if session.txn and not checked.to then
+    -- The feed has a transaction of its own, so a serializable caller's must be told that it reads the table.
+    local source <close> = session.txn:table(id)
+    source:count()
+  end
   local feed = txn:table(id):feed(start:version(), call == "diff" and "net" or "every")
   return iterate(holder:give_away(), function()
     local change = feed:next(checked.nulls)

@@ -257,6 +257,13 @@ describe("a serializable transaction", function()
     support.raises("conflict", function() read_beside(count, set(1, 5)) end)
   end)
 
+  it("conflicts with a change that its feed would have had, unless the feed had an end", function()
+    support.raises("conflict", function()
+      read_beside(function(mine) support.collect(mine:changes { from = 0 }) end, set(1, 5))
+    end)
+    read_beside(function(mine) support.collect(mine:diff { from = 0, to = mine:version() }) end, set(1, 6))
+  end)
+
   it("conflicts with an overwrite or a drop of what it read", function()
     local function look(mine) mine:get(1) end
     support.raises("conflict", function() read_beside(look, function() t:overwrite { id = 1, n = 1 } end) end)
