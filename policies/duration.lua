@@ -18,6 +18,7 @@ local ABBREVIATIONS = {
   sec = "second",
   min = "minute",
   h = "hour",
+  hr = "hour",
   d = "day",
   w = "week",
 }
@@ -30,7 +31,8 @@ local PERIODS = { hourly = true, daily = true, weekly = true, monthly = true, ye
 function duration.seconds(text)
   local digits, word = tostring(text):lower():match("^%s*([%d.]+)%s*(%a+)%s*$")
   local amount = digits and tonumber(digits)
-  local unit = word and SECONDS_IN[ABBREVIATIONS[word] or word:gsub("s$", "")]
+  local singular = word and (word:match("^(%a%a+)s$") or word)
+  local unit = SECONDS_IN[ABBREVIATIONS[singular] or singular]
   if not (amount and unit) then
     error(("'%s' is not a duration such as '90 seconds', '12 hours' or '7 days'"):format(text), 2)
   end

@@ -138,6 +138,9 @@ function Db:expire(table_id, versions, dry_run) end
 ---@param effort "cheap"|"all"
 function Db:reclaim(table_id, effort) end
 
+---Frees the disk space of the small records that have been reclaimed, in all tables.
+function Db:shrink() end
+
 ---@param table_id integer
 ---@param part_ids integer[]
 function Db:merge(table_id, part_ids) end

@@ -127,6 +127,12 @@ static int db_reclaim(lua_State *L) {
     return 0;
 }
 
+static int db_shrink(lua_State *L) {
+    lamina_status status;
+    lb_try(L, lamina_shrink(lb_check(L, 1, LB_DB), &status), &status);
+    return 0;
+}
+
 static int db_merge(lua_State *L) {
     lamina_table_id table = lb_to_id(L, 2, "the table");
     size_t count = 0;
@@ -180,6 +186,7 @@ void lb_define_database(lua_State *L) {
         {"list_tags", db_list_tags},
         {"expire", db_expire},
         {"reclaim", db_reclaim},
+        {"shrink", db_shrink},
         {"merge", db_merge},
         {"compact", db_compact},
         {"check", db_check},

@@ -644,11 +644,15 @@ lamina_code lamina_expire(lamina_db *db, lamina_table_id table, uint64_t *versio
 
 typedef enum {
     LAMINA_RECLAIM_CHEAP, /* Rewrites a part only if that frees a good share of it. Free when idle. */
-    LAMINA_RECLAIM_ALL    /* All the space that no open transaction holds is free on return. */
+    LAMINA_RECLAIM_ALL    /* Removes every row that no retained version or open transaction needs. */
 } lamina_reclaim_effort;
 
 lamina_code lamina_reclaim(lamina_db *db, lamina_table_id table, lamina_reclaim_effort effort,
                            lamina_status *status);
+
+/* Large parts leave the disk when they are reclaimed, and small records some time later. This frees those
+ * now. It rewrites the small records of all tables, so call it once after reclaiming several. */
+lamina_code lamina_shrink(lamina_db *db, lamina_status *status);
 
 typedef struct {
     uint64_t id;

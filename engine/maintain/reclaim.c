@@ -220,7 +220,7 @@ static bool run(reclaim *self, lamina_status *status) {
         note_due(&self->merger, oldest_writer, false);
     }
     lm_table_unload(catalog, self->merger.table);
-    return ok && (!all || self->retention.expired.count == 0 || lm_store_shrink(catalog->home.store, status));
+    return ok;
 }
 
 lamina_code lamina_reclaim(lamina_db *db, lamina_table_id table, lamina_reclaim_effort effort,
@@ -230,5 +230,10 @@ lamina_code lamina_reclaim(lamina_db *db, lamina_table_id table, lamina_reclaim_
     bool ok = run(&self, status);
     lm_merger_end(&self.merger);
     free(self.retention.expired.items);
+    return lm_result(ok, status);
+}
+
+lamina_code lamina_shrink(lamina_db *db, lamina_status *status) {
+    bool ok = lm_db_writable(db, status) && lm_store_shrink(db->engine->catalog.home.store, status);
     return lm_result(ok, status);
 }

@@ -6,7 +6,7 @@ describe("a duration", function()
   it("is read in the usual spellings", function()
     for text, seconds in pairs {
       ["7 days"] = 604800, ["1 day"] = 86400, [" 1.5 Hours "] = 5400, ["30s"] = 30, ["2 min"] = 120,
-      ["500 ms"] = 0.5, ["0 seconds"] = 0, ["2 weeks"] = 1209600,
+      ["500 ms"] = 0.5, ["0 seconds"] = 0, ["2 weeks"] = 1209600, ["5 mins"] = 300, ["2 hrs"] = 7200,
     } do
       assert.are.equal(seconds, duration.seconds(text))
     end

@@ -138,6 +138,7 @@ describe("clean", function()
     local f <close> = Fixture.new()
     f:commit(4)
     local file = f.dir:write("first.lua", "return function(versions) return { versions[1].version } end")
+    assert.are.same({ t = { 1 } }, f.db:clean { policy = file, dry_run = true }.dropped)
     assert.are.same({ t = { 1 } }, f.db:clean { policy_file = file }.dropped)
     local function second(versions) return { versions[2].version } end
     assert.are.same({ t = { 3 } }, f.db:clean { policy = second }.dropped)

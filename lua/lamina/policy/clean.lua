@@ -15,8 +15,8 @@ local clean = {}
 ---@class lamina.CleanOptions
 ---@field table? string
 ---@field dry_run? boolean
----@field policy? string|function a retention policy, by name or itself, instead of the tables' own
----@field policy_file? string the same, by its path
+---@field policy? string|function a retention policy instead of the tables' own: a name, a .lua file or itself
+---@field policy_file? string the same, by a path with any ending
 ---@field now? string|number the time that the policies see
 ---@field explain? boolean adds `kept` to the result
 
@@ -35,10 +35,16 @@ local clean = {}
 ---@alias lamina.policy.Drops table<integer, integer[]> the versions to drop, by table id
 ---@alias lamina.policy.Readers table<integer, table<integer, integer>> by table id, and then by version
 
+---@param value any
+---@return boolean
+local function is_lua_file(value)
+  return type(value) == "string" and value:sub(-4) == ".lua"
+end
+
 ---@type lamina.Checker
 local function check_policy(value, what)
-  if type(value) ~= "function" and not sources.is_name(value) then
-    check.refuse(value, what, "a function, or a name of a-z, 0-9 and _")
+  if type(value) ~= "function" and not sources.is_name(value) and not is_lua_file(value) then
+    check.refuse(value, what, "a function, a .lua file, or a name of a-z, 0-9 and _")
   end
   return value
 end
@@ -59,7 +65,8 @@ local function find_override(policy_path, options)
   local policy, file = options.policy, options.policy_file
   if policy and file then
     errors.raise("invalid", "clean takes policy or policy_file, not both")
-  elseif file then
+  elseif file or is_lua_file(policy) then
+    file = file or policy --[[@as string]]
     local source = sources.read(file, file:match("[^/]*$"))
     return source or errors.raise("policy", "there is no policy file %s", file)
   elseif type(policy) == "string" then
@@ -210,6 +217,7 @@ function clean.run(db, policy_path, options, drops)
       db:reclaim(id, "all")
     end
   end
+  if not options.dry_run then db:shrink() end
   return result
 end
 
