@@ -4,6 +4,8 @@
 #include "maintain/merge.h"
 #include "table/events.h"
 
+#include <assert.h>
+
 /* A cheap reclaim rewrites a source once this share of it is garbage: a quarter. */
 enum { WORTHWHILE_SHARE = 4, SWEPT_PER_BATCH = 4096 };
 
@@ -110,6 +112,7 @@ static bool unlist_generation(const reclaim *self, uint64_t start, lamina_status
     pthread_mutex_lock(&table->load_lock);
     lm_catalog_lock(&engine->catalog);
     lm_generation *generation = lm_table_find_generation(table, start);
+    assert(generation != NULL); /* Only a reclaim unlists one, and this one has the merge lock. */
     lm_generation *previous = generation == table->generations.items ? NULL : generation - 1;
     if (previous == NULL || !lm_retention_needs(&self->retention, previous->start, previous->end)) {
         if (previous != NULL) previous->end = generation->end;

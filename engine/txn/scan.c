@@ -15,6 +15,15 @@ static bool choose_columns(lamina_scan *scan, const char *const *names, size_t c
     return true;
 }
 
+static void free_scan(lamina_scan *scan) {
+    lm_cursor_free(&scan->cursor);
+    lm_query_free(&scan->query);
+    free(scan->columns);
+    free(scan->values);
+    lamina_table_close(scan->table);
+    free(scan);
+}
+
 lamina_code lamina_scan_open(lamina_table *table, const char *const *columns, size_t column_count,
                              const lamina_filter *filter, lamina_scan **scan, lamina_status *status) {
     lamina_scan *opened = NULL;
@@ -25,7 +34,7 @@ lamina_code lamina_scan_open(lamina_table *table, const char *const *columns, si
     if (!choose_columns(opened, columns, column_count, status) ||
         !lm_query_prepare(&opened->query, &table->snapshot, filter, status) ||
         !lm_table_note_read(table, filter, status)) {
-        lamina_scan_close(opened);
+        free_scan(opened);
         return status->code;
     }
     lm_cursor_start(&opened->cursor, &opened->query, 0, 1);
@@ -34,13 +43,7 @@ lamina_code lamina_scan_open(lamina_table *table, const char *const *columns, si
 }
 
 void lamina_scan_close(lamina_scan *scan) {
-    if (scan == NULL || lm_process_forked()) return;
-    lm_cursor_free(&scan->cursor);
-    lm_query_free(&scan->query);
-    free(scan->columns);
-    free(scan->values);
-    lamina_table_close(scan->table);
-    free(scan);
+    if (scan != NULL && !lm_process_forked()) free_scan(scan);
 }
 
 size_t lamina_scan_width(const lamina_scan *scan) {
