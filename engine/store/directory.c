@@ -89,8 +89,19 @@ static bool claim(const char *path, bool create, lamina_status *status) {
     return lm_sync_path(path, status);
 }
 
+/* If one of the database's files took the number of a closed standard stream, the program would print into
+ * it. What takes its place can be neither read nor written, like the closed stream. */
+static void reserve_standard_streams(void) {
+    int fd = 0;
+    do {
+        fd = open("/dev/null", O_PATH | O_CLOEXEC);
+    } while (fd >= 0 && fd <= STDERR_FILENO);
+    if (fd >= 0) close(fd);
+}
+
 bool lm_directory_find(const char *path, bool create, lm_directory *directory, lamina_status *status) {
     directory->holder_fd = directory->signals_fd = -1;
+    reserve_standard_streams();
     if (path[0] == '\0') return lm_fail(status, LAMINA_INVALID, "the database's path is empty");
     if (create && mkdir(path, 0777) != 0 && errno != EEXIST) {
         bool wrong_path = errno == ENOENT || errno == ENOTDIR || errno == ENAMETOOLONG;
