@@ -487,6 +487,10 @@ function Write:update(scan, changes) end
 ---@param scan lamina.core.Scan
 function Write:delete(scan) end
 
+---Raises unless each name is a column's, and each value fits its type. It writes nothing.
+---@param row lamina.Row
+function Write:check_row(row) end
+
 ---Changes every row that is left in the scan.
 ---@param scan lamina.core.Scan
 ---@param changes lamina.Row

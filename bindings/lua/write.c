@@ -92,6 +92,19 @@ static int write_row(lua_State *L) {
     return 0;
 }
 
+static int write_check_row(lua_State *L) {
+    lamina_value row[LAMINA_MAX_COLUMNS];
+    const lamina_definition *table = lamina_table_definition(lamina_write_table(read_row(L, 2, row)));
+    for (size_t i = 0; i < table->column_count; i++) {
+        const lamina_column *column = &table->columns[i];
+        lamina_status status;
+        if (row[i].type.kind == LAMINA_ABSENT) continue;
+        if (lamina_value_cast(&row[i], column->type, &row[i], &status) == LAMINA_OK) continue;
+        lb_raise(L, status.code, "column '%s' of table '%s': %s", column->name, table->name, status.message);
+    }
+    return 0;
+}
+
 /* The scan at index 2, which has to read the table of the write at index 1. */
 static lamina_scan *check_own_scan(lua_State *L) {
     const lb_handle *scan = lb_check_handle(L, 2, LB_SCAN);
@@ -148,9 +161,11 @@ static int write_finish(lua_State *L) {
 
 void lb_define_write(lua_State *L) {
     static const luaL_Reg methods[] = {
-        {"table", write_table},           {"row", write_row},       {"update", write_update},
-        {"update_all", write_update_all}, {"delete", write_delete}, {"delete_all", write_delete_all},
-        {"publish", lb_write_publish},    {"finish", write_finish}, {NULL, NULL},
+        {"table", write_table},         {"row", write_row},
+        {"update", write_update},       {"update_all", write_update_all},
+        {"delete", write_delete},       {"delete_all", write_delete_all},
+        {"check_row", write_check_row}, {"publish", lb_write_publish},
+        {"finish", write_finish},       {NULL, NULL},
     };
     lb_define(L, LB_WRITE, "write", methods);
 }

@@ -76,13 +76,15 @@ bool lm_datetime_parse_clock(int64_t days, lm_bytes text, lm_datetime *moment) {
     int minute = 0;
     int second = 0;
     int minutes_east = 0;
-    if (!lm_accept(&text, ' ') && !lm_accept(&text, 'T') && !lm_accept(&text, 't')) return false;
-    if (!lm_accept_number(&text, 1, 2, &hour) || !lm_accept(&text, ':')) return false;
-    if (!lm_accept_number(&text, 2, 2, &minute)) return false;
-    if (lm_accept(&text, ':') &&
-        !(lm_accept_number(&text, 2, 2, &second) && accept_fraction(&text, moment))) {
+    bool is_iso = lm_accept(&text, 'T') || lm_accept(&text, 't');
+    if (!(is_iso || lm_accept(&text, ' ')) || !lm_accept_number(&text, 1, 2, &hour)) return false;
+    /* After a T, ISO 8601 lets the colons go, and the minutes too. */
+    bool has_colons = lm_accept(&text, ':');
+    bool has_minutes = lm_accept_number(&text, 2, 2, &minute);
+    if (has_colons ? !has_minutes : !is_iso) return false;
+    bool has_seconds = has_colons ? lm_accept(&text, ':') : text.size > 0 && lm_is_digit(text.data[0]);
+    if (has_seconds && !(lm_accept_number(&text, 2, 2, &second) && accept_fraction(&text, moment)))
         return false;
-    }
     if (!accept_half_of_day(&text, &hour) || !parse_zone(text, &minutes_east)) return false;
     moment->time += (int64_t)((hour * 60 + minute - minutes_east) * 60 + second) * MICROSECONDS_PER_SECOND;
     return hour < 24 && minute < 60 && second < 60;
@@ -93,10 +95,12 @@ bool lm_datetime_parse(lm_bytes text, lm_datetime *moment) {
     int month = 0;
     int day = 0;
     int64_t days = 0;
-    return lm_accept_number(&text, 4, 4, &year) && lm_accept(&text, '-') &&
-           lm_accept_number(&text, 2, 2, &month) && lm_accept(&text, '-') &&
-           lm_accept_number(&text, 2, 2, &day) && lm_date_from_parts(year, month, day, &days) &&
-           lm_datetime_parse_clock(days, text, moment);
+    if (!lm_accept_number(&text, 4, 4, &year)) return false;
+    bool has_hyphens = lm_accept(&text, '-');
+    /* Digits alone are not taken for a date, as they may be meant as a number. */
+    return lm_accept_number(&text, 2, 2, &month) && lm_accept(&text, '-') == has_hyphens &&
+           lm_accept_number(&text, 2, 2, &day) && (has_hyphens || text.size > 0) &&
+           lm_date_from_parts(year, month, day, &days) && lm_datetime_parse_clock(days, text, moment);
 }
 
 /* Writes exactly `width` digits and then `after`, and returns the place behind them. */

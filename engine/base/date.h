@@ -25,11 +25,12 @@ typedef struct {
     bool past_half; /* and it was half a microsecond or more. */
 } lm_datetime;
 
-/* Reads all of `text`: "2013-01-31", perhaps followed by a time of day as below. */
+/* Reads all of `text`: "2013-01-31", perhaps followed by a time of day as below, or "20130131" and a time. */
 bool lm_datetime_parse(lm_bytes text, lm_datetime *moment);
 
 /* Reads all that follows a date: nothing, or 'T' or a space and then a time like "10:00", "10:00:00.25"
- * or "9:30 PM", perhaps with "Z", "UTC" or an offset like "+01", "+0100" or "+01:00". */
+ * or "9:30 PM", perhaps with "Z", "UTC" or an offset like "+01", "+0100" or "+01:00". After a 'T',
+ * "10", "1000" and "100000" are times too. */
 bool lm_datetime_parse_clock(int64_t days, lm_bytes text, lm_datetime *moment);
 
 /* Both write terminated text and return its length. */

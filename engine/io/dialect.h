@@ -2,7 +2,7 @@
 #ifndef LM_IO_DIALECT_H
 #define LM_IO_DIALECT_H
 
-#include "io/scanner.h"
+#include "io/sample.h"
 
 /* The delimiters that are recognised without being named, likeliest first. */
 #define LM_USUAL_DELIMITERS ",;\t|"
@@ -12,11 +12,11 @@ typedef struct {
     uint64_t skipped_lines;
 } lm_dialect;
 
-/* What the options state is taken as it is. This moves the scanner. */
-bool lm_dialect_find(lm_scanner *scanner, const lamina_load_options *options, lm_dialect *dialect,
-                     lamina_status *status);
+/* What the options state is taken as it is. `names` are the table's columns. Both calls move the scanner. */
+bool lm_dialect_find(lm_scanner *scanner, const lamina_load_options *options, const lm_set *names,
+                     lm_dialect *dialect, lamina_status *status);
 
-/* How many cells the current record has, without the blank ones at its end. An empty row has none. */
-size_t lm_filled_width(const lm_scanner *scanner);
+/* A pipe has no name to tell its format by. This turns the default, CSV, into JSON Lines if the text is. */
+bool lm_dialect_detect_json(lm_scanner *scanner, lamina_load_options *options, lamina_status *status);
 
 #endif

@@ -24,17 +24,30 @@ static bool read_bytes(lamina_type type, lm_cell *cell, lamina_value *value, lam
     return cell->size <= LAMINA_MAX_VALUE_BYTES || lm_value_cast(value, type, value, status);
 }
 
-/* The option that would make sense of a cell which the field cannot read. */
+static bool has_digit(lm_bytes text) {
+    for (size_t i = 0; i < text.size; i++) {
+        if (lm_is_digit(text.data[i])) return true;
+    }
+    return false;
+}
+
+/* What would make sense of a cell which the field cannot read. */
 static const char *remedy(const lm_field *field, lm_bytes text) {
     lm_notation other = {field->notation.decimal_mark == '.' ? ',' : '.', !field->notation.day_first};
     lamina_value value;
     lm_remarks remarks = {0};
+    bool is_time = field->type.kind == LAMINA_DATE || field->type.kind == LAMINA_TIMESTAMP;
     if (!lm_spelling_read(text, field->type, other, &value, &remarks)) {
+        if (is_time && has_digit(text)) {
+            return field->type.kind == LAMINA_DATE
+                       ? "expected a day of the calendar with a year of four digits, as in '2013-01-31'"
+                       : "expected a time with a year of four digits, as in '2013-01-31 10:00:00'";
+        }
         return field->existing != NULL && field->freedom == LM_FIXED
                    ? "if it stands for a missing value, list it in the option null; evolve widens a column"
                    : "if it stands for a missing value, list it in the option null";
     }
-    if (field->type.kind == LAMINA_DATE || field->type.kind == LAMINA_TIMESTAMP) {
+    if (is_time) {
         return other.day_first ? "it has the day first, which needs the option date_order set to 'dmy'"
                                : "it has the month first, which needs the option date_order set to 'mdy'";
     }

@@ -134,6 +134,11 @@ static bool read_value(lm_json *json, lm_cell *value, lamina_status *status) {
 
 bool lm_json_open(lm_json *json, const lm_cell *line, lamina_status *status) {
     *json = (lm_json){.start = line->data, .rest = lm_cell_bytes(line)};
+    if (accept_token(json, '[')) {
+        return lm_fail(status, LAMINA_INVALID,
+                       "not JSON Lines: the line starts an array; write one object on each line, "
+                       "as `jq -c '.[]'` does");
+    }
     return accept_token(json, '{') || expected(json, "an object", status);
 }
 

@@ -26,8 +26,11 @@ static bool open_load(lamina_load *load, const lamina_input *input, lamina_statu
         end(load, LM_DONE); /* The job was done, and the file need not fit what the table has become since. */
         return true;
     }
-    return lm_sheet_open(&load->sheet, input, &load->options, status) &&
-           (load->options.format == LAMINA_JSONL || lm_load_begin_survey(load, status));
+    lm_set names = {0};
+    bool ok = lm_plan_find_table(plan, &names, status) &&
+              lm_sheet_open(&load->sheet, input, &load->options, &names, status);
+    lm_set_free(&names);
+    return ok && (load->options.format == LAMINA_JSONL || lm_load_begin_survey(load, status));
 }
 
 lamina_code lamina_load_open(lamina_txn *txn, const char *table, lamina_input *input,

@@ -6,12 +6,16 @@ static bool refuse(lamina_status *status, const char *message) {
     return lm_fail(status, LAMINA_INVALID, "%s", message);
 }
 
+bool lm_load_options_need_cells(const lamina_load_options *options) {
+    return options->delimiter != 0 || options->decimal_mark == ',' || options->no_header ||
+           options->columns != NULL;
+}
+
 bool lm_load_options_check(const lamina_load_options *options, lamina_status *status) {
     char delimiter = options->delimiter;
     if ((unsigned)options->format > LAMINA_JSONL)
         return refuse(status, "the format of a load is csv, tsv or jsonl");
-    if (options->format == LAMINA_JSONL &&
-        (delimiter != 0 || options->decimal_mark == ',' || options->no_header || options->columns != NULL)) {
+    if (options->format == LAMINA_JSONL && lm_load_options_need_cells(options)) {
         return refuse(status, "the options delimiter, decimal, header and columns do not apply to jsonl");
     }
     if ((unsigned)options->write.mode >= LAMINA_EDIT) {

@@ -10,4 +10,7 @@ bool lm_load_options_check(const lamina_load_options *options, lamina_status *st
 /* Replaces all that the options borrow by copies in the arena. */
 bool lm_load_options_keep(lamina_load_options *options, lm_arena *arena, lamina_status *status);
 
+/* True if some option applies only to delimited text. */
+bool lm_load_options_need_cells(const lamina_load_options *options);
+
 #endif

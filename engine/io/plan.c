@@ -44,14 +44,19 @@ static bool has_partition_value(const lm_plan *plan, const char *name) {
     return false;
 }
 
-static bool find_table(lm_plan *plan, lamina_status *status) {
+bool lm_plan_find_table(lm_plan *plan, lm_set *names, lamina_status *status) {
     lamina_code code = lamina_find_table(plan->txn, plan->table_name, &plan->table_id, status);
     if (code != LAMINA_OK) return code == LAMINA_NOT_FOUND;
     if (lamina_table_open(plan->txn, plan->table_id, &plan->table, status) != LAMINA_OK) return false;
     plan->definition = lamina_table_definition(plan->table);
     if (!LM_ARENA_NEW(&plan->arena, plan->column_names, column_count(plan), status)) return false;
     for (size_t i = 0; i < column_count(plan); i++) {
-        plan->column_names[i] = renamed(plan, plan->definition->columns[i].name);
+        const char *name = plan->definition->columns[i].name;
+        plan->column_names[i] = renamed(plan, name);
+        if (!lm_names_add(names, lm_bytes_of(name), status) ||
+            !lm_names_add(names, lm_bytes_of(plan->column_names[i]), status)) {
+            return false;
+        }
     }
     return true;
 }
@@ -241,7 +246,7 @@ static bool check_key(const lm_plan *plan, lamina_status *status) {
 }
 
 bool lm_plan_open(lm_plan *plan, lamina_status *status) {
-    if (!find_table(plan, status) || !check_key(plan, status) || !name_fields(plan, status)) return false;
+    if (!check_key(plan, status) || !name_fields(plan, status)) return false;
     if (plan->sheet->width == 0) {
         return plan->table != NULL ||
                lm_fail(status, LAMINA_INVALID, "%s is empty, so it has no columns for the new table '%s'",

@@ -19,6 +19,9 @@ typedef struct {
     lm_arena arena;
 } lm_plan;
 
+/* Comes first, and needs no sheet. Adds the names that a header may use for the table's columns. */
+bool lm_plan_find_table(lm_plan *plan, lm_set *names, lamina_status *status);
+
 /* Matches the fields with the table's columns, and refuses all that the header shows to be wrong. */
 bool lm_plan_open(lm_plan *plan, lamina_status *status);
 void lm_plan_close(lm_plan *plan);

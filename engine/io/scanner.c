@@ -84,6 +84,28 @@ static bool starts_with(const lm_scanner *scanner, const char *mark) {
     return scanner->buffer.size >= strlen(mark) && memcmp(scanner->buffer.data, mark, strlen(mark)) == 0;
 }
 
+/* What people load by mistake, and would otherwise hear only that it is not UTF-8. */
+static bool check_signature(const lm_scanner *scanner, lamina_status *status) {
+    static const struct {
+        const char *mark;
+        const char *problem;
+    } signatures[] = {
+        {"\xff\xfe", "UTF-16, not UTF-8; set the option encoding to 'utf-16'"},
+        {"\xfe\xff", "UTF-16, not UTF-8; set the option encoding to 'utf-16'"},
+        {"\x1f\x8b", "compressed by gzip; unpack it, or give it a name that ends in .gz"},
+        {"\3757zXZ", "compressed by xz; unpack it, or give it a name that ends in .xz"},
+        {"\x28\xb5\x2f\xfd", "compressed by zstd; unpack it, or give it a name that ends in .zst"},
+        {"PK\3\4", "a workbook or a zip archive, not text; save it as CSV, or unpack it"},
+        {"\xd0\xcf\x11\xe0", "a workbook, not text; save it as CSV"},
+        {"PAR1\x15", "Parquet, not text; a load reads CSV, TSV and JSON Lines"},
+    };
+    for (size_t i = 0; i < LM_LENGTH(signatures); i++) {
+        if (!starts_with(scanner, signatures[i].mark)) continue;
+        return lm_fail_on(scanner, 1, status, LAMINA_INVALID, "the file is %s", signatures[i].problem);
+    }
+    return true;
+}
+
 bool lm_scanner_start(lm_scanner *scanner, char delimiter, uint64_t skipped_lines, lamina_status *status) {
     if (scanner->cells == NULL && !LM_NEW(scanner->cells, LAMINA_MAX_COLUMNS + 1, status)) return false;
     lm_source_rewind(&scanner->source);
@@ -94,10 +116,7 @@ bool lm_scanner_start(lm_scanner *scanner, char delimiter, uint64_t skipped_line
     scanner->next_line = 1;
     if (!refill(scanner, status)) return false;
     if (scanner->source.input.mid_file) return true;
-    if (starts_with(scanner, "\xff\xfe") || starts_with(scanner, "\xfe\xff")) {
-        return lm_fail_on(scanner, 1, status, LAMINA_INVALID,
-                          "the file is UTF-16, not UTF-8; set the option encoding to 'utf-16'");
-    }
+    if (!check_signature(scanner, status)) return false;
     if (starts_with(scanner, "\xef\xbb\xbf")) scanner->at = 3;
     while (scanner->next_line <= skipped_lines && !ended(scanner)) {
         lm_cell skipped;

@@ -1,15 +1,14 @@
 #include "io/sheet.h"
 
 #include "base/ascii.h"
-#include "base/set.h"
 #include "base/value.h"
 
 bool lm_fail_not_utf8(lm_bytes text, lamina_status *status) {
     char shown[LM_DESCRIPTION_SIZE];
-    return lm_fail(
-        status, LAMINA_INVALID,
-        "%s is not UTF-8; name the file's own encoding in the option encoding, as in 'windows-1252'",
-        lm_text_describe(text, shown));
+    bool has_zero = memchr(text.data, '\0', text.size) != NULL;
+    return lm_fail(status, LAMINA_INVALID,
+                   "%s is not UTF-8; name the file's own encoding in the option encoding, as in '%s'",
+                   lm_text_describe(text, shown), has_zero ? "utf-16le" : "windows-1252");
 }
 
 /* Moves to the next record that is not empty. `*filled_width` is 0 at the end. */
@@ -37,10 +36,7 @@ static bool check_name(lm_bytes name, size_t index, lamina_status *status) {
 }
 
 static bool check_unique(lm_bytes name, lm_set *seen, lamina_status *status) {
-    char lowered[LAMINA_MAX_NAME_BYTES];
-    for (size_t i = 0; i < name.size; i++) lowered[i] = lm_lower(name.data[i]);
-    lm_bytes member = {lowered, name.size};
-    if (!lm_set_has(seen, member)) return lm_set_add(seen, member, status);
+    if (!lm_names_have(seen, name)) return lm_names_add(seen, name, status);
     char shown[LM_DESCRIPTION_SIZE];
     return lm_fail(status, LAMINA_INVALID,
                    "duplicate column name %s; give each column its own name in the option columns",
@@ -99,13 +95,16 @@ static bool measure(lm_sheet *sheet, size_t filled_width, lamina_status *status)
     return true;
 }
 
-bool lm_sheet_open(lm_sheet *sheet, const lamina_input *input, const lamina_load_options *options,
-                   lamina_status *status) {
+bool lm_sheet_open(lm_sheet *sheet, const lamina_input *input, lamina_load_options *options,
+                   const lm_set *names, lamina_status *status) {
     size_t filled_width = 0;
     sheet->options = options;
-    if (!lm_source_open(&sheet->scanner.source, input, options->encoding, status)) return false;
+    if (!lm_source_open(&sheet->scanner.source, input, options->encoding, status) ||
+        !lm_dialect_detect_json(&sheet->scanner, options, status)) {
+        return false;
+    }
     if (options->format == LAMINA_JSONL) return lm_sheet_open_json(sheet, status);
-    if (!lm_dialect_find(&sheet->scanner, options, &sheet->dialect, status) ||
+    if (!lm_dialect_find(&sheet->scanner, options, names, &sheet->dialect, status) ||
         !lm_sheet_start(sheet, status) || !next_record(&sheet->scanner, &filled_width, status) ||
         !measure(sheet, filled_width, status)) {
         return false;

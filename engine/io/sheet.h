@@ -24,9 +24,10 @@ typedef struct {
     lm_arena arena;
 } lm_sheet;
 
-/* Reads the header. The options are borrowed. */
-bool lm_sheet_open(lm_sheet *sheet, const lamina_input *input, const lamina_load_options *options,
-                   lamina_status *status);
+/* Reads the header, which the `names` of the table's columns help to find. The options are borrowed, and
+ * their format is set to the one that the file turns out to have. */
+bool lm_sheet_open(lm_sheet *sheet, const lamina_input *input, lamina_load_options *options,
+                   const lm_set *names, lamina_status *status);
 void lm_sheet_close(lm_sheet *sheet);
 
 /* JSON Lines has no header: call this until it has `*ended`, and then the names are complete. */

@@ -128,8 +128,9 @@ static bool needs_json_string(lm_bytes text) {
     lamina_value time = {.type.kind = LAMINA_TIMESTAMP};
     lamina_value number = {.type.kind = LAMINA_DOUBLE};
     lm_remarks remarks = {0};
-    return lm_spelling_read_time(text, true, &time, &remarks) ||
-           lm_spelling_read_time(text, false, &time, &remarks) ||
+    bool is_time = lm_spelling_read_time(text, true, &time, &remarks) ||
+                   lm_spelling_read_time(text, false, &time, &remarks);
+    return (is_time && !remarks.loose) ||
            (lm_spelling_read_number(text, '.', &number, &remarks) && remarks.weak);
 }
 

@@ -8,7 +8,7 @@ local errors = require("lamina.errors")
 
 local files = {}
 
-local FORMATS = { tsv = "tsv", tab = "tsv", jsonl = "jsonl", ndjson = "jsonl" }
+local FORMATS = { tsv = "tsv", tab = "tsv", jsonl = "jsonl", ndjson = "jsonl", json = "jsonl" }
 local DECOMPRESSORS = { gz = "gzip", xz = "xz", bz2 = "bzip2", zst = "zstd", lz4 = "lz4" }
 
 local NO_SUCH_FILE = 2 -- ENOENT

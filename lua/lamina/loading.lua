@@ -2,6 +2,7 @@
 local Holder = require("lamina.holder")
 local check = require("lamina.check")
 local commit_options = require("lamina.commit_options")
+local core = require("lamina.core")
 local files = require("lamina.files")
 local writes = require("lamina.writes")
 
@@ -30,12 +31,13 @@ local loading = {}
 
 ---@param key_field string
 ---@param value_field string
----@return lamina.Checker checker that turns a map of strings into an array of pairs
-local function map_as_pairs(key_field, value_field)
+---@param check_value lamina.Checker
+---@return lamina.Checker checker that turns a map into an array of pairs
+local function map_as_pairs(key_field, value_field, check_value)
   return function(map, what)
     local list = {}
     for index, key in ipairs(check.keys(map, what)) do
-      list[index] = { [key_field] = key, [value_field] = check.string(map[key], what .. "." .. key) }
+      list[index] = { [key_field] = key, [value_field] = check_value(map[key], what .. "." .. key) }
     end
     return list
   end
@@ -49,11 +51,16 @@ local function check_delimiter(value, what)
   return value
 end
 
+---@type lamina.Checker
+local function check_type(value, what)
+  return core.type_name(check.string(value, what))
+end
+
 local LOAD_FIELDS = check.union(commit_options.FIELDS, {
   mode = check.one_of("append", "overwrite", "upsert", "sync"),
   key = check.strings,
   evolve = check.boolean,
-  rename = map_as_pairs("from", "to"),
+  rename = map_as_pairs("from", "to", check.string),
   partition = writes.check_partition,
   format = files.check_format,
   encoding = check.string,
@@ -64,7 +71,7 @@ local LOAD_FIELDS = check.union(commit_options.FIELDS, {
   header = check.boolean,
   columns = check.strings,
   null = check.strings,
-  types = map_as_pairs("column", "type"),
+  types = map_as_pairs("column", "type", check_type),
   ragged = check.one_of("error", "fit"),
   allow_empty = check.boolean,
   workers = check.integer(1),

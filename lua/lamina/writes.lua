@@ -21,21 +21,25 @@ local writes = {}
 
 ---@type lamina.Checker
 function writes.check_partition(value, what)
-  local partition = {}
+  local partition, listed = {}, {}
   for key, item in pairs(type(value) == "string" and { value } or check.table(value, what)) do
     if type(key) == "string" then
       partition[#partition + 1] = { column = key, value = item }
     else
-      partition[#partition + 1] = { column = check.string(item, "a column of " .. what) }
+      listed[key] = item
     end
+  end
+  -- A load makes a new table's columns in this order: those with values by name, then the others as listed.
+  table.sort(partition, function(a, b)
+    return a.column < b.column
+  end)
+  for _, column in ipairs(check.strings(listed, what)) do
+    partition[#partition + 1] = { column = column }
   end
   if #partition == 0 then
     -- `{ p = x }` with a nil x must not come to mean the whole table.
     errors.raise("invalid", "%s is empty", what)
   end
-  table.sort(partition, function(a, b)
-    return a.column < b.column
-  end)
   return partition
 end
 
@@ -96,14 +100,12 @@ local function update_rows(write, checked)
   local filter, predicate = where.split(checked.where)
   local set, source = checked.set, write:table()
   local computed = type(set) == "function"
+  if not computed then
+    write:check_row(set) -- A wrong column or value is an error even if no row matches.
+  end
   if not predicate and not computed then
     write:update_all(source:scan({}, filter), set)
     return
-  elseif not computed then
-    -- An unknown column is an error even if no row matches.
-    for name in pairs(set) do
-      source:column(name)
-    end
   end
   local scan = source:scan(nil, filter)
   for row in where.matches(scan, checked.nulls, predicate) do

@@ -24,6 +24,32 @@ describe("lamina load", function()
     end
   end)
 
+  it("reads JSON Lines from a pipe, with its format named or not", function()
+    shop:ok("lamina load shop.db items items.csv && lamina export shop.db items --format jsonl >lines")
+    shop:ok("cat lines | lamina load shop.db named - --format jsonl")
+    shop:ok("cat lines | lamina load shop.db found -")
+    assert.are.equal(Shop.ITEMS, shop:rows("named"))
+    assert.are.equal(Shop.ITEMS, shop:rows("found"))
+  end)
+
+  it("takes a wrong value of an option for wrong usage, and makes no database", function()
+    for _, option in ipairs { "--delimiter ab", "--decimal x", "--workers 0", "--time noon", "--types id=x" } do
+      shop:fails(2, "lamina load shop.db items items.csv " .. option)
+    end
+    shop:ok("test ! -e shop.db")
+  end)
+
+  it("never takes one of the database's files for a closed standard stream", function()
+    shop:fails(1, "lamina load shop.db items - <&-", "cannot read standard input")
+    shop.dir:write("print.lua", [[
+      db:load("items", "items.csv")
+      assert(not io.stderr:write("noise") and not (io.stdout:write("noise") and io.stdout:flush()))
+      os.exit(0)
+    ]])
+    shop:ok("lamina run shop.db print.lua <&- >&- 2>&-")
+    assert.are.equal(Shop.ITEMS, shop:rows("items"))
+  end)
+
   it("loads nothing from a compressed file that is cut short", function()
     shop:ok("(echo n; seq 50000) | xz | head -c 5000 >cut.csv.xz")
     shop:fails(1, "lamina load shop.db numbers cut.csv.xz", "cut.csv.xz")

@@ -55,6 +55,12 @@ describe("the types of a new table", function()
   infers({ "007", "12.0" }, "int", { 7, 12 }, { types = { V = "int" } })
   infers({ "1", "f", "ON" }, "boolean", { true, false, true }, { types = { v = "boolean" } })
   infers({ "1.005", "2" }, "decimal(5,2)", { "1.01", "2.00" }, { types = { v = "decimal(5,2)" } })
+  infers({ "20210304", "2021.3.5" }, "date", { "2021-03-04", "2021-03-05" }, { types = { v = "date" } })
+  infers({ "1357034400.5", "20130101T100000Z" }, "timestamp",
+    { "2013-01-01 10:00:00.500000", "2013-01-01 10:00:00" }, { types = { v = "timestamp" } })
+  infers({ '"Thu, 04 Mar 2021 10:00:00 GMT"', '"Friday, March 5, 2021, 9:30 PM"' }, "timestamp",
+    { "2021-03-04 10:00:00", "2021-03-05 21:30:00" })
+  infers({ "20210304" }, "bigint", { 20210304 })
   infers({ '"1,5"' }, "double", { 1.5 }, { decimal = "," })
 
   infers({ "12.000", "1.234,5", "1\u{a0}000,25" }, "double", { 12000, 1234.5, 1000.25 }, nil, ";")
@@ -76,6 +82,8 @@ describe("the types of a new table", function()
   stays_text { "Nan", "inf" }
   stays_text { "NO" }
   stays_text { "F", "T" }
+  stays_text { "2021.3.4" }
+  stays_text { "2021-03-04", "20210305", "1357034400" }
   stays_text { "2021-02-30" }
   stays_text { "2021-03-04", "2021" }
   stays_text { "13/01/2021", "01/13/2021" }

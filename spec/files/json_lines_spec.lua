@@ -10,9 +10,16 @@ describe("a load of JSON Lines", function()
     assert.are.same({ { id = 1, a = true }, { id = 2, B = 1.5 }, {}, { B = -3 } }, bench.rows())
   end)
 
+  it("is recognised by its text where no name or option tells", function()
+    bench.load('\n{ "a": 1 }\n{"a":2}\n')
+    assert.are.same({ { a = 1 }, { a = 2 } }, bench.rows())
+    bench.refuses('[\n  {"a": 1}\n]', nil, "invalid", "line 1", "array")
+  end)
+
   local VALUES = {
     { { "9223372036854775807" }, "bigint", { math.maxinteger } },
     { { "1", '"2"' }, "string", { "1", "2" } },
+    { { '"20210304"', '"1357034400"' }, "string", { "20210304", "1357034400" } },
     { { '"true"' }, "string", { "true" } },
     { { '""', "1" }, "string", { "", "1" } },
     { { "1", '"NA"' }, "bigint", { 1 } },
@@ -42,7 +49,8 @@ describe("a load of JSON Lines", function()
   end)
 
   local FAULTS = {
-    ["[1]"] = "expected an object at byte 1",
+    ["1"] = "expected an object at byte 1",
+    ["[1]"] = "starts an array",
     ['{"a":1'] = "expected ',' or '}'",
     ['{"a":1,}'] = "expected a name",
     ['{"a" 1}'] = "expected ':'",

@@ -23,6 +23,7 @@ describe("a file as people save it", function()
     { "a title", "Stock\nid,name,price\n1,Zoë,3.5\n2,jam,\n" },
     { "a padded title", "Stock;;\n;;\nid;name;price\n1;Zoë;3,5\n2;jam;\n" },
     { "comments above", "# Exported\n# 2021\nid,name,price\n1,Zoë,3.5\n2,jam,\n" },
+    { "commas in a comment", "# Made by: a, b, c, d\nid,name,price\n1,Zoë,3.5\n2,jam,\n" },
     { "lines to skip", 'a,"b\nc,d,e,f\nid,name,price\n1,Zoë,3.5\n2,jam,\n', { skip = 2 } },
     { "no header", "1,Zoë,3.5\n2,jam,\n", { header = false, columns = { "id", "name", "price" } } },
     { "other names", "a,a,\n1,Zoë,3.5\n2,jam,\n", { columns = { "id", "name", "price" } } },
@@ -47,6 +48,37 @@ describe("a file as people save it", function()
     bench.create { "id bigint", "name string", "price double" }
     bench.load("PRICE, Name ,ID\n3.5,Zoë,1\n,jam,2\n")
     assert.are.same(CLEAN, bench.rows())
+  end)
+
+  for _, title in ipairs { "All carriers\n", "Carriers,\n", "2021\n\n" } do
+    it(("has only text below the title %q"):format(title), function()
+      bench.load(title .. "code,name\nAA,American\nUA,United\n")
+      assert.are.same({ "AA", "UA" }, support.pluck(bench.rows(), "code"))
+    end)
+  end
+
+  it("has years for names below a title", function()
+    bench.load("Sales\n\nshop,2020,2021\nOslo,1,2\n")
+    assert.are.same({ "shop string", "2020 bigint", "2021 bigint" }, bench.columns())
+  end)
+
+  for _, title in ipairs { "Price\n", "Stock, January\nExported:,2021-01-31,\n", "a,b,c\n1,2,3\n\n" } do
+    it(("has its header found by the table's names below %q"):format(title), function()
+      bench.create { "id bigint", "name string", "price double" }
+      bench.load(title .. "ID, Name,price\n1,Zoë,3.5\n2,jam,\n")
+      assert.are.same(CLEAN, bench.rows())
+    end)
+  end
+
+  it("loses no rows that sorting has put above its header", function()
+    bench.create { "id bigint", "name string", "price double" }
+    bench.refuses("2,jam,\nid,name,price\n", nil, "invalid", "line 1", "no column '2'")
+  end)
+
+  it("keeps lists whole in a table of one column", function()
+    bench.create { "tags string" }
+    bench.load("tags\na|b\nc|1\n")
+    assert.are.same({ "a|b", "c|1" }, support.pluck(bench.rows(), "tags"))
   end)
 
   it("fills the table's columns in order when it has no header", function()
@@ -120,6 +152,10 @@ describe("a broken file", function()
     { "Latin-1 text", "a,b\n1,x\n2,caf\xe9\n", "line 3, column 'b'", "'caf\\xe9' is not UTF-8", "encoding" },
     { "a Latin-1 header", "a,caf\xe9\n1,2\n", "line 1", "not UTF-8", "encoding" },
     { "UTF-16", "\xff\xfea\0\n\0", "line 1", "UTF-16", "encoding" },
+    { "UTF-16 without a mark", "a\0\n\0", "line 1", "'utf-16le'" },
+    { "gzip", "\x1f\x8b\8\0", "compressed by gzip" },
+    { "xz", "\xfd7zXZ\0", "compressed by xz" },
+    { "a workbook", "PK\3\4\20\0", "workbook", "CSV" },
     { "nothing in it", "", "data.csv is empty" },
   }
 
@@ -156,6 +192,7 @@ describe("a broken file", function()
     bench.refuses("day\n25/12/2021\n", { date_order = "mdy" }, "invalid", "line 2", "'dmy'")
     bench.refuses("day\n03/04/2021\n", nil, "invalid", "line 2", "ambiguous")
     bench.refuses("day\n2021-03-04 10:00\n", nil, "invalid", "line 2, column 'day'")
+    bench.refuses("day\n25/12/21\n", nil, "invalid", "line 2", "year of four digits")
     bench.refuses("n,other\n1,2\n", nil, "invalid", "line 1", "no column 'other'", "evolve")
   end)
 

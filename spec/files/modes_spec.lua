@@ -87,6 +87,11 @@ describe("a load", function()
     bench.refuses("year,n\n2020,5\n", { partition = { year = 2021 } }, "invalid", "line 2")
   end)
 
+  it("keeps the partition columns in the order given", function()
+    bench.load("year,month,n\n2021,3,1\n", { partition = { "year", "month" } })
+    assert.are.same({ "year", "month" }, bench.db:table("t"):definition().partition_by)
+  end)
+
   it("makes a partition column from a value", function()
     bench.load("n\n1\n", { partition = { day = "2021-03-04" }, types = { day = "date" } })
     assert.are.same({ "n bigint", "day date" }, bench.columns())

@@ -1,6 +1,7 @@
 ---A flag for each option of `db:load`, and the way from parsed flags to those options.
 local arguments = require("lamina.cli.arguments")
 local failure = require("lamina.cli.failure")
+local loading = require("lamina.loading")
 
 local load_options = {}
 
@@ -63,14 +64,14 @@ local FLAGS = {
   { "rename", "Columns that the file calls by a new name.", list = "OLD=NEW,..", shape = as_map },
   { "types", "Types for new columns, instead of the inferred ones.", list = "A=TYPE,..", shape = as_map },
   { "allow_empty", "Let a file without rows replace the table's rows.", args = 0 },
-  { "format", "By default, as the file's name says.", choices = { "csv", "tsv" } },
+  { "format", "By default, as the file's name or its start says.", choices = { "csv", "tsv", "jsonl" } },
   { "encoding", "Such as windows-1252; by default UTF-8.", argname = "NAME" },
   { "delimiter", "Such as ';' or tab; by default it is detected.", argname = "C", convert = as_delimiter },
   { "skip", "Lines to ignore before the header.", argname = "N", convert = arguments.whole_number },
   { "columns", "Names for the file's fields, instead of the header's.", list = "A,B" },
   { "null", "A cell that means NULL, such as NA. May be repeated.", argname = "TEXT", count = "*" },
   { "ragged", "Refuse rows of the wrong length (the default), or fit them.", choices = { "error", "fit" } },
-  { "decimal", "The decimal mark: a point (the default) or a comma.", argname = "C" },
+  { "decimal", "The decimal mark, a point or a comma; by default it is detected.", argname = "C" },
   { "date_order", "How to read a date such as 03/04/2021.", choices = { "dmy", "mdy" } },
   { "workers", "How many threads may load.", argname = "N", convert = arguments.whole_number },
   {
@@ -108,6 +109,11 @@ function load_options.from(args)
     if args[name] and flag.shape then
       options[name] = flag.shape(args[name], "--" .. name)
     end
+  end
+  -- Found now, a wrong value leaves no new database behind.
+  local is_valid, problem = pcall(loading.check, options, arguments.commit_options(args))
+  if not is_valid then
+    failure.raise("usage", "%s", failure.message(problem))
   end
   return options
 end

@@ -1,0 +1,137 @@
+#include "io/sample.h"
+
+#include "io/spelling.h"
+
+enum { MOST_TITLE_LINES = 8, LABEL_AND_VALUE = 2 };
+
+static lm_bytes fold_name(lm_bytes name, char folded[LAMINA_MAX_NAME_BYTES]) {
+    name = lm_trim(name);
+    if (name.size > LAMINA_MAX_NAME_BYTES) return name; /* No column has it, in any case. */
+    for (size_t i = 0; i < name.size; i++) folded[i] = lm_lower(name.data[i]);
+    return (lm_bytes){folded, name.size};
+}
+
+bool lm_names_add(lm_set *names, lm_bytes name, lamina_status *status) {
+    char folded[LAMINA_MAX_NAME_BYTES];
+    return lm_set_add(names, fold_name(name, folded), status);
+}
+
+bool lm_names_have(const lm_set *names, lm_bytes name) {
+    char folded[LAMINA_MAX_NAME_BYTES];
+    return lm_set_has(names, fold_name(name, folded));
+}
+
+size_t lm_filled_width(const lm_scanner *scanner) {
+    size_t width = scanner->count;
+    for (; width > 0; width--) {
+        const lm_cell *cell = &scanner->cells[width - 1];
+        if (cell->quoted || lm_trim(lm_cell_bytes(cell)).size > 0) break;
+    }
+    return width;
+}
+
+static bool is_value(lm_bytes text) {
+    static const lamina_kind kinds[] = {LAMINA_DOUBLE, LAMINA_TIMESTAMP, LAMINA_BOOLEAN};
+    static const lm_notation notations[] = {{'.', true}, {',', false}};
+    for (size_t i = 0; i < LM_LENGTH(kinds); i++) {
+        for (size_t j = 0; j < LM_LENGTH(notations); j++) {
+            lamina_value value;
+            lm_remarks remarks = {0};
+            bool read =
+                lm_spelling_read(text, (lamina_type){.kind = kinds[i]}, notations[j], &value, &remarks);
+            if (read && !remarks.loose && !remarks.weak) return true;
+        }
+    }
+    return false;
+}
+
+static lm_record describe_record(const lm_scanner *scanner, const lm_set *names) {
+    lm_bytes first = lm_trim(lm_cell_bytes(&scanner->cells[0]));
+    lm_record record = {.line = scanner->line,
+                        .width = scanner->count,
+                        .filled_width = lm_filled_width(scanner),
+                        .starts_with_value = is_value(first),
+                        .is_comment = first.size > 0 && first.data[0] == '#',
+                        .is_phrase = memchr(first.data, ' ', first.size) != NULL};
+    for (size_t i = 0; i < record.filled_width; i++) {
+        lm_bytes text = lm_cell_bytes(&scanner->cells[i]);
+        record.has_value = record.has_value || is_value(lm_trim(text));
+        record.is_prose |= i > 0 && text.size > 0 && text.data[0] == ' ';
+        record.known_names += lm_names_have(names, text);
+    }
+    return record;
+}
+
+bool lm_sample_take(lm_scanner *scanner, const lm_set *names, lm_sample *sample, lamina_status *status) {
+    while (sample->count < LM_SAMPLE_RECORDS) {
+        sample->broken = !lm_scanner_next(scanner, status);
+        if (sample->broken) return status->code != LAMINA_IO;
+        if (scanner->count == 0) break;
+        if (lm_filled_width(scanner) > 0) {
+            sample->records[sample->count++] = describe_record(scanner, names);
+        } else if (sample->count > 0) {
+            sample->records[sample->count - 1].is_set_apart = true;
+        }
+    }
+    return true;
+}
+
+bool lm_sample_is_even(const lm_sample *sample, size_t first) {
+    for (size_t i = first; i < sample->count; i++) {
+        if (sample->records[i].width != sample->records[first].width) return false;
+    }
+    return !sample->broken;
+}
+
+/* A file that was sorted with its header has rows above it, and those must not be lost. */
+static bool may_be_row(const lm_record *record, const lm_record *header) {
+    bool is_short = record->filled_width <= LABEL_AND_VALUE && record->filled_width < header->filled_width;
+    return record->width == header->width && !record->is_comment && (!is_short || record->starts_with_value);
+}
+
+bool lm_sample_find_header(const lm_sample *sample, size_t *header) {
+    const lm_record *records = sample->records;
+    size_t best = 0;
+    for (size_t i = 1; i < sample->count; i++) {
+        if (records[i].known_names > records[best].known_names) best = i;
+    }
+    if (2 * records[best].known_names <= records[best].filled_width) return false;
+    for (size_t i = 0; i < best; i++) {
+        if (may_be_row(&records[i], &records[best]) && !records[best - 1].is_set_apart) return false;
+    }
+    *header = best;
+    return true;
+}
+
+static bool may_be_title(const lm_sample *sample, const lm_record *record) {
+    return record->filled_width == 1 ||
+           (record->is_comment && record->width != sample->records[sample->count - 1].width);
+}
+
+/* Tells a title that nothing sets apart from the name of one column, in whose cells the delimiter is bare. */
+static bool heads_a_table(const lm_sample *sample, size_t titles) {
+    const lm_record *title = &sample->records[titles - 1];
+    const lm_record *header = &sample->records[titles];
+    if (header->has_value) return false;
+    for (size_t i = titles + 1; i < sample->count; i++) {
+        if (sample->records[i].has_value) return true;
+    }
+    size_t rows = sample->count - titles - 1;
+    if (title->width == header->width) return rows > 0; /* A spreadsheet has padded it. */
+    return titles == 1 && rows > 1 && !header->is_prose && (title->is_phrase || header->width > 2);
+}
+
+size_t lm_sample_count_titles(const lm_sample *sample) {
+    size_t titles = 0;
+    bool set_apart = false;
+    for (; titles < sample->count && may_be_title(sample, &sample->records[titles]); titles++) {
+        const lm_record *title = &sample->records[titles];
+        set_apart |= title->is_comment;
+        if (titles == MOST_TITLE_LINES || (title->has_value && !set_apart && titles > 0)) return 0;
+        set_apart |= title->is_set_apart;
+    }
+    if (titles == 0 || titles == sample->count || !lm_sample_is_even(sample, titles)) return 0;
+    bool convincing = set_apart ? !sample->records[titles].starts_with_value
+                                : !sample->records[0].has_value && heads_a_table(sample, titles);
+    return convincing ? titles : 0;
+}
