@@ -1,6 +1,7 @@
 #include "convert.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 /* Two decimals of this many digits never become the same double. */
@@ -45,6 +46,17 @@ bool lq_real_decimal(double real, lamina_type type, lamina_value *decimal) {
     if (lq_decimal_real(&nearest) != real) return false;
     *decimal = nearest;
     return true;
+}
+
+void lq_drop_noise(lamina_value *value, lamina_type type) {
+    if (value->type.kind != LAMINA_DOUBLE || type.kind != LAMINA_DECIMAL) return;
+    double units = fabs(value->real) * (double)lq_power_of_ten(type.scale);
+    bool has_digit_to_spare = units < (double)lq_power_of_ten(SAFE_DIGITS - 1);
+    bool is_near_half = fabs(units - floor(units) - 0.5) < 0.1; /* Elsewhere the noise decides nothing. */
+    if (!has_digit_to_spare || !is_near_half) return;
+    char text[LAMINA_TEXT_SIZE];
+    snprintf(text, sizeof text, "%.*g", SAFE_DIGITS, value->real);
+    value->real = strtod(text, NULL);
 }
 
 bool lq_parse_time(const char *text, size_t size, int64_t *time) {

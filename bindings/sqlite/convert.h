@@ -44,6 +44,10 @@ double lq_decimal_real(const lamina_value *decimal);
 /* Finds the one decimal of `type` that becomes `real`, if it has at most 15 digits. */
 bool lq_real_decimal(double real, lamina_type type, lamina_value *decimal);
 
+/* Drops the noise past a double's 15th digit before it is rounded to a decimal of `type`: SQLite computes
+ * 0.35 * 1.5 as just under 0.525. Any other value stays as it is. */
+void lq_drop_noise(lamina_value *value, lamina_type type);
+
 /* Reads a date or a time in any spelling that a timestamp column accepts. */
 bool lq_parse_time(const char *text, size_t size, int64_t *time);
 

@@ -67,6 +67,7 @@ static bool cast_value(sqlite3_value *argument, lamina_type type, lamina_value *
                lq_parse_time(value.bytes, value.size, &time)) {
         value = lq_date_of(time);
     }
+    lq_drop_noise(&value, type);
     return lamina_value_cast(&value, type, result, status) == LAMINA_OK;
 }
 

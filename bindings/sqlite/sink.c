@@ -42,6 +42,7 @@ static bool adapt(sqlite3_value *original, lamina_type type, lamina_value *value
         }
         if (value->type.kind == LAMINA_BOOLEAN) *value = lamina_bigint(value->integer);
         if (type.kind == LAMINA_BOOLEAN) lq_read_boolean(value);
+        lq_drop_noise(value, type);
     }
     return true;
 }

@@ -78,6 +78,18 @@ describe("INSERT", function()
     assert.same(rows, lines(db, "SELECT * FROM t"))
   end)
 
+  it("rounds a computed half away from zero, though its double is just under it", function()
+    local db, _ <close> = helper.open [[
+      CREATE TABLE t (m decimal(18,2));
+      INSERT INTO t VALUES (0.35), (-0.35);
+      UPDATE t SET m = m * 1.5;
+      INSERT INTO t SELECT 0.524999999999999 UNION ALL SELECT 12345678901234.56
+    ]]
+    assert.same({ "-0.53", "0.52", "0.53", "12345678901234.56" },
+      lines(db, "SELECT m FROM t ORDER BY m"))
+    assert.same({ "0.53" }, lines(db, "SELECT CAST(0.35 * 1.5 AS decimal(5,2))"))
+  end)
+
   it("refuses an integer that has overflowed", function()
     local db, _ <close> = helper.open("CREATE TABLE t (n bigint); INSERT INTO t VALUES (-9223372036854775808)")
     refuses(db, "INSERT INTO t VALUES (-9223372036854775809)", "invalid", "'n'", "out of range")
@@ -206,6 +218,17 @@ describe("MERGE", function()
     db:exec [[MERGE INTO stock USING delivery VERSION AS OF 4 ON stock.id = delivery.id
       WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT * WHEN NOT MATCHED BY SOURCE THEN DELETE]]
     assert.same(lines(db, "SELECT * FROM delivery"), stock(db))
+  end)
+
+  it("takes * on a partitioned table, where no row changes its partition", function()
+    local db, _ <close> = helper.open [[
+      CREATE TABLE t (id int, v int) PARTITIONED BY (p date); INSERT INTO t VALUES (1, 1, '2020-01-01')
+    ]]
+    local merge = [[MERGE INTO t USING (SELECT 1 AS id, 5 AS v, '%s' AS p) s ON t.id = s.id
+      WHEN MATCHED THEN UPDATE SET *]]
+    refuses(db, merge:format("2020-01-02"), "invalid", "partition", "'p'")
+    db:exec(merge:format("2020-01-01"))
+    assert.same({ "1|5|2020-01-01" }, lines(db, "SELECT * FROM t"))
   end)
 
   it("refuses two source rows for one target row", function()

@@ -91,10 +91,6 @@ end
 return function(target, action, places, values, rows)
   local by_place = {}
   for index, place in ipairs(places) do
-    if action == "update" and target.partitions[place] then
-      local name = target.definition.columns[place].name
-      errors.raise("invalid", "partition column '%s' cannot be updated", name)
-    end
     by_place[place] = values[index]
   end
   return {

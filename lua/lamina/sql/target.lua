@@ -72,7 +72,13 @@ function Target:assigned(assignments)
     end
     names[index], values[index] = assignment.column, assignment.value
   end
-  return self:places(names), values
+  local places = self:places(names)
+  for _, place in ipairs(places) do
+    if self.partitions[place] then
+      errors.raise("invalid", "partition column '%s' cannot be updated", self.definition.columns[place].name)
+    end
+  end
+  return places, values
 end
 
 ---@param value lamina.sql.Fragment
