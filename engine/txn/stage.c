@@ -10,6 +10,7 @@
 #include "txn/txn.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 struct lamina_stage {
@@ -103,6 +104,15 @@ static bool check_not_rolled_back(const lamina_stage *stage, lamina_status *stat
            lm_fail(status, LAMINA_ROLLED_BACK, "the stage was rolled back as a failed write");
 }
 
+/* RocksDB lets only a file's owner write to it, and another user's holder could then not link it. */
+static bool seal_part(lamina_stage *stage, lamina_status *status) {
+    const char *path = stage->paths.part.text;
+    struct stat note;
+    if (fstat(stage->note_fd, &note) != 0 || chmod(path, note.st_mode & ACCESSPERMS) != 0)
+        return lm_fail_errno(status, "cannot set the permissions of '%s'", path);
+    return lm_file_checksum(path, &stage->segment.checksum, status);
+}
+
 static bool finish(lamina_stage *stage, lamina_status *status) {
     lm_segment *segment = &stage->segment;
     if (stage->txn->open_statements > 0)
@@ -112,8 +122,7 @@ static bool finish(lamina_stage *stage, lamina_status *status) {
     bool ok =
         lm_delta_finish_file(&stage->staging.delta, &segment->chunks, status) &&
         lm_fault_point("stage.written") &&
-        (segment->chunks.count == 0 ||
-         lm_file_checksum(stage->paths.part.text, &segment->checksum, status)) &&
+        (segment->chunks.count == 0 || seal_part(stage, status)) &&
         lm_segment_write(stage->note_fd, stage->name, segment, status) && lm_fault_point("stage.noted") &&
         (fsync(stage->note_fd) == 0 || lm_fail_errno(status, "cannot sync '%s'", stage->paths.note.text)) &&
         lm_sync_path(stage->txn->engine->directory.staging.text, status) && lm_fault_point("stage.synced");

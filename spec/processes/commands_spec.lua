@@ -29,6 +29,14 @@ describe("while an application holds the database, the command line", function()
     assert.are.same({}, fixture.staged_files(scratch))
   end)
 
+  it("stages files that the umask lets others of the group publish", function()
+    local scratch <close> = new_scratch()
+    scratch:counters("t", 1)
+    fixture.csv(scratch, 2, 3)
+    local script = "umask 002; TMPDIR= lamina stage db t 2-3.csv >receipt; stat -c %a db/staging/*"
+    assert.are.equal("664\n664\n", ok(scratch, script))
+  end)
+
   it("loads, tags, cleans, compacts, backs up and runs scripts", function()
     local scratch <close> = new_scratch()
     local t = scratch:counters("t", 1)
