@@ -97,7 +97,8 @@ static bool list_segment(lm_engine *engine, lm_segment_name name, write_list *fo
     return LM_PUSH(found, write, status);
 }
 
-static bool list_segments(lm_engine *engine, lamina_table_id table, write_list *found,
+/* Stops once `found` has `most`. */
+static bool list_segments(lm_engine *engine, lamina_table_id table, size_t most, write_list *found,
                           lamina_status *status) {
     /* Every commit comes here, so a directory that was empty is not read again until it has changed. Its time
      * is coarse, and only tells that once it lies well in the past. */
@@ -108,7 +109,7 @@ static bool list_segments(lm_engine *engine, lamina_table_id table, write_list *
     name_list names = {0};
     bool ok = list_names(&engine->directory, &names, status);
     if (ok && settled && names.count == 0) atomic_store(&engine->staging_empty_at, changed_at);
-    for (size_t i = 0; ok && i < names.count; i++) {
+    for (size_t i = 0; ok && i < names.count && found->count < most; i++) {
         bool repeated = i > 0 && names.items[i - 1].id == names.items[i].id;
         ok = repeated || names.items[i].table != table || list_segment(engine, names.items[i], found, status);
     }
@@ -121,7 +122,7 @@ lamina_code lamina_list_unfinished(lamina_txn *txn, lamina_table_id table, lamin
     write_list found = {0};
     bool ok = lm_txn_usable(txn, status) && lm_writer_alive(&txn->writer, status) &&
               list_transactions(txn, table, &found, status) &&
-              list_segments(txn->engine, table, &found, status);
+              list_segments(txn->engine, table, SIZE_MAX, &found, status);
     if (!ok) free(found.items);
     *writes = ok ? found.items : NULL;
     *count = ok ? found.count : 0;
@@ -134,7 +135,7 @@ lamina_code lamina_txn_contended(lamina_txn *txn, bool *contended, lamina_status
     for (size_t i = 0; ok && found.count == 0 && i < txn->changes.count; i++) {
         lamina_table_id table = txn->changes.items[i]->id;
         ok = list_transactions(txn, table, &found, status) &&
-             list_segments(txn->engine, table, &found, status);
+             list_segments(txn->engine, table, 1, &found, status);
     }
     *contended = found.count > 0;
     free(found.items);
@@ -181,7 +182,7 @@ lamina_code lamina_stage_discard_job(lamina_db *db, const char *table, const cha
     write_list found = {0};
     bool ok = lm_check_name(job, "job", status) && lamina_begin_read(db, NULL, &txn, status) == LAMINA_OK &&
               lamina_find_table(txn, table, &id, status) == LAMINA_OK &&
-              list_segments(txn->engine, id, &found, status);
+              list_segments(txn->engine, id, SIZE_MAX, &found, status);
     for (size_t i = 0; ok && i < found.count; i++) {
         bool removed = false;
         lm_segment_name name = {id, found.items[i].id};
