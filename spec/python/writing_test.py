@@ -1,6 +1,7 @@
 """Commits from Python."""
 
 import os
+import pickle
 import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import chdir
@@ -95,6 +96,10 @@ class Writing(Case):
         self.assertTrue(self.db.publish("t", receipts[:2]).replayed)
         self.assertFalse(self.db.discard(receipts[0]))
         self.assertEqual(self.values("t"), [0, 1, 2, 3])
+
+    def test_a_database_is_pickled_for_a_worker_also_after_use(self):
+        self.db.write("t", numbers(0, 1))
+        self.assertEqual(pickle.loads(pickle.dumps(self.db)).read("t"), numbers(0, 1))
 
     def test_discards_the_segments_of_one_job(self):
         def discarded_meanwhile():

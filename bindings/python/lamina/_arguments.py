@@ -77,7 +77,7 @@ def to_value(value: Any) -> Value:
             return _time_value(value)
         case date():
             return Value(Type(DATE), 0, Content((value - EPOCH.date()).days))
-    raise Error("invalid", f"a value cannot be of the type {type(value).__name__}")
+    raise Error("invalid", f"a value cannot be of {type(value)}")
 
 
 def _condition(column: str, test: str, operand: Any) -> Condition:

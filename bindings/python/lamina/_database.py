@@ -29,6 +29,10 @@ class Database:
         self._handle: Handle | None = None
         self._closed = False
 
+    def __reduce__(self) -> tuple[type[Self], tuple[str]]:
+        """Only the path goes to a worker process, which attaches for itself."""
+        return type(self), (self.path,)
+
     def _check_open(self) -> None:
         if self._closed:
             raise Error("closed", "the database is closed")
