@@ -3,6 +3,7 @@
 ---The C module under the library: `lamina.h`, nearly call for call, which gives the rules of each.
 ---
 ---Failures are raised as error objects (see `lamina.errors`). Times are integers, in microseconds since 1970.
+---docs/core.md lists the calls that later releases keep; the others serve the library alone.
 ---Tables are named by id. Nothing here retries, asks a policy or looks for unknown options.
 ---
 ---Every handle can be closed by `close`, by `<close>` or by the collector, in any order. Closing a database

@@ -29,6 +29,17 @@ function Installation:ok(script)
   return result.stdout
 end
 
+-- Copies the files as they are now, committed or not, to the git repository "source".
+function Installation:copy_source()
+  self:ok([[
+    mkdir source
+    tar -C "$CHECKOUT" --exclude=./build --exclude=./build.luarocks --exclude=./.git -cf - . | tar -C source -xf -
+    git -C source init -q
+    git -C source add .
+    git -C source -c user.name=spec -c user.email=spec@localhost commit -qm Source
+  ]])
+end
+
 -- Runs the demo, and SQL under a shipped policy, with the programs in `bin`.
 function Installation:assert_main_job(bin)
   local path = ('PATH="$PWD/%s:$PATH"\n'):format(bin)

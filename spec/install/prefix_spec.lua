@@ -1,5 +1,6 @@
 local Installation = require("spec.install.installation")
 local lamina = require("lamina")
+local page = require("spec.manual.page")
 local support = require("spec.support")
 
 describe("a prefix that was installed and then moved", function()
@@ -62,6 +63,24 @@ describe("a prefix that was installed and then moved", function()
       end
     end
     support.contains(page, "lamina load DB TABLE FILE...")
+  end)
+end)
+
+describe("the manual's commands", function()
+  local SPEC = "spec/install/prefix_spec.lua"
+
+  it("install a prefix, and build a C program with it", function()
+    local site <close> = Installation.new()
+    local commands = page.left_to(SPEC, "docs/install.md")[1]
+    site:copy_source()
+    -- Only --long builds anew.
+    if not os.getenv("LAMINA_LONG") then
+      commands = commands:match("cmake %-%-install.*"):gsub(" build ", ' "$BUILD" ')
+    end
+    site:ok("cd source\n" .. commands .. "rm -rf build")
+    support.contains(site:ok("cd source\n" .. page.left_to(SPEC, "docs/c.md")[1]), "version 2: summit 4.0")
+    site:ok("rm -rf source")
+    site:assert_main_job(".local/bin")
   end)
 end)
 

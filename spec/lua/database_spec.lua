@@ -71,16 +71,3 @@ describe("a database", function()
     assert.are.equal(1, t:insert(coroutine.wrap(function() coroutine.yield { id = 1 } end)).inserted)
   end)
 end)
-
-describe("the example of the Lua reference", function()
-  it("prints what it says", function()
-    local dir <close> = support.temp_dir()
-    local example = support.read_file("docs/lua.md"):match("```lua\n(.-)```")
-    local expected = {}
-    for printed in example:gmatch("%-%-> ([^\n]*)") do
-      expected[#expected + 1] = printed:gsub("  ", "\t") .. "\n"
-    end
-    local run = support.run("lamina-lua", { dir:write("example.lua", example) }, { cwd = dir.path })
-    assert.are.same({ status = 0, stdout = table.concat(expected), stderr = "" }, run)
-  end)
-end)

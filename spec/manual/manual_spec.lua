@@ -22,8 +22,8 @@ GIVEN["docs/loading.md"] = function(shop)
 end
 
 GIVEN["docs/history.md"] = function(shop, globals)
-  shop.dir:write("2026-03.csv", "sku,price\nA1,2.5\n")
-  globals.db:load("items", shop.dir:file("items.csv"), { key = { "id" }, time = "2026-01-01" })
+  shop.dir:write("2025-03.csv", "sku,price\nA1,2.5\n")
+  globals.db:load("items", shop.dir:file("items.csv"), { key = { "id" }, time = "2025-01-01" })
   globals.db:tag("q1")
   globals.items = globals.db:table("items")
 end

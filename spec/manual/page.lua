@@ -6,7 +6,7 @@ local support = require("spec.support")
 
 local page = {}
 
-local TIMESTAMP = "%d%d%d%d%-%d%d%-%d%d %d%d:%d%d:%d%d"
+local TIMESTAMP = "%d%d%d%d%-%d%d%-%d%d %d%d:%d%d:%d%d%.?%d*"
 
 -- The fenced blocks, each { language, text, line, file, by, outline }.
 function page.blocks(path)
@@ -55,15 +55,15 @@ end
 local RUNNERS = {}
 
 function RUNNERS.sh(run, block)
-  local script = ("\n" .. block.text):gsub("\n%./dev [^\n]*", "")
+  local script = ("\n" .. block.text):gsub("\n[^\n]*%./dev [^\n]*", "")
   local result = run.shop:shell("set -e" .. script)
   assert.are.equal(0, result.status, run.place .. ": " .. result.stderr)
 end
 
 function RUNNERS.console(run, block)
-  for entry in ("\n" .. block.text):gsub("\n%$ ", "\n\0"):gmatch("%z([^\0]*)") do
-    local command, shown = entry:gsub("\n> ", "\0"):match("^([^\n]*)\n(.*)$")
-    local result = run.shop:shell("exec 2>&1\n" .. command:gsub("%z", "\n"))
+  for entry in ("\n" .. block.text):gsub("\n%$ ", "\n\0"):gmatch("\0([^\0]*)") do
+    local command, shown = entry:match("^([^\n]*)\n(.*)$")
+    local result = run.shop:shell("exec 2>&1\n" .. command)
     local message = ("%s: %s"):format(run.place, command)
     assert.are.equal(shown, with_page_times(result.stdout, shown, run.started), message)
     assert.are.equal(("\n" .. shown):find("\nlamina: ") ~= nil, result.status ~= 0, message)

@@ -1,7 +1,7 @@
 """One small Spark job, for CI."""
 
 from spark_support import SparkCase
-from support import numbers
+from support import example, numbers
 
 
 class Smoke(SparkCase):
@@ -11,3 +11,8 @@ class Smoke(SparkCase):
         self.save(self.load("t", version=old, splits=4), "t")
         self.assertEqual(self.db.version(), latest + 1)
         self.assertEqual(self.values("t"), [0, *range(1000)])
+
+    def test_runs_the_example_of_the_manual(self):
+        names = {"spark": self.spark, "frame": self.spark.range(3, numPartitions=1)}
+        exec(example("docs/python.md", 1).replace("/mnt/data/air.db", str(self.path)), names)
+        self.assertEqual(sorted(row.id for row in names["old"].collect()), [0, 1, 2])

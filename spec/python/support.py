@@ -4,6 +4,7 @@ import contextlib
 import importlib
 import lzma
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -96,6 +97,11 @@ class Case(unittest.TestCase):
         )
         with lzma.open(packed) as file:
             return pyarrow.csv.read_csv(pa.BufferReader(file.read()), convert_options=options)
+
+
+def example(path, index):
+    """One of the blocks of Python on a page of the manual."""
+    return re.findall(r"```python[^\n]*\n(.*?)```", (ROOT / path).read_text(), re.DOTALL)[index]
 
 
 def numbers(first, end):

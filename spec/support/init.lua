@@ -4,6 +4,8 @@ local lfs = require("lfs")
 
 local support = {}
 
+local ROOT = lfs.currentdir()
+
 -- A statement of this many rows is stored as a columnar part, and one of a few rows is not.
 support.LARGE = 1500
 
@@ -91,7 +93,7 @@ end
 function support.program(name)
   local directory = os.getenv("LAMINA_BIN") or "build/bin"
   if directory:sub(1, 1) ~= "/" then
-    directory = lfs.currentdir() .. "/" .. directory
+    directory = ROOT .. "/" .. directory
   end
   return directory .. "/" .. name
 end
