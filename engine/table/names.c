@@ -1,13 +1,10 @@
 #include "table/names.h"
 
+#include "base/ascii.h"
 #include "base/value.h"
 
-static int lower(char letter) {
-    return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
-}
-
 bool lm_name_equal(const char *left, const char *right) {
-    for (; lower(*left) == lower(*right); left++, right++) {
+    for (; lm_lower(*left) == lm_lower(*right); left++, right++) {
         if (*left == '\0') return true;
     }
     return false;

@@ -29,6 +29,10 @@ function RowSource.new(rows, session)
   elseif type(rows) ~= "table" then
     check.refuse(rows, "rows", "a row, an array of rows or an iterator")
   end
+  if type(rawget(rows, "columns")) == "table" then
+    -- The result of a query: no row has a table for a value.
+    return setmetatable({ rows = rows }, RowSource)
+  end
   local is_row = type(next(rows)) == "string" and rawget(rows, 1) == nil
   return setmetatable({ rows = is_row and { rows } or check.array(rows, "rows") }, RowSource)
 end

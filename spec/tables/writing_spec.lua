@@ -20,6 +20,12 @@ describe("a write", function()
     assert.are.same({ 1, 2, 3, 4, 5 }, support.pluck(support.rows(t), "n"))
   end)
 
+  it("takes the result of a query, even an empty one", function()
+    local t = scratch:counters("t", 2)
+    assert.are.equal(2, t:insert(db:query("SELECT id + 2 AS id FROM t")).inserted)
+    assert.is_false(t:insert(db:query("SELECT id FROM t WHERE id < 0")).changed)
+  end)
+
   it("returns its commit", function()
     local t = scratch:counters("t", 5)
     local function counts(commit) return { commit.inserted, commit.updated, commit.deleted } end
