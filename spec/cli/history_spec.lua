@@ -141,8 +141,11 @@ version  time                 operations              inserted  updated  deleted
       assert.are.equal("Undo", shop:json("lamina log shop.db --format json")[3].message)
     end)
 
-    it("brings back a dropped table", function()
+    it("brings back a dropped table, whose log and diffs still show", function()
+      local difference = shop:ok("lamina diff shop.db items 1 2")
       shop:script([[db:drop_table("items")]])
+      assert.are.same({ "drop_table" }, shop:json("lamina log shop.db items --format json")[3].operations)
+      assert.are.equal(difference, shop:ok("lamina diff shop.db items 1 2"))
       assert.are.equal(4, shop:json("lamina restore shop.db items 2025-02-02 --format json").version)
       assert.are.equal(Shop.LATER_ITEMS, shop:rows("items"))
     end)

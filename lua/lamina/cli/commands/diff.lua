@@ -4,6 +4,7 @@ local database = require("lamina.cli.database")
 local difference = require("lamina.cli.difference")
 local failure = require("lamina.cli.failure")
 local output = require("lamina.cli.output")
+local past = require("lamina.cli.past")
 local printer = require("lamina.cli.printer")
 local terminal = require("lamina.cli.terminal")
 local words = require("lamina.cli.words")
@@ -106,10 +107,9 @@ end
 ---@param args table
 local function run(args)
   local db <close> = database.read(args.database)
-  local source = db:table(args.table)
-  local old_columns = columns_at(source, args.from)
-  local newer <close> = source:at(args.to)
-  local changes = source:diff { from = args.from, to = args.to }
+  local newer <close> = past.table_at(db, args.table, args.to)
+  local old_columns = columns_at(newer, args.from)
+  local changes = newer:diff { from = args.from, to = newer:version() }
   if args.format == "json" then
     print_json(changes, newer:schema())
   else

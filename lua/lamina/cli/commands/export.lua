@@ -2,6 +2,7 @@ local arguments = require("lamina.cli.arguments")
 local database = require("lamina.cli.database")
 local failure = require("lamina.cli.failure")
 local new_progress = require("lamina.cli.progress")
+local past = require("lamina.cli.past")
 local printer = require("lamina.cli.printer")
 local terminal = require("lamina.cli.terminal")
 local words = require("lamina.cli.words")
@@ -14,27 +15,6 @@ local function declare(parser)
   arguments.format(parser, { "csv", "tsv", "jsonl", "json" })
   arguments.list_option(parser, "--columns", "A,B", "Only these columns, in this order.")
   parser:flag("--spreadsheet", "Keep text that starts like a formula as text.")
-end
-
----The table that has the name now or else the one, since dropped or renamed, that had it then.
----@param db lamina.Database
----@param name string
----@param point? lamina.Point
----@return lamina.Table pinned to be closed
-local function table_at(db, name, point)
-  local is_current, result = pcall(function()
-    return db:table(name):at(point)
-  end)
-  if is_current then
-    return result
-  elseif point and failure.code(result) == "not_found" then
-    local past <close> = db:at(point)
-    local existed, former = pcall(past.table, past, name)
-    if existed then
-      return former:at(point)
-    end
-  end
-  error(result, 0)
 end
 
 ---@param source lamina.Table
@@ -52,7 +32,7 @@ end
 ---@param args table
 local function run(args)
   local db <close> = database.read(args.database)
-  local source <close> = table_at(db, args.table, args.at)
+  local source <close> = past.table_at(db, args.table, args.at)
   if args.format == "json" then
     return print_array(source, args.columns)
   end

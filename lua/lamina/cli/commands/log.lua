@@ -1,5 +1,6 @@
 local arguments = require("lamina.cli.arguments")
 local database = require("lamina.cli.database")
+local past = require("lamina.cli.past")
 local printer = require("lamina.cli.printer")
 
 local OF_DATABASE = {
@@ -11,7 +12,7 @@ local OF_TABLE = {
 
 ---@param parser table
 local function declare(parser)
-  parser:argument("TABLE", "Only the commits to this table."):target("table"):args("?")
+  parser:argument("TABLE", "Only the commits to this table, which may have been dropped."):target("table"):args("?")
   parser:option("--from", "Start at this version, time or tag."):argname("AT"):convert(arguments.point)
   parser:option("--to", "End at this version, time or tag."):argname("AT"):convert(arguments.point)
   parser:option("-n --last", "Only the newest N commits."):argname("N"):convert(arguments.whole_number)
@@ -35,8 +36,8 @@ end
 ---@param args table
 local function run(args)
   local db <close> = database.read(args.database)
-  local subject = args.table and db:table(args.table) or db
-  local history = subject:history { from = args.from, to = args.to }
+  local range = { from = args.from, to = args.to }
+  local history = args.table and past.history(db, args.table, range) or db:history(range)
   local rows = {}
   for index = math.max(1, #history + 1 - (args.last or #history)), #history do
     rows[#rows + 1] = as_row(history[index], args.format)
