@@ -140,7 +140,8 @@ function Db:expire(table_id, versions, dry_run) end
 function Db:reclaim(table_id, effort) end
 
 ---Frees the disk space of the small records that have been reclaimed, in all tables.
-function Db:shrink() end
+---@param effort "cheap"|"all"
+function Db:shrink(effort) end
 
 ---@param table_id integer
 ---@param part_ids integer[]

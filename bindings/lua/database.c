@@ -118,18 +118,23 @@ static int db_expire(lua_State *L) {
     return 1;
 }
 
-static int db_reclaim(lua_State *L) {
+static lamina_reclaim_effort to_effort(lua_State *L, int index) {
     static const char *const EFFORTS[] = {"cheap", "all", NULL};
+    return (lamina_reclaim_effort)lb_to_choice(L, index, "the effort", EFFORTS);
+}
+
+static int db_reclaim(lua_State *L) {
     lamina_table_id table = lb_to_id(L, 2, "the table");
-    lamina_reclaim_effort effort = (lamina_reclaim_effort)lb_to_choice(L, 3, "the effort", EFFORTS);
+    lamina_reclaim_effort effort = to_effort(L, 3);
     lamina_status status;
     lb_try(L, lamina_reclaim(lb_check(L, 1, LB_DB), table, effort, &status), &status);
     return 0;
 }
 
 static int db_shrink(lua_State *L) {
+    lamina_reclaim_effort effort = to_effort(L, 2);
     lamina_status status;
-    lb_try(L, lamina_shrink(lb_check(L, 1, LB_DB), &status), &status);
+    lb_try(L, lamina_shrink(lb_check(L, 1, LB_DB), effort, &status), &status);
     return 0;
 }
 

@@ -643,7 +643,7 @@ lamina_code lamina_expire(lamina_db *db, lamina_table_id table, uint64_t *versio
                           bool dry_run, lamina_status *status);
 
 typedef enum {
-    LAMINA_RECLAIM_CHEAP, /* Rewrites a part only if that frees a good share of it. Free when idle. */
+    LAMINA_RECLAIM_CHEAP, /* Rewrites data only if that frees a good share of it. Free when idle. */
     LAMINA_RECLAIM_ALL    /* Removes every row that no retained version or open transaction needs. */
 } lamina_reclaim_effort;
 
@@ -652,7 +652,7 @@ lamina_code lamina_reclaim(lamina_db *db, lamina_table_id table, lamina_reclaim_
 
 /* Large parts leave the disk when they are reclaimed, and small records some time later. This frees those
  * now. It rewrites the small records of all tables, so call it once after reclaiming several. */
-lamina_code lamina_shrink(lamina_db *db, lamina_status *status);
+lamina_code lamina_shrink(lamina_db *db, lamina_reclaim_effort effort, lamina_status *status);
 
 typedef struct {
     uint64_t id;

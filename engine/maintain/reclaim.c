@@ -236,7 +236,9 @@ lamina_code lamina_reclaim(lamina_db *db, lamina_table_id table, lamina_reclaim_
     return lm_result(ok, status);
 }
 
-lamina_code lamina_shrink(lamina_db *db, lamina_status *status) {
-    bool ok = lm_db_writable(db, status) && lm_store_shrink(db->engine->catalog.home.store, status);
-    return lm_result(ok, status);
+lamina_code lamina_shrink(lamina_db *db, lamina_reclaim_effort effort, lamina_status *status) {
+    if (!lm_db_writable(db, status)) return status->code;
+    lm_store *store = db->engine->catalog.home.store;
+    bool wanted = effort == LAMINA_RECLAIM_ALL || lm_store_worth_shrinking(store);
+    return lm_result(!wanted || lm_store_shrink(store, status), status);
 }

@@ -48,7 +48,7 @@ bool lm_chunks_delete(const lm_home *home, const lm_chunks *chunks, lamina_statu
         return false;
     }
     lm_fault_point("part.deleting");
-    lm_batch batch = {0};
+    lm_batch batch = {.deleted_bytes = chunks->space == LM_RECORDS ? chunks->bytes : 0};
     for (uint64_t ordinal = 0; chunks->space == LM_RECORDS && ordinal < chunks->count; ordinal++) {
         lm_batch_delete(&batch, LM_KEY(LM_KEY_CHUNK, chunks->id, ordinal));
     }

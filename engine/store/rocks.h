@@ -26,6 +26,7 @@ struct lm_store {
     int signals_fd; /* Borrowed; a follower has none. */
     atomic_bool broken;
     atomic_bool shrunk; /* No record has been deleted since. */
+    atomic_uint_fast64_t deleted_bytes;
     bool follows;
     lm_store_mark mark; /* A follower shows at least this much. */
 };

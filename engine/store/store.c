@@ -187,6 +187,7 @@ bool lm_store_write(lm_store *store, const lm_batch *batch, lamina_status *statu
     char *error = NULL;
     rocksdb_write(store->db, store->writing, batch->writes, &error);
     if (batch->deletes) atomic_store(&store->shrunk, false);
+    if (batch->deleted_bytes > 0) atomic_fetch_add(&store->deleted_bytes, batch->deleted_bytes);
     return leave_after_writing(store, error, "write the log", status);
 }
 
@@ -201,6 +202,7 @@ bool lm_store_shrink(lm_store *store, lamina_status *status) {
     if (atomic_load(&store->shrunk)) return true;
     if (!enter_to_change_files(store, status)) return false;
     atomic_store(&store->shrunk, true);
+    atomic_store(&store->deleted_bytes, 0);
     bool ok = flush(store, status);
     if (ok) {
         enum { ALSO_THE_LAST_LEVEL = 2 }; /* kForce, as deleted records may have sunk there whole. */
@@ -211,6 +213,18 @@ bool lm_store_shrink(lm_store *store, lamina_status *status) {
     }
     lm_rocks_leave();
     return ok;
+}
+
+/* RocksDB's own compactions bound a large store's garbage, but a small one's may lie for good. */
+bool lm_store_worth_shrinking(lm_store *store) {
+    enum { MIN_DELETED_BYTES = 256 * 1024, MAX_STORED_BYTES = 64 * 1024 * 1024 };
+    uint64_t deleted = atomic_load(&store->deleted_bytes);
+    uint64_t stored = 0;
+    lamina_status ignored;
+    if (deleted < MIN_DELETED_BYTES || !lm_rocks_enter(&ignored)) return false;
+    rocksdb_property_int_cf(store->db, store->spaces[LM_RECORDS], "rocksdb.live-sst-files-size", &stored);
+    lm_rocks_leave();
+    return stored <= MAX_STORED_BYTES && stored <= 4 * deleted;
 }
 
 bool lm_store_ingest(lm_store *store, const char *path, lamina_status *status) {

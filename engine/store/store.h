@@ -42,7 +42,8 @@ bool lm_store_visit(lm_store *store, const lm_range *range, lm_record_visitor vi
 typedef struct {
     void *writes;
     bool deletes;
-    bool failed; /* A value ran out of memory. */
+    uint64_t deleted_bytes; /* As far as the caller knows them. */
+    bool failed;            /* A value ran out of memory. */
 } lm_batch;
 
 void lm_batch_put(lm_batch *batch, lm_key key, const lm_buffer *value);
@@ -59,6 +60,9 @@ bool lm_store_sync(lm_store *store, lamina_status *status);
 
 /* Gives back the space of deleted records, and of the log. */
 bool lm_store_shrink(lm_store *store, lamina_status *status);
+
+/* True if that would be quick, and would free a good share of what it rewrites. */
+bool lm_store_worth_shrinking(lm_store *store);
 
 /* Moves a file from lm_file_writer into LM_FILES, durably. */
 bool lm_store_ingest(lm_store *store, const char *path, lamina_status *status);

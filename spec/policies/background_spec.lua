@@ -45,6 +45,19 @@ describe("the background thread #threads", function()
     assert.are.same({}, f.db:stats().background_errors)
   end)
 
+  it("gives the space of small parts back to the disk", function()
+    local f <close> = Fixture.new { open = OFTEN }
+    local function noise(id)
+      return { id = id, note = ("%x%x%x"):format(math.random(0), math.random(0), math.random(0)) }
+    end
+    for _ = 1, 8 do
+      f.t:overwrite(support.generate(1, 2000, noise))
+    end
+    local full = f.db:stats().disk_bytes
+    f.t:set(UNREFERENCED)
+    eventually(function() return f.db:stats().disk_bytes < full / 2 end)
+  end)
+
   it("does not hold a version back from clean", function()
     local f <close> = Fixture.new {
       properties = { ["retention.policy"] = "slow" },

@@ -217,7 +217,10 @@ function clean.run(db, policy_path, options, drops)
       db:reclaim(id, "all")
     end
   end
-  if not options.dry_run then db:shrink() end
+  if not options.dry_run then
+    db:shrink("all")
+    core.background.await_round(db) -- It may have begun to free the same space first.
+  end
   return result
 end
 

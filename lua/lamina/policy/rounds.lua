@@ -70,12 +70,16 @@ local STEPS = { Rounds.roll_back_failed_writes, Rounds.drop_versions, Rounds.mer
 function Rounds:run()
   self:begin():close()
   local report = {}
+  local function attempt(step, ...)
+    local ok, problem = pcall(step, ...)
+    if not ok then report[#report + 1] = tostring(problem):gsub("\0", "") .. "\0" end
+  end
   for index = 1, #self.entries do -- A table keeps its place in the list, even when it is dropped.
     for _, step in ipairs(STEPS) do
-      local ok, problem = pcall(step, self, index)
-      if not ok then report[#report + 1] = tostring(problem):gsub("\0", "") .. "\0" end
+      attempt(step, self, index)
     end
   end
+  attempt(self.db.shrink, self.db, "cheap")
   return table.concat(report)
 end
 
