@@ -43,6 +43,9 @@ static bool try_dialect(lm_scanner *scanner, const lamina_load_options *options,
 /* Where two delimiters do equally well the wider table wins, unless bars make it: they often join lists. */
 static bool is_better(const trial *tried, const trial *best) {
     if (tried->fit != best->fit) return tried->fit > best->fit;
+    /* Under a wrong delimiter the header looks like one more line of the title. */
+    if (tried->fit == EVEN_BELOW_TITLE && tried->dialect.skipped_lines != best->dialect.skipped_lines)
+        return tried->dialect.skipped_lines < best->dialect.skipped_lines;
     bool joins_lists = tried->dialect.delimiter == '|' && tried->fit != NAMES_COLUMNS;
     return tried->fit != ONE_COLUMN && tried->width > best->width && !joins_lists;
 }

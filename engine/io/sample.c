@@ -51,11 +51,12 @@ static lm_record describe_record(const lm_scanner *scanner, const lm_set *names)
                         .width = scanner->count,
                         .filled_width = lm_filled_width(scanner),
                         .starts_with_value = is_value(first),
-                        .is_comment = first.size > 0 && first.data[0] == '#',
-                        .is_phrase = memchr(first.data, ' ', first.size) != NULL};
+                        .is_comment = first.size > 0 && first.data[0] == '#'};
     for (size_t i = 0; i < record.filled_width; i++) {
         lm_bytes text = lm_cell_bytes(&scanner->cells[i]);
-        record.has_value = record.has_value || is_value(lm_trim(text));
+        lm_bytes words = lm_trim(text);
+        record.has_value = record.has_value || is_value(words);
+        record.is_phrase |= memchr(words.data, ' ', words.size) != NULL;
         record.is_prose |= i > 0 && text.size > 0 && text.data[0] == ' ';
         record.known_names += lm_names_have(names, text);
     }
@@ -104,8 +105,9 @@ bool lm_sample_find_header(const lm_sample *sample, size_t *header) {
 }
 
 static bool may_be_title(const lm_sample *sample, const lm_record *record) {
+    bool is_sentence = record->is_comment || (record->is_phrase && record->is_prose);
     return record->filled_width == 1 ||
-           (record->is_comment && record->width != sample->records[sample->count - 1].width);
+           (is_sentence && record->width != sample->records[sample->count - 1].width);
 }
 
 /* Tells a title that nothing sets apart from the name of one column, in whose cells the delimiter is bare. */
@@ -131,7 +133,10 @@ size_t lm_sample_count_titles(const lm_sample *sample) {
         set_apart |= title->is_set_apart;
     }
     if (titles == 0 || titles == sample->count || !lm_sample_is_even(sample, titles)) return 0;
-    bool convincing = set_apart ? !sample->records[titles].starts_with_value
-                                : !sample->records[0].has_value && heads_a_table(sample, titles);
-    return convincing ? titles : 0;
+    if (!set_apart) return !sample->records[0].has_value && heads_a_table(sample, titles) ? titles : 0;
+    /* Years may name columns, but it takes an empty row right above to believe it. */
+    const lm_record *header = &sample->records[titles];
+    bool has_names =
+        !header->has_value || (sample->records[titles - 1].is_set_apart && !header->starts_with_value);
+    return has_names ? titles : 0;
 }

@@ -16,7 +16,7 @@ typedef struct {
     bool has_value;
     bool starts_with_value;
     bool is_comment;   /* It starts with '#'. */
-    bool is_phrase;    /* Its first cell has several words. */
+    bool is_phrase;    /* Some cell has several words. */
     bool is_prose;     /* A space follows a delimiter. */
     bool is_set_apart; /* An empty row follows. */
 } lm_record;

@@ -1,6 +1,6 @@
 /* A field is read in two notations side by side, until a cell makes sense in only one of them: 1.5 has a
  * decimal point, and 31/01/2021 the day first. If none does, and some cell means different things in
- * the two, the rest of the file may settle a decimal mark. Otherwise the user has to. */
+ * the two, the rest of the file may settle it. Otherwise the user has to. */
 #include "io/survey.h"
 
 #include "io/inference.h"
@@ -9,15 +9,18 @@
 
 enum { USUAL, OTHER, NOTATIONS };
 
+/* What a notation is about: the decimal mark, or the order of day and month. */
+typedef enum { NUMBERS, DATES, TOPICS } topic;
+
 typedef struct lm_tally {
     lm_inference readings[NOTATIONS]; /* Once `settled`, only the first one counts. */
     bool settled;
     bool forked; /* Until then the readings are alike, and only the first is kept up. */
     bool closed;
-    bool takes_short_integers; /* Without any change to the tally. */
-    char shown_mark;           /* The decimal mark that a cell has shown, or 0. */
-    uint64_t doubt_line;       /* Of the first cell with two meanings, or 0. */
-    bool doubt_is_date;
+    bool takes_short_integers;     /* Without any change to the tally. */
+    bool shown[TOPICS][NOTATIONS]; /* What the cell that settled it has shown. */
+    uint64_t doubt_line;           /* Of the first cell with two meanings, or 0. */
+    topic doubt_topic;
     char doubt[LM_DESCRIPTION_SIZE];
 } lm_tally;
 
@@ -74,7 +77,8 @@ void lm_survey_close(lm_survey *survey) {
     *survey = (lm_survey){0};
 }
 
-static void settle(lm_tally *tally, int which) {
+static void settle(lm_tally *tally, topic sort, int which) {
+    tally->shown[sort][which] = true;
     tally->readings[USUAL] = tally->readings[which];
     tally->settled = true;
 }
@@ -86,25 +90,23 @@ static bool may_have_decimal_commas(const lm_survey *survey) {
 }
 
 /* Sees whether the text, taken as the widest type of its sort, tells the notations apart. */
-static void weigh_as(const lm_survey *survey, lm_tally *tally, lamina_kind kind, lm_bytes text) {
+static void weigh_as(const lm_survey *survey, lm_tally *tally, topic sort, lm_bytes text) {
+    const lamina_type type = {.kind = sort == NUMBERS ? LAMINA_DOUBLE : LAMINA_TIMESTAMP};
     lamina_value values[NOTATIONS];
     bool read[NOTATIONS];
     lm_remarks remarks = {0};
     for (int i = 0; i < NOTATIONS; i++) {
-        read[i] = lm_spelling_read(text, (lamina_type){.kind = kind}, tally->readings[i].notation, &values[i],
-                                   &remarks);
+        read[i] = lm_spelling_read(text, type, tally->readings[i].notation, &values[i], &remarks);
     }
-    bool is_number = kind == LAMINA_DOUBLE;
-    if (is_number && !may_have_decimal_commas(survey)) {
+    if (sort == NUMBERS && !may_have_decimal_commas(survey)) {
         read[OTHER] &= read[USUAL] && memchr(text.data, ',', text.size) != NULL;
     }
     if (!remarks.notated) return;
     if (read[USUAL] != read[OTHER]) {
-        settle(tally, read[USUAL] ? USUAL : OTHER);
-        if (is_number) tally->shown_mark = tally->readings[USUAL].notation.decimal_mark;
+        settle(tally, sort, read[USUAL] ? USUAL : OTHER);
     } else if (read[USUAL] && tally->doubt_line == 0 && !lm_value_identical(&values[USUAL], &values[OTHER])) {
         tally->doubt_line = survey->sheet->scanner.line;
-        tally->doubt_is_date = !is_number;
+        tally->doubt_topic = sort;
         lm_text_describe(text, tally->doubt);
     }
 }
@@ -119,8 +121,8 @@ static void take_value(const lm_survey *survey, lm_tally *tally, lm_bytes text) 
         tally->forked = true;
     }
     lm_inference_take(&tally->readings[OTHER], text);
-    if (notated) weigh_as(survey, tally, LAMINA_DOUBLE, text);
-    if (notated && !tally->settled) weigh_as(survey, tally, LAMINA_TIMESTAMP, text);
+    if (notated) weigh_as(survey, tally, NUMBERS, text);
+    if (notated && !tally->settled) weigh_as(survey, tally, DATES, text);
 }
 
 /* JSON has only strings for times and for NaN. */
@@ -202,16 +204,21 @@ bool lm_survey_absorb(lm_survey *survey, const lm_survey *later, lamina_status *
     return true;
 }
 
-/* The decimal mark that all the file's number fields have shown, or 0. */
-static char mark_of_file(const lm_survey *survey) {
-    char mark = 0;
+/* The notations that the file's fields have shown, leaving out those that turned out to be text. */
+typedef struct {
+    bool shown[TOPICS][NOTATIONS];
+} habits;
+
+static habits habits_of_file(const lm_survey *survey) {
+    habits file = {0};
     for (size_t i = 0; i < survey->sheet->width; i++) {
         const lm_tally *tally = &survey->tallies[i];
-        if (tally->shown_mark == 0 || is_text(&tally->readings[USUAL])) continue;
-        if (mark != 0 && mark != tally->shown_mark) return 0;
-        mark = tally->shown_mark;
+        for (int sort = 0; sort < TOPICS && !is_text(&tally->readings[USUAL]); sort++) {
+            file.shown[sort][USUAL] |= tally->shown[sort][USUAL];
+            file.shown[sort][OTHER] |= tally->shown[sort][OTHER];
+        }
     }
-    return mark;
+    return file;
 }
 
 static bool fail_in_doubt(const lm_survey *survey, const lm_tally *tally, lamina_status *status) {
@@ -219,29 +226,31 @@ static bool fail_in_doubt(const lm_survey *survey, const lm_tally *tally, lamina
     return lm_fail(status, LAMINA_INVALID, "%s, line %" PRIu64 ", column %s: %s is ambiguous: %s",
                    survey->sheet->scanner.source.input.name, tally->doubt_line,
                    lm_text_describe(lm_bytes_of(tally->readings[USUAL].field->name), name), tally->doubt,
-                   tally->doubt_is_date
+                   tally->doubt_topic == DATES
                        ? "the day or the month may come first; set the option date_order to 'dmy' or 'mdy'"
                        : "its mark may separate decimals or thousands; set the option decimal to '.' or ','");
 }
 
 /* NULL if the file leaves it open. */
-static const lm_inference *choose_reading(const lm_survey *survey, const lm_tally *tally, char mark) {
+static const lm_inference *choose_reading(const lm_survey *survey, const lm_tally *tally,
+                                          const habits *file) {
     const lm_inference *usual = &tally->readings[USUAL];
     const lm_inference *other = &tally->readings[OTHER];
     if (tally->settled || tally->doubt_line == 0 || (is_text(usual) && is_text(other))) return usual;
-    if (mark == 0 && may_have_decimal_commas(survey) && strchr(tally->doubt, ',') != NULL) mark = ',';
-    if (tally->doubt_is_date || mark == 0) return NULL;
-    return mark == ',' ? other : usual;
+    const bool *shown = file->shown[tally->doubt_topic];
+    if (shown[USUAL] != shown[OTHER]) return shown[USUAL] ? usual : other;
+    bool has_comma = tally->doubt_topic == NUMBERS && strchr(tally->doubt, ',') != NULL;
+    return has_comma && may_have_decimal_commas(survey) ? other : NULL;
 }
 
 bool lm_survey_conclude(const lm_survey *survey, lamina_status *status) {
-    const char mark = mark_of_file(survey);
+    const habits file = habits_of_file(survey);
     for (size_t i = 0; i < survey->sheet->width; i++) {
         const lm_tally *tally = &survey->tallies[i];
-        if (choose_reading(survey, tally, mark) == NULL) return fail_in_doubt(survey, tally, status);
+        if (choose_reading(survey, tally, &file) == NULL) return fail_in_doubt(survey, tally, status);
     }
     for (size_t i = 0; i < survey->sheet->width; i++) {
-        const lm_inference *reading = choose_reading(survey, &survey->tallies[i], mark);
+        const lm_inference *reading = choose_reading(survey, &survey->tallies[i], &file);
         survey->fields[i].type = lm_inference_result(reading);
         survey->fields[i].notation = reading->notation;
     }

@@ -111,6 +111,12 @@ describe("the types of a new table", function()
     assert.are.same({ { n = 12000, price = 3.5 } }, bench.rows())
   end)
 
+  it("take the order of day and month from other columns, if those agree", function()
+    bench.refuses("a,b,c\n03/04/2021,12/25/2021,25/12/2021\n", nil, "invalid", "column 'a'", "ambiguous")
+    bench.load("a,b\n03/04/2021,12/25/2021\n")
+    assert.are.same({ { a = "2021-03-04", b = "2021-12-25" } }, bench.rows())
+  end)
+
   it("are the same when every cell is quoted", function()
     bench.load('"n","s"\n"1","a"\n"",""\n')
     assert.are.same({ { n = 1, s = "a" }, { s = "" } }, bench.rows())

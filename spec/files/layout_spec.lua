@@ -24,6 +24,7 @@ describe("a file as people save it", function()
     { "a padded title", "Stock;;\n;;\nid;name;price\n1;Zoë;3,5\n2;jam;\n" },
     { "comments above", "# Exported\n# 2021\nid,name,price\n1,Zoë,3.5\n2,jam,\n" },
     { "commas in a comment", "# Made by: a, b, c, d\nid,name,price\n1,Zoë,3.5\n2,jam,\n" },
+    { "a comma in the title", "Stock, as of today\nid,name,price\n1,Zoë,3.5\n2,jam,\n" },
     { "lines to skip", 'a,"b\nc,d,e,f\nid,name,price\n1,Zoë,3.5\n2,jam,\n', { skip = 2 } },
     { "no header", "1,Zoë,3.5\n2,jam,\n", { header = false, columns = { "id", "name", "price" } } },
     { "other names", "a,a,\n1,Zoë,3.5\n2,jam,\n", { columns = { "id", "name", "price" } } },
@@ -56,6 +57,11 @@ describe("a file as people save it", function()
       assert.are.same({ "AA", "UA" }, support.pluck(bench.rows(), "code"))
     end)
   end
+
+  it("has a title, and a comma in every row between semicolons", function()
+    bench.load("Stock\n\nname;price\n\ntea;1,5\njam;2,5\n")
+    assert.are.same({ { name = "tea", price = 1.5 }, { name = "jam", price = 2.5 } }, bench.rows())
+  end)
 
   it("has years for names below a title", function()
     bench.load("Sales\n\nshop,2020,2021\nOslo,1,2\n")
