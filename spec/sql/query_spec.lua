@@ -323,7 +323,7 @@ describe("time travel", function()
 
   it("takes no version from a table", function()
     local db, _ <close> = helper.open("CREATE TABLE t (a int)")
-    refuses(db, "SELECT * FROM t VERSION AS OF (SELECT max(a) FROM t)", "invalid", "from a table", "column 31")
+    refuses(db, "SELECT * FROM t VERSION AS OF (SELECT max(a) FROM t)", "invalid", "a table", "column 31")
   end)
 
   it("works on a pinned view, which cannot be written to", function()

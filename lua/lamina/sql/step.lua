@@ -4,7 +4,6 @@
 ---columns that pass through unchanged, so SQLite is only asked for the row's address and the new values.
 local Select = require("lamina.sql.select")
 local Text = require("lamina.sql.text")
-local errors = require("lamina.errors")
 local quoting = require("lamina.sql.quoting")
 
 ---@alias lamina.sql.Action "insert"|"update"|"delete"
