@@ -87,6 +87,11 @@ if(NOT LAMINA_SANITIZER)
   include(cmake/install.cmake)
 endif()
 
+# The specs build the examples as a user would. This only tells clang-tidy how.
+add_library(examples OBJECT EXCLUDE_FROM_ALL examples/c/embed.c examples/c/readings.c)
+target_include_directories(examples PRIVATE engine/include)
+target_include_directories(examples SYSTEM PRIVATE ${LUA_INCLUDE_DIRS})
+
 # ---- C tests -------------------------------------------------------------------------------------------
 
 # The tests link with an archive, where the engine's hidden functions are within reach.

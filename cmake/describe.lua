@@ -28,7 +28,8 @@ end
 local function add_command(page, command, subparser)
   -- With these margins no text is wrapped, and no meaning shares a line with its argument.
   local help = subparser:help_max_width(math.maxinteger):help_description_margin(4):get_help()
-  page[#page + 1] = (".SS %s\n%s"):format(literal(help:match("^Usage: ([^\n]+)")), literal(command.description))
+  page[#page + 1] = ".SS " .. literal(help:match("^Usage: ([^\n]+)"))
+  page[#page + 1] = literal(command.description)
   add_arguments(page, help:match("\nArguments:\n(.-)\n\n"))
   add_arguments(page, help:match("\nOptions:\n(.-)\n\n"))
   page[#page + 1] = ".PP\nExamples:\n.RS"
@@ -46,7 +47,8 @@ local function man_page(subparsers)
     add_command(page, syntax.command(name), subparsers[name])
   end
   local template <close> = assert(io.open(arg[0]:gsub("[^/]*$", "") .. "lamina.1.in"))
-  return (template:read("a"):gsub("@(%u+)@", { VERSION = lamina.version, COMMANDS = table.concat(page, "\n") }))
+  local fields = { VERSION = lamina.version, COMMANDS = table.concat(page, "\n") }
+  return (template:read("a"):gsub("@(%u+)@", fields))
 end
 
 local form, path = ...

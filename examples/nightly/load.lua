@@ -8,4 +8,5 @@ local path, file, night = ...
 -- Attaching works whether or not an application holds the database.
 local db <close> = lamina.attach(path)
 local commit = db:load("stock", file, { mode = "overwrite", job = "stock " .. night })
-print(("%s: %s version %d"):format(night, commit.replayed and "already loaded as" or "loaded as", commit.version))
+local outcome = commit.replayed and "already loaded" or "loaded"
+print(("%s: %s as version %d"):format(night, outcome, commit.version))

@@ -44,7 +44,8 @@ describe("completion #slow", function()
         ["lamina load shop.db items --mode ups"] = "upsert",
       } do
         local home = "HOME=$PWD XDG_DATA_HOME=$PWD XDG_CONFIG_HOME=$PWD XDG_CACHE_HOME=$PWD"
-        assert.are.equal(expected .. "\n", shop:ok(("%s %s complete %s"):format(home, shell, support.quote(line))))
+        local offered = shop:ok(("%s %s complete %s"):format(home, shell, support.quote(line)))
+        assert.are.equal(expected .. "\n", offered)
       end
     end)
   end

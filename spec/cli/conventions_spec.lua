@@ -106,7 +106,8 @@ describe("the command line", function()
     end
     assert.are.same({ { name = "tea" }, { name = "jam" }, { name = "rye" } },
       shop:json("lamina export shop.db items --at 1 --columns name --format json"))
-    assert.are.same({ id = 1, name = "tea", price = 3.5 }, shop:json("lamina export shop.db items --at 1 --format json")[1])
+    assert.are.same({ id = 1, name = "tea", price = 3.5 },
+      shop:json("lamina export shop.db items --at 1 --format json")[1])
     assert.are.same({ destination = "copy.db" }, shop:json("lamina backup shop.db copy.db --format json"))
     local receipt = shop:ok("lamina stage shop.db items -", "id\n9\n"):match("%S+")
     assert.are.same({ discarded = 1 }, shop:json("lamina discard shop.db --format json " .. receipt))
@@ -117,7 +118,8 @@ describe("the command line", function()
     local shop <close> = Shop.empty()
     shop:ok("(echo n; seq 100000) | lamina load shop.db numbers -")
     for _, command in ipairs {
-      "lamina export shop.db numbers", "lamina diff shop.db numbers 0", "lamina sql shop.db 'SELECT * FROM numbers'",
+      "lamina export shop.db numbers", "lamina diff shop.db numbers 0",
+      "lamina sql shop.db 'SELECT * FROM numbers'",
     } do
       assert.matches("^[^\n]+\n$", shop:ok(command .. " | head -n 1"))
       assert.matches("^[^\n]+\n$", shop:ok("trap '' PIPE; " .. command .. " | head -n 1"))

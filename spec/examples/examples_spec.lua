@@ -50,23 +50,27 @@ stock 3 1 keep the latest
     local shop <close> = Shop.empty()
     local db <close> = lamina.open(shop.dir:file("shop.db"), { maintenance_interval = false })
     local t = db:create_table("t", { columns = { { name = "n", type = "int" } } }, { time = "2025-01-01" })
-    for n, time in ipairs { "2025-01-01 09:00:00", "2025-01-01 17:00:00", "2025-01-02", os.time() - 9, os.time() - 8 } do
+    local times = { "2025-01-01 09:00:00", "2025-01-01 17:00:00", "2025-01-02", os.time() - 9, os.time() - 8 }
+    for n, time in ipairs(times) do
       t:insert({ n = n }, { time = time })
     end
-    assert.are.equal("t: dropped 1, 2\n", shop:ok("mkdir backups && lamina run shop.db " .. example("cron/tidy.lua") .. " backups"))
+    local printed = shop:ok("mkdir backups && lamina run shop.db " .. example("cron/tidy.lua") .. " backups")
+    assert.are.equal("t: dropped 1, 2\n", printed)
     assert.are.same({ 3, 4, 5, 6 }, support.versions(t))
     assert.are.equal("n\n1\n2\n", shop:ok("lamina export backups/*.db t --at 2025-01-01T23:00:00"))
   end)
 
   it("of specs for policies passes", function()
     local shop <close> = Shop.empty()
-    local report = shop:ok(('cd %s && lamina-lua "$(command -v busted)" -o plainTerminal'):format(example("policies")))
+    local busted = 'lamina-lua "$(command -v busted)" -o plainTerminal'
+    local report = shop:ok("cd " .. example("policies") .. " && " .. busted)
     support.contains(report, "3 successes / 0 failures / 0 errors")
   end)
 
   it("in C with Lua inside streams rows from C, and reports Lamina's errors", function()
     local shop <close> = Shop.empty()
-    shop:ok(("cc -Wall -Werror %s -o embed $(pkg-config --cflags --libs lua5.4)"):format(example("c/embed.c")))
+    shop:ok(("cc -Wall -Werror %s -o embed $(pkg-config --cflags --libs lua5.4)")
+      :format(example("c/embed.c")))
     local embed = "env -u LUA_PATH_5_4 -u LUA_CPATH_5_4 ./embed " .. support.quote(support.program(".."))
     assert.are.equal("most time went to /search: 30000 ms\n", shop:ok(embed .. " visits.db"))
     assert.are.equal("most time went to /search: 60000 ms\n", shop:ok(embed .. " visits.db"))
@@ -77,14 +81,15 @@ stock 3 1 keep the latest
 
   it("in C with the header alone reads both its versions", function()
     local shop <close> = Shop.empty()
+    local libraries = support.quote(support.program("../lib"))
     shop:ok(("cc -std=c11 -Wall -Wpedantic -Werror %s -o readings -I%s -L%s -llamina")
-      :format(example("c/readings.c"), example("../engine/include"), support.quote(support.program("../lib"))))
+      :format(example("c/readings.c"), example("../engine/include"), libraries))
     assert.are.equal([[
 version 1: harbour 11.5
 version 1: summit 40.0
 version 2: harbour 11.5
 version 2: summit 4.0
-]], shop:ok(("LD_LIBRARY_PATH=%s ./readings readings.db | sort"):format(support.quote(support.program("../lib")))))
+]], shop:ok(("LD_LIBRARY_PATH=%s ./readings readings.db | sort"):format(libraries)))
     assert.are.equal("ok\n", shop:ok("lamina check readings.db"))
   end)
 end)

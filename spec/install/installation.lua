@@ -33,7 +33,7 @@ end
 function Installation:copy_source()
   self:ok([[
     mkdir source
-    tar -C "$CHECKOUT" --exclude=./build --exclude=./build.luarocks --exclude=./.git -cf - . | tar -C source -xf -
+    tar -C "$CHECKOUT" --exclude='./build*' --exclude=./.git -cf - . | tar -C source -xf -
     git -C source init -q
     git -C source add .
     git -C source -c user.name=spec -c user.email=spec@localhost commit -qm Source

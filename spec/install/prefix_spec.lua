@@ -17,7 +17,8 @@ describe("a prefix that was installed and then moved", function()
     site:assert_loads_from("new place", [["new place/bin/lamina-lua"]])
     site:assert_main_job("new place/bin")
     assert.are.equal("", site:ok([[find "new place" -type l -lname '/*']]))
-    assert.not_matches(Installation.CHECKOUT, site:ok([[find "new place" -name '*.so' -exec readelf -d {} +]]), 1, true)
+    local linkage = site:ok([[find "new place" -name '*.so' -exec readelf -d {} +]])
+    assert.not_matches(Installation.CHECKOUT, linkage, 1, true)
   end)
 
   it("works through a symbolic link, and from a stock Lua", function()
@@ -25,12 +26,14 @@ describe("a prefix that was installed and then moved", function()
     assert.are.equal("lamina " .. lamina.version .. "\n", printed)
     site:assert_loads_from("new place", [[
       P="$PWD/new place"
-      LUA_PATH="$P/share/lua/5.4/?.lua;$P/share/lua/5.4/?/init.lua;;" LUA_CPATH="$P/lib/lua/5.4/?.so;;" lua5.4]])
+      LUA_PATH="$P/share/lua/5.4/?.lua;$P/share/lua/5.4/?/init.lua;;" \
+      LUA_CPATH="$P/lib/lua/5.4/?.so;;" lua5.4]])
   end)
 
   it("serves a C program through pkg-config", function()
     site:assert_c_program("$PWD/new place")
-    assert.are.equal(lamina.version .. "\n", site:ok([[PKG_CONFIG_PATH="new place/lib/pkgconfig" pkg-config --modversion lamina]]))
+    local version = site:ok([[PKG_CONFIG_PATH="new place/lib/pkgconfig" pkg-config --modversion lamina]])
+    assert.are.equal(lamina.version .. "\n", version)
   end)
 
   it("has a library with a soname, which exports the header's functions and nothing else", function()
@@ -43,18 +46,19 @@ describe("a prefix that was installed and then moved", function()
     table.sort(declared)
     local exports = [[nm -D --defined-only --format=just-symbols "new place/lib/%s" | LC_ALL=C sort]]
     assert.are.equal(table.concat(declared), site:ok(exports:format("liblamina.so")))
-    assert.are.equal("", (site:ok(exports:format("lua/5.4/lamina/core.so")):gsub("luaopen_lamina_[%w_]+\n", "")))
+    local of_module = site:ok(exports:format("lua/5.4/lamina/core.so"))
+    assert.are.equal("", (of_module:gsub("luaopen_lamina_[%w_]+\n", "")))
   end)
 
   it("has a man page with every command, option and example of the help", function()
-    local page = site:ok([[groff -man -ww -Tascii -P-cbou -rLL=1000n "new place/share/man/man1/lamina.1" 2>&1]])
-    assert.not_matches("warning", page)
+    local man = site:ok([[groff -man -ww -Tascii -P-cbou -rLL=1000n new*/share/man/man1/lamina.1 2>&1]])
+    assert.not_matches("warning", man)
     local listing = site:ok([["new place/bin/lamina" --help]]):match("\nCommands:(.-)\n\n")
     for name in listing:gmatch("\n   (%l+)") do
       local help = site:ok(([["new place/bin/lamina" %s --help]]):format(name))
       local heading = help:match("^Usage: ([^\n]+)")
-      support.contains(page, heading)
-      local section = page:sub(select(2, page:find(heading, 1, true))):gsub("\n   lamina .*", "")
+      support.contains(man, heading)
+      local section = man:sub(select(2, man:find(heading, 1, true))):gsub("\n   lamina .*", "")
       for option in help:gmatch("\n   (%-%-[%l-]+)") do
         support.contains(section, option)
       end
@@ -62,7 +66,7 @@ describe("a prefix that was installed and then moved", function()
         support.contains(section, example)
       end
     end
-    support.contains(page, "lamina load DB TABLE FILE...")
+    support.contains(man, "lamina load DB TABLE FILE...")
   end)
 end)
 

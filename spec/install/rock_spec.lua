@@ -14,7 +14,8 @@ local function install(commands)
   site.dir:write(".luarocks/config-5.4.lua", CONFIGURATION .. "rocks_servers = {}\n")
   site:copy_source()
   local quickly = os.getenv("LAMINA_LONG") and "" or "CMAKE_BUILD_TYPE=None CMAKE_GENERATOR=Ninja"
-  site:ok(("mkdir tmp\nexport TMPDIR=$PWD/tmp %s\ncd source\n%scd\nrm -rf source tmp"):format(quickly, commands))
+  site:ok(("mkdir tmp && export TMPDIR=$PWD/tmp %s && cd source\n%s"):format(quickly, commands))
+  site:ok("rm -rf source tmp")
   return site
 end
 

@@ -33,7 +33,8 @@ local DESCRIBE = [[
 ]]
 
 local function lamina(build, dir, words, stdin)
-  return support.shell(support.quote(BUILDS[build] .. "lamina") .. " " .. words, { cwd = dir.path, stdin = stdin })
+  local program = support.quote(BUILDS[build] .. "lamina")
+  return support.shell(program .. " " .. words, { cwd = dir.path, stdin = stdin })
 end
 
 local function ok(...)
@@ -59,7 +60,8 @@ describe("the builds on RocksDB 11 and on the system's", function()
       for round, ending in ipairs { "close", "close", "crash", "crash" } do
         local written = lamina(writer, dir, ("run db - %d %s"):format(round, ending), WRITE)
         assert.are.equal(ending == "crash" and 137 or 0, written.status, written.stderr)
-        assert.are.equal(("n\n%d\n"):format(round * 62002), ok(reader, dir, "sql db 'SELECT count(*) AS n FROM t' --format csv"))
+        local counted = ok(reader, dir, "sql db 'SELECT count(*) AS n FROM t' --format csv")
+        assert.are.equal(("n\n%d\n"):format(round * 62002), counted)
         assert.are.equal(ok(reader, dir, "run db -", DESCRIBE), ok(writer, dir, "run db -", DESCRIBE))
         writer, reader = reader, writer
       end

@@ -91,7 +91,7 @@ local function run_block(run, block)
   end
 end
 
--- The page as one Lua chunk, line for line: its Lua blocks as they are, and a call in the place of each other.
+-- The page as one Lua chunk, line for line: its Lua blocks as they are, and a call for each other block.
 local function as_chunk(blocks)
   local pieces, lines = {}, 0
   for index, block in ipairs(blocks) do
@@ -107,7 +107,8 @@ end
 -- Runs in the directory of `shop`. The Lua blocks see `globals`, and the SQL blocks use its `db`.
 function page.run(path, shop, globals)
   local blocks = page.blocks(path)
-  local run = { path = path, shop = shop, globals = globals, root = lfs.currentdir(), started = os.date("!%F %T") }
+  local run = { path = path, shop = shop, globals = globals, root = lfs.currentdir() }
+  run.started = os.date("!%F %T")
 
   function globals.run_block(index)
     run.place = ("%s:%d"):format(path, blocks[index].line)

@@ -26,7 +26,8 @@ describe("lamina.testing", function()
     }, { time = "2025-01-01" })
     scratch.db:tag("kept", t:insert({ n = 1 }, { time = "2025-01-02", message = "second" }).version)
 
-    local real = support.raises("policy", function() scratch.db:clean { now = "2025-02-01" } end, "kept second")
+    local real = support.raises("policy", function() scratch.db:clean { now = "2025-02-01" } end)
+    support.contains(real.message, "kept second")
     assert.are.equal(real.message, support.raises("policy", function()
       policy({ { time = "2025-01-01" }, { time = "2025-01-02", message = "second", tags = { "kept" } } },
         { now = "2025-02-01", properties = { limit = 3 } })
@@ -35,7 +36,8 @@ describe("lamina.testing", function()
 
   it("asks shipped policies of every kind, with the rest filled in", function()
     local keep_two = { properties = { ["retention.keep"] = 2 } }
-    assert.are.same({ 1, 5 }, testing.policy("retention", "last_n")({ {}, { version = 5 }, {}, {} }, keep_two))
+    local last_n = testing.policy("retention", "last_n")
+    assert.are.same({ 1, 5 }, last_n({ {}, { version = 5 }, {}, {} }, keep_two))
     assert.are.same({ 1 }, testing.policy("retention", "age") { { time = 0 }, { time = 1 }, {} })
 
     local hudi = testing.policy("conflict", "hudi")
@@ -66,10 +68,11 @@ describe("lamina.testing", function()
   end)
 
   it("refuses a mistyped fact", function()
+    local age, hudi = testing.policy("retention", "age"), testing.policy("conflict", "hudi")
     support.raises("invalid", function() testing.policy("retension", "age") end, "retension")
-    support.raises("invalid", function() testing.policy("retention", "age") { { mesage = "a" } } end, "mesage")
-    support.raises("invalid", function() testing.policy("conflict", "hudi")("insert", "truncate") end, "truncate")
-    support.raises("invalid", function() testing.policy("conflict", "hudi")("insert") end, "kind")
+    support.raises("invalid", function() age { { mesage = "a" } } end, "mesage")
+    support.raises("invalid", function() hudi("insert", "truncate") end, "truncate")
+    support.raises("invalid", function() hudi("insert") end, "kind")
   end)
 
   it("removes a scratch database when it is closed", function()

@@ -33,7 +33,7 @@ function failed_writes.decide(policy_path, txn, entry, event, now)
 
   now = now or core.now()
   for _, write in ipairs(writes) do
-    -- A live writer has been silent for as long as it really has, whichever time the policy is told that it is.
+    -- A live writer has been silent for as long as it really has, whatever time the policy is told.
     if write.alive then write.heartbeat_at = now - math.max(listed_at - write.heartbeat_at, 0) end
     write.alive = nil
     write.started_at = host.seconds(write.started_at)
