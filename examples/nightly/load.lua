@@ -7,6 +7,6 @@ local path, file, night = ...
 
 -- Attaching works whether or not an application holds the database.
 local db <close> = lamina.attach(path)
-local commit = db:load("stock", file, { mode = "overwrite", job = "stock " .. night })
+local commit = assert(db:load("stock", file, { mode = "overwrite", job = "stock " .. night }))
 local outcome = commit.replayed and "already loaded" or "loaded"
 print(("%s: %s as version %d"):format(night, outcome, commit.version))

@@ -33,11 +33,14 @@ END
   ]],
 }
 
+-- Only --long installs the other two shells.
+local SHELLS = os.getenv("LAMINA_LONG") and { "bash", "zsh", "fish" } or { "bash" }
+
 describe("completion #slow", function()
-  for shell, script in pairs(SCRIPTS) do
+  for _, shell in ipairs(SHELLS) do
     it("offers commands, options and their choices in " .. shell, function()
       local shop <close> = Shop.empty()
-      shop.dir:write("complete", script)
+      shop.dir:write("complete", SCRIPTS[shell])
       for line, expected in pairs {
         ["lamina exp"] = "export",
         ["lamina load shop.db items --evo"] = "--evolve",

@@ -17,7 +17,7 @@ describe("the command line", function()
   end)
 
   for _, name in ipairs(COMMANDS) do
-    it("has examples that work in the help of " .. name, function()
+    it("has examples that work in the help of " .. name .. " #slow", function()
       local shop <close> = Shop.stocked()
       shop.dir:write("sales.tsv", "id\tsold\n1\t20\n")
       shop.dir:write("report.lua", "print(...)")
@@ -69,7 +69,7 @@ describe("the command line", function()
     assert.are.same({}, support.list(shop.dir:file("empty.db")))
   end)
 
-  it("suggests the right name for a mistyped table, column or tag", function()
+  it("suggests the right name for a mistyped table, column or tag #slow", function()
     local shop <close> = Shop.stocked()
     for _, command in ipairs {
       "export shop.db itmes", "export shop.db itmes --at 1", "log shop.db item", "diff shop.db Itens 1",
@@ -95,7 +95,7 @@ describe("the command line", function()
     assert.not_matches("did you mean", shop:fails(1, "lamina export shop.db items --at 9", "9").stderr)
   end)
 
-  it("prints JSON for a script, from every command that has a result", function()
+  it("prints JSON for a script, from every command that has a result #slow", function()
     local shop <close> = Shop.stocked()
     for _, command in ipairs {
       "log shop.db", "diff shop.db items 1", "tag shop.db", "tag shop.db first 1", "clean shop.db",
@@ -105,7 +105,7 @@ describe("the command line", function()
       assert.is_table(shop:json("lamina " .. command .. " --format json"))
     end
     assert.are.same({ { name = "tea" }, { name = "jam" }, { name = "rye" } },
-      shop:json("lamina export shop.db items --at 1 --columns name --format json"))
+      shop:json("lamina export shop.db items --at 1 --columns NAME --format json"))
     assert.are.same({ id = 1, name = "tea", price = 3.5 },
       shop:json("lamina export shop.db items --at 1 --format json")[1])
     assert.are.same({ destination = "copy.db" }, shop:json("lamina backup shop.db copy.db --format json"))

@@ -83,6 +83,7 @@ local function tag_names(db)
 end
 
 ---How the engine and SQLite say that a name is unknown, and the names that it could have been.
+---@type { pattern: string, known: fun(db: lamina.Database, message: string): string[] }[]
 local UNKNOWN = {
   { pattern = "there is no table '(.-)'", known = table_names },
   { pattern = "no such table: ([^(]*[^( ])", known = table_names },

@@ -20,20 +20,27 @@ end
 ---@param source lamina.Table
 ---@param columns? string[] by default all
 local function print_array(source, columns)
-  if not columns then
-    columns = {}
-    for index, column in ipairs(source:schema()) do
-      columns[index] = column.name
+  local next_row = source:scan { columns = columns }
+  local names, spellings = {}, { row__id = "ROW__ID", version__id = "VERSION__ID" }
+  for index, column in ipairs(source:schema()) do
+    names[index], spellings[column.name:lower()] = column.name, column.name
+  end
+  if columns then
+    names = {}
+    for index, name in ipairs(columns) do
+      names[index] = spellings[name:lower()]
     end
   end
-  printer.print("json", columns, (source:scan { columns = columns }))
+  printer.print("json", names, next_row)
 end
 
 ---@param args table
 local function run(args)
   local db <close> = database.read(args.database)
   local source <close> = past.table_at(db, args.table, args.at)
-  if args.format == "json" then
+  if args.format == "json" and args.spreadsheet then
+    failure.raise("invalid", "the option spreadsheet needs the format csv or tsv")
+  elseif args.format == "json" then
     return print_array(source, args.columns)
   end
   local progress <close> = new_progress()
