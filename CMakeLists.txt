@@ -108,3 +108,5 @@ foreach(source IN LISTS test_sources)
   target_link_libraries(${name} PRIVATE lamina_static)
   add_dependencies(c_tests ${name})
 endforeach()
+
+include(cmake/fuzz.cmake)

@@ -54,7 +54,9 @@ static bool take_statistics(lm_part *part, lm_parser *parser, lm_block *block, l
     if (!LM_ARENA_NEW(&part->arena, block->statistics, count, status)) return false;
     for (size_t i = 0; i < count; i++) {
         lm_statistics *statistics = &block->statistics[i];
-        statistics->null_count = (uint32_t)lm_take_varint(parser);
+        uint64_t null_count = lm_take_varint(parser);
+        if (null_count > block->rows) parser->failed = true;
+        statistics->null_count = (uint32_t)null_count;
         statistics->min = lm_take_signed(parser);
         statistics->max = (int64_t)((uint64_t)statistics->min + lm_take_varint(parser));
     }

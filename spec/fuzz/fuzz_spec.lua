@@ -1,0 +1,68 @@
+-- Runs each libFuzzer target from its seeds. docs/contributing.md says how to replay a finding.
+local lfs = require("lfs")
+local support = require("spec.support")
+
+local BUILD = support.program("..")
+local SOURCES = lfs.currentdir() .. "/spec/fuzz/"
+local LONG_SECONDS = 600
+
+local function environment(dir, script)
+  -- Only a long run pays for building the whole engine with the fuzzer's instruments.
+  local modules = support.LONG and "/fuzz" or "/lib/lua/5.4"
+  return {
+    LAMINA_FUZZ_SEEDS = dir:file("corpus"),
+    LAMINA_FUZZ_SCRIPT = script and SOURCES .. script,
+    LUA_PATH_5_4 = package.path,
+    LUA_CPATH_5_4 = BUILD .. modules .. "/?.so;;",
+    ASAN_OPTIONS = "allocator_may_return_null=1",
+    UBSAN_OPTIONS = "print_stacktrace=1",
+  }
+end
+
+-- The words of the seeds, for the fuzzer to put anywhere.
+local function dictionary(script)
+  local entries, seen = {}, {}
+  for word in support.read_file(SOURCES .. script):gmatch("%f[%w_]%u[%u_]+%f[^%w_]") do
+    entries[#entries + 1] = not seen[word] and ('" %s "\n'):format(word) or nil
+    seen[word] = true
+  end
+  return table.concat(entries)
+end
+
+local function fuzz(target)
+  local dir <close> = support.temp_dir()
+  assert(lfs.mkdir(dir:file("corpus")))
+  local words = {
+    support.quote(BUILD .. "/fuzz/" .. target.program),
+    support.LONG and "-max_total_time=" .. LONG_SECONDS or "-runs=" .. target.runs,
+    "-seed=" .. support.seed() % 0x7fffffff + 1,
+    "-max_len=4096 -timeout=120 -rss_limit_mb=4096 -verbosity=0 -print_funcs=0 -print_final_stats=1",
+    "-detect_leaks=0", -- They are looked for once, at the end: Lua frees late, which would start a search each time.
+    "-artifact_prefix=" .. support.quote(BUILD .. "/fuzz/"),
+    target.has_keywords and "-dict=" .. support.quote(dir:write("keywords", dictionary(target.script))) or "",
+    "corpus",
+  }
+  local result = support.shell(table.concat(words, " "), { cwd = dir.path, env = environment(dir, target.script) })
+  assert(result.status == 0, result.stderr)
+  local executions = tonumber(result.stderr:match("number_of_executed_units: (%d+)"))
+  assert.is_true(executions >= target.runs)
+  assert.is_true(tonumber(result.stderr:match("new_units_added: +(%d+)")) > 0, "coverage guided nothing")
+end
+
+describe("fuzzing #slow", function()
+  it("finds nothing in chunks and the directories of parts", function()
+    fuzz { program = "part", runs = 10000 }
+  end)
+
+  it("finds nothing in dates, numbers, CSV and JSON Lines", function()
+    fuzz { program = "text", runs = 5000 }
+  end)
+
+  it("finds nothing in requests and receipts", function()
+    fuzz { program = "script", script = "request.lua", runs = 5000 }
+  end)
+
+  it("finds nothing in the SQL dialect", function()
+    fuzz { program = "script", script = "sql.lua", runs = 2000, has_keywords = true }
+  end)
+end)
