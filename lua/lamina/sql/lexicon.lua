@@ -17,7 +17,7 @@ local space = (S(" \t\n\r\f") + comment + "\239\187\191") ^ 0
 
 ---@param quote string
 local function quoted(quote)
-  return quote * ((character - quote) + P(quote .. quote)) ^ 0 * quote
+  return quote * ((character - quote) ^ 1 + P(quote .. quote)) ^ 0 * quote
 end
 
 local word = letter * word_character ^ 0
@@ -36,7 +36,10 @@ local symbol = long_symbol + (character - S("();'\"`[") - "/*")
 ---@return string
 local function unquote(text)
   local quote, inside = text:sub(1, 1), text:sub(2, -2)
-  return quote == "[" and inside or (inside:gsub(quote .. quote, quote))
+  if quote == "[" or not inside:find(quote, 1, true) then
+    return inside
+  end
+  return (inside:gsub(quote .. quote, quote))
 end
 
 ---@param pattern any
@@ -130,7 +133,7 @@ lexicon.plain_row = token("verbatim", "(" * plain_cell * ("," * plain_cell) ^ 0 
 local any_token = string_literal + name + word + symbol + S("()")
 
 ---Matches up to a statement's semicolon, or to a quote or comment that is never closed.
-lexicon.statement_text = space * (any_token * space) ^ 0
+lexicon.statement_text = space * (((character - S(";'\"`[-/")) ^ 1 + any_token) * space) ^ 0
 
 ---@param text string
 ---@return boolean complete it leaves no statement, quote or comment open
