@@ -92,8 +92,9 @@ static void run_cell(lm_bytes text) {
 
 /* ---- Files -------------------------------------------------------------------------------------- */
 
-static bool open_sheet(lm_sheet *sheet, const lamina_input *input, const lamina_load_options *options) {
-    bool ok = lm_sheet_open(sheet, input, options, &status);
+static bool open_sheet(lm_sheet *sheet, const lamina_input *input, lamina_load_options *options) {
+    const lm_set no_names = {0};
+    bool ok = lm_sheet_open(sheet, input, options, &no_names, &status);
     for (bool ended = options->format != LAMINA_JSONL; ok && !ended;)
         ok = lm_sheet_gather_names(sheet, &ended, &status);
     return ok;
@@ -128,7 +129,7 @@ static void check_rows(lm_sheet *sheet, const lm_field *fields, size_t rows) {
 static void run_file(char kind, lm_bytes text) {
     static lm_field fields[LAMINA_MAX_COLUMNS];
     const lamina_input input = {.fd = memory_file, .size = text.size, .name = "the input"};
-    const lamina_load_options options = {.format = kind == JSON_LINES ? LAMINA_JSONL : LAMINA_CSV,
+    lamina_load_options options = {.format = kind == JSON_LINES ? LAMINA_JSONL : LAMINA_CSV,
                                          .encoding = kind == WINDOWS_CSV ? "windows-1252" : NULL,
                                          .fit_ragged = kind == RAGGED_CSV};
     REQUIRE(pwrite(memory_file, text.data, text.size, 0) == (ssize_t)text.size);
