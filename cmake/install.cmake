@@ -7,6 +7,7 @@ set(LAMINA_ROCK_TREE "" CACHE PATH "Set by the rockspec: the tree that has the r
 
 set(describe ${PROJECT_BINARY_DIR}/bin/lamina-lua ${PROJECT_SOURCE_DIR}/cmake/describe.lua)
 if(LAMINA_ROCK_TREE)
+  cmake_path(NORMAL_PATH LAMINA_ROCK_TREE) # It comes as TREE/bin/.., and bin/ may not exist yet.
   list(PREPEND describe ${CMAKE_COMMAND} -E env "LUA_PATH_5_4=${LAMINA_ROCK_TREE}/share/lua/5.4/?.lua\;\;"
        "LUA_CPATH_5_4=${LAMINA_ROCK_TREE}/lib/lua/5.4/?.so\;\;")
 endif()
