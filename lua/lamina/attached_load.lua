@@ -40,7 +40,7 @@ local function load_in_holder(connection, name, inputs, options)
   end
   local sent = without(options, { progress = true })
   -- A job makes the request safe to repeat.
-  sent.job = sent.job or "load-" .. parcel.unique_name()
+  sent.job = sent.job or ("load-" .. parcel.unique_name())
   local commit = requests.call(connection, "load", { table = name, items = items, options = sent }, whole)
   commit.replayed = commit.replayed and options.job ~= nil
   return commit

@@ -56,7 +56,10 @@ local ATTACH_FIELDS = {
   maintenance_interval = check_interval,
 }
 
-local OPEN_FIELDS = check.union(ATTACH_FIELDS, { create = check.boolean, if_held = check.one_of("wait", "attach") })
+local OPEN_FIELDS = check.union(ATTACH_FIELDS, {
+  create = check.boolean,
+  if_held = check.one_of("wait", "attach"),
+})
 
 ---Makes each directory absolute, so that the program may change its working directory.
 ---@param lists string[] each of directories that are separated by ":"

@@ -171,7 +171,8 @@ function Session:transact(options, work, always)
       problem = transaction.failure
     end
     -- Only a lost race is worth another try: the conflict of a revert, for one, would come again.
-    if not (rawequal(problem, transaction.failure or transaction.lost_race) and errors.is(problem, "conflict")) then
+    local race = transaction.failure or transaction.lost_race
+    if not (rawequal(problem, race) and errors.is(problem, "conflict")) then
       error(problem, 0)
     end
     local now = core.monotonic()

@@ -33,7 +33,8 @@ describe("lamina load", function()
   end)
 
   it("takes a wrong value of an option for wrong usage, and makes no database", function()
-    for _, option in ipairs { "--delimiter ab", "--decimal x", "--workers 0", "--time noon", "--types id=x" } do
+    local wrong = { "--delimiter ab", "--decimal x", "--workers 0", "--time noon", "--types id=x" }
+    for _, option in ipairs(wrong) do
       shop:fails(2, "lamina load shop.db items items.csv " .. option)
     end
     shop:ok("test ! -e shop.db")

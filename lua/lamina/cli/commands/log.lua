@@ -12,7 +12,8 @@ local OF_TABLE = {
 
 ---@param parser table
 local function declare(parser)
-  parser:argument("TABLE", "Only the commits to this table, which may have been dropped."):target("table"):args("?")
+  parser:argument("TABLE", "Only the commits to this table, which may have been dropped.")
+    :target("table"):args("?")
   parser:option("--from", "Start at this version, time or tag."):argname("AT"):convert(arguments.point)
   parser:option("--to", "End at this version, time or tag."):argname("AT"):convert(arguments.point)
   parser:option("-n --last", "Only the newest N commits."):argname("N"):convert(arguments.whole_number)

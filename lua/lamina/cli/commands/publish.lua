@@ -8,7 +8,8 @@ local receipts = require("lamina.cli.receipts")
 local function declare(parser)
   parser:argument("TABLE", "The table that the rows were staged for."):target("table")
   receipts.declare(parser)
-  parser:option("--mode", "Add the rows (the default), or replace the table's."):choices { "append", "overwrite" }
+  parser:option("--mode", "Add the rows (the default), or replace the table's.")
+    :choices { "append", "overwrite" }
   arguments.list_option(parser, "--partition", "P[=V],..", "Overwrite only these partitions.")
   arguments.commit(parser)
   arguments.format(parser, { "text", "json" })

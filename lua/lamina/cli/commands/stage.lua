@@ -32,8 +32,9 @@ end
 ---@type lamina.cli.Command
 return {
   summary = "Prepare a file's rows for `publish`, without a lock, and print a receipt.",
-  description = "Writes the files' rows as one segment, and prints its receipt. Any number of these can run at "
-    .. "once, also while another process holds the database. Nobody sees the rows until they are published.",
+  description = "Writes the files' rows as one segment, and prints its receipt. Any number of these can run "
+    .. "at once, also while another process holds the database. Nobody sees the rows until they are "
+    .. "published.",
   examples = { "lamina stage shop.db sales monday.csv --job week_12" },
   declare = declare,
   run = run,
