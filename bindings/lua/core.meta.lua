@@ -39,6 +39,10 @@ function core.open(path, options) end
 ---@return lamina.core.Db
 function core.attach(path, options) end
 
+---@param path string
+---@return string report one line for each fault or loss
+function core.repair(path) end
+
 ---@param path string of a database
 ---@return lamina.core.Line? line nil if no holder listens
 function core.connect(path) end

@@ -39,6 +39,17 @@ static int attach_db(lua_State *L) {
     return open_with(L, lamina_attach);
 }
 
+static int repair_db(lua_State *L) {
+    const char *path = lb_to_text(L, 1, "the path");
+    lb_handle *guard = lb_new_guard(L);
+    char *report = NULL;
+    lamina_status status;
+    lb_try(L, lamina_repair(path, &report, &status), &status);
+    guard->object = report;
+    lua_pushstring(L, report);
+    return 1;
+}
+
 static int db_stats(lua_State *L) {
     lamina_stats stats;
     lamina_status status;
@@ -209,4 +220,6 @@ void lb_define_database(lua_State *L) {
     lua_setfield(L, -2, "open");
     lua_pushcfunction(L, attach_db);
     lua_setfield(L, -2, "attach");
+    lua_pushcfunction(L, repair_db);
+    lua_setfield(L, -2, "repair");
 }

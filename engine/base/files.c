@@ -47,6 +47,29 @@ bool lm_read_at(int fd, char *data, size_t size, uint64_t offset, const char *wh
     return true;
 }
 
+bool lm_read_file(const char *path, lm_buffer *content, lamina_status *status) {
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 && errno == ENOENT) return lm_fail(status, LAMINA_NOT_FOUND, "'%s' is missing", path);
+    struct stat facts;
+    bool ok = (fd >= 0 && fstat(fd, &facts) == 0) || lm_fail_errno(status, "cannot read '%s'", path);
+    size_t size = ok ? (size_t)facts.st_size : 0;
+    if (size > 0) {
+        ok = (lm_buffer_reserve(content, size) || lm_no_memory(status)) &&
+             lm_read_at(fd, content->data + content->size, size, 0, path, status);
+    }
+    if (ok) content->size += size;
+    if (fd >= 0) close(fd);
+    return ok;
+}
+
+bool lm_write_file(const char *path, lm_bytes content, lamina_status *status) {
+    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    if (fd < 0) return lm_fail_errno(status, "cannot write '%s'", path);
+    bool ok = lm_write_at(fd, content, 0, path, status);
+    close(fd);
+    return ok;
+}
+
 bool lm_sync_path(const char *path, lamina_status *status) {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     bool ok = (fd >= 0 && fsync(fd) == 0) || lm_fail_errno(status, "cannot sync '%s'", path);

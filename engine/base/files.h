@@ -2,8 +2,7 @@
 #ifndef LM_BASE_FILES_H
 #define LM_BASE_FILES_H
 
-#include "base/bytes.h"
-#include "base/status.h"
+#include "base/buffer.h"
 
 #include <limits.h>
 
@@ -22,6 +21,11 @@ bool lm_scratch_file(const char *directory, int *fd, lamina_status *status);
 /* Both transfer every byte or fail. `what` names the file in a message. */
 bool lm_write_at(int fd, lm_bytes bytes, uint64_t offset, const char *what, lamina_status *status);
 bool lm_read_at(int fd, char *data, size_t size, uint64_t offset, const char *what, lamina_status *status);
+
+/* Whole files. The first appends to `content`, and fails with LAMINA_NOT_FOUND if the file is missing. The
+ * second does not sync. */
+bool lm_read_file(const char *path, lm_buffer *content, lamina_status *status);
+bool lm_write_file(const char *path, lm_bytes content, lamina_status *status);
 
 /* Makes a file's content, or a directory's list of names, survive a loss of power. */
 bool lm_sync_path(const char *path, lamina_status *status);

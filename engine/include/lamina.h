@@ -688,6 +688,13 @@ lamina_code lamina_check(lamina_db *db, lamina_table_id table, char **problems, 
  * Staged segments are left out. Errors: EXISTS, READ_ONLY (an attached handle), IO. */
 lamina_code lamina_backup(lamina_db *db, const char *path, lamina_status *status);
 
+/* Makes a damaged database, which nobody may have open, sound again. A damaged log is cut at the damage. A
+ * damaged table keeps those of its latest rows that can be read, and loses its history. The old files stay
+ * in a directory "damaged-..." inside the database. Sets `*report` to lines that say what was wrong and what
+ * is lost, in one string; if that is empty, the database was sound and is unchanged. Free it with
+ * lamina_free(). Errors: NOT_FOUND, INVALID, LOCKED, CORRUPT (nothing can be recovered), IO. */
+lamina_code lamina_repair(const char *path, char **report, lamina_status *status);
+
 typedef struct {
     uint64_t id;
     char job[LAMINA_MAX_NAME_BYTES + 1]; /* Empty if it names none. */

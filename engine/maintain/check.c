@@ -2,13 +2,14 @@
 
 #include "txn/attachment.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 
 enum { MAX_FINDINGS = 100 };
 
 void lm_report(lm_checker *checker, const char *format, ...) {
-    if (checker->count++ >= MAX_FINDINGS) return;
+    if (checker->count++ >= MAX_FINDINGS && !checker->unlimited) return;
     char line[sizeof(lamina_status)];
     va_list arguments;
     va_start(arguments, format);
@@ -60,12 +61,59 @@ static bool check_generation(lm_checker *checker, const lm_table *table, const l
            (checker->count > findings || lm_check_rows(checker, table, generation, last, status));
 }
 
-static bool check_table(lm_checker *checker, lamina_table_id id, lamina_status *status) {
+static lm_step skip_commit(void *context, const lm_table_commit *record, lamina_status *status) {
+    (void)context, (void)record, (void)status;
+    return LM_CONTINUE;
+}
+
+static bool check_history(lm_checker *checker, const lm_table *table, lamina_status *status) {
     lm_catalog *catalog = &checker->engine->catalog;
-    lm_table *table = lm_catalog_table(catalog, id);
-    if (table == NULL) return lm_fail(status, LAMINA_NOT_FOUND, "the table was never committed");
-    checker->table = lm_table_schema(catalog, table, UINT64_MAX)->definition.name;
+    lm_catalog_lock(catalog);
+    bool dropped_latest = lm_spans_seek(&table->expired, table->recent[0].version) != NULL;
+    lm_catalog_unlock(catalog);
+    if (dropped_latest) lm_report(checker, "its latest version is recorded as dropped");
+    return lm_table_commits_visit(catalog->home.store, table->id, 0, false, skip_commit, NULL, status);
+}
+
+static lm_step note_generation(void *start, lm_bytes key, lm_bytes value, lamina_status *status) {
+    (void)value, (void)status;
+    *(uint64_t *)start = lm_key_number(key, 1);
+    return LM_STOP;
+}
+
+/* Nobody would read descriptors or entries of a generation that is not listed. Needs the commit lock. */
+static bool check_listed(lm_checker *checker, const lm_table *table, lm_key_kind kind,
+                         lamina_status *status) {
+    lm_catalog *catalog = &checker->engine->catalog;
+    for (lm_range records = {.prefix = LM_KEY(kind, table->id)};;) {
+        uint64_t start = UINT64_MAX;
+        if (!lm_store_visit(catalog->home.store, &records, note_generation, &start, status)) return false;
+        if (start == UINT64_MAX) return true;
+        lm_catalog_lock(catalog);
+        const lm_generation *generation = lm_table_find_generation(table, start);
+        bool listed = generation != NULL && generation->start == start;
+        lm_catalog_unlock(catalog);
+        if (!listed)
+            lm_report(checker, "rows are stored for generation %" PRIu64 ", which is missing", start);
+        records.from = LM_KEY(kind, table->id, start + 1);
+    }
+}
+
+static bool check_owners(lm_checker *checker, const lm_table *table, lamina_status *status) {
+    pthread_mutex_lock(&checker->engine->commit_lock);
+    bool ok = check_listed(checker, table, LM_KEY_DESCRIPTOR, status) &&
+              check_listed(checker, table, LM_KEY_TAIL, status);
+    pthread_mutex_unlock(&checker->engine->commit_lock);
+    return ok;
+}
+
+bool lm_check_table(lm_checker *checker, lm_table *table, lamina_status *status) {
+    lm_catalog *catalog = &checker->engine->catalog;
     uint64_t last = lm_catalog_visible(catalog).version;
+    if (!lm_reported(checker, check_history(checker, table, status), status) ||
+        !lm_reported(checker, check_owners(checker, table, status), status)) {
+        return false;
+    }
     for (uint64_t version = 0; version <= last;) {
         lm_generation generation = {0};
         bool ok = lm_table_generation(catalog, table, version, &generation, status) &&
@@ -79,16 +127,28 @@ static bool check_table(lm_checker *checker, lamina_table_id id, lamina_status *
     return true;
 }
 
+static bool check_table(lm_checker *checker, lamina_table_id id, lamina_status *status) {
+    lm_catalog *catalog = &checker->engine->catalog;
+    lm_table *table = lm_catalog_table(catalog, id);
+    if (table == NULL) return lm_fail(status, LAMINA_NOT_FOUND, "the table was never committed");
+    checker->table = lm_table_schema(catalog, table, UINT64_MAX)->definition.name;
+    return lm_check_table(checker, table, status);
+}
+
+lamina_code lm_checker_finish(lm_checker *checker, bool ok, char **report, lamina_status *status) {
+    if (checker->count > MAX_FINDINGS && !checker->unlimited)
+        lm_put_format(&checker->report, "and %zu more\n", checker->count - MAX_FINDINGS);
+    lm_put_byte(&checker->report, 0);
+    ok = ok && lm_buffer_ok(&checker->report, status);
+    if (!ok) lm_buffer_free(&checker->report);
+    *report = checker->report.data;
+    return lm_result(ok, status);
+}
+
 lamina_code lamina_check(lamina_db *db, lamina_table_id table, char **problems, lamina_status *status) {
     lm_checker checker = {.stop = &db->interrupted};
     bool ok = lm_db_engine(db, &checker.engine, status) &&
               (table == 0 ? lm_check_store(&checker, status) : check_table(&checker, table, status));
     if (checker.engine != NULL) lm_engine_release(checker.engine);
-    if (checker.count > MAX_FINDINGS)
-        lm_put_format(&checker.report, "and %zu more\n", checker.count - MAX_FINDINGS);
-    lm_put_byte(&checker.report, 0);
-    ok = ok && lm_buffer_ok(&checker.report, status);
-    if (!ok) lm_buffer_free(&checker.report);
-    *problems = checker.report.data;
-    return lm_result(ok, status);
+    return lm_checker_finish(&checker, ok, problems, status);
 }

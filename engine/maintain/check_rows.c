@@ -1,7 +1,7 @@
 /* The invariants that span the sources of a generation. Each is checked by sorting, in bounded memory:
  *   1. An address is stored once.
  *   2. A kill has its target, and a dead row has either an end or exactly one kill.
- *   3. At any version a row id, and a key, has at most one visible row.
+ *   3. At any version a row id, and a key, has at most one visible row. No id in use will be given again.
  *   4. At each retained version as many rows are visible as its commit recorded.
  *   5. The rows of the latest version fit its columns. */
 #include "base/sorter.h"
@@ -21,6 +21,7 @@ typedef struct {
     const lm_table *table;
     const lm_generation *generation;
     uint64_t last;
+    uint64_t next_row_id;
     lm_slice slice;
     lamina_value *values;
     lm_buffer key;
@@ -56,7 +57,7 @@ static bool check_values(row_check *self, const lm_location *row, lamina_status 
     for (size_t i = 0; i < schema->width; i++) {
         const lamina_column *column = &schema->columns[i].declared;
         const lamina_value *value = &self->values[i];
-        if (lm_is_null(value) ? !column->not_null : lm_type_equal(value->type, column->type)) continue;
+        if (lm_column_holds(&schema->columns[i], value)) continue;
         lm_report(self->checker, "row %" PRIu64 " has %s in column '%s'", row->place.address.row_id,
                   lm_is_null(value) ? "NULL" : "a value of another type", column->name);
     }
@@ -68,6 +69,8 @@ static bool take_birth(row_check *self, const lm_location *row, lamina_status *s
     life span = {.version = row->place.address.version};
     if (!lm_location_end(view, (lm_horizon){.commit = self->last}, row, &span.end, status)) return false;
     self->ended_rows += span.end != 0;
+    if (row->place.address.row_id >= self->next_row_id)
+        lm_report(self->checker, "row %" PRIu64 " has an id that was never given", row->place.address.row_id);
     bool is_latest = span.end == 0 && (self->generation->end == 0 || self->generation->end > self->last);
     if (is_latest && !check_values(self, row, status)) return false;
     lm_buffer_clear(&self->key);
@@ -151,6 +154,9 @@ bool lm_check_rows(lm_checker *checker, const lm_table *table, const lm_generati
                       .generation = generation,
                       .last = last,
                       .slice = {.home = &catalog->home, .schema = schema}};
+    lm_catalog_lock(catalog);
+    self.next_row_id = table->next_row_id;
+    lm_catalog_unlock(catalog);
     self.by_row_id.directory = self.by_key.directory = self.tally.directory = catalog->home.staging;
     bool ok = LM_NEW(self.values, schema->width, status) && check_all(&self, status);
     lm_slice_free(&self.slice);

@@ -91,8 +91,48 @@ static bool check_orphans(lm_checker *checker, lm_space space, lamina_status *st
     return ok;
 }
 
+/* The next open would delete such a part. */
+static lm_step check_not_pending(void *context, lm_bytes key, lm_bytes value, lamina_status *status) {
+    (void)value;
+    lm_checker *checker = context;
+    uint64_t id = lm_key_number(key, 2);
+    bool pending = false;
+    lm_buffer record = {0};
+    bool ok = lm_store_get(checker->engine->catalog.home.store, LM_RECORDS, LM_KEY(LM_KEY_PENDING, id),
+                           &record, &pending, status);
+    lm_buffer_free(&record);
+    if (pending) lm_report(checker, "part %" PRIu64 " belongs to a table, but is also pending", id);
+    return lm_continue_if(ok);
+}
+
+static bool check_descriptors(lm_checker *checker, lamina_status *status) {
+    lm_engine *engine = checker->engine;
+    const lm_range descriptors = {.prefix = LM_KEY(LM_KEY_DESCRIPTOR)};
+    pthread_mutex_lock(&engine->commit_lock);
+    bool ok = lm_store_visit(engine->catalog.home.store, &descriptors, check_not_pending, checker, status);
+    pthread_mutex_unlock(&engine->commit_lock);
+    return ok;
+}
+
+static lm_step skip_record(void *context, lm_bytes key, lm_bytes value, lamina_status *status) {
+    (void)context, (void)key, (void)value, (void)status;
+    return LM_CONTINUE;
+}
+
+/* Reading them is enough to verify their checksums. */
+static bool check_readable(lm_checker *checker, lm_key_kind kind, lamina_status *status) {
+    const lm_range records = {.prefix = LM_KEY(kind)};
+    return lm_store_visit(checker->engine->catalog.home.store, &records, skip_record, NULL, status);
+}
+
 bool lm_check_store(lm_checker *checker, lamina_status *status) {
+    static const lm_key_kind OTHER_KINDS[] = {LM_KEY_EXPIRED,   LM_KEY_GENERATION, LM_KEY_JOB,
+                                              LM_KEY_PUBLISHED, LM_KEY_SCHEMA,     LM_KEY_TAG};
+    for (size_t i = 0; i < LM_LENGTH(OTHER_KINDS); i++) {
+        if (!lm_reported(checker, check_readable(checker, OTHER_KINDS[i], status), status)) return false;
+    }
     return lm_reported(checker, check_commits(checker, status), status) &&
+           lm_reported(checker, check_descriptors(checker, status), status) &&
            lm_reported(checker, check_orphans(checker, LM_RECORDS, status), status) &&
            lm_reported(checker, check_orphans(checker, LM_FILES, status), status);
 }

@@ -2,6 +2,7 @@
 #include "store/backup.h"
 
 #include "base/fault.h"
+#include "store/inspect.h"
 #include "store/rocks.h"
 
 #include <dirent.h>
@@ -19,6 +20,7 @@ bool lm_store_checkpoint(lm_store *store, const char *path, lamina_status *statu
         rocksdb_checkpoint_object_destroy(checkpoint);
     }
     lm_rocks_leave();
+    if (error == NULL) lm_seal(path, LM_LOG_IN_USE);
     return lm_rocks_ok(error, "make a checkpoint of the store", status);
 }
 

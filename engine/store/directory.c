@@ -26,6 +26,16 @@ static bool read_line(int fd, char line[LINE_SIZE]) {
     return size >= 0;
 }
 
+static bool refuse_format(const char *root, lamina_status *status) {
+    lm_path current;
+    if (!lm_path_join(&current, root, "store/CURRENT", status)) return false;
+    if (access(current.text, F_OK) != 0)
+        return not_a_database(root, "its FORMAT file names no format of Lamina's", status);
+    lm_status_set(status, LAMINA_CORRUPT, "the FORMAT file of '%s' is damaged", root);
+    lm_suggest_repair(status);
+    return false;
+}
+
 static bool read_format(const char *root, long *format, lamina_status *status) {
     lm_path path;
     if (!lm_path_join(&path, root, "FORMAT", status)) return false;
@@ -36,11 +46,12 @@ static bool read_format(const char *root, long *format, lamina_status *status) {
     bool ok = read_line(fd, line) || lm_fail_errno(status, "cannot read '%s'", path.text);
     close(fd);
     *format = UNFINISHED;
-    if (!ok || line[0] == '\0') return ok;
+    bool half_written = strncmp(line, FORMAT_PREFIX, strlen(line)) == 0;
+    if (!ok || half_written) return ok;
 
     size_t prefix = strlen(FORMAT_PREFIX);
     if (strncmp(line, FORMAT_PREFIX, prefix) == 0) *format = strtol(line + prefix, NULL, 10);
-    if (*format < 1) return not_a_database(root, "its FORMAT file names no format of Lamina's", status);
+    if (*format < 1) return refuse_format(root, status);
     if (*format <= LM_FORMAT) return true;
     return lm_fail(status, LAMINA_INVALID,
                    "'%s' has format %ld, which needs a newer Lamina: this one reads %d", root, *format,
@@ -117,9 +128,9 @@ bool lm_directory_find(const char *path, bool create, lm_directory *directory, l
     if (!S_ISDIR(facts.st_mode)) return not_a_database(path, "it is a file, not a directory", status);
     directory->device = facts.st_dev;
     directory->inode = facts.st_ino;
-    return claim(path, create, status) &&
-           lm_path_join(&directory->store, directory->root.text, "store", status) &&
-           lm_path_join(&directory->staging, directory->root.text, "staging", status);
+    return lm_path_join(&directory->store, directory->root.text, "store", status) &&
+           lm_path_join(&directory->staging, directory->root.text, "staging", status) &&
+           claim(path, create, status);
 }
 
 static bool write_line(int fd, const char *prefix, long number, const char *name, lamina_status *status) {
@@ -184,6 +195,35 @@ bool lm_directory_hold(lm_directory *directory, lm_store **store, lamina_status 
     *store = NULL;
     lm_directory_release(directory);
     return false;
+}
+
+bool lm_directory_seize(const char *path, lm_directory *directory, bool *format_mended,
+                        lamina_status *status) {
+    bool found = lm_directory_find(path, false, directory, status);
+    *format_mended = !found && status->code == LAMINA_CORRUPT;
+    bool ok = (*format_mended || (found && lm_directory_is_made(directory, status))) &&
+              take_lock(directory, status) && prepare_staging(directory->staging.text, status) &&
+              (!*format_mended || lm_directory_complete(directory->root.text, status));
+    if (!ok) lm_directory_release(directory);
+    return ok;
+}
+
+/* The new store first gets the name that the old one is to keep, and then the two change places. */
+bool lm_directory_replace_store(const lm_directory *directory, const char *donor, lm_path *kept,
+                                lamina_status *status) {
+    lm_path store;
+    if (!lm_path_join(&store, donor, "store", status) || !lm_sync_path(store.text, status) ||
+        !lm_path_join(kept, directory->root.text, "damaged-XXXXXX", status)) {
+        return false;
+    }
+    if (mkdtemp(kept->text) == NULL) return lm_fail_errno(status, "cannot make '%s'", kept->text);
+    if (rename(store.text, kept->text) != 0 ||
+        renameat2(AT_FDCWD, kept->text, AT_FDCWD, directory->store.text, RENAME_EXCHANGE) != 0) {
+        lm_status_set_errno(status, "cannot replace '%s'", directory->store.text);
+        lm_remove_tree(kept->text);
+        return false;
+    }
+    return lm_fault_point("repair.replaced") && lm_sync_path(directory->root.text, status);
 }
 
 void lm_directory_release(lm_directory *directory) {

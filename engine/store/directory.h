@@ -30,6 +30,14 @@ bool lm_directory_find(const char *path, bool create, lm_directory *directory, l
 /* Makes this process the holder, or fails at once with LAMINA_LOCKED, and opens the store. */
 bool lm_directory_hold(lm_directory *directory, lm_store **store, lamina_status *status);
 
+/* For a repair: finds and locks the database, but leaves its store alone. It mends a damaged FORMAT file. */
+bool lm_directory_seize(const char *path, lm_directory *directory, bool *format_mended,
+                        lamina_status *status);
+
+/* Takes over the store of the closed database `donor` in one step, and moves its own to `*kept`. */
+bool lm_directory_replace_store(const lm_directory *directory, const char *donor, lm_path *kept,
+                                lamina_status *status);
+
 /* Close the store first. */
 void lm_directory_release(lm_directory *directory);
 

@@ -50,6 +50,13 @@ static inline lm_key lm_key_named(lm_key_kind kind, const char *name) {
     return key;
 }
 
+static inline lm_key lm_key_of(lm_bytes stored) {
+    lm_key key;
+    key.size = stored.size < sizeof key.data ? stored.size : sizeof key.data;
+    memcpy(key.data, stored.data, key.size);
+    return key;
+}
+
 /* The number at `index` of a stored key, or 0 if the key is too short. */
 static inline uint64_t lm_key_number(lm_bytes key, size_t index) {
     size_t offset = 1 + index * sizeof(uint64_t);

@@ -7,6 +7,8 @@
     "wal_recovery_mode=kTolerateCorruptedTailRecords;"                                                       \
     /* Debian's build aborts if its info log meets a full disk. */                                           \
     "info_log_level=HEADER_LEVEL;keep_log_file_num=1;stats_dump_period_sec=0;stats_persist_period_sec=0;"    \
+    /* Or every file names the machine that wrote it. */                                                    \
+    "db_host_id=;"                                                                                           \
     /* Or an empty database takes 74 MB. */                                                                  \
     "allow_fallocate=false;"                                                                                 \
     "max_open_files=400;max_file_opening_threads=1;max_manifest_file_size=8388608;"                          \
@@ -34,11 +36,17 @@ static bool starts_with(const char *text, const char *prefix) {
 
 bool lm_rocks_ok(char *error, const char *doing, lamina_status *status) {
     if (error == NULL) return true;
-    /* Our own arguments are sound, so an invalid one comes from a damaged or missing file. */
-    bool damaged = starts_with(error, "Corruption") || starts_with(error, "Invalid argument");
+    /* Our own arguments are sound, so an invalid or unsupported one comes from a damaged or missing file. */
+    bool damaged = starts_with(error, "Corruption") || starts_with(error, "Invalid argument") ||
+                   starts_with(error, "Not implemented");
     lm_status_set(status, damaged ? LAMINA_CORRUPT : LAMINA_IO, "cannot %s: %s", doing, error);
     rocksdb_free(error);
     return false;
+}
+
+void lm_suggest_repair(lamina_status *status) {
+    const lamina_status cause = *status;
+    lm_status_set(status, cause.code, "%.900s (`lamina repair` recovers what it can)", cause.message);
 }
 
 bool lm_rocks_options(lm_space space, rocksdb_options_t **options, lamina_status *status) {

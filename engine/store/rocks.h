@@ -2,6 +2,7 @@
 #ifndef LM_STORE_ROCKS_H
 #define LM_STORE_ROCKS_H
 
+#include "base/files.h"
 #include "store/store.h"
 
 #include <rocksdb/c.h>
@@ -19,6 +20,7 @@ typedef struct {
 } lm_store_mark;
 
 struct lm_store {
+    lm_path path;
     rocksdb_t *db;
     rocksdb_column_family_handle_t *spaces[LM_SPACE_COUNT];
     rocksdb_readoptions_t *reading;
@@ -34,6 +36,7 @@ struct lm_store {
 typedef struct {
     const char *path;
     bool create;
+    bool uninspected; /* See inspect.h. */
     int signals_fd;
     const char *secondary_logs; /* If given, the store is opened as a follower. */
 } lm_rocks_plan;
@@ -42,6 +45,8 @@ bool lm_rocks_open(const lm_rocks_plan *plan, lm_store **store, lamina_status *s
 
 /* Turns RocksDB's error text, which it frees, into a status. True if `error` is NULL. */
 bool lm_rocks_ok(char *error, const char *doing, lamina_status *status);
+
+void lm_suggest_repair(lamina_status *status);
 
 bool lm_rocks_options(lm_space space, rocksdb_options_t **options, lamina_status *status);
 

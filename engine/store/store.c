@@ -1,10 +1,31 @@
+#include "store/inspect.h"
 #include "store/rocks.h"
 #include "store/signals.h"
 
+#include <stdio.h>
 #include <unistd.h>
 
+static const char *names[LM_SPACE_COUNT] = {[LM_RECORDS] = "default", [LM_FILES] = "files"};
+
+static void close_db(rocksdb_t *db, rocksdb_column_family_handle_t **spaces) {
+    for (size_t i = 0; i < LM_SPACE_COUNT; i++) rocksdb_column_family_handle_destroy(spaces[i]);
+    rocksdb_close(db);
+}
+
+/* A secondary that finds a table file missing or damaged shows the last state without it, and no error. A
+ * read-only open does fail. It is shown no log, which it would replay for nothing. */
+static void probe_files(const lm_rocks_plan *plan, rocksdb_options_t **options, char **error) {
+    rocksdb_column_family_handle_t *spaces[LM_SPACE_COUNT];
+    rocksdb_options_t *without_log = rocksdb_options_create_copy(options[LM_RECORDS]);
+    rocksdb_options_set_wal_dir(without_log, plan->secondary_logs);
+    rocksdb_t *db =
+        rocksdb_open_for_read_only_column_families(without_log, plan->path, LM_SPACE_COUNT, names,
+                                                   (const rocksdb_options_t **)options, spaces, 0, error);
+    if (db != NULL) close_db(db, spaces);
+    rocksdb_options_destroy(without_log);
+}
+
 static bool open_db(lm_store *store, const lm_rocks_plan *plan, lamina_status *status) {
-    static const char *names[LM_SPACE_COUNT] = {[LM_RECORDS] = "default", [LM_FILES] = "files"};
     rocksdb_options_t *options[LM_SPACE_COUNT] = {NULL};
     const rocksdb_options_t **of_spaces = (const rocksdb_options_t **)options;
     char *error = NULL;
@@ -12,9 +33,12 @@ static bool open_db(lm_store *store, const lm_rocks_plan *plan, lamina_status *s
               lm_rocks_options(LM_FILES, &options[LM_FILES], status);
     if (ok && plan->secondary_logs != NULL) {
         rocksdb_options_set_max_open_files(options[LM_RECORDS], -1);
-        store->db = rocksdb_open_as_secondary_column_families(options[LM_RECORDS], plan->path,
-                                                              plan->secondary_logs, LM_SPACE_COUNT, names,
-                                                              of_spaces, store->spaces, &error);
+        probe_files(plan, options, &error);
+        if (error == NULL) {
+            store->db = rocksdb_open_as_secondary_column_families(options[LM_RECORDS], plan->path,
+                                                                  plan->secondary_logs, LM_SPACE_COUNT, names,
+                                                                  of_spaces, store->spaces, &error);
+        }
     } else if (ok) {
         rocksdb_options_set_create_if_missing(options[LM_RECORDS], plan->create);
         rocksdb_options_set_create_missing_column_families(options[LM_RECORDS], plan->create);
@@ -28,18 +52,26 @@ static bool open_db(lm_store *store, const lm_rocks_plan *plan, lamina_status *s
     return ok;
 }
 
+static bool inspect(const lm_rocks_plan *plan, lamina_status *status) {
+    return plan->create || plan->uninspected ||
+           (lm_inspect_manifest(plan->path, status) && lm_inspect_logs(plan->path, status));
+}
+
 bool lm_rocks_open(const lm_rocks_plan *plan, lm_store **store, lamina_status *status) {
     if (!LM_NEW(*store, 1, status)) return false;
     (*store)->reading = rocksdb_readoptions_create();
     (*store)->writing = rocksdb_writeoptions_create();
     (*store)->follows = plan->secondary_logs != NULL;
     (*store)->signals_fd = plan->signals_fd;
-    bool ok = lm_rocks_enter(status);
+    snprintf((*store)->path.text, sizeof(*store)->path.text, "%s", plan->path);
+    bool ok = inspect(plan, status) && lm_rocks_enter(status);
     if (ok) {
         ok = open_db(*store, plan, status);
         lm_rocks_leave();
     }
+    if (ok && !(*store)->follows) lm_seal(plan->path, LM_LOG_IN_USE);
     if (ok) return true;
+    if (status->code == LAMINA_CORRUPT && !plan->uninspected) lm_suggest_repair(status);
     lm_store_close(*store);
     *store = NULL;
     return false;
@@ -58,10 +90,10 @@ void lm_store_close(lm_store *store) {
     lamina_status ignored;
     if (store->db != NULL && lm_rocks_enter(&ignored)) {
         /* This only spares the next open a replay of the log, so a failure loses nothing. */
-        if (!store->follows && !atomic_load(&store->broken)) flush(store, &ignored);
+        bool flushed = !store->follows && !atomic_load(&store->broken) && flush(store, &ignored);
         lm_rocks_forget(store->db);
-        for (size_t i = 0; i < LM_SPACE_COUNT; i++) rocksdb_column_family_handle_destroy(store->spaces[i]);
-        rocksdb_close(store->db);
+        close_db(store->db, store->spaces);
+        if (flushed) lm_seal(store->path.text, LM_LOG_FLUSHED);
         lm_rocks_leave();
     }
     rocksdb_readoptions_destroy(store->reading);
@@ -241,6 +273,11 @@ bool lm_store_ingest(lm_store *store, const char *path, lamina_status *status) {
 
 bool lm_store_delete_files(lm_store *store, lm_key prefix, lamina_status *status) {
     if (!enter_to_change_files(store, status)) return false;
+    /* Or a repair that cuts a damaged log could go back to a state that needs these files. */
+    if (!flush(store, status)) {
+        lm_rocks_leave();
+        return false;
+    }
     char *error = NULL;
     const lm_key end = end_of(prefix);
     rocksdb_delete_file_in_range_cf(store->db, store->spaces[LM_FILES], prefix.data, prefix.size, end.data,

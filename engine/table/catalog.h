@@ -111,6 +111,10 @@ bool lm_table_rows_at(lm_catalog *catalog, const lm_table *table, uint64_t versi
 
 /* Fills in a zeroed catalog that has its `home`. Free it even if this fails. */
 bool lm_catalog_load(lm_catalog *catalog, lamina_status *status);
+
+/* For a store that cannot be loaded whole: adds one table, whose id is above all that are there. */
+bool lm_catalog_load_table(lm_catalog *catalog, lamina_table_id id, lamina_status *status);
+
 void lm_catalog_free(lm_catalog *catalog);
 
 void lm_schema_put(lm_batch *batch, uint64_t table, uint64_t version, const lm_schema *schema);

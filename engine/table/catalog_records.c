@@ -87,26 +87,38 @@ static lm_step load_tag(void *context, lm_bytes key, lm_bytes value, lamina_stat
                           LM_PUSH(&catalog->tags, tag, status));
 }
 
-static bool load_all(lm_catalog *catalog, lm_key_kind kind, lm_record_visitor loader, lamina_status *status) {
-    const lm_range records = {.prefix = LM_KEY(kind)};
+/* Loads the records of one table, or with the id 0 of all. */
+static bool load_kind(lm_catalog *catalog, lm_key_kind kind, lamina_table_id id, lm_record_visitor loader,
+                      lamina_status *status) {
+    const lm_range records = {.prefix = id == 0 ? LM_KEY(kind) : LM_KEY(kind, id)};
     return lm_store_visit(catalog->home.store, &records, loader, catalog, status);
 }
 
-bool lm_catalog_load(lm_catalog *catalog, lamina_status *status) {
-    if (!lm_commit_last(catalog->home.store, &catalog->tip, status) ||
-        !load_all(catalog, LM_KEY_SCHEMA, load_schema, status) ||
-        !load_all(catalog, LM_KEY_GENERATION, load_generation, status) ||
-        !load_all(catalog, LM_KEY_EXPIRED, load_expired, status) ||
-        !load_all(catalog, LM_KEY_TAG, load_tag, status)) {
+static bool load_tables(lm_catalog *catalog, lamina_table_id id, lamina_status *status) {
+    size_t first = catalog->tables.count;
+    if (!load_kind(catalog, LM_KEY_SCHEMA, id, load_schema, status) ||
+        !load_kind(catalog, LM_KEY_GENERATION, id, load_generation, status) ||
+        !load_kind(catalog, LM_KEY_EXPIRED, id, load_expired, status)) {
         return false;
     }
-    catalog->visible = catalog->tip;
-    for (size_t i = 0; i < catalog->tables.count; i++) {
+    for (size_t i = first; i < catalog->tables.count; i++) {
         const lm_table *table = catalog->tables.items[i];
         if (table->generations.count > 0) continue;
         return lm_fail(status, LAMINA_CORRUPT, "table %" PRIu64 " has no generation", table->id);
     }
     return true;
+}
+
+bool lm_catalog_load_table(lm_catalog *catalog, lamina_table_id id, lamina_status *status) {
+    return load_tables(catalog, id, status) &&
+           (lm_catalog_table(catalog, id) != NULL ||
+            lm_fail(status, LAMINA_CORRUPT, "table %" PRIu64 " has no schema", id));
+}
+
+bool lm_catalog_load(lm_catalog *catalog, lamina_status *status) {
+    if (!lm_commit_last(catalog->home.store, &catalog->tip, status)) return false;
+    catalog->visible = catalog->tip;
+    return load_tables(catalog, 0, status) && load_kind(catalog, LM_KEY_TAG, 0, load_tag, status);
 }
 
 void lm_catalog_free(lm_catalog *catalog) {

@@ -19,6 +19,11 @@ static inline bool lm_column_needs_a_value(const lm_column *column) {
     return column->declared.not_null && lm_is_null(&column->declared.default_value);
 }
 
+/* True if the column can have this value as it is. */
+static inline bool lm_column_holds(const lm_column *column, const lamina_value *value) {
+    return lm_is_null(value) ? !column->declared.not_null : lm_type_equal(value->type, column->declared.type);
+}
+
 bool lm_column_same_types(const lm_column *left, const lm_column *right);
 
 /* Equal for equal chains. */

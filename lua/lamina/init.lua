@@ -121,4 +121,15 @@ function lamina.stage(path, name, options)
   return Stage.new(Connection.attach(path, settings_from(checked)), name, checked.job, true)
 end
 
+---Recovers what it can of a damaged database, which nobody may have open. See docs/operations.md.
+---@param path string
+---@return string[] report what was wrong and what is lost; empty if the database was sound
+function lamina.repair(path)
+  local report = {}
+  for line in core.repair(check.string(path, "the path")):gmatch("[^\n]+") do
+    report[#report + 1] = line
+  end
+  return report
+end
+
 return lamina

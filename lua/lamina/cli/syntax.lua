@@ -28,6 +28,7 @@ syntax.COMMANDS = {
   "compact",
   "check",
   "backup",
+  "repair",
   "stage",
   "publish",
   "discard",

@@ -1,0 +1,112 @@
+/* A log is blocks of 32 KiB, each of records, and of padding where no header fits. A record has a checksum
+ * (4 bytes), a length (2), a type (1), and a batch or a piece of one. */
+#include "store/log.h"
+
+#include "base/files.h"
+#include "store/keys.h"
+
+#include <pthread.h>
+
+enum { BLOCK_BYTES = 32 * 1024, LENGTH_AT = 4, TYPE_AT = 6, HEADER_BYTES = 7 };
+enum { WHOLE_BATCH = 1, FIRST_PIECE = 2, MIDDLE_PIECE = 3, LAST_PIECE = 4 };
+
+static uint32_t crc_table[256];
+static pthread_once_t crc_table_once = PTHREAD_ONCE_INIT;
+
+static void fill_crc_table(void) {
+    const uint32_t castagnoli = 0x82f63b78;
+    for (uint32_t byte = 0; byte < LM_LENGTH(crc_table); byte++) {
+        uint32_t crc = byte;
+        for (unsigned bit = 0; bit < 8; bit++) crc = crc >> 1 ^ (crc & 1 ? castagnoli : 0);
+        crc_table[byte] = crc;
+    }
+}
+
+/* The checksum is the CRC-32C of the type and the content, rotated and offset. */
+static bool checksum_holds(const char *record, size_t length) {
+    const uint32_t offset = 0xa282ead8;
+    uint32_t crc = UINT32_MAX;
+    for (size_t i = TYPE_AT; i < HEADER_BYTES + length; i++) {
+        crc = crc >> 8 ^ crc_table[(crc ^ (uint8_t)record[i]) & UINT8_MAX];
+    }
+    crc = ~crc;
+    uint32_t stored = 0;
+    memcpy(&stored, record, sizeof stored);
+    return stored == (crc >> 15 | crc << 17) + offset;
+}
+
+static size_t length_of(const char *record) {
+    return (uint8_t)record[LENGTH_AT] | (size_t)(uint8_t)record[LENGTH_AT + 1] << 8;
+}
+
+static size_t rest_of_block(size_t at) {
+    return BLOCK_BYTES - at % BLOCK_BYTES;
+}
+
+static bool has_plausible_header(lm_bytes log, size_t at) {
+    const char *record = log.data + at;
+    return log.size - at >= HEADER_BYTES && record[TYPE_AT] >= WHOLE_BATCH && record[TYPE_AT] <= LAST_PIECE &&
+           HEADER_BYTES + length_of(record) <= rest_of_block(at);
+}
+
+static bool is_intact(lm_bytes log, size_t at) {
+    const char *record = log.data + at;
+    return has_plausible_header(log, at) && HEADER_BYTES + length_of(record) <= log.size - at &&
+           checksum_holds(record, length_of(record));
+}
+
+static bool is_blank(lm_bytes log, size_t at) {
+    while (at < log.size && log.data[at] == 0) at++;
+    return at == log.size;
+}
+
+/* If the checksum fits what is there, the record is whole and its length is wrong. */
+static bool looks_torn(lm_bytes log, size_t at) {
+    size_t left = log.size - at;
+    if (left < HEADER_BYTES || is_blank(log, at)) return true;
+    return has_plausible_header(log, at) && HEADER_BYTES + length_of(log.data + at) > left &&
+           !checksum_holds(log.data + at, left - HEADER_BYTES);
+}
+
+/* A batch has a header, and then for each put a tag, the key and the value. A commit puts its own first. */
+static uint64_t commit_in(const char *record) {
+    enum { BATCH_HEADER_BYTES = 12, PUT = 1 };
+    if (record[TYPE_AT] != WHOLE_BATCH && record[TYPE_AT] != FIRST_PIECE) return 0;
+    lm_parser batch = {.rest = {record + HEADER_BYTES, length_of(record)}};
+    lm_take(&batch, BATCH_HEADER_BYTES);
+    if (lm_take_byte(&batch) != PUT) return 0;
+    lm_bytes key = lm_take_sized(&batch);
+    return key.size > 0 && key.data[0] == LM_KEY_COMMIT ? lm_key_number(key, 0) : 0;
+}
+
+static lm_log_survey walk(lm_bytes log) {
+    lm_log_survey survey = {0};
+    bool flawed = false;
+    for (size_t at = 0; at < log.size;) {
+        const char *record = log.data + at;
+        if (rest_of_block(at) < HEADER_BYTES) {
+            at += rest_of_block(at);
+        } else if (is_intact(log, at)) {
+            at += HEADER_BYTES + length_of(record);
+            bool ends_batch = record[TYPE_AT] == WHOLE_BATCH || record[TYPE_AT] == LAST_PIECE;
+            if (flawed) survey.state = LM_LOG_DAMAGED;
+            if (!flawed && ends_batch) survey.sound_bytes = at;
+            if (commit_in(record) > survey.last_commit) survey.last_commit = commit_in(record);
+        } else {
+            if (!flawed) survey.state = looks_torn(log, at) ? LM_LOG_TORN : LM_LOG_DAMAGED;
+            flawed = true;
+            at++;
+        }
+    }
+    if (!flawed && survey.sound_bytes + HEADER_BYTES <= log.size) survey.state = LM_LOG_TORN;
+    return survey;
+}
+
+bool lm_log_examine(const char *path, lm_log_survey *survey, lamina_status *status) {
+    lm_buffer content = {0};
+    pthread_once(&crc_table_once, fill_crc_table);
+    bool ok = lm_read_file(path, &content, status);
+    if (ok) *survey = walk(lm_buffer_bytes(&content));
+    lm_buffer_free(&content);
+    return ok;
+}

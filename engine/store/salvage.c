@@ -1,0 +1,178 @@
+#include "store/salvage.h"
+
+#include "store/inspect.h"
+#include "store/rocks.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool is_table_file(const char *name) {
+    const char *suffix = strrchr(name, '.');
+    return suffix != NULL && strcmp(suffix, ".sst") == 0;
+}
+
+/* RocksDB never changes a table file, so a link will do. */
+static bool clone_file(const char *from, const char *to, const char *name, lamina_status *status) {
+    lm_path source;
+    lm_path copy;
+    if (!lm_path_join(&source, from, name, status) || !lm_path_join(&copy, to, name, status)) return false;
+    if (!is_table_file(name)) return lm_copy_file(source.text, copy.text, status);
+    return link(source.text, copy.text) == 0 || lm_fail_errno(status, "cannot link '%s'", source.text);
+}
+
+static bool clone_store(const char *from, const char *to, lamina_status *status) {
+    if (mkdir(to, 0777) != 0) return lm_fail_errno(status, "cannot make '%s'", to);
+    DIR *listing = opendir(from);
+    if (listing == NULL) return lm_fail_errno(status, "cannot read '%s'", from);
+    bool ok = true;
+    for (const struct dirent *entry; ok && (entry = readdir(listing)) != NULL;) {
+        ok =
+            entry->d_name[0] == '.' || entry->d_type == DT_DIR || clone_file(from, to, entry->d_name, status);
+    }
+    closedir(listing);
+    return ok;
+}
+
+/* Later commits may rest on the one that is lost, so they go too. */
+static bool cut_logs(const char *store, uint64_t *last_logged, lamina_status *status) {
+    lm_log_files logs = {0};
+    bool ok = lm_survey_logs(store, &logs, status);
+    bool cut = false;
+    for (size_t i = 0; ok && i < logs.count; i++) {
+        const lm_log_survey *survey = &logs.items[i].survey;
+        lm_path path;
+        ok = lm_path_join(&path, store, logs.items[i].name, status) &&
+             (truncate(path.text, cut ? 0 : (off_t)survey->sound_bytes) == 0 ||
+              lm_fail_errno(status, "cannot cut '%s'", path.text));
+        cut = cut || survey->state == LM_LOG_DAMAGED;
+        if (survey->last_commit > *last_logged) *last_logged = survey->last_commit;
+    }
+    free(logs.items);
+    return ok;
+}
+
+/* RocksDB moves the files that it cannot read to lost/, and with them all that were ingested, since those
+ * do not name their column family. */
+static bool take_back_parts(lm_store *store, size_t *unreadable_files, lamina_status *status) {
+    lm_path lost;
+    if (!lm_path_join(&lost, store->path.text, "lost", status)) return false;
+    DIR *listing = opendir(lost.text);
+    if (listing == NULL) return errno == ENOENT || lm_fail_errno(status, "cannot read '%s'", lost.text);
+    bool ok = true;
+    for (const struct dirent *entry; ok && (entry = readdir(listing)) != NULL;) {
+        lm_path file;
+        if (!is_table_file(entry->d_name)) continue;
+        if (lm_path_join(&file, lost.text, entry->d_name, status) &&
+            lm_store_ingest(store, file.text, status))
+            continue;
+        ++*unreadable_files;
+        ok = status->code == LAMINA_CORRUPT;
+    }
+    closedir(listing);
+    return ok;
+}
+
+static bool rebuild_manifest(const char *store, lamina_status *status) {
+    rocksdb_options_t *options = NULL;
+    if (!lm_rocks_enter(status)) return false;
+    char *error = NULL;
+    bool ok = lm_rocks_options(LM_RECORDS, &options, status);
+    if (ok) {
+        rocksdb_repair_db(options, store, &error);
+        rocksdb_options_destroy(options);
+    }
+    lm_rocks_leave();
+    return ok && lm_rocks_ok(error, "list the store's files again", status);
+}
+
+/* Keeps the status of a step that failed over damage, after which the salvage goes on. */
+static bool noted(bool ok, lamina_status *damage, const lamina_status *status) {
+    if (ok || status->code != LAMINA_CORRUPT) return ok;
+    *damage = *status;
+    return true;
+}
+
+bool lm_salvage_open(const char *path, const char *copy, lm_store **store, lm_store_damage *damage,
+                     lamina_status *status) {
+    lm_rocks_plan plan = {.path = copy, .signals_fd = -1, .uninspected = true};
+    *store = NULL;
+    if (!clone_store(path, copy, status) || !noted(lm_inspect_logs(copy, status), &damage->log, status) ||
+        !cut_logs(copy, &damage->last_logged, status) ||
+        !noted(lm_inspect_manifest(copy, status) && lm_rocks_open(&plan, store, status), &damage->manifest,
+               status)) {
+        return false;
+    }
+    plan.create = true;
+    return *store != NULL || (rebuild_manifest(copy, status) && lm_rocks_open(&plan, store, status) &&
+                              take_back_parts(*store, &damage->unreadable_files, status));
+}
+
+/* ---- Reading around damaged blocks ---- */
+
+typedef struct {
+    lm_record_visitor visitor;
+    void *context;
+    lm_key last;
+    bool visitor_failed;
+} salvage_walk;
+
+static lm_step visit_record(void *context, lm_bytes key, lm_bytes value, lamina_status *status) {
+    salvage_walk *walk = context;
+    walk->last = lm_key_of(key);
+    lm_step step = walk->visitor(walk->context, key, value, status);
+    walk->visitor_failed = step == LM_FAILED;
+    return step;
+}
+
+static lm_step stop_at_once(void *context, lm_bytes key, lm_bytes value, lamina_status *status) {
+    (void)context, (void)key, (void)value, (void)status;
+    return LM_STOP;
+}
+
+static bool can_start(lm_store *store, const lm_range *range) {
+    lamina_status ignored;
+    return lm_store_visit(store, range, stop_at_once, NULL, &ignored);
+}
+
+static char *byte_of_bit(lm_key *key, size_t bit) {
+    return &key->data[key->size - 1 - bit / 8];
+}
+
+/* Nothing tells where a damaged block ends, but a seek fails only within it. So take the key for a number,
+ * set its bits from the lowest up until a seek succeeds, and then clear those that are not needed. */
+static bool skip_damage(lm_store *store, lm_range *range) {
+    lm_key *key = &range->from;
+    memset(key->data + key->size, 0, sizeof key->data - key->size);
+    key->size = sizeof key->data;
+    size_t bits = 8 * (key->size - range->prefix.size);
+    size_t highest = 0;
+    for (; highest < bits; highest++) {
+        char *byte = byte_of_bit(key, highest);
+        char before = *byte;
+        *byte = (char)(before | 1 << highest % 8);
+        if (*byte != before && can_start(store, range)) break;
+    }
+    if (highest == bits) return false;
+    for (size_t bit = highest; bit-- > 0;) {
+        char *byte = byte_of_bit(key, bit);
+        char before = *byte;
+        *byte = (char)(before & ~(1 << bit % 8));
+        if (!can_start(store, range)) *byte = before;
+    }
+    return true;
+}
+
+bool lm_salvage_visit(lm_store *store, lm_key prefix, lm_record_visitor visitor, void *context, bool *skipped,
+                      lamina_status *status) {
+    lm_range range = {.prefix = prefix, .from = prefix};
+    for (;;) {
+        salvage_walk walk = {.visitor = visitor, .context = context, .last = range.from};
+        if (lm_store_visit(store, &range, visit_record, &walk, status)) return true;
+        if (walk.visitor_failed || status->code != LAMINA_CORRUPT) return false;
+        *skipped = true;
+        range.from = walk.last;
+        if (!skip_damage(store, &range)) return true;
+    }
+}
