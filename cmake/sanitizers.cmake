@@ -13,6 +13,16 @@ endif()
 add_library(sanitizer_shim MODULE cmake/sanitizer_shim.c)
 set_target_properties(sanitizer_shim PROPERTIES LIBRARY_OUTPUT_DIRECTORY lib)
 
+if(LAMINA_SANITIZER STREQUAL "address")
+  add_library(allocator SHARED spec/faults/allocator.c)
+  set_target_properties(allocator PROPERTIES LIBRARY_OUTPUT_DIRECTORY tests)
+  target_include_directories(allocator SYSTEM PRIVATE ${LUA_INCLUDE_DIRS})
+  foreach(function malloc calloc realloc reallocarray strdup vasprintf)
+    target_link_options(allocator INTERFACE LINKER:--wrap=${function})
+  endforeach()
+  link_libraries(allocator)
+endif()
+
 add_compile_options(-O1 -g1 -fno-omit-frame-pointer ${sanitizer_flags})
 add_link_options(${sanitizer_flags})
 

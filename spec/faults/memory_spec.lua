@@ -1,0 +1,136 @@
+local lamina = require("lamina")
+local lfs = require("lfs")
+local support = require("spec.support")
+local trial = require("spec.faults.trial")
+local workload = require("spec.faults.workload")
+
+-- The files below a directory as nested tables, which are quicker to write again than `cp` is to start.
+local function read_tree(path)
+  if lfs.attributes(path, "mode") ~= "directory" then
+    return support.read_file(path)
+  end
+  local tree = {}
+  for _, name in ipairs(support.list(path)) do
+    tree[name] = read_tree(path .. "/" .. name)
+  end
+  return tree
+end
+
+local function write_tree(path, tree)
+  if type(tree) == "string" then
+    return support.write_file(path, tree)
+  end
+  assert(lfs.mkdir(path))
+  for name, content in pairs(tree) do
+    write_tree(path .. "/" .. name, content)
+  end
+end
+
+local function remove_tree(path)
+  for _, name in ipairs(lfs.attributes(path, "mode") == "directory" and support.list(path) or {}) do
+    remove_tree(path .. "/" .. name)
+  end
+  assert(os.remove(path))
+end
+
+describe("an allocation that fails #fault_points", function()
+  local fail_allocation, dir, trees
+
+  lazy_setup(function()
+    fail_allocation = assert(package.loadlib(support.program("../tests/liballocator.so"), "fail_allocation"))
+    dir, trees = support.temp_dir(), {}
+    for step, run in ipairs(workload.steps) do
+      support.open(dir):close()
+      trees[step] = read_tree(dir:file("db"))
+      local db <close> = support.open(dir)
+      run(db, dir:file("db"))
+    end
+  end)
+
+  lazy_teardown(function() dir:close() end)
+
+  -- Calls `action` with its Nth allocation failing. Returns its result or nil, and its count of allocations.
+  local function starve(n, action, ...)
+    fail_allocation(n)
+    local ok, result = pcall(action, ...)
+    local count = fail_allocation(0)
+    assert(ok or result.code == "limit" and result.message:find("memory"), ("%s: %s"):format(ok or result.code, result))
+    return ok and (result or true) or nil, count
+  end
+
+  -- Calls `try(n, path)` on new copies of the database before a step. With n = 0 it returns the count.
+  local function sweep(step, sample_size, try)
+    local function try_copy(n)
+      local disk = dir:file("disk")
+      write_tree(disk, { db = trees[step] })
+      local _ <close> = setmetatable({}, { __close = function() remove_tree(disk) end })
+      return trial.labelled("allocation " .. n, try, n, disk .. "/db")
+    end
+    local count = try_copy(0)
+    assert.is_true(count > 0)
+    for _, n in ipairs(support.sample(count, sample_size)) do
+      try_copy(n)
+    end
+    if support.LONG then
+      print(count .. " allocations")
+    end
+  end
+
+  for step, run in ipairs(workload.steps) do
+    it(("in step %d of the workload gives `limit`, and the step happens whole or not at all"):format(step), function()
+      sweep(step, 2, function(n, path)
+        local db = lamina.open(path, trial.QUIET)
+        local done, count = starve(n, run, db, path)
+        local state = workload.state(db)
+        db:close()
+        assert(state == trial.state_after(done and step or step - 1), "the database holds: " .. state)
+
+        local reopened <close> = lamina.open(path, trial.QUIET)
+        assert(workload.state(reopened) == state, "it reopens with other rows")
+        assert.are.same({}, reopened:check())
+        return count
+      end)
+    end)
+  end
+
+  local function listed(rows, ...)
+    local lines = {}
+    for index, row in ipairs(rows) do
+      lines[index] = ""
+      for _, field in ipairs { ... } do
+        lines[index] = lines[index] .. " " .. tostring(row[field])
+      end
+    end
+    return table.concat(lines, "\n")
+  end
+
+  for what, read in pairs {
+    ["opens and scans"] = workload.state,
+    ["checks"] = function(db) return table.concat(db:check()) end,
+    ["follows changes"] = function(db)
+      return listed(support.collect(db:table("accounts"):changes { from = 3 }), "version", "op", "row_id")
+    end,
+    ["runs SQL"] = function(db)
+      return listed(db:query("SELECT balance, count(*) AS n FROM accounts WHERE id > 1 GROUP BY 1"), "balance", "n")
+        .. listed(db:query("SELECT a.id FROM accounts a JOIN documents d ON d.id = a.id ORDER BY 1"), "id")
+    end,
+    ["exports and loads"] = function(db, path)
+      db:table("accounts"):export(path .. ".csv")
+      db:load("copy", path .. ".csv", { key = { "id" } })
+      return listed(support.rows(db:table("copy"), "id"), "id", "balance", "note")
+    end,
+  } do
+    it(("while a program %s gives `limit` or the right answer"):format(what), function()
+      local right
+      sweep(workload.BACKUP_STEP, 6, function(n, path)
+        local answer, count = starve(n, function()
+          local db <close> = lamina.open(path, trial.QUIET)
+          return read(db, path)
+        end)
+        right = right or assert(answer)
+        assert.are.equal(right, answer or right)
+        return count
+      end)
+    end)
+  end
+end)

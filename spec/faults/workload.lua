@@ -1,0 +1,110 @@
+-- A short life of a database, in steps of at most one commit each, which takes every path that writes.
+local workload = {}
+
+-- Too long for LZ4 to find its repeats, so nine copies of it make a part that is a file.
+local NOISE
+do
+  local words, state = {}, 1
+  for index = 1, 16 * 1024 do
+    state = state * 6364136223846793005 + 1442695040888963407
+    words[index] = string.pack("i8", state ~ state >> 29)
+  end
+  NOISE = table.concat(words)
+end
+
+local function blob(id)
+  return id < 100 and NOISE:sub(id) or NOISE:sub(id, id + 20)
+end
+
+local function rows(first, last, make)
+  local made = {}
+  for id = first, last do
+    made[#made + 1] = make(id)
+  end
+  return made
+end
+
+local function account(id)
+  return { id = id, balance = 100 }
+end
+
+local function document(id)
+  return { id = id, body = blob(id) }
+end
+
+local KEEP_ONE = { ["retention.policy"] = "last_n", ["retention.keep"] = "1" }
+
+local function create(db, name, column, type)
+  local columns = { { name = "id", type = "bigint" }, { name = column, type = type } }
+  db:create_table(name, { columns = columns, key = { "id" }, properties = KEEP_ONE })
+end
+
+local function transfer(db)
+  db:transaction(function(tx)
+    local accounts, documents = tx:table("accounts"), tx:table("documents")
+    accounts:update { set = { balance = accounts:get(1).balance - 7 }, where = { id = 1 } }
+    accounts:update { set = { balance = accounts:get(2).balance + 7 }, where = { id = 2 } }
+    documents:insert(document(5000 + db:version()))
+  end)
+end
+
+local function publish(db, path)
+  local receipts = {}
+  for index, first in ipairs { 2001, 2101 } do
+    local stage <close> = require("lamina").stage(path, "accounts")
+    stage:insert(rows(first, first + 4, account))
+    receipts[index] = stage:finish()
+  end
+  db:table("accounts"):publish(receipts)
+end
+
+-- Two days later, so that the staged files of a dead process count as abandoned.
+function workload.clean(db)
+  db:clean { now = os.time() + 2 * 86400 }
+end
+
+-- A step that was cut short before its commit, or that makes none, can be run again.
+workload.steps = {
+  function(db) create(db, "accounts", "balance", "int") end,
+  function(db) create(db, "documents", "body", "binary") end,
+  function(db) db:table("accounts"):insert(rows(1, 8, account)) end,
+  transfer,
+  function(db) db:tag("early") end,
+  function(db) db:table("documents"):insert(rows(1, 11, document)) end,
+  publish,
+  function(db) db:table("accounts"):add_column { name = "note", type = "string", default = "none" } end,
+  function(db) db:table("documents"):delete { where = { id = { le = 2 } } } end,
+  function(db) db:compact() end,
+  transfer,
+  function(db, path) db:backup(("%s-backup-%d"):format(path, math.random(1 << 40))) end,
+  function(db) db:table("documents"):overwrite(rows(101, 103, document)) end,
+  function(db) db:table("documents"):overwrite(rows(102, 104, document)) end,
+  workload.clean,
+  transfer,
+}
+
+workload.BACKUP_STEP = 12
+
+local function describe(source, lines)
+  for _, name in ipairs(source:tables()) do
+    local found = {}
+    for row in source:table(name):scan() do
+      found[#found + 1] = ("%d %s %s %s"):format(row.id, row.balance, row.note, row.body == blob(row.id))
+    end
+    table.sort(found)
+    lines[#lines + 1] = name .. ": " .. table.concat(found, ",")
+  end
+end
+
+-- All that the latest version and the tagged one hold, as text.
+function workload.state(db)
+  local lines = { "version " .. db:version() }
+  describe(db, lines)
+  if db:tags().early then
+    local early <close> = db:at { tag = "early" }
+    describe(early, lines)
+  end
+  return table.concat(lines, "\n")
+end
+
+return workload
