@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { SMALLEST_CAPACITY = 64, MAX_VARINT_BYTES = 10 };
+enum { SMALLEST_CAPACITY = 64 };
 
 void lm_buffer_free(lm_buffer *buffer) {
     free(buffer->data);
@@ -24,21 +24,6 @@ bool lm_buffer_reserve(lm_buffer *buffer, size_t extra) {
     buffer->data = data;
     buffer->capacity = capacity;
     return true;
-}
-
-void lm_put_varint(lm_buffer *buffer, uint64_t number) {
-    if (MAX_VARINT_BYTES > buffer->capacity - buffer->size && !lm_buffer_reserve(buffer, MAX_VARINT_BYTES)) {
-        return;
-    }
-    char *end = buffer->data + buffer->size;
-    for (; number >= 0x80; number >>= 7) *end++ = (char)(number | 0x80);
-    *end++ = (char)number;
-    buffer->size = (size_t)(end - buffer->data);
-}
-
-void lm_put_signed(lm_buffer *buffer, int64_t number) {
-    uint64_t doubled = (uint64_t)number << 1;
-    lm_put_varint(buffer, number < 0 ? ~doubled : doubled);
 }
 
 void lm_put_sized(lm_buffer *buffer, lm_bytes bytes) {
@@ -64,59 +49,22 @@ void lm_put_format(lm_buffer *buffer, const char *format, ...) {
     free(text);
 }
 
-static void reject(lm_parser *parser) {
-    *parser = (lm_parser){.failed = true};
-}
-
-lm_bytes lm_take(lm_parser *parser, size_t size) {
-    if (size > parser->rest.size) reject(parser);
-    if (parser->failed || size == 0) return (lm_bytes){"", 0};
-    lm_bytes taken = {parser->rest.data, size};
-    parser->rest.data += size;
-    parser->rest.size -= size;
-    return taken;
-}
-
-uint8_t lm_take_byte(lm_parser *parser) {
-    return (uint8_t)lm_take(parser, 1).data[0];
-}
-
 uint64_t lm_take_ordered(lm_parser *parser) {
     return lm_bytes_head(lm_take(parser, sizeof(uint64_t)));
-}
-
-uint64_t lm_take_varint(lm_parser *parser) {
-    uint64_t number = 0;
-    for (unsigned shift = 0; shift < 64; shift += 7) {
-        uint8_t byte = lm_take_byte(parser);
-        number |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80) return parser->failed ? 0 : number;
-    }
-    reject(parser);
-    return 0;
-}
-
-int64_t lm_take_signed(lm_parser *parser) {
-    uint64_t folded = lm_take_varint(parser);
-    return (int64_t)((folded & 1) != 0 ? ~(folded >> 1) : folded >> 1);
-}
-
-lm_bytes lm_take_sized(lm_parser *parser) {
-    return lm_take(parser, lm_take_varint(parser));
 }
 
 const char *lm_take_text(lm_parser *parser) {
     lm_bytes bytes = lm_take_sized(parser);
     if (bytes.size == 0) return NULL;
     if (bytes.data[bytes.size - 1] == '\0') return bytes.data;
-    reject(parser);
+    lm_reject(parser);
     return NULL;
 }
 
 size_t lm_take_count(lm_parser *parser) {
     uint64_t count = lm_take_varint(parser);
     if (count <= parser->rest.size) return count;
-    reject(parser);
+    lm_reject(parser);
     return 0;
 }
 

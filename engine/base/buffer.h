@@ -48,10 +48,27 @@ static inline void lm_put_ordered(lm_buffer *buffer, uint64_t number) {
     lm_put(buffer, &swapped, sizeof swapped);
 }
 
-void lm_put_varint(lm_buffer *buffer, uint64_t number); /* Seven bits a byte, lowest first. */
-void lm_put_signed(lm_buffer *buffer, int64_t number);  /* A varint with the sign in its lowest bit. */
-void lm_put_sized(lm_buffer *buffer, lm_bytes bytes);   /* A varint length, then the bytes. */
-void lm_put_text(lm_buffer *buffer, const char *text);  /* Sized, with its terminator; NULL is empty. */
+enum { LM_MAX_VARINT_BYTES = 10 };
+
+/* Seven bits a byte, lowest first. */
+static inline void lm_put_varint(lm_buffer *buffer, uint64_t number) {
+    if (LM_MAX_VARINT_BYTES > buffer->capacity - buffer->size &&
+        !lm_buffer_reserve(buffer, LM_MAX_VARINT_BYTES))
+        return;
+    char *end = buffer->data + buffer->size;
+    for (; number >= 0x80; number >>= 7) *end++ = (char)(number | 0x80);
+    *end++ = (char)number;
+    buffer->size = (size_t)(end - buffer->data);
+}
+
+/* A varint with the sign in its lowest bit. */
+static inline void lm_put_signed(lm_buffer *buffer, int64_t number) {
+    uint64_t doubled = (uint64_t)number << 1;
+    lm_put_varint(buffer, number < 0 ? ~doubled : doubled);
+}
+
+void lm_put_sized(lm_buffer *buffer, lm_bytes bytes);  /* A varint length, then the bytes. */
+void lm_put_text(lm_buffer *buffer, const char *text); /* Sized, with its terminator; NULL is empty. */
 void lm_put_format(lm_buffer *buffer, const char *format, ...) LM_PRINTF(2); /* Without a terminator. */
 
 /* Reads what the lm_put functions wrote. After a failure every read gives zero or nothing. */
@@ -60,12 +77,44 @@ typedef struct {
     bool failed; /* The bytes ran out, or were malformed. */
 } lm_parser;
 
-lm_bytes lm_take(lm_parser *parser, size_t size);
-uint8_t lm_take_byte(lm_parser *parser);
+static inline void lm_reject(lm_parser *parser) {
+    *parser = (lm_parser){.failed = true};
+}
+
+static inline lm_bytes lm_take(lm_parser *parser, size_t size) {
+    if (size > parser->rest.size) lm_reject(parser);
+    if (parser->failed || size == 0) return (lm_bytes){"", 0};
+    lm_bytes taken = {parser->rest.data, size};
+    parser->rest.data += size;
+    parser->rest.size -= size;
+    return taken;
+}
+
+static inline uint8_t lm_take_byte(lm_parser *parser) {
+    return (uint8_t)lm_take(parser, 1).data[0];
+}
+
+static inline uint64_t lm_take_varint(lm_parser *parser) {
+    uint64_t number = 0;
+    for (unsigned shift = 0; shift < 64; shift += 7) {
+        uint8_t byte = lm_take_byte(parser);
+        number |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80) return parser->failed ? 0 : number;
+    }
+    lm_reject(parser);
+    return 0;
+}
+
+static inline int64_t lm_take_signed(lm_parser *parser) {
+    uint64_t folded = lm_take_varint(parser);
+    return (int64_t)((folded & 1) != 0 ? ~(folded >> 1) : folded >> 1);
+}
+
+static inline lm_bytes lm_take_sized(lm_parser *parser) {
+    return lm_take(parser, lm_take_varint(parser));
+}
+
 uint64_t lm_take_ordered(lm_parser *parser);
-uint64_t lm_take_varint(lm_parser *parser);
-int64_t lm_take_signed(lm_parser *parser);
-lm_bytes lm_take_sized(lm_parser *parser);
 const char *lm_take_text(lm_parser *parser);
 
 /* A number of items that take a byte or more each, so a damaged count cannot ask for much memory. */

@@ -25,6 +25,12 @@ bool lm_addresses_load(lm_addresses *addresses, lm_part *part, const lm_block *b
 }
 
 uint32_t lm_addresses_seek(const lm_addresses *addresses, lm_address address) {
+    const lm_block *block = addresses->block;
+    bool consecutive = addresses->chunks[LM_ROW_ID_CHUNK] == NULL;
+    if (consecutive && address.version == block->first.version &&
+        address.row_id - block->first.row_id < block->rows) {
+        return (uint32_t)(address.row_id - block->first.row_id);
+    }
     uint32_t low = 0;
     for (uint32_t high = addresses->block->rows; low < high;) {
         uint32_t middle = (low + high) / 2;

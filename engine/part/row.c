@@ -77,7 +77,7 @@ bool lm_take_layout(lm_parser *parser, lm_layout **layout, lamina_status *status
 }
 
 /* 0 for NULL; or 1 and then a signed varint, the eight bytes of a double, or sized bytes. */
-void lm_put_value(lm_buffer *buffer, const lamina_value *value) {
+static inline void put_value(lm_buffer *buffer, const lamina_value *value) {
     lm_put_byte(buffer, !lm_is_null(value));
     if (lm_is_null(value)) return;
     switch (lm_type_storage(value->type)) {
@@ -93,16 +93,33 @@ void lm_put_value(lm_buffer *buffer, const lamina_value *value) {
     }
 }
 
-lamina_value lm_take_value(lm_parser *parser, lamina_type type) {
-    if (lm_take_byte(parser) == 0) return (lamina_value){0};
-    switch (lm_type_storage(type)) {
-    case LM_INTEGERS:
-        return (lamina_value){.type = type, .integer = lm_take_signed(parser)};
-    case LM_REALS:
-        return (lamina_value){.type = type, .integer = (int64_t)lm_take_ordered(parser)};
-    default: {
+void lm_put_values(lm_buffer *buffer, const lamina_value *values, size_t count) {
+    for (size_t i = 0; i < count; i++) put_value(buffer, &values[i]);
+}
+
+static inline void take_value(lm_parser *parser, lamina_type type, lamina_value *value) {
+    *value = (lamina_value){0};
+    if (lm_take_byte(parser) == 0) return;
+    value->type = type;
+    if (lm_type_storage(type) == LM_INTEGERS) {
+        value->integer = lm_take_signed(parser);
+    } else if (lm_type_storage(type) == LM_REALS) {
+        value->integer = (int64_t)lm_bytes_head(lm_take(parser, sizeof value->integer));
+    } else {
         lm_bytes bytes = lm_take_sized(parser);
-        return (lamina_value){.type = type, .size = (uint32_t)bytes.size, .bytes = bytes.data};
+        value->size = (uint32_t)bytes.size;
+        value->bytes = bytes.data;
     }
-    }
+}
+
+lamina_value lm_take_value(lm_parser *parser, lamina_type type) {
+    lamina_value value;
+    take_value(parser, type, &value);
+    return value;
+}
+
+void lm_take_values(lm_parser *parser, const lm_layout *layout, lamina_value *values) {
+    lm_parser local = *parser; /* It stays in registers. */
+    for (size_t i = 0; i < layout->count; i++) take_value(&local, layout->columns[i].type, &values[i]);
+    *parser = local;
 }

@@ -76,8 +76,9 @@ void lm_put_layout(lm_buffer *buffer, const lm_layout *layout);
 bool lm_take_layout(lm_parser *parser, lm_layout **layout, lamina_status *status);
 
 /* The value has the type or is NULL. Text that is taken is borrowed from the parser's bytes. */
-void lm_put_value(lm_buffer *buffer, const lamina_value *value);
+void lm_put_values(lm_buffer *buffer, const lamina_value *values, size_t count);
 lamina_value lm_take_value(lm_parser *parser, lamina_type type);
+void lm_take_values(lm_parser *parser, const lm_layout *layout, lamina_value *values);
 
 /* Everything is borrowed. */
 typedef struct {

@@ -167,7 +167,7 @@ static bool defer(lm_part_writer *writer, block_stream *stream, const lm_row *ro
     lm_put_varint(payload, row->end);
     if (row->layout != NULL) {
         lm_put_varint(payload, layout);
-        for (size_t i = 0; i < row->layout->count; i++) lm_put_value(payload, &row->values[i]);
+        lm_put_values(payload, row->values, row->layout->count);
     }
     return lm_buffer_ok(key, status) && lm_buffer_ok(payload, status) &&
            lm_sorter_add(&stream->unsorted, lm_buffer_bytes(key), lm_buffer_bytes(payload), status);
@@ -186,9 +186,7 @@ static bool append_deferred(lm_part_writer *writer, block_stream *stream, lm_rec
     uint32_t layout = (uint32_t)lm_take_varint(&payload);
     row.layout = writer->layouts.items[layout];
     if (!LM_RESERVE(&writer->values, row.layout->count, status)) return false;
-    for (size_t i = 0; i < row.layout->count; i++) {
-        writer->values.items[i] = lm_take_value(&payload, row.layout->columns[i].type);
-    }
+    lm_take_values(&payload, row.layout, writer->values.items);
     row.values = writer->values.items;
     return append(writer, stream, &row, layout, status);
 }

@@ -70,7 +70,7 @@ void lm_put_entry(lm_buffer *buffer, const lm_entry *entry) {
     if (entry->layout == NULL) return;
     lm_put_sized(buffer, entry->key);
     lm_put_layout(buffer, entry->layout);
-    for (size_t i = 0; i < entry->layout->count; i++) lm_put_value(buffer, &entry->values[i]);
+    lm_put_values(buffer, entry->values, entry->layout->count);
 }
 
 static bool take_shared_layout(lm_parser *parser, lm_layout **shared, lamina_status *status) {
@@ -96,8 +96,7 @@ bool lm_entry_parse(lm_bytes key, lm_bytes record, lm_layout **layout, lm_entry 
         parsed.key = lm_take_sized(&parser);
         if (!take_shared_layout(&parser, layout, status) || !LM_NEW(values, (*layout)->count, status))
             return false;
-        for (size_t i = 0; i < (*layout)->count; i++)
-            values[i] = lm_take_value(&parser, (*layout)->columns[i].type);
+        lm_take_values(&parser, *layout, values);
         parsed.layout = *layout;
         parsed.values = values;
     }

@@ -16,7 +16,7 @@ static void put_column(lm_buffer *buffer, const lm_column *column) {
     lm_put_varint(buffer, column->earlier_count);
     for (size_t i = 0; i < column->earlier_count; i++) lm_put_type(buffer, column->earlier_types[i]);
     lm_put_type(buffer, declared->type);
-    lm_put_value(buffer, &declared->default_value);
+    lm_put_values(buffer, &declared->default_value, 1);
     lm_put_text(buffer, declared->comment);
 }
 

@@ -15,6 +15,7 @@ void lm_slice_leave(lm_slice *slice) {
     lm_addresses_release(&slice->addresses);
     slice->source = (lm_source){0};
     slice->block = NULL;
+    slice->has_every_column = false;
 }
 
 void lm_slice_free(lm_slice *slice) {
@@ -170,11 +171,9 @@ static void take_cached_columns(lm_slice *slice) {
 
 /* A row's values lie in as many cache lines as there are columns. Asked for together, they arrive together.
  */
-static bool prefetch_row(lm_slice *slice, uint32_t row, lamina_status *status) {
-    if (slice->slots[slice->schema->width - 1].vector == NULL &&
-        lm_layout_equal(lm_slice_layout(slice, 0), slice->schema->layout)) {
-        take_cached_columns(slice);
-    }
+bool lm_slice_expect_row(lm_slice *slice, uint32_t row, lamina_status *status) {
+    if (slice->block == NULL || slice->has_every_column) return true;
+    if (lm_layout_equal(lm_slice_layout(slice, 0), slice->schema->layout)) take_cached_columns(slice);
     for (size_t column = 0; column < slice->schema->width; column++) {
         if (slice->slots[column].vector == NULL && !load_column(slice, column, status)) return false;
     }
@@ -183,11 +182,12 @@ static bool prefetch_row(lm_slice *slice, uint32_t row, lamina_status *status) {
         if (vector->width > 0) __builtin_prefetch((const char *)vector->codes + (size_t)row * vector->width);
         if (vector->nulls != NULL) __builtin_prefetch(&vector->nulls[row / 64]);
     }
+    slice->has_every_column = true;
     return true;
 }
 
 bool lm_slice_row(lm_slice *slice, uint32_t row, lamina_value *values, lamina_status *status) {
-    if (slice->block != NULL && !prefetch_row(slice, row, status)) return false;
+    if (!lm_slice_expect_row(slice, row, status)) return false;
     for (size_t column = 0; column < slice->schema->width; column++) {
         if (!lm_slice_value(slice, column, row, &values[column], status)) return false;
     }

@@ -20,6 +20,7 @@ typedef struct {
     lm_source source;
     const lm_block *block; /* NULL in a tail. */
     uint32_t count;
+    bool has_every_column;
     lm_addresses addresses;
     lm_slot *slots; /* For each readable column. */
     uint64_t timed_version;
@@ -51,6 +52,9 @@ static inline bool lm_slice_value(lm_slice *slice, size_t column, uint32_t row, 
     *value = lm_vector_value(vector, row);
     return true;
 }
+
+/* Speeds up reading most columns of the row. */
+bool lm_slice_expect_row(lm_slice *slice, uint32_t row, lamina_status *status);
 
 /* A value for each of the schema's columns. */
 bool lm_slice_row(lm_slice *slice, uint32_t row, lamina_value *values, lamina_status *status);

@@ -59,15 +59,20 @@ static bool complete_row(lamina_write *write, const lm_location *old, difference
     const lm_schema *schema = schema_of(write);
     *differ = (differences){0};
     if (!lm_slice_seek(&write->slice, write->table->snapshot.view, old, status)) return false;
+    if (write->mode == LAMINA_EDIT && !lm_slice_expect_row(&write->slice, old->position.row, status))
+        return false;
     for (size_t i = 0; i < schema->width; i++) {
         const lm_column *column = &schema->columns[i];
         lamina_value *value = &write->row[i];
+        if (lm_is_absent(value)) {
+            if (!lm_slice_value(&write->slice, i, old->position.row, value, status)) return false;
+            continue;
+        }
         lamina_value stored;
         bool compares =
             write->mode == LAMINA_SYNC || (write->mode == LAMINA_EDIT && column->key_position > 0);
-        if (!lm_is_absent(value) && !compares) continue;
+        if (!compares) continue;
         if (!lm_slice_value(&write->slice, i, old->position.row, &stored, status)) return false;
-        if (lm_is_absent(value)) *value = stored;
         if (lm_value_identical(value, &stored)) continue;
         differ->values = true;
         differ->key |= column->key_position > 0;
