@@ -75,7 +75,10 @@ static const char *noun_of(lua_State *L, const char *type) {
 }
 
 static lb_handle *to_handle(lua_State *L, int index, const char *type) {
-    lb_handle *handle = luaL_testudata(L, index, type);
+    /* Finding the metatable by its name is slow, so the handle's own word comes first. */
+    lb_handle *handle = lua_touserdata(L, index);
+    if (handle != NULL && lua_rawlen(L, index) == sizeof *handle && handle->type == type) return handle;
+    handle = luaL_testudata(L, index, type);
     if (handle == NULL) {
         const char *found = luaL_typename(L, index);
         lb_raise(L, LAMINA_INVALID, "expected the %s, not %s", noun_of(L, type), found);
@@ -85,12 +88,12 @@ static lb_handle *to_handle(lua_State *L, int index, const char *type) {
 
 /* These two have the name of their type as an upvalue. */
 static int handle_close(lua_State *L) {
-    close_tree(to_handle(L, 1, lua_tostring(L, lua_upvalueindex(1))));
+    close_tree(to_handle(L, 1, lua_touserdata(L, lua_upvalueindex(1))));
     return 0;
 }
 
 static int handle_is_open(lua_State *L) {
-    lua_pushboolean(L, to_handle(L, 1, lua_tostring(L, lua_upvalueindex(1)))->object != NULL);
+    lua_pushboolean(L, to_handle(L, 1, lua_touserdata(L, lua_upvalueindex(1)))->object != NULL);
     return 1;
 }
 
@@ -98,7 +101,7 @@ void lb_define(lua_State *L, const char *type, const char *noun, const luaL_Reg 
     static const luaL_Reg metamethods[] = {{"__gc", handle_close}, {"__close", handle_close}, {NULL, NULL}};
     static const luaL_Reg common[] = {{"close", handle_close}, {"is_open", handle_is_open}, {NULL, NULL}};
     luaL_newmetatable(L, type);
-    lua_pushstring(L, type);
+    lua_pushlightuserdata(L, (void *)type);
     luaL_setfuncs(L, metamethods, 1);
     lua_pushstring(L, noun);
     lua_setfield(L, -2, "noun");
@@ -107,7 +110,7 @@ void lb_define(lua_State *L, const char *type, const char *noun, const luaL_Reg 
     lua_setfield(L, -2, "__metatable");
 
     lua_newtable(L);
-    lua_pushstring(L, type);
+    lua_pushlightuserdata(L, (void *)type);
     luaL_setfuncs(L, common, 1);
     if (methods != NULL) luaL_setfuncs(L, methods, 0);
     lua_setfield(L, -2, "__index");
@@ -117,7 +120,7 @@ void lb_define(lua_State *L, const char *type, const char *noun, const luaL_Reg 
 lb_handle *lb_new(lua_State *L, const char *type, int parent, void (*release)(void *object)) {
     if (parent != 0) parent = lua_absindex(L, parent);
     lb_handle *handle = lua_newuserdatauv(L, sizeof *handle, LB_ATTACHMENT);
-    *handle = (lb_handle){.release = release};
+    *handle = (lb_handle){.release = release, .type = type};
     luaL_setmetatable(L, type);
     if (parent == 0) return handle;
 

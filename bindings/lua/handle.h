@@ -30,6 +30,7 @@ typedef struct lb_handle {
     void *object;                  /* NULL once closed. */
     void (*release)(void *object); /* NULL if the parent owns the object. It must not call Lua. */
     uint64_t uses;                 /* Counts checks and closes, each of which may end a loan. */
+    const char *type;
     struct lb_handle *parent;
     struct lb_handle *first_child;
     struct lb_handle *previous;
@@ -37,7 +38,7 @@ typedef struct lb_handle {
 } lb_handle;
 
 /* Makes the metatable of a type, with `methods`, `close`, `is_open`, `__close` and `__gc`. Messages call
- * a handle of this type "the <noun>". */
+ * a handle of this type "the <noun>". `type` is a literal, here and below. */
 void lb_define(lua_State *L, const char *type, const char *noun, const luaL_Reg *methods);
 
 /* Pushes a handle without an object. `parent` is the index of a handle that lb_check() has accepted, or 0. */

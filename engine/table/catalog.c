@@ -128,18 +128,38 @@ void lm_catalog_add_table(lm_catalog *catalog, lm_table *table) {
     tables[at] = table;
 }
 
-lm_table_size lm_table_tip(lm_catalog *catalog, const lm_table *table) {
+lm_table_summary lm_table_summarise(const lm_table_commit *record) {
+    const lamina_commit_info *commit = &record->commit;
+    lm_table_summary summary = {commit->version, record->rows, commit->inserted + commit->updated,
+                                commit->deleted, 0};
+    unsigned kinds = 0;
+    for (size_t i = 0; i < record->operations.count; i++) {
+        lamina_operation_kind kind = record->operations.items[i].kind;
+        if (!lm_operation_is_on_rows(kind)) return summary;
+        kinds |= 1U << kind;
+    }
+    summary.row_operations = kinds;
+    return summary;
+}
+
+void lm_table_recent(lm_catalog *catalog, const lm_table *table, lm_table_summary recent[LM_RECENT_COMMITS]) {
     lm_catalog_lock(catalog);
-    lm_table_size tip = table->recent[0];
+    memcpy(recent, table->recent, sizeof table->recent);
+    lm_catalog_unlock(catalog);
+}
+
+lm_table_summary lm_table_tip(lm_catalog *catalog, const lm_table *table) {
+    lm_catalog_lock(catalog);
+    lm_table_summary tip = table->recent[0];
     lm_catalog_unlock(catalog);
     return tip;
 }
 
 bool lm_table_rows_at(lm_catalog *catalog, const lm_table *table, uint64_t version, uint64_t *rows,
                       lamina_status *status) {
-    lm_table_size size = {0};
+    lm_table_summary size = {0};
     lm_catalog_lock(catalog);
-    for (size_t i = 0; size.version == 0 && i < LM_RECENT_SIZES; i++) {
+    for (size_t i = 0; size.version == 0 && i < LM_RECENT_COMMITS; i++) {
         if (table->recent[i].version <= version) size = table->recent[i];
     }
     lm_catalog_unlock(catalog);

@@ -24,12 +24,18 @@ typedef struct {
     lm_view *view; /* In the catalog, NULL until it is loaded. */
 } lm_generation;
 
+/* What memory keeps of a commit to a table. */
 typedef struct {
     uint64_t version;
     uint64_t rows;
-} lm_table_size;
+    uint64_t births; /* Rows inserted or updated. */
+    uint64_t deletes;
+    unsigned row_operations; /* A bit for each kind; 0 if it did more than change rows. */
+} lm_table_summary;
 
-enum { LM_RECENT_SIZES = 16 };
+lm_table_summary lm_table_summarise(const lm_table_commit *record);
+
+enum { LM_RECENT_COMMITS = 16 };
 
 /* Lives as long as its catalog, as do its schemas. */
 typedef struct {
@@ -37,7 +43,7 @@ typedef struct {
     LM_LIST(lm_schema_version) schemas;
     LM_LIST(lm_generation) generations;
     LM_LIST(uint64_t) loaded; /* The starts of those that have a view, in the order of loading. */
-    lm_table_size recent[LM_RECENT_SIZES]; /* At its last commits, newest first. */
+    lm_table_summary recent[LM_RECENT_COMMITS]; /* Newest first. */
     uint64_t next_row_id;
     lm_spans expired;
     uint64_t unreclaimed_from; /* No version before it has been dropped since the last reclaim. */
@@ -103,7 +109,8 @@ lm_schema *lm_table_schema(lm_catalog *catalog, const lm_table *table, uint64_t 
 /* The first that is newer than the version; its schema is NULL if there is none. */
 lm_schema_version lm_table_next_schema(lm_catalog *catalog, const lm_table *table, uint64_t version);
 
-lm_table_size lm_table_tip(lm_catalog *catalog, const lm_table *table);
+lm_table_summary lm_table_tip(lm_catalog *catalog, const lm_table *table);
+void lm_table_recent(lm_catalog *catalog, const lm_table *table, lm_table_summary recent[LM_RECENT_COMMITS]);
 bool lm_table_rows_at(lm_catalog *catalog, const lm_table *table, uint64_t version, uint64_t *rows,
                       lamina_status *status);
 

@@ -38,7 +38,7 @@ static bool load_table(lm_catalog *catalog, lamina_table_id id, lm_table **table
     if (last.commit.version == 0)
         return lm_fail(status, LAMINA_CORRUPT, "table %" PRIu64 " has no history", id);
     if (!LM_RESERVE(&catalog->tables, 1, status) || !lm_table_create(id, table, status)) return false;
-    (*table)->recent[0] = (lm_table_size){last.commit.version, last.rows};
+    (*table)->recent[0] = lm_table_summarise(&last);
     (*table)->next_row_id = last.next_row_id;
     lm_catalog_add_table(catalog, *table);
     atomic_store(&catalog->last_table_id, id);

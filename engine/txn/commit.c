@@ -236,7 +236,9 @@ bool lm_commit(lamina_txn *txn, lamina_commit_info *info, lamina_status *status)
         return lm_fail(status, LAMINA_INVALID, "a stage is finished and published, not committed");
     txn->questions.count = 0;
     txn->next_question = 0;
+    atomic_store(&txn->writer.unlisted, true);
     bool ok = run(txn, info, status);
+    atomic_store(&txn->writer.unlisted, false);
     if (!ok && status->code == LAMINA_UNJUDGED) return false;
     if (!ok && status->code == LAMINA_CONFLICT) {
         /* Or a second attempt could start from the same version, and fail in the same way. */

@@ -13,18 +13,44 @@ typedef struct {
     uint64_t last_row_change;
 } survey;
 
+static void survey_rows(survey *theirs, lm_table_summary commit) {
+    theirs->changed_rows += commit.births + commit.deletes;
+    if (commit.births + commit.deletes > 0) theirs->last_row_change = commit.version;
+    if (commit.births > 0) theirs->change->rival_birth = commit.version;
+}
+
 static lm_step survey_commit(void *context, const lm_table_commit *record, lamina_status *status) {
     survey *theirs = context;
     const lamina_commit_info *commit = &record->commit;
-    uint64_t changed_rows = commit->inserted + commit->updated + commit->deleted;
-    theirs->changed_rows += changed_rows;
-    if (changed_rows > 0) theirs->last_row_change = commit->version;
-    if (changed_rows > commit->deleted) theirs->change->rival_birth = commit->version;
+    survey_rows(theirs, lm_table_summarise(record));
     for (size_t i = 0; i < record->operations.count; i++) {
         if (!lm_change_add_rival(theirs->change, record->operations.items[i], commit->version, status))
             return LM_FAILED;
     }
     return commit->version < theirs->tip ? LM_CONTINUE : LM_STOP;
+}
+
+/* Among small writers, memory holds all there is to know, which spares a seek in the store. */
+static bool survey_commits(survey *theirs, lm_store *store, const lm_table_summary *recent,
+                           lamina_status *status) {
+    lm_change *change = theirs->change;
+    size_t count = 0;
+    while (count + 1 < LM_RECENT_COMMITS && recent[count].version > change->checked &&
+           recent[count].row_operations != 0)
+        count++;
+    if (recent[count].version == 0 || recent[count].version > change->checked) {
+        return lm_table_commits_visit(store, change->id, change->checked + 1, false, survey_commit, theirs,
+                                      status);
+    }
+    while (count-- > 0) {
+        survey_rows(theirs, recent[count]);
+        for (lamina_operation_kind kind = LAMINA_OP_INSERT; kind <= LAMINA_OP_DELETE; kind++) {
+            if ((recent[count].row_operations >> kind & 1) == 0) continue;
+            if (!lm_change_add_rival(change, (lamina_operation){.kind = kind}, recent[count].version, status))
+                return false;
+        }
+    }
+    return true;
 }
 
 static bool conflict(const lm_change *change, uint64_t version, const char *what, lamina_status *status) {
@@ -161,11 +187,11 @@ bool lm_change_catch_up(lm_change *change, lm_catalog *catalog, lamina_status *s
     bool matters =
         change->operations.count > 0 || now->exclusive || now->restored || change->partitions.count > 0;
     if (change->table == NULL || !matters) return true;
-    survey theirs = {.change = change, .tip = lm_table_tip(catalog, change->table).version};
+    lm_table_summary recent[LM_RECENT_COMMITS];
+    lm_table_recent(catalog, change->table, recent);
+    survey theirs = {.change = change, .tip = recent[0].version};
     if (theirs.tip <= change->checked) return true;
-    if (!lm_table_commits_visit(catalog->home.store, change->id, change->checked + 1, false, survey_commit,
-                                &theirs, status) ||
-        !check(&theirs, catalog, status)) {
+    if (!survey_commits(&theirs, catalog->home.store, recent, status) || !check(&theirs, catalog, status)) {
         return false;
     }
     change->checked = theirs.tip;

@@ -2,7 +2,7 @@
 
 bool lm_publication_plan(lm_publication *publication, lm_change *change, lm_catalog *catalog,
                          lamina_status *status) {
-    lm_table_size tip = {0};
+    lm_table_summary tip = {0};
     publication->change = change;
     if (change->table != NULL) {
         publication->table = change->table;
@@ -171,7 +171,7 @@ void lm_publication_show(lm_publication *publication, lm_catalog *catalog) {
     }
     show_rows(publication);
     memmove(&table->recent[1], &table->recent[0], sizeof table->recent - sizeof table->recent[0]);
-    table->recent[0] = (lm_table_size){record->commit.version, record->rows};
+    table->recent[0] = lm_table_summarise(record);
     table->next_row_id = record->next_row_id;
 }
 

@@ -25,10 +25,13 @@ static bool list_transactions(const lamina_txn *txn, lamina_table_id table, writ
     lm_catalog_lock(&engine->catalog);
     for (size_t i = 0; ok && i < engine->writers.count; i++) {
         const lm_writer *writer = engine->writers.items[i];
-        if (writer == &txn->writer || atomic_load(&writer->state) != LM_WRITING || !writes_to(writer, table))
+        if (writer == &txn->writer || atomic_load(&writer->state) != LM_WRITING ||
+            atomic_load(&writer->unlisted) || !writes_to(writer, table))
             continue;
-        lamina_unfinished_write write = {
-            .id = writer->id, .started_at = writer->started_at, .heartbeat_at = lm_clock_now(), .alive = true};
+        lamina_unfinished_write write = {.id = writer->id,
+                                         .started_at = writer->started_at,
+                                         .heartbeat_at = lm_clock_now(),
+                                         .alive = true};
         if (writer->job != NULL) snprintf(write.job, sizeof write.job, "%s", writer->job);
         ok = LM_PUSH(found, write, status);
     }

@@ -95,6 +95,7 @@ lamina_code lamina_write_open(lamina_txn *txn, lamina_table_id table, const lami
     static const lamina_write_options append = {.mode = LAMINA_APPEND};
     lm_change *change = NULL;
     *write = NULL;
+    if (txn->writer.id == 0) atomic_store(&txn->writer.unlisted, true);
     bool ok = lm_txn_writable(txn, status) && lm_txn_sees(txn, table, false, status) &&
               lm_txn_change(txn, table, NULL, &change, status) &&
               lm_change_tidy(change, &lm_txn_catalog(txn)->home, status) && LM_NEW(*write, 1, status) &&
@@ -103,6 +104,7 @@ lamina_code lamina_write_open(lamina_txn *txn, lamina_table_id table, const lami
     if (!ok) {
         lamina_write_close(*write);
         *write = NULL;
+        atomic_store(&txn->writer.unlisted, false);
     }
     return lm_result(ok, status);
 }
@@ -114,6 +116,7 @@ static void end(lamina_write *write) {
     lamina_txn *txn = write->table->txn;
     if (txn->staging != NULL && write->new_rows != change->now.new_rows) txn->staging->broken = true;
     change->writing = false;
+    atomic_store(&txn->writer.unlisted, false);
     txn->open_statements--;
 }
 
@@ -142,6 +145,8 @@ bool lm_write_usable(const lamina_write *write, lamina_status *status) {
 }
 
 bool lm_write_goes_on(lamina_write *write, bool ok) {
+    atomic_bool *unlisted = &write->table->txn->writer.unlisted;
+    if (write->delta.writer != NULL && atomic_load(unlisted)) atomic_store(unlisted, false);
     if (!ok) end(write);
     return ok;
 }

@@ -6,13 +6,17 @@
 
 typedef enum { LM_WRITING, LM_COMMITTING, LM_ROLLED_BACK } lm_writer_state;
 
-/* Changed only under the catalog's lock. Starts zeroed, but for `job`. */
+/* Changed only under the catalog's lock, but for `unlisted`. Starts zeroed, but for `job`. */
 typedef struct lm_writer {
     uint64_t id; /* 0 until it has written. */
     const char *job;
     int64_t started_at;
     LM_LIST(lamina_table_id) tables;
     _Atomic lm_writer_state state;
+
+    /* It has not written yet, as its first statement is under way and still small, or it is being committed.
+     * Without this, busy writers would each ask their policy about the others at every commit. */
+    atomic_bool unlisted;
 } lm_writer;
 
 bool lm_writer_add_table(lm_engine *engine, lm_writer *writer, lamina_table_id table, lamina_status *status);
