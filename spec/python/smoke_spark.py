@@ -5,6 +5,8 @@ from support import example, numbers
 
 
 class Smoke(SparkCase):
+    executors = 1  # Starting one is much of the cost.
+
     def test_copies_an_old_version_in_four_tasks_and_one_commit(self):
         old = self.db.write("t", numbers(0, 1000)).version
         latest = self.db.write("t", numbers(0, 1), mode="overwrite").version

@@ -1,4 +1,4 @@
-"""One Spark for all tests of a file: two executor processes, reachable only on loopback."""
+"""One Spark for all tests of a file: with executor processes, and reachable only on loopback."""
 
 import functools
 import os
@@ -13,7 +13,7 @@ from lamina.spark import LaminaDataSource
 
 
 @functools.cache
-def session():
+def session(executors):
     scratch = unittest.enterModuleContext(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
     os.environ.update(
         JAVA_HOME=os.path.join(sys.prefix, "lib", "jvm"),
@@ -24,7 +24,7 @@ def session():
         SPARK_LOCAL_DIRS=scratch,
     )
     settings = {
-        "spark.master": "local-cluster[2,1,1024]",
+        "spark.master": f"local-cluster[{executors},{2 // executors},1024]",
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.ui.enabled": "false",
@@ -42,9 +42,11 @@ def session():
 
 
 class SparkCase(Case):
+    executors = 2
+
     def setUp(self):
         super().setUp()
-        self.spark = session()
+        self.spark = session(self.executors)
 
     def save(self, frame, table, mode="append", source="lamina", **options):
         frame.write.format(source).options(table=table, **options).mode(mode).save(str(self.path))

@@ -48,7 +48,11 @@ def other_types():
     yield pa.date64(), pa.date32(), [date(1969, 12, 31), date(9999, 12, 31)]
     for unit in ("s", "ms", "us", "ns"):
         for zone in (None, "UTC", "+09:00"):
-            yield pa.timestamp(unit, zone), UTC_MICROSECONDS, [NOON, datetime(1901, 2, 3, 4, 5, 6, tzinfo=UTC)]
+            yield (
+                pa.timestamp(unit, zone),
+                UTC_MICROSECONDS,
+                [NOON, datetime(1901, 2, 3, 4, 5, 6, tzinfo=UTC)],
+            )
     yield pa.null(), pa.string(), []
 
 

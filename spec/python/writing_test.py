@@ -16,7 +16,9 @@ import lamina
 class Writing(Case):
     def test_appends_and_overwrites(self):
         commit = self.db.write("t", numbers(0, 3))
-        self.assertEqual((commit.version, commit.inserted, commit.changed, commit.replayed), (2, 3, True, False))
+        self.assertEqual(
+            (commit.version, commit.inserted, commit.changed, commit.replayed), (2, 3, True, False)
+        )
         self.assertFalse(self.db.write("t", numbers(0, 0)).changed)
         self.db.write("t", numbers(3, 4))
         self.assertEqual(self.values("t"), [0, 1, 2, 3])

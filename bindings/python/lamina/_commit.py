@@ -58,7 +58,9 @@ def partition_option(columns: Sequence[str]) -> bytes:
 def publish(
     path: str, table: str, receipts: Sequence[str], options: Sequence[bytes], **texts: str | None
 ) -> Commit:
-    named = [b"--%s=%s" % (name.encode(), c_text(text, name)) for name, text in texts.items() if text is not None]
+    named = [
+        b"--%s=%s" % (name.encode(), c_text(text, name)) for name, text in texts.items() if text is not None
+    ]
     operands = [os.fsencode(path), c_text(table, "a table's name"), b"-"]
     lines = b"\n".join(c_text(receipt, "a receipt") for receipt in receipts)
     if len(lines.split()) != len(receipts):

@@ -13,7 +13,17 @@ from lamina._arguments import Where, names, to_point
 from lamina._commit import Commit, commit_from_info, partition_option, publish, run_command
 from lamina._definition import create_statement
 from lamina._errors import Error
-from lamina._native import CommitInfo, Handle, TableEntry, TagEntry, begin_read, c_text, call, library, open_table
+from lamina._native import (
+    CommitInfo,
+    Handle,
+    TableEntry,
+    TagEntry,
+    begin_read,
+    c_text,
+    call,
+    library,
+    open_table,
+)
 from lamina._scan import Scan
 from lamina._stage import ArrowData, open_data, stage
 
@@ -40,7 +50,9 @@ class Database:
     def _attached(self) -> Handle:
         """Attaches at the first use, as a write may have to create the database first."""
         self._check_open()
-        handle = self._handle or Handle(library.lamina_attach, library.lamina_close, os.fsencode(self.path), None)
+        handle = self._handle or Handle(
+            library.lamina_attach, library.lamina_close, os.fsencode(self.path), None
+        )
         self._handle = handle
         return handle
 
@@ -65,7 +77,9 @@ class Database:
         entries, count = POINTER(TableEntry)(), c_size_t()
         with begin_read(self._attached()) as txn:
             call(library.lamina_list_tables, txn, byref(entries), byref(count))
-            found = [entry.definition[0].name.decode() for entry in entries[: count.value] if not entry.dropped]
+            found = [
+                entry.definition[0].name.decode() for entry in entries[: count.value] if not entry.dropped
+            ]
         library.lamina_free(entries)
         return sorted(found)
 
@@ -187,7 +201,9 @@ class Database:
 
     def discard_job(self, table: str, job: str) -> None:
         """Removes every segment that was staged under a job's name, finished or not."""
-        call(library.lamina_stage_discard_job, self._attached(), c_text(table, "a table"), c_text(job, "a job"))
+        call(
+            library.lamina_stage_discard_job, self._attached(), c_text(table, "a table"), c_text(job, "a job")
+        )
 
     def _has_table(self, table: str) -> bool:
         try:

@@ -46,7 +46,9 @@ def _quoted(name: str) -> str:
 
 
 def _column(field: pa.Field) -> str:
-    return f"{_quoted(field.name)} {_column_type(field.name, field.type)}{'' if field.nullable else ' NOT NULL'}"
+    return (
+        f"{_quoted(field.name)} {_column_type(field.name, field.type)}{'' if field.nullable else ' NOT NULL'}"
+    )
 
 
 def create_statement(table: str, schema: pa.Schema, key: Sequence[str], partition_by: Sequence[str]) -> str:

@@ -17,7 +17,9 @@ RECEIPT_SIZE = 64
 try:
     library = ctypes.CDLL(str(PREFIX / "lib" / "liblamina.so"))
 except OSError as error:
-    raise ImportError(f"{error}; set LAMINA_PREFIX to the directory that has Lamina's bin/ and lib/") from None
+    raise ImportError(
+        f"{error}; set LAMINA_PREFIX to the directory that has Lamina's bin/ and lib/"
+    ) from None
 
 library.lamina_code_name.restype = c_char_p
 library.lamina_stage_txn.restype = c_void_p
@@ -71,7 +73,12 @@ class Definition(Structure):
 
 
 class TableEntry(Structure):
-    _fields_ = [("id", c_uint64), ("definition", POINTER(Definition)), ("dropped", c_bool), ("written", c_bool)]
+    _fields_ = [
+        ("id", c_uint64),
+        ("definition", POINTER(Definition)),
+        ("dropped", c_bool),
+        ("written", c_bool),
+    ]
 
 
 class TagEntry(Structure):

@@ -8,7 +8,17 @@ import pyarrow as pa
 
 from lamina._arguments import AT_VERSION, Where, names, to_filter, whole_number
 from lamina._errors import Error
-from lamina._native import ArrowOptions, ArrowStream, Handle, Point, begin_read, c_text, call, library, open_table
+from lamina._native import (
+    ArrowOptions,
+    ArrowStream,
+    Handle,
+    Point,
+    begin_read,
+    c_text,
+    call,
+    library,
+    open_table,
+)
 
 MAX_SPLITS = 2**32 - 1
 

@@ -42,7 +42,9 @@ def _write(write: Handle, reader: pa.RecordBatchReader) -> None:
             for batch in reader:
                 # The engine would read its buffers as the schema's types.
                 if batch.schema.types != reader.schema.types or batch.schema.names != reader.schema.names:
-                    raise Error("invalid", "a batch does not have the columns and types of its reader's schema")
+                    raise Error(
+                        "invalid", "a batch does not have the columns and types of its reader's schema"
+                    )
                 yield batch
         except BaseException as error:
             raised.append(error)

@@ -156,7 +156,10 @@ class LaminaDataSource(DataSource):
 
     def schema(self) -> StructType:
         _check_options(self.options, READ_OPTIONS)
-        with Database(self.options["path"]) as db, self._scan(db, _list(self.options, "columns") or None) as scan:
+        with (
+            Database(self.options["path"]) as db,
+            self._scan(db, _list(self.options, "columns") or None) as scan,
+        ):
             return from_arrow_schema(scan.schema)
 
     def reader(self, schema: StructType) -> DataSourceReader:
@@ -164,7 +167,9 @@ class LaminaDataSource(DataSource):
         table = self.options["table"]
         with Database(self.options["path"]) as db, self._scan(db, schema.names) as scan:
             splits = _number(self.options, "splits", 1) or scan.count() // ROWS_PER_SPLIT + 1
-            return _Reader(db.path, table, scan.version, to_arrow_schema(schema), _where(self.options), splits)
+            return _Reader(
+                db.path, table, scan.version, to_arrow_schema(schema), _where(self.options), splits
+            )
 
     def writer(self, schema: StructType, overwrite: bool) -> DataSourceArrowWriter:
         options = self.options
@@ -172,7 +177,9 @@ class LaminaDataSource(DataSource):
         extent = options.get("partitionOverwriteMode", "static").lower()
         if extent not in ("static", "dynamic"):
             raise Error("invalid", f"partitionOverwriteMode must be static or dynamic, not '{extent}'")
-        mode: Mode = "append" if not overwrite else "overwrite" if extent == "static" else "overwrite_partitions"
+        mode: Mode = (
+            "append" if not overwrite else "overwrite" if extent == "static" else "overwrite_partitions"
+        )
         table = options["table"]
         # Spark marks a column as not null by the accident of how it was computed.
         fields = pa.schema([field.with_nullable(True) for field in to_arrow_schema(schema)])
