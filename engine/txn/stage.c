@@ -121,8 +121,7 @@ static bool finish(lamina_stage *stage, lamina_status *status) {
     segment->finished = true;
     bool ok =
         lm_delta_finish_file(&stage->staging.delta, &segment->chunks, status) &&
-        lm_fault_point("stage.written") &&
-        (segment->chunks.count == 0 || seal_part(stage, status)) &&
+        lm_fault_point("stage.written") && (segment->chunks.count == 0 || seal_part(stage, status)) &&
         lm_segment_write(stage->note_fd, stage->name, segment, status) && lm_fault_point("stage.noted") &&
         (fsync(stage->note_fd) == 0 || lm_fail_errno(status, "cannot sync '%s'", stage->paths.note.text)) &&
         lm_sync_path(stage->txn->engine->directory.staging.text, status) && lm_fault_point("stage.synced");
