@@ -19,7 +19,11 @@ describe("while an application holds the database, the command line", function()
     local scratch <close> = new_scratch()
     local t = scratch:counters("t", 1)
     fixture.csv(scratch, 2, 3)
-    ok(scratch, "lamina stage db t 2-3.csv --job j >a & echo 4 | lamina stage db t - --no-header --columns id >b; wait")
+    ok(scratch, [[
+      lamina stage db t 2-3.csv --job j >a &
+      echo 4 | lamina stage db t - --no-header --columns id >b
+      wait
+    ]])
     support.contains(shell(scratch, 'lamina publish db t "$(cat a)" ""').stderr, "empty")
     assert.are.equal("version 3: 3 inserted\n", ok(scratch, "cat a b | lamina publish db t -"))
     assert.is_true(json.decode(ok(scratch, "lamina publish db t $(cat a b) --format json")).replayed)

@@ -171,7 +171,8 @@ describe("a publish", function()
 
   it("obeys the conflict policy about changes of schema since the staging", function()
     local scratch <close> = new_scratch()
-    local strict, relaxed = scratch:counters("t", 1), scratch:counters("u", 1, { ["conflict.policy"] = "relaxed" })
+    local strict = scratch:counters("t", 1)
+    local relaxed = scratch:counters("u", 1, { ["conflict.policy"] = "relaxed" })
     local refused, admitted = stage(scratch, "t", 2, 2), stage(scratch, "u", 2, 2)
     for _, t in ipairs { strict, relaxed } do
       t:add_column { name = "added", type = "int", default = 7 }
@@ -211,7 +212,8 @@ describe("a publish", function()
       raises("invalid", function() t:publish { good, receipt } end, ...)
     end
     for at = 1, #other do
-      refuses(other:sub(1, at - 1) .. (other:sub(at, at) == "1" and "2" or "1") .. other:sub(at + 1), "damaged")
+      local wrong = other:sub(at, at) == "1" and "2" or "1"
+      refuses(other:sub(1, at - 1) .. wrong .. other:sub(at + 1), "damaged")
       refuses(other:sub(1, at - 1))
     end
     for _, receipt in ipairs { "../FORMAT", other .. "/../x", other .. "\0", staged_files(scratch)[1], 7 } do
@@ -227,7 +229,8 @@ describe("a publish", function()
   local DAMAGES = {
     ["a flipped byte"] = function(file, bytes)
       local middle = #bytes // 2
-      support.write_file(file, bytes:sub(1, middle - 1) .. string.char(bytes:byte(middle) ~ 1) .. bytes:sub(middle + 1))
+      local flipped = string.char(bytes:byte(middle) ~ 1)
+      support.write_file(file, bytes:sub(1, middle - 1) .. flipped .. bytes:sub(middle + 1))
     end,
     ["a lost end"] = function(file, bytes) support.write_file(file, bytes:sub(1, -2)) end,
     ["no content"] = function(file) support.write_file(file, "") end,
@@ -344,7 +347,8 @@ describe("workers in other processes", function()
     local scratch <close> = new_scratch()
     local t, db = scratch:counters("t", 1), scratch.db
     local worker <close> = new_child(scratch.path)
-    local receipt = worker:run("stage = lamina.stage(path, 't') stage:insert(rows(2, 9)) return stage:finish()")
+    worker:run("stage = lamina.stage(path, 't') stage:insert(rows(2, 9))")
+    local receipt = worker:run("return stage:finish()")
     worker:kill()
     assert.are.equal(0, db:clean { now = os.time() + 23 * 3600 }.rolled_back)
     assert.are.equal(1, db:clean { now = os.time() + 25 * 3600 }.rolled_back)
@@ -354,7 +358,8 @@ describe("workers in other processes", function()
 
   it("are rolled back by a commit under the eager policy, but for those that it publishes", function()
     local scratch <close> = new_scratch()
-    local t, other = scratch:counters("t", 1, { ["failed_writes.policy"] = "eager" }), scratch:counters("u", 1)
+    local t = scratch:counters("t", 1, { ["failed_writes.policy"] = "eager" })
+    local other = scratch:counters("u", 1)
     local worker <close> = new_child(scratch.path)
     worker:run("stage = lamina.stage(path, 't') stage:insert(rows(2, 9))")
     local loser, unrelated = stage(scratch, "t", 10, 10), stage(scratch, "u", 2, 2)

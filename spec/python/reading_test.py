@@ -44,7 +44,8 @@ class Reading(Case):
         self.sql("""
             CREATE TABLE t (n bigint, s string, price decimal(5,2), day date, at timestamp, ok boolean);
             INSERT INTO t VALUES (1, 'a', '1.10', '2020-01-01', '2020-01-01 10:00:00', TRUE),
-                (2, 'b', '2.20', '2020-01-02', '2020-01-01 11:00:00', FALSE), (3, NULL, NULL, NULL, NULL, NULL)""")
+                (2, 'b', '2.20', '2020-01-02', '2020-01-01 11:00:00', FALSE),
+                (3, NULL, NULL, NULL, NULL, NULL)""")
         for where, expected in [
             ({"n": {"gt": 1, "le": 2.5}}, [2]),
             ({"n": {"ne": Decimal("2.00")}}, [1, 3]),

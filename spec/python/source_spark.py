@@ -5,11 +5,10 @@ from decimal import Decimal
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from lamina.spark import LaminaDataSource
 from pyspark import TaskContext
 from spark_support import SparkCase
 from support import numbers
-
-from lamina.spark import LaminaDataSource
 
 
 def flaky_source(failing_attempts):

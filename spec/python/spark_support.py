@@ -6,10 +6,9 @@ import sys
 import tempfile
 import unittest
 
+from lamina.spark import LaminaDataSource
 from pyspark.sql import SparkSession
 from support import Case
-
-from lamina.spark import LaminaDataSource
 
 
 @functools.cache

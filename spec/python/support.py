@@ -11,10 +11,9 @@ import tempfile
 import unittest
 from pathlib import Path
 
+import lamina
 import pyarrow as pa
 import pyarrow.csv
-
-import lamina
 
 BIN = Path(os.environ["LAMINA_BIN"])
 ROOT = Path(__file__).resolve().parents[2]

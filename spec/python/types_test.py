@@ -86,7 +86,8 @@ class Types(Case):
 
     def test_values_mean_the_same_in_sql(self):
         self.sql("""
-            CREATE TABLE t (b boolean, i int NOT NULL, f float, d decimal(5,2), s string, day date, at timestamp);
+            CREATE TABLE t (b boolean, i int NOT NULL, f float, d decimal(5,2), s string,
+                day date, at timestamp);
             INSERT INTO t VALUES (TRUE, -7, 0.5, '-1.25', 'é', '1969-12-31', '2013-01-31 12:00:00');
             INSERT INTO t (i) VALUES (1)""")
         read = self.db.read("t")

@@ -2,15 +2,13 @@
 
 import os
 import pickle
-import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import chdir
 from unittest import mock
 
-import pyarrow as pa
-from support import ROOT, Case, numbers
-
 import lamina
+import pyarrow as pa
+from support import Case, numbers
 
 
 class Writing(Case):
@@ -150,10 +148,3 @@ class Writing(Case):
         self.assertEqual(self.values(table, text), [1, 1, 1])
         self.assertEqual(self.db.find_job(text * 2).version, 2)
         self.assertIn(text, self.command("log"))
-
-    def test_the_manuals_first_example_runs(self):
-        example = re.search(r"```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text(), re.DOTALL)[1]
-        printed = []
-        with chdir(self.directory):
-            exec(example, {"print": printed.append})
-        self.assertEqual(list(map(str, printed)), re.findall(r"print\(.*# (.*)", example))

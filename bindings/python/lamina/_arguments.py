@@ -51,7 +51,7 @@ def _decimal_value(number: Decimal) -> Value:
 
 
 def _time_value(time: datetime) -> Value:
-    if time != time or getattr(time, "nanosecond", 0):  # Both come from pandas.
+    if time != time or getattr(time, "nanosecond", None):  # Both come from pandas.
         raise Error("invalid", f"{time!r} is not a time in whole microseconds")
     since_epoch = (time.replace(tzinfo=UTC) if time.tzinfo is None else time) - EPOCH
     return Value(Type(TIMESTAMP), 0, Content(since_epoch // timedelta(microseconds=1)))

@@ -4,6 +4,9 @@ Spark plans, runs each task, and commits or aborts in different processes, and p
 one to the next. So they hold only plain data, and every step attaches to the database anew.
 """
 
+# PySpark is optional, so the type checker may not know its classes.
+# mypy: allow-subclassing-any
+
 import json
 import uuid
 from collections.abc import Collection, Iterator, Mapping

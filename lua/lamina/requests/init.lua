@@ -63,8 +63,9 @@ end
 ---@return table reply
 local function under_the_lock(connection, request, file)
   local settings = assert(connection.settings)
+  local engine = settings.engine
   local held <close>, locked = Connection.try_open(connection.path, {
-    engine = { must_exist = true, no_sync = settings.engine.no_sync, cache_bytes = settings.engine.cache_bytes },
+    engine = { must_exist = true, no_sync = engine.no_sync, cache_bytes = engine.cache_bytes },
     policy_path = settings.policy_path,
     busy_timeout = settings.busy_timeout,
     maintenance_interval = false,

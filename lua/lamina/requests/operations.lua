@@ -59,7 +59,7 @@ end
 operations.load = {
   fields = { table = check.string, items = check.array_of(check_item), options = check.table },
   run = function(connection, arguments, extras)
-    local whole = extras.file or error(errors.new("invalid", "the request to load came without a regular file"))
+    local whole = extras.file or error(errors.new("invalid", "the request came without a regular file"))
     local given, commit = loading.check(arguments.options)
     return Session.new(connection):write(commit, function(txn)
       local options = check.union(given, { progress = extras.checkpoint })

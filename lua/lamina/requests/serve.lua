@@ -22,7 +22,8 @@ local function carry_out(connection, bytes, extras)
     check.refuse(request.operation, "the request", "one that the holder knows")
   end
   extras.again = request.again
-  return operation.run(connection, check.options(request.arguments, operation.fields, request.operation), extras)
+  local arguments = check.options(request.arguments, operation.fields, request.operation)
+  return operation.run(connection, arguments, extras)
 end
 
 ---@param db lamina.core.Db

@@ -64,12 +64,14 @@ local function take(bytes, at, depth)
     return CONSTANTS[letter], at + 1
   end
   assert(letter == "{" and depth < MAX_DEPTH)
-  local value, count, key = {}, nil, nil
+  local value = {}
+  local count
   count, at = string.unpack("<I4", bytes, at + 1)
   for index = 1, count do
     value[index], at = take(bytes, at, depth + 1)
   end
   while bytes:sub(at, at) ~= "}" do
+    local key
     key, at = take(bytes, at, depth + 1)
     value[key], at = take(bytes, at, depth + 1)
   end
