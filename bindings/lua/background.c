@@ -37,7 +37,8 @@ typedef struct worker {
     pthread_t thread;
 
     pthread_mutex_t lock;
-    pthread_cond_t changed; /* `stop` is set, or a round has ended. */
+    pthread_cond_t changed; /* `stop` or `hastened` is set, or a round has ended. */
+    bool hastened;
     atomic_bool stop;
     uint64_t rounds_begun;
     uint64_t rounds_ended;
@@ -124,8 +125,9 @@ static bool sleep_until_next_round(worker *self) {
     self->rounds_ended = self->rounds_begun;
     pthread_cond_broadcast(&self->changed);
     int timed_out = 0;
-    while (!atomic_load(&self->stop) && !timed_out)
+    while (!atomic_load(&self->stop) && !self->hastened && !timed_out)
         timed_out = pthread_cond_timedwait(&self->changed, &self->lock, &deadline);
+    self->hastened = false;
     bool goes_on = !atomic_load(&self->stop);
     if (goes_on) self->rounds_begun++;
     pthread_mutex_unlock(&self->lock);
@@ -298,6 +300,17 @@ static int background_await_round(lua_State *L) {
     return 0;
 }
 
+/* share:hasten() */
+static int share_hasten(lua_State *L) {
+    worker *self = lb_check(L, 1, SHARE);
+    if (getpid() != owner) return 0;
+    pthread_mutex_lock(&self->lock);
+    self->hastened = true;
+    pthread_cond_broadcast(&self->changed);
+    pthread_mutex_unlock(&self->lock);
+    return 0;
+}
+
 /* share:report() */
 static int share_report(lua_State *L) {
     worker *self = lb_check(L, 1, SHARE);
@@ -312,7 +325,7 @@ static int share_report(lua_State *L) {
 }
 
 int luaopen_lamina_core_background(lua_State *L) {
-    static const luaL_Reg methods[] = {{"report", share_report}, {NULL, NULL}};
+    static const luaL_Reg methods[] = {{"hasten", share_hasten}, {"report", share_report}, {NULL, NULL}};
     static const luaL_Reg functions[] = {
         {"start", background_start}, {"await_round", background_await_round}, {NULL, NULL}};
     lb_define(L, SHARE, "background thread", methods);

@@ -6,6 +6,8 @@ local errors = require("lamina.errors")
 
 ---@alias lamina.Rows lamina.Row|lamina.Row[]|fun(): lamina.Row?
 
+local WEAK_KEYS = { __mode = "k" }
+
 ---@class lamina.RowSource
 ---@field private rows any
 ---@field private session lamina.Session
@@ -60,7 +62,8 @@ end
 ---@param iterator any
 ---@param count integer the rows that it has just given
 local function refuse_used_up(session, iterator, count)
-  local drained = session.drained or {}
+  local drained = session.drained or setmetatable({}, WEAK_KEYS)
+  session.drained = drained
   if count > 0 then
     drained[iterator] = session
   elseif (drained[iterator] or session) ~= session then

@@ -7,7 +7,6 @@ local failed_writes = require("lamina.policy.failed_writes")
 
 local FIRST_PAUSE_MICROSECONDS = 100
 local LONGEST_PAUSE_MICROSECONDS = 50000
-local WEAK_KEYS = { __mode = "k" }
 
 ---@class lamina.Commit
 ---@field version integer
@@ -118,6 +117,9 @@ local function judge_and_commit(connection, txn)
   if given_up and not commit.replayed then
     failed_writes.after_commit(connection.db, given_up)
   end
+  if connection.background and commit.changed then
+    connection.background:keep_up_with(commit.version)
+  end
   ---@cast commit any
   commit.time = core.format_time(commit.time --[[@as integer]])
   return commit
@@ -160,7 +162,7 @@ end
 ---@return lamina.Commit? commit nil if `work` rolled back
 function Session:transact(options, work, always)
   local pause, deadline = FIRST_PAUSE_MICROSECONDS, nil
-  local drained = setmetatable({}, WEAK_KEYS)
+  local drained = nil
   while true do
     local transaction <close> = self:begin(options)
     transaction.drained = drained
@@ -170,6 +172,7 @@ function Session:transact(options, work, always)
     elseif ok then
       problem = transaction.failure
     end
+    drained = transaction.drained
     -- Only a lost race is worth another try: the conflict of a revert, for one, would come again.
     local race = transaction.failure or transaction.lost_race
     if not (rawequal(problem, race) and errors.is(problem, "conflict")) then

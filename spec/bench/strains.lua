@@ -42,11 +42,16 @@ function steps.cold(start, plan)
   end
 end
 
--- The scan reads every column of numbers, since those of the group-by alone would fit in the cache.
+-- The columns of the group-by alone may still fit in the cache. Those of the sums cannot.
 function steps.small_cache(start, plan)
   local size = support.size(load_and_close(start, plan.dataset.tenfold()))
   local run, _ <close> = start { cache_mb = math.max(1, size // 4 >> 20) }
-  run:query("small_cache", "sum_all", true, function(sums)
+  local groups = plan.first:by_carrier()
+  for _, group in pairs(groups) do
+    group.n, group.known, group.sum = group.n * 10, group.known * 10, group.sum * 10
+  end
+  run:grouped("small_cache_group_by", "group_by", true, groups)
+  run:query("small_cache_sums", "sum_all", true, function(sums)
     for _, name in ipairs(flights.NUMBERS) do
       check.equal("the sum of " .. name, sums[name], plan.first.sums[name] * 10)
     end

@@ -89,5 +89,8 @@ function background.await_round(db) end
 ---@class lamina.core.BackgroundHandle: lamina.core.Handle
 local BackgroundHandle = {}
 
+---Starts the next round without waiting for the interval.
+function BackgroundHandle:hasten() end
+
 ---@return string errors of the last round, each ended by a zero byte
 function BackgroundHandle:report() end
