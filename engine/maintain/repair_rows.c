@@ -55,7 +55,7 @@ static bool add_row(rescue *self, uint32_t row, lamina_status *status) {
     }
     if (!fits(schema, self->values)) return true;
     lm_buffer_clear(&self->payload);
-    for (size_t i = 0; i < schema->width; i++) lm_put_value(&self->payload, &self->values[i]);
+    lm_put_values(&self->payload, self->values, schema->width);
     if (!lm_slice_key(&self->slice, row, self->values, &self->key, status)) return false;
     if (schema->definition.key_count == 0) lm_put_ordered(&self->key, place.address.row_id);
     lm_put_sized(&self->payload, lm_buffer_bytes(&self->key));
