@@ -25,6 +25,16 @@ void lm_change_empty(lm_change *change) {
     change->now.exclusive = true;
 }
 
+void lm_change_forget_rows(lm_change *change) {
+    const lm_table_state before = change->now;
+    lm_view_release(before.view);
+    change->now = (lm_table_state){.schema = before.schema,
+                                   .view = lm_view_empty(),
+                                   .rows = change->base_rows,
+                                   .statements = before.statements,
+                                   .new_rows = before.new_rows};
+}
+
 bool lm_change_tidy(lm_change *change, const lm_home *home, lamina_status *status) {
     const lm_rewrite_plan plan = {.home = home, .schema = change->now.schema};
     for (;;) {

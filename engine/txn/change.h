@@ -58,6 +58,9 @@ static inline uint64_t lm_change_next_version(const lm_change *change) {
 /* Leaves the table without rows. */
 void lm_change_empty(lm_change *change);
 
+/* Takes back all that the statements have done to rows. */
+void lm_change_forget_rows(lm_change *change);
+
 /* Merges the statements so far where they have grown too many. */
 bool lm_change_tidy(lm_change *change, const lm_home *home, lamina_status *status);
 

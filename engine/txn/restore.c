@@ -10,20 +10,19 @@ static bool begin_going_back(lamina_txn *txn, lamina_table_id table, uint64_t ve
                              lamina_status *status) {
     if (!lm_txn_change(txn, table, NULL, change, status)) return false;
     const char *name = (*change)->now.schema->definition.name;
-    if ((*change)->now.written) {
-        return lm_fail(status, LAMINA_INVALID,
-                       "a restore or revert must be the transaction's first write to table '%s'", name);
-    }
+    if ((*change)->now.written && (*change)->now.schema->dropped)
+        return lm_fail(status, LAMINA_INVALID, "table '%s' was dropped by this very transaction", name);
     if (version > txn->pin.version) {
         return lm_fail(status, LAMINA_NOT_FOUND, "there is no version %" PRIu64 ": the latest is %" PRIu64,
                        version, txn->pin.version);
     }
-    const lm_schema *past = lm_table_schema(lm_txn_catalog(txn), (*change)->table, version);
+    const lm_table *stored = (*change)->table;
+    const lm_schema *past = stored == NULL ? NULL : lm_table_schema(lm_txn_catalog(txn), stored, version);
     if (past == NULL || past->dropped) {
         return lm_fail(status, LAMINA_NOT_FOUND, "table '%s' did not exist at version %" PRIu64, name,
                        version);
     }
-    return lm_table_retains(lm_txn_catalog(txn), (*change)->table, version, version, status);
+    return lm_table_retains(lm_txn_catalog(txn), stored, version, version, status);
 }
 
 static bool open_difference(lm_feed *feed, const lamina_txn *txn, const lm_change *change,
@@ -57,7 +56,9 @@ static bool restore_rows(const lamina_txn *txn, lm_change *change, const lm_sche
         ok = lm_feed_next(&feed, &found, status) &&
              (!found || feed.equal || write_change(&delta, &feed, &feed.before.place, status));
     }
-    ok = ok && lm_delta_finish(&delta, NULL, status) && lm_delta_apply(&delta, change, false, status);
+    ok = ok && lm_delta_finish(&delta, NULL, status);
+    if (ok) lm_change_forget_rows(change); /* The delta starts from the committed ones. */
+    ok = ok && lm_delta_apply(&delta, change, false, status);
     lm_feed_free(&feed);
     lm_delta_free(&delta);
     return ok;
@@ -121,6 +122,10 @@ static bool undo_change(reversal *self, lamina_status *status) {
 
 static bool check_revertible(const lamina_txn *txn, const lm_change *change, uint64_t version,
                              lamina_status *status) {
+    if (change->now.written) {
+        return lm_fail(status, LAMINA_INVALID, "a revert must be the transaction's first write to table '%s'",
+                       change->now.schema->definition.name);
+    }
     lm_table_commit record;
     return lm_table_commit_at(lm_txn_catalog(txn)->home.store, change->id, version, &record, status) &&
            (record.commit.version == version ||

@@ -36,6 +36,27 @@ for _, size in ipairs { 4, 2 * support.LARGE } do
       assert.are.equal(size + 2, support.rows(t, "id", ADDRESSED)[1].ROW__ID)
     end)
 
+    it("restore in a transaction replaces its earlier writes, and later ones build on it", function()
+      t:delete { where = second_half }
+      local commit = db:transaction(function(tx)
+        local mine = tx:table("t")
+        mine:overwrite(support.generate(1, size, function(id) return { id = -id } end))
+        mine:add_column { name = "extra", type = "int" }
+        support.raises("not_found", function() mine:restore { version = 0 } end)
+        support.raises("invalid", function() mine:revert(3) end, "first write")
+        assert.is_truthy(mine:get(-1))
+        mine:restore { version = 2 }
+        assert.are.same(original, support.rows(mine, "id", ADDRESSED))
+        mine:delete { where = { id = 1 } }
+      end)
+
+      assert.are.same({ size // 2, 0, 1 }, { commit.inserted, commit.updated, commit.deleted })
+      assert.are.same({ "insert", "delete", "restore" }, t:history()[4].operations)
+      table.remove(original, 1)
+      assert.are.same(original, support.rows(t, "id", ADDRESSED))
+      assert.are.same({}, db:check())
+    end)
+
     it("restore reaches across an overwrite, and outlives the version that it came from", function()
       t:overwrite { id = 1, n = 9 }
       db:tag("replaced")
@@ -150,6 +171,15 @@ describe("restore", function()
     support.raises("invalid", function() t:restore {} end)
     support.raises("not_found", function() db:restore_table("never", 1) end, "never")
     assert.are.equal(3, db:version())
+  end)
+
+  it("refuses a table that its own transaction has created or dropped", function()
+    scratch:counters("t", 1)
+    local tx <close> = db:begin()
+    local new = tx:create_table("new", { columns = { { name = "id", type = "int" } } })
+    support.raises("not_found", function() new:restore { version = 2 } end, "did not exist")
+    tx:drop_table("t")
+    support.raises("invalid", function() tx:restore_table("t") end, "dropped by this")
   end)
 
   it("does not bring a dropped table back over another of its name", function()
