@@ -11,7 +11,7 @@ local function wasteful(open)
   local ids = {}
   for _, part in ipairs(open) do
     local is_wasteful = part.dead_rows > 0 and part.dead_rows >= part.rows * DEAD_SHARE
-    if is_wasteful or (#ids > 0 and part.kills > 0) then ids[#ids + 1] = part.id end
+    if is_wasteful or (#ids > 0 and part.kills ~= 0) then ids[#ids + 1] = part.id end
   end
   -- On its own a part would come out as it went in: its kills are still among the recent small commits.
   return #ids > 1 and ids or {}

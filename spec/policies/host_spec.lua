@@ -65,8 +65,8 @@ describe("a policy's name", function()
 end)
 
 describe("a policy", function()
-  it("may be saved with a byte order mark and CRLF", function()
-    local f <close> = with_policy("\239\187\191-- Mine.\r\n" .. DROP_FIRST .. "\r\n")
+  it("may be saved with a byte order mark, a #! line and CRLF", function()
+    local f <close> = with_policy("\239\187\191#!/usr/bin/lua5.4\r\n" .. DROP_FIRST .. "\r\n")
     assert.are.same({ t = { 1 } }, f.db:clean().dropped)
   end)
 

@@ -16,6 +16,7 @@ local lazy_list = require("lamina.policy.lazy_list")
 ---@return any
 local function run_source(source)
   local text = string.gsub(source.text, "^\239\187\191", "") -- Editors add a byte order mark.
+  text = string.gsub(text, "^#[^\n]*", "") -- Lua skips such a first line in any file.
   local chunk, problem = load(text, "@" .. source.label, "t", globals)
   if not chunk then error(problem, 0) end
   return chunk()
