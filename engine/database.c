@@ -64,6 +64,10 @@ void lamina_interrupt(lamina_db *db) {
     atomic_store(&db->interrupted, true);
 }
 
+void lamina_mark_upkeep(lamina_db *db) {
+    db->upkeep = true;
+}
+
 lamina_code lamina_get_stats(lamina_db *db, lamina_stats *stats, lamina_status *status) {
     lm_engine *engine = NULL;
     if (!lm_db_engine(db, &engine, status)) return status->code;
@@ -81,7 +85,8 @@ lamina_code lamina_get_stats(lamina_db *db, lamina_stats *stats, lamina_status *
     lm_cache_report(catalog->home.cache, stats);
     lm_catalog_lock(catalog);
     stats->version = catalog->visible.version;
-    stats->readers = leases.count + lm_pins_within(catalog, (lm_span){0, UINT64_MAX}, NULL);
+    stats->readers = leases.count;
+    for (const lm_pin *pin = catalog->pins; pin != NULL; pin = pin->next) stats->readers++;
     stats->merge_error = engine->merge_error;
     lm_catalog_unlock(catalog);
     free(leases.items);

@@ -200,6 +200,7 @@ static worker *start_worker(lamina_db *db, double interval, const char *module_p
 
     if (self->module_path != NULL && self->policy_path != NULL &&
         lamina_share(db, &self->db, status) == LAMINA_OK) {
+        lamina_mark_upkeep(self->db);
         if (start_thread(self)) {
             self->next = workers;
             workers = self;

@@ -173,6 +173,9 @@ uint64_t lamina_engine_id(const lamina_db *db);
 /* Makes running and later maintenance through this handle stop soon with LAMINA_CLOSED. */
 void lamina_interrupt(lamina_db *db);
 
+/* For a handle that does upkeep, before its first use: a history leaves its transactions out of `readers`. */
+void lamina_mark_upkeep(lamina_db *db);
+
 /* Counters run from the moment that the engine opened. */
 typedef struct {
     uint64_t version;
@@ -521,11 +524,11 @@ lamina_code lamina_write_delete_at(lamina_write *write, uint64_t version, uint64
 lamina_code lamina_write_finish(lamina_write *write, lamina_status *status);
 
 /* Gives the table the rows, row ids and columns that it had at `version`; its name and properties stay.
- * A dropped table comes back. This must be the transaction's first write to the table.
+ * A dropped table comes back, unless this transaction has dropped it.
  * Errors: NOT_FOUND, EXPIRED, EXISTS (another table has taken its name), INVALID. */
 lamina_code lamina_restore(lamina_txn *txn, lamina_table_id table, uint64_t version, lamina_status *status);
 
-/* Undoes the row changes of one commit, also as the transaction's first write to the table.
+/* Undoes the row changes of one commit. This must be the transaction's first write to the table.
  * Errors: CONFLICT (those rows have changed since), NOT_FOUND, EXPIRED, INVALID. */
 lamina_code lamina_revert(lamina_txn *txn, lamina_table_id table, uint64_t version, lamina_status *status);
 

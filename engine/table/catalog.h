@@ -55,6 +55,7 @@ typedef struct {
 typedef struct lm_pin {
     uint64_t version;
     bool may_write;
+    bool upkeep;
     uint64_t lease; /* The number of its signal, in a database that is not held; or 0. */
     struct lm_pin *previous;
     struct lm_pin *next;
@@ -147,7 +148,7 @@ void lm_table_unload(lm_catalog *catalog, lm_table *table);
 void lm_pin_add(lm_catalog *catalog, lm_pin *pin);
 void lm_pin_remove(lm_catalog *catalog, lm_pin *pin);
 
-/* Needs `lock`. Counts the pins in a span, other than `except`. */
+/* Needs `lock`. Counts the pins in a span, other than `except` and those for upkeep. */
 uint64_t lm_pins_within(const lm_catalog *catalog, lm_span span, const lm_pin *except);
 
 /* Needs `lock`. NULL if there is none. */

@@ -20,7 +20,7 @@ void lm_pin_remove(lm_catalog *catalog, lm_pin *pin) {
 uint64_t lm_pins_within(const lm_catalog *catalog, lm_span span, const lm_pin *except) {
     uint64_t count = 0;
     for (const lm_pin *pin = catalog->pins; pin != NULL; pin = pin->next) {
-        count += pin != except && span.first <= pin->version && pin->version < span.until;
+        count += pin != except && !pin->upkeep && span.first <= pin->version && pin->version < span.until;
     }
     return count;
 }

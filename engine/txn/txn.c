@@ -17,6 +17,7 @@ static bool create(lamina_db *db, lamina_txn **txn, lamina_status *status) {
     }
     (*txn)->references = 1;
     (*txn)->engine = engine;
+    (*txn)->pin.upkeep = db->upkeep;
     (*txn)->claims_fd = -1;
     (*txn)->ended = true; /* Until it is pinned. */
     return true;

@@ -58,14 +58,15 @@ describe("the background thread #threads", function()
     eventually(function() return f.db:stats().disk_bytes < full / 2 end)
   end)
 
-  it("does not hold a version back from clean", function()
+  it("is no reader in a history, and does not hold a version back from clean", function()
     local f <close> = Fixture.new {
       properties = { ["retention.policy"] = "slow" },
       policies = { ["retention/slow"] = "return function() for _ = 1, 5e6 do end return {} end" },
       open = OFTEN,
     }
     for version = 1, 3 do
-      eventually(function() return f.t:history()[1].readers > 0 end)
+      eventually(function() return f.db:stats().readers > 0 end)
+      assert.are.equal(0, f.t:history()[1].readers)
       f:commit(1)
       assert.are.same({ t = { version } }, f.db:clean { policy = "unreferenced" }.dropped)
     end
