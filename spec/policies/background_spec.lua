@@ -27,6 +27,12 @@ local function background_threads()
 end
 
 describe("the background thread #threads", function()
+  it("starts a round early for a busy writer #slow", function()
+    local f <close> = Fixture.new { properties = UNREFERENCED, open = { maintenance_interval = 3600 } }
+    f:commit(4096 - f.db:version())
+    eventually_has(f, "4096")
+  end)
+
   it("drops a version only after its last reader has gone", function()
     local f <close> = Fixture.new { properties = UNREFERENCED, open = OFTEN }
     f:commit(1)
