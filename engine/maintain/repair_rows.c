@@ -17,7 +17,7 @@ typedef struct {
     lamina_value *values;
     lm_layout *layout;
     lm_buffer key;
-    lm_buffer payload; /* The row's key (sized; without one its id), and its values. */
+    lm_buffer payload; /* The row's values, and its key (sized; without one its id). */
     lm_sorter by_row_id;
     lm_sorter by_key;
     lamina_write *write;
@@ -113,11 +113,8 @@ static lm_step add_entry(void *context, lm_bytes key, lm_bytes value, lamina_sta
 
 /* Leaves the parser at the row's key. */
 static lm_parser take_values(rescue *self, lm_record row) {
-    const lm_schema *schema = self->slice.schema;
     lm_parser parser = {.rest = row.payload};
-    for (size_t i = 0; i < schema->width; i++) {
-        self->values[i] = lm_take_value(&parser, schema->columns[i].declared.type);
-    }
+    lm_take_values(&parser, self->slice.schema->layout, self->values);
     return parser;
 }
 

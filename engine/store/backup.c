@@ -16,7 +16,9 @@ bool lm_store_checkpoint(lm_store *store, const char *path, lamina_status *statu
     char *error = NULL;
     rocksdb_checkpoint_t *checkpoint = rocksdb_checkpoint_object_create(store->db, &error);
     if (checkpoint != NULL) {
+        pthread_mutex_lock(&store->deletion_lock);
         rocksdb_checkpoint_create(checkpoint, path, never_flush, &error);
+        pthread_mutex_unlock(&store->deletion_lock);
         rocksdb_checkpoint_object_destroy(checkpoint);
     }
     lm_rocks_leave();

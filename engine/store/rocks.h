@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "store/store.h"
 
+#include <pthread.h>
 #include <rocksdb/c.h>
 #include <stdatomic.h>
 
@@ -26,6 +27,9 @@ struct lm_store {
     rocksdb_readoptions_t *reading;
     rocksdb_writeoptions_t *writing;
     int signals_fd; /* Borrowed; a follower has none. */
+    /* A checkpoint lists the files before it copies the log. If one were deleted in between, and then its
+     * pending record, the copy would hold a part without an owner. */
+    pthread_mutex_t deletion_lock;
     atomic_bool broken;
     atomic_bool shrunk; /* No record has been deleted since. */
     atomic_uint_fast64_t deleted_bytes;

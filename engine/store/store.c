@@ -59,6 +59,7 @@ static bool inspect(const lm_rocks_plan *plan, lamina_status *status) {
 
 bool lm_rocks_open(const lm_rocks_plan *plan, lm_store **store, lamina_status *status) {
     if (!LM_NEW(*store, 1, status)) return false;
+    pthread_mutex_init(&(*store)->deletion_lock, NULL);
     (*store)->reading = rocksdb_readoptions_create();
     (*store)->writing = rocksdb_writeoptions_create();
     (*store)->follows = plan->secondary_logs != NULL;
@@ -98,6 +99,7 @@ void lm_store_close(lm_store *store) {
     }
     rocksdb_readoptions_destroy(store->reading);
     rocksdb_writeoptions_destroy(store->writing);
+    pthread_mutex_destroy(&store->deletion_lock);
     free(store);
 }
 
@@ -280,7 +282,9 @@ bool lm_store_delete_files(lm_store *store, lm_key prefix, lamina_status *status
     }
     char *error = NULL;
     const lm_key end = end_of(prefix);
+    pthread_mutex_lock(&store->deletion_lock);
     rocksdb_delete_file_in_range_cf(store->db, store->spaces[LM_FILES], prefix.data, prefix.size, end.data,
                                     end.size, &error);
+    pthread_mutex_unlock(&store->deletion_lock);
     return leave_after_writing(store, error, "delete a part", status);
 }

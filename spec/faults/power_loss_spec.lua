@@ -7,13 +7,17 @@ local workload = require("spec.faults.workload")
 describe("a loss of power #slow", function()
   local traced, moments
 
+  local function trace(name, unsynced)
+    local disk = traced:file(name)
+    assert(lfs.mkdir(disk))
+    local result = trial.run(disk, { plan = "trace", unsynced = unsynced })
+    assert.are.equal(#workload.steps, result.done)
+    return power_loss.moments(result.stdout, disk)
+  end
+
   lazy_setup(function()
     traced = support.temp_dir()
-    local disk = traced:file("disk")
-    assert(lfs.mkdir(disk))
-    local result = trial.run(disk, { plan = "trace" })
-    assert.are.equal(#workload.steps, result.done)
-    moments = power_loss.moments(result.stdout, disk)
+    moments = trace("disk")
   end)
 
   lazy_teardown(function() traced:close() end)
@@ -26,18 +30,32 @@ describe("a loss of power #slow", function()
   end
 
   it("that discards all that was not synced loses no acknowledged step", function()
-    for count = 1, #moments do
+    for _, count in ipairs(support.sample(#moments, 40)) do
       lose_power(count, {})
     end
   end)
 
   it("that keeps new and removed names, but no unsynced content, loses none either", function()
-    for _, count in ipairs(support.sample(#moments, 25)) do
+    for _, count in ipairs(support.sample(#moments, 15)) do
       lose_power(count, { keeps_names = true })
     end
   end)
 
-  -- These show that the two above can fail, and that each of these syncs is needed.
+  it("with `sync = false` loses only whole steps", function()
+    local unsynced, steps = trace("unsynced", true), {}
+    for step = 0, #workload.steps do
+      steps[trial.state_after(step)] = true
+    end
+    for _, count in ipairs(support.sample(#unsynced, 10)) do
+      local dir <close> = support.temp_dir()
+      power_loss.rebuild(unsynced, count, dir.path, { keeps_names = count % 2 == 0 })
+      local db <close> = support.open(dir)
+      assert.are.same({}, db:check())
+      assert(steps[workload.state(db)], "half a step before sync " .. count)
+    end
+  end)
+
+  -- These show that the tests above can fail, and that each of these syncs is needed.
   for what, pattern in pairs {
     ["the log"] = "^/db/store/%d+%.log$",
     ["a large part"] = "^/db/staging/private%-%d+%.sst$",

@@ -25,14 +25,16 @@ function trial.state_after(step)
 end
 
 -- Runs the victim on the database "db" in `disk`, a directory. The result also has `done`, the last step
--- that was acknowledged. options: first_step, point (a fault point), plan (for the shim), seconds (to live).
+-- that was acknowledged. options: first_step, point (a fault point), plan (for the shim), seconds (to live),
+-- unsynced.
 function trial.run(disk, options)
   local first_step = options.first_step or 1
-  local command = ("exec timeout --foreground -s KILL %.4f %s spec/faults/victim.lua %s %d %s"):format(
+  local command = ("exec timeout --foreground -s KILL %.4f %s spec/faults/victim.lua %s %d %s %s"):format(
     options.seconds or 300,
     support.quote(support.program("lamina-lua")),
     support.quote(disk .. "/db"),
     first_step,
+    not options.unsynced,
     options.seconds and "0.005" or ""
   )
   local env = { LAMINA_FAULT = options.point }
