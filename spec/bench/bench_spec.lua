@@ -69,6 +69,12 @@ describe("the benchmark's report", function()
     support.contains(text, "MISSED: 2 (≤ 0)")
   end)
 
+  it("draws the ratios to peers that have run, a rate as a time", function()
+    local results = { lamina = { { get = 1, writers = 4, load = 1 } }, sqlite = { { get = 4, writers = 2 } } }
+    local drawn = support.collect(require("spec.bench.chart").render(results):gmatch(">([%d.]+ × %a+)<"))
+    assert.are.same({ "0.25 × SQLite", "0.50 × SQLite" }, drawn)
+  end)
+
   it("passes no target whose peer did not run", function()
     local text = render({ { load = 1 } }, { { load = 9 } })
     support.contains(text, "First targets: 0 met, 0 missed, 1 not measured.")

@@ -120,12 +120,13 @@ local function run_staging(parent, plan, figures)
     check_totals(target, plan, 10)
   end
 
-  local target, receipt = engine:create("staged", true), nil
-  figures.stage, receipt = system.time(function()
+  local target = engine:create("staged", true)
+  local seconds, receipt = system.time(function()
     local stage <close> = lamina.stage(engine.path, "staged")
     stage:load(path)
     return stage:finish()
   end)
+  figures.stage = seconds
   figures.publish = system.time(target.publish, target, { receipt })
   check_totals(target, plan, 10)
 end

@@ -68,8 +68,8 @@ local function add_ids(source, target, limit, times)
   return id
 end
 
--- Copies the keyed flights with text keys in random order, and with as many pairs of a tail number and a flight
--- number as there can be, up to 100,000. Returns { path, groups, checksum }.
+-- Copies the keyed flights with text keys in random order, and with up to 100,000 pairs of a tail number and
+-- a flight number. Returns { path, groups, checksum }.
 local function scatter(source, target)
   local file <close> = assert(io.open(target, "w"))
   assert(file:write(table.concat(flights.COLUMNS, ","), "\n"))
@@ -81,7 +81,10 @@ local function scatter(source, target)
     flight.tailnum, flight.flight = ("N%03d"):format(group % 1000), group // 1000
     result.groups = math.min(index, GROUPS)
     result.checksum = result.checksum + flights.group_checksum(flight.tailnum, flight.flight, 1)
-    local cells = support.generate(1, #flights.COLUMNS, function(i) return flight[flights.COLUMNS[i]] or "" end)
+    local cells = {}
+    for position, name in ipairs(flights.COLUMNS) do
+      cells[position] = flight[name] or ""
+    end
     assert(file:write(table.concat(cells, ","), "\n"))
   end
   return result
@@ -131,6 +134,7 @@ function data.prepare(directory, file, limit, times)
     if not support.exists(path) then add_ids(source, path, limit, 10 * (times or 1)) end
     return path
   end
+
   local scattered
   function dataset.scattered()
     scattered = scattered or scatter(dataset.path, directory .. "/scattered.csv")

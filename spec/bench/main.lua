@@ -2,11 +2,13 @@
 local aging = require("spec.bench.aging")
 local argparse = require("argparse")
 local cases = require("spec.bench.cases")
+local chart = require("spec.bench.chart")
 local data = require("spec.bench.data")
 local luv = require("luv")
 local Remote = require("spec.bench.remote")
 local report = require("spec.bench.report")
 local strains = require("spec.bench.strains")
+local support = require("spec.support")
 local system = require("spec.bench.system")
 local workload = require("spec.bench.workload")
 
@@ -49,6 +51,7 @@ local function parse_options()
   parser:option("--runs", "Runs to take the best of.", "3"):argname("N"):convert(positive)
   parser:option("--budget", "Seconds after which a loop stops early.", "5"):argname("S"):convert(positive)
   parser:option("--dir", "Where the databases go; not a tmpfs.", luv.os_tmpdir()):argname("DIR")
+  parser:option("--chart", "Draw the ratios to the peers into an SVG file."):argname("FILE")
   local options = parser:parse()
   options.only = options.only or step_set(table.concat(options.times and workload.STEPS or STEPS, ","))
   return options
@@ -99,6 +102,7 @@ local function main(options)
     options.file and "given" or "invented", options.runs, table.concat(versions, ", "),
     luv.available_parallelism(), luv.cpu_info()[1].model))
   io.write(report.render(engines, results))
+  if options.chart then support.write_file(options.chart, chart.render(results)) end
 end
 
 local succeeded, problem = pcall(main, parse_options())

@@ -22,7 +22,8 @@ end
 function Remote.open(name, directory, settings)
   local fifo = directory .. "/replies"
   assert(os.execute(system.command { "mkfifo", fifo }))
-  local requests = assert(io.popen(system.command(server(name, directory)) .. " >" .. support.quote(fifo), "w"))
+  local command = system.command(server(name, directory))
+  local requests = assert(io.popen(command .. " >" .. support.quote(fifo), "w"))
   local remote = setmetatable({ name = name, directory = directory, requests = requests }, Remote)
   remote.replies = assert(io.open(fifo))
   assert(luv.fs_unlink(fifo))

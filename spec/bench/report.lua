@@ -9,7 +9,9 @@ report.NAMES = { lamina = "Lamina", sqlite = "SQLite", duckdb = "DuckDB", deltal
 local PER_UNIT = { ms = 1e-3, ["µs"] = 1e-6, MB = 1e6 }
 
 -- What to call one of Lamina's own figures, by a word of its name.
-local OWN_FIGURES = { once = "one load", fresh = "fresh", empty = "empty", idle = "idle", one = "one", stage = "staging" }
+local OWN_FIGURES = {
+  once = "one load", fresh = "fresh", empty = "empty", idle = "idle", one = "one worker", stage = "staging",
+}
 
 local function name_of(engine, figure)
   if engine ~= "lamina" then return report.NAMES[engine] end
@@ -44,28 +46,32 @@ local function summary(tally)
   return ("%d met, %d missed, %d not measured"):format(tally.met, tally.missed, tally.unmeasured)
 end
 
--- Returns the text of a target's cell, and adds the verdict to the tally.
-local function judge(target, line, results, tally)
+-- Returns { value, against, met }: a ratio to the figure named `against`, or else one in the line's unit.
+-- There is no value if a figure is missing.
+function report.judge(target, line, results)
   local factor, engine, other = table.unpack(target)
-  local value = figure_of(results.lamina, line[1], line)
-  local shown
-  if engine then
-    local against = name_of(engine, other)
+  local figure = figure_of(results.lamina, line[1], line)
+  local verdict = { against = engine and name_of(engine, other) }
+  if figure and engine then
     local baseline = figure_of(results[engine], other or line[1], line)
-    if not baseline then
-      tally.unmeasured = tally.unmeasured + 1
-      return "needs " .. against
-    end
-    value = value / baseline
-    shown = ("%.2f × %s"):format(value, against)
-  else
-    value = in_unit(value, line)
-    shown = rounded(value)
+    verdict.value = baseline and figure / baseline
+  elseif figure then
+    verdict.value = in_unit(figure, line)
   end
-  local met = line.rate and value >= factor or not line.rate and value <= factor
-  local verdict = met and "met" or "missed"
-  tally[verdict] = tally[verdict] + 1
-  return ("%s: %s (%s %g)"):format(met and "met" or "MISSED", shown, line.rate and "≥" or "≤", factor)
+  local value = verdict.value
+  verdict.met = value and (line.rate and value >= factor or not line.rate and value <= factor)
+  return verdict
+end
+
+-- Returns the text of a target's cell, and adds the verdict to the tally.
+local function cell_of(target, line, results, tally)
+  local verdict = report.judge(target, line, results)
+  local outcome = not verdict.value and "unmeasured" or verdict.met and "met" or "missed"
+  tally[outcome] = tally[outcome] + 1
+  if not verdict.value then return "needs " .. verdict.against end
+  local value, relation = verdict.value, line.rate and "≥" or "≤"
+  local shown = verdict.against and ("%.2f × %s"):format(value, verdict.against) or rounded(value)
+  return ("%s: %s (%s %g)"):format(verdict.met and "met" or "MISSED", shown, relation, target[1])
 end
 
 -- The columns from 2 to `last_figure` hold numbers, and are aligned to the right.
@@ -108,8 +114,8 @@ function report.render(engines, results)
         local figure = figure_of(results[engine], line[1], line)
         table.insert(cells, figure and rounded(in_unit(figure, line)) or "")
       end
-      table.insert(cells, line.first and judge(line.first, line, results, tallies.first) or "")
-      table.insert(cells, line.final and judge(line.final, line, results, tallies.final) or "")
+      table.insert(cells, line.first and cell_of(line.first, line, results, tallies.first) or "")
+      table.insert(cells, line.final and cell_of(line.final, line, results, tallies.final) or "")
       table.insert(rows, cells)
     end
   end

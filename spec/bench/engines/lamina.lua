@@ -51,7 +51,8 @@ function Lamina:create(table_name, without_key)
   local columns = {}
   for index, name in ipairs(flights.COLUMNS) do
     local is_text = flights.TEXT[name] or name == "id" and self.settings.text_key
-    columns[index] = { name = name, type = name == "time_hour" and "timestamp" or is_text and "string" or "bigint" }
+    local type = name == "time_hour" and "timestamp" or is_text and "string" or "bigint"
+    columns[index] = { name = name, type = type }
   end
   return self.db:create_table(table_name, { columns = columns, key = not without_key and { "id" } or nil })
 end
