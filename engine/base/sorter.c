@@ -26,6 +26,7 @@ struct lm_run {
     lm_buffer window;
     size_t window_used;
     lm_record record;
+    uint64_t payload_offset; /* Of a payload that has been left in the file, or 0. */
 };
 
 static size_t stored_size(const char *stored) {
@@ -133,13 +134,32 @@ static bool fill_window(const lm_sorter *sorter, struct lm_run *run, size_t size
     return true;
 }
 
+/* A long payload waits in the file for its turn, or every run would hold one in memory at once. */
 static bool read_record(const lm_sorter *sorter, struct lm_run *run, lamina_status *status) {
-    if (!fill_window(sorter, run, sizeof(record_header), status)) return false;
-    size_t size = stored_size(run->window.data + run->window_used);
+    record_header header;
+    if (!fill_window(sorter, run, sizeof header, status)) return false;
+    memcpy(&header, run->window.data + run->window_used, sizeof header);
+    bool waits = header.payload_size > TRANSFER_BYTES;
+    size_t size = sizeof header + header.key_size + (waits ? 0 : header.payload_size);
     if (!fill_window(sorter, run, size, status)) return false;
     run->record = record_at(run->window.data + run->window_used);
     run->window_used += size;
+    run->payload_offset = 0;
+    if (!waits) return true;
+    run->payload_offset = run->offset - (run->window.size - run->window_used);
+    run->offset = run->payload_offset + header.payload_size;
+    run->window.size = run->window_used;
     return true;
+}
+
+static bool take_record(lm_sorter *sorter, const struct lm_run *run, lm_record *record,
+                        lamina_status *status) {
+    *record = run->record;
+    if (run->payload_offset == 0) return true;
+    if (!lm_buffer_reserve(&sorter->records, record->payload.size)) return lm_no_memory(status);
+    record->payload.data = sorter->records.data;
+    return lm_read_at(sorter->fd, sorter->records.data, record->payload.size, run->payload_offset, SCRATCH,
+                      status);
 }
 
 static bool comes_before(const struct lm_run *left, const struct lm_run *right) {
@@ -200,8 +220,7 @@ bool lm_sorter_next(lm_sorter *sorter, lm_record *record, bool *found, lamina_st
     if (sorter->top_was_read && !advance_top_run(sorter, status)) return false;
     *found = sorter->runs.count > 0;
     sorter->top_was_read = *found;
-    if (*found) *record = sorter->runs.items[0].record;
-    return true;
+    return !*found || take_record(sorter, &sorter->runs.items[0], record, status);
 }
 
 void lm_sorter_free(lm_sorter *sorter) {

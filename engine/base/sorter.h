@@ -14,7 +14,7 @@ typedef struct {
 /* Starts zeroed, but for `directory`. */
 typedef struct {
     const char *directory; /* Borrowed: where the scratch file goes. */
-    lm_buffer records;
+    lm_buffer records;     /* While runs are read, the current payload if it is long. */
     LM_LIST(struct lm_sort_entry) entries;
     bool out_of_order;
     size_t next_entry;
