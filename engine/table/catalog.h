@@ -43,6 +43,7 @@ typedef struct {
     LM_LIST(lm_schema_version) schemas;
     LM_LIST(lm_generation) generations;
     LM_LIST(uint64_t) loaded; /* The starts of those that have a view, in the order of loading. */
+    size_t kept_loaded;       /* How many of them the last unloading left. */
     lm_table_summary recent[LM_RECENT_COMMITS]; /* Newest first. */
     uint64_t next_row_id;
     lm_spans expired;

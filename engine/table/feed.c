@@ -123,6 +123,7 @@ void lm_feed_free(lm_feed *feed) {
     free(feed->after.values);
     lm_sorter_free(&feed->events);
     for (size_t i = 0; i < feed->views.count; i++) lm_view_release(feed->views.items[i]);
+    if (feed->views.count > 1) lm_table_unload(feed->plan.catalog, feed->plan.table);
     free(feed->views.items);
     *feed = (lm_feed){0};
 }

@@ -48,6 +48,14 @@ static bool load(lm_catalog *catalog, lm_table *table, lm_generation *generation
     return ok;
 }
 
+/* A feed holds the views of all its generations, and looking them over at each load would be quadratic. */
+static bool unloading_is_due(lm_catalog *catalog, const lm_table *table) {
+    lm_catalog_lock(catalog);
+    bool due = table->loaded.count > table->kept_loaded + table->kept_loaded / 8;
+    lm_catalog_unlock(catalog);
+    return due;
+}
+
 bool lm_table_generation(lm_catalog *catalog, lm_table *table, uint64_t version, lm_generation *generation,
                          lamina_status *status) {
     if (hold_generation(catalog, table, version, generation)) return true;
@@ -55,7 +63,7 @@ bool lm_table_generation(lm_catalog *catalog, lm_table *table, uint64_t version,
     bool ok =
         hold_generation(catalog, table, version, generation) || load(catalog, table, generation, status);
     pthread_mutex_unlock(&table->load_lock);
-    lm_table_unload(catalog, table);
+    if (unloading_is_due(catalog, table)) lm_table_unload(catalog, table);
     return ok;
 }
 
@@ -80,6 +88,7 @@ void lm_table_unload(lm_catalog *catalog, lm_table *table) {
         lm_view *view = NULL;
         lm_catalog_lock(catalog);
         forgot = forget_one(table, &view);
+        table->kept_loaded = table->loaded.count;
         lm_catalog_unlock(catalog);
         lm_view_release(view);
     }
