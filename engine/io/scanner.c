@@ -37,6 +37,8 @@ static bool refill(lm_scanner *scanner, lamina_status *status) {
     if (buffer->size > 0) memmove(buffer->data, buffer->data + scanner->at, buffer->size);
     scanner->at = 0;
     size_t wanted = buffer->size / 2 > READ_BYTES ? buffer->size / 2 : READ_BYTES;
+    if (wanted > LM_MAX_RECORD_BYTES + READ_BYTES - buffer->size)
+        wanted = LM_MAX_RECORD_BYTES + READ_BYTES - buffer->size;
     if (!lm_buffer_reserve(buffer, wanted + LM_WINDOW_BYTES)) return lm_no_memory(status);
     bool ok = lm_source_read(&scanner->source, buffer, wanted, status) ||
               lm_fail_at_line(scanner, scanner->next_line, status);
