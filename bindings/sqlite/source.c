@@ -12,6 +12,7 @@
 #define FEWEST_PLANNED_ROWS 100
 #define GROWTH_BEFORE_REPLANNING 16
 #define SQLITE_MOST_COLUMNS 2000
+#define MOST_TABLE_COLUMNS (SQLITE_MOST_COLUMNS - LQ_CHANGE_COLUMNS)
 
 /* Begins the names that we make up, here and in quoting.lua. It is not UTF-8, so no column has it. */
 #define INTERNAL "\377"
@@ -131,9 +132,9 @@ lq_source *lq_source_new(lq_context *context, lq_source_kind kind, const char *n
                           .aggregation = aggregation};
     if (source->name == NULL || !add_columns(source, number, definition)) {
         lq_no_memory(status);
-    } else if (source->column_count > SQLITE_MOST_COLUMNS) {
+    } else if (source->column_count > SQLITE_MOST_COLUMNS || definition->column_count > MOST_TABLE_COLUMNS) {
         lq_fail(status, LAMINA_LIMIT, "table '%s' has %zu columns; SQL reads tables of up to %d",
-                definition->name, definition->column_count, SQLITE_MOST_COLUMNS - LQ_CHANGE_COLUMNS);
+                definition->name, definition->column_count, MOST_TABLE_COLUMNS);
     } else {
         return source;
     }
