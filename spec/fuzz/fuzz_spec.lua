@@ -6,11 +6,10 @@ local BUILD = support.program("..")
 local SOURCES = lfs.currentdir() .. "/spec/fuzz/"
 local LONG_SECONDS = 600
 
-local function environment(dir, script)
+local function environment(script)
   -- Only a long run pays for building the whole engine with the fuzzer's instruments.
   local modules = support.LONG and "/fuzz" or "/lib/lua/5.4"
   return {
-    LAMINA_FUZZ_SEEDS = dir:file("corpus"),
     LAMINA_FUZZ_SCRIPT = script and SOURCES .. script,
     LUA_PATH_5_4 = package.path,
     LUA_CPATH_5_4 = BUILD .. modules .. "/?.so;;",
@@ -39,11 +38,18 @@ local function fuzz(target)
     "-max_len=4096 -timeout=120 -rss_limit_mb=4096 -verbosity=0 -print_funcs=0 -print_final_stats=1",
     "-detect_leaks=0", -- They are looked for once, at the end: Lua frees late, which would start a search each time.
     "-artifact_prefix=" .. support.quote(BUILD .. "/fuzz/"),
-    target.has_keywords and "-dict=" .. support.quote(dir:write("keywords", dictionary(target.script))) or "",
     "corpus",
   }
-  local result = support.shell(table.concat(words, " "), { cwd = dir.path, env = environment(dir, target.script) })
-  assert(result.status == 0, result.stderr)
+  if target.has_keywords then
+    local path = support.write_file(BUILD .. "/fuzz/keywords", dictionary(target.script))
+    table.insert(words, 2, "-dict=" .. support.quote(path))
+  end
+  for name, value in pairs(environment(target.script)) do
+    table.insert(words, 1, name .. "=" .. support.quote(value))
+  end
+  local command = table.concat(words, " ")
+  local result = support.shell(command, { cwd = dir.path, env = { LAMINA_FUZZ_SEEDS = "corpus" } })
+  assert(result.status == 0, command .. "\n" .. result.stderr)
   local executions = tonumber(result.stderr:match("number_of_executed_units: (%d+)"))
   assert.is_true(executions >= target.runs)
   assert.is_true(tonumber(result.stderr:match("new_units_added: +(%d+)")) > 0, "coverage guided nothing")

@@ -7,10 +7,10 @@
 
 enum { CHUNK, DIRECTORY, KINDS_OF_INPUT };
 
-static const lamina_type TYPES[] = {
-    {LAMINA_BOOLEAN, 0, 0}, {LAMINA_INT, 0, 0},     {LAMINA_BIGINT, 0, 0}, {LAMINA_FLOAT, 0, 0},
-    {LAMINA_DOUBLE, 0, 0},  {LAMINA_DECIMAL, 9, 2}, {LAMINA_STRING, 0, 0}, {LAMINA_BINARY, 0, 0},
-    {LAMINA_DATE, 0, 0},    {LAMINA_TIMESTAMP, 0, 0}};
+static const lamina_type TYPES[] = {{LAMINA_BOOLEAN, 0, 0},  {LAMINA_INT, 0, 0},    {LAMINA_BIGINT, 0, 0},
+                                    {LAMINA_FLOAT, 0, 0},    {LAMINA_DOUBLE, 0, 0}, {LAMINA_DECIMAL, 9, 2},
+                                    {LAMINA_STRING, 0, 0},   {LAMINA_BINARY, 0, 0}, {LAMINA_DATE, 0, 0},
+                                    {LAMINA_TIMESTAMP, 0, 0}};
 
 static const size_t LAYOUT_WIDTHS[] = {1, 3};
 

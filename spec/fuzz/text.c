@@ -58,8 +58,8 @@ static void check_number(const char *text, size_t size, const lamina_value *valu
     if (value->type.kind == LAMINA_INT || value->type.kind == LAMINA_BIGINT) REQUIRE(value->integer == exact);
     if (value->type.kind == LAMINA_DECIMAL) {
         /* Half a unit for the rounding, and the rest for that of a long double with 18 digits. */
-        REQUIRE(fabsl(exact * powl(10, value->type.scale) - value->integer) <= 0.5L + fabsl(exact) * 0x1p-62L *
-                powl(10, value->type.scale));
+        REQUIRE(fabsl(exact * powl(10, value->type.scale) - value->integer) <=
+                0.5L + fabsl(exact) * 0x1p-62L * powl(10, value->type.scale));
     }
 }
 
@@ -130,8 +130,8 @@ static void run_file(char kind, lm_bytes text) {
     static lm_field fields[LAMINA_MAX_COLUMNS];
     const lamina_input input = {.fd = memory_file, .size = text.size, .name = "the input"};
     lamina_load_options options = {.format = kind == JSON_LINES ? LAMINA_JSONL : LAMINA_CSV,
-                                         .encoding = kind == WINDOWS_CSV ? "windows-1252" : NULL,
-                                         .fit_ragged = kind == RAGGED_CSV};
+                                   .encoding = kind == WINDOWS_CSV ? "windows-1252" : NULL,
+                                   .fit_ragged = kind == RAGGED_CSV};
     REQUIRE(pwrite(memory_file, text.data, text.size, 0) == (ssize_t)text.size);
     lm_sheet sheet = {0};
     size_t rows = 0;
@@ -159,7 +159,9 @@ void fuzz_start(void) {
         "v.1234567890123456789",
         "v1.7976931348623157e308",
         "v4.9E-324",
-        "v\xe2\x88\x92" "1\xc2\xa0" "234,50",
+        "v\xe2\x88\x92"
+        "1\xc2\xa0"
+        "234,50",
         "v1,234,567.89",
         "v-Infinity",
         "vyes",
