@@ -24,7 +24,7 @@ struct lm_store {
     lm_path path;
     rocksdb_t *db;
     rocksdb_column_family_handle_t *spaces[LM_SPACE_COUNT];
-    rocksdb_readoptions_t *reading;
+    rocksdb_readoptions_t *reading[LM_SPACE_COUNT];
     rocksdb_writeoptions_t *writing;
     int signals_fd; /* Borrowed; a follower has none. */
     /* A checkpoint lists the files before it copies the log. If one were deleted in between, and then its

@@ -60,7 +60,9 @@ static bool inspect(const lm_rocks_plan *plan, lamina_status *status) {
 bool lm_rocks_open(const lm_rocks_plan *plan, lm_store **store, lamina_status *status) {
     if (!LM_NEW(*store, 1, status)) return false;
     pthread_mutex_init(&(*store)->deletion_lock, NULL);
-    (*store)->reading = rocksdb_readoptions_create();
+    for (size_t i = 0; i < LM_SPACE_COUNT; i++) (*store)->reading[i] = rocksdb_readoptions_create();
+    /* RocksDB 7.8 keeps a block cache for them despite `no_block_cache`. */
+    rocksdb_readoptions_set_fill_cache((*store)->reading[LM_FILES], 0);
     (*store)->writing = rocksdb_writeoptions_create();
     (*store)->follows = plan->secondary_logs != NULL;
     (*store)->signals_fd = plan->signals_fd;
@@ -97,7 +99,7 @@ void lm_store_close(lm_store *store) {
         if (flushed) lm_seal(store->path.text, LM_LOG_FLUSHED);
         lm_rocks_leave();
     }
-    rocksdb_readoptions_destroy(store->reading);
+    for (size_t i = 0; i < LM_SPACE_COUNT; i++) rocksdb_readoptions_destroy(store->reading[i]);
     rocksdb_writeoptions_destroy(store->writing);
     pthread_mutex_destroy(&store->deletion_lock);
     free(store);
@@ -107,8 +109,8 @@ bool lm_store_get(lm_store *store, lm_space space, lm_key key, lm_buffer *value,
                   lamina_status *status) {
     if (!lm_rocks_enter(status)) return false;
     char *error = NULL;
-    rocksdb_pinnableslice_t *pinned =
-        rocksdb_get_pinned_cf(store->db, store->reading, store->spaces[space], key.data, key.size, &error);
+    rocksdb_pinnableslice_t *pinned = rocksdb_get_pinned_cf(store->db, store->reading[space],
+                                                            store->spaces[space], key.data, key.size, &error);
     lm_buffer_clear(value);
     *found = pinned != NULL;
     if (pinned != NULL) {
