@@ -16,7 +16,8 @@ typedef struct {
 
 static void release_schema(struct ArrowSchema *schema) {
     for (int64_t i = 0; i < schema->n_children; i++) {
-        if (schema->children[i]->release != NULL) schema->children[i]->release(schema->children[i]);
+        struct ArrowSchema *child = schema->children[i];
+        if (child != NULL && child->release != NULL) child->release(child);
     }
     free(schema->children);
     free(schema->private_data);
@@ -67,7 +68,8 @@ typedef struct {
 static void release_array(struct ArrowArray *array) {
     array_memory *memory = array->private_data;
     for (int64_t i = 0; i < array->n_children; i++) {
-        if (array->children[i]->release != NULL) array->children[i]->release(array->children[i]);
+        struct ArrowArray *child = array->children[i];
+        if (child != NULL && child->release != NULL) child->release(child);
     }
     for (size_t i = 0; i < MOST_BUFFERS; i++) free(memory->buffers[i]);
     free(memory->children);
@@ -141,11 +143,9 @@ static bool copy_numbers(const lm_vector *vector, lm_selection selection, struct
         gather(*vector, selection, values);
         return true;
     }
-    int64_t *numbers = NULL;
-    if (!LM_NEW(numbers, selection.count, status)) return false;
+    int64_t numbers[LM_BLOCK_ROWS];
     gather(*vector, selection, numbers);
     convert(kind, numbers, selection.count, values);
-    free(numbers);
     return true;
 }
 
