@@ -169,10 +169,11 @@ describe("a reader in another process", function()
       function commit(change)
         db:transaction(function(tx)
           change(tx:table("t"))
-          tx:table("count"):overwrite { rows = tx:table("t"):count(), version = tx:version() + 1 }
+          local counted = { rows = tx:table("t"):count(), version = tx:version() + 1 }
+          tx:table("count"):update { set = counted, all = true }
         end)
       end
-      commit(function() end)
+      count:insert { rows = 3, version = db:version() + 1 }
     ]])
     holder:start([[
       local function add(amount) return function(row) return { n = row.n + amount } end end
@@ -195,7 +196,7 @@ describe("a reader in another process", function()
       return round
     ]])
 
-    local checks, versions, last = 0, 0, 0
+    local checks, versions, last = 0, 0, 3 -- Every later commit changes `count`.
     while checks < 1000 or versions < 30 do
       local view <close> = scratch.db:at {}
       local totals = view:table("t"):aggregate { select = { rows = "count(n)", sum = "sum(n)" } }[1]
@@ -206,7 +207,7 @@ describe("a reader in another process", function()
       if view:version() > last then
         -- The lease came in time, so the holder has not dropped the version either.
         local _ <close> = scratch.db:table("t"):at(view:version())
-        assert.are.equal(view:version() - 3, #view:table("count"):history())
+        assert.are.equal(view:version() - last, #view:table("count"):history { from = last + 1 })
         versions, last = versions + 1, view:version()
       end
       checks = checks + 1
