@@ -44,10 +44,13 @@ local function exchange(path, request, file, deadline)
     errors.raise("limit", "a request to another process cannot exceed %d MiB", core.MAX_REQUEST_BYTES >> 20)
   end
   local line <close> = core.connect(path)
-  local greeting = line and receive(line, deadline)
+  if not line then
+    return nil
+  end
+  local greeting = receive(line, deadline)
   if greeting and greeting ~= core.GREETING then
     errors.raise("locked", "'%s' is held by another release of Lamina, which takes other requests", path)
-  elseif not (line and greeting and line:send(bytes, file)) then
+  elseif not (greeting and line:send(bytes, file)) then
     return nil
   end
   local reply = receive(line)
