@@ -21,9 +21,11 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra -Wshadow -fno-semantic-interposition)
 
-# The specs preload it into any program, so it comes before the sanitizers' options.
+# These two stand in for the C library in the specs of faults, so they come before the sanitizers' options.
 add_library(disk_shim MODULE spec/faults/disk_shim.c)
-set_target_properties(disk_shim PROPERTIES LIBRARY_OUTPUT_DIRECTORY tests)
+add_library(allocator SHARED EXCLUDE_FROM_ALL spec/faults/allocator.c)
+target_include_directories(allocator SYSTEM PRIVATE ${LUA_INCLUDE_DIRS})
+set_target_properties(disk_shim allocator PROPERTIES LIBRARY_OUTPUT_DIRECTORY tests)
 
 set(LAMINA_INTERPRETER "\"${LUA_PROGRAM}\"")
 if(LAMINA_SANITIZER)

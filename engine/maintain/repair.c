@@ -94,7 +94,7 @@ static lm_step survey_record(void *self, lm_bytes key, lm_bytes value, lamina_st
 
 static bool survey(repair *self, lamina_status *status) {
     lm_catalog *catalog = &self->source.catalog;
-    for (char kind = 'A'; kind <= 'Z'; kind++) {
+    for (int kind = 'A'; kind <= 'Z'; kind++) {
         if (!lm_salvage_visit(catalog->home.store, LM_KEY(kind), survey_record, self, &self->has_gaps,
                               status))
             return false;

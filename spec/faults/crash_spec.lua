@@ -38,8 +38,8 @@ describe("a process that is killed at random moments #slow", function()
       local dir <close> = support.temp_dir()
       local reached = 0
       while reached < #workload.steps do
-        local options = { first_step = reached + 1, seconds = 0.001 + math.random() * lifetime, plan = "none" }
-        local result = trial.run(dir.path, options)
+        local seconds = 0.001 + math.random() * lifetime
+        local result = trial.run(dir.path, { first_step = reached + 1, seconds = seconds, plan = "none" })
         assert(not result.stdout:find("error"), result.stdout:sub(1, 500))
         -- A copy is judged, so that the next victim has to recover the original.
         local copy <close> = support.temp_dir()

@@ -54,7 +54,9 @@ describe("an allocation that fails #fault_points", function()
     fail_allocation(n)
     local ok, result = pcall(action, ...)
     local count = fail_allocation(0)
-    assert(ok or result.code == "limit" and result.message:find("memory"), ("%s: %s"):format(ok or result.code, result))
+    if not ok and not (result.code == "limit" and result.message:find("memory")) then
+      error(("%s: %s"):format(result.code, result))
+    end
     return ok and (result or true) or nil, count
   end
 
@@ -77,7 +79,7 @@ describe("an allocation that fails #fault_points", function()
   end
 
   for step, run in ipairs(workload.steps) do
-    it(("in step %d of the workload gives `limit`, and the step happens whole or not at all"):format(step), function()
+    it(("in step %d gives `limit` and has no effect, or does no harm"):format(step), function()
       sweep(step, 2, function(n, path)
         local db = lamina.open(path, trial.QUIET)
         local done, count = starve(n, run, db, path)
@@ -111,8 +113,9 @@ describe("an allocation that fails #fault_points", function()
       return listed(support.collect(db:table("accounts"):changes { from = 3 }), "version", "op", "row_id")
     end,
     ["runs SQL"] = function(db)
-      return listed(db:query("SELECT balance, count(*) AS n FROM accounts WHERE id > 1 GROUP BY 1"), "balance", "n")
-        .. listed(db:query("SELECT a.id FROM accounts a JOIN documents d ON d.id = a.id ORDER BY 1"), "id")
+      local groups = db:query("SELECT balance, count(*) AS n FROM accounts WHERE id > 1 GROUP BY 1")
+      local joined = db:query("SELECT a.id FROM accounts a JOIN documents d ON d.id = a.id ORDER BY 1")
+      return listed(groups, "balance", "n") .. listed(joined, "id")
     end,
     ["exports and loads"] = function(db, path)
       db:table("accounts"):export(path .. ".csv")

@@ -15,7 +15,8 @@ function power_loss.moments(trace, disk)
     elseif kind == "file" or kind == "directory" then
       entries[#entries + 1] = { inode = number, path = rest:sub(#disk + 1), is_directory = kind ~= "file" }
     elseif kind == "sync" then
-      local moment = { done = done, entries = entries, inode = number, content = disk .. "." .. rest, path = "" }
+      local moment = { done = done, entries = entries, inode = number, path = "" }
+      moment.content = disk .. "." .. rest
       for _, entry in ipairs(entries) do
         moment.path = entry.inode == number and entry.path or moment.path
       end

@@ -79,7 +79,8 @@ describe("a repair", function()
   for _, point in ipairs { "repair.built", "repair.replaced" } do
     it(("can be run again after a crash at %s #fault_points"):format(point), function()
       local dir <close> = with_damaged_log(5)
-      assert.are.equal(137, support.run("lamina", { "repair", dir:file("db") }, { env = { LAMINA_FAULT = point } }).status)
+      local killed = support.run("lamina", { "repair", dir:file("db") }, { env = { LAMINA_FAULT = point } })
+      assert.are.equal(137, killed.status)
       lamina.repair(dir:file("db"))
       local db <close> = support.open(dir)
       assert.are.equal(3, db:table("numbers"):count())
@@ -126,8 +127,11 @@ describe("a repair", function()
 
   it("keeps a damaged table's rows outside the damaged block, and other tables whole", function()
     local scratch <close> = new_scratch()
-    local t = scratch:create("t", { "id int", "body binary", "month int" }, { key = { "id" }, partition_by = { "month" } })
-    t:insert(support.generate(1, 3000, function(id) return { id = id, body = noise(id), month = (id - 1) // 1000 } end))
+    local definition = { key = { "id" }, partition_by = { "month" } }
+    local t = scratch:create("t", { "id int", "body binary", "month int" }, definition)
+    t:insert(support.generate(1, 3000, function(id)
+      return { id = id, body = noise(id), month = (id - 1) // 1000 }
+    end))
     t:rename_column("body", "content")
     t:update { set = { content = "new" }, where = { id = { any_of = { 1, 1001 } } } }
     t:delete { where = { id = 2 } }

@@ -1,6 +1,8 @@
 -- All that a database shows, as lines of text. A long list of rows is given by its count and a hash.
 local support = require("spec.support")
 
+local COMMIT_FIELDS = "version time inserted updated deleted message operations"
+
 local function show(value)
   if type(value) ~= "table" then
     return math.type(value) == "float" and ("%a"):format(value) or (("%q"):format(value):gsub("\n", "n"))
@@ -51,11 +53,13 @@ return function(db)
   for version = 1, db:version() do
     local view <close> = db:at { version = version }
     for _, name in ipairs(view:tables()) do
-      local ok, history = pcall(function() return view:table(name):history { from = version, to = version } end)
+      local ok, history = pcall(function()
+        return view:table(name):history { from = version, to = version }
+      end)
       assert(ok or history.code == "expired", history)
       local commit = ok and history[#history]
       if commit and commit.version == version then
-        lines[#lines + 1] = name .. " " .. pick(commit, "version time inserted updated deleted message operations")
+        lines[#lines + 1] = name .. " " .. pick(commit, COMMIT_FIELDS)
         describe_version(view:table(name), lines)
       elseif not ok then
         lines[#lines + 1] = ("%s is expired at %d"):format(name, version)

@@ -52,8 +52,8 @@ end
 
 local samples = db:create_table("samples", {
   columns = columns [[
-    id bigint  flag boolean  small int  big bigint  single float  real double  ratio double  price decimal(10,2)
-    label string  text string  bytes binary  day date  moment timestamp  constant int
+    id bigint  flag boolean  small int  big bigint  single float  real double  ratio double
+    price decimal(10,2)  label string  text string  bytes binary  day date  moment timestamp  constant int
   ]],
   key = { "id" },
   properties = { owner = "the format's spec" },
@@ -113,8 +113,10 @@ db:drop_table("gone", options())
 db:close()
 db = support.open(dir)
 samples = db:table("samples")
-local edge = { id = -1, big = math.mininteger, real = -math.huge, title = "\0", moment = "9999-12-31 23:59:59.999999" }
-samples:upsert({ edge, { id = 3, flag = true, single = 0.5, price = "-0.01", day = "0001-01-01" } }, options())
+samples:upsert({
+  { id = -1, big = math.mininteger, real = -math.huge, title = "\0", moment = "9999-12-31 23:59:59.999999" },
+  { id = 3, flag = true, single = 0.5, price = "-0.01", day = "0001-01-01" },
+}, options())
 samples:revert(samples:delete({ where = { id = 6 } }, options()).version, options())
 db:table("notes"):set({ ["retention.policy"] = "last_n", ["retention.keep"] = "100" }, options())
 local waiting = stage(5001, 5003)

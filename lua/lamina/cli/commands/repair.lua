@@ -30,8 +30,8 @@ end
 ---@type lamina.cli.Command
 return {
   summary = "Recover what can be recovered of a damaged database.",
-  description = "Rebuilds a damaged database from what can be read, and says what is lost. The damaged files are "
-    .. "kept. No other program may have the database open.",
+  description = "Rebuilds a damaged database from what can be read, and says what is lost. "
+    .. "The damaged files are kept. No other program may have the database open.",
   examples = { "lamina repair shop.db" },
   declare = declare,
   run = run,
