@@ -96,6 +96,13 @@ static bool take_entries(lm_parser *parser, lm_loose_column *column) {
     return total <= UINT32_MAX;
 }
 
+static bool take_numbers(lm_parser *parser, lm_loose_column *column, lm_short_numbers *room) {
+    if (!lm_take_short_sequence(parser, room, column->count))
+        return lm_take_sequence(parser, column->numbers, column->count);
+    column->shorts = room;
+    return true;
+}
+
 static bool fits_type(lamina_type type, uint64_t integer) {
     lamina_value value = {.type = type, .integer = (int64_t)integer};
     lamina_status ignored;
@@ -118,10 +125,11 @@ static bool codes_are_sound(const lm_vector *vector, uint32_t entry_count) {
 static bool take_body(lm_parser *parser, bool has_nulls, lm_loose_column column, lm_vector **vector,
                       lamina_status *status) {
     lm_mask nulls;
+    lm_short_numbers shorts;
     if (has_nulls) column.nulls = nulls.words;
     bool sound = (!has_nulls || take_nulls(parser, column.count, &nulls)) &&
                  (lm_type_storage(column.type) != LM_BYTES || take_entries(parser, &column)) &&
-                 lm_take_sequence(parser, column.numbers, column.count) && parser->rest.size == 0;
+                 take_numbers(parser, &column, &shorts) && parser->rest.size == 0;
     if (!sound) return damaged(status);
     if (!lm_vector_create(&column, vector, status)) return false;
     if (codes_are_sound(*vector, column.entry_count)) return true;

@@ -6,6 +6,8 @@ enum {
     /* With its offset in a byte, a field of up to this size lies within one load of 64 bits. */
     MAX_SHIFTED_BITS = 56,
     USUAL_HEADER_BYTES = 2,
+    SHORT_BITS = 16,
+    SHORT_SLACK_BYTES = 16,
     SLACK_BYTES = sizeof(uint64_t) /* Fields are read and written a word at a time. */
 };
 
@@ -94,4 +96,41 @@ void lm_take_frames(lm_parser *parser, int64_t *numbers, uint32_t count) {
         base += (uint64_t)lm_take_signed(parser);
         take_fields(parser, lm_take_byte(parser), frame_length(count - at), base, numbers + at);
     }
+}
+
+/* The least and greatest numbers that the frames' headers allow. */
+static bool bound_short_frames(lm_parser parser, uint32_t count, lm_interval *bounds) {
+    uint64_t base = 0;
+    *bounds = (lm_interval){INT64_MAX, INT64_MIN};
+    for (uint32_t at = 0; at < count; at += LM_FRAME_NUMBERS) {
+        base += (uint64_t)lm_take_signed(&parser);
+        unsigned bits = lm_take_byte(&parser);
+        if (bits > SHORT_BITS || (int64_t)base > INT64_MAX - UINT16_MAX) return false;
+        lm_take(&parser, fields_size(bits, frame_length(count - at)));
+        *bounds =
+            lm_interval_with(lm_interval_with(*bounds, (int64_t)base), (int64_t)base + ((1 << bits) - 1));
+    }
+    return !parser.failed && lm_interval_spread(*bounds) <= UINT16_MAX;
+}
+
+bool lm_take_short_frames(lm_parser *parser, lm_short_numbers *numbers, uint32_t count) {
+    const lm_kernel_set *kernels = lm_kernels();
+    lm_interval bounds;
+    if (!bound_short_frames(*parser, count, &bounds)) return false;
+    numbers->base = bounds.min;
+    uint64_t offset = -(uint64_t)bounds.min;
+    for (uint32_t at = 0; at < count; at += LM_FRAME_NUMBERS) {
+        offset += (uint64_t)lm_take_signed(parser);
+        unsigned bits = lm_take_byte(parser);
+        bool has_slack = parser->rest.size >= fields_size(bits, LM_FRAME_NUMBERS) + SHORT_SLACK_BYTES;
+        lm_bytes fields = lm_take(parser, fields_size(bits, frame_length(count - at)));
+        if (has_slack) {
+            kernels->unpack_short(fields.data, bits, (uint16_t)offset, numbers->codes + at);
+            continue;
+        }
+        char padded[LM_FRAME_NUMBERS * SHORT_BITS / 8 + SHORT_SLACK_BYTES] = {0};
+        kernels->unpack_short(memcpy(padded, fields.data, fields.size), bits, (uint16_t)offset,
+                              numbers->codes + at);
+    }
+    return true;
 }

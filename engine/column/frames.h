@@ -8,6 +8,7 @@
 #define LM_COLUMN_FRAMES_H
 
 #include "base/buffer.h"
+#include "column/vector.h"
 
 #define LM_FRAME_NUMBERS 64
 
@@ -18,5 +19,8 @@ void lm_put_frames(lm_buffer *buffer, const int64_t *numbers, uint32_t count);
 
 /* Sets every number, even if the parser fails. */
 void lm_take_frames(lm_parser *parser, int64_t *numbers, uint32_t count);
+
+/* False if the numbers may lie too far apart, or the bytes are damaged. */
+bool lm_take_short_frames(lm_parser *parser, lm_short_numbers *numbers, uint32_t count);
 
 #endif

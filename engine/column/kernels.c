@@ -74,6 +74,12 @@ static void unpack(const char *fields, unsigned bits, uint32_t count, uint64_t b
     lm_loop_unpack(fields, bits, 0, count, base, numbers);
 }
 
+static void unpack_short(const char *fields, unsigned bits, uint16_t base, uint16_t *codes) {
+    int64_t numbers[64];
+    lm_loop_unpack(fields, bits, 0, 64, base, numbers);
+    lm_loop_narrow(sizeof *codes, numbers, 64, 0, codes);
+}
+
 const lm_kernel_set *lm_portable_kernels(void) {
     static const lm_kernel_set kernels = {
         .name = "portable",
@@ -85,6 +91,7 @@ const lm_kernel_set *lm_portable_kernels(void) {
         .bound = bound,
         .narrow = narrow,
         .unpack = unpack,
+        .unpack_short = unpack_short,
     };
     return &kernels;
 }

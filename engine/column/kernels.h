@@ -65,6 +65,10 @@ typedef struct {
 
     /* Adds `base` to `count` fields of 1 to 56 bits. It may read the 8 bytes after them. */
     void (*unpack)(const char *fields, unsigned bits, uint32_t count, uint64_t base, int64_t *numbers);
+
+    /* The same for 64 fields of up to 16 bits, whose sums fit 16 bits. It may read the 16 bytes after them.
+     */
+    void (*unpack_short)(const char *fields, unsigned bits, uint16_t base, uint16_t *codes);
 } lm_kernel_set;
 
 const lm_kernel_set *lm_portable_kernels(void);

@@ -154,6 +154,25 @@ AVX2 static void unpack(const char *fields, unsigned bits, uint32_t count, uint6
     lm_loop_unpack(fields, bits, at, count, base, numbers);
 }
 
+/* Eight fields take `bits` bytes. Each lane picks the four bytes in which its field starts, and shifts. */
+AVX2 static void unpack_short(const char *fields, unsigned bits, uint16_t base, uint16_t *codes) {
+    const __m256i starts = _mm256_mullo_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), repeat(4, bits));
+    const __m256i first_bytes = _mm256_mullo_epi32(_mm256_srli_epi32(starts, 3), repeat(1, 1));
+    const __m256i picks = _mm256_add_epi32(first_bytes, repeat(4, 0x03020100));
+    const __m256i shifts = _mm256_and_si256(starts, repeat(4, 7));
+    const __m256i ones = repeat(4, (1U << bits) - 1);
+    for (size_t sixteen = 0; sixteen < 4; sixteen++) {
+        __m256i eights[2];
+        for (size_t i = 0; i < 2; i++, fields += bits) {
+            __m256i bytes = _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)fields));
+            eights[i] = _mm256_and_si256(_mm256_srlv_epi32(_mm256_shuffle_epi8(bytes, picks), shifts), ones);
+        }
+        __m256i packed = _mm256_packus_epi32(eights[0], eights[1]);
+        packed = _mm256_permute4x64_epi64(packed, _MM_SHUFFLE(3, 1, 2, 0));
+        _mm256_storeu_si256((__m256i *)codes + sixteen, _mm256_add_epi16(packed, repeat(2, base)));
+    }
+}
+
 const lm_kernel_set *lm_avx2_kernels(void) {
     static const lm_kernel_set kernels = {
         .name = "avx2",
@@ -165,6 +184,7 @@ const lm_kernel_set *lm_avx2_kernels(void) {
         .bound = bound,
         .narrow = narrow,
         .unpack = unpack,
+        .unpack_short = unpack_short,
     };
     bool supported = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
                      __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("popcnt");

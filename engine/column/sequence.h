@@ -14,6 +14,7 @@
 #define LM_COLUMN_SEQUENCE_H
 
 #include "base/buffer.h"
+#include "column/vector.h"
 
 /* These numbers are stored. */
 typedef enum {
@@ -31,6 +32,9 @@ void lm_put_sequence(lm_buffer *buffer, int64_t *numbers, uint32_t count);
 
 /* False, with the parser failed and the numbers unset, if the bytes are damaged. */
 bool lm_take_sequence(lm_parser *parser, int64_t *numbers, uint32_t count);
+
+/* A quicker way for most sequences. If it gives false, it has left the parser as it was for the other. */
+bool lm_take_short_sequence(lm_parser *parser, lm_short_numbers *numbers, uint32_t count);
 
 /* Part of the format: an encoder stays within these, and a decoder refuses more. */
 #define LM_MAX_RUNS 2048

@@ -89,3 +89,64 @@ bool lm_take_sequence(lm_parser *parser, int64_t *numbers, uint32_t count) {
     if (!sound) parser->failed = true;
     return !parser->failed;
 }
+
+static void fill_short(uint16_t *codes, size_t count, uint16_t code) {
+    for (size_t i = 0; i < count; i++) codes[i] = code;
+}
+
+static bool take_short_runs(lm_parser *parser, lm_short_numbers *numbers, uint32_t count) {
+    lm_short_numbers values;
+    int64_t lengths[LM_MAX_RUNS];
+    uint64_t runs = lm_take_varint(parser);
+    if (runs > LM_MAX_RUNS || !lm_take_short_frames(parser, &values, (uint32_t)runs)) return false;
+    lm_take_frames(parser, lengths, (uint32_t)runs);
+    numbers->base = values.base;
+    size_t at = 0;
+    for (size_t run = 0; run < runs; run++) {
+        uint64_t length = (uint64_t)lengths[run];
+        if (length > count - at) return false;
+        fill_short(numbers->codes + at, length, values.codes[run]);
+        at += length;
+    }
+    return at == count;
+}
+
+static bool take_short_dictionary(lm_parser *parser, lm_short_numbers *numbers, uint32_t count) {
+    lm_short_numbers entries;
+    uint64_t entry_count = lm_take_varint(parser);
+    if (entry_count > LM_MAX_DICTIONARY_NUMBERS ||
+        !lm_take_short_frames(parser, &entries, (uint32_t)entry_count) ||
+        !lm_take_short_frames(parser, numbers, count) || numbers->base != 0) {
+        return false;
+    }
+    numbers->base = entries.base;
+    for (uint32_t i = 0; i < count; i++) {
+        if (numbers->codes[i] >= entry_count) return false;
+        numbers->codes[i] = entries.codes[numbers->codes[i]];
+    }
+    return true;
+}
+
+static bool take_short(lm_parser *parser, lm_short_numbers *numbers, uint32_t count) {
+    switch (lm_take_byte(parser)) {
+    case LM_ENCODING_CONSTANT:
+        numbers->base = lm_take_signed(parser);
+        fill_short(numbers->codes, count, 0);
+        return true;
+    case LM_ENCODING_PACKED:
+        return lm_take_short_frames(parser, numbers, count);
+    case LM_ENCODING_RUNS:
+        return take_short_runs(parser, numbers, count);
+    case LM_ENCODING_DICTIONARY:
+        return take_short_dictionary(parser, numbers, count);
+    default:
+        return false;
+    }
+}
+
+bool lm_take_short_sequence(lm_parser *parser, lm_short_numbers *numbers, uint32_t count) {
+    lm_parser ahead = *parser;
+    if (!take_short(&ahead, numbers, count) || ahead.failed) return false;
+    *parser = ahead;
+    return true;
+}

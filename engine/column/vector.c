@@ -11,6 +11,17 @@ static uint8_t code_width(uint64_t max_code) {
     return max_code <= UINT32_MAX ? 4 : 8;
 }
 
+static void store_codes(const lm_loose_column *column, uint64_t base, unsigned width, char *restrict codes) {
+    if (column->shorts == NULL) {
+        lm_kernels()->narrow(column->numbers, column->count, base, width, codes);
+    } else if (width == sizeof(uint16_t)) {
+        memcpy(codes, column->shorts->codes, (size_t)column->count * width);
+    } else {
+        for (size_t row = 0, count = column->count; row < count; row++)
+            codes[row] = (char)column->shorts->codes[row];
+    }
+}
+
 /* The allocation holds the struct, the codes, the nulls, the offsets and the text, in that order. */
 static bool create_within(const lm_loose_column *column, lm_interval bounds, lm_vector **result,
                           lamina_status *status) {
@@ -33,7 +44,7 @@ static bool create_within(const lm_loose_column *column, lm_interval bounds, lm_
                           .footprint = footprint};
     if (width > 0) {
         size_t used = (size_t)column->count * width;
-        lm_kernels()->narrow(column->numbers, column->count, vector->base, width, codes);
+        store_codes(column, vector->base, width, codes);
         memset(codes + used, 0, codes_size - used);
     }
     if (column->nulls != NULL) vector->nulls = memcpy(codes + codes_size, column->nulls, nulls_size);
@@ -51,8 +62,18 @@ static bool create_within(const lm_loose_column *column, lm_interval bounds, lm_
     return true;
 }
 
+static lm_interval bounds_of(const lm_loose_column *column) {
+    const lm_short_numbers *shorts = column->shorts;
+    if (shorts == NULL) return lm_kernels()->bound(column->numbers, column->count);
+    const lm_vector codes = {.width = sizeof(uint16_t), .count = column->count, .codes = shorts->codes};
+    lm_mask every_row;
+    lm_mask_fill(&every_row, column->count);
+    return (lm_interval){shorts->base,
+                         shorts->base + (int64_t)lm_kernels()->bound_codes(&codes, &every_row).max};
+}
+
 bool lm_vector_create(const lm_loose_column *column, lm_vector **vector, lamina_status *status) {
-    return create_within(column, lm_kernels()->bound(column->numbers, column->count), vector, status);
+    return create_within(column, bounds_of(column), vector, status);
 }
 
 bool lm_vector_constant(lamina_type type, const lamina_value *value, uint32_t count, lm_vector **vector,

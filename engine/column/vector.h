@@ -93,11 +93,18 @@ static inline void lm_vector_drop_nulls(const lm_vector *vector, lm_mask *rows) 
         rows->words[word] &= ~vector->nulls[word];
 }
 
+/* Numbers as distances of 16 bits from a base. Most columns fit, and decode several times faster so. */
+typedef struct {
+    int64_t base; /* No sum with a code overflows. */
+    uint16_t codes[LM_BLOCK_ROWS];
+} lm_short_numbers;
+
 /* A column in the loose form that lies between a builder, a chunk and a vector. */
 typedef struct {
     lamina_type type;
     uint32_t count;
-    int64_t *numbers;      /* For each row: an integer, the bits of a real, or an entry of the dictionary. */
+    int64_t *numbers; /* For each row: an integer, the bits of a real, or an entry of the dictionary. */
+    const lm_short_numbers *shorts; /* If not NULL, these stand in for `numbers`. */
     const uint64_t *nulls; /* As in a vector. A NULL row repeats the number of another row, if one has any. */
     uint32_t entry_count;  /* Above 0 exactly for text, which uses its first and its last entry. */
     int64_t *entry_sizes;

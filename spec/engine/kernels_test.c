@@ -117,6 +117,24 @@ static void check_unpacking(const lm_kernel_set *kernels, unsigned bits, uint32_
     CHECK_EQUAL(numbers[count], 0);
 }
 
+static void check_short_unpacking(const lm_kernel_set *kernels, unsigned bits) {
+    char fields[64 * 2 + 16];
+    for (size_t i = 0; i < sizeof fields; i++) fields[i] = (char)random_bits();
+    uint16_t base = (uint16_t)(random_bits() % (65537 - (1U << bits)));
+    int64_t expected[64];
+    uint16_t codes[64];
+    lm_portable_kernels()->unpack(fields, bits, 64, base, expected);
+    kernels->unpack_short(fields, bits, base, codes);
+    for (size_t i = 0; i < 64; i++) CHECK_EQUAL(codes[i], expected[i]);
+}
+
+TEST(unpacking_short_fields_of_every_size) {
+    for (unsigned bits = 0; bits <= 16; bits++) {
+        check_short_unpacking(lm_portable_kernels(), bits);
+        if (lm_avx2_kernels() != NULL) check_short_unpacking(lm_avx2_kernels(), bits);
+    }
+}
+
 TEST(unpacking_fields_of_every_size) {
     for (unsigned bits = 1; bits <= 56; bits++) {
         for (uint32_t count = 1; count <= 64; count++) {
