@@ -36,7 +36,8 @@ local function fuzz(target)
     support.LONG and "-max_total_time=" .. LONG_SECONDS or "-runs=" .. target.runs,
     "-seed=" .. support.seed() % 0x7fffffff + 1,
     "-max_len=4096 -timeout=120 -rss_limit_mb=4096 -verbosity=0 -print_funcs=0 -print_final_stats=1",
-    "-detect_leaks=0", -- They are looked for once, at the end: Lua frees late, which would start a search each time.
+    -- Leaks are looked for once, at the end. Lua frees late, which would start a search after each input.
+    "-detect_leaks=0",
     "-artifact_prefix=" .. support.quote(BUILD .. "/fuzz/"),
     "corpus",
   }

@@ -58,8 +58,8 @@ static void check_number(const char *text, size_t size, const lamina_value *valu
     if (value->type.kind == LAMINA_INT || value->type.kind == LAMINA_BIGINT) REQUIRE(value->integer == exact);
     if (value->type.kind == LAMINA_DECIMAL) {
         /* Half a unit for the rounding, and the rest for that of a long double with 18 digits. */
-        REQUIRE(fabsl(exact * powl(10, value->type.scale) - value->integer) <=
-                0.5L + fabsl(exact) * 0x1p-62L * powl(10, value->type.scale));
+        long double units = exact * powl(10, value->type.scale);
+        REQUIRE(fabsl(units - value->integer) <= 0.5L + fabsl(units) * 0x1p-62L);
     }
 }
 
@@ -159,9 +159,7 @@ void fuzz_start(void) {
         "v.1234567890123456789",
         "v1.7976931348623157e308",
         "v4.9E-324",
-        "v\xe2\x88\x92"
-        "1\xc2\xa0"
-        "234,50",
+        "v\u22121\u00a0234,50",
         "v1,234,567.89",
         "v-Infinity",
         "vyes",

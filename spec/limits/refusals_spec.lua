@@ -147,7 +147,8 @@ describe("a limit #slow", function()
     local text = ("x"):rep(1000):rep(16000)
     refuses_sql("16777216 bytes", "SELECT '" .. text .. text .. "'")
     refuses_sql("16777216 bytes", "SELECT 1" .. ("+1"):rep(1024):rep(9 * 1024))
-    db:exec(("INSERT INTO t VALUES ('b', '%s', 2); DELETE FROM t WHERE v = '%s'"):format(text, text:sub(-MIB)))
+    local script = "INSERT INTO t VALUES ('b', '%s', 2); DELETE FROM t WHERE v = '%s'"
+    db:exec(script:format(text, text:sub(-MIB)))
     assert.is_true(t:get("b").v == text)
   end)
 
@@ -182,7 +183,8 @@ describe("a limit #slow", function()
 
   it("holds for the clauses of a MERGE", function()
     local function merge(clauses)
-      return "MERGE INTO t USING t s ON t.k = s.k " .. numbered(clauses, "WHEN MATCHED AND s.n = %d THEN DELETE", " ")
+      return "MERGE INTO t USING t s ON t.k = s.k "
+        .. numbered(clauses, "WHEN MATCHED AND s.n = %d THEN DELETE", " ")
     end
     refuses_sql("100 WHEN clauses", merge(2000))
     assert.are.equal(1, db:exec(merge(100)).deleted)
