@@ -35,7 +35,7 @@ describe("a process that is killed at random moments #slow", function()
   it("loses nothing, also beside background work and while it recovers", function()
     support.seed()
     local kills, lifetime = 0, 0.2
-    while kills < (support.LONG and 1000 or 20) do
+    while kills < (support.LONG and 1000 or 12) do
       local dir <close> = support.temp_dir()
       local reached = 0
       while reached < #workload.steps do

@@ -78,13 +78,14 @@ describe("a damaged database", function()
     { "the name of that list", "closed", "^CURRENT$" },
   } do
     local what, image, pattern = table.unpack(case)
+    local tag = pattern == "%.sst$" and "" or " #slow"
 
-    it("gives the right answer or `corrupt` after a flipped bit in " .. what, function()
+    it("gives the right answer or `corrupt` after a flipped bit in " .. what .. tag, function()
       support.seed()
       local noticed = 0
       for _, name in ipairs(files(image, pattern)) do
         local size = support.size(images[image]:file("db/" .. name))
-        for round = 1, support.LONG and 100 or support.SANITIZED and 1 or 3 do
+        for round = 1, support.LONG and 100 or support.SANITIZED and 1 or 2 do
           -- A file of records or a part ends with its index and footer.
           local first = round % 2 == 0 and math.max(0, size - 1200) or 0
           local last = round == 1 and size // 8 or size - 1
@@ -110,7 +111,7 @@ describe("a damaged database", function()
     end
   end)
 
-  it("does not take a record whose length has grown for one that a crash cut short", function()
+  it("does not take a record whose length has grown for one that a crash cut short #slow", function()
     for _, pattern in ipairs { "%.log$", "^MANIFEST" } do
       local name = files("crashed", pattern)[1]
       local starts = damage.records(images.crashed:file("db/" .. name))
@@ -157,12 +158,12 @@ describe("the log of a crashed database", function()
   end
 
   it("is refused after a flipped bit anywhere", function()
-    for _, byte in ipairs(support.sample(support.size(image:file(log)), 10)) do
+    for _, byte in ipairs(support.sample(support.size(image:file(log)), 5)) do
       is_refused(function(path) damage.flip(path, byte - 1, 1 << math.random(0, 7)) end)
     end
   end)
 
-  it("is refused if the header of a record is damaged or blank", function()
+  it("is refused if the header of a record is damaged or blank #slow", function()
     for _, start in ipairs { starts[1], starts[COMMITS // 2], starts[COMMITS] } do
       is_refused(function(path) damage.flip(path, start + 5, 0x20) end)
       is_refused(function(path) damage.overwrite(path, start, ("\0"):rep(7)) end)

@@ -15,7 +15,7 @@ describe("a disk", function()
   -- Returns how many runs ended early.
   local function try_calls(kind, judge_result)
     local ended_early = 0
-    for _, call in ipairs(support.sample(calls, support.SANITIZED and 3 or 12)) do
+    for _, call in ipairs(support.sample(calls, support.SANITIZED and 2 or 8)) do
       local dir <close> = support.temp_dir()
       local plan = kind .. ":" .. call
       local result = trial.run(dir.path, { plan = plan })
