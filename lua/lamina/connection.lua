@@ -1,6 +1,6 @@
 ---What all the sessions of one `lamina.open` or `lamina.attach` share: the engine's handle, and the threads
 ---that work beside it while the database is held.
-local Holder = require("lamina.holder")
+local Guard = require("lamina.guard")
 local background = require("lamina.policy.background")
 local core = require("lamina.core")
 local errors = require("lamina.errors")
@@ -31,7 +31,7 @@ Connection.__index = Connection
 ---@param settings lamina.Settings
 ---@return lamina.Connection
 local function new(db, path, settings)
-  local until_ready <close> = Holder.new(db)
+  local until_ready <close> = Guard.new(db)
   local connection = setmetatable({
     db = db,
     path = core.absolute_path(path),
@@ -62,7 +62,7 @@ end
 function Connection.open(path, settings, patience)
   local db = core.open(path, waiting(patience or settings.busy_timeout, settings.engine))
   local connection = new(db, path, settings)
-  local until_ready <close> = Holder.new(db)
+  local until_ready <close> = Guard.new(db)
   if settings.engine.read_only then
     -- If it shares this process's engine, it keeps the database held, and so the requests must go on.
     connection.server = db:serve()

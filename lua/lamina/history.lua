@@ -1,5 +1,5 @@
 ---Lists of commits, and feeds of changes.
-local Holder = require("lamina.holder")
+local Guard = require("lamina.guard")
 local check = require("lamina.check")
 local core = require("lamina.core")
 local iterate = require("lamina.iterate")
@@ -196,21 +196,21 @@ end
 ---@return fun(): lamina.Change? iterator
 ---@return nil
 ---@return nil
----@return lamina.Holder
+---@return lamina.Guard
 function history.feed(session, id, call, options)
   local checked, db = check.options(options, FEED_FIELDS, call), session.connection.db
   session:check_open()
   -- The start stays pinned until the feed is open, so that it cannot be dropped in between.
   local start <close> = db:begin_read(checked.from or { version = 0 })
   local txn = db:begin_read(checked.to or session.txn and { version = session.txn:version() })
-  local holder <close> = Holder.new(txn)
+  local guard <close> = Guard.new(txn)
   if session.txn and not checked.to then
     -- The feed has a transaction of its own, so a serializable caller's must be told that it reads the table.
     local source <close> = session.txn:table(id)
     source:count()
   end
   local feed = txn:table(id):feed(start:version(), call == "diff" and "net" or "every")
-  return iterate(holder:give_away(), function()
+  return iterate(guard:give_away(), function()
     local change = feed:next(checked.nulls)
     ---@cast change any
     if change then

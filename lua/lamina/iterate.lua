@@ -1,6 +1,6 @@
 ---Makes the four values of a generic `for` over something that holds a version. The version is released
 ---after the last item, or when the loop is left.
-local Holder = require("lamina.holder")
+local Guard = require("lamina.guard")
 
 ---@generic T
 ---@param handle lamina.core.Handle? closing it releases everything that `step` uses
@@ -9,23 +9,23 @@ local Holder = require("lamina.holder")
 ---@return fun(): T? iterator
 ---@return nil
 ---@return nil
----@return lamina.Holder
+---@return lamina.Guard
 return function(handle, step, limit)
-  local holder = Holder.new(handle)
+  local guard = Guard.new(handle)
   local left = limit or math.maxinteger
   if left == 0 then
-    holder:close()
+    guard:close()
   end
   local function iterator()
-    if not holder.handle then
+    if not guard.handle then
       return nil
     end
     local item = step()
     left = left - 1
     if item == nil or left == 0 then
-      holder:close()
+      guard:close()
     end
     return item
   end
-  return iterator, nil, nil, holder
+  return iterator, nil, nil, guard
 end

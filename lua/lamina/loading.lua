@@ -1,5 +1,5 @@
 ---Loading a file into a table.
-local Holder = require("lamina.holder")
+local Guard = require("lamina.guard")
 local check = require("lamina.check")
 local commit_options = require("lamina.commit_options")
 local core = require("lamina.core")
@@ -154,7 +154,7 @@ function loading.load(session, name, file, options, last)
     session.connection:hold("a load in the mode " .. checked.mode)
   end
   -- The first attempt opens the file, and later ones share it: a pipe can be read only once.
-  local input <close> = Holder.new()
+  local input <close> = Guard.new()
   return session:write(commit, function(txn)
     input.handle = input.handle or files.open_input(session.connection.db, file)
     loading.run(txn, name, input.handle --[[@as lamina.core.Input]], checked)

@@ -1,5 +1,5 @@
 ---Scans, counts and aggregates.
-local Holder = require("lamina.holder")
+local Guard = require("lamina.guard")
 local check = require("lamina.check")
 local errors = require("lamina.errors")
 local iterate = require("lamina.iterate")
@@ -75,15 +75,15 @@ end
 ---@return fun(): lamina.Row? iterator
 ---@return nil
 ---@return nil
----@return lamina.Holder
+---@return lamina.Guard
 function reads.scan(session, id, options)
   local checked = check.options(options, SCAN_FIELDS, "scan")
   local txn, owned = session:read()
-  local holder <close> = Holder.new(owned)
+  local guard <close> = Guard.new(owned)
   local source <close> = txn:table(id)
   local scan, step = open_scan(source, checked)
-  holder.handle = owned or scan
-  return iterate(holder:give_away(), step, checked.limit)
+  guard.handle = owned or scan
+  return iterate(guard:give_away(), step, checked.limit)
 end
 
 ---@param source lamina.core.Table

@@ -1,7 +1,7 @@
 ---A writer of one segment. It holds no lock on the database, and nobody sees its rows until they are
 ---published.
-local Holder = require("lamina.holder")
-local RowSource = require("lamina.rows")
+local Guard = require("lamina.guard")
+local RowSource = require("lamina.row_source")
 local Session = require("lamina.session")
 local check = require("lamina.check")
 local core = require("lamina.core")
@@ -30,7 +30,7 @@ local INSERT_FIELDS = { partition = require("lamina.writes").check_partition }
 ---@param owns_connection boolean it is closed when the stage ends
 ---@return lamina.Stage
 function Stage.new(connection, name, job, owns_connection)
-  local until_ready <close> = Holder.new(owns_connection and connection.db or nil)
+  local until_ready <close> = Guard.new(owns_connection and connection.db or nil)
   local handle = connection.db:stage(check.string(name, "the table's name"), job)
   local stage = { connection = connection, owns_connection = owns_connection, name = name, handle = handle }
   stage.txn = handle:txn()

@@ -1,6 +1,6 @@
 ---A table of a database, a transaction or a pinned view. It holds only the table's id, so it follows the
 ---table through renames, and costs nothing while it is not used.
-local Holder = require("lamina.holder")
+local Guard = require("lamina.guard")
 local check = require("lamina.check")
 local commit_options = require("lamina.commit_options")
 local definitions = require("lamina.definitions")
@@ -62,7 +62,7 @@ end
 ---@return fun(): lamina.Row? iterator
 ---@return nil
 ---@return nil
----@return lamina.Holder
+---@return lamina.Guard
 function Table:scan(options)
   return reads.scan(self.session, self.id, options)
 end
@@ -244,7 +244,7 @@ end
 ---@return lamina.Table pinned
 function Table:at(point)
   local session = self.session:pin(points.check(point, "at"))
-  local until_readable <close> = Holder.new(session.txn)
+  local until_readable <close> = Guard.new(session.txn)
   session.txn:table(self.id):close()
   until_readable:give_away()
   local pinned = Table.new(session, self.id)
@@ -276,7 +276,7 @@ end
 ---@return fun(): lamina.Change? iterator
 ---@return nil
 ---@return nil
----@return lamina.Holder
+---@return lamina.Guard
 function Table:changes(options)
   return history.feed(self.session, self.id, "changes", options)
 end
@@ -285,7 +285,7 @@ end
 ---@return fun(): lamina.Change? iterator
 ---@return nil
 ---@return nil
----@return lamina.Holder
+---@return lamina.Guard
 function Table:diff(options)
   return history.feed(self.session, self.id, "diff", options)
 end

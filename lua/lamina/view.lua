@@ -1,5 +1,5 @@
 ---One version of all the tables, which stays readable until the view is closed.
-local Holder = require("lamina.holder")
+local Guard = require("lamina.guard")
 local catalog_class = require("lamina.catalog")
 local check = require("lamina.check")
 
@@ -30,7 +30,7 @@ end
 ---@return lamina.View
 function View.new(session, point)
   local pinned = session:pin(point)
-  local until_readable <close> = Holder.new(pinned.txn)
+  local until_readable <close> = Guard.new(pinned.txn)
   if point then
     check_retained(pinned.txn)
   end

@@ -1,5 +1,5 @@
 ---Statements that change rows.
-local RowSource = require("lamina.rows")
+local RowSource = require("lamina.row_source")
 local check = require("lamina.check")
 local commit_options = require("lamina.commit_options")
 local errors = require("lamina.errors")
