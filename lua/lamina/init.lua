@@ -1,6 +1,7 @@
 ---Lamina: an embedded store of versioned tables. docs/lua.md is the reference.
 local Connection = require("lamina.connection")
 local Database = require("lamina.database")
+local Stage = require("lamina.stage")
 local check = require("lamina.check")
 local core = require("lamina.core")
 
@@ -117,7 +118,6 @@ end
 ---@return lamina.Stage
 function lamina.stage(path, name, options)
   local checked = check.options(options, { job = check.string, busy_timeout = check_amount }, "stage")
-  local Stage = require("lamina.stage")
   return Stage.new(Connection.attach(path, settings_from(checked)), name, checked.job, true)
 end
 

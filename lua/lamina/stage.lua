@@ -7,7 +7,9 @@ local check = require("lamina.check")
 local core = require("lamina.core")
 local errors = require("lamina.errors")
 local files = require("lamina.files")
-local loading = require("lamina.loading")
+local load_options = require("lamina.loading.options")
+local load_statement = require("lamina.loading.statement")
+local writes = require("lamina.writes")
 
 ---@class lamina.Stage
 ---@field private connection lamina.Connection
@@ -22,7 +24,7 @@ Stage.__index = Stage
 -- These change the table or the commit, which is for the publisher to do.
 local NOT_FOR_A_STAGE = { "evolve", "rename", "allow_empty", "message", "job", "time" }
 
-local INSERT_FIELDS = { partition = require("lamina.writes").check_partition }
+local INSERT_FIELDS = { partition = writes.check_partition }
 
 ---@param connection lamina.Connection
 ---@param name string
@@ -62,7 +64,7 @@ end
 ---@return integer rows
 function Stage:load(file, options)
   self:check_open()
-  local checked = loading.check(options, nil, files.check(file))
+  local checked = load_options.check(options, nil, files.check(file))
   for _, option in ipairs(NOT_FOR_A_STAGE) do
     if checked[option] then
       errors.raise("invalid", "a stage only adds rows, so its load has no option '%s'", option)
@@ -72,7 +74,7 @@ function Stage:load(file, options)
     errors.raise("invalid", "a stage only adds rows; to overwrite, give the mode to publish")
   end
   local input <close> = files.open_input(self.connection.db, file)
-  return loading.run(self.txn, self.name, input, checked, "append")
+  return load_statement(self.txn, self.name, input, checked, "append")
 end
 
 ---Removes the segment unless it is finished.

@@ -5,7 +5,8 @@ local clean = require("lamina.policy.clean")
 local definitions = require("lamina.definitions")
 local errors = require("lamina.errors")
 local files = require("lamina.files")
-local loading = require("lamina.loading")
+local load_options = require("lamina.loading.options")
+local load_statement = require("lamina.loading.statement")
 local parcel = require("lamina.requests.parcel")
 local publishing = require("lamina.publishing")
 
@@ -60,14 +61,14 @@ operations.load = {
   fields = { table = check.string, items = check.array_of(check_item), options = check.table },
   run = function(connection, arguments, extras)
     local whole = extras.file or error(errors.new("invalid", "the request came without a regular file"))
-    local given, commit = loading.check(arguments.options)
+    local given, commit = load_options.check(arguments.options)
     return Session.new(connection):write(commit, function(txn)
       local options = check.union(given, { progress = extras.checkpoint })
       for index, item in ipairs(arguments.items) do
         local input <close> = parcel.open(connection, whole, arguments.items, index)
         options.format = given.format or item.format
         -- The later files add to the first, whatever that has replaced.
-        loading.run(txn, arguments.table, input, options, index > 1 and "append" or nil)
+        load_statement(txn, arguments.table, input, options, index > 1 and "append" or nil)
         options.rename = nil
       end
     end)

@@ -1,8 +1,9 @@
 local arguments = require("lamina.cli.arguments")
+local attached_load = require("lamina.loading.attached")
 local commits = require("lamina.cli.commits")
 local database = require("lamina.cli.database")
 local failure = require("lamina.cli.failure")
-local load_options = require("lamina.cli.load_options")
+local load_flags = require("lamina.cli.load_flags")
 local loads = require("lamina.cli.loads")
 local new_progress = require("lamina.cli.progress")
 
@@ -10,7 +11,7 @@ local new_progress = require("lamina.cli.progress")
 local function declare(parser)
   parser:argument("TABLE", "The table, which is created if it is missing."):target("table")
   parser:argument("FILE", "A file, perhaps compressed, or - for standard input."):target("files"):args("+")
-  load_options.declare(parser)
+  load_flags.declare(parser)
   arguments.commit(parser)
   parser:flag("--json", "Print the commit as JSON.")
   parser:flag("--no-progress", "Show no progress, even on a terminal.")
@@ -72,8 +73,8 @@ local function load_together(db, args, options)
     failure.raise("usage", "to overwrite from several files, give each column of --partition a value")
   end
   if db:is_attached() and options.mode ~= "upsert" then
-    return require("lamina.attached_load")
-      .run(db.session.connection, args.table, args.files, options, arguments.commit_options(args))
+    local connection = db.session.connection
+    return attached_load.run(connection, args.table, args.files, options, arguments.commit_options(args))
   end
   local tx <close> = db:begin(arguments.commit_options(args))
   for _, path in ipairs(args.files) do
@@ -86,7 +87,7 @@ end
 
 ---@param args table
 local function run(args)
-  local options = load_options.from(args)
+  local options = load_flags.from(args)
   loads.check_files(args.files)
   local db <close> = database.create(args.database)
   local function report(commit)

@@ -1,7 +1,7 @@
 local arguments = require("lamina.cli.arguments")
 local commits = require("lamina.cli.commits")
 local database = require("lamina.cli.database")
-local load_options = require("lamina.cli.load_options")
+local load_flags = require("lamina.cli.load_flags")
 local receipts = require("lamina.cli.receipts")
 
 ---@param parser table
@@ -19,7 +19,7 @@ end
 ---@param args table
 local function run(args)
   local given = receipts.from(args)
-  local options = { mode = args.mode, partition = args.partition and load_options.partition(args.partition) }
+  local options = { mode = args.mode, partition = args.partition and load_flags.partition(args.partition) }
   local db <close> = database.change(args.database)
   local commit = db:table(args.table):publish(given, options, arguments.commit_options(args))
   commits.print(args.json and "json" or args.format, assert(commit))

@@ -1,5 +1,5 @@
 local lamina = require("lamina")
-local load_options = require("lamina.cli.load_options")
+local load_flags = require("lamina.cli.load_flags")
 local loads = require("lamina.cli.loads")
 local new_progress = require("lamina.cli.progress")
 local output = require("lamina.cli.output")
@@ -12,13 +12,13 @@ local function declare(parser)
   parser:argument("TABLE", "The table, which must exist."):target("table")
   parser:argument("FILE", "A file, perhaps compressed, or - for standard input."):target("files"):args("+")
   parser:option("--job", "The job that the rows belong to, which can be published only once."):argname("NAME")
-  load_options.declare(parser, LEFT_OUT)
+  load_flags.declare(parser, LEFT_OUT)
   parser:flag("--no-progress", "Show no progress, even on a terminal.")
 end
 
 ---@param args table
 local function run(args)
-  local options = load_options.from(args)
+  local options = load_flags.from(args)
   loads.check_files(args.files)
   local stage <close> = lamina.stage(args.database, args.table, { job = args.job })
   for _, path in ipairs(args.files) do

@@ -1,9 +1,9 @@
 ---A flag for each option of `db:load`, and the way from parsed flags to those options.
 local arguments = require("lamina.cli.arguments")
 local failure = require("lamina.cli.failure")
-local loading = require("lamina.loading")
+local load_options = require("lamina.loading.options")
 
-local load_options = {}
+local load_flags = {}
 
 local ASSIGNMENT = "^(.-)%s*=%s*(.*)$"
 
@@ -26,7 +26,7 @@ end
 
 ---@param items string[] each `NAME` or `NAME=VALUE`
 ---@return table partition names in its array part, and values by name
-function load_options.partition(items)
+function load_flags.partition(items)
   local partition = {}
   for _, item in ipairs(items) do
     local name, value = item:match(ASSIGNMENT)
@@ -59,7 +59,7 @@ local FLAGS = {
   },
   { "key", "The primary key of a new table.", list = "A,B" },
   { "partition", "Partition columns, with or without values.", list = "P[=V],..",
-    shape = load_options.partition },
+    shape = load_flags.partition },
   { "evolve", "Add and widen columns to fit the file; sync and overwrite also drop them.", args = 0 },
   { "rename", "Columns that the file calls by a new name.", list = "OLD=NEW,..", shape = as_map },
   { "types", "Types for new columns, instead of the inferred ones.", list = "A=TYPE,..", shape = as_map },
@@ -84,7 +84,7 @@ local FLAGS = {
 
 ---@param parser table
 ---@param left_out? table<string, boolean> options that the command does not have
-function load_options.declare(parser, left_out)
+function load_flags.declare(parser, left_out)
   for _, flag in ipairs(FLAGS) do
     local name, description = flag[1], flag[2]
     local spelling = "--" .. name:gsub("_", "-")
@@ -101,7 +101,7 @@ end
 
 ---@param args table as parsed
 ---@return table options for `db:load`, without those of the commit
-function load_options.from(args)
+function load_flags.from(args)
   local options = {}
   for _, flag in ipairs(FLAGS) do
     local name = flag[1]
@@ -111,11 +111,11 @@ function load_options.from(args)
     end
   end
   -- Found now, a wrong value leaves no new database behind.
-  local is_valid, problem = pcall(loading.check, options, arguments.commit_options(args))
+  local is_valid, problem = pcall(load_options.check, options, arguments.commit_options(args))
   if not is_valid then
     failure.raise("usage", "%s", failure.message(problem))
   end
   return options
 end
 
-return load_options
+return load_flags

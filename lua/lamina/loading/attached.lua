@@ -3,7 +3,7 @@ local Stage = require("lamina.stage")
 local check = require("lamina.check")
 local errors = require("lamina.errors")
 local files = require("lamina.files")
-local loading = require("lamina.loading")
+local load_options = require("lamina.loading.options")
 local parcel = require("lamina.requests.parcel")
 local requests = require("lamina.requests")
 local writes = require("lamina.writes")
@@ -85,7 +85,7 @@ local function stage_and_publish(connection, name, target, inputs, options)
     receipts = { stage:finish() },
     mode = options.mode,
     partition = options.partition,
-    commit = select(2, loading.check(options)),
+    commit = select(2, load_options.check(options)),
     as_load = true,
   })
   if not published or result.replayed then
@@ -107,7 +107,7 @@ end
 ---@param last? table
 ---@return lamina.Commit
 function attached_load.run(connection, name, inputs, options, last)
-  loading.check(options, last)
+  load_options.check(options, last)
   local all = check.union(options or {}, last or {})
   local done = all.job and requests.call(connection, "find_job", { job = all.job })
   if done then

@@ -1,5 +1,4 @@
----Loading a file into a table.
-local Guard = require("lamina.guard")
+---The options of a load.
 local check = require("lamina.check")
 local commit_options = require("lamina.commit_options")
 local core = require("lamina.core")
@@ -27,7 +26,7 @@ local writes = require("lamina.writes")
 ---@field workers? integer
 ---@field progress? fun(progress: lamina.Progress)
 
-local loading = {}
+local load_options = {}
 
 ---@param key_field string
 ---@param value_field string
@@ -78,87 +77,15 @@ local LOAD_FIELDS = check.union(commit_options.FIELDS, {
   progress = check.callback,
 })
 
----@param txn lamina.core.Txn
----@param name string
----@param asked? lamina.core.WriteMode
----@return lamina.core.WriteMode
-local function mode_of(txn, name, asked)
-  if asked and asked ~= "append" then
-    return asked
-  end
-  local id = txn:find_table(name)
-  return id and writes.insert_mode(txn, id) or "append"
-end
-
----@param checked table<string, any>
----@param mode lamina.core.WriteMode
----@return lamina.core.LoadOptions
-local function engine_options(checked, mode)
-  return {
-    mode = mode,
-    partition = checked.partition,
-    key = checked.key,
-    format = checked.format,
-    encoding = checked.encoding,
-    delimiter = checked.delimiter,
-    decimal_mark = checked.decimal,
-    date_order = checked.date_order,
-    skip_lines = checked.skip,
-    no_header = checked.header == false,
-    columns = checked.columns,
-    nulls = checked.null,
-    types = checked.types,
-    renames = checked.rename,
-    evolve = checked.evolve,
-    fit_ragged = checked.ragged == "fit",
-    allow_empty = checked.allow_empty,
-    workers = checked.workers,
-  }
-end
-
 ---@param options? lamina.LoadOptions
 ---@param last? lamina.CommitOptions
 ---@param file? lamina.File whose name gives the default format
 ---@return table<string, any> checked
 ---@return lamina.core.TxnOptions?
-function loading.check(options, last, file)
+function load_options.check(options, last, file)
   local checked = check.options(options, LOAD_FIELDS, "load")
   checked.format = checked.format or (file and files.kind(file))
   return checked, commit_options.check(last, "load", checked)
 end
 
----@param txn lamina.core.Txn
----@param name string
----@param input lamina.core.Input
----@param checked table<string, any>
----@param mode? lamina.core.WriteMode whatever the options and the table say
----@return integer rows
-function loading.run(txn, name, input, checked, mode)
-  local job <close> = txn:load(name, input, engine_options(checked, mode or mode_of(txn, name, checked.mode)))
-  return files.run(job, checked.progress)
-end
-
----@param session lamina.Session
----@param name string
----@param file lamina.File
----@param options? lamina.LoadOptions
----@param last? lamina.CommitOptions
----@return lamina.Commit?
-function loading.load(session, name, file, options, last)
-  check.string(name, "the table's name")
-  local checked, commit = loading.check(options, last, files.check(file))
-  if session.connection.attached and not session.txn then
-    if checked.mode ~= "upsert" and checked.mode ~= "sync" then
-      return require("lamina.attached_load").run(session.connection, name, { file }, options, last)
-    end
-    session.connection:hold("a load in the mode " .. checked.mode)
-  end
-  -- The first attempt opens the file, and later ones share it: a pipe can be read only once.
-  local input <close> = Guard.new()
-  return session:write(commit, function(txn)
-    input.handle = input.handle or files.open_input(session.connection.db, file)
-    loading.run(txn, name, input.handle --[[@as lamina.core.Input]], checked)
-  end)
-end
-
-return loading
+return load_options

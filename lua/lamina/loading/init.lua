@@ -1,0 +1,34 @@
+---`db:load`, in the process that holds the database or in another.
+local Guard = require("lamina.guard")
+local attached_load = require("lamina.loading.attached")
+local check = require("lamina.check")
+local files = require("lamina.files")
+local load_options = require("lamina.loading.options")
+local load_statement = require("lamina.loading.statement")
+
+local loading = {}
+
+---@param session lamina.Session
+---@param name string
+---@param file lamina.File
+---@param options? lamina.LoadOptions
+---@param last? lamina.CommitOptions
+---@return lamina.Commit?
+function loading.load(session, name, file, options, last)
+  check.string(name, "the table's name")
+  local checked, commit = load_options.check(options, last, files.check(file))
+  if session.connection.attached and not session.txn then
+    if checked.mode ~= "upsert" and checked.mode ~= "sync" then
+      return attached_load.run(session.connection, name, { file }, options, last)
+    end
+    session.connection:hold("a load in the mode " .. checked.mode)
+  end
+  -- The first attempt opens the file, and later ones share it: a pipe can be read only once.
+  local input <close> = Guard.new()
+  return session:write(commit, function(txn)
+    input.handle = input.handle or files.open_input(session.connection.db, file)
+    load_statement(txn, name, input.handle --[[@as lamina.core.Input]], checked)
+  end)
+end
+
+return loading
