@@ -126,11 +126,15 @@ function Connection.open_or_attach(path, settings)
   return Connection.open_or_attach(path, settings)
 end
 
----@return lamina.Connection attached another, to the same database
-function Connection:attach_again()
+function Connection:check_open()
   if not self.db:is_open() then
     errors.raise("closed", "the database is closed")
   end
+end
+
+---@return lamina.Connection attached another, to the same database
+function Connection:attach_again()
+  self:check_open()
   return Connection.attach(self.path, assert(self.settings))
 end
 
@@ -139,9 +143,9 @@ end
 function Connection:hold(what)
   if not self.attached then
     return
-  elseif not self.db:is_open() then
-    errors.raise("closed", "the database is closed")
-  elseif not self.may_hold then
+  end
+  self:check_open()
+  if not self.may_hold then
     errors.raise("read_only", "%s needs lamina.open: an attached database only reads, publishes, appends or "
       .. "overwrites from files, tags, cleans, compacts and backs up", what)
   end

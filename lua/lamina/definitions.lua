@@ -53,6 +53,20 @@ local DEFINITION_FIELDS = {
   properties = definitions.check_properties,
 }
 
+---@param name string
+---@return string
+local function fold_case(name)
+  return (name:gsub("[A-Z]", string.lower))
+end
+
+---Compares as the engine does, which ignores only ASCII case.
+---@param left string
+---@param right string
+---@return boolean
+function definitions.same_name(left, right)
+  return fold_case(left) == fold_case(right)
+end
+
 ---@param txn lamina.core.Txn
 ---@param name string
 ---@return integer id

@@ -1,6 +1,7 @@
 ---Going back: restoring a table, also a dropped one, and reverting a commit.
 local check = require("lamina.check")
 local commit_options = require("lamina.commit_options")
+local definitions = require("lamina.definitions")
 local errors = require("lamina.errors")
 local points = require("lamina.points")
 
@@ -44,19 +45,13 @@ function restoring.revert(session, id, version, last)
   end)
 end
 
----@param text string
----@return string
-local function fold_case(text)
-  return (text:gsub("[A-Z]", string.lower))
-end
-
 ---@param txn lamina.core.Txn
 ---@param name string
 ---@return lamina.core.TableEntry[] entries that have the name, or had it when dropped; the newest last
 local function tables_named(txn, name)
   local entries = {}
   for _, entry in ipairs(txn:list_tables()) do
-    if fold_case(entry.name) == fold_case(name) then
+    if definitions.same_name(entry.name, name) then
       entries[#entries + 1] = entry
     end
   end

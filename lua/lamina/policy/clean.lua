@@ -4,6 +4,7 @@ local Versions = require("lamina.policy.versions")
 local check = require("lamina.check")
 local compaction = require("lamina.policy.compaction")
 local core = require("lamina.core")
+local definitions = require("lamina.definitions")
 local errors = require("lamina.errors")
 local failed_writes = require("lamina.policy.failed_writes")
 local host = require("lamina.policy.host")
@@ -87,7 +88,7 @@ local function choose_tables(txn, name)
   local id, why_not = txn:find_table(name)
   local chosen = {}
   for _, entry in ipairs(entries) do
-    if entry.id == id or (not id and entry.name:lower() == name:lower()) then
+    if entry.id == id or (not id and definitions.same_name(entry.name, name)) then
       chosen[#chosen + 1] = entry
     end
   end

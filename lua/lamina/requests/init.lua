@@ -122,9 +122,8 @@ end
 function requests.call(connection, operation, arguments, file)
   if not connection.attached then
     return operations[operation].run(connection, arguments, { file = file })
-  elseif not connection.db:is_open() then
-    errors.raise("closed", "the database is closed")
   end
+  connection:check_open()
   return delegate(connection, { operation = operation, arguments = arguments }, file)
 end
 

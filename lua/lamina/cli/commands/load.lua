@@ -2,6 +2,7 @@ local arguments = require("lamina.cli.arguments")
 local attached_load = require("lamina.loading.attached")
 local commits = require("lamina.cli.commits")
 local database = require("lamina.cli.database")
+local definitions = require("lamina.definitions")
 local failure = require("lamina.cli.failure")
 local load_flags = require("lamina.cli.load_flags")
 local loads = require("lamina.cli.loads")
@@ -37,7 +38,7 @@ local function each_file_is_whole(db, args)
     return true
   end
   for _, name in ipairs(db:tables()) do
-    if name:lower() == args.table:lower() then
+    if definitions.same_name(name, args.table) then
       return args.mode ~= "upsert" and db:table(name):properties()["insert.mode"] == "replace"
     end
   end
