@@ -1,3 +1,4 @@
+/* The AVX2 twins of the portable kernels in kernels.c. Each gives the same answers as its twin. */
 #include "column/kernels.h"
 
 #ifdef __x86_64__

@@ -1,3 +1,4 @@
+/* Writing the key index that part/index.h lays out. */
 #include "part/block_builder.h"
 #include "part/index.h"
 

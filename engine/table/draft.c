@@ -1,3 +1,4 @@
+/* Editing a draft, which table/schema.h declares. */
 #include "table/schema.h"
 
 bool lm_draft_start(lm_draft *draft, const lm_schema *schema, lamina_status *status) {

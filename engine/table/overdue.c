@@ -1,3 +1,4 @@
+/* Choosing the merges that the engine starts by itself, whatever the compaction policy. */
 #include "table/rewrite.h"
 
 #include <math.h>

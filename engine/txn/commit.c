@@ -12,7 +12,7 @@
 #include "base/clock.h"
 #include "base/fault.h"
 #include "txn/conflicts.h"
-#include "txn/publication.h"
+#include "txn/contribution.h"
 
 #include <inttypes.h>
 
@@ -20,7 +20,7 @@ enum { MAX_ROUNDS_OF_QUESTIONS = 8 };
 
 typedef struct {
     lamina_txn *txn;
-    lm_publication *publications;
+    lm_contribution *contributions;
     size_t count;
     lm_batch batch;
     lamina_commit_info info;
@@ -105,27 +105,27 @@ static bool catch_up(lamina_txn *txn, lamina_status *status) {
 
 static bool plan(commit *self, lamina_status *status) {
     lamina_txn *txn = self->txn;
-    if (!LM_NEW(self->publications, txn->changes.count, status)) return false;
+    if (!LM_NEW(self->contributions, txn->changes.count, status)) return false;
     for (size_t i = 0; i < txn->changes.count; i++) {
         lm_change *change = txn->changes.items[i];
         if (change->operations.count == 0) continue;
-        lm_publication *publication = &self->publications[self->count++];
-        if (!lm_publication_plan(publication, change, lm_txn_catalog(txn), status)) return false;
+        lm_contribution *contribution = &self->contributions[self->count++];
+        if (!lm_contribution_plan(contribution, change, lm_txn_catalog(txn), status)) return false;
         /* A concurrent commit did the very same. */
-        if (publication->record.operations.count == 0)
-            lm_publication_free(&self->publications[--self->count]);
+        if (contribution->record.operations.count == 0)
+            lm_contribution_free(&self->contributions[--self->count]);
     }
     return true;
 }
 
-static bool check_name(const commit *self, const lm_publication *claimant, lamina_status *status) {
+static bool check_name(const commit *self, const lm_contribution *claimant, lamina_status *status) {
     lm_catalog *catalog = lm_txn_catalog(self->txn);
     const lm_schema *schema = claimant->rebased.schema;
     if (schema->dropped || schema == claimant->tip_schema) return true;
     const char *name = schema->definition.name;
     const lm_table *holder = lm_catalog_named(catalog, name, UINT64_MAX);
     for (size_t i = 0; holder != NULL && i < self->count; i++) {
-        const lm_publication *other = &self->publications[i];
+        const lm_contribution *other = &self->contributions[i];
         bool keeps_name =
             !other->rebased.schema->dropped && lm_name_equal(other->rebased.schema->definition.name, name);
         if (other->table == holder && (other == claimant || !keeps_name)) holder = NULL;
@@ -135,7 +135,7 @@ static bool check_name(const commit *self, const lm_publication *claimant, lamin
                    lm_table_tip(catalog, holder).version);
 }
 
-static bool stage(commit *self, lm_moment tip, lamina_status *status) {
+static bool fill_batch(commit *self, lm_moment tip, lamina_status *status) {
     const lamina_txn_options *options = &self->txn->options;
     lm_catalog *catalog = lm_txn_catalog(self->txn);
     if (!lm_txn_check_time(self->txn, tip, status)) return false;
@@ -144,14 +144,14 @@ static bool stage(commit *self, lm_moment tip, lamina_status *status) {
     self->info = (lamina_commit_info){.version = moment.version, .time = moment.time, .changed = true};
     lm_commit_put(&self->batch, moment);
     for (size_t i = 0; i < self->count; i++) {
-        lm_publication *publication = &self->publications[i];
-        if (!check_name(self, publication, status) ||
-            !lm_publication_stage(publication, catalog, moment, options->message, &self->batch, status)) {
+        lm_contribution *contribution = &self->contributions[i];
+        if (!check_name(self, contribution, status) ||
+            !lm_contribution_put(contribution, catalog, moment, options->message, &self->batch, status)) {
             return false;
         }
-        self->info.inserted += publication->record.commit.inserted;
-        self->info.updated += publication->record.commit.updated;
-        self->info.deleted += publication->record.commit.deleted;
+        self->info.inserted += contribution->record.commit.inserted;
+        self->info.updated += contribution->record.commit.updated;
+        self->info.deleted += contribution->record.commit.deleted;
     }
     lm_catalog_lock(catalog);
     bool ok = LM_RESERVE(&catalog->tables, self->count, status);
@@ -162,7 +162,7 @@ static bool stage(commit *self, lm_moment tip, lamina_status *status) {
 static void show(commit *self) {
     lm_catalog *catalog = lm_txn_catalog(self->txn);
     lm_catalog_lock(catalog);
-    for (size_t i = 0; i < self->count; i++) lm_publication_show(&self->publications[i], catalog);
+    for (size_t i = 0; i < self->count; i++) lm_contribution_show(&self->contributions[i], catalog);
     catalog->tip = (lm_moment){self->info.version, self->info.time};
     lm_catalog_unlock(catalog);
     atomic_fetch_add(&self->txn->engine->commits, 1);
@@ -192,7 +192,7 @@ static bool write_locked(commit *self, lamina_status *status) {
     if (lamina_txn_replays(txn)) return true;
     lm_moment tip = lm_catalog_tip(catalog);
     self->info = (lamina_commit_info){.version = tip.version, .time = tip.time};
-    if (!plan(self, status) || (self->count > 0 && !stage(self, tip, status))) return false;
+    if (!plan(self, status) || (self->count > 0 && !fill_batch(self, tip, status))) return false;
     lm_fault_point("commit.checked");
     if (!record_jobs(self, status) || !lm_writer_claim(txn->engine, &txn->writer, status) ||
         !lm_store_write(catalog->home.store, &self->batch, status)) {
@@ -209,8 +209,8 @@ static bool write_and_sync(lamina_txn *txn, lamina_commit_info *info, lamina_sta
     pthread_mutex_lock(&engine->commit_lock);
     bool ok = write_locked(&self, status);
     pthread_mutex_unlock(&engine->commit_lock);
-    for (size_t i = 0; i < self.count; i++) lm_publication_free(&self.publications[i]);
-    free(self.publications);
+    for (size_t i = 0; i < self.count; i++) lm_contribution_free(&self.contributions[i]);
+    free(self.contributions);
     lm_batch_free(&self.batch);
 
     *info = lamina_txn_replays(txn) ? txn->first_commit : self.info;

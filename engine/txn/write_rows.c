@@ -1,3 +1,4 @@
+/* What a write does with each row, in each of its modes. */
 #include "part/ordered.h"
 #include "txn/loading.h"
 #include "txn/write.h"

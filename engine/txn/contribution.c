@@ -1,31 +1,31 @@
-#include "txn/publication.h"
+#include "txn/contribution.h"
 
-bool lm_publication_plan(lm_publication *publication, lm_change *change, lm_catalog *catalog,
+bool lm_contribution_plan(lm_contribution *contribution, lm_change *change, lm_catalog *catalog,
                          lamina_status *status) {
     lm_table_summary tip = {0};
-    publication->change = change;
+    contribution->change = change;
     if (change->table != NULL) {
-        publication->table = change->table;
+        contribution->table = change->table;
         tip = lm_table_tip(catalog, change->table);
-        publication->tip_schema = lm_table_schema(catalog, change->table, tip.version);
-    } else if (lm_table_create(change->id, &publication->created, status)) {
-        publication->table = publication->created;
+        contribution->tip_schema = lm_table_schema(catalog, change->table, tip.version);
+    } else if (lm_table_create(change->id, &contribution->created, status)) {
+        contribution->table = contribution->created;
     } else {
         return false;
     }
-    lm_table_commit *record = &publication->record;
+    lm_table_commit *record = &contribution->record;
     record->commit = change->counts;
     record->rows = tip.rows + change->counts.inserted - change->counts.deleted;
-    record->next_row_id = publication->table->next_row_id + change->now.new_rows;
+    record->next_row_id = contribution->table->next_row_id + change->now.new_rows;
     /* Replacing no rows needs no new generation. */
-    publication->starts_generation = change->table == NULL || (change->now.replaces && tip.rows > 0);
-    return lm_rebase(change, publication->tip_schema, tip.version, &publication->rebased, status) &&
-           lm_operations_between(publication->tip_schema, publication->rebased.schema, &record->operations,
+    contribution->starts_generation = change->table == NULL || (change->now.replaces && tip.rows > 0);
+    return lm_rebase(change, contribution->tip_schema, tip.version, &contribution->rebased, status) &&
+           lm_operations_between(contribution->tip_schema, contribution->rebased.schema, &record->operations,
                                  status) &&
            lm_change_row_operations(change, &record->operations, status);
 }
 
-static bool number_part(const lm_publication *self, const lm_part *own, lm_numbering numbering,
+static bool number_part(const lm_contribution *self, const lm_part *own, lm_numbering numbering,
                         lm_part **numbered, lamina_status *status) {
     lm_descriptor descriptor = own->descriptor;
     /* A part that was written elsewhere has been given its place among the provisional ids already. */
@@ -43,7 +43,7 @@ static bool number_part(const lm_publication *self, const lm_part *own, lm_numbe
     return ok;
 }
 
-static bool stage_parts(lm_publication *self, const lm_view *view, const lm_view *own, lm_numbering numbering,
+static bool put_parts(lm_contribution *self, const lm_view *view, const lm_view *own, lm_numbering numbering,
                         lm_batch *batch, lamina_status *status) {
     lm_source *numbered = NULL;
     if (!LM_NEW(numbered, own->count, status)) return false;
@@ -58,7 +58,7 @@ static bool stage_parts(lm_publication *self, const lm_view *view, const lm_view
     return ok;
 }
 
-static bool stage_entry(lm_publication *self, const lm_entry *own, lm_numbering numbering, lm_buffer *record,
+static bool put_entry(lm_contribution *self, const lm_entry *own, lm_numbering numbering, lm_buffer *record,
                         lm_batch *batch, lamina_status *status) {
     lm_address address = {numbering.version, lm_number_row(numbering, own->place.address.row_id)};
     lm_entry draft = {.place = {own->place.partition, address},
@@ -80,20 +80,20 @@ static bool stage_entry(lm_publication *self, const lm_entry *own, lm_numbering 
     return ok;
 }
 
-static bool stage_tail(lm_publication *self, lm_view *view, const lm_tail *own, lm_numbering numbering,
+static bool put_tail(lm_contribution *self, lm_view *view, const lm_tail *own, lm_numbering numbering,
                        lm_batch *batch, lamina_status *status) {
     uint32_t count = lm_tail_count(own);
     lm_buffer record = {0};
     bool ok =
         lm_tail_create(count, &self->entries, status) && lm_view_make_room(view, count, &self->view, status);
     for (uint32_t i = 0; ok && i < count; i++) {
-        ok = stage_entry(self, lm_tail_entry(own, i), numbering, &record, batch, status);
+        ok = put_entry(self, lm_tail_entry(own, i), numbering, &record, batch, status);
     }
     lm_buffer_free(&record);
     return ok;
 }
 
-static bool stage_rows(lm_publication *self, lm_catalog *catalog, uint64_t version, lm_batch *batch,
+static bool put_rows(lm_contribution *self, lm_catalog *catalog, uint64_t version, lm_batch *batch,
                        lamina_status *status) {
     const lm_view *own = self->change->now.view;
     const lm_numbering numbering = {version, self->table->next_row_id};
@@ -110,9 +110,9 @@ static bool stage_rows(lm_publication *self, lm_catalog *catalog, uint64_t versi
     if (own->count == 0) {
         self->view = lm_view_empty();
     } else if (own->sources[0].part != NULL) {
-        ok = stage_parts(self, generation.view, own, numbering, batch, status);
+        ok = put_parts(self, generation.view, own, numbering, batch, status);
     } else {
-        ok = stage_tail(self, generation.view, own->sources[0].tail, numbering, batch, status);
+        ok = put_tail(self, generation.view, own->sources[0].tail, numbering, batch, status);
     }
     lm_view_release(generation.view); /* The catalog still holds it. */
     return ok;
@@ -126,21 +126,21 @@ static bool make_room(lm_catalog *catalog, lm_table *table, lamina_status *statu
     return ok;
 }
 
-bool lm_publication_stage(lm_publication *publication, lm_catalog *catalog, lm_moment moment,
+bool lm_contribution_put(lm_contribution *contribution, lm_catalog *catalog, lm_moment moment,
                           const char *message, lm_batch *batch, lamina_status *status) {
-    lm_table_commit *record = &publication->record;
-    const lm_schema *schema = publication->rebased.schema;
+    lm_table_commit *record = &contribution->record;
+    const lm_schema *schema = contribution->rebased.schema;
     record->commit.version = moment.version;
     record->commit.time = moment.time;
     record->message = message;
-    lm_table_commit_put(batch, publication->table->id, record);
-    if (schema != publication->tip_schema)
-        lm_schema_put(batch, publication->table->id, moment.version, schema);
-    return stage_rows(publication, catalog, moment.version, batch, status) &&
-           make_room(catalog, publication->table, status);
+    lm_table_commit_put(batch, contribution->table->id, record);
+    if (schema != contribution->tip_schema)
+        lm_schema_put(batch, contribution->table->id, moment.version, schema);
+    return put_rows(contribution, catalog, moment.version, batch, status) &&
+           make_room(catalog, contribution->table, status);
 }
 
-static void show_rows(lm_publication *self) {
+static void show_rows(lm_contribution *self) {
     lm_table *table = self->table;
     if (self->starts_generation) {
         if (table->generations.count > 0)
@@ -158,28 +158,28 @@ static void show_rows(lm_publication *self) {
     lm_view_set_pending(self->change->now.view, false);
 }
 
-void lm_publication_show(lm_publication *publication, lm_catalog *catalog) {
-    lm_table *table = publication->table;
-    const lm_table_commit *record = &publication->record;
-    lm_schema *schema = publication->rebased.schema;
-    if (publication->created != NULL) lm_catalog_add_table(catalog, table);
-    publication->created = NULL;
-    publication->change->table = table;
-    if (schema != publication->tip_schema) {
+void lm_contribution_show(lm_contribution *contribution, lm_catalog *catalog) {
+    lm_table *table = contribution->table;
+    const lm_table_commit *record = &contribution->record;
+    lm_schema *schema = contribution->rebased.schema;
+    if (contribution->created != NULL) lm_catalog_add_table(catalog, table);
+    contribution->created = NULL;
+    contribution->change->table = table;
+    if (schema != contribution->tip_schema) {
         table->schemas.items[table->schemas.count++] =
             (lm_schema_version){record->commit.version, lm_schema_hold(schema)};
     }
-    show_rows(publication);
+    show_rows(contribution);
     memmove(&table->recent[1], &table->recent[0], sizeof table->recent - sizeof table->recent[0]);
     table->recent[0] = lm_table_summarise(record);
     table->next_row_id = record->next_row_id;
 }
 
-void lm_publication_free(lm_publication *publication) {
-    lm_table_free(publication->created);
-    lm_rebased_free(&publication->rebased);
-    free(publication->record.operations.items);
-    lm_view_release(publication->view);
-    lm_tail_release(publication->entries);
-    *publication = (lm_publication){0};
+void lm_contribution_free(lm_contribution *contribution) {
+    lm_table_free(contribution->created);
+    lm_rebased_free(&contribution->rebased);
+    free(contribution->record.operations.items);
+    lm_view_release(contribution->view);
+    lm_tail_release(contribution->entries);
+    *contribution = (lm_contribution){0};
 }

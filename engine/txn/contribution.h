@@ -1,7 +1,7 @@
 /* One table's share of a commit. All of it happens under the commit lock, in three steps: everything that
  * can fail comes before the batch is written, so that afterwards memory always follows the disk. */
-#ifndef LM_TXN_PUBLICATION_H
-#define LM_TXN_PUBLICATION_H
+#ifndef LM_TXN_CONTRIBUTION_H
+#define LM_TXN_CONTRIBUTION_H
 
 #include "txn/rebase.h"
 
@@ -17,19 +17,19 @@ typedef struct {
     uint64_t generation;
     lm_view *view; /* The generation's, afterwards; once shown, the one that it replaced. */
     lm_tail *entries;
-} lm_publication;
+} lm_contribution;
 
 /* Rebases the change, and works out what it does to the table as it is now. Errors: SCHEMA_CONFLICT. */
-bool lm_publication_plan(lm_publication *publication, lm_change *change, lm_catalog *catalog,
+bool lm_contribution_plan(lm_contribution *contribution, lm_change *change, lm_catalog *catalog,
                          lamina_status *status);
 
 /* Numbers the rows, and adds the records to the batch. */
-bool lm_publication_stage(lm_publication *publication, lm_catalog *catalog, lm_moment moment,
+bool lm_contribution_put(lm_contribution *contribution, lm_catalog *catalog, lm_moment moment,
                           const char *message, lm_batch *batch, lamina_status *status);
 
 /* Needs the catalog's lock, and room in its list of tables. */
-void lm_publication_show(lm_publication *publication, lm_catalog *catalog);
+void lm_contribution_show(lm_contribution *contribution, lm_catalog *catalog);
 
-void lm_publication_free(lm_publication *publication); /* Hold no lock. */
+void lm_contribution_free(lm_contribution *contribution); /* Hold no lock. */
 
 #endif
