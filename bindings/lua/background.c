@@ -6,13 +6,9 @@
  * held while one is joined. A worker's own lock guards its sleep, its counts and its report. */
 #include "background.h"
 
-#include "budget.h"
-#include "core.h"
-#include "handle.h"
+#include "thread.h"
 
-#include <lualib.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -70,19 +66,8 @@ static void raise_if_stopped(lua_State *L, lua_Debug *event) {
 /* Returns the function that runs a round. */
 static int load_rounds(lua_State *L) {
     worker *self = *worker_slot(L);
-    luaL_openlibs(L);
-    luaL_requiref(L, "lamina.core", luaopen_lamina_core, false);
-    budget_stop_on(L, &self->stop);
-    lua_getglobal(L, "package");
-    lua_pushstring(L, self->module_path);
-    lua_setfield(L, -2, "path");
-
-    lua_getglobal(L, "require");
-    lua_pushliteral(L, "lamina.policy.rounds");
-    lua_call(L, 1, 1);
-    lb_handle *handle = lb_new_db(L);
-    handle->object = self->db;
-    handle->release = NULL; /* The worker closes it, after this state. */
+    lb_load_module(L, self->module_path, "lamina.policy.rounds", &self->stop);
+    lb_push_lent_db(L, self->db);
     lua_pushstring(L, self->policy_path);
     lua_call(L, 2, 1);
     return 1;
@@ -169,18 +154,6 @@ static void free_worker(worker *self) {
     free(self);
 }
 
-static bool start_thread(worker *self) {
-    /* The thread inherits this mask, and so leaves the program's signals to the program's threads. */
-    sigset_t all;
-    sigset_t previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
-    bool started = pthread_create(&self->thread, NULL, work, self) == 0;
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
-    if (started) pthread_setname_np(self->thread, "lamina-policies");
-    return started;
-}
-
 static worker *start_worker(lamina_db *db, double interval, const char *module_path, const char *policy_path,
                             lamina_status *status) {
     static const lamina_status NO_RESOURCES = {LAMINA_LIMIT, "cannot start the background thread"};
@@ -201,7 +174,7 @@ static worker *start_worker(lamina_db *db, double interval, const char *module_p
     if (self->module_path != NULL && self->policy_path != NULL &&
         lamina_share(db, &self->db, status) == LAMINA_OK) {
         lamina_mark_upkeep(self->db);
-        if (start_thread(self)) {
+        if (lb_start_thread(&self->thread, "lamina-policies", work, self) == 0) {
             self->next = workers;
             workers = self;
             return self;
@@ -325,11 +298,10 @@ static int share_report(lua_State *L) {
     return 1;
 }
 
-int luaopen_lamina_core_background(lua_State *L) {
+void lb_push_background(lua_State *L) {
     static const luaL_Reg methods[] = {{"hasten", share_hasten}, {"report", share_report}, {NULL, NULL}};
     static const luaL_Reg functions[] = {
         {"start", background_start}, {"await_round", background_await_round}, {NULL, NULL}};
     lb_define(L, SHARE, "background thread", methods);
     luaL_newlib(L, functions);
-    return 1;
 }

@@ -5,6 +5,6 @@
 #include <lua.h>
 
 /* Pushes the table `core.background`, which lua/lamina/policy/types.meta.lua describes. */
-int luaopen_lamina_core_background(lua_State *L);
+void lb_push_background(lua_State *L);
 
 #endif

@@ -323,12 +323,12 @@ static int budget_sandbox(lua_State *L) {
     return 1;
 }
 
-void budget_stop_on(lua_State *L, atomic_bool *stop) {
+void lb_budget_stop_on(lua_State *L, atomic_bool *stop) {
     lua_pushlightuserdata(L, (void *)stop);
     lua_setfield(L, LUA_REGISTRYINDEX, STOP_FLAG);
 }
 
-int luaopen_lamina_core_budget(lua_State *L) {
+void lb_push_budget(lua_State *L) {
     static const luaL_Reg methods[] = {
         {"call", sandbox_call}, {"close", sandbox_close}, {"__gc", sandbox_close}, {NULL, NULL}};
     static const luaL_Reg functions[] = {{"sandbox", budget_sandbox}, {NULL, NULL}};
@@ -338,5 +338,4 @@ int luaopen_lamina_core_budget(lua_State *L) {
     lua_setfield(L, -2, "__index");
     lua_pop(L, 1);
     luaL_newlib(L, functions);
-    return 1;
 }

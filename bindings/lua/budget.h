@@ -6,9 +6,9 @@
 #include <stdatomic.h>
 
 /* Pushes the table `core.budget`, which lua/lamina/policy/types.meta.lua describes. */
-int luaopen_lamina_core_budget(lua_State *L);
+void lb_push_budget(lua_State *L);
 
 /* Makes every policy that `L` runs fail once `*stop` is true. The flag must outlive the state. */
-void budget_stop_on(lua_State *L, atomic_bool *stop);
+void lb_budget_stop_on(lua_State *L, atomic_bool *stop);
 
 #endif

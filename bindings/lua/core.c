@@ -97,9 +97,9 @@ int luaopen_lamina_core(lua_State *L) {
     lb_define_line(L);
     lb_define_serving(L);
 
-    luaopen_lamina_core_budget(L);
+    lb_push_budget(L);
     lua_setfield(L, -2, "budget");
-    luaopen_lamina_core_background(L);
+    lb_push_background(L);
     lua_setfield(L, -2, "background");
     lq_push_module(L);
     lua_setfield(L, -2, "sql");

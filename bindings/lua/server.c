@@ -5,16 +5,13 @@
  * Only the accepting thread fills and empties slots, and closes their sockets. */
 #include "server.h"
 
-#include "budget.h"
-#include "core.h"
 #include "socket.h"
+#include "thread.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <lualib.h>
 #include <poll.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -25,8 +22,8 @@
 
 enum {
     MAX_CALLERS = 64,
-    GRACE_MS =
-        250, /* When all slots are taken, a caller that keeps its thread waiting this long is cut off. */
+    /* When all slots are taken, a caller that keeps its thread waiting this long is cut off. */
+    GRACE_MS = 250,
     CROWDED_POLL_MS = 20
 };
 
@@ -100,19 +97,8 @@ static void push_file(lua_State *L, lb_message *request) {
 static int run_request(lua_State *L) {
     slot *caller = lua_touserdata(L, 1);
     lb_server *server = caller->server;
-    luaL_openlibs(L);
-    luaL_requiref(L, "lamina.core", luaopen_lamina_core, false);
-    budget_stop_on(L, &server->stop);
-    lua_getglobal(L, "package");
-    lua_pushstring(L, server->module_path);
-    lua_setfield(L, -2, "path");
-
-    lua_getglobal(L, "require");
-    lua_pushliteral(L, "lamina.requests.serve");
-    lua_call(L, 1, 1);
-    lb_handle *handle = lb_new_db(L);
-    handle->object = server->db;
-    handle->release = NULL; /* The server closes it, after this state. */
+    lb_load_module(L, server->module_path, "lamina.requests.serve", &server->stop);
+    lb_push_lent_db(L, server->db);
     lua_pushstring(L, server->path);
     lua_pushstring(L, server->policy_path);
     lua_pushlightuserdata(L, server);
@@ -221,16 +207,8 @@ static bool open_descriptors(lb_server *server) {
 }
 
 static bool start_thread(lb_server *server) {
-    /* All the server's threads inherit this mask, and so leave the program's signals to its own. */
-    sigset_t all;
-    sigset_t previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
-    int problem = pthread_create(&server->thread, NULL, accept_callers, server);
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
-    server->running = problem == 0;
-    if (server->running) pthread_setname_np(server->thread, "lamina-requests");
-    errno = problem;
+    errno = lb_start_thread(&server->thread, "lamina-requests", accept_callers, server);
+    server->running = errno == 0;
     return server->running;
 }
 
