@@ -39,9 +39,6 @@ int lb_txn_load(lua_State *L);
 int lb_table_feed(lua_State *L);
 int lb_table_export(lua_State *L);
 
-/* Pushes a database handle whose object the caller then sets. */
-lb_handle *lb_new_db(lua_State *L);
-
 /* Pushes a handle that has the same parent as the table handle at index 1, and so may outlive it. */
 lb_handle *lb_new_beside_table(lua_State *L, const char *type, void (*release)(void *object));
 

@@ -6,10 +6,6 @@ static void release_db(void *db) {
     lamina_close(db);
 }
 
-lb_handle *lb_new_db(lua_State *L) {
-    return lb_new(L, LB_DB, 0, release_db);
-}
-
 typedef lamina_code opener(const char *path, const lamina_options *options, lamina_db **db,
                            lamina_status *status);
 
@@ -23,7 +19,7 @@ static int open_with(lua_State *L, opener *open) {
         .cache_bytes = (size_t)lb_field_integer(L, 2, "cache_bytes"),
         .threads = (unsigned)lb_field_integer(L, 2, "threads"),
     };
-    lb_handle *handle = lb_new_db(L);
+    lb_handle *handle = lb_new(L, LB_DB, 0, release_db);
     lamina_db *db = NULL;
     lamina_status status;
     lb_try(L, open(path, &options, &db, &status), &status);
