@@ -370,7 +370,7 @@ function Txn:history(table_id, from) end
 ---@param table_name string
 ---@param input lamina.core.Input
 ---@param options lamina.core.LoadOptions
----@return lamina.core.Job
+---@return lamina.core.Transfer
 function Txn:load(table_name, input, options) end
 
 ---- Reading -------------------------------------------------------------------------------------------------
@@ -434,7 +434,7 @@ function Table:list_parts() end
 
 ---@param output lamina.core.Output
 ---@param options lamina.core.ExportOptions
----@return lamina.core.Job
+---@return lamina.core.Transfer
 function Table:export(output, options) end
 
 ---@class lamina.core.Scan: lamina.core.Handle
@@ -539,10 +539,10 @@ function Output:finish() end
 ---@field total_bytes integer of a load's file
 
 ---A load or an export.
----@class lamina.core.Job: lamina.core.Handle
-local Job = {}
+---@class lamina.core.Transfer: lamina.core.Handle
+local Transfer = {}
 
 ---@return lamina.Progress
-function Job:step() end
+function Transfer:step() end
 
 return core

@@ -40,8 +40,8 @@ function exporting.export(source, file, options)
     filter = filter,
     spreadsheet = checked.spreadsheet,
   }
-  local job <close> = source:export(output, settings)
-  local rows = files.run(job, checked.progress)
+  local transfer <close> = source:export(output, settings)
+  local rows = files.run(transfer, checked.progress)
   output:finish()
   return rows
 end

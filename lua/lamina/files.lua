@@ -105,12 +105,12 @@ function files.open_input(db, file)
 end
 
 ---Runs a load or an export to its end.
----@param job lamina.core.Job
+---@param transfer lamina.core.Transfer
 ---@param report? fun(progress: lamina.Progress)
 ---@return integer rows
-function files.run(job, report)
+function files.run(transfer, report)
   while true do
-    local progress = job:step()
+    local progress = transfer:step()
     local done, rows = progress.done, progress.rows
     if report then
       report(progress)

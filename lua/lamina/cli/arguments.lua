@@ -52,7 +52,7 @@ end
 ---@param text string
 ---@return string[]? items
 ---@return string? reason
-function arguments.list(text)
+local function split_list(text)
   local protected = text:gsub("\\,", "\0"):gsub("%b()", function(brackets)
     return (brackets:gsub(",", "\0"))
   end)
@@ -81,7 +81,7 @@ end
 ---@param argname string
 ---@param description string
 function arguments.list_option(parser, name, argname, description)
-  local option = parser:option(name, description):argname(argname):convert(arguments.list)
+  local option = parser:option(name, description):argname(argname):convert(split_list)
   option:count("*"):init(nil):action(extend)
 end
 

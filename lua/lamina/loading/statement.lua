@@ -47,6 +47,7 @@ end
 ---@param mode? lamina.core.WriteMode whatever the options and the table say
 ---@return integer rows
 return function(txn, name, input, checked, mode)
-  local job <close> = txn:load(name, input, engine_options(checked, mode or mode_of(txn, name, checked.mode)))
-  return files.run(job, checked.progress)
+  local options = engine_options(checked, mode or mode_of(txn, name, checked.mode))
+  local transfer <close> = txn:load(name, input, options)
+  return files.run(transfer, checked.progress)
 end

@@ -10,7 +10,7 @@ local CLOSERS = { ["'"] = "'", ['"'] = '"', ["`"] = "`", ["["] = "]", ["/"] = "*
 ---@param script string
 ---@param position integer
 ---@return string # as in "line 2, column 7"; columns count characters
-function syntax.place(script, position)
+local function place(script, position)
   local line, start = 1, 1
   for after in script:sub(1, position - 1):gmatch("\n()") do
     line, start = line + 1, after --[[@as integer]]
@@ -24,7 +24,7 @@ end
 ---@param position integer
 ---@param message string
 function syntax.raise_at(code, script, position, message)
-  errors.raise(code, "%s (%s)", message, syntax.place(script, position))
+  errors.raise(code, "%s (%s)", message, place(script, position))
 end
 
 ---@param choices string[]
@@ -63,7 +63,7 @@ function syntax.raise(script, position, expected)
       opener == "/" and "comment" or "quote"
     )
   end
-  errors.raise("invalid", "syntax error at %s: %s", syntax.place(script, position), problem)
+  errors.raise("invalid", "syntax error at %s: %s", place(script, position), problem)
 end
 
 return syntax
