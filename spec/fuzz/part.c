@@ -62,7 +62,7 @@ static void run_chunk(lm_parser *input) {
 }
 
 /* Each shape suits another encoding. */
-enum { CONSTANT, COUNTING, RUNS, FEW, MULTIPLES, SCATTERED, REPEATING, WITH_NULLS, SHAPES };
+enum { CONSTANT, COUNTING, RUNS, FEW, MULTIPLES, SCATTERED, REPEATING, FLAT_AT_FIRST, WITH_NULLS, SHAPES };
 
 static uint64_t number_at(int shape, uint64_t row) {
     switch (shape) {
@@ -76,6 +76,8 @@ static uint64_t number_at(int shape, uint64_t row) {
         return lm_hash_integer(lm_hash_integer(row) % 3);
     case MULTIPLES:
         return lm_hash_integer(row) % 50 * 3600;
+    case FLAT_AT_FIRST:
+        return row < 64 ? 1 : lm_hash_integer(row) % 1000;
     case REPEATING:
         return lm_hash_integer(row % 16);
     default:
