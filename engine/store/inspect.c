@@ -112,7 +112,9 @@ bool lm_survey_logs(const char *store, lm_log_files *logs, lamina_status *status
         if (!lm_path_join(&path, store, logs->items[i].name, status)) return false;
         /* A holder may have flushed it since the listing. */
         if (!lm_log_examine(path.text, survey, status) && status->code != LAMINA_NOT_FOUND) return false;
-        if (continued && survey->state == LM_LOG_TORN) survey->state = LM_LOG_DAMAGED;
+        /* A recovery removes the logs that it took records from, but leaves one that had none. */
+        if (continued && survey->state == LM_LOG_TORN && survey->sound_bytes > 0)
+            survey->state = LM_LOG_DAMAGED;
         continued = continued || survey->sound_bytes > 0;
     }
     return true;
@@ -145,4 +147,30 @@ void lm_seal(const char *store, lm_log_use log) {
         lm_write_file(path.text, lm_bytes_of(line), &ignored);
     }
     free(logs.items);
+}
+
+/* The MANIFEST adds a file with a tag, and then varints for its level, number and size. */
+static uint64_t find_last_addition(lm_bytes edits, uint64_t file_bytes) {
+    enum { NEW_FILE_TAG = 103 };
+    for (size_t at = edits.size; at-- > 0;) {
+        lm_parser edit = {.rest = {edits.data + at, edits.size - at}};
+        if (lm_take_byte(&edit) != NEW_FILE_TAG) continue;
+        lm_take_varint(&edit);
+        uint64_t number = lm_take_varint(&edit);
+        if (lm_take_varint(&edit) == file_bytes) return number;
+    }
+    return 0;
+}
+
+uint64_t lm_manifest_number_of(const char *store, const char *file) {
+    lamina_status ignored;
+    manifest present;
+    lm_path path;
+    struct stat facts;
+    lm_buffer edits = {0};
+    bool ok = stat(file, &facts) == 0 && find_manifest(store, &present, &path, &ignored) &&
+              lm_read_file(path.text, &edits, &ignored);
+    uint64_t number = ok ? find_last_addition(lm_buffer_bytes(&edits), (uint64_t)facts.st_size) : 0;
+    lm_buffer_free(&edits);
+    return number;
 }

@@ -26,6 +26,9 @@ typedef LM_LIST(lm_log_file) lm_log_files;
 /* Oldest first. */
 bool lm_survey_logs(const char *store, lm_log_files *logs, lamina_status *status);
 
+/* The number under which the MANIFEST last added a file of this one's size, or 0. */
+uint64_t lm_manifest_number_of(const char *store, const char *file);
+
 typedef enum { LM_LOG_FLUSHED, LM_LOG_IN_USE } lm_log_use;
 
 void lm_seal(const char *store, lm_log_use log);

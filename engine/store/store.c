@@ -2,6 +2,7 @@
 #include "store/rocks.h"
 #include "store/signals.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -263,6 +264,21 @@ bool lm_store_worth_shrinking(lm_store *store) {
     return stored <= MAX_STORED_BYTES && stored <= 4 * deleted;
 }
 
+/* If only the sync of the MANIFEST fails, RocksDB unlinks a file that the MANIFEST may well name, and the
+ * store would never open again. A link that turns out not to be needed goes at the next open. */
+static void restore_link(lm_store *store, const char *path) {
+    uint64_t number = lm_manifest_number_of(store->path.text, path);
+    char name[32];
+    lm_path stored;
+    lamina_status ignored;
+    snprintf(name, sizeof name, "%06" PRIu64 ".sst", number);
+    if (number == 0 || !lm_path_join(&stored, store->path.text, name, &ignored) ||
+        link(path, stored.text) != 0)
+        return;
+    atomic_store(&store->broken, true); /* The part has to stay pending. */
+    lm_sync_path(store->path.text, &ignored);
+}
+
 bool lm_store_ingest(lm_store *store, const char *path, lamina_status *status) {
     if (!enter_to_change_files(store, status)) return false;
     char *error = NULL;
@@ -271,6 +287,7 @@ bool lm_store_ingest(lm_store *store, const char *path, lamina_status *status) {
     rocksdb_ingestexternalfileoptions_set_snapshot_consistency(options, 0);
     rocksdb_ingest_external_file_cf(store->db, store->spaces[LM_FILES], &path, 1, options, &error);
     rocksdb_ingestexternalfileoptions_destroy(options);
+    if (error != NULL) restore_link(store, path);
     lm_rocks_leave();
     return lm_rocks_ok(error, "move a part into the store", status);
 }

@@ -171,6 +171,15 @@ describe("the log of a crashed database", function()
     end
   end)
 
+  it("may stay behind with only half of its first record", function()
+    local dir <close> = damage.copy(image:file("db"))
+    damage.truncate(dir:file(log), 20)
+    local db <close> = support.open(dir)
+    db:create_table("later", { columns = { { name = "n", type = "int" } } })
+    local reader <close> = lamina.attach(dir:file("db"))
+    assert.are.same({ "later" }, reader:tables())
+  end)
+
   it("may end within its last record, or in blank space, as after a loss of power", function()
     local whole = support.read_file(image:file(log))
     for content, version in pairs {

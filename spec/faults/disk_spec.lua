@@ -1,3 +1,4 @@
+local power_loss = require("spec.faults.power_loss")
 local support = require("spec.support")
 local trial = require("spec.faults.trial")
 local workload = require("spec.faults.workload")
@@ -39,6 +40,23 @@ describe("a disk", function()
 
   it("that fails one write or sync causes an error, and the database reopens whole", function()
     assert.is_true(try_calls("fail", gave_an_error_and_still_read) > 0)
+  end)
+
+  it("that fails the sync which lists a large part leaves a whole database #slow", function()
+    local traced <close> = support.temp_dir()
+    local disk = traced:file("disk")
+    assert(require("lfs").mkdir(disk))
+    local moments, wrote_part = power_loss.moments(trial.run(disk, { plan = "trace" }).stdout, disk), false
+    for _, moment in ipairs(moments) do
+      wrote_part = wrote_part or moment.path:find("/staging/.*%.sst$")
+      if wrote_part and moment.path:find("MANIFEST") then
+        local dir <close> = support.temp_dir()
+        local result = trial.run(dir.path, { plan = "fail:" .. moment.call })
+        support.contains(result.stdout, "error io cannot move a part into the store")
+        return trial.judge_and_finish(dir.path, result.done)
+      end
+    end
+    error("no part was ingested")
   end)
 
   it("that fills up causes an error, and the database reopens whole", function()

@@ -6,7 +6,7 @@ local power_loss = {}
 
 -- The syncs of a trace, and then its end. Each has the `done` step, and the `entries` that existed by then,
 -- each with `inode`, `path` below the disk and `is_directory`. A sync also has the `inode` that it is for,
--- that one's `path`, and for a file the path of its `content`.
+-- that one's `path`, its number as a `call`, and for a file the path of its `content`.
 function power_loss.moments(trace, disk)
   local moments, entries, done = {}, {}, 0
   for kind, number, rest in trace:gmatch("(%a+) (%d+) ?([^\n]*)\n") do
@@ -16,7 +16,7 @@ function power_loss.moments(trace, disk)
       entries[#entries + 1] = { inode = number, path = rest:sub(#disk + 1), is_directory = kind ~= "file" }
     elseif kind == "sync" then
       local moment = { done = done, entries = entries, inode = number, path = "" }
-      moment.content = disk .. "." .. rest
+      moment.call, moment.content = rest, disk .. "." .. rest
       for _, entry in ipairs(entries) do
         moment.path = entry.inode == number and entry.path or moment.path
       end
