@@ -7,7 +7,8 @@
 
 #define HIGH_BITS UINT64_C(0x8080808080808080)
 
-size_t lm_utf8_character(lm_bytes bytes) {
+/* The size of the first character of `bytes`, which is not empty; 0 if that is not valid UTF-8. */
+static size_t utf8_character(lm_bytes bytes) {
     const uint8_t *data = (const uint8_t *)bytes.data;
     if (data[0] < 0x80) return 1;
     if (data[0] < 0xc2 || data[0] > 0xf4) return 0;
@@ -29,7 +30,7 @@ bool lm_utf8_valid(lm_bytes bytes) {
         if (bytes.size - at >= sizeof word) memcpy(&word, bytes.data + at, sizeof word);
         bool all_ascii = (word & HIGH_BITS) == 0;
         size_t size =
-            all_ascii ? sizeof word : lm_utf8_character((lm_bytes){bytes.data + at, bytes.size - at});
+            all_ascii ? sizeof word : utf8_character((lm_bytes){bytes.data + at, bytes.size - at});
         if (size == 0) return false;
         at += size;
     }
@@ -79,7 +80,7 @@ const char *lm_text_describe(lm_bytes bytes, char text[LM_DESCRIPTION_SIZE]) {
     size_t at = 0;
     text[size++] = '\'';
     while (at < bytes.size && size <= room) {
-        size_t length = lm_utf8_character((lm_bytes){bytes.data + at, bytes.size - at});
+        size_t length = utf8_character((lm_bytes){bytes.data + at, bytes.size - at});
         if (length == 0 || is_control(bytes.data + at)) {
             size += write_escape(bytes.data[at++], text + size);
         } else {

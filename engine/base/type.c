@@ -140,7 +140,7 @@ static bool holds_digits(lamina_type type, int before_point, int after_point) {
            type.scale >= after_point;
 }
 
-bool lamina_type_widens(lamina_type from, lamina_type to) {
+bool lm_type_widens(lamina_type from, lamina_type to) {
     if (!lm_type_valid(from) || !lm_type_valid(to)) return false;
     if (lm_type_equal(from, to)) return true;
     if (to.kind == LAMINA_STRING) return from.kind != LAMINA_BINARY;
@@ -178,7 +178,7 @@ static const char *allowed_changes(uint8_t kind) {
 }
 
 bool lm_type_check_widens(lamina_type from, lamina_type to, lamina_status *status) {
-    if (lamina_type_widens(from, to)) return true;
+    if (lm_type_widens(from, to)) return true;
     char from_name[LAMINA_TEXT_SIZE];
     char to_name[LAMINA_TEXT_SIZE];
     lamina_type_name(from, from_name);

@@ -32,19 +32,19 @@ static inline lm_bytes lm_value_bytes(const lamina_value *value) {
 /* True for a type that a column can have. */
 bool lm_type_valid(lamina_type type);
 
+/* True if a column may change from one type to the other, which keeps every value. */
+bool lm_type_widens(lamina_type from, lamina_type to);
+
 /* Fails with LAMINA_INVALID and a message that lists what `from` may change to. */
 bool lm_type_check_widens(lamina_type from, lamina_type to, lamina_status *status);
 
 bool lm_utf8_valid(lm_bytes bytes);
 
-/* The size of the first character of `bytes`, which is not empty; 0 if that is not valid UTF-8. */
-size_t lm_utf8_character(lm_bytes bytes);
-
 /* As lamina_value_cast(), which also verifies a value that claims to have the type already: its range,
  * its size and its UTF-8. `result` may be `value`. */
 bool lm_value_cast(const lamina_value *value, lamina_type type, lamina_value *result, lamina_status *status);
 
-/* Converts in place along one step that lamina_type_widens() allows. A new string is put in `text`. */
+/* Converts in place along one step that lm_type_widens() allows. A new string is put in `text`. */
 void lm_value_widen(lamina_value *value, lamina_type type, char text[LAMINA_TEXT_SIZE]);
 
 /* Where a literal, which is not NULL, lies among the values of a type. */

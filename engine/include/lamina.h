@@ -161,20 +161,8 @@ lamina_code lamina_open(const char *path, const lamina_options *options, lamina_
 lamina_code lamina_attach(const char *path, const lamina_options *options, lamina_db **db,
                           lamina_status *status);
 
-/* Makes another handle on the same engine. */
-lamina_code lamina_share(lamina_db *db, lamina_db **other, lamina_status *status);
-
 /* The directory is released once every handle on it, of any kind, is closed. */
 void lamina_close(lamina_db *db);
-
-/* Equal for handles that share an engine, and never reused in a process. */
-uint64_t lamina_engine_id(const lamina_db *db);
-
-/* Makes running and later maintenance through this handle stop soon with LAMINA_CLOSED. */
-void lamina_interrupt(lamina_db *db);
-
-/* For a handle that does upkeep, before its first use: a history leaves its transactions out of `readers`. */
-void lamina_mark_upkeep(lamina_db *db);
 
 /* Counters run from the moment that the engine opened. */
 typedef struct {
@@ -353,9 +341,6 @@ typedef struct {
 lamina_code lamina_alter_table(lamina_txn *txn, lamina_table_id table, const lamina_alteration *alterations,
                                size_t count, lamina_status *status);
 
-/* True if a column may change from one type to the other, which keeps every value. */
-bool lamina_type_widens(lamina_type from, lamina_type to);
-
 /* Errors: NOT_FOUND. */
 lamina_code lamina_find_table(lamina_txn *txn, const char *name, lamina_table_id *table,
                               lamina_status *status);
@@ -382,9 +367,6 @@ lamina_code lamina_table_open(lamina_txn *txn, lamina_table_id id, lamina_table 
 void lamina_table_close(lamina_table *table);
 
 const lamina_definition *lamina_table_definition(const lamina_table *table);
-
-/* Equal numbers mean equal definitions, throughout a process: a key for what callers derive from one. */
-uint64_t lamina_table_definition_id(const lamina_table *table);
 
 /* The number of rows, which costs nothing. */
 uint64_t lamina_table_rows(const lamina_table *table);
@@ -713,9 +695,6 @@ typedef struct {
 lamina_code lamina_list_unfinished(lamina_txn *txn, lamina_table_id table, lamina_unfinished_write **writes,
                                    size_t *count, lamina_status *status);
 
-/* Tells whether that list has anything for any table that `txn` has written to, however many there are. */
-lamina_code lamina_txn_contended(lamina_txn *txn, bool *contended, lamina_status *status);
-
 /* Makes an unfinished write fail from now on with LAMINA_ROLLED_BACK. Of this and its commit exactly one
  * happens: `*rolled_back` is false if it has ended already. */
 lamina_code lamina_roll_back(lamina_db *db, uint64_t write_id, bool *rolled_back, lamina_status *status);
@@ -886,6 +865,26 @@ lamina_code lamina_scan_arrow(lamina_table *table, const lamina_arrow_options *o
  * A timestamp without a zone is in UTC, and one with a fraction of a microsecond is refused.
  * Errors: INVALID, CONSTRAINT and LIMIT, which name the row and column; IO (the stream has failed). */
 lamina_code lamina_write_arrow(lamina_write *write, struct ArrowArrayStream *stream, lamina_status *status);
+
+/* ---- Private: these serve Lamina's own bindings, and any release may change them ----------------- */
+
+/* Makes another handle on the same engine. */
+lamina_code lamina_share(lamina_db *db, lamina_db **other, lamina_status *status);
+
+/* Equal for handles that share an engine, and never reused in a process. */
+uint64_t lamina_engine_id(const lamina_db *db);
+
+/* Makes running and later maintenance through this handle stop soon with LAMINA_CLOSED. */
+void lamina_interrupt(lamina_db *db);
+
+/* For a handle that does upkeep, before its first use: a history leaves its transactions out of `readers`. */
+void lamina_mark_upkeep(lamina_db *db);
+
+/* Equal numbers mean equal definitions, throughout a process: a key for what callers derive from one. */
+uint64_t lamina_table_definition_id(const lamina_table *table);
+
+/* Tells whether lamina_list_unfinished() has anything for any table that `txn` has written to. */
+lamina_code lamina_txn_contended(lamina_txn *txn, bool *contended, lamina_status *status);
 
 #pragma GCC visibility pop
 

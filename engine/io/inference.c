@@ -43,7 +43,7 @@ static bool try_type(lm_inference *inference, lamina_type type, lm_bytes text, b
 static bool try_kind(lm_inference *inference, lamina_kind kind, lm_bytes text, bool *notated) {
     const lm_field *field = inference->field;
     lamina_type type = {.kind = kind};
-    if (field->freedom == LM_WIDENING && !lamina_type_widens(field->type, type)) return false;
+    if (field->freedom == LM_WIDENING && !lm_type_widens(field->type, type)) return false;
     return !(kind == LAMINA_DOUBLE && inference->needs_bigint) && try_type(inference, type, text, notated);
 }
 

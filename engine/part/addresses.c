@@ -132,11 +132,3 @@ bool lm_part_killed(lm_part *part, const lm_block *block, lm_part *killer, lm_ca
     free(roomy);
     return exact != NULL && lm_cache_insert(part->home->cache, key, exact, bytes, killed, status);
 }
-
-uint64_t lm_killed_end(const lm_killed *killed, uint32_t row) {
-    if (!lm_mask_has(&killed->rows, row)) return 0;
-    uint64_t below = (UINT64_C(1) << row % 64) - 1;
-    int rank = __builtin_popcountll(killed->rows.words[row / 64] & below);
-    for (uint32_t word = 0; word < row / 64; word++) rank += __builtin_popcountll(killed->rows.words[word]);
-    return killed->ends[rank];
-}

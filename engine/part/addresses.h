@@ -65,7 +65,4 @@ typedef struct {
 bool lm_part_killed(lm_part *part, const lm_block *block, lm_part *killer, lm_cached **killed,
                     lamina_status *status);
 
-/* The row's end, or 0. */
-uint64_t lm_killed_end(const lm_killed *killed, uint32_t row);
-
 #endif

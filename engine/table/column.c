@@ -22,7 +22,7 @@ uint64_t lm_column_chain_hash(const lm_column *column) {
 }
 
 bool lm_column_reads(const lm_column *column, lamina_type stored) {
-    return lm_type_equal(stored, column->declared.type) || lamina_type_widens(stored, column->declared.type);
+    return lm_type_equal(stored, column->declared.type) || lm_type_widens(stored, column->declared.type);
 }
 
 /* Types only widen along a chain, so a value passes over the steps before its own type. So does one that
@@ -31,7 +31,7 @@ void lm_column_convert(const lm_column *column, lamina_value *value, char text[L
     if (lm_is_null(value) || lm_type_equal(value->type, column->declared.type)) return;
     for (size_t step = 0; step <= column->earlier_count; step++) {
         lamina_type type = type_at(column, step);
-        if (lm_type_equal(value->type, type) || !lamina_type_widens(value->type, type)) continue;
+        if (lm_type_equal(value->type, type) || !lm_type_widens(value->type, type)) continue;
         lm_value_widen(value, type, text);
     }
 }

@@ -38,7 +38,7 @@ void lm_column_convert(const lm_column *column, lamina_value *value, char text[L
 /* True if converting keeps each value's rank, and so a chunk's statistics. */
 bool lm_column_keeps_ranks(const lm_column *column, lamina_type stored);
 
-/* Adds a step that lamina_type_widens() allows. What is new goes in the arena. */
+/* Adds a step that lm_type_widens() allows. What is new goes in the arena. */
 bool lm_column_widen(lm_column *column, lamina_type type, lm_arena *arena, lamina_status *status);
 
 /* Replaces all that the column borrows by copies in the arena. */

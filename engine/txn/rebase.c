@@ -32,7 +32,7 @@ static bool merge_types(rebase *self, const lm_column *mine, lm_column *merged, 
     }
     for (size_t step = 0; step <= mine->earlier_count; step++) {
         lamina_type type = step < mine->earlier_count ? mine->earlier_types[step] : mine->declared.type;
-        if (lm_type_equal(merged->declared.type, type) || !lamina_type_widens(merged->declared.type, type))
+        if (lm_type_equal(merged->declared.type, type) || !lm_type_widens(merged->declared.type, type))
             continue;
         if (!lm_column_widen(merged, type, &self->draft.arena, status)) return false;
     }

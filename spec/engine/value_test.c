@@ -50,7 +50,7 @@ static const char *place(lamina_value literal, const char *type) {
 static const char *widen(lamina_value value, const char *type) {
     static char shown[LM_DESCRIPTION_SIZE];
     char space[LAMINA_TEXT_SIZE];
-    CHECK(lamina_type_widens(value.type, type_of(type)));
+    CHECK(lm_type_widens(value.type, type_of(type)));
     lm_value_widen(&value, type_of(type), space);
     CHECK(lm_type_equal(value.type, type_of(type)));
     return lm_value_describe(&value, shown);
@@ -78,7 +78,7 @@ TEST(only_changes_that_keep_every_value_widen) {
                              "........YY.Y", ".........Y.Y", "..........Y.", "...........Y"};
     for (size_t from = 0; from < sizeof names / sizeof *names; from++) {
         for (size_t to = 0; to < sizeof names / sizeof *names; to++) {
-            bool widens = lamina_type_widens(type_of(names[from]), type_of(names[to]));
+            bool widens = lm_type_widens(type_of(names[from]), type_of(names[to]));
             if (widens != (allowed[from][to] == 'Y')) FAIL("%s to %s", names[from], names[to]);
         }
     }
