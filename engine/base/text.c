@@ -29,8 +29,7 @@ bool lm_utf8_valid(lm_bytes bytes) {
         uint64_t word = HIGH_BITS;
         if (bytes.size - at >= sizeof word) memcpy(&word, bytes.data + at, sizeof word);
         bool all_ascii = (word & HIGH_BITS) == 0;
-        size_t size =
-            all_ascii ? sizeof word : utf8_character((lm_bytes){bytes.data + at, bytes.size - at});
+        size_t size = all_ascii ? sizeof word : utf8_character((lm_bytes){bytes.data + at, bytes.size - at});
         if (size == 0) return false;
         at += size;
     }

@@ -69,8 +69,8 @@ void lamina_input_close(lamina_input *input) {
     free(input);
 }
 
-bool lm_source_open(lm_source *source, const lamina_input *input, const char *encoding,
-                    lamina_status *status) {
+bool lm_input_reader_open(lm_input_reader *source, const lamina_input *input, const char *encoding,
+                          lamina_status *status) {
     source->input = *input;
     source->is_open = duplicate(input->fd, &source->input, status);
     if (!source->is_open || encoding == NULL) return source->is_open;
@@ -85,27 +85,27 @@ bool lm_source_open(lm_source *source, const lamina_input *input, const char *en
     return true;
 }
 
-void lm_source_close(lm_source *source) {
+void lm_input_reader_close(lm_input_reader *source) {
     if (source->encoding != NULL) iconv_close(source->converter);
     if (source->is_open) close(source->input.fd);
-    *source = (lm_source){0};
+    *source = (lm_input_reader){0};
 }
 
-void lm_source_rewind(lm_source *source) {
+void lm_input_reader_rewind(lm_input_reader *source) {
     source->offset = 0;
     if (source->encoding != NULL) iconv(source->converter, NULL, NULL, NULL, NULL);
 }
 
 /* Reads up to `*size` bytes without moving on. */
-static bool peek(const lm_source *source, char *data, size_t *size, lamina_status *status) {
+static bool peek(const lm_input_reader *source, char *data, size_t *size, lamina_status *status) {
     const lamina_input *input = &source->input;
     if (*size > input->size - source->offset) *size = input->size - source->offset;
     return lm_read_at(input->fd, data, *size, input->start + source->offset, input->name, status);
 }
 
-static bool read_converted(lm_source *source, lm_buffer *buffer, size_t room, lamina_status *status) {
+static bool read_converted(lm_input_reader *source, lm_buffer *buffer, size_t room, lamina_status *status) {
     const size_t size_before = buffer->size;
-    while (!lm_source_ended(source)) {
+    while (!lm_input_reader_ended(source)) {
         char piece[PIECE_BYTES];
         size_t unread = sizeof piece;
         if (!peek(source, piece, &unread, status)) return false;
@@ -122,7 +122,7 @@ static bool read_converted(lm_source *source, lm_buffer *buffer, size_t room, la
     return true;
 }
 
-bool lm_source_read(lm_source *source, lm_buffer *buffer, size_t size, lamina_status *status) {
+bool lm_input_reader_read(lm_input_reader *source, lm_buffer *buffer, size_t size, lamina_status *status) {
     if (!lm_buffer_reserve(buffer, size)) return lm_no_memory(status);
     if (source->encoding != NULL) return read_converted(source, buffer, size, status);
     if (!peek(source, buffer->data + buffer->size, &size, status)) return false;

@@ -24,19 +24,19 @@ typedef struct {
     uint64_t offset;      /* How much of the input has been read. */
     const char *encoding; /* Borrowed; NULL if nothing is converted. */
     iconv_t converter;
-} lm_source;
+} lm_input_reader;
 
-bool lm_source_open(lm_source *source, const lamina_input *input, const char *encoding,
-                    lamina_status *status);
-void lm_source_close(lm_source *source);
+bool lm_input_reader_open(lm_input_reader *source, const lamina_input *input, const char *encoding,
+                          lamina_status *status);
+void lm_input_reader_close(lm_input_reader *source);
 
-void lm_source_rewind(lm_source *source);
+void lm_input_reader_rewind(lm_input_reader *source);
 
 /* Appends about `size` bytes, or what is left. Bytes that the encoding does not have fail with
  * LAMINA_INVALID, but only after all the text before them has been given out by an earlier call. */
-bool lm_source_read(lm_source *source, lm_buffer *buffer, size_t size, lamina_status *status);
+bool lm_input_reader_read(lm_input_reader *source, lm_buffer *buffer, size_t size, lamina_status *status);
 
-static inline bool lm_source_ended(const lm_source *source) {
+static inline bool lm_input_reader_ended(const lm_input_reader *source) {
     return source->offset == source->input.size;
 }
 

@@ -21,7 +21,7 @@ static bool move_to_line(const lamina_input *input, uint64_t *cut, bool *at_line
 
 bool lm_cuts_guess(const lm_sheet *sheet, unsigned workers, lm_cuts *cuts, bool *at_lines,
                    lamina_status *status) {
-    const lm_source *source = &sheet->scanner.source;
+    const lm_input_reader *source = &sheet->scanner.source;
     *cuts = (lm_cuts){0};
     *at_lines = true;
     if (source->encoding != NULL) return true; /* A converter cannot start in the middle. */
@@ -74,7 +74,7 @@ typedef struct {
 
 static bool read_share(const worker *self) {
     lm_lane *lane = self->lane;
-    const lm_source *source = &lane->sheet.scanner.source;
+    const lm_input_reader *source = &lane->sheet.scanner.source;
     const uint64_t limit = source->offset + LM_STEP_BYTES;
     while (!lane->ended && !atomic_load_explicit(self->stop, memory_order_relaxed)) {
         lm_cell *cells = NULL;

@@ -5,12 +5,12 @@
 
 /* Gives the transaction back, with the load in it or as it was before. */
 static void end(lamina_load *load, lm_load_phase last) {
-    bool untouched = load->phase < LM_WRITING;
+    bool untouched = load->phase < LM_LOAD_WRITING;
     lm_lanes_close(&load->lanes);
     lamina_write_close(load->write);
-    lm_guard_close(load->guard, last == LM_DONE || untouched);
+    lm_savepoint_close(load->savepoint, last == LM_LOAD_DONE || untouched);
     load->write = NULL;
-    load->guard = NULL;
+    load->savepoint = NULL;
     load->phase = last;
 }
 
@@ -19,11 +19,12 @@ static bool open_load(lamina_load *load, const lamina_input *input, lamina_statu
     if (!lm_load_options_check(&load->options, status) ||
         !lm_load_options_keep(&load->options, &load->arena, status) ||
         !lm_arena_keep_text(&load->arena, &plan->table_name, status) ||
-        !lm_guard_open(plan->txn, plan->table_name, &load->guard, status)) {
+        !lm_savepoint_open(plan->txn, plan->table_name, &load->savepoint, status)) {
         return false;
     }
     if (lamina_txn_replays(plan->txn)) {
-        end(load, LM_DONE); /* The job was done, and the file need not fit what the table has become since. */
+        end(load,
+            LM_LOAD_DONE); /* The job was done, and the file need not fit what the table has become since. */
         return true;
     }
     lm_set names = {0};
@@ -50,7 +51,7 @@ lamina_code lamina_load_open(lamina_txn *txn, const char *table, lamina_input *i
 
 void lamina_load_close(lamina_load *load) {
     if (load == NULL) return;
-    end(load, LM_FAILED);
+    end(load, LM_LOAD_FAILED);
     lm_plan_close(&load->plan);
     lm_sheet_close(&load->sheet);
     lm_arena_free(&load->arena);
@@ -66,17 +67,17 @@ static bool step_naming(lamina_load *load, lamina_status *status) {
 
 static bool step(lamina_load *load, lamina_status *status) {
     switch (load->phase) {
-    case LM_NAMING:
+    case LM_LOAD_NAMING:
         return step_naming(load, status);
-    case LM_SURVEYING:
+    case LM_LOAD_SURVEYING:
         return lm_load_step_survey(load, status);
-    case LM_WRITING:
+    case LM_LOAD_WRITING:
         return lm_load_step_writing(load, status);
-    case LM_BLAMING:
+    case LM_LOAD_BLAMING:
         return lm_load_step_blaming(load, status);
     default:
         *status = load->failure;
-        return load->phase == LM_DONE;
+        return load->phase == LM_LOAD_DONE;
     }
 }
 
@@ -84,10 +85,10 @@ lamina_code lamina_load_step(lamina_load *load, lamina_progress *progress, lamin
     bool ok = step(load, status);
     if (load->lanes.count > 0) load->progress = lm_lanes_progress(&load->lanes);
     if (!ok) load->failure = *status;
-    if (!ok || load->phase == LM_DONE) end(load, ok ? LM_DONE : LM_FAILED);
+    if (!ok || load->phase == LM_LOAD_DONE) end(load, ok ? LM_LOAD_DONE : LM_LOAD_FAILED);
     *progress = load->progress;
-    progress->done = load->phase == LM_DONE;
-    progress->inferring = load->phase < LM_WRITING;
+    progress->done = load->phase == LM_LOAD_DONE;
+    progress->inferring = load->phase < LM_LOAD_WRITING;
     progress->total_bytes = load->sheet.scanner.source.input.size;
     return lm_result(ok, status);
 }

@@ -13,7 +13,14 @@
 #include "io/plan.h"
 #include "txn/loading.h"
 
-typedef enum { LM_NAMING, LM_SURVEYING, LM_WRITING, LM_BLAMING, LM_DONE, LM_FAILED } lm_load_phase;
+typedef enum {
+    LM_LOAD_NAMING,
+    LM_LOAD_SURVEYING,
+    LM_LOAD_WRITING,
+    LM_LOAD_BLAMING,
+    LM_LOAD_DONE,
+    LM_LOAD_FAILED
+} lm_load_phase;
 
 struct lamina_load {
     lm_load_phase phase;
@@ -24,7 +31,7 @@ struct lamina_load {
     lm_cuts cuts;
     size_t cuts_passed; /* By a survey in one lane, which moves them to the ends of records. */
     lm_lanes lanes;
-    lm_guard *guard;
+    lm_savepoint *savepoint;
     lamina_write *write;
     uint64_t blamed_lines[2];
     lamina_progress progress;

@@ -20,7 +20,7 @@ static bool open_lanes(lamina_load *load, const lm_cuts *cuts, lamina_status *st
 
 bool lm_load_begin_survey(lamina_load *load, lamina_status *status) {
     bool at_lines = false;
-    load->phase = LM_SURVEYING;
+    load->phase = LM_LOAD_SURVEYING;
     return lm_plan_open(&load->plan, status) && lm_sheet_start(&load->sheet, status) &&
            lm_cuts_guess(&load->sheet, worker_count(load), &load->cuts, &at_lines, status) &&
            open_lanes(load, at_lines ? &load->cuts : NULL, status);

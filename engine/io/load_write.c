@@ -33,17 +33,17 @@ static bool open_lanes(lamina_load *load, lamina_status *status) {
 }
 
 /* A failure must not undo what the caller has done to the table between the steps of the survey. */
-static bool renew_guard(lamina_load *load, lamina_status *status) {
-    lm_guard *renewed = NULL;
-    if (!lm_guard_open(load->plan.txn, load->plan.table_name, &renewed, status)) return false;
-    lm_guard_close(load->guard, true);
-    load->guard = renewed;
+static bool renew_savepoint(lamina_load *load, lamina_status *status) {
+    lm_savepoint *renewed = NULL;
+    if (!lm_savepoint_open(load->plan.txn, load->plan.table_name, &renewed, status)) return false;
+    lm_savepoint_close(load->savepoint, true);
+    load->savepoint = renewed;
     return true;
 }
 
 bool lm_load_begin_writing(lamina_load *load, lamina_status *status) {
-    if (!renew_guard(load, status)) return false;
-    load->phase = LM_WRITING;
+    if (!renew_savepoint(load, status)) return false;
+    load->phase = LM_LOAD_WRITING;
     return lm_plan_apply(&load->plan, &load->write, status) && open_lanes(load, status);
 }
 
@@ -77,7 +77,7 @@ static bool seal_branch(void *context, lm_lane *lane, lm_cell *cells) {
 
 static bool begin_blaming(lamina_load *load, lamina_status *status) {
     load->failure = *status;
-    load->phase = LM_BLAMING;
+    load->phase = LM_LOAD_BLAMING;
     return open_one_lane(load, status);
 }
 
@@ -95,7 +95,7 @@ static bool finish(lamina_load *load, lamina_status *status) {
     }
     lamina_code code = lamina_write_finish(load->write, status);
     if (code == LAMINA_CONSTRAINT) return begin_blaming(load, status);
-    if (code == LAMINA_OK) load->phase = LM_DONE;
+    if (code == LAMINA_OK) load->phase = LM_LOAD_DONE;
     return code == LAMINA_OK;
 }
 
@@ -103,6 +103,7 @@ bool lm_load_step_writing(lamina_load *load, lamina_status *status) {
     bool ok = lm_lanes_read(&load->lanes, write_row, load, status);
     if (ok && !lm_lanes_progress(&load->lanes).done) return true;
     if (ok && lm_lanes_each(&load->lanes, seal_branch, NULL, status)) return finish(load, status);
+    /* A lane has failed. Only one that reads from the start knows its lines, and finds the first fault. */
     if (load->lanes.count > 1) return open_one_lane(load, status);
     return load->lanes.items->repeats_key && begin_blaming(load, status);
 }
@@ -112,8 +113,9 @@ static bool blame_row(void *context, lm_lane *lane, lm_cell *cells) {
     lamina_load *load = context;
     if (!read_row(load, lane, cells)) return false;
     if (!lm_write_repeats_key(load->write, lane->row)) return true;
-    load->blamed_lines[load->blamed_lines[0] != 0] = lane->sheet.scanner.line;
-    return load->blamed_lines[1] == 0;
+    bool is_first = load->blamed_lines[0] == 0;
+    load->blamed_lines[is_first ? 0 : 1] = lane->sheet.scanner.line;
+    return is_first;
 }
 
 bool lm_load_step_blaming(lamina_load *load, lamina_status *status) {

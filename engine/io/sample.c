@@ -45,13 +45,13 @@ static bool is_value(lm_bytes text) {
     return false;
 }
 
-static lm_record describe_record(const lm_scanner *scanner, const lm_set *names) {
+static lm_sampled_record describe_record(const lm_scanner *scanner, const lm_set *names) {
     lm_bytes first = lm_trim(lm_cell_bytes(&scanner->cells[0]));
-    lm_record record = {.line = scanner->line,
-                        .width = scanner->count,
-                        .filled_width = lm_filled_width(scanner),
-                        .starts_with_value = is_value(first),
-                        .is_comment = first.size > 0 && first.data[0] == '#'};
+    lm_sampled_record record = {.line = scanner->line,
+                                .width = scanner->count,
+                                .filled_width = lm_filled_width(scanner),
+                                .starts_with_value = is_value(first),
+                                .is_comment = first.size > 0 && first.data[0] == '#'};
     for (size_t i = 0; i < record.filled_width; i++) {
         lm_bytes text = lm_cell_bytes(&scanner->cells[i]);
         lm_bytes words = lm_trim(text);
@@ -85,13 +85,13 @@ bool lm_sample_is_even(const lm_sample *sample, size_t first) {
 }
 
 /* A file that was sorted with its header has rows above it, and those must not be lost. */
-static bool may_be_row(const lm_record *record, const lm_record *header) {
+static bool may_be_row(const lm_sampled_record *record, const lm_sampled_record *header) {
     bool is_short = record->filled_width <= LABEL_AND_VALUE && record->filled_width < header->filled_width;
     return record->width == header->width && !record->is_comment && (!is_short || record->starts_with_value);
 }
 
 bool lm_sample_find_header(const lm_sample *sample, size_t *header) {
-    const lm_record *records = sample->records;
+    const lm_sampled_record *records = sample->records;
     size_t best = 0;
     for (size_t i = 1; i < sample->count; i++) {
         if (records[i].known_names > records[best].known_names) best = i;
@@ -104,7 +104,7 @@ bool lm_sample_find_header(const lm_sample *sample, size_t *header) {
     return true;
 }
 
-static bool may_be_title(const lm_sample *sample, const lm_record *record) {
+static bool may_be_title(const lm_sample *sample, const lm_sampled_record *record) {
     bool is_sentence = record->is_comment || (record->is_phrase && record->is_prose);
     return record->filled_width == 1 ||
            (is_sentence && record->width != sample->records[sample->count - 1].width);
@@ -112,8 +112,8 @@ static bool may_be_title(const lm_sample *sample, const lm_record *record) {
 
 /* Tells a title that nothing sets apart from the name of one column, in whose cells the delimiter is bare. */
 static bool heads_a_table(const lm_sample *sample, size_t titles) {
-    const lm_record *title = &sample->records[titles - 1];
-    const lm_record *header = &sample->records[titles];
+    const lm_sampled_record *title = &sample->records[titles - 1];
+    const lm_sampled_record *header = &sample->records[titles];
     if (header->has_value) return false;
     for (size_t i = titles + 1; i < sample->count; i++) {
         if (sample->records[i].has_value) return true;
@@ -127,7 +127,7 @@ size_t lm_sample_count_titles(const lm_sample *sample) {
     size_t titles = 0;
     bool set_apart = false;
     for (; titles < sample->count && may_be_title(sample, &sample->records[titles]); titles++) {
-        const lm_record *title = &sample->records[titles];
+        const lm_sampled_record *title = &sample->records[titles];
         set_apart |= title->is_comment;
         if (titles == MOST_TITLE_LINES || (title->has_value && !set_apart && titles > 0)) return 0;
         set_apart |= title->is_set_apart;
@@ -135,7 +135,7 @@ size_t lm_sample_count_titles(const lm_sample *sample) {
     if (titles == 0 || titles == sample->count || !lm_sample_is_even(sample, titles)) return 0;
     if (!set_apart) return !sample->records[0].has_value && heads_a_table(sample, titles) ? titles : 0;
     /* Years may name columns, but it takes an empty row right above to believe it. */
-    const lm_record *header = &sample->records[titles];
+    const lm_sampled_record *header = &sample->records[titles];
     bool has_names =
         !header->has_value || (sample->records[titles - 1].is_set_apart && !header->starts_with_value);
     return has_names ? titles : 0;

@@ -19,11 +19,11 @@ typedef struct {
     bool is_phrase;    /* Some cell has several words. */
     bool is_prose;     /* A space follows a delimiter. */
     bool is_set_apart; /* An empty row follows. */
-} lm_record;
+} lm_sampled_record;
 
 /* The first records that are not empty, as far as they can be scanned. Starts zeroed. */
 typedef struct {
-    lm_record records[LM_SAMPLE_RECORDS];
+    lm_sampled_record records[LM_SAMPLE_RECORDS];
     size_t count;
     bool broken;
 } lm_sample;

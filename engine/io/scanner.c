@@ -40,7 +40,7 @@ static bool refill(lm_scanner *scanner, lamina_status *status) {
     if (wanted > LM_MAX_RECORD_BYTES + READ_BYTES - buffer->size)
         wanted = LM_MAX_RECORD_BYTES + READ_BYTES - buffer->size;
     if (!lm_buffer_reserve(buffer, wanted + LM_WINDOW_BYTES)) return lm_no_memory(status);
-    bool ok = lm_source_read(&scanner->source, buffer, wanted, status) ||
+    bool ok = lm_input_reader_read(&scanner->source, buffer, wanted, status) ||
               lm_fail_at_line(scanner, scanner->next_line, status);
     memset(buffer->data + buffer->size, '\n', LM_WINDOW_BYTES);
     return ok;
@@ -54,11 +54,11 @@ static size_t line_end_size(const char *at, const char *end) {
 
 /* True if only more of the file can tell whether, and how, a line ends at `at`. */
 static bool needs_more(const lm_scanner *scanner, const char *at, const char *end) {
-    return (at == end || (at + 1 == end && *at == '\r')) && !lm_source_ended(&scanner->source);
+    return (at == end || (at + 1 == end && *at == '\r')) && !lm_input_reader_ended(&scanner->source);
 }
 
 static bool ended(const lm_scanner *scanner) {
-    return scanner->at == scanner->buffer.size && lm_source_ended(&scanner->source);
+    return scanner->at == scanner->buffer.size && lm_input_reader_ended(&scanner->source);
 }
 
 bool lm_scanner_next_line(lm_scanner *scanner, lm_cell *line, lamina_status *status) {
@@ -110,7 +110,7 @@ static bool check_signature(const lm_scanner *scanner, lamina_status *status) {
 
 bool lm_scanner_start(lm_scanner *scanner, char delimiter, uint64_t skipped_lines, lamina_status *status) {
     if (scanner->cells == NULL && !LM_NEW(scanner->cells, LAMINA_MAX_COLUMNS + 1, status)) return false;
-    lm_source_rewind(&scanner->source);
+    lm_input_reader_rewind(&scanner->source);
     lm_buffer_clear(&scanner->buffer);
     scanner->delimiter = delimiter;
     scanner->at = 0;
@@ -168,7 +168,7 @@ static outcome scan_quoted(const lm_scanner *scanner, cursor *position, lm_cell 
     cell->size = (uint32_t)(closing - cell->data);
     if (closing == position->end) {
         position->open_quote_line = position->line;
-        if (!lm_source_ended(&scanner->source)) return NEEDS_MORE;
+        if (!lm_input_reader_ended(&scanner->source)) return NEEDS_MORE;
         lm_status_set(status, LAMINA_INVALID, "a quote opens a cell and is never closed");
         return FAILED;
     }
@@ -264,7 +264,7 @@ bool lm_scanner_next(lm_scanner *scanner, lamina_status *status) {
 }
 
 void lm_scanner_close(lm_scanner *scanner) {
-    lm_source_close(&scanner->source);
+    lm_input_reader_close(&scanner->source);
     lm_buffer_free(&scanner->buffer);
     free(scanner->cells);
 }

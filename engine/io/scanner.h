@@ -28,7 +28,7 @@ static inline lm_bytes lm_cell_bytes(const lm_cell *cell) {
 
 /* Starts zeroed, with its source open. */
 typedef struct {
-    lm_source source;
+    lm_input_reader source;
     char delimiter;
     lm_buffer buffer;
     size_t at;          /* Where the next record starts in the buffer. */

@@ -99,7 +99,7 @@ bool lm_sheet_open(lm_sheet *sheet, const lamina_input *input, lamina_load_optio
                    const lm_set *names, lamina_status *status) {
     size_t filled_width = 0;
     sheet->options = options;
-    if (!lm_source_open(&sheet->scanner.source, input, options->encoding, status) ||
+    if (!lm_input_reader_open(&sheet->scanner.source, input, options->encoding, status) ||
         !lm_dialect_detect_json(&sheet->scanner, options, status)) {
         return false;
     }
@@ -122,7 +122,7 @@ bool lm_sheet_open_stretch(lm_sheet *sheet, const lm_sheet *whole, uint64_t from
     *sheet = *whole;
     sheet->scanner = (lm_scanner){0};
     sheet->arena = (lm_arena){0};
-    return lm_source_open(&sheet->scanner.source, &stretch, whole->options->encoding, status) &&
+    return lm_input_reader_open(&sheet->scanner.source, &stretch, whole->options->encoding, status) &&
            lm_sheet_start(sheet, status);
 }
 

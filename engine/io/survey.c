@@ -12,20 +12,21 @@ enum { USUAL, OTHER, NOTATIONS };
 /* What a notation is about: the decimal mark, or the order of day and month. */
 typedef enum { NUMBERS, DATES, TOPICS } topic;
 
-typedef struct lm_tally {
+/* What the cells so far say about one field. */
+typedef struct lm_evidence {
     lm_inference readings[NOTATIONS]; /* Once `settled`, only the first one counts. */
     bool settled;
     bool forked; /* Until then the readings are alike, and only the first is kept up. */
     bool closed;
-    bool takes_short_integers;     /* Without any change to the tally. */
+    bool takes_short_integers;     /* Without any change to the evidence. */
     bool shown[TOPICS][NOTATIONS]; /* What the cell that settled it has shown. */
     uint64_t doubt_line;           /* Of the first cell with two meanings, or 0. */
     topic doubt_topic;
     char doubt[LM_DESCRIPTION_SIZE];
-} lm_tally;
+} lm_evidence;
 
 /* A type holds whatever the narrower ones before it did. So of all the cells that one survey has taken,
- * only those that changed a tally could change that of another. */
+ * only those that changed the evidence could change that of another. */
 typedef struct lm_witness {
     size_t field;
     lm_cell cell;
@@ -51,36 +52,36 @@ static bool takes_short_integers(const lm_inference *reading) {
 }
 
 /* Brings up to date what saves work on later cells. */
-static void review(lm_tally *tally) {
-    const lm_inference *first = &tally->readings[USUAL];
-    const lm_inference *second = &tally->readings[tally->forked && !tally->settled ? OTHER : USUAL];
-    tally->takes_short_integers = takes_short_integers(first) && takes_short_integers(second);
-    tally->closed =
-        (is_text(first) && is_text(second)) || (tally->settled && first->field->freedom == LM_FIXED);
+static void review(lm_evidence *evidence) {
+    const lm_inference *first = &evidence->readings[USUAL];
+    const lm_inference *second = &evidence->readings[evidence->forked && !evidence->settled ? OTHER : USUAL];
+    evidence->takes_short_integers = takes_short_integers(first) && takes_short_integers(second);
+    evidence->closed =
+        (is_text(first) && is_text(second)) || (evidence->settled && first->field->freedom == LM_FIXED);
 }
 
 bool lm_survey_open(lm_survey *survey, const lm_sheet *sheet, lm_field *fields, lamina_status *status) {
     *survey = (lm_survey){.sheet = sheet, .fields = fields};
-    if (!LM_NEW(survey->tallies, sheet->width, status)) return false;
+    if (!LM_NEW(survey->evidence, sheet->width, status)) return false;
     for (size_t i = 0; i < sheet->width; i++) {
-        survey->tallies[i].readings[USUAL] = (lm_inference){
+        survey->evidence[i].readings[USUAL] = (lm_inference){
             .field = &fields[i], .notation = notation_of(sheet->options, USUAL), .type = fields[i].type};
-        review(&survey->tallies[i]);
+        review(&survey->evidence[i]);
     }
     return true;
 }
 
 void lm_survey_close(lm_survey *survey) {
-    free(survey->tallies);
+    free(survey->evidence);
     free(survey->witnesses.items);
     lm_arena_free(&survey->arena);
     *survey = (lm_survey){0};
 }
 
-static void settle(lm_tally *tally, topic sort, int which) {
-    tally->shown[sort][which] = true;
-    tally->readings[USUAL] = tally->readings[which];
-    tally->settled = true;
+static void settle(lm_evidence *evidence, topic sort, int which) {
+    evidence->shown[sort][which] = true;
+    evidence->readings[USUAL] = evidence->readings[which];
+    evidence->settled = true;
 }
 
 /* Only spreadsheets that separate fields with semicolons write decimal commas unasked. Elsewhere "1,5"
@@ -90,39 +91,40 @@ static bool may_have_decimal_commas(const lm_survey *survey) {
 }
 
 /* Sees whether the text, taken as the widest type of its sort, tells the notations apart. */
-static void weigh_as(const lm_survey *survey, lm_tally *tally, topic sort, lm_bytes text) {
+static void weigh_as(const lm_survey *survey, lm_evidence *evidence, topic sort, lm_bytes text) {
     const lamina_type type = {.kind = sort == NUMBERS ? LAMINA_DOUBLE : LAMINA_TIMESTAMP};
     lamina_value values[NOTATIONS];
     bool read[NOTATIONS];
     lm_remarks remarks = {0};
     for (int i = 0; i < NOTATIONS; i++) {
-        read[i] = lm_spelling_read(text, type, tally->readings[i].notation, &values[i], &remarks);
+        read[i] = lm_spelling_read(text, type, evidence->readings[i].notation, &values[i], &remarks);
     }
     if (sort == NUMBERS && !may_have_decimal_commas(survey)) {
         read[OTHER] &= read[USUAL] && memchr(text.data, ',', text.size) != NULL;
     }
     if (!remarks.notated) return;
     if (read[USUAL] != read[OTHER]) {
-        settle(tally, sort, read[USUAL] ? USUAL : OTHER);
-    } else if (read[USUAL] && tally->doubt_line == 0 && !lm_value_identical(&values[USUAL], &values[OTHER])) {
-        tally->doubt_line = survey->sheet->scanner.line;
-        tally->doubt_topic = sort;
-        lm_text_describe(text, tally->doubt);
+        settle(evidence, sort, read[USUAL] ? USUAL : OTHER);
+    } else if (read[USUAL] && evidence->doubt_line == 0 &&
+               !lm_value_identical(&values[USUAL], &values[OTHER])) {
+        evidence->doubt_line = survey->sheet->scanner.line;
+        evidence->doubt_topic = sort;
+        lm_text_describe(text, evidence->doubt);
     }
 }
 
-static void take_value(const lm_survey *survey, lm_tally *tally, lm_bytes text) {
-    const lm_inference before = tally->readings[USUAL];
-    bool notated = lm_inference_take(&tally->readings[USUAL], text);
-    if (tally->settled || !(notated || tally->forked)) return;
-    if (!tally->forked) {
-        tally->readings[OTHER] = before;
-        tally->readings[OTHER].notation = notation_of(survey->sheet->options, OTHER);
-        tally->forked = true;
+static void take_value(const lm_survey *survey, lm_evidence *evidence, lm_bytes text) {
+    const lm_inference before = evidence->readings[USUAL];
+    bool notated = lm_inference_take(&evidence->readings[USUAL], text);
+    if (evidence->settled || !(notated || evidence->forked)) return;
+    if (!evidence->forked) {
+        evidence->readings[OTHER] = before;
+        evidence->readings[OTHER].notation = notation_of(survey->sheet->options, OTHER);
+        evidence->forked = true;
     }
-    lm_inference_take(&tally->readings[OTHER], text);
-    if (notated) weigh_as(survey, tally, NUMBERS, text);
-    if (notated && !tally->settled) weigh_as(survey, tally, DATES, text);
+    lm_inference_take(&evidence->readings[OTHER], text);
+    if (notated) weigh_as(survey, evidence, NUMBERS, text);
+    if (notated && !evidence->settled) weigh_as(survey, evidence, DATES, text);
 }
 
 /* JSON has only strings for times and for NaN. */
@@ -143,10 +145,11 @@ static bool is_meant_as_text(const lm_survey *survey, const lm_cell *cell, lm_by
     return cell->quoted && !survey->sheet->quotes_all && (missing || text.size < cell->size);
 }
 
-/* All of a tally that a cell can change, as one number. */
-static uint64_t state_of(const lm_tally *tally) {
-    uint64_t state = tally->settled + 2U * tally->forked + 4U * (tally->doubt_line != 0);
-    for (const lm_inference *reading = tally->readings; reading < tally->readings + NOTATIONS; reading++) {
+/* All of the evidence that a cell can change, as one number. */
+static uint64_t state_of(const lm_evidence *evidence) {
+    uint64_t state = evidence->settled + 2U * evidence->forked + 4U * (evidence->doubt_line != 0);
+    for (const lm_inference *reading = evidence->readings; reading < evidence->readings + NOTATIONS;
+         reading++) {
         state = (state << 8 | reading->type.kind) << 8 | reading->type.precision;
         state = (state << 1 | reading->convincing) << 1 | reading->needs_bigint;
     }
@@ -154,10 +157,10 @@ static uint64_t state_of(const lm_tally *tally) {
 }
 
 static bool keep_witness(lm_survey *survey, size_t field, lm_cell cell, lamina_status *status) {
-    const lm_tally *tally = &survey->tallies[field];
+    const lm_evidence *evidence = &survey->evidence[field];
     /* Where only text is left, any text shows that, and the cell may be huge. */
     lm_bytes text =
-        tally->closed && is_text(&tally->readings[USUAL]) ? lm_bytes_of("text") : lm_cell_bytes(&cell);
+        evidence->closed && is_text(&evidence->readings[USUAL]) ? lm_bytes_of("text") : lm_cell_bytes(&cell);
     if (!lm_arena_keep(&survey->arena, &text, status)) return false;
     cell.data = (char *)text.data;
     cell.size = (uint32_t)text.size;
@@ -165,28 +168,28 @@ static bool keep_witness(lm_survey *survey, size_t field, lm_cell cell, lamina_s
 }
 
 static bool take_cell(lm_survey *survey, size_t field, const lm_cell *cell, lamina_status *status) {
-    lm_tally *tally = &survey->tallies[field];
-    const uint64_t before = state_of(tally);
+    lm_evidence *evidence = &survey->evidence[field];
+    const uint64_t before = state_of(evidence);
     lm_bytes text = lm_trim(lm_cell_bytes(cell));
     bool missing = lm_spelling_is_missing(text);
     if (is_meant_as_text(survey, cell, text, missing)) {
-        lm_inference_take_text(&tally->readings[USUAL]);
-        if (tally->forked) lm_inference_take_text(&tally->readings[OTHER]);
+        lm_inference_take_text(&evidence->readings[USUAL]);
+        if (evidence->forked) lm_inference_take_text(&evidence->readings[OTHER]);
     }
-    if (!missing) take_value(survey, tally, text);
-    if (state_of(tally) == before) return true;
-    review(tally);
+    if (!missing) take_value(survey, evidence, text);
+    if (state_of(evidence) == before) return true;
+    review(evidence);
     return keep_witness(survey, field, *cell, status);
 }
 
 bool lm_survey_row(lm_survey *survey, const lm_cell *cells, lamina_status *status) {
     const size_t width = survey->sheet->width;
     for (size_t i = 0; i < width; i++) {
-        const lm_tally *tally = &survey->tallies[i];
+        const lm_evidence *evidence = &survey->evidence[i];
         const lm_cell *cell = &cells[i];
         int64_t integer;
-        if (tally->closed || (cell->size == 0 && !cell->quoted)) continue;
-        if (tally->takes_short_integers && !cell->is_text &&
+        if (evidence->closed || (cell->size == 0 && !cell->quoted)) continue;
+        if (evidence->takes_short_integers && !cell->is_text &&
             lm_spelling_read_short_integer(lm_cell_bytes(cell), &integer)) {
             continue;
         }
@@ -198,7 +201,7 @@ bool lm_survey_row(lm_survey *survey, const lm_cell *cells, lamina_status *statu
 bool lm_survey_absorb(lm_survey *survey, const lm_survey *later, lamina_status *status) {
     for (size_t i = 0; i < later->witnesses.count; i++) {
         const lm_witness *witness = &later->witnesses.items[i];
-        if (survey->tallies[witness->field].closed) continue;
+        if (survey->evidence[witness->field].closed) continue;
         if (!take_cell(survey, witness->field, &witness->cell, status)) return false;
     }
     return true;
@@ -212,45 +215,46 @@ typedef struct {
 static habits habits_of_file(const lm_survey *survey) {
     habits file = {0};
     for (size_t i = 0; i < survey->sheet->width; i++) {
-        const lm_tally *tally = &survey->tallies[i];
-        for (int sort = 0; sort < TOPICS && !is_text(&tally->readings[USUAL]); sort++) {
-            file.shown[sort][USUAL] |= tally->shown[sort][USUAL];
-            file.shown[sort][OTHER] |= tally->shown[sort][OTHER];
+        const lm_evidence *evidence = &survey->evidence[i];
+        for (int sort = 0; sort < TOPICS && !is_text(&evidence->readings[USUAL]); sort++) {
+            file.shown[sort][USUAL] |= evidence->shown[sort][USUAL];
+            file.shown[sort][OTHER] |= evidence->shown[sort][OTHER];
         }
     }
     return file;
 }
 
-static bool fail_in_doubt(const lm_survey *survey, const lm_tally *tally, lamina_status *status) {
+static bool fail_in_doubt(const lm_survey *survey, const lm_evidence *evidence, lamina_status *status) {
     char name[LM_DESCRIPTION_SIZE];
     return lm_fail(status, LAMINA_INVALID, "%s, line %" PRIu64 ", column %s: %s is ambiguous: %s",
-                   survey->sheet->scanner.source.input.name, tally->doubt_line,
-                   lm_text_describe(lm_bytes_of(tally->readings[USUAL].field->name), name), tally->doubt,
-                   tally->doubt_topic == DATES
+                   survey->sheet->scanner.source.input.name, evidence->doubt_line,
+                   lm_text_describe(lm_bytes_of(evidence->readings[USUAL].field->name), name),
+                   evidence->doubt,
+                   evidence->doubt_topic == DATES
                        ? "the day or the month may come first; set the option date_order to 'dmy' or 'mdy'"
                        : "its mark may separate decimals or thousands; set the option decimal to '.' or ','");
 }
 
 /* NULL if the file leaves it open. */
-static const lm_inference *choose_reading(const lm_survey *survey, const lm_tally *tally,
+static const lm_inference *choose_reading(const lm_survey *survey, const lm_evidence *evidence,
                                           const habits *file) {
-    const lm_inference *usual = &tally->readings[USUAL];
-    const lm_inference *other = &tally->readings[OTHER];
-    if (tally->settled || tally->doubt_line == 0 || (is_text(usual) && is_text(other))) return usual;
-    const bool *shown = file->shown[tally->doubt_topic];
+    const lm_inference *usual = &evidence->readings[USUAL];
+    const lm_inference *other = &evidence->readings[OTHER];
+    if (evidence->settled || evidence->doubt_line == 0 || (is_text(usual) && is_text(other))) return usual;
+    const bool *shown = file->shown[evidence->doubt_topic];
     if (shown[USUAL] != shown[OTHER]) return shown[USUAL] ? usual : other;
-    bool has_comma = tally->doubt_topic == NUMBERS && strchr(tally->doubt, ',') != NULL;
+    bool has_comma = evidence->doubt_topic == NUMBERS && strchr(evidence->doubt, ',') != NULL;
     return has_comma && may_have_decimal_commas(survey) ? other : NULL;
 }
 
 bool lm_survey_conclude(const lm_survey *survey, lamina_status *status) {
     const habits file = habits_of_file(survey);
     for (size_t i = 0; i < survey->sheet->width; i++) {
-        const lm_tally *tally = &survey->tallies[i];
-        if (choose_reading(survey, tally, &file) == NULL) return fail_in_doubt(survey, tally, status);
+        const lm_evidence *evidence = &survey->evidence[i];
+        if (choose_reading(survey, evidence, &file) == NULL) return fail_in_doubt(survey, evidence, status);
     }
     for (size_t i = 0; i < survey->sheet->width; i++) {
-        const lm_inference *reading = choose_reading(survey, &survey->tallies[i], &file);
+        const lm_inference *reading = choose_reading(survey, &survey->evidence[i], &file);
         survey->fields[i].type = lm_inference_result(reading);
         survey->fields[i].notation = reading->notation;
     }

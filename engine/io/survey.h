@@ -9,8 +9,8 @@
 typedef struct {
     const lm_sheet *sheet;
     lm_field *fields;
-    struct lm_tally *tallies;             /* One for each field. */
-    LM_LIST(struct lm_witness) witnesses; /* The few cells that have changed a tally. */
+    struct lm_evidence *evidence;         /* One for each field. */
+    LM_LIST(struct lm_witness) witnesses; /* The few cells that have changed the evidence. */
     lm_arena arena;
 } lm_survey;
 

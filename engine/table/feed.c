@@ -141,7 +141,11 @@ static bool take_event(lm_feed *feed, bool *readable, lamina_status *status) {
         !lm_slice_place(&side->slice, event->position.row, &side->place, status)) {
         return false;
     }
-    *(is_after ? &change->after : &change->before) = side->values;
+    if (is_after) {
+        change->after = side->values;
+    } else {
+        change->before = side->values;
+    }
     if (event->birth != 0 || change->version == 0) change->version = event->version;
     *readable =
         *readable && lm_schema_reads(feed->plan.schema, lm_slice_layout(&side->slice, event->position.row));

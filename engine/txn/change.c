@@ -116,7 +116,11 @@ static lm_step count_death(void *context, const lm_event *death, lamina_status *
                                 {death->version, death->row.place.address.row_id}};
     lm_location location;
     if (!lm_locate_place(change->now.view, successor, &location, status)) return LM_FAILED;
-    ++*(location.found ? &change->counts.updated : &change->counts.deleted);
+    if (location.found) {
+        change->counts.updated++;
+    } else {
+        change->counts.deleted++;
+    }
     return LM_CONTINUE;
 }
 

@@ -1,7 +1,7 @@
 #include "txn/contribution.h"
 
 bool lm_contribution_plan(lm_contribution *contribution, lm_change *change, lm_catalog *catalog,
-                         lamina_status *status) {
+                          lamina_status *status) {
     lm_table_summary tip = {0};
     contribution->change = change;
     if (change->table != NULL) {
@@ -44,7 +44,7 @@ static bool number_part(const lm_contribution *self, const lm_part *own, lm_numb
 }
 
 static bool put_parts(lm_contribution *self, const lm_view *view, const lm_view *own, lm_numbering numbering,
-                        lm_batch *batch, lamina_status *status) {
+                      lm_batch *batch, lamina_status *status) {
     lm_source *numbered = NULL;
     if (!LM_NEW(numbered, own->count, status)) return false;
     bool ok = true;
@@ -59,7 +59,7 @@ static bool put_parts(lm_contribution *self, const lm_view *view, const lm_view 
 }
 
 static bool put_entry(lm_contribution *self, const lm_entry *own, lm_numbering numbering, lm_buffer *record,
-                        lm_batch *batch, lamina_status *status) {
+                      lm_batch *batch, lamina_status *status) {
     lm_address address = {numbering.version, lm_number_row(numbering, own->place.address.row_id)};
     lm_entry draft = {.place = {own->place.partition, address},
                       .killed_version = own->killed_version,
@@ -81,7 +81,7 @@ static bool put_entry(lm_contribution *self, const lm_entry *own, lm_numbering n
 }
 
 static bool put_tail(lm_contribution *self, lm_view *view, const lm_tail *own, lm_numbering numbering,
-                       lm_batch *batch, lamina_status *status) {
+                     lm_batch *batch, lamina_status *status) {
     uint32_t count = lm_tail_count(own);
     lm_buffer record = {0};
     bool ok =
@@ -94,7 +94,7 @@ static bool put_tail(lm_contribution *self, lm_view *view, const lm_tail *own, l
 }
 
 static bool put_rows(lm_contribution *self, lm_catalog *catalog, uint64_t version, lm_batch *batch,
-                       lamina_status *status) {
+                     lamina_status *status) {
     const lm_view *own = self->change->now.view;
     const lm_numbering numbering = {version, self->table->next_row_id};
     lm_generation generation = {.start = version, .view = lm_view_empty()};
@@ -127,7 +127,7 @@ static bool make_room(lm_catalog *catalog, lm_table *table, lamina_status *statu
 }
 
 bool lm_contribution_put(lm_contribution *contribution, lm_catalog *catalog, lm_moment moment,
-                          const char *message, lm_batch *batch, lamina_status *status) {
+                         const char *message, lm_batch *batch, lamina_status *status) {
     lm_table_commit *record = &contribution->record;
     const lm_schema *schema = contribution->rebased.schema;
     record->commit.version = moment.version;

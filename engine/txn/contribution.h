@@ -21,11 +21,11 @@ typedef struct {
 
 /* Rebases the change, and works out what it does to the table as it is now. Errors: SCHEMA_CONFLICT. */
 bool lm_contribution_plan(lm_contribution *contribution, lm_change *change, lm_catalog *catalog,
-                         lamina_status *status);
+                          lamina_status *status);
 
 /* Numbers the rows, and adds the records to the batch. */
 bool lm_contribution_put(lm_contribution *contribution, lm_catalog *catalog, lm_moment moment,
-                          const char *message, lm_batch *batch, lamina_status *status);
+                         const char *message, lm_batch *batch, lamina_status *status);
 
 /* Needs the catalog's lock, and room in its list of tables. */
 void lm_contribution_show(lm_contribution *contribution, lm_catalog *catalog);

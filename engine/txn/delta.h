@@ -33,9 +33,10 @@ bool lm_delta_write(lm_delta *delta, uint64_t row_id, const lm_place *replaced, 
                     lamina_status *status);
 bool lm_delta_delete(lm_delta *delta, lm_place place, lamina_status *status);
 
-/* Sends all rows to a part, however few. With a path, that is the file of a segment, which the second ends.
- */
+/* Sends all rows to a part, however few. Unless `segment` is NULL, that part is the file at this path. */
 bool lm_delta_start_part(lm_delta *delta, const char *segment, uint64_t segment_id, lamina_status *status);
+
+/* Ends the file of a segment. */
 bool lm_delta_finish_file(lm_delta *delta, lm_chunks *chunks, lamina_status *status);
 
 /* Adds a part of new rows that have the delta's version. */

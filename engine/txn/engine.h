@@ -44,6 +44,7 @@ struct lamina_db {
 /* Finds the directory's engine, or starts one. */
 bool lm_engine_open(const char *path, const lamina_options *options, lm_engine **engine,
                     lamina_status *status);
+
 /* Only finds it; `*engine` is NULL if this process does not hold the database. */
 bool lm_engine_join(const char *path, lm_engine **engine, lamina_status *status);
 

@@ -4,7 +4,7 @@
 #include "txn/attachment.h"
 #include "txn/txn.h"
 
-struct lm_guard {
+struct lm_savepoint {
     lamina_txn *txn;
     lm_change *change; /* NULL if the table did not exist. */
     lm_table_state saved;
@@ -19,20 +19,20 @@ unsigned lm_txn_threads(const lamina_txn *txn) {
     return lm_txn_catalog(txn)->threads;
 }
 
-bool lm_guard_open(lamina_txn *txn, const char *table, lm_guard **guard, lamina_status *status) {
+bool lm_savepoint_open(lamina_txn *txn, const char *table, lm_savepoint **savepoint, lamina_status *status) {
     lm_change *change = NULL;
-    *guard = NULL;
+    *savepoint = NULL;
     if (!lm_txn_writable(txn, status) || !lm_check_name(table, "table", status)) return false;
     lamina_table_id id = lm_txn_named(txn, table);
-    if ((id != 0 && !lm_txn_change(txn, id, NULL, &change, status)) || !LM_NEW(*guard, 1, status))
+    if ((id != 0 && !lm_txn_change(txn, id, NULL, &change, status)) || !LM_NEW(*savepoint, 1, status))
         return false;
-    (*guard)->txn = lm_txn_hold(txn);
-    (*guard)->change = change;
-    memcpy((*guard)->name, table, strlen(table) + 1);
+    (*savepoint)->txn = lm_txn_hold(txn);
+    (*savepoint)->change = change;
+    memcpy((*savepoint)->name, table, strlen(table) + 1);
     txn->open_statements++;
     if (change == NULL) return true;
 
-    (*guard)->saved = change->now;
+    (*savepoint)->saved = change->now;
     lm_schema_hold(change->now.schema);
     lm_view_hold(change->now.view);
     /* Or a write would append to the saved view in place. */
@@ -52,19 +52,19 @@ static void forget_new_table(lamina_txn *txn, const char *name) {
     free(change);
 }
 
-void lm_guard_close(lm_guard *guard, bool keep) {
-    if (guard == NULL || lm_process_forked()) return;
-    lamina_txn *txn = guard->txn;
-    lm_table_state unwanted = guard->saved;
-    if (!keep && !txn->ended && guard->change != NULL) {
-        unwanted = guard->change->now;
-        guard->change->now = guard->saved;
+void lm_savepoint_close(lm_savepoint *savepoint, bool keep) {
+    if (savepoint == NULL || lm_process_forked()) return;
+    lamina_txn *txn = savepoint->txn;
+    lm_table_state unwanted = savepoint->saved;
+    if (!keep && !txn->ended && savepoint->change != NULL) {
+        unwanted = savepoint->change->now;
+        savepoint->change->now = savepoint->saved;
     } else if (!keep && !txn->ended) {
-        forget_new_table(txn, guard->name);
+        forget_new_table(txn, savepoint->name);
     }
     lm_schema_release(unwanted.schema);
     lm_view_release(unwanted.view);
     txn->open_statements--;
     lm_txn_release(txn);
-    free(guard);
+    free(savepoint);
 }

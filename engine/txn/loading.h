@@ -10,15 +10,15 @@ bool lm_db_scratch_file(lamina_db *db, int *fd, lamina_status *status);
 /* How many threads one job may keep busy. */
 unsigned lm_txn_threads(const lamina_txn *txn);
 
-/* Makes the creation or alteration of one table and a write to it a single statement. A guard keeps its
+/* Makes the creation or alteration of one table and a write to it a single statement. A savepoint keeps its
  * transaction's memory alive, and the transaction cannot commit while one is open. */
-typedef struct lm_guard lm_guard;
+typedef struct lm_savepoint lm_savepoint;
 
 /* `table` need not exist yet. */
-bool lm_guard_open(lamina_txn *txn, const char *table, lm_guard **guard, lamina_status *status);
+bool lm_savepoint_open(lamina_txn *txn, const char *table, lm_savepoint **savepoint, lamina_status *status);
 
 /* Unless `keep`, puts the table back as it was. Close the write first. Accepts NULL. */
-void lm_guard_close(lm_guard *guard, bool keep);
+void lm_savepoint_close(lm_savepoint *savepoint, bool keep);
 
 /* As lamina_write_row(), for values that are NULL, absent, or valid values of their column's type. */
 bool lm_write_typed_row(lamina_write *write, const lamina_value *row, lamina_status *status);

@@ -59,8 +59,12 @@ static bool look_for_replay(publisher *self, lamina_status *status) {
                          &found, status)) {
             return false;
         }
-        if (found && published == NULL) first = commit;
-        *(found ? &published : &unpublished) = self->receipts[i];
+        if (found) {
+            if (published == NULL) first = commit;
+            published = self->receipts[i];
+        } else {
+            unpublished = self->receipts[i];
+        }
     }
     if (unpublished != NULL && lamina_txn_replays(self->txn))
         return lm_refuse_finished_job(self->txn->options.job, status);

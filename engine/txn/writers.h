@@ -14,8 +14,8 @@ typedef struct lm_writer {
     LM_LIST(lamina_table_id) tables;
     _Atomic lm_writer_state state;
 
-    /* It has not written yet, as its first statement is under way and still small, or it is being committed.
-     * Without this, busy writers would each ask their policy about the others at every commit. */
+    /* Hides it from the lists of unfinished writes while its first statement is still small, and while it is
+     * being committed. Otherwise busy writers would ask their policy about each other at every commit. */
     atomic_bool unlisted;
 } lm_writer;
 

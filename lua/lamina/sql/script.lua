@@ -90,7 +90,10 @@ end
 
 ---@param result lamina.sql.Result?
 local function drain(result)
-  repeat until not (result and result:next())
+  local row = result and result:next()
+  while result and row do
+    row = result:next()
+  end
 end
 
 ---@param self lamina.sql.Script
