@@ -54,7 +54,9 @@ describe("an allocation that fails #fault_points", function()
     fail_allocation(n)
     local ok, result = pcall(action, ...)
     local count = fail_allocation(0)
-    if not ok and not (result.code == "limit" and result.message:find("memory")) then
+    -- Within a policy's sandbox it cannot be told from the end of the policy's budget.
+    local expected = not ok and (result.code == "limit" or result.code == "policy")
+    if not ok and not (expected and result.message:find("memory")) then
       error(("%s: %s"):format(result.code, result))
     end
     return ok and (result or true) or nil, count
@@ -81,7 +83,7 @@ describe("an allocation that fails #fault_points", function()
   for step, run in ipairs(workload.steps) do
     it(("in step %d gives `limit` and has no effect, or does no harm"):format(step), function()
       sweep(step, 2, function(n, path)
-        local db = lamina.open(path, trial.QUIET)
+        local db <close> = lamina.open(path, trial.QUIET)
         local done, count = starve(n, run, db, path)
         local state = workload.state(db)
         db:close()

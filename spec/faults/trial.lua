@@ -69,7 +69,7 @@ local function judge_backups(disk, done)
   local whole = 0
   for _, name in ipairs(support.list(disk)) do
     local format = ("%s/%s/FORMAT"):format(disk, name)
-    if name:find("^db%-backup") and support.exists(format) and support.read_file(format) ~= "" then
+    if name:find("^db%-backup") and support.exists(format) and support.read_file(format):find("\n") then
       local backup <close> = lamina.open(disk .. "/" .. name, { read_only = true })
       assert(workload.state(backup) == trial.state_after(workload.BACKUP_STEP), "the backup holds other rows")
       whole = whole + 1

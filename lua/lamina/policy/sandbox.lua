@@ -1,6 +1,7 @@
 ---One policy, loaded in a Lua state of its own. The other half is in `guest/`.
 local budget = require("lamina.policy.budget")
 local core = require("lamina.core")
+local errors = require("lamina.errors")
 local sources = require("lamina.policy.sources")
 
 local GUEST_MAIN = "lamina.policy.guest.main"
@@ -29,7 +30,10 @@ local function new_state()
     end
     main_bytecode = compile(GUEST_MAIN)
   end
-  return core.budget.sandbox(main_bytecode, module_bytecode, budget.BASE, budget.PER_ITEM)
+  local ok, state = pcall(core.budget.sandbox, main_bytecode, module_bytecode, budget.BASE, budget.PER_ITEM)
+  if ok then return state end
+  if tostring(state):find("not enough memory", 1, true) then errors.raise("limit", "out of memory") end
+  error(state, 0)
 end
 
 ---An array that is too long to hand to a policy whole.
