@@ -1,3 +1,4 @@
+/* Checking one part: its blocks, and that its key index agrees with its rows. */
 #include "maintain/check.h"
 #include "part/ordered.h"
 #include "table/slice.h"

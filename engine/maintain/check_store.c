@@ -1,3 +1,4 @@
+/* Checking what belongs to no one table, starting with the sequence of commits. */
 #include "base/set.h"
 #include "maintain/check.h"
 

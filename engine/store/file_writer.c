@@ -1,3 +1,4 @@
+/* Writing an SST file, which needs no open store. */
 #include "store/rocks.h"
 
 struct lm_file_writer {

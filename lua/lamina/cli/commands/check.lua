@@ -1,9 +1,8 @@
 local arguments = require("lamina.cli.arguments")
-local cells = require("lamina.cli.cells")
 local database = require("lamina.cli.database")
 local failure = require("lamina.cli.failure")
 local new_progress = require("lamina.cli.progress")
-local output = require("lamina.cli.output")
+local print_findings = require("lamina.cli.findings")
 local words = require("lamina.cli.words")
 
 ---@param parser table
@@ -19,15 +18,7 @@ local function run(args)
   local problems = db:check()
   progress:clear()
 
-  if args.format == "json" then
-    output.line(cells.json(problems))
-  elseif #problems == 0 then
-    output.line("ok")
-  else
-    for _, problem in ipairs(problems) do
-      output.line(cells.display(problem))
-    end
-  end
+  print_findings(args.format, problems, "ok")
   if #problems > 0 then
     failure.raise("corrupt", "%s has %s", args.database, words.count(#problems, "problem"))
   end

@@ -1,8 +1,7 @@
 local arguments = require("lamina.cli.arguments")
-local cells = require("lamina.cli.cells")
 local lamina = require("lamina")
 local new_progress = require("lamina.cli.progress")
-local output = require("lamina.cli.output")
+local print_findings = require("lamina.cli.findings")
 
 ---@param parser table
 local function declare(parser)
@@ -16,15 +15,7 @@ local function run(args)
   local report = lamina.repair(args.database)
   progress:clear()
 
-  if args.format == "json" then
-    output.line(cells.json(report))
-  elseif #report == 0 then
-    output.line("nothing to repair")
-  else
-    for _, line in ipairs(report) do
-      output.line(cells.display(line))
-    end
-  end
+  print_findings(args.format, report, "nothing to repair")
 end
 
 ---@type lamina.cli.Command
