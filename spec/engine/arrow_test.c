@@ -13,11 +13,11 @@ static lamina_db *db;
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
 
 static const lamina_column every_type[] = {
-    {.name = "n", .type = {LAMINA_BIGINT}},        {.name = "s", .type = {LAMINA_STRING}},
-    {.name = "b", .type = {LAMINA_BOOLEAN}},       {.name = "i", .type = {LAMINA_INT}},
-    {.name = "f", .type = {LAMINA_FLOAT}},         {.name = "d", .type = {LAMINA_DOUBLE}},
-    {.name = "p", .type = {LAMINA_DECIMAL, 9, 2}}, {.name = "z", .type = {LAMINA_BINARY}},
-    {.name = "day", .type = {LAMINA_DATE}},        {.name = "at", .type = {LAMINA_TIMESTAMP}}};
+    {.name = "n", .type.kind = LAMINA_BIGINT},     {.name = "s", .type.kind = LAMINA_STRING},
+    {.name = "b", .type.kind = LAMINA_BOOLEAN},    {.name = "i", .type.kind = LAMINA_INT},
+    {.name = "f", .type.kind = LAMINA_FLOAT},      {.name = "d", .type.kind = LAMINA_DOUBLE},
+    {.name = "p", .type = {LAMINA_DECIMAL, 9, 2}}, {.name = "z", .type.kind = LAMINA_BINARY},
+    {.name = "day", .type.kind = LAMINA_DATE},     {.name = "at", .type.kind = LAMINA_TIMESTAMP}};
 
 enum { WIDTH = LENGTH(every_type), SOURCE = 1, COPY = 2 };
 
@@ -265,9 +265,11 @@ TEST(much_text_is_cut_into_batches) {
     static char bytes[SIZE];
     open_database();
     append(0, 2000);
-    lamina_column added = {.name = "big", .type = {LAMINA_BINARY}, .default_value = lamina_string(bytes, SIZE)};
+    lamina_column added = {
+        .name = "big", .type.kind = LAMINA_BINARY, .default_value = lamina_string(bytes, SIZE)};
     lamina_txn *txn = begin();
-    OK(lamina_alter_table(txn, SOURCE, &(lamina_alteration){.kind = LAMINA_OP_ADD, .column = added}, 1, &status));
+    OK(lamina_alter_table(txn, SOURCE, &(lamina_alteration){.kind = LAMINA_OP_ADD, .column = added}, 1,
+                          &status));
     commit(txn);
     lamina_value limit = lamina_bigint(ROWS);
     lamina_filter filter = {&(lamina_condition){"n", LAMINA_LT, &limit, 1}, 1};
@@ -307,14 +309,16 @@ static void release_batch(struct ArrowArray *batch) {
 
 static int give_schema(struct ArrowArrayStream *stream, struct ArrowSchema *schema) {
     handmade *self = stream->private_data;
-    *schema = (struct ArrowSchema){"+s", .n_children = 1, .children = &self->field, .release = release_schema};
+    *schema =
+        (struct ArrowSchema){"+s", .n_children = 1, .children = &self->field, .release = release_schema};
     unreleased++;
     return 0;
 }
 
 static int give_batch(struct ArrowArrayStream *stream, struct ArrowArray *batch) {
     handmade *self = stream->private_data;
-    *batch = (struct ArrowArray){.length = 1, .offset = self->offset, .n_children = 1, .children = &self->column};
+    *batch =
+        (struct ArrowArray){.length = 1, .offset = self->offset, .n_children = 1, .children = &self->column};
     batch->release = self->ended ? NULL : release_batch;
     unreleased += !self->ended;
     self->ended = true;

@@ -31,7 +31,8 @@ static bool on_the_disk(int fd) {
     char link[64];
     char path[PATH_MAX] = "";
     snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
-    return root != NULL && readlink(link, path, sizeof path - 1) > 0 && strncmp(path, root, strlen(root)) == 0;
+    return root != NULL && readlink(link, path, sizeof path - 1) > 0 &&
+           strncmp(path, root, strlen(root)) == 0;
 }
 
 /* The N of the plan if it is of this kind, or else LONG_MAX. */
@@ -104,9 +105,10 @@ static void trace(int fd, long call) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     struct stat facts;
     pthread_mutex_lock(&lock);
-    if (fstat(fd, &facts) != 0) abort();
+    const char *root = getenv("LAMINA_DISK");
+    if (root == NULL || fstat(fd, &facts) != 0) abort();
     if (S_ISREG(facts.st_mode)) save_content(fd, call);
-    nftw(getenv("LAMINA_DISK"), list_entry, OPEN_DIRECTORIES, FTW_PHYS);
+    nftw(root, list_entry, OPEN_DIRECTORIES, FTW_PHYS);
     dprintf(STDOUT_FILENO, "sync %lu %ld\n", facts.st_ino, call);
     pthread_mutex_unlock(&lock);
 }

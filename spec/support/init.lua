@@ -252,7 +252,9 @@ end
 function support.sample(count, size)
   size = support.LONG and count or math.min(size, count)
   support.seed()
-  return support.generate(1, size, function(i) return math.random((i - 1) * count // size + 1, i * count // size) end)
+  return support.generate(1, size, function(i)
+    return math.random((i - 1) * count // size + 1, i * count // size)
+  end)
 end
 
 -- The path of a file or directory of real data. Without it, the running spec ends here as pending.
