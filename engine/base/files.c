@@ -18,6 +18,11 @@ bool lm_path_join(lm_path *path, const char *directory, const char *name, lamina
     return lm_fail(status, LAMINA_LIMIT, "the path '%.200s...' is too long", directory);
 }
 
+const char *lm_temporary_directory(void) {
+    const char *chosen = getenv("TMPDIR");
+    return chosen == NULL || chosen[0] == '\0' ? P_tmpdir : chosen;
+}
+
 bool lm_scratch_file(const char *directory, int *fd, lamina_status *status) {
     lm_path path;
     *fd = -1;

@@ -15,6 +15,9 @@ typedef struct {
 
 bool lm_path_join(lm_path *path, const char *directory, const char *name, lamina_status *status);
 
+/* TMPDIR, or the system's. */
+const char *lm_temporary_directory(void);
+
 /* A file without a name, which goes away when it is closed. */
 bool lm_scratch_file(const char *directory, int *fd, lamina_status *status);
 

@@ -4,12 +4,14 @@
  *   3. At any version a row id, and a key, has at most one visible row. No id in use will be given again.
  *   4. At each retained version as many rows are visible as its commit recorded.
  *   5. The rows of the latest version fit its columns. */
+#include "base/files.h"
 #include "base/sorter.h"
 #include "maintain/check.h"
 #include "table/events.h"
 #include "table/slice.h"
 
 #include <inttypes.h>
+#include <unistd.h>
 
 typedef struct {
     uint64_t version;
@@ -145,6 +147,11 @@ static bool check_all(row_check *self, lamina_status *status) {
                                   check_count, self, status);
 }
 
+/* A backup is often checked where it cannot be written. */
+static const char *sorting_directory(const lm_home *home) {
+    return access(home->staging, W_OK) == 0 ? home->staging : lm_temporary_directory();
+}
+
 bool lm_check_rows(lm_checker *checker, const lm_table *table, const lm_generation *generation, uint64_t last,
                    lamina_status *status) {
     lm_catalog *catalog = &checker->engine->catalog;
@@ -157,7 +164,8 @@ bool lm_check_rows(lm_checker *checker, const lm_table *table, const lm_generati
     lm_catalog_lock(catalog);
     self.next_row_id = table->next_row_id;
     lm_catalog_unlock(catalog);
-    self.by_row_id.directory = self.by_key.directory = self.tally.directory = catalog->home.staging;
+    self.by_row_id.directory = self.by_key.directory = self.tally.directory =
+        sorting_directory(&catalog->home);
     bool ok = LM_NEW(self.values, schema->width, status) && check_all(&self, status);
     lm_slice_free(&self.slice);
     free(self.values);

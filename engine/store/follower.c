@@ -61,10 +61,8 @@ static bool within_one_log(const lm_store_mark *earlier, const lm_store_mark *la
 
 /* RocksDB insists on a directory for a secondary's info log, and does not miss it afterwards. */
 static bool open_secondary(const lm_directory *directory, lm_store **store, lamina_status *status) {
-    const char *temporary = getenv("TMPDIR");
-    if (temporary == NULL || temporary[0] == '\0') temporary = P_tmpdir;
     lm_path logs;
-    if (!lm_path_join(&logs, temporary, "lamina-XXXXXX", status)) return false;
+    if (!lm_path_join(&logs, lm_temporary_directory(), "lamina-XXXXXX", status)) return false;
     if (mkdtemp(logs.text) == NULL) return lm_fail_errno(status, "cannot make '%s'", logs.text);
     bool ok = lm_rocks_open(&(lm_rocks_plan){.path = directory->store.text, .secondary_logs = logs.text},
                             store, status);
