@@ -115,22 +115,13 @@ static bool check_descriptors(lm_checker *checker, lamina_status *status) {
     return ok;
 }
 
-static lm_step skip_record(void *context, lm_bytes key, lm_bytes value, lamina_status *status) {
-    (void)context, (void)key, (void)value, (void)status;
-    return LM_CONTINUE;
-}
-
-/* Reading them is enough to verify their checksums. */
-static bool check_readable(lm_checker *checker, lm_key_kind kind, lamina_status *status) {
-    const lm_range records = {.prefix = LM_KEY(kind)};
-    return lm_store_visit(checker->engine->catalog.home.store, &records, skip_record, NULL, status);
-}
-
 bool lm_check_store(lm_checker *checker, lamina_status *status) {
     static const lm_key_kind OTHER_KINDS[] = {LM_KEY_EXPIRED,   LM_KEY_GENERATION, LM_KEY_JOB,
                                               LM_KEY_PUBLISHED, LM_KEY_SCHEMA,     LM_KEY_TAG};
+    lm_store *store = checker->engine->catalog.home.store;
     for (size_t i = 0; i < LM_LENGTH(OTHER_KINDS); i++) {
-        if (!lm_reported(checker, check_readable(checker, OTHER_KINDS[i], status), status)) return false;
+        if (!lm_reported(checker, lm_store_verify(store, LM_KEY(OTHER_KINDS[i]), status), status))
+            return false;
     }
     return lm_reported(checker, check_commits(checker, status), status) &&
            lm_reported(checker, check_descriptors(checker, status), status) &&

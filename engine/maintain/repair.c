@@ -122,6 +122,22 @@ static bool diagnose(repair *self, lamina_table_id id, lamina_status *damage, la
     return ok;
 }
 
+static bool has_gap(lm_store *store, lm_key prefix) {
+    lamina_status ignored;
+    return !lm_store_verify(store, prefix, &ignored);
+}
+
+static void report_gaps(repair *self, lm_store *store) {
+    lm_checker *report = &self->report;
+    lm_report(report,
+              "some of the store's records cannot be read, and any table or change that only they held is "
+              "lost; the rest reach version %" PRIu64,
+              self->last.version);
+    if (has_gap(store, LM_KEY(LM_KEY_TAG))) lm_report(report, "tags may be lost");
+    if (has_gap(store, LM_KEY(LM_KEY_JOB)) || has_gap(store, LM_KEY(LM_KEY_PUBLISHED)))
+        lm_report(report, "the records of finished jobs may be lost, so such a job can commit again");
+}
+
 static void report_store_damage(repair *self) {
     const lm_store_damage *damage = &self->damage;
     uint64_t last = self->last.version;
@@ -138,23 +154,40 @@ static void report_store_damage(repair *self) {
                   "reach version %" PRIu64,
                   damage->manifest.message, damage->unreadable_files, last);
     }
-    if (self->has_gaps) lm_report(&self->report, "some of the store's records cannot be read");
+    if (self->has_gaps || damage->with_gaps != NULL) {
+        report_gaps(self, damage->with_gaps != NULL ? damage->with_gaps : self->source.catalog.home.store);
+    }
+}
+
+/* With a part of a commit lost, a table can pass its check and still have the wrong rows. */
+static void suspect(const repair *self, lm_remains *table) {
+    static const lm_key_kind KINDS[] = {LM_KEY_DESCRIPTOR, LM_KEY_EXPIRED, LM_KEY_GENERATION,
+                                        LM_KEY_HISTORY,    LM_KEY_SCHEMA,  LM_KEY_TAIL};
+    lm_store *store = self->damage.with_gaps;
+    if (store == NULL || self->damage.lost_whole_files) return;
+    for (size_t i = 0; i < LM_LENGTH(KINDS); i++) {
+        if (has_gap(store, LM_KEY(KINDS[i], table->id)))
+            lm_status_set(&table->damage, LAMINA_CORRUPT, "a damaged block may have held records of it");
+    }
 }
 
 static bool examine(repair *self, bool *damaged, lamina_status *status) {
     lm_home *home = &self->source.catalog.home;
+    const char *store = self->directory.store.text;
     lm_path copy;
     home->staging = self->work.text;
     if (!lm_cache_create(CACHE_BYTES, &home->cache, status) ||
         !lm_path_join(&copy, self->work.text, "source", status) ||
-        !lm_salvage_open(self->directory.store.text, copy.text, &home->store, &self->damage, status) ||
-        !survey(self, status)) {
+        !lm_salvage_open(store, copy.text, &home->store, &self->damage, status) ||
+        !lm_path_join(&copy, self->work.text, "uncovered", status) ||
+        !lm_salvage_uncover(store, copy.text, &home->store, &self->damage, status) || !survey(self, status)) {
         return false;
     }
     report_store_damage(self);
     *damaged = self->report.count > 0;
     for (size_t i = 0; i < self->tables.count; i++) {
         lm_remains *table = &self->tables.items[i];
+        suspect(self, table);
         if (!diagnose(self, table->id, &table->damage, status)) return false;
         *damaged = *damaged || table->damage.code != LAMINA_OK;
     }
@@ -280,6 +313,7 @@ static bool run(repair *self, lamina_status *status) {
     lm_catalog_free(catalog);
     lm_cache_free(catalog->home.cache);
     lm_store_close(catalog->home.store);
+    lm_store_close(self->damage.with_gaps);
     lm_remove_tree(self->work.text);
     return ok;
 }

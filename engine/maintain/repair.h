@@ -19,7 +19,7 @@ typedef struct {
 bool lm_copy_table(const lm_home *source, lamina_table_id table, const lm_home *target,
                    lamina_status *status);
 
-/* Copies the commits, tags and jobs up to the commit `last`, and reports those that are lost. */
+/* Copies the commits, tags and jobs up to the commit `last`, and reports the commits that are lost. */
 bool lm_copy_database_records(lm_store *source, lm_moment last, lm_store *target, lm_checker *losses,
                               lamina_status *status);
 

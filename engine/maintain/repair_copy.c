@@ -95,8 +95,9 @@ typedef struct {
 static bool fill_commits(database_copier *self, lm_moment next, lamina_status *status) {
     lm_moment *moment = &self->previous;
     if (moment->version + 1 >= next.version) return true;
-    lm_report(self->losses, "the times of versions %" PRIu64 " to %" PRIu64 " are lost", moment->version + 1,
-              next.version - 1);
+    lm_report(self->losses,
+              "the times of versions %" PRIu64 " to %" PRIu64 " are lost, and their changes may be",
+              moment->version + 1, next.version - 1);
     if (moment->version == 0) moment->time = next.time - (int64_t)next.version;
     while (moment->version + 1 < next.version) {
         *moment = (lm_moment){moment->version + 1, moment->time + 1};
@@ -120,17 +121,12 @@ static lm_step copy_commit(void *context, lm_bytes key, lm_bytes value, lamina_s
 bool lm_copy_database_records(lm_store *source, lm_moment last, lm_store *target, lm_checker *losses,
                               lamina_status *status) {
     database_copier self = {.records.target = target, .losses = losses};
-    bool lost_commits = false;
-    bool lost_tags = false;
-    bool lost_jobs = false;
+    bool skipped = false;
     bool ok =
-        lm_salvage_visit(source, LM_KEY(LM_KEY_COMMIT), copy_commit, &self, &lost_commits, status) &&
+        lm_salvage_visit(source, LM_KEY(LM_KEY_COMMIT), copy_commit, &self, &skipped, status) &&
         fill_commits(&self, (lm_moment){last.version + 1, last.time + 1}, status) &&
-        lm_salvage_visit(source, LM_KEY(LM_KEY_TAG), copy_record, &self.records, &lost_tags, status) &&
-        lm_salvage_visit(source, LM_KEY(LM_KEY_JOB), copy_record, &self.records, &lost_jobs, status) &&
-        lm_salvage_visit(source, LM_KEY(LM_KEY_PUBLISHED), copy_record, &self.records, &lost_jobs, status);
-    if (lost_tags) lm_report(losses, "tags may be lost");
-    if (lost_jobs)
-        lm_report(losses, "the records of finished jobs may be lost, so such a job can commit again");
+        lm_salvage_visit(source, LM_KEY(LM_KEY_TAG), copy_record, &self.records, &skipped, status) &&
+        lm_salvage_visit(source, LM_KEY(LM_KEY_JOB), copy_record, &self.records, &skipped, status) &&
+        lm_salvage_visit(source, LM_KEY(LM_KEY_PUBLISHED), copy_record, &self.records, &skipped, status);
     return finish(&self.records, ok, status);
 }

@@ -1,6 +1,7 @@
 #include "store/directory.h"
 
 #include "base/fault.h"
+#include "store/inspect.h"
 #include "store/rocks.h"
 #include "store/signals.h"
 
@@ -26,17 +27,21 @@ static bool read_line(int fd, char line[LINE_SIZE]) {
     return size >= 0;
 }
 
+static bool has_file(const char *root, const char *name) {
+    lm_path path;
+    lamina_status ignored;
+    return lm_path_join(&path, root, name, &ignored) && access(path.text, F_OK) == 0;
+}
+
 static bool refuse_format(const char *root, lamina_status *status) {
-    lm_path current;
-    if (!lm_path_join(&current, root, "store/CURRENT", status)) return false;
-    if (access(current.text, F_OK) != 0)
+    if (!has_file(root, "store/CURRENT"))
         return not_a_database(root, "its FORMAT file names no format of Lamina's", status);
-    lm_status_set(status, LAMINA_CORRUPT, "the FORMAT file of '%s' is damaged", root);
+    lm_status_set(status, LAMINA_CORRUPT, "the FORMAT file of '%s' is damaged or missing", root);
     lm_suggest_repair(status);
     return false;
 }
 
-static bool read_format(const char *root, long *format, lamina_status *status) {
+static bool read_format_file(const char *root, long *format, lamina_status *status) {
     lm_path path;
     if (!lm_path_join(&path, root, "FORMAT", status)) return false;
     *format = NO_FORMAT_FILE;
@@ -56,6 +61,21 @@ static bool read_format(const char *root, long *format, lamina_status *status) {
     return lm_fail(status, LAMINA_INVALID,
                    "'%s' has format %ld, which needs a newer Lamina: this one reads %d", root, *format,
                    LM_FORMAT);
+}
+
+/* A database that is being made has no data yet, and a backup that was cut short has had no holder. */
+static bool was_complete(const char *root, long format) {
+    lm_path store;
+    lamina_status ignored;
+    return (format == UNFINISHED || has_file(root, "HOLDER")) &&
+           lm_path_join(&store, root, "store", &ignored) && lm_has_data(store.text);
+}
+
+/* The second reading is for a database that another process has completed and filled since the first. */
+static bool read_format(const char *root, long *format, lamina_status *status) {
+    if (!read_format_file(root, format, status)) return false;
+    if (*format > UNFINISHED || !was_complete(root, *format)) return true;
+    return read_format_file(root, format, status) && (*format > UNFINISHED || refuse_format(root, status));
 }
 
 bool lm_directory_has_files(const char *root, bool *found, lamina_status *status) {

@@ -135,6 +135,20 @@ bool lm_inspect_logs(const char *store, lamina_status *status) {
     return ok;
 }
 
+bool lm_has_data(const char *store) {
+    DIR *listing = opendir(store);
+    if (listing == NULL) return false;
+    bool found = false;
+    for (const struct dirent *entry; !found && (entry = readdir(listing)) != NULL;) {
+        const char *suffix = strrchr(entry->d_name, '.');
+        struct stat facts;
+        found = suffix != NULL && (strcmp(suffix, ".log") == 0 || strcmp(suffix, ".sst") == 0) &&
+                fstatat(dirfd(listing), entry->d_name, &facts, 0) == 0 && facts.st_size > 0;
+    }
+    closedir(listing);
+    return found;
+}
+
 void lm_seal(const char *store, lm_log_use log) {
     lamina_status ignored;
     lm_log_files logs = {0};

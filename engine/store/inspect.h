@@ -29,6 +29,9 @@ bool lm_survey_logs(const char *store, lm_log_files *logs, lamina_status *status
 /* The number under which the MANIFEST last added a file of this one's size, or 0. */
 uint64_t lm_manifest_number_of(const char *store, const char *file);
 
+/* Whether anything was ever written to the store. */
+bool lm_has_data(const char *store);
+
 typedef enum { LM_LOG_FLUSHED, LM_LOG_IN_USE } lm_log_use;
 
 void lm_seal(const char *store, lm_log_use log);

@@ -94,9 +94,17 @@ static bool noted(bool ok, lamina_status *damage, const lamina_status *status) {
     return true;
 }
 
+/* The new list leaves out each file of records that has a damaged block. */
+static bool open_relisted(const char *copy, lm_store **store, size_t *unreadable_files,
+                          lamina_status *status) {
+    const lm_rocks_plan plan = {.path = copy, .signals_fd = -1, .uninspected = true, .create = true};
+    return rebuild_manifest(copy, status) && lm_rocks_open(&plan, store, status) &&
+           take_back_parts(*store, unreadable_files, status);
+}
+
 bool lm_salvage_open(const char *path, const char *copy, lm_store **store, lm_store_damage *damage,
                      lamina_status *status) {
-    lm_rocks_plan plan = {.path = copy, .signals_fd = -1, .uninspected = true};
+    const lm_rocks_plan plan = {.path = copy, .signals_fd = -1, .uninspected = true};
     *store = NULL;
     if (!clone_store(path, copy, status) || !noted(lm_inspect_logs(copy, status), &damage->log, status) ||
         !cut_logs(copy, &damage->last_logged, status) ||
@@ -104,9 +112,7 @@ bool lm_salvage_open(const char *path, const char *copy, lm_store **store, lm_st
                status)) {
         return false;
     }
-    plan.create = true;
-    return *store != NULL || (rebuild_manifest(copy, status) && lm_rocks_open(&plan, store, status) &&
-                              take_back_parts(*store, &damage->unreadable_files, status));
+    return *store != NULL || open_relisted(copy, store, &damage->unreadable_files, status);
 }
 
 /* ---- Reading around damaged blocks ---- */
@@ -175,4 +181,76 @@ bool lm_salvage_visit(lm_store *store, lm_key prefix, lm_record_visitor visitor,
         range.from = walk.last;
         if (!skip_damage(store, &range)) return true;
     }
+}
+
+/* ---- Uncovering what damaged blocks hide ---- */
+
+typedef struct {
+    lm_store *damaged;
+    lm_store *sound; /* It lacks the damaged files, and gets what their other blocks say. */
+    lm_buffer value;
+    bool changed;
+} overlay;
+
+static lm_step amend(overlay *self, lm_bytes key, const lm_bytes *value, lamina_status *status) {
+    lm_batch batch = {0};
+    if (value == NULL) {
+        lm_batch_delete(&batch, lm_key_of(key));
+    } else {
+        lm_batch_put_bytes(&batch, lm_key_of(key), *value);
+    }
+    bool ok = lm_store_write(self->sound, &batch, status);
+    lm_batch_free(&batch);
+    self->changed = true;
+    return lm_continue_if(ok);
+}
+
+static lm_step drop_if_deleted(void *context, lm_bytes key, lm_bytes value, lamina_status *status) {
+    (void)value;
+    overlay *self = context;
+    bool found = false;
+    if (!lm_store_get(self->damaged, LM_RECORDS, lm_key_of(key), &self->value, &found, status))
+        return lm_continue_if(status->code == LAMINA_CORRUPT);
+    return found ? LM_CONTINUE : amend(self, key, NULL, status);
+}
+
+static lm_step add_if_new(void *context, lm_bytes key, lm_bytes value, lamina_status *status) {
+    overlay *self = context;
+    bool found = false;
+    if (!lm_store_get(self->sound, LM_RECORDS, lm_key_of(key), &self->value, &found, status))
+        return LM_FAILED;
+    bool known = found && lm_bytes_equal(value, lm_buffer_bytes(&self->value));
+    return known ? LM_CONTINUE : amend(self, key, &value, status);
+}
+
+static bool lay_over(overlay *self, lamina_status *status) {
+    bool skipped = false;
+    bool ok = true;
+    for (int kind = 'A'; ok && kind <= 'Z'; kind++) {
+        ok =
+            lm_store_visit(self->sound, &(lm_range){.prefix = LM_KEY(kind)}, drop_if_deleted, self, status) &&
+            lm_salvage_visit(self->damaged, LM_KEY(kind), add_if_new, self, &skipped, status);
+    }
+    lm_buffer_free(&self->value);
+    return ok;
+}
+
+bool lm_salvage_uncover(const char *path, const char *copy, lm_store **store, lm_store_damage *damage,
+                        lamina_status *status) {
+    bool ok = true;
+    for (int kind = 'A'; ok && kind <= 'Z'; kind++) ok = lm_store_verify(*store, LM_KEY(kind), status);
+    if (ok || status->code != LAMINA_CORRUPT) return ok;
+
+    overlay self = {.damaged = *store};
+    size_t left_out = 0;
+    ok = clone_store(path, copy, status) && cut_logs(copy, &damage->last_logged, status) &&
+         open_relisted(copy, &self.sound, &left_out, status) && lay_over(&self, status);
+    if (!ok) {
+        lm_store_close(self.sound);
+        return status->code == LAMINA_CORRUPT; /* Reading around the damage still gives something. */
+    }
+    damage->with_gaps = self.damaged;
+    damage->lost_whole_files = !self.changed;
+    *store = self.sound;
+    return true;
 }

@@ -171,6 +171,15 @@ bool lm_store_visit(lm_store *store, const lm_range *range, lm_record_visitor vi
     return ok;
 }
 
+static lm_step skip_record(void *context, lm_bytes key, lm_bytes value, lamina_status *status) {
+    (void)context, (void)key, (void)value, (void)status;
+    return LM_CONTINUE;
+}
+
+bool lm_store_verify(lm_store *store, lm_key prefix, lamina_status *status) {
+    return lm_store_visit(store, &(lm_range){.prefix = prefix}, skip_record, NULL, status);
+}
+
 static rocksdb_writebatch_t *writes_of(lm_batch *batch) {
     if (batch->writes == NULL) batch->writes = rocksdb_writebatch_create();
     return batch->writes;

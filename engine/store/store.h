@@ -38,6 +38,9 @@ typedef struct {
 bool lm_store_visit(lm_store *store, const lm_range *range, lm_record_visitor visitor, void *context,
                     lamina_status *status);
 
+/* Reads the records of a prefix, which verifies their checksums. */
+bool lm_store_verify(lm_store *store, lm_key prefix, lamina_status *status);
+
 /* Changes to LM_RECORDS that happen together. Starts zeroed. */
 typedef struct {
     void *writes;

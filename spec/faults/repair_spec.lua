@@ -153,6 +153,50 @@ describe("a repair", function()
     assert.are.same({ 6, 7, 8 }, support.versions(db:table("other")))
   end)
 
+  -- Each closing leaves a file of records. The second one's keys span those of the first.
+  local function in_two_sittings(rows)
+    local scratch = new_scratch()
+    scratch:counters("early", 3)
+    scratch:create("t", { "id int", "body binary" })
+    local t = scratch:reopen():table("t")
+    t:insert(support.generate(1, rows, function(id) return { id = id, body = noise(id) } end))
+    scratch.db:close()
+    local names = damage.files(scratch.path, "%.sst$")
+    table.sort(names)
+    damage.flip(scratch.path .. "/" .. names[#names], 5)
+    return scratch
+  end
+
+  it("keeps what earlier files hold when the only block of a later one is damaged", function()
+    local scratch <close> = in_two_sittings(1)
+    support.contains(repair(scratch.path), "the rest reach version 3")
+    local db = scratch:reopen()
+    assert.are.same({ 1, 2 }, support.versions(db:table("early")))
+    assert.are.same({ 3, 0 }, { db:table("early"):count(), db:table("t"):count() })
+  end)
+
+  it("keeps the rows of the tables that a damaged block hides, and those of its file's other blocks", function()
+    local scratch <close> = in_two_sittings(1000)
+    support.contains(repair(scratch.path), "table 'early': its history is lost; it had 3 rows, and 3 were")
+    local db = scratch:reopen()
+    assert.are.equal(3, db:table("early"):count())
+    local count = db:table("t"):count()
+    assert.is_true(count > 700 and count < 1000)
+  end)
+
+  it("writes a missing or emptied FORMAT file again, which an open does not", function()
+    for _, harm in ipairs { os.remove, function(path) damage.truncate(path, 0) end } do
+      local scratch <close> = new_scratch()
+      scratch:counters("t", 3)
+      scratch.db:close()
+      harm(scratch.path .. "/FORMAT")
+      support.raises("corrupt", function() lamina.open(scratch.path) end, "FORMAT")
+      support.raises("corrupt", function() lamina.open(scratch.path, { read_only = true }) end, "FORMAT")
+      support.contains(repair(scratch.path), "FORMAT")
+      assert.are.equal(3, scratch:reopen():table("t"):count())
+    end
+  end)
+
   it("reads the small commits on both sides of a damaged block", function()
     local scratch <close> = new_scratch()
     local t = scratch:create("t", { "id int", "body binary" })
