@@ -23,16 +23,20 @@ static void fill_crc_table(void) {
 }
 
 /* The checksum is the CRC-32C of the type and the content, rotated and offset. */
-static bool checksum_holds(const char *record, size_t length) {
+static uint32_t checksum_of(const char *record, size_t length) {
     const uint32_t offset = 0xa282ead8;
     uint32_t crc = UINT32_MAX;
     for (size_t i = TYPE_AT; i < HEADER_BYTES + length; i++) {
         crc = crc >> 8 ^ crc_table[(crc ^ (uint8_t)record[i]) & UINT8_MAX];
     }
     crc = ~crc;
+    return (crc >> 15 | crc << 17) + offset;
+}
+
+static bool checksum_holds(const char *record, size_t length) {
     uint32_t stored = 0;
     memcpy(&stored, record, sizeof stored);
-    return stored == (crc >> 15 | crc << 17) + offset;
+    return stored == checksum_of(record, length);
 }
 
 static size_t length_of(const char *record) {
@@ -109,4 +113,23 @@ bool lm_log_examine(const char *path, lm_log_survey *survey, lamina_status *stat
     if (ok) *survey = walk(lm_buffer_bytes(&content));
     lm_buffer_free(&content);
     return ok;
+}
+
+void lm_log_frame(lm_bytes batch, lm_buffer *log) {
+    enum { PIECE_BYTES = BLOCK_BYTES - HEADER_BYTES };
+    pthread_once(&crc_table_once, fill_crc_table);
+    for (size_t at = 0; at < batch.size; at += PIECE_BYTES) {
+        bool last = batch.size - at <= PIECE_BYTES;
+        uint16_t length = last ? (uint16_t)(batch.size - at) : PIECE_BYTES;
+        char header[HEADER_BYTES] = {0};
+        memcpy(header + LENGTH_AT, &length, sizeof length);
+        header[TYPE_AT] = last ? LAST_PIECE : MIDDLE_PIECE;
+        if (at == 0) header[TYPE_AT] = last ? WHOLE_BATCH : FIRST_PIECE;
+        size_t start = log->size;
+        lm_put(log, header, sizeof header);
+        lm_put(log, batch.data + at, length);
+        if (log->failed) return;
+        uint32_t checksum = checksum_of(log->data + start, length);
+        memcpy(log->data + start, &checksum, sizeof checksum);
+    }
 }

@@ -1,4 +1,4 @@
-/* Reading the framing of RocksDB's logs, which its MANIFEST shares.
+/* The framing of RocksDB's logs, which its MANIFEST shares.
  *
  * RocksDB takes a record that seems to run past the end of the file for a write that a crash cut short,
  * and skips one whose header is blank. Either way it drops what follows without a word, so one damaged
@@ -21,5 +21,8 @@ typedef struct {
 } lm_log_survey;
 
 bool lm_log_examine(const char *path, lm_log_survey *survey, lamina_status *status);
+
+/* Makes an empty buffer a log of one batch. */
+void lm_log_frame(lm_bytes batch, lm_buffer *log);
 
 #endif

@@ -1,6 +1,7 @@
 #include "store/salvage.h"
 
 #include "store/inspect.h"
+#include "store/manifest.h"
 #include "store/rocks.h"
 
 #include <dirent.h>
@@ -74,19 +75,6 @@ static bool take_back_parts(lm_store *store, size_t *unreadable_files, lamina_st
     return ok;
 }
 
-static bool rebuild_manifest(const char *store, lamina_status *status) {
-    rocksdb_options_t *options = NULL;
-    if (!lm_rocks_enter(status)) return false;
-    char *error = NULL;
-    bool ok = lm_rocks_options(LM_RECORDS, &options, status);
-    if (ok) {
-        rocksdb_repair_db(options, store, &error);
-        rocksdb_options_destroy(options);
-    }
-    lm_rocks_leave();
-    return ok && lm_rocks_ok(error, "list the store's files again", status);
-}
-
 /* Keeps the status of a step that failed over damage, after which the salvage goes on. */
 static bool noted(bool ok, lamina_status *damage, const lamina_status *status) {
     if (ok || status->code != LAMINA_CORRUPT) return ok;
@@ -98,7 +86,7 @@ static bool noted(bool ok, lamina_status *damage, const lamina_status *status) {
 static bool open_relisted(const char *copy, lm_store **store, size_t *unreadable_files,
                           lamina_status *status) {
     const lm_rocks_plan plan = {.path = copy, .signals_fd = -1, .uninspected = true, .create = true};
-    return rebuild_manifest(copy, status) && lm_rocks_open(&plan, store, status) &&
+    return lm_rebuild_manifest(copy, status) && lm_rocks_open(&plan, store, status) &&
            take_back_parts(*store, unreadable_files, status);
 }
 

@@ -125,6 +125,27 @@ describe("a repair", function()
     assert.are.equal(first.version, t:insert({ id = 9 }, { job = "once" }).version)
   end)
 
+  -- Compactions leave such files in any large store. A copy of one is the quick way to them.
+  it("loses nothing with the list of files, if several hold records of one period", function()
+    local scratch <close> = new_scratch()
+    scratch:counters("t", 3)
+    scratch.db:tag("gone")
+    scratch:reopen():untag("gone")
+    local t = scratch.db:table("t")
+    t:update { set = { n = 1 }, where = { id = 1 } }
+    local history, rows = t:history(), support.rows(t, "id")
+    scratch.db:close()
+    local largest = scratch.path .. "/" .. damage.files(scratch.path, "%.sst$")[1]
+    support.write_file(scratch.path .. "/store/000900.sst", support.read_file(largest))
+    assert(os.remove(scratch.path .. "/store/CURRENT"))
+
+    support.contains(repair(scratch.path), "(0 cannot), which reach version 3")
+    t = scratch:reopen():table("t")
+    assert.are.same(history, t:history())
+    assert.are.same(rows, support.rows(t, "id"))
+    assert.are.same({}, scratch.db:tags())
+  end)
+
   it("keeps a damaged table's rows outside the damaged block, and other tables whole", function()
     local scratch <close> = new_scratch()
     local definition = { key = { "id" }, partition_by = { "month" } }
@@ -175,7 +196,7 @@ describe("a repair", function()
     assert.are.same({ 3, 0 }, { db:table("early"):count(), db:table("t"):count() })
   end)
 
-  it("keeps the rows of the tables that a damaged block hides, and those of its file's other blocks", function()
+  it("keeps the rows that a damaged block hides, and those of its file's other blocks", function()
     local scratch <close> = in_two_sittings(1000)
     support.contains(repair(scratch.path), "table 'early': its history is lost; it had 3 rows, and 3 were")
     local db = scratch:reopen()
