@@ -69,11 +69,12 @@ local function add_ids(source, target, limit, times)
 end
 
 -- Copies the keyed flights with text keys in random order, and with up to 100,000 pairs of a tail number and
--- a flight number. Returns { path, groups, checksum }.
+-- a flight number. Returns { path, groups, checksum, means = the sum of the groups' mean delays }.
 local function scatter(source, target)
   local file <close> = assert(io.open(target, "w"))
   assert(file:write(table.concat(flights.COLUMNS, ","), "\n"))
-  local result = { path = target, groups = 0, checksum = 0 }
+  local result = { path = target, groups = 0, checksum = 0, means = 0 }
+  local sums, counts = {}, {}
   for flight in data.records(source) do
     local index = tonumber(flight.id)
     local group = index * GROUP_STRIDE % GROUPS
@@ -81,11 +82,17 @@ local function scatter(source, target)
     flight.tailnum, flight.flight = ("N%03d"):format(group % 1000), group // 1000
     result.groups = math.min(index, GROUPS)
     result.checksum = result.checksum + flights.group_checksum(flight.tailnum, flight.flight, 1)
+    if flight.dep_delay then
+      sums[group], counts[group] = (sums[group] or 0) + flight.dep_delay, (counts[group] or 0) + 1
+    end
     local cells = {}
     for position, name in ipairs(flights.COLUMNS) do
       cells[position] = flight[name] or ""
     end
     assert(file:write(table.concat(cells, ","), "\n"))
+  end
+  for group, sum in pairs(sums) do
+    result.means = result.means + sum / counts[group]
   end
   return result
 end

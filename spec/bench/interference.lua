@@ -18,14 +18,15 @@ function interference.load_and_merge(directory, path)
   engine.db:compact { table = "large" }
 end
 
-local function percentile_until(engine, rows, has_ended)
+local function percentile_until(engine, plan, has_ended)
   local nanoseconds, now = {}, luv.hrtime
   repeat
     for _ = 1, BATCH do
-      local id, started = math.random(rows), now()
+      local id, started = math.random(plan.dataset.count), now()
       local row = engine:get(id)
       nanoseconds[#nanoseconds + 1] = now() - started
       check.equal("the key", row.id, id)
+      check.equal("the delay", row.dep_delay or false, plan.first.delays[id])
     end
   until has_ended()
   table.sort(nanoseconds)
@@ -35,18 +36,18 @@ end
 function interference.run(parent, plan, figures)
   local directory <close> = system.scratch(parent)
   local engine <close> = Lamina.open(directory.path)
-  local path, rows = plan.dataset.tenfold(), plan.dataset.count
+  local path = plan.dataset.tenfold()
   engine:load(plan.dataset.path)
   engine:scan()
   local idle_end = system.now() + IDLE_SECONDS
-  figures.idle_get = percentile_until(engine, rows, function() return system.now() > idle_end end)
+  figures.idle_get = percentile_until(engine, plan, function() return system.now() > idle_end end)
 
   local ended = directory.path .. "/ended"
   local thread = luv.new_thread(function(database, file, mark)
     local ok, problem = pcall(require("spec.bench.interference").load_and_merge, database, file)
     require("spec.support").write_file(mark, ok and "" or tostring(problem))
   end, directory.path, path, ended)
-  figures.busy_get = percentile_until(engine, rows, function() return luv.fs_stat(ended) end)
+  figures.busy_get = percentile_until(engine, plan, function() return luv.fs_stat(ended) end)
   thread:join()
   check.equal("the loader's error", support.read_file(ended), "")
 end

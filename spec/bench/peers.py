@@ -70,7 +70,8 @@ class DuckDB:
     def summarise(self, _: object) -> Row:
         groups, self.groups = self.groups, []
         checksum = sum((int(tailnum[1:]) + 1) * (flight + 1) * n for tailnum, flight, n, _mean in groups)
-        return {"groups": len(groups), "count": sum(group[2] for group in groups), "checksum": checksum}
+        count, means = sum(group[2] for group in groups), sum(group[3] or 0 for group in groups)
+        return {"groups": len(groups), "count": count, "checksum": checksum, "means": means}
 
     def sum_all(self, _: object) -> Row:
         names = [field.name for field in self.schema if field.type == pa.int64()][1:]

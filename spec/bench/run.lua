@@ -17,6 +17,7 @@ end
 -- Returns the answers and the number of calls: none, if the engine does not have the operation.
 function Run:each(figure, operation, arguments)
   local result = self.session:call(operation, arguments, self.budget)
+  assert(result or self.session.name ~= "lamina", "Lamina lacks the operation " .. operation)
   if not result then return {}, 0 end
   self.figures[figure] = math.min(result.seconds / result.done, self.figures[figure] or math.huge)
   return result.answers, result.done

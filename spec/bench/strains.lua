@@ -25,6 +25,7 @@ function steps.text_keys(start, plan)
     check.equal("the number of groups", seen.groups, file.groups)
     check.equal("the number of rows", seen.count, plan.dataset.count)
     check.equal("the checksum of the groups", seen.checksum, file.checksum)
+    check.equal("the sum of the means being right", math.abs(seen.means - file.means) < 1e-3, true)
   end)
 end
 

@@ -93,9 +93,9 @@ function Lamina:group_by_pair()
 end
 
 function Lamina:summarise()
-  local seen = { groups = #self.groups, count = 0, checksum = 0 }
+  local seen = { groups = #self.groups, count = 0, checksum = 0, means = 0 }
   for _, group in ipairs(self.groups) do
-    seen.count = seen.count + group.n
+    seen.count, seen.means = seen.count + group.n, seen.means + (group.mean or 0)
     seen.checksum = seen.checksum + flights.group_checksum(group.tailnum, group.flight, group.n)
   end
   self.groups = nil

@@ -24,6 +24,7 @@ function Sqlite.open(directory, settings)
   self.connection = assert(DBI.Connect("SQLite3", directory .. "/db"))
   self.connection:autocommit(true)
   self:query("PRAGMA busy_timeout = 5000")
+  self:query("PRAGMA cache_size = -262144") -- In KiB: as much as Lamina's default.
   self:query("PRAGMA journal_mode = WAL")
   self:query("PRAGMA synchronous = " .. (settings and settings.sync == false and "NORMAL" or "FULL"))
   return self
