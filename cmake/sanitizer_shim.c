@@ -1,5 +1,9 @@
 /* Preloaded, after a sanitizer's runtime, into the stock Lua interpreter. */
+#include <dlfcn.h>
+#include <stdarg.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 /* The programs that a spec starts, such as sh and xz, are not ours to check. */
 __attribute__((constructor)) static void stop_preloading(void) {
@@ -11,4 +15,19 @@ __attribute__((constructor)) static void stop_preloading(void) {
 int dlclose(void *library) {
     (void)library;
     return 0;
+}
+
+/* libuv closes descriptors with a raw system call, which ThreadSanitizer does not see. The next thread to be
+ * given one of their numbers would seem to race with libuv. */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): the C library's are reserved. */
+long syscall(long number, ...) {
+    long words[6];
+    va_list arguments;
+    va_start(arguments, number);
+    for (size_t i = 0; i < sizeof words / sizeof *words; i++) words[i] = va_arg(arguments, long);
+    va_end(arguments);
+    if (number == SYS_close) return close((int)words[0]);
+    static long (*_Atomic real)(long, ...);
+    if (real == NULL) real = (long (*)(long, ...))dlsym(RTLD_NEXT, "syscall");
+    return real(number, words[0], words[1], words[2], words[3], words[4], words[5]);
 }
