@@ -356,6 +356,10 @@ function Txn:history(table_id, from) end
 ---@field delimiter? string
 ---@field decimal_mark? string
 ---@field date_order? "dmy"|"mdy"
+---@field first_year? integer of the hundred that two digits can name
+---@field accounting? boolean
+---@field units? "error"|"skip"|"keep"
+---@field totals? "error"|"skip"|"keep"
 ---@field skip_lines? integer
 ---@field no_header? boolean
 ---@field columns? string[]

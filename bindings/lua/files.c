@@ -57,12 +57,17 @@ static char field_character(lua_State *L, int index, const char *name) {
 
 static lamina_load_options to_load_options(lua_State *L, int index) {
     static const char *const DATE_ORDERS[] = {"", "dmy", "mdy", NULL};
+    static const char *const TREATMENTS[] = {"error", "skip", "keep", NULL};
     lamina_load_options options = {
         .format = (lamina_format)lb_field_choice(L, index, "format", FORMATS),
         .encoding = lb_field_text(L, index, "encoding"),
         .delimiter = field_character(L, index, "delimiter"),
         .decimal_mark = field_character(L, index, "decimal_mark"),
         .date_order = (lamina_date_order)lb_field_choice(L, index, "date_order", DATE_ORDERS),
+        .first_year = (int)lb_field_integer(L, index, "first_year"),
+        .accounting = lb_field_flag(L, index, "accounting"),
+        .units = (lamina_row_treatment)lb_field_choice(L, index, "units", TREATMENTS),
+        .totals = (lamina_row_treatment)lb_field_choice(L, index, "totals", TREATMENTS),
         .skip_lines = (size_t)lb_field_integer(L, index, "skip_lines"),
         .no_header = lb_field_flag(L, index, "no_header"),
         .evolve = lb_field_flag(L, index, "evolve"),

@@ -26,10 +26,6 @@ lm_integer_range lm_type_range(lamina_type type) {
     }
 }
 
-static bool is_number(lamina_type type) {
-    return type.kind >= LAMINA_INT && type.kind <= LAMINA_DECIMAL;
-}
-
 static bool measure_text(lm_bytes text, unsigned scale, lm_fixed *fixed) {
     lm_numeral numeral;
     if (!lm_numeral_parse(text, '.', &numeral)) return false;
@@ -49,7 +45,7 @@ static lm_fixed measure_whole_real(double real) {
 }
 
 static bool measure_number(const lamina_value *value, lamina_type type, lm_fixed *fixed) {
-    if (!is_number(value->type)) return false;
+    if (!lm_type_is_number(value->type)) return false;
     unsigned scale = type.kind == LAMINA_TIMESTAMP ? LM_SECOND_PLACES : type.scale;
     if (lm_type_storage(value->type) == LM_INTEGERS) {
         *fixed = lm_fixed_from_decimal(value->integer, value->type.scale, scale);

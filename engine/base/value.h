@@ -13,6 +13,10 @@ static inline lm_storage lm_type_storage(lamina_type type) {
     return type.kind == LAMINA_FLOAT || type.kind == LAMINA_DOUBLE ? LM_REALS : LM_INTEGERS;
 }
 
+static inline bool lm_type_is_number(lamina_type type) {
+    return type.kind >= LAMINA_INT && type.kind <= LAMINA_DECIMAL;
+}
+
 static inline bool lm_type_equal(lamina_type left, lamina_type right) {
     return left.kind == right.kind && left.precision == right.precision && left.scale == right.scale;
 }

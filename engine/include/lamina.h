@@ -716,7 +716,7 @@ typedef struct {
 typedef struct lamina_input lamina_input;
 
 /* Takes what is left to read of `fd`, which the caller may close on return. A pipe is copied to the
- * database's staging directory. Messages call the file `name`. Errors: INVALID, IO. */
+ * database's staging directory. Messages call the file `name`. Errors: INVALID, IO, LIMIT. */
 lamina_code lamina_input_open(lamina_db *db, int fd, const char *name, lamina_input **input,
                               lamina_status *status);
 void lamina_input_close(lamina_input *input);
@@ -733,6 +733,9 @@ typedef struct {
 
 typedef enum { LAMINA_DATES_UNSTATED, LAMINA_DATES_DAY_FIRST, LAMINA_DATES_MONTH_FIRST } lamina_date_order;
 
+/* What a load does with a row that may not be data. */
+typedef enum { LAMINA_ROW_REFUSE, LAMINA_ROW_SKIP, LAMINA_ROW_KEEP } lamina_row_treatment;
+
 /* Zero asks for the default in every field. */
 typedef struct {
     lamina_write_options write; /* Any mode but EDIT. A new table is partitioned by `write.partition`. */
@@ -743,7 +746,11 @@ typedef struct {
     char delimiter; /* By default a tab for TSV, and for CSV the one of , ; tab | that the first lines use. */
     char decimal_mark; /* '.' or ','. */
     lamina_date_order date_order;
-    size_t skip_lines; /* Before the header. */
+    int first_year;  /* A year of two digits is this one or one of the next 99. By default it is refused. */
+    bool accounting; /* (5) and 5- are negative numbers. By default they are refused. */
+    lamina_row_treatment units;  /* Of a row of units under the header, */
+    lamina_row_treatment totals; /* and of rows of totals. */
+    size_t skip_lines;           /* Before the header. */
     bool no_header;
     const char *const *columns; /* Names for the file's fields, instead of the header's. */
     size_t column_count;

@@ -33,7 +33,9 @@ static bool has_digit(lm_bytes text) {
 
 /* What would make sense of a cell which the field cannot read. */
 static const char *remedy(const lm_field *field, lm_bytes text) {
-    lm_notation other = {field->notation.decimal_mark == '.' ? ',' : '.', !field->notation.day_first};
+    lm_notation other = lm_notation_lenient(field->notation);
+    other.decimal_mark = other.decimal_mark == '.' ? ',' : '.';
+    other.day_first = !other.day_first;
     lamina_value value;
     lm_remarks remarks = {0};
     bool is_time = field->type.kind == LAMINA_DATE || field->type.kind == LAMINA_TIMESTAMP;
@@ -55,6 +57,24 @@ static const char *remedy(const lm_field *field, lm_bytes text) {
                                      : "a decimal point needs the option decimal set to '.'";
 }
 
+static bool fail_to_read(const lm_field *field, lm_bytes text, lamina_status *status) {
+    char shown[LM_DESCRIPTION_SIZE];
+    char type[LAMINA_TEXT_SIZE];
+    lamina_value value;
+    lm_remarks remarks = {0};
+    lm_text_describe(text, shown);
+    if (!lm_spelling_read(text, field->type, lm_notation_lenient(field->notation), &value, &remarks)) {
+        return lm_fail(status, LAMINA_INVALID, "%s does not fit the type %s; %s", shown,
+                       lamina_type_name(field->type, type), remedy(field, text));
+    }
+    return lm_fail(
+        status, LAMINA_INVALID, "%s is ambiguous: %s%s", shown,
+        lm_type_is_number(field->type)
+            ? "if it is a negative number, set the option accounting"
+            : "if it ends in a year of two digits, set the option first_year (1950 means 1950 to 2049)",
+        field->freedom == LM_FIXED ? "" : "; if it is text, say so in the option types");
+}
+
 bool lm_field_read_any(const lm_field *field, lm_cell *cell, lamina_value *value, lamina_status *status) {
     if (cell->size > 0 || cell->quoted) {
         if (lm_type_storage(field->type) == LM_BYTES) return read_bytes(field->type, cell, value, status);
@@ -62,13 +82,7 @@ bool lm_field_read_any(const lm_field *field, lm_cell *cell, lamina_value *value
         lm_remarks remarks = {0};
         if (lm_spelling_read(text, field->type, field->notation, value, &remarks)) return true;
         if (!lm_utf8_valid(text)) return lm_fail_not_utf8(text, status);
-        if (!lm_spelling_is_missing(text)) {
-            char shown[LM_DESCRIPTION_SIZE];
-            char type[LAMINA_TEXT_SIZE];
-            return lm_fail(status, LAMINA_INVALID, "%s does not fit the type %s; %s",
-                           lm_text_describe(text, shown), lamina_type_name(field->type, type),
-                           remedy(field, text));
-        }
+        if (!lm_spelling_is_missing(text)) return fail_to_read(field, text, status);
     }
     *value = (lamina_value){.type.kind = cell->absent ? LAMINA_ABSENT : LAMINA_NULL};
     return true;

@@ -36,6 +36,7 @@ static bool try_type(lm_inference *inference, lamina_type type, lm_bytes text, b
     }
     inference->type = type;
     inference->convincing |= !remarks.weak;
+    inference->short_words |= remarks.short_words;
     *notated = remarks.notated;
     return true;
 }
@@ -90,6 +91,17 @@ void lm_inference_take_text(lm_inference *inference) {
     if (inference->field->freedom == LM_INFERRED) inference->type = string_type;
 }
 
+/* A column of F alone, or of N and T, is not about truth. */
+static bool is_convincing(const lm_inference *inference) {
+    static const unsigned pairs[] = {LM_T | LM_F, LM_Y | LM_N, LM_ON | LM_OFF};
+    for (size_t i = 0; i < LM_LENGTH(pairs); i++) {
+        if ((inference->short_words & ~pairs[i]) == 0)
+            return inference->convincing || inference->short_words == pairs[i];
+    }
+    return false;
+}
+
 lamina_type lm_inference_result(const lm_inference *inference) {
-    return inference->field->freedom == LM_INFERRED && !inference->convincing ? string_type : inference->type;
+    return inference->field->freedom == LM_INFERRED && !is_convincing(inference) ? string_type
+                                                                                 : inference->type;
 }

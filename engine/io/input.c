@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "base/memory.h"
 #include "base/value.h"
+#include "io/scanner.h"
 #include "io/stream.h"
 #include "txn/loading.h"
 
@@ -32,8 +33,15 @@ static bool copy_stream(lamina_db *db, int fd, lamina_input *input, lamina_statu
     if (!lm_db_scratch_file(db, &input->fd, status)) return false;
     char piece[PIECE_BYTES];
     size_t got = 0;
+    size_t unbroken = 0; /* A line without an end must not fill the disk. */
     do {
         if (!lm_stream_read(fd, piece, sizeof piece, &got, input->name, status)) return false;
+        bool has_line_end = memchr(piece, '\n', got) != NULL || memchr(piece, '\r', got) != NULL;
+        unbroken = has_line_end ? 0 : unbroken + got;
+        if (unbroken > LM_MAX_RECORD_BYTES) {
+            return lm_fail(status, LAMINA_LIMIT, "%s has a line that is over the limit of %d MiB for a row",
+                           input->name, LAMINA_MAX_ROW_BYTES >> 20);
+        }
         if (!lm_write_at(input->fd, (lm_bytes){piece, got}, input->size, "a copy of the input", status)) {
             return false;
         }

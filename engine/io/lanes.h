@@ -29,6 +29,7 @@ typedef struct {
     lamina_value *row;
     uint64_t rows;
     bool ended;
+    bool has_totals_label;
     bool repeats_key; /* Its last row failed as a duplicate. */
     lamina_status status;
 } lm_lane;

@@ -71,6 +71,8 @@ static bool step(lamina_load *load, lamina_status *status) {
         return step_naming(load, status);
     case LM_LOAD_SURVEYING:
         return lm_load_step_survey(load, status);
+    case LM_LOAD_SUMMING:
+        return lm_load_step_summing(load, status);
     case LM_LOAD_WRITING:
         return lm_load_step_writing(load, status);
     case LM_LOAD_BLAMING:

@@ -74,11 +74,24 @@ static bool all_null(const lamina_value *row, size_t width) {
     return true;
 }
 
+/* Quotes tell a load that such a row is data. */
+static bool may_pass_for_totals(const lamina_value *cell, const lamina_value *row, size_t width) {
+    if (cell->type.kind != LAMINA_STRING || !lm_spelling_is_totals_label(lm_value_bytes(cell))) return false;
+    for (size_t i = 0; i < width; i++) {
+        if (lm_type_is_number(row[i].type)) return true;
+    }
+    return false;
+}
+
 void lm_render_delimited(lm_buffer *out, lm_render_style style, const lamina_value *row, size_t width) {
     if (!style.spreadsheet && all_null(row, width)) put_word(out, LM_NULL_ROW_MARK);
     for (size_t i = 0; i < width; i++) {
         if (i > 0) lm_put(out, &style.delimiter, 1);
-        if (!lm_is_null(&row[i])) put_cell(out, &row[i], style, width == 1);
+        if (may_pass_for_totals(&row[i], row, width)) {
+            put_quoted(out, "\"", lm_value_bytes(&row[i]));
+        } else if (!lm_is_null(&row[i])) {
+            put_cell(out, &row[i], style, width == 1);
+        }
     }
     lm_put_byte(out, '\n');
 }

@@ -32,15 +32,9 @@ size_t lm_filled_width(const lm_scanner *scanner) {
 
 static bool is_value(lm_bytes text) {
     static const lamina_kind kinds[] = {LAMINA_DOUBLE, LAMINA_TIMESTAMP, LAMINA_BOOLEAN};
-    static const lm_notation notations[] = {{'.', true}, {',', false}};
     for (size_t i = 0; i < LM_LENGTH(kinds); i++) {
-        for (size_t j = 0; j < LM_LENGTH(notations); j++) {
-            lamina_value value;
-            lm_remarks remarks = {0};
-            bool read =
-                lm_spelling_read(text, (lamina_type){.kind = kinds[i]}, notations[j], &value, &remarks);
-            if (read && !remarks.loose && !remarks.weak) return true;
-        }
+        lm_remarks remarks;
+        if (lm_spelling_may_be(text, kinds[i], &remarks) && !remarks.loose && !remarks.weak) return true;
     }
     return false;
 }

@@ -1,7 +1,6 @@
 #include "io/sheet.h"
 
-#include "base/ascii.h"
-#include "base/value.h"
+#include "io/spelling.h"
 
 bool lm_fail_not_utf8(lm_bytes text, lamina_status *status) {
     char shown[LM_DESCRIPTION_SIZE];
@@ -167,11 +166,23 @@ static void empty_listed_nulls(const lm_sheet *sheet, lm_cell *cells) {
     }
 }
 
+bool lm_sheet_has_totals_label(const lm_sheet *sheet, const lm_cell *cells) {
+    if (sheet->options->format == LAMINA_JSONL) return false;
+    for (size_t i = 0; i < sheet->width && i < sheet->scanner.count; i++) {
+        lm_bytes text = lm_trim(lm_cell_bytes(&cells[i]));
+        if (text.size > 0)
+            return (!cells[i].quoted || sheet->quotes_all) && lm_spelling_is_totals_label(text);
+    }
+    return false;
+}
+
 static bool next_delimited(lm_sheet *sheet, lm_cell **cells, lamina_status *status) {
     lm_scanner *scanner = &sheet->scanner;
     size_t filled_width = 0;
-    if (!next_record(scanner, &filled_width, status)) return false;
-    if (filled_width == 0) return true;
+    do {
+        if (!next_record(scanner, &filled_width, status)) return false;
+        if (filled_width == 0) return true;
+    } while (sheet->options->totals == LAMINA_ROW_SKIP && lm_sheet_has_totals_label(sheet, scanner->cells));
     if (scanner->count != sheet->width && !fit_record(sheet, status)) return false;
     lm_cell *first = scanner->cells;
     if (filled_width == 1 && !first->quoted &&

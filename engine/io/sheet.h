@@ -43,6 +43,9 @@ bool lm_sheet_start(lm_sheet *sheet, lamina_status *status);
 /* Sets `*cells` to the next row, or to NULL at the end. Cells that the option `nulls` lists are empty. */
 bool lm_sheet_next(lm_sheet *sheet, lm_cell **cells, lamina_status *status);
 
+/* True if the row's first cell with anything in it says Total or the like, and no quotes make that data. */
+bool lm_sheet_has_totals_label(const lm_sheet *sheet, const lm_cell *cells);
+
 /* Fails with a message that says how to load text in another encoding. */
 bool lm_fail_not_utf8(lm_bytes text, lamina_status *status);
 

@@ -5,11 +5,23 @@
 #include "base/ascii.h"
 #include "base/value.h"
 
-/* What a cell alone cannot always tell: the meaning of 1.234, and of 03/04/2021. */
+/* What a cell alone cannot always tell: the meaning of 1.234, (5), 03/04/2021 and 4-Mar-21. */
 typedef struct {
     char decimal_mark; /* The other of '.' and ',' may separate thousands. */
     bool day_first;
+    bool accounting; /* Brackets, or a minus behind it, make a number negative. */
+    int first_year;  /* Of the hundred that two digits can name; 0 if a year needs four. */
 } lm_notation;
+
+/* Reads what only an option can give a meaning, so that it is refused instead of being taken for text. */
+static inline lm_notation lm_notation_lenient(lm_notation notation) {
+    notation.accounting = true;
+    if (notation.first_year == 0) notation.first_year = 2000;
+    return notation;
+}
+
+/* The short words for true and false. Each pair suggests a boolean only if a column has both of its words. */
+enum { LM_T = 1, LM_F = 2, LM_Y = 4, LM_N = 8, LM_ON = 16, LM_OFF = 32 };
 
 /* What there is to say about a cell that could be read. */
 typedef struct {
@@ -17,6 +29,7 @@ typedef struct {
     bool lossy;   /* The value does not keep all that was written: 007, +44, or digits that round away. */
     bool loose;   /* The column's type explains it, but it does not suggest that type: 1 for true. */
     bool weak;    /* It only suggests the type together with other cells: NaN, or no. */
+    uint8_t short_words; /* Those of LM_T to LM_OFF that were read. */
 } lm_remarks;
 
 /* Reads all of `text` as a value of `type`, which is not string or binary. Sets those of `*remarks`
@@ -24,12 +37,18 @@ typedef struct {
 bool lm_spelling_read(lm_bytes text, lamina_type type, lm_notation notation, lamina_value *value,
                       lm_remarks *remarks);
 
+/* True if `text` reads as a `kind` with some decimal mark or order of dates. Sets all of `*remarks`. */
+bool lm_spelling_may_be(lm_bytes text, lamina_kind kind, lm_remarks *remarks);
+
 /* The parts of lm_spelling_read(). */
-bool lm_spelling_read_number(lm_bytes text, char mark, lamina_value *value, lm_remarks *remarks);
-bool lm_spelling_read_time(lm_bytes text, bool day_first, lamina_value *value, lm_remarks *remarks);
+bool lm_spelling_read_number(lm_bytes text, lm_notation notation, lamina_value *value, lm_remarks *remarks);
+bool lm_spelling_read_time(lm_bytes text, lm_notation notation, lamina_value *value, lm_remarks *remarks);
 
 /* True for the words, like NA, that stand for a missing value where text cannot be meant. */
 bool lm_spelling_is_missing(lm_bytes text);
+
+/* True for the words, like Total, with which spreadsheets label a row of sums. */
+bool lm_spelling_is_totals_label(lm_bytes text);
 
 /* The commonest cell by far: up to eight digits without a leading zero, perhaps after a minus. This is
  * false for all others, and reads eight bytes however short the text is. */

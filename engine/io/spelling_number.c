@@ -32,16 +32,38 @@ static void append(char *plain, size_t *size, lm_bytes bytes) {
     *size += bytes.size;
 }
 
-/* Rewrites `*text` into `plain` without its separators, and with an ASCII minus. */
-static bool ungroup(lm_bytes *text, char mark, char plain[LONGEST_GROUPED], lm_remarks *remarks) {
-    if (text->size == 0 || text->size > LONGEST_GROUPED) return false;
-    lm_bytes rest = *text;
+/* East Asian keyboards type the characters from '+' to '9' at full width, as U+FF0B to U+FF19. */
+static lm_bytes narrow(lm_bytes text, char narrowed[LONGEST_GROUPED]) {
+    enum { FULL_WIDTH_PLUS = 0x8b, FULL_WIDTH_NINE = 0x99 }; /* The last of their three bytes. */
     size_t size = 0;
-    if (lm_accept(&rest, '-') || accept_text(&rest, MINUS_SIGN)) plain[size++] = '-';
+    while (text.size > 0) {
+        uint8_t last = text.size > 2 ? (uint8_t)text.data[2] : 0;
+        bool is_wide = last >= FULL_WIDTH_PLUS && last <= FULL_WIDTH_NINE && accept_text(&text, "\xef\xbc");
+        narrowed[size++] = (char)(is_wide ? '+' + last - FULL_WIDTH_PLUS : text.data[0]);
+        lm_accept_bytes(&text, 1);
+    }
+    return (lm_bytes){narrowed, size};
+}
+
+static bool accept_minus(lm_bytes *text, bool accounting) {
+    if (lm_accept(text, '-') || accept_text(text, MINUS_SIGN)) return true;
+    char last = text->data[text->size - 1];
+    bool is_negative = accounting && (last == '-' || (last == ')' && lm_accept(text, '(')));
+    text->size -= is_negative;
+    return is_negative;
+}
+
+/* Rewrites `*text` into `plain` in ASCII, without its separators and with its minus in front. */
+static bool ungroup(lm_bytes *text, lm_notation notation, char plain[LONGEST_GROUPED], lm_remarks *remarks) {
+    if (text->size == 0 || text->size > LONGEST_GROUPED) return false;
+    char narrowed[LONGEST_GROUPED];
+    lm_bytes rest = narrow(*text, narrowed);
+    size_t size = 0;
+    if (accept_minus(&rest, notation.accounting)) plain[size++] = '-';
     const lm_bytes first = lm_accept_all(&rest, lm_is_digit);
     if (first.size == 0) return false;
     append(plain, &size, first);
-    while (accept_separator(&rest, mark, remarks)) {
+    while (accept_separator(&rest, notation.decimal_mark, remarks)) {
         lm_bytes group = lm_accept_all(&rest, lm_is_digit);
         if (first.size > GROUP_DIGITS || first.data[0] == '0' || group.size != GROUP_DIGITS) return false;
         append(plain, &size, group);
@@ -84,7 +106,8 @@ static bool read_fixed(const lm_numeral *numeral, bool integral, lamina_value *v
            value->integer >= range.least && value->integer <= range.most;
 }
 
-bool lm_spelling_read_number(lm_bytes text, char mark, lamina_value *value, lm_remarks *remarks) {
+bool lm_spelling_read_number(lm_bytes text, lm_notation notation, lamina_value *value, lm_remarks *remarks) {
+    const char mark = notation.decimal_mark;
     bool is_real = lm_type_storage(value->type) == LM_REALS;
     char plain[LONGEST_GROUPED];
     lm_numeral numeral;
@@ -93,7 +116,8 @@ bool lm_spelling_read_number(lm_bytes text, char mark, lamina_value *value, lm_r
             remarks->weak = true;
             return true;
         }
-        if (!ungroup(&text, mark, plain, remarks) || !lm_numeral_parse(text, mark, &numeral)) return false;
+        if (!ungroup(&text, notation, plain, remarks) || !lm_numeral_parse(text, mark, &numeral))
+            return false;
     }
     const char *after_whole = numeral.whole.data + numeral.whole.size;
     bool integral = after_whole == text.data + text.size;

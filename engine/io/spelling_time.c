@@ -1,5 +1,5 @@
 /* Dates as files have them: 2021-03-04, 2021/3/4, 04/03/2021, 4.3.2021, 4 Mar 2021, 04-Mar-2021 and
- * March 4, 2021. The year always has four digits. A weekday may come first, and a time of day follow. */
+ * March 4, 2021. A weekday may come first, and a time of day follow. */
 #include "base/cast.h"
 #include "base/date.h"
 #include "base/memory.h"
@@ -39,6 +39,13 @@ static bool accept_year(lm_bytes *text, date_parts *date) {
     return lm_accept_number(text, 4, 4, &date->year);
 }
 
+static bool accept_short_year(lm_bytes *text, int first_year, date_parts *date) {
+    int digits = 0;
+    if (first_year == 0 || !lm_accept_number(text, 2, 2, &digits)) return false;
+    date->year = first_year + (digits + 100 - first_year % 100) % 100;
+    return true;
+}
+
 /* 2021.3.4 is more often the version of a program, and 20210304 a number. */
 static bool accept_after_year(lm_bytes *text, date_parts *date, lm_remarks *remarks) {
     char separator = accept_one_of(text, "-/.");
@@ -66,7 +73,8 @@ static bool accept_from_month_name(lm_bytes *text, date_parts *date) {
     return lm_accept(text, ' ') && accept_year(text, date);
 }
 
-static bool accept_date(lm_bytes *text, bool day_first, date_parts *date, lm_remarks *remarks) {
+static bool accept_date(lm_bytes *text, lm_notation notation, date_parts *date, lm_remarks *remarks) {
+    const char *start = text->data;
     if (accept_year(text, date)) return accept_after_year(text, date, remarks);
     skip_weekday(text);
     int first = 0;
@@ -76,13 +84,17 @@ static bool accept_date(lm_bytes *text, bool day_first, date_parts *date, lm_rem
     if (separator == 0) return false;
     if (separator != ' ' && lm_accept_number(text, 1, 2, &second)) {
         remarks->notated = true;
-        date->day = day_first ? first : second;
-        date->month = day_first ? second : first;
+        date->day = notation.day_first ? first : second;
+        date->month = notation.day_first ? second : first;
     } else {
         date->day = first;
         if (!accept_month_name(text, &date->month)) return false;
     }
-    return lm_accept(text, separator) && accept_year(text, date);
+    if (!lm_accept(text, separator)) return false;
+    if (accept_year(text, date)) return true;
+    /* Unlike 01.02.10, 1.2.10 is likelier the version of a program. */
+    remarks->loose |= separator == '.' && (size_t)(text->data - start) < strlen("01.02.");
+    return accept_short_year(text, notation.first_year, date);
 }
 
 /* From 1973 to 2286. A shorter number may be a year, a date or a spreadsheet's day, and a longer one is
@@ -96,12 +108,12 @@ static bool read_unix_seconds(lm_bytes text, lamina_value *value, lm_remarks *re
     return lm_fixed_round(lm_fixed_from_numeral(&numeral, LM_SECOND_PLACES), &value->integer);
 }
 
-bool lm_spelling_read_time(lm_bytes text, bool day_first, lamina_value *value, lm_remarks *remarks) {
+bool lm_spelling_read_time(lm_bytes text, lm_notation notation, lamina_value *value, lm_remarks *remarks) {
     date_parts date = {0};
     int64_t days = 0;
     lm_datetime moment;
     if (value->type.kind == LAMINA_TIMESTAMP && read_unix_seconds(text, value, remarks)) return true;
-    if (!accept_date(&text, day_first, &date, remarks)) return false;
+    if (!accept_date(&text, notation, &date, remarks)) return false;
     if (text.size > 1) lm_accept(&text, ',');
     if (!lm_date_from_parts(date.year, date.month, date.day, &days) ||
         !lm_datetime_parse_clock(days, text, &moment)) {

@@ -33,13 +33,15 @@ typedef struct lm_witness {
 } lm_witness;
 
 static lm_notation notation_of(const lamina_load_options *options, int which) {
-    lm_notation notation = {which == USUAL ? '.' : ',', which == USUAL};
+    lm_notation notation = {.decimal_mark = which == USUAL ? '.' : ',',
+                            .day_first = which == USUAL,
+                            .first_year = options->first_year};
     if (options->format == LAMINA_JSONL) notation.decimal_mark = '.';
     if (options->decimal_mark != 0) notation.decimal_mark = options->decimal_mark;
     if (options->date_order != LAMINA_DATES_UNSTATED) {
         notation.day_first = options->date_order == LAMINA_DATES_DAY_FIRST;
     }
-    return notation;
+    return lm_notation_lenient(notation);
 }
 
 static bool is_text(const lm_inference *reading) {
@@ -129,13 +131,9 @@ static void take_value(const lm_survey *survey, lm_evidence *evidence, lm_bytes 
 
 /* JSON has only strings for times and for NaN. */
 static bool needs_json_string(lm_bytes text) {
-    lamina_value time = {.type.kind = LAMINA_TIMESTAMP};
-    lamina_value number = {.type.kind = LAMINA_DOUBLE};
-    lm_remarks remarks = {0};
-    bool is_time = lm_spelling_read_time(text, true, &time, &remarks) ||
-                   lm_spelling_read_time(text, false, &time, &remarks);
-    return (is_time && !remarks.loose) ||
-           (lm_spelling_read_number(text, '.', &number, &remarks) && remarks.weak);
+    lm_remarks remarks;
+    return (lm_spelling_may_be(text, LAMINA_TIMESTAMP, &remarks) && !remarks.loose) ||
+           (lm_spelling_may_be(text, LAMINA_DOUBLE, &remarks) && remarks.weak);
 }
 
 /* Someone who quotes only where it is needed means text by "", "NA" and " 1". In JSON, "1" is text too. */
@@ -152,6 +150,7 @@ static uint64_t state_of(const lm_evidence *evidence) {
          reading++) {
         state = (state << 8 | reading->type.kind) << 8 | reading->type.precision;
         state = (state << 1 | reading->convincing) << 1 | reading->needs_bigint;
+        state = state << 8 | reading->short_words;
     }
     return state;
 }
@@ -257,6 +256,8 @@ bool lm_survey_conclude(const lm_survey *survey, lamina_status *status) {
         const lm_inference *reading = choose_reading(survey, &survey->evidence[i], &file);
         survey->fields[i].type = lm_inference_result(reading);
         survey->fields[i].notation = reading->notation;
+        survey->fields[i].notation.accounting = survey->sheet->options->accounting;
+        survey->fields[i].notation.first_year = survey->sheet->options->first_year;
     }
     return true;
 }

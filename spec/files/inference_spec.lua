@@ -32,11 +32,22 @@ describe("the types of a new table", function()
   infers({ "9223372036854775807", "-9223372036854775808" }, "bigint", { math.maxinteger, math.mininteger })
   infers({ " 1", "2 ", "  " }, "bigint", { 1, 2 })
   infers({ '"1"', '"2"' }, "bigint", { 1, 2 })
-  infers({ "1", "NA", "NULL", "N/A", "\\N" }, "bigint", { 1 })
+  infers({ "1", "NA", "NULL", "N/A", "n/a", "\\N" }, "bigint", { 1 })
+  infers({ "１２", "－３．５" }, "double", { 12, -3.5 })
   infers({ "1", "2.5", "1e3", ".5", "-Infinity" }, "double", { 1, 2.5, 1000, 0.5, -math.huge })
   infers({ "1.500", "−2.5" }, "double", { 1.5, -2.5 })
   infers({ '"1,234.5"', '"12,000"' }, "double", { 1234.5, 12000 })
   infers({ "true", "FALSE", "Yes", "no" }, "boolean", { true, false, true, false })
+  infers({ "t", "F", "" }, "boolean", { true, false })
+  infers({ "N", "y" }, "boolean", { false, true })
+  infers({ "Yes", "N" }, "boolean", { true, false })
+  infers({ "on", "OFF" }, "boolean", { true, false })
+  infers({ "(5)", "6-", "7", '"(1,234,567)"' }, "bigint", { -5, -6, 7, -1234567 }, { accounting = true })
+  infers({ "(1.234,5)", "0,5-" }, "double", { -1234.5, -0.5 }, { accounting = true }, ";")
+  infers({ "(5)" }, "string", { "(5)" }, { types = { v = "string" } })
+  infers({ "12/31/49", "1/2/50", "4-Mar-00" }, "date", { "2049-12-31", "1950-01-02", "2000-03-04" },
+    { first_year = 1950 })
+  infers({ "31.12.99 10:00" }, "timestamp", { "2099-12-31 10:00:00" }, { first_year = 2000 })
   infers({ "2021-03-04", "2021/3/5", "6 Mar 2021", "07-MAR-2021", '"March 8, 2021"' }, "date",
     { "2021-03-04", "2021-03-05", "2021-03-06", "2021-03-07", "2021-03-08" })
   infers({ "03/04/2021", "25.12.2021" }, "date", { "2021-04-03", "2021-12-25" })
@@ -81,7 +92,13 @@ describe("the types of a new table", function()
   stays_text { "NA" }
   stays_text { "Nan", "inf" }
   stays_text { "NO" }
-  stays_text { "F", "T" }
+  stays_text { "F", "F" }
+  stays_text { "N", "T" }
+  stays_text { "Y", "N", "U" }
+  stays_text { "true", "f", "n" }
+  stays_text { "1.2.10", "1.2.11" }
+  stays_text { "(5)", "(a)" }
+  stays_text { "(-5)", "(5", "5)", "-", "()" }
   stays_text { "2021.3.4" }
   stays_text { "2021-03-04", "20210305", "1357034400" }
   stays_text { "2021-02-30" }
@@ -104,6 +121,17 @@ describe("the types of a new table", function()
   it("are not guessed from an ambiguous number", function()
     bench.refuses("id;n\n1;12.000\n", nil, "invalid", "line 2", "'12.000' is ambiguous", "decimal")
     bench.refuses('id,n\n1,"12,000"\n', nil, "invalid", "line 2", "'12,000' is ambiguous", "decimal")
+  end)
+
+  it("are not guessed from an accountant's minus or a year of two digits, for any column", function()
+    for cell, option in pairs { ["(5)"] = "accounting", ["5-"] = "accounting", ["4-Mar-21"] = "first_year" } do
+      local text, cause = "id,v\n1,\n2," .. cell, ("line 3, column 'v': '%s' is ambiguous"):format(cell)
+      bench.refuses(text, nil, "invalid", cause, option, "types")
+      bench.create { "id int", option == "accounting" and "v int" or "v date" }
+      bench.refuses(text, nil, "invalid", cause, option)
+      bench.refuses(text, { evolve = true }, "invalid", cause, option)
+      bench.db:drop_table("t")
+    end
   end)
 
   it("take the decimal mark from other columns", function()

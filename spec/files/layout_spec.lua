@@ -198,7 +198,7 @@ describe("a broken file", function()
     bench.refuses("day\n25/12/2021\n", { date_order = "mdy" }, "invalid", "line 2", "'dmy'")
     bench.refuses("day\n03/04/2021\n", nil, "invalid", "line 2", "ambiguous")
     bench.refuses("day\n2021-03-04 10:00\n", nil, "invalid", "line 2, column 'day'")
-    bench.refuses("day\n25/12/21\n", nil, "invalid", "line 2", "year of four digits")
+    bench.refuses("day\n25/12/21\n", nil, "invalid", "line 2", "first_year")
     bench.refuses("n,other\n1,2\n", nil, "invalid", "line 1", "no column 'other'", "evolve")
   end)
 

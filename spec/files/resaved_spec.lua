@@ -21,7 +21,8 @@ local function is_number(cell)
   return cell:find("^%-?%d+%.?%d*$") ~= nil
 end
 
--- A form may have `name` and `cell` to rewrite those, `delimiter`, `line_end`, and text `above` the header.
+-- A form may have `name` and `cell` to rewrite those, `delimiter`, `line_end`, text `above` the header,
+-- and the `options` that it needs.
 local function save(grid, form, is_text)
   local lines = {}
   for number, row in ipairs(grid) do
@@ -78,6 +79,15 @@ local FORMS = {
   ["quotes everywhere"] = { name = quoted, cell = quoted },
   ["NA"] = { cell = missing_as("NA") },
   ["NULL"] = { cell = missing_as("NULL") },
+  ["n/a"] = { cell = missing_as("n/a") },
+  ["an accountant's minus"] = {
+    cell = function(cell, is_text) return is_text and cell or cell:gsub("^%-(.*)", "(%1)") end,
+    options = { accounting = true },
+  },
+  ["short years"] = {
+    cell = function(cell) return cell:gsub("^20(%d+)%-(%d+)%-(%d+)T(%d+:%d+):00Z$", "%2/%3/%1 %4") end,
+    options = { first_year = 2000 },
+  },
   ["padded names"] = { name = function(name) return " " .. name .. " " end },
   ["capitals"] = { name = string.upper, needs_table = true },
   ["reversed columns"] = { reversed = true, needs_table = true },
@@ -99,18 +109,19 @@ describe("a real file that is saved another way", function()
     local is_text = support.generate(1, #grid[1], function(i)
       return bench.db:table("t"):schema()[i].type == "string"
     end)
-    local function check(what, file, needs_table)
-      bench.db:load("t", file, { mode = "overwrite" })
+    local function check(what, file, form)
+      bench.db:table("t"):delete { all = true }
+      bench.db:load("t", file, form.options)
       assert.is_true(content("t") == clean, what .. ", into the table")
-      if not needs_table then
-        bench.db:load(what, file)
+      if not form.needs_table then
+        bench.db:load(what, file, form.options)
         assert.is_true(content(what) == clean, what .. ", as a new table")
       end
     end
     for what, form in pairs(FORMS) do
-      check(what, bench.dir:write("saved.csv", save(grid, form, is_text)), form.needs_table)
+      check(what, bench.dir:write("saved.csv", save(grid, form, is_text)), form)
     end
-    check("JSON Lines", bench.dir:write("saved.jsonl", save_json(grid, is_text)))
+    check("JSON Lines", bench.dir:write("saved.jsonl", save_json(grid, is_text)), {})
   end
 
   it("gives the same planes", function()

@@ -2,6 +2,8 @@
  * says what the rest is. */
 #include "base/date.h"
 #include "io/survey.h"
+#include "io/totals.h"
+#include "io/units.h"
 #include "target.h"
 
 #include <math.h>
@@ -17,7 +19,8 @@ static const lamina_type TYPES[] = {
     {LAMINA_DOUBLE, 0, 0},    {LAMINA_DECIMAL, 18, 0}, {LAMINA_DECIMAL, 6, 2}, {LAMINA_DECIMAL, 18, 18},
     {LAMINA_TIMESTAMP, 0, 0}, {LAMINA_DATE, 0, 0}};
 
-static const lm_notation NOTATIONS[] = {{'.', false}, {',', true}};
+static const lm_notation NOTATIONS[] = {
+    {.decimal_mark = '.'}, {.decimal_mark = ',', .day_first = true, .accounting = true, .first_year = 1950}};
 
 static lamina_status status;
 static int memory_file;
@@ -103,7 +106,8 @@ static bool open_sheet(lm_sheet *sheet, const lamina_input *input, lamina_load_o
 static bool infer_types(lm_sheet *sheet, lm_field *fields, size_t *rows) {
     lm_survey survey = {0};
     lm_cell *cells = NULL;
-    bool ok = lm_sheet_start(sheet, &status) && lm_survey_open(&survey, sheet, fields, &status);
+    bool ok = lm_units_settle(sheet, fields, &status) && lm_sheet_start(sheet, &status) &&
+              lm_survey_open(&survey, sheet, fields, &status);
     for (; ok && (ok = lm_sheet_next(sheet, &cells, &status)) && cells != NULL; ++*rows)
         ok = lm_survey_row(&survey, cells, &status);
     ok = ok && lm_survey_conclude(&survey, &status);
@@ -111,16 +115,21 @@ static bool infer_types(lm_sheet *sheet, lm_field *fields, size_t *rows) {
     return ok;
 }
 
-/* A second pass finds the same rows, and each cell fits the type that was inferred for it. */
+/* A second pass finds the same rows, and each cell fits the type that was inferred for it or is called
+ * ambiguous. */
 static void check_rows(lm_sheet *sheet, const lm_field *fields, size_t rows) {
+    static lm_running_total totals[LAMINA_MAX_COLUMNS];
     lm_cell *cells = NULL;
+    memset(totals, 0, sheet->width * sizeof *totals);
     REQUIRE(lm_sheet_start(sheet, &status));
     for (size_t row = 0; row < rows; row++) {
         REQUIRE(lm_sheet_next(sheet, &cells, &status) && cells != NULL);
+        REQUIRE(lm_totals_take_row(sheet, fields, cells, totals, &status) || status.code == LAMINA_INVALID);
         for (size_t i = 0; i < sheet->width; i++) {
             lamina_value value;
             bool is_utf8 = lm_utf8_valid(lm_cell_bytes(&cells[i]));
-            REQUIRE(lm_field_read(&fields[i], &cells[i], &value, &status) == is_utf8);
+            bool fits = lm_field_read(&fields[i], &cells[i], &value, &status);
+            REQUIRE(fits == is_utf8 || (!fits && strstr(status.message, "is ambiguous") != NULL));
         }
     }
     REQUIRE(lm_sheet_next(sheet, &cells, &status) && cells == NULL);
@@ -163,6 +172,11 @@ void fuzz_start(void) {
         "v1,234,567.89",
         "v-Infinity",
         "vyes",
+        "v(1.234,5)",
+        "v\uff11\uff12-",
+        "v31-Jan-13",
+        "cname,kg,ok\n,(kg),\na,1,Y\nb,2,N\n",
+        "cname,n\na,1\nb,2\nTotal:,3\n",
         "vnumeric(10, 2)",
         "cid,name,price\n1,\"a \"\"b\"\"\nc\",1.50\n2,5\" pipe,NA\n",
         "c\xef\xbb\xbfTitle\r\n\r\nday;amount;ok;\r\n31.01.2013;1.234,5;true;\r\n;;;\r\n",

@@ -137,6 +137,12 @@ describe("a limit #slow", function()
     end)
   end
 
+  it("holds for a line from a pipe that never ends", function()
+    local pipe <close> = assert(io.popen("cat /dev/zero"))
+    refuses("256 MiB", function() db:load("f", pipe) end)
+    assert.are.same({}, support.list(s.path .. "/staging"))
+  end)
+
   it("holds for the nesting of JSON", function()
     refuses_file("256 levels", "f.jsonl", '{"a":' .. ("["):rep(MIB))
     local deepest = s.dir:write("g.jsonl", '{"a":' .. ("["):rep(255) .. ("]"):rep(255) .. "}")

@@ -58,8 +58,12 @@ local FLAGS = {
     choices = { "append", "overwrite", "upsert", "sync" },
   },
   { "key", "The primary key of a new table.", list = "A,B" },
-  { "partition", "Partition columns, with or without values.", list = "P[=V],..",
-    shape = load_flags.partition },
+  {
+    "partition",
+    "Partition columns, with or without values.",
+    list = "P[=V],..",
+    shape = load_flags.partition
+  },
   { "evolve", "Add and widen columns to fit the file; sync and overwrite also drop them.", args = 0 },
   { "rename", "Columns that the file calls by a new name.", list = "OLD=NEW,..", shape = as_map },
   { "types", "Types for new columns, instead of the inferred ones.", list = "A=TYPE,..", shape = as_map },
@@ -73,6 +77,15 @@ local FLAGS = {
   { "ragged", "Refuse rows of the wrong length (the default), or fit them.", choices = { "error", "fit" } },
   { "decimal", "The decimal mark, a point or a comma; by default it is detected.", argname = "C" },
   { "date_order", "How to read a date such as 03/04/2021.", choices = { "dmy", "mdy" } },
+  {
+    "first_year",
+    "The earliest year that two digits can mean.",
+    argname = "YEAR",
+    convert = arguments.whole_number
+  },
+  { "accounting", "Read (5) and 5- as negative numbers.", args = 0 },
+  { "units", "What to do with a row of units under the header.", choices = { "error", "skip", "keep" } },
+  { "totals", "What to do with rows of totals.", choices = { "error", "skip", "keep" } },
   { "workers", "How many threads may load.", argname = "N", convert = arguments.whole_number },
   {
     "header",

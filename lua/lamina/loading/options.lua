@@ -16,6 +16,10 @@ local writes = require("lamina.writes")
 ---@field delimiter? string
 ---@field decimal? "."|","
 ---@field date_order? "dmy"|"mdy"
+---@field first_year? integer of the hundred that two digits can name
+---@field accounting? boolean
+---@field units? "error"|"skip"|"keep"
+---@field totals? "error"|"skip"|"keep"
 ---@field skip? integer lines before the header
 ---@field header? boolean
 ---@field columns? string[]
@@ -66,6 +70,10 @@ local LOAD_FIELDS = check.union(commit_options.FIELDS, {
   delimiter = check_delimiter,
   decimal = check.one_of(".", ","),
   date_order = check.one_of("dmy", "mdy"),
+  first_year = check.integer(1, 9900),
+  accounting = check.boolean,
+  units = check.one_of("error", "skip", "keep"),
+  totals = check.one_of("error", "skip", "keep"),
   skip = check.count,
   header = check.boolean,
   columns = check.strings,

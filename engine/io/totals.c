@@ -1,0 +1,44 @@
+#include "io/totals.h"
+
+#include <math.h>
+
+/* A spreadsheet adds up the numbers that it holds, and saves the rounded ones that it shows. */
+static const double TOLERANCE = 0.005;
+
+static bool read_number(const lm_field *field, const lm_cell *cell, double *number) {
+    lamina_value value;
+    lm_remarks remarks = {0};
+    if (!lm_type_is_number(field->type) ||
+        !lm_spelling_read(lm_trim(lm_cell_bytes(cell)), (lamina_type){.kind = LAMINA_DOUBLE}, field->notation,
+                          &value, &remarks)) {
+        return false;
+    }
+    *number = value.real;
+    return isfinite(value.real);
+}
+
+static bool adds_up(lm_running_total total, double number) {
+    return total.terms > 1 && fabs(total.sum - number) < TOLERANCE * fabs(number);
+}
+
+bool lm_totals_take_row(const lm_sheet *sheet, const lm_field *fields, const lm_cell *cells,
+                        lm_running_total *totals, lamina_status *status) {
+    bool is_labelled = lm_sheet_has_totals_label(sheet, cells);
+    for (size_t i = 0; i < sheet->width; i++) {
+        double number = 0;
+        bool has_number = read_number(&fields[i], &cells[i], &number);
+        if (!is_labelled) {
+            totals[i].sum += has_number ? number : 0;
+            totals[i].terms += has_number;
+        } else if (has_number && adds_up(totals[i], number)) {
+            char name[LM_DESCRIPTION_SIZE];
+            return lm_fail_on(&sheet->scanner, sheet->scanner.line, status, LAMINA_INVALID,
+                              "this looks like a row of totals, since it adds up the column %s; set the "
+                              "option totals to 'skip' or 'keep'",
+                              lm_text_describe(lm_bytes_of(fields[i].name), name));
+        } else {
+            totals[i] = (lm_running_total){0};
+        }
+    }
+    return true;
+}

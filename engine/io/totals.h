@@ -1,0 +1,19 @@
+/* Rows of totals, which a spreadsheet puts among the data. A label alone proves nothing, since Total is also
+ * a company: the row has to hold the sum of a column too. */
+#ifndef LM_IO_TOTALS_H
+#define LM_IO_TOTALS_H
+
+#include "io/field.h"
+#include "io/sheet.h"
+
+/* Of one field, since the last labelled row. Starts zeroed. */
+typedef struct {
+    double sum;
+    uint64_t terms;
+} lm_running_total;
+
+/* Takes the sheet's current row, and fails if it is one of totals. There is a total for each field. */
+bool lm_totals_take_row(const lm_sheet *sheet, const lm_field *fields, const lm_cell *cells,
+                        lm_running_total *totals, lamina_status *status);
+
+#endif
