@@ -32,9 +32,10 @@ endfunction()
 set(fuzz_libraries ${ROCKSDB_LINK_LIBRARIES} ${LZ4_LINK_LIBRARIES})
 set(fuzz_rest -fsanitize=fuzzer $<TARGET_FILE:lamina_static> ${fuzz_libraries})
 set(fuzz_values "fuzz/entry|base/(buffer|cast|date|decimal|memory|place|real|text|type|value)")
-link_fuzzer(part "${fuzz_values}|fuzz/part|column/(builder|chunk|dict|frames|kernels|seq|vector)|part/directory"
-            ${fuzz_rest})
-link_fuzzer(text "${fuzz_values}|fuzz/text|io/(dialect|field|in|json|sample|scanner|sheet|spelling|survey|totals|units)" ${fuzz_rest})
+set(fuzz_columns "column/(builder|chunk|dict|frames|kernels|seq|vector)")
+set(fuzz_files "io/(dialect|field|in|json|sample|scanner|sheet|spelling|survey|totals|units)")
+link_fuzzer(part "${fuzz_values}|fuzz/part|${fuzz_columns}|part/(directory|row)|txn/segment" ${fuzz_rest})
+link_fuzzer(text "${fuzz_values}|fuzz/text|${fuzz_files}" ${fuzz_rest})
 
 link_fuzzer(script "fuzz/(entry|script)" -fsanitize=fuzzer -rdynamic ${LUA_LINK_LIBRARIES})
 link_fuzzer(lamina/core.so "^(engine|bindings)/" -shared -Wl,-z,nodelete ${fuzz_libraries} ${SQLITE_LINK_LIBRARIES})

@@ -22,21 +22,26 @@ static void take_deltas(lm_parser *parser, int64_t *numbers, uint32_t count) {
     }
 }
 
+/* False unless they cover exactly `count` numbers. */
+static bool take_run_lengths(lm_parser *parser, int64_t *lengths, uint32_t runs, uint64_t count) {
+    lm_take_frames(parser, lengths, runs);
+    for (size_t run = 0; run < runs; run++) {
+        if ((uint64_t)lengths[run] > count) return false;
+        count -= (uint64_t)lengths[run];
+    }
+    return count == 0;
+}
+
 static bool take_runs(lm_parser *parser, int64_t *numbers, uint32_t count) {
     int64_t values[LM_MAX_RUNS];
     int64_t lengths[LM_MAX_RUNS];
     uint64_t runs = lm_take_varint(parser);
     if (runs > LM_MAX_RUNS) return false;
     lm_take_frames(parser, values, (uint32_t)runs);
-    lm_take_frames(parser, lengths, (uint32_t)runs);
-    size_t at = 0;
-    for (size_t run = 0; run < runs; run++) {
-        uint64_t length = (uint64_t)lengths[run];
-        if (length > count - at) return false;
-        fill(numbers + at, length, values[run]);
-        at += length;
-    }
-    return at == count;
+    if (!take_run_lengths(parser, lengths, (uint32_t)runs, count)) return false;
+    for (size_t run = 0; run < runs; numbers += lengths[run++])
+        fill(numbers, (size_t)lengths[run], values[run]);
+    return true;
 }
 
 static bool take_dictionary(lm_parser *parser, int64_t *numbers, uint32_t count) {
@@ -99,16 +104,12 @@ static bool take_short_runs(lm_parser *parser, lm_short_numbers *numbers, uint32
     int64_t lengths[LM_MAX_RUNS];
     uint64_t runs = lm_take_varint(parser);
     if (runs > LM_MAX_RUNS || !lm_take_short_frames(parser, &values, (uint32_t)runs)) return false;
-    lm_take_frames(parser, lengths, (uint32_t)runs);
+    if (!take_run_lengths(parser, lengths, (uint32_t)runs, count)) return false;
     numbers->base = values.base;
-    size_t at = 0;
-    for (size_t run = 0; run < runs; run++) {
-        uint64_t length = (uint64_t)lengths[run];
-        if (length > count - at) return false;
-        fill_short(numbers->codes + at, length, values.codes[run]);
-        at += length;
-    }
-    return at == count;
+    uint16_t *codes = numbers->codes;
+    for (size_t run = 0; run < runs; codes += lengths[run++])
+        fill_short(codes, (size_t)lengths[run], values.codes[run]);
+    return true;
 }
 
 static bool take_short_dictionary(lm_parser *parser, lm_short_numbers *numbers, uint32_t count) {

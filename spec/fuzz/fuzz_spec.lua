@@ -57,7 +57,7 @@ local function fuzz(target)
 end
 
 describe("fuzzing #slow", function()
-  it("finds nothing in chunks and the directories of parts", function()
+  it("finds nothing in chunks, and the directories and notes of parts", function()
     fuzz { program = "part", runs = 10000 }
   end)
 

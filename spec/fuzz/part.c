@@ -1,11 +1,16 @@
-/* Column chunks and the directories of parts. The first byte of an input says what the rest is. */
+/* Column chunks, the directories of parts, and the notes of staged ones. The first byte of an input says what
+ * the rest is. */
 #include "base/memory.h"
 #include "column/builder.h"
 #include "column/chunk.h"
 #include "part/directory.h"
 #include "target.h"
+#include "txn/segment.h"
 
-enum { CHUNK, DIRECTORY, KINDS_OF_INPUT };
+#include <fcntl.h>
+#include <unistd.h>
+
+enum { CHUNK, DIRECTORY, NOTE, KINDS_OF_INPUT };
 
 static const lamina_type TYPES[] = {{LAMINA_BOOLEAN, 0, 0},  {LAMINA_INT, 0, 0},    {LAMINA_BIGINT, 0, 0},
                                     {LAMINA_FLOAT, 0, 0},    {LAMINA_DOUBLE, 0, 0}, {LAMINA_DECIMAL, 9, 2},
@@ -173,7 +178,43 @@ static void seed_directory(uint32_t layout) {
     lm_buffer_free(&seed);
 }
 
+/* ---- Notes ------------------------------------------------------------------------------------- */
+
+static const lm_segment_name SEGMENT = {.table = 1, .id = 2};
+static const lm_segment_paths SEGMENT_PATHS = {{"note"}, {"part"}};
+
+static int note_file;
+static lm_buffer genuine_note;
+
+/* Any bytes can be read, and only those that were written pass for a finished segment's. */
+static void run_note(lm_parser *input) {
+    lm_segment segment = {0};
+    bool found = false;
+    REQUIRE(lm_write_at(note_file, input->rest, 0, "the note", &status));
+    REQUIRE(ftruncate(note_file, (off_t)input->rest.size) == 0);
+    REQUIRE(lm_segment_read(&SEGMENT_PATHS, SEGMENT, &segment, &found, &status) && found);
+    REQUIRE(segment.finished == lm_bytes_equal(input->rest, lm_buffer_bytes(&genuine_note)));
+    lm_layout_release(segment.layout);
+}
+
+static void seed_note(void) {
+    lm_segment segment = {.job = "job", .finished = true, .version = 3, .chunks.count = 9, .checksum = 7};
+    REQUIRE(lm_layout_create(LM_LENGTH(TYPES), &segment.layout, &status));
+    for (uint32_t i = 0; i < LM_LENGTH(TYPES); i++)
+        segment.layout->columns[i] = (lm_stored_column){i, TYPES[i]};
+    note_file = open(SEGMENT_PATHS.note.text, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    REQUIRE(lm_segment_write(note_file, SEGMENT, &segment, &status));
+    lm_layout_release(segment.layout);
+
+    char seed[256] = {NOTE};
+    ssize_t size = pread(note_file, seed + 1, sizeof seed - 1, 0);
+    REQUIRE(size > 0);
+    lm_put(&genuine_note, seed + 1, (size_t)size);
+    fuzz_seed((lm_bytes){seed, (size_t)size + 1});
+}
+
 void fuzz_start(void) {
+    seed_note();
     for (size_t type_index = 0; type_index < LM_LENGTH(TYPES); type_index++) {
         for (int shape = 0; shape < SHAPES; shape++) seed_chunk(type_index, shape);
     }
@@ -181,6 +222,8 @@ void fuzz_start(void) {
 }
 
 void fuzz_run(lm_bytes input) {
+    static void (*const runs[])(lm_parser *) = {
+        [CHUNK] = run_chunk, [DIRECTORY] = run_directory, [NOTE] = run_note};
     lm_parser parser = {.rest = input};
-    (lm_take_byte(&parser) % KINDS_OF_INPUT == CHUNK ? run_chunk : run_directory)(&parser);
+    runs[lm_take_byte(&parser) % KINDS_OF_INPUT](&parser);
 }
