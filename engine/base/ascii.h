@@ -54,6 +54,13 @@ static inline bool lm_accept(lm_bytes *text, char character) {
     return true;
 }
 
+static inline bool lm_accept_text(lm_bytes *text, const char *front) {
+    size_t size = strlen(front);
+    if (text->size < size || memcmp(text->data, front, size) != 0) return false;
+    lm_accept_bytes(text, size);
+    return true;
+}
+
 static inline lm_bytes lm_accept_all(lm_bytes *text, bool (*belongs)(char)) {
     size_t size = 0;
     while (size < text->size && belongs(text->data[size])) size++;

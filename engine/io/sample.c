@@ -2,7 +2,7 @@
 
 #include "io/spelling.h"
 
-enum { MOST_TITLE_LINES = 8, LABEL_AND_VALUE = 2 };
+enum { LABEL_AND_VALUE = 2 };
 
 static lm_bytes fold_name(lm_bytes name, char folded[LAMINA_MAX_NAME_BYTES]) {
     name = lm_trim(name);
@@ -46,6 +46,8 @@ static lm_sampled_record describe_record(const lm_scanner *scanner, const lm_set
                                 .filled_width = lm_filled_width(scanner),
                                 .starts_with_value = is_value(first),
                                 .is_comment = first.size > 0 && first.data[0] == '#'};
+    record.is_label =
+        record.filled_width <= LABEL_AND_VALUE && first.size > 0 && first.data[first.size - 1] == ':';
     for (size_t i = 0; i < record.filled_width; i++) {
         lm_bytes text = lm_cell_bytes(&scanner->cells[i]);
         lm_bytes words = lm_trim(text);
@@ -98,10 +100,19 @@ bool lm_sample_find_header(const lm_sample *sample, size_t *header) {
     return true;
 }
 
-static bool may_be_title(const lm_sample *sample, const lm_sampled_record *record) {
+/* True if an empty row, a line of names and a row with values follow the record. */
+static bool stands_above_table(const lm_sample *sample, size_t index) {
+    const lm_sampled_record *record = &sample->records[index];
+    return index + 2 < sample->count && record->is_set_apart && !record[1].has_value && !record[1].is_prose &&
+           record[2].has_value;
+}
+
+static bool may_be_title(const lm_sample *sample, size_t index) {
+    const lm_sampled_record *record = &sample->records[index];
+    const size_t table_width = sample->records[sample->count - 1].width;
+    if (record->filled_width == 1 || (record->is_label && table_width > LABEL_AND_VALUE)) return true;
     bool is_sentence = record->is_comment || (record->is_phrase && record->is_prose);
-    return record->filled_width == 1 ||
-           (is_sentence && record->width != sample->records[sample->count - 1].width);
+    return is_sentence && (record->width != table_width || stands_above_table(sample, index));
 }
 
 /* Tells a title that nothing sets apart from the name of one column, in whose cells the delimiter is bare. */
@@ -120,10 +131,10 @@ static bool heads_a_table(const lm_sample *sample, size_t titles) {
 size_t lm_sample_count_titles(const lm_sample *sample) {
     size_t titles = 0;
     bool set_apart = false;
-    for (; titles < sample->count && may_be_title(sample, &sample->records[titles]); titles++) {
+    for (; titles < sample->count && may_be_title(sample, titles); titles++) {
         const lm_sampled_record *title = &sample->records[titles];
-        set_apart |= title->is_comment;
-        if (titles == MOST_TITLE_LINES || (title->has_value && !set_apart && titles > 0)) return 0;
+        set_apart |= title->is_comment || (title->is_label && title->filled_width == LABEL_AND_VALUE);
+        if (titles == LM_MOST_TITLE_LINES || (title->has_value && !set_apart && titles > 0)) return 0;
         set_apart |= title->is_set_apart;
     }
     if (titles == 0 || titles == sample->count || !lm_sample_is_even(sample, titles)) return 0;

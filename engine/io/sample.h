@@ -5,7 +5,7 @@
 #include "base/set.h"
 #include "io/scanner.h"
 
-enum { LM_SAMPLE_RECORDS = 32 };
+enum { LM_SAMPLE_RECORDS = 32, LM_MOST_TITLE_LINES = 8 };
 
 /* A value here is a number, a date or a boolean, which names and titles seldom are. */
 typedef struct {
@@ -16,6 +16,7 @@ typedef struct {
     bool has_value;
     bool starts_with_value;
     bool is_comment;   /* It starts with '#'. */
+    bool is_label;     /* Its first cell ends in a colon, and at most one follows. */
     bool is_phrase;    /* Some cell has several words. */
     bool is_prose;     /* A space follows a delimiter. */
     bool is_set_apart; /* An empty row follows. */

@@ -119,7 +119,7 @@ bool lm_scanner_start(lm_scanner *scanner, char delimiter, uint64_t skipped_line
     if (!refill(scanner, status)) return false;
     if (scanner->source.input.mid_file) return true;
     if (!check_signature(scanner, status)) return false;
-    if (starts_with(scanner, "\xef\xbb\xbf")) scanner->at = 3;
+    if (starts_with(scanner, LM_BYTE_ORDER_MARK)) scanner->at = strlen(LM_BYTE_ORDER_MARK);
     while (scanner->next_line <= skipped_lines && !ended(scanner)) {
         lm_cell skipped;
         if (!lm_scanner_next_line(scanner, &skipped, status)) return false;

@@ -8,6 +8,8 @@
 #include "base/memory.h"
 #include "io/input.h"
 
+#define LM_BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 /* Twice what a value or a row may hold, because quoting and hexadecimal can double them. */
 #define LM_MAX_CELL_BYTES ((size_t)2 * LAMINA_MAX_VALUE_BYTES + 1024)
 #define LM_MAX_RECORD_BYTES ((size_t)2 * LAMINA_MAX_ROW_BYTES + 1024 * 1024)

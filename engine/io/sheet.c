@@ -150,7 +150,7 @@ static bool fit_record(lm_sheet *sheet, lamina_status *status) {
                       "the row has %zu field%s, but should have %zu; set the option ragged to 'fit' "
                       "to pad or cut such rows%s",
                       scanner->count, scanner->count == 1 ? "" : "s", sheet->width,
-                      sheet->width == 1 || scanner->line == sheet->dialect.skipped_lines + 1
+                      sheet->width == 1 || scanner->line <= sheet->dialect.skipped_lines + LM_MOST_TITLE_LINES
                           ? ", or set delimiter, or skip if a title is above the header"
                           : "");
 }

@@ -28,7 +28,7 @@ typedef struct {
     bool notated; /* Another notation would read it differently, or not at all. */
     bool lossy;   /* The value does not keep all that was written: 007, +44, or digits that round away. */
     bool loose;   /* The column's type explains it, but it does not suggest that type: 1 for true. */
-    bool weak;    /* It only suggests the type together with other cells: NaN, or no. */
+    bool weak;    /* It only suggests the type together with other cells: NaN, no, or 555 123. */
     uint8_t short_words; /* Those of LM_T to LM_OFF that were read. */
 } lm_remarks;
 

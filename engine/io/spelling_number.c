@@ -11,20 +11,16 @@ enum { LONGEST_GROUPED = 64, GROUP_DIGITS = 3 };
 #define NO_BREAK_SPACE "\xc2\xa0"
 #define NARROW_NO_BREAK_SPACE "\xe2\x80\xaf"
 
-static bool accept_text(lm_bytes *text, const char *front) {
-    size_t size = strlen(front);
-    if (text->size < size || memcmp(text->data, front, size) != 0) return false;
-    lm_accept_bytes(text, size);
-    return true;
-}
-
-/* An ordinary space is not among the separators, or telephone numbers would pass for numbers. */
 static bool accept_separator(lm_bytes *text, char mark, lm_remarks *remarks) {
     if (lm_accept(text, mark == '.' ? ',' : '.')) {
         remarks->notated = true;
         return true;
     }
-    return accept_text(text, NO_BREAK_SPACE) || accept_text(text, NARROW_NO_BREAK_SPACE);
+    if (lm_accept(text, ' ')) {
+        remarks->weak |= memchr(text->data, mark, text->size) == NULL; /* Telephone numbers look like this. */
+        return true;
+    }
+    return lm_accept_text(text, NO_BREAK_SPACE) || lm_accept_text(text, NARROW_NO_BREAK_SPACE);
 }
 
 static void append(char *plain, size_t *size, lm_bytes bytes) {
@@ -38,7 +34,8 @@ static lm_bytes narrow(lm_bytes text, char narrowed[LONGEST_GROUPED]) {
     size_t size = 0;
     while (text.size > 0) {
         uint8_t last = text.size > 2 ? (uint8_t)text.data[2] : 0;
-        bool is_wide = last >= FULL_WIDTH_PLUS && last <= FULL_WIDTH_NINE && accept_text(&text, "\xef\xbc");
+        bool is_wide =
+            last >= FULL_WIDTH_PLUS && last <= FULL_WIDTH_NINE && lm_accept_text(&text, "\xef\xbc");
         narrowed[size++] = (char)(is_wide ? '+' + last - FULL_WIDTH_PLUS : text.data[0]);
         lm_accept_bytes(&text, 1);
     }
@@ -46,7 +43,7 @@ static lm_bytes narrow(lm_bytes text, char narrowed[LONGEST_GROUPED]) {
 }
 
 static bool accept_minus(lm_bytes *text, bool accounting) {
-    if (lm_accept(text, '-') || accept_text(text, MINUS_SIGN)) return true;
+    if (lm_accept(text, '-') || lm_accept_text(text, MINUS_SIGN)) return true;
     char last = text->data[text->size - 1];
     bool is_negative = accounting && (last == '-' || (last == ')' && lm_accept(text, '(')));
     text->size -= is_negative;

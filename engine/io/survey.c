@@ -133,7 +133,7 @@ static void take_value(const lm_survey *survey, lm_evidence *evidence, lm_bytes 
 static bool needs_json_string(lm_bytes text) {
     lm_remarks remarks;
     return (lm_spelling_may_be(text, LAMINA_TIMESTAMP, &remarks) && !remarks.loose) ||
-           (lm_spelling_may_be(text, LAMINA_DOUBLE, &remarks) && remarks.weak);
+           (lm_spelling_may_be(text, LAMINA_DOUBLE, &remarks) && lm_is_letter(text.data[text.size - 1]));
 }
 
 /* Someone who quotes only where it is needed means text by "", "NA" and " 1". In JSON, "1" is text too. */

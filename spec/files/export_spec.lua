@@ -72,6 +72,13 @@ describe("an export", function()
     assert.are.equal(expected, result.stdout)
   end)
 
+  it("keeps a name that starts like a byte order mark", function()
+    local t = bench.db:create_table("marked", { columns = { { name = "\u{feff}a", type = "int" } } })
+    t:insert { ["\u{feff}a"] = 1 }
+    t:export(bench.dir:file("out.csv"))
+    assert.are.equal(1, bench.db:load("marked", bench.dir:file("out.csv")).inserted)
+  end)
+
   it("reports a write that fails", function()
     create_sample()
     support.raises("io", function() bench.db:table("t"):export("/dev/full") end, "No space left")

@@ -75,6 +75,8 @@ describe("the types of a new table", function()
   infers({ '"1,5"' }, "double", { 1.5 }, { decimal = "," })
 
   infers({ "12.000", "1.234,5", "1\u{a0}000,25" }, "double", { 12000, 1234.5, 1000.25 }, nil, ";")
+  infers({ "1 234,5" }, "double", { 1234.5 }, nil, ";")
+  infers({ "1 234", "56" }, "bigint", { 1234, 56 })
   infers({ "1,234" }, "double", { 1.234 }, nil, ";")
   infers({ "1.234", "0.5" }, "double", { 1.234, 0.5 }, nil, ";")
   infers({ "1.5", "2,5" }, "string", { "1.5", "2,5" }, nil, ";")
@@ -124,7 +126,8 @@ describe("the types of a new table", function()
   end)
 
   it("are not guessed from an accountant's minus or a year of two digits, for any column", function()
-    for cell, option in pairs { ["(5)"] = "accounting", ["5-"] = "accounting", ["4-Mar-21"] = "first_year" } do
+    local options = { ["(5)"] = "accounting", ["5-"] = "accounting", ["4-Mar-21"] = "first_year" }
+    for cell, option in pairs(options) do
       local text, cause = "id,v\n1,\n2," .. cell, ("line 3, column 'v': '%s' is ambiguous"):format(cell)
       bench.refuses(text, nil, "invalid", cause, option, "types")
       bench.create { "id int", option == "accounting" and "v int" or "v date" }

@@ -25,6 +25,8 @@ describe("a file as people save it", function()
     { "comments above", "# Exported\n# 2021\nid,name,price\n1,Zoë,3.5\n2,jam,\n" },
     { "commas in a comment", "# Made by: a, b, c, d\nid,name,price\n1,Zoë,3.5\n2,jam,\n" },
     { "a comma in the title", "Stock, as of today\nid,name,price\n1,Zoë,3.5\n2,jam,\n" },
+    { "a title as wide as the table", "Sales, by region, 2021\n\nid,name,price\n1,Zoë,3.5\n2,jam,\n" },
+    { "labelled values above", "Exported:,2021-03-04,\nRows:,2,\n,,\nid,name,price\n1,Zoë,3.5\n2,jam,\n" },
     { "lines to skip", 'a,"b\nc,d,e,f\nid,name,price\n1,Zoë,3.5\n2,jam,\n', { skip = 2 } },
     { "no header", "1,Zoë,3.5\n2,jam,\n", { header = false, columns = { "id", "name", "price" } } },
     { "other names", "a,a,\n1,Zoë,3.5\n2,jam,\n", { columns = { "id", "name", "price" } } },
@@ -61,6 +63,11 @@ describe("a file as people save it", function()
   it("has a title, and a comma in every row between semicolons", function()
     bench.load("Stock\n\nname;price\n\ntea;1,5\njam;2,5\n")
     assert.are.same({ { name = "tea", price = 1.5 }, { name = "jam", price = 2.5 } }, bench.rows())
+  end)
+
+  it("has spaces after its commas, and an empty line below the header", function()
+    bench.load("first name, home town\n\nAl, Oslo\nBo, Rome\n")
+    assert.are.same({ "Al", "Bo" }, support.pluck(bench.rows(), "first name"))
   end)
 
   it("has years for names below a title", function()
@@ -149,6 +156,7 @@ describe("a broken file", function()
     { "a short row", "a,b\n1,2\n3\n", "line 3", "1 field," },
     { "a row that a bare comma has shifted", "id,name,note\n1,Smith, John,\n", "line 2", "4 fields" },
     { "a title that may be a header", "name\nSmith, John\nDoe, Jane\n", "line 2", "skip" },
+    { "a value above the header", "Day,2021-03-04,\n,,\nid,name,price\n1,a,2\n", "line 3", "skip" },
     { "a value under no name", "a,b,\n1,2,3\n", "line 2", "3 fields" },
     { "a quote that never closes", 'a,b\n1,2\n3,"four\n5,6\n', "line 3", "never closed" },
     { "a quote that another cell closes", 'a,b\n1,"two\n3,"four"\n', "line 2", "quote on line 3" },

@@ -8,9 +8,9 @@ local ROWS = { { city = "Oslo", rain = 1.5, days = 3 }, { city = "Rome", rain = 
 describe("a row of totals", function()
   local bench = workbench(before_each, after_each)
 
-  for _, last in ipairs { "Total,3.75,7", " GRAND TOTAL: ,,7", "Summe,3.76,\n\n", "Total,3.75,7\nSource: us,," } do
+  for _, last in ipairs { "Total,3.75,7", " GRAND TOTAL: ,,7", "Summe,3.76,\n\n", "Sum,,7\nSource: us,," } do
     it(("like %q is refused with its line"):format(last), function()
-      bench.refuses(HEADER .. BODY .. last, nil, "invalid", "data.csv, line 4", "row of totals", "option totals")
+      bench.refuses(HEADER .. BODY .. last, nil, "invalid", "data.csv, line 4", "option totals")
     end)
   end
 
