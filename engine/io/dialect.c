@@ -96,5 +96,5 @@ bool lm_dialect_detect_json(lm_scanner *scanner, lamina_load_options *options, l
     lm_bytes text = unread_text(scanner);
     accept_token(&text, '['); /* An array is refused, and for the right reason. */
     if (accept_token(&text, '{') && accept_token(&text, '"')) options->format = LAMINA_JSONL;
-    return true;
+    return lm_load_options_check(options, status);
 }

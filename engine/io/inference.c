@@ -36,7 +36,7 @@ static bool try_type(lm_inference *inference, lamina_type type, lm_bytes text, b
     }
     inference->type = type;
     inference->convincing |= !remarks.weak;
-    inference->short_words |= remarks.short_words;
+    inference->clues |= remarks.clues;
     *notated = remarks.notated;
     return true;
 }
@@ -91,12 +91,13 @@ void lm_inference_take_text(lm_inference *inference) {
     if (inference->field->freedom == LM_INFERRED) inference->type = string_type;
 }
 
-/* A column of F alone, or of N and T, is not about truth. */
 static bool is_convincing(const lm_inference *inference) {
     static const unsigned pairs[] = {LM_T | LM_F, LM_Y | LM_N, LM_ON | LM_OFF};
+    if (inference->type.kind != LAMINA_BOOLEAN)
+        return inference->convincing && inference->clues != LM_SPACED_LIKE_LIST;
+    /* A column of F alone, or of N and T, is not about truth. */
     for (size_t i = 0; i < LM_LENGTH(pairs); i++) {
-        if ((inference->short_words & ~pairs[i]) == 0)
-            return inference->convincing || inference->short_words == pairs[i];
+        if ((inference->clues & ~pairs[i]) == 0) return inference->convincing || inference->clues == pairs[i];
     }
     return false;
 }

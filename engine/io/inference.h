@@ -7,10 +7,10 @@
 typedef struct {
     const lm_field *field;
     lm_notation notation;
-    lamina_type type;    /* Holds the cells so far. It starts as the field's, and ends at string. */
-    bool convincing;     /* Some cell was not weak. */
-    bool needs_bigint;   /* Some integer was too long for a double. */
-    uint8_t short_words; /* Those for true and false that the cells have used. */
+    lamina_type type;  /* Holds the cells so far. It starts as the field's, and ends at string. */
+    bool convincing;   /* Some cell was not weak. */
+    bool needs_bigint; /* Some integer was too long for a double. */
+    uint8_t clues;     /* Those of all the cells. */
 } lm_inference;
 
 /* Widens the type, as far as the field allows, until it holds `text`. True if the text may mean

@@ -2,7 +2,7 @@
 
 #include "base/value.h"
 
-enum { LAST_FIRST_YEAR = 9900 };
+enum { LEAST_FIRST_YEAR = 1000, MOST_FIRST_YEAR = 9900 };
 
 static bool refuse(lamina_status *status, const char *message) {
     return lm_fail(status, LAMINA_INVALID, "%s", message);
@@ -10,8 +10,7 @@ static bool refuse(lamina_status *status, const char *message) {
 
 bool lm_load_options_need_cells(const lamina_load_options *options) {
     return options->delimiter != 0 || options->decimal_mark == ',' || options->no_header ||
-           options->columns != NULL || options->units == LAMINA_ROW_SKIP ||
-           options->totals == LAMINA_ROW_SKIP;
+           options->columns != NULL;
 }
 
 bool lm_load_options_check(const lamina_load_options *options, lamina_status *status) {
@@ -19,9 +18,11 @@ bool lm_load_options_check(const lamina_load_options *options, lamina_status *st
     if ((unsigned)options->format > LAMINA_JSONL)
         return refuse(status, "the format of a load is csv, tsv or jsonl");
     if (options->format == LAMINA_JSONL && lm_load_options_need_cells(options)) {
-        return refuse(
-            status,
-            "the options delimiter, decimal, header, columns, units and totals do not apply to jsonl");
+        return refuse(status, "the options delimiter, decimal, header and columns do not apply to jsonl");
+    }
+    if (options->format == LAMINA_JSONL &&
+        (options->units == LAMINA_ROW_SKIP || options->totals == LAMINA_ROW_SKIP)) {
+        return refuse(status, "the options units and totals do not apply to jsonl");
     }
     if ((unsigned)options->write.mode >= LAMINA_EDIT) {
         return refuse(status, "the mode of a load is append, overwrite, upsert or sync");
@@ -33,9 +34,11 @@ bool lm_load_options_check(const lamina_load_options *options, lamina_status *st
         return refuse(status, "the decimal mark must be '.' or ','");
     }
     if ((unsigned)options->date_order > LAMINA_DATES_MONTH_FIRST) return refuse(status, "unknown date order");
-    if (options->first_year < 0 || options->first_year > LAST_FIRST_YEAR)
-        return lm_fail(status, LAMINA_INVALID, "the option first_year must be a year up to %d",
-                       LAST_FIRST_YEAR);
+    if (options->first_year != 0 &&
+        (options->first_year < LEAST_FIRST_YEAR || options->first_year > MOST_FIRST_YEAR)) {
+        return lm_fail(status, LAMINA_INVALID, "the option first_year must be a year from %d to %d",
+                       LEAST_FIRST_YEAR, MOST_FIRST_YEAR);
+    }
     if ((unsigned)options->units > LAMINA_ROW_KEEP || (unsigned)options->totals > LAMINA_ROW_KEEP)
         return refuse(status, "a row of units or totals is refused, skipped or kept");
     if (options->columns != NULL && options->column_count == 0)

@@ -35,6 +35,7 @@ static bool starts_like_formula(lm_bytes text) {
 static bool needs_quotes(lm_bytes text, char delimiter, bool any_delimiter) {
     if (lm_spelling_is_missing(text) || lm_trim(text).size < text.size) return true;
     if (lm_accept_text(&text, LM_BYTE_ORDER_MARK)) return true;
+    if (any_delimiter && text.data[text.size - 1] == '{') return true; /* A quote next would make it JSON. */
     for (size_t i = 0; i < text.size; i++) {
         char character = text.data[i];
         if (character == delimiter || character == '"' || character == '\n' || character == '\r') return true;

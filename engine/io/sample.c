@@ -31,10 +31,11 @@ size_t lm_filled_width(const lm_scanner *scanner) {
 }
 
 static bool is_value(lm_bytes text) {
-    static const lamina_kind kinds[] = {LAMINA_DOUBLE, LAMINA_TIMESTAMP, LAMINA_BOOLEAN};
+    static const lamina_kind kinds[] = {LAMINA_DOUBLE, LAMINA_BIGINT, LAMINA_TIMESTAMP, LAMINA_BOOLEAN};
     for (size_t i = 0; i < LM_LENGTH(kinds); i++) {
         lm_remarks remarks;
-        if (lm_spelling_may_be(text, kinds[i], &remarks) && !remarks.loose && !remarks.weak) return true;
+        if (lm_spelling_may_be(text, kinds[i], (lm_notation){0}, &remarks) && !remarks.loose && !remarks.weak)
+            return true;
     }
     return false;
 }
@@ -52,6 +53,7 @@ static lm_sampled_record describe_record(const lm_scanner *scanner, const lm_set
         lm_bytes text = lm_cell_bytes(&scanner->cells[i]);
         lm_bytes words = lm_trim(text);
         record.has_value = record.has_value || is_value(words);
+        record.has_null_word |= words.size > 0 && lm_spelling_is_missing(words);
         record.is_phrase |= memchr(words.data, ' ', words.size) != NULL;
         record.is_prose |= i > 0 && text.size > 0 && text.data[0] == ' ';
         record.known_names += lm_names_have(names, text);
@@ -100,17 +102,28 @@ bool lm_sample_find_header(const lm_sample *sample, size_t *header) {
     return true;
 }
 
-/* True if an empty row, a line of names and a row with values follow the record. */
+/* True if the record reads as prose, and an empty row, a line of names and a row with values follow it. */
 static bool stands_above_table(const lm_sample *sample, size_t index) {
     const lm_sampled_record *record = &sample->records[index];
-    return index + 2 < sample->count && record->is_set_apart && !record[1].has_value && !record[1].is_prose &&
-           record[2].has_value;
+    if (index + 2 >= sample->count || !record->is_prose || !record->is_set_apart) return false;
+    const lm_sampled_record *names = record + 1;
+    return !names->has_value && !names->has_null_word && !names->is_prose && record[2].has_value;
+}
+
+/* Above a table of two columns, a label and its value may be the header. */
+static bool labels_table(const lm_sample *sample, size_t index) {
+    const lm_sampled_record *record = &sample->records[index];
+    if (!record->is_label) return false;
+    for (; record < sample->records + sample->count; record++) {
+        if (record->filled_width > LABEL_AND_VALUE) return true;
+    }
+    return false;
 }
 
 static bool may_be_title(const lm_sample *sample, size_t index) {
     const lm_sampled_record *record = &sample->records[index];
     const size_t table_width = sample->records[sample->count - 1].width;
-    if (record->filled_width == 1 || (record->is_label && table_width > LABEL_AND_VALUE)) return true;
+    if (record->filled_width == 1 || labels_table(sample, index)) return true;
     bool is_sentence = record->is_comment || (record->is_phrase && record->is_prose);
     return is_sentence && (record->width != table_width || stands_above_table(sample, index));
 }

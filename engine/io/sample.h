@@ -15,6 +15,7 @@ typedef struct {
     size_t known_names; /* Cells that name a column of the table. */
     bool has_value;
     bool starts_with_value;
+    bool has_null_word;
     bool is_comment;   /* It starts with '#'. */
     bool is_label;     /* Its first cell ends in a colon, and at most one follows. */
     bool is_phrase;    /* Some cell has several words. */

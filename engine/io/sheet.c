@@ -155,14 +155,19 @@ static bool fit_record(lm_sheet *sheet, lamina_status *status) {
                           : "");
 }
 
-static void empty_listed_nulls(const lm_sheet *sheet, lm_cell *cells) {
+static bool is_listed_null(const lm_sheet *sheet, const lm_cell *cell) {
+    if (cell->absent || (cell->quoted && !cell->is_text)) return false; /* JSON quotes all its text. */
+    const lm_bytes text = lm_trim(lm_cell_bytes(cell));
     for (size_t i = 0; i < sheet->options->null_count; i++) {
-        const lm_bytes null = lm_bytes_of(sheet->options->nulls[i]);
-        for (lm_cell *cell = cells; cell < cells + sheet->width; cell++) {
-            bool shielded = cell->absent || (cell->quoted && !cell->is_text); /* JSON quotes all its text. */
-            if (!shielded && lm_bytes_equal(lm_trim(lm_cell_bytes(cell)), null))
-                *cell = (lm_cell){.data = cell->data};
-        }
+        if (lm_bytes_equal(text, lm_bytes_of(sheet->options->nulls[i]))) return true;
+    }
+    return false;
+}
+
+static void empty_listed_nulls(const lm_sheet *sheet, lm_cell *cells) {
+    if (sheet->options->null_count == 0) return;
+    for (lm_cell *cell = cells; cell < cells + sheet->width; cell++) {
+        if (is_listed_null(sheet, cell)) *cell = (lm_cell){.data = cell->data};
     }
 }
 
@@ -170,7 +175,7 @@ bool lm_sheet_has_totals_label(const lm_sheet *sheet, const lm_cell *cells) {
     if (sheet->options->format == LAMINA_JSONL) return false;
     for (size_t i = 0; i < sheet->width && i < sheet->scanner.count; i++) {
         lm_bytes text = lm_trim(lm_cell_bytes(&cells[i]));
-        if (text.size > 0)
+        if (text.size > 0 && !is_listed_null(sheet, &cells[i]))
             return (!cells[i].quoted || sheet->quotes_all) && lm_spelling_is_totals_label(text);
     }
     return false;

@@ -16,7 +16,7 @@ static bool read_boolean(lm_bytes text, lamina_value *value, lm_remarks *remarks
         if (!lm_is_word(text, words[i].word)) continue;
         value->integer = words[i].truth;
         remarks->loose |= lm_is_digit(text.data[0]);
-        remarks->short_words |= words[i].short_word;
+        remarks->clues |= words[i].short_word;
         remarks->weak |= words[i].short_word != 0 || lm_is_word(text, "no"); /* Also a country. */
         return true;
     }
@@ -37,12 +37,13 @@ bool lm_spelling_read(lm_bytes text, lamina_type type, lm_notation notation, lam
     }
 }
 
-bool lm_spelling_may_be(lm_bytes text, lamina_kind kind, lm_remarks *remarks) {
-    static const lm_notation notations[] = {{.decimal_mark = '.', .day_first = true}, {.decimal_mark = ','}};
-    for (size_t i = 0; i < LM_LENGTH(notations); i++) {
+bool lm_spelling_may_be(lm_bytes text, lamina_kind kind, lm_notation notation, lm_remarks *remarks) {
+    for (int attempt = 0; attempt < 2; attempt++) {
         lamina_value value;
+        notation.decimal_mark = attempt == 0 ? '.' : ',';
+        notation.day_first = attempt == 0;
         *remarks = (lm_remarks){0};
-        if (lm_spelling_read(text, (lamina_type){.kind = kind}, notations[i], &value, remarks)) return true;
+        if (lm_spelling_read(text, (lamina_type){.kind = kind}, notation, &value, remarks)) return true;
     }
     return false;
 }

@@ -20,16 +20,18 @@ static inline lm_notation lm_notation_lenient(lm_notation notation) {
     return notation;
 }
 
-/* The short words for true and false. Each pair suggests a boolean only if a column has both of its words. */
+/* Spellings that come in pairs, and suggest a type only if the column bears them out: the short words for
+ * true and false, and 101 102, which may be two numbers unless there is one like 1 102 too. */
 enum { LM_T = 1, LM_F = 2, LM_Y = 4, LM_N = 8, LM_ON = 16, LM_OFF = 32 };
+enum { LM_SPACED_LIKE_LIST = 64, LM_SPACED_LIKE_NUMBER = 128 };
 
 /* What there is to say about a cell that could be read. */
 typedef struct {
-    bool notated; /* Another notation would read it differently, or not at all. */
-    bool lossy;   /* The value does not keep all that was written: 007, +44, or digits that round away. */
-    bool loose;   /* The column's type explains it, but it does not suggest that type: 1 for true. */
-    bool weak;    /* It only suggests the type together with other cells: NaN, no, or 555 123. */
-    uint8_t short_words; /* Those of LM_T to LM_OFF that were read. */
+    bool notated;  /* Another notation would read it differently, or not at all. */
+    bool lossy;    /* The value does not keep all that was written: 007, +44, or digits that round away. */
+    bool loose;    /* The column's type explains it, but it does not suggest that type: 1 for true. */
+    bool weak;     /* It only suggests the type together with other cells: NaN, no, or 555 123. */
+    uint8_t clues; /* Those of LM_T to LM_SPACED_LIKE_NUMBER that were read. */
 } lm_remarks;
 
 /* Reads all of `text` as a value of `type`, which is not string or binary. Sets those of `*remarks`
@@ -37,8 +39,9 @@ typedef struct {
 bool lm_spelling_read(lm_bytes text, lamina_type type, lm_notation notation, lamina_value *value,
                       lm_remarks *remarks);
 
-/* True if `text` reads as a `kind` with some decimal mark or order of dates. Sets all of `*remarks`. */
-bool lm_spelling_may_be(lm_bytes text, lamina_kind kind, lm_remarks *remarks);
+/* True if `text` reads as a `kind` in `notation`, with either decimal mark and order of dates. Sets all of
+ * `*remarks`. */
+bool lm_spelling_may_be(lm_bytes text, lamina_kind kind, lm_notation notation, lm_remarks *remarks);
 
 /* The parts of lm_spelling_read(). */
 bool lm_spelling_read_number(lm_bytes text, lm_notation notation, lamina_value *value, lm_remarks *remarks);

@@ -1,5 +1,6 @@
 /* Numbers as files have them: with either decimal mark, and with or without separated thousands. */
 #include "base/cast.h"
+#include "base/memory.h"
 #include "base/real.h"
 #include "io/spelling.h"
 
@@ -11,16 +12,21 @@ enum { LONGEST_GROUPED = 64, GROUP_DIGITS = 3 };
 #define NO_BREAK_SPACE "\xc2\xa0"
 #define NARROW_NO_BREAK_SPACE "\xe2\x80\xaf"
 
-static bool accept_separator(lm_bytes *text, char mark, lm_remarks *remarks) {
-    if (lm_accept(text, mark == '.' ? ',' : '.')) {
-        remarks->notated = true;
-        return true;
+/* The separator of thousands that `text` starts with, or NULL. */
+static const char *find_separator(lm_bytes text, char mark) {
+    const char *const separators[] = {mark == '.' ? "," : ".", " ", NO_BREAK_SPACE, NARROW_NO_BREAK_SPACE};
+    for (size_t i = 0; i < LM_LENGTH(separators); i++) {
+        if (lm_accept_text(&text, separators[i])) return separators[i];
     }
-    if (lm_accept(text, ' ')) {
-        remarks->weak |= memchr(text->data, mark, text->size) == NULL; /* Telephone numbers look like this. */
-        return true;
-    }
-    return lm_accept_text(text, NO_BREAK_SPACE) || lm_accept_text(text, NARROW_NO_BREAK_SPACE);
+    return NULL;
+}
+
+/* Without decimals, telephone numbers and lists have ordinary spaces too. */
+static void remark_on_groups(const char *separator, lm_bytes first, bool has_decimals, lm_remarks *remarks) {
+    remarks->notated |= *separator == ',' || *separator == '.';
+    if (*separator != ' ') return;
+    remarks->weak |= !has_decimals;
+    remarks->clues |= has_decimals || first.size < GROUP_DIGITS ? LM_SPACED_LIKE_NUMBER : LM_SPACED_LIKE_LIST;
 }
 
 static void append(char *plain, size_t *size, lm_bytes bytes) {
@@ -60,11 +66,13 @@ static bool ungroup(lm_bytes *text, lm_notation notation, char plain[LONGEST_GRO
     const lm_bytes first = lm_accept_all(&rest, lm_is_digit);
     if (first.size == 0) return false;
     append(plain, &size, first);
-    while (accept_separator(&rest, notation.decimal_mark, remarks)) {
+    const char *separator = find_separator(rest, notation.decimal_mark);
+    while (separator != NULL && lm_accept_text(&rest, separator)) {
         lm_bytes group = lm_accept_all(&rest, lm_is_digit);
         if (first.size > GROUP_DIGITS || first.data[0] == '0' || group.size != GROUP_DIGITS) return false;
         append(plain, &size, group);
     }
+    if (separator != NULL) remark_on_groups(separator, first, rest.size > 0, remarks);
     append(plain, &size, rest);
     *text = (lm_bytes){plain, size};
     return true;

@@ -32,6 +32,10 @@ typedef struct lm_witness {
     lm_cell cell;
 } lm_witness;
 
+static lm_notation stated_notation(const lamina_load_options *options) {
+    return (lm_notation){.accounting = options->accounting, .first_year = options->first_year};
+}
+
 static lm_notation notation_of(const lamina_load_options *options, int which) {
     lm_notation notation = {.decimal_mark = which == USUAL ? '.' : ',',
                             .day_first = which == USUAL,
@@ -92,6 +96,12 @@ static bool may_have_decimal_commas(const lm_survey *survey) {
     return survey->sheet->dialect.delimiter == ';';
 }
 
+/* Whether 12-03-45 is a date at all has to be asked before which date it is. */
+static bool lacks_option(const lm_survey *survey, lamina_type type, lm_bytes text) {
+    lm_remarks remarks;
+    return !lm_spelling_may_be(text, type.kind, stated_notation(survey->sheet->options), &remarks);
+}
+
 /* Sees whether the text, taken as the widest type of its sort, tells the notations apart. */
 static void weigh_as(const lm_survey *survey, lm_evidence *evidence, topic sort, lm_bytes text) {
     const lamina_type type = {.kind = sort == NUMBERS ? LAMINA_DOUBLE : LAMINA_TIMESTAMP};
@@ -108,7 +118,7 @@ static void weigh_as(const lm_survey *survey, lm_evidence *evidence, topic sort,
     if (read[USUAL] != read[OTHER]) {
         settle(evidence, sort, read[USUAL] ? USUAL : OTHER);
     } else if (read[USUAL] && evidence->doubt_line == 0 &&
-               !lm_value_identical(&values[USUAL], &values[OTHER])) {
+               !lm_value_identical(&values[USUAL], &values[OTHER]) && !lacks_option(survey, type, text)) {
         evidence->doubt_line = survey->sheet->scanner.line;
         evidence->doubt_topic = sort;
         lm_text_describe(text, evidence->doubt);
@@ -130,16 +140,18 @@ static void take_value(const lm_survey *survey, lm_evidence *evidence, lm_bytes 
 }
 
 /* JSON has only strings for times and for NaN. */
-static bool needs_json_string(lm_bytes text) {
+static bool needs_json_string(const lm_survey *survey, lm_bytes text) {
+    const lm_notation stated = stated_notation(survey->sheet->options);
     lm_remarks remarks;
-    return (lm_spelling_may_be(text, LAMINA_TIMESTAMP, &remarks) && !remarks.loose) ||
-           (lm_spelling_may_be(text, LAMINA_DOUBLE, &remarks) && lm_is_letter(text.data[text.size - 1]));
+    return (lm_spelling_may_be(text, LAMINA_TIMESTAMP, stated, &remarks) && !remarks.loose) ||
+           (lm_spelling_may_be(text, LAMINA_DOUBLE, stated, &remarks) &&
+            lm_is_letter(text.data[text.size - 1]));
 }
 
 /* Someone who quotes only where it is needed means text by "", "NA" and " 1". In JSON, "1" is text too. */
 static bool is_meant_as_text(const lm_survey *survey, const lm_cell *cell, lm_bytes text, bool missing) {
     if (cell->is_text)
-        return text.size == 0 || text.size < cell->size || !(missing || needs_json_string(text));
+        return text.size == 0 || text.size < cell->size || !(missing || needs_json_string(survey, text));
     return cell->quoted && !survey->sheet->quotes_all && (missing || text.size < cell->size);
 }
 
@@ -150,7 +162,7 @@ static uint64_t state_of(const lm_evidence *evidence) {
          reading++) {
         state = (state << 8 | reading->type.kind) << 8 | reading->type.precision;
         state = (state << 1 | reading->convincing) << 1 | reading->needs_bigint;
-        state = state << 8 | reading->short_words;
+        state = state << 8 | reading->clues;
     }
     return state;
 }

@@ -34,7 +34,7 @@ bool lm_totals_take_row(const lm_sheet *sheet, const lm_field *fields, const lm_
             char name[LM_DESCRIPTION_SIZE];
             return lm_fail_on(&sheet->scanner, sheet->scanner.line, status, LAMINA_INVALID,
                               "this looks like a row of totals, since it adds up the column %s; set the "
-                              "option totals to 'skip' or 'keep'",
+                              "option totals to 'keep', or to 'skip' to drop all rows with such a label",
                               lm_text_describe(lm_bytes_of(fields[i].name), name));
         } else {
             totals[i] = (lm_running_total){0};

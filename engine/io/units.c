@@ -15,10 +15,13 @@ static bool is_blank(const lm_cell *cell) {
 }
 
 static bool is_number_or_time(const lm_cell *cell) {
-    lm_bytes text = lm_trim(lm_cell_bytes(cell));
-    lm_remarks remarks;
-    return lm_spelling_may_be(text, LAMINA_DOUBLE, &remarks) ||
-           lm_spelling_may_be(text, LAMINA_TIMESTAMP, &remarks);
+    static const lamina_kind kinds[] = {LAMINA_DOUBLE, LAMINA_BIGINT, LAMINA_TIMESTAMP};
+    const lm_notation any = lm_notation_lenient((lm_notation){0});
+    for (size_t i = 0; i < LM_LENGTH(kinds); i++) {
+        lm_remarks remarks;
+        if (lm_spelling_may_be(lm_trim(lm_cell_bytes(cell)), kinds[i], any, &remarks)) return true;
+    }
+    return false;
 }
 
 static bool has_number_or_time(const lm_cell *cells, size_t width) {
@@ -76,9 +79,10 @@ static bool refuse_units(lm_sheet *sheet, const lm_field *fields, lm_cell *first
     column_sample *columns = NULL;
     bool ok = LM_NEW(columns, sheet->width, status) && take_sample(sheet, fields, first_row, columns, status);
     if (ok && shows_units(columns, sheet->width)) {
-        ok = lm_fail_on(&sheet->scanner, line, status, LAMINA_INVALID,
-                        "this looks like a row of units, since it has only text above columns of numbers; "
-                        "set the option units to 'skip' or 'keep'");
+        ok =
+            lm_fail_on(&sheet->scanner, line, status, LAMINA_INVALID,
+                       "this looks like a row of units, since it has only text above columns of numbers; "
+                       "set the option units to 'skip' or 'keep', or list words for a missing value in null");
     }
     free(columns);
     return ok;

@@ -79,6 +79,12 @@ describe("an export", function()
     assert.are.equal(1, bench.db:load("marked", bench.dir:file("out.csv")).inserted)
   end)
 
+  it("keeps a name that starts like JSON", function()
+    bench.create { "{ string" }:insert { ["{"] = "" }
+    local _, path = exported(nil, "out.csv")
+    assert.are.equal(1, bench.db:load("t", path).inserted)
+  end)
+
   it("reports a write that fails", function()
     create_sample()
     support.raises("io", function() bench.db:table("t"):export("/dev/full") end, "No space left")

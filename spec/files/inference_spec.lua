@@ -76,6 +76,8 @@ describe("the types of a new table", function()
 
   infers({ "12.000", "1.234,5", "1\u{a0}000,25" }, "double", { 12000, 1234.5, 1000.25 }, nil, ";")
   infers({ "1 234,5" }, "double", { 1234.5 }, nil, ";")
+  infers({ "101 102", "1 234", "56" }, "bigint", { 101102, 1234, 56 })
+  infers({ "101 102", "123 456.5" }, "double", { 101102, 123456.5 })
   infers({ "1 234", "56" }, "bigint", { 1234, 56 })
   infers({ "1,234" }, "double", { 1.234 }, nil, ";")
   infers({ "1.234", "0.5" }, "double", { 1.234, 0.5 }, nil, ";")
@@ -98,6 +100,8 @@ describe("the types of a new table", function()
   stays_text { "N", "T" }
   stays_text { "Y", "N", "U" }
   stays_text { "true", "f", "n" }
+  stays_text { "101 102", "103" }
+  stays_text { "612 345 678", "612345679" }
   stays_text { "1.2.10", "1.2.11" }
   stays_text { "(5)", "(a)" }
   stays_text { "(-5)", "(5", "5)", "-", "()" }
@@ -135,6 +139,26 @@ describe("the types of a new table", function()
       bench.refuses(text, { evolve = true }, "invalid", cause, option)
       bench.db:drop_table("t")
     end
+  end)
+
+  it("are not guessed from a code that may be a date, and the message says how to keep it", function()
+    bench.refuses("code\n12-03-45\n", nil, "invalid", "line 2", "first_year", "option types")
+    bench.refuses("code\n12-03-45\n", { first_year = 1950 }, "invalid", "line 2", "date_order")
+    bench.refuses("code\n12-03-45\n", { first_year = 50 }, "invalid", "first_year", "1000")
+  end)
+
+  it("take a short year in JSON for a date only on request", function()
+    bench.load('{"day":"12/31/21"}\n')
+    assert.are.same({ "day string" }, bench.columns())
+    bench.db:drop_table("t")
+    bench.load('{"day":"12/31/21"}\n', { first_year = 2000 })
+    assert.are.same({ { day = "2021-12-31" } }, bench.rows())
+  end)
+
+  it("come from numbers with one kind of separator between thousands", function()
+    bench.load("a;b\n12.345 678;0.5\n1;1.500\n")
+    assert.are.same({ "12.345 678", "1" }, { bench.rows()[1].a, bench.rows()[2].a })
+    bench.refuses("c;d\n12.345 678;1.500\n", { evolve = true }, "invalid", "'1.500' is ambiguous")
   end)
 
   it("take the decimal mark from other columns", function()

@@ -70,6 +70,17 @@ describe("a file as people save it", function()
     assert.are.same({ "Al", "Bo" }, support.pluck(bench.rows(), "first name"))
   end)
 
+  for _, case in ipairs {
+    { "ends its names in colons", "Name:,Town:,\nAl,Oslo,\nBo,Rome,\n", "Name:" },
+    { "starts with a #, and is double-spaced", "#name,age\r\r\nAl,old\r\r\nBo,3\r\r\n", "#name" },
+    { "reads like a sentence", "first name, age\n\nAl,NA\nBo,3\n", "first name" },
+  } do
+    it("keeps a header that " .. case[1], function()
+      bench.load(case[2])
+      assert.are.same({ "Al", "Bo" }, support.pluck(bench.rows(), case[3]))
+    end)
+  end
+
   it("has years for names below a title", function()
     bench.load("Sales\n\nshop,2020,2021\nOslo,1,2\n")
     assert.are.same({ "shop string", "2020 bigint", "2021 bigint" }, bench.columns())

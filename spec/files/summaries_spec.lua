@@ -35,6 +35,12 @@ describe("a row of totals", function()
     assert.are.equal(3, bench.load(HEADER .. BODY .. "Total,3.75,7\n", { totals = "keep" }).inserted)
   end)
 
+  it("is skipped where a word for NULL comes before its label", function()
+    local text = "id,city,n\n1,a,1\n2,b,2\n-,Total,3\n"
+    bench.refuses(text, { null = "-" }, "invalid", "line 4", "row of totals")
+    assert.are.equal(2, bench.load(text, { null = "-", totals = "skip" }).inserted)
+  end)
+
   it("is data if it adds nothing up, has another label or has it in quotes", function()
     for _, last in ipairs { "Total,9.5,2", "Total,0,0", "Totals Ltd,3.75,7", '"Total",3.75,7' } do
       assert.are.equal(3, bench.load(HEADER .. BODY .. last).inserted)
@@ -95,6 +101,21 @@ describe("a row of units", function()
     bench.refuses(HEADER .. BODY, { units = "skip" }, "invalid", "line 2", "holds a number")
   end)
 
+  it("is not seen in long integers, an accountant's minus or short years", function()
+    local later = { ["9007199254740993"] = "1", ["(5)"] = "1", ["4-Mar-21"] = "2021-03-05" }
+    for first, cell in pairs(later) do
+      local text = ("a,b\n%s,%s\n"):format(first, first) .. ("%s,%s\n"):format(cell, cell):rep(2)
+      assert.are.equal(3, bench.load(text, { accounting = true, first_year = 2000 }).inserted)
+      bench.db:drop_table("t")
+      bench.refuses(text, { units = "skip" }, "invalid", "line 2", "holds a number")
+    end
+  end)
+
+  it("is data once its words are listed as NULL", function()
+    bench.refuses("a,b\n?,?\n1,2\n3,4\n", nil, "invalid", "row of units", "in null")
+    assert.are.equal(3, bench.load("a,b\n?,?\n1,2\n3,4\n", { null = "?" }).inserted)
+  end)
+
   it("leaves the lines of later errors right", function()
     bench.refuses(HEADER .. ",mm,d\n" .. BODY .. "Bern\n", { units = "skip" }, "invalid", "line 5")
   end)
@@ -103,6 +124,11 @@ end)
 describe("units and totals", function()
   local bench = workbench(before_each, after_each)
   local TEXT = HEADER .. ",mm,d\n" .. BODY .. "Total,3.75,7\n"
+
+  it("cannot be skipped in JSON Lines, even under another name", function()
+    bench.refuses('{"a":1}\n{"a":2}\n', { totals = "skip" }, "invalid", "do not apply to jsonl")
+    bench.refuses('{"a":1}\n', { units = "skip", format = "jsonl" }, "invalid", "do not apply to jsonl")
+  end)
 
   it("are skipped by a stage", function()
     local t = bench.create { "city string", "rain double", "days int" }
