@@ -65,7 +65,7 @@ static size_t seek_schema(const lm_table *table, uint64_t version) {
     return low;
 }
 
-static lm_schema *schema_at(const lm_table *table, uint64_t version) {
+lm_schema *lm_table_find_schema(const lm_table *table, uint64_t version) {
     size_t next = seek_schema(table, version);
     return next == 0 ? NULL : table->schemas.items[next - 1].schema;
 }
@@ -81,22 +81,9 @@ lm_schema_version lm_table_next_schema(lm_catalog *catalog, const lm_table *tabl
 
 lm_schema *lm_table_schema(lm_catalog *catalog, const lm_table *table, uint64_t version) {
     lm_catalog_lock(catalog);
-    lm_schema *schema = schema_at(table, version);
+    lm_schema *schema = lm_table_find_schema(table, version);
     lm_catalog_unlock(catalog);
     return schema;
-}
-
-lm_table *lm_catalog_named(lm_catalog *catalog, const char *name, uint64_t version) {
-    lm_table *named = NULL;
-    lm_catalog_lock(catalog);
-    for (size_t i = 0; named == NULL && i < catalog->tables.count; i++) {
-        const lm_schema *schema = schema_at(catalog->tables.items[i], version);
-        if (schema != NULL && !schema->dropped && lm_name_equal(schema->definition.name, name)) {
-            named = catalog->tables.items[i];
-        }
-    }
-    lm_catalog_unlock(catalog);
-    return named;
 }
 
 bool lm_table_create(lamina_table_id id, lm_table **table, lamina_status *status) {

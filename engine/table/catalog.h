@@ -52,6 +52,13 @@ typedef struct {
     pthread_mutex_t merge_lock; /* Held by the one merge or reclaim under way. */
 } lm_table;
 
+/* A table took a name at a version: it was created, renamed or restored. */
+typedef struct {
+    const char *name; /* Its schema's. */
+    uint64_t version;
+    lm_table *table;
+} lm_naming;
+
 /* A transaction's reference on its version. */
 typedef struct lm_pin {
     uint64_t version;
@@ -67,6 +74,7 @@ typedef struct {
     unsigned threads;
     pthread_mutex_t lock;
     LM_LIST(lm_table *) tables;     /* By id. */
+    LM_LIST(lm_naming) namings;     /* By name, then version. */
     LM_LIST(lamina_tag_entry) tags; /* By name. */
     lm_pin *pins;
     lm_moment tip;     /* The last commit that was written. */
@@ -92,9 +100,8 @@ lm_moment lm_catalog_visible(lm_catalog *catalog);
 /* Fails with LAMINA_NOT_FOUND for a version that is not visible yet. */
 bool lm_catalog_has_version(lm_catalog *catalog, uint64_t version, lamina_status *status);
 
-/* Both give NULL if there is none. The second finds what had the name at a version and was not dropped. */
+/* NULL if there is none. */
 lm_table *lm_catalog_table(lm_catalog *catalog, lamina_table_id id);
-lm_table *lm_catalog_named(lm_catalog *catalog, const char *name, uint64_t version);
 
 /* The table with the least id above `after`, or NULL. */
 lm_table *lm_catalog_next_table(lm_catalog *catalog, lamina_table_id after);
@@ -105,7 +112,8 @@ void lm_table_free(lm_table *table); /* Accepts NULL. */
 /* Needs `lock`, and room in the list. */
 void lm_catalog_add_table(lm_catalog *catalog, lm_table *table);
 
-/* NULL before the table's creation. */
+/* Both give NULL before the table's creation. The first needs `lock`. */
+lm_schema *lm_table_find_schema(const lm_table *table, uint64_t version);
 lm_schema *lm_table_schema(lm_catalog *catalog, const lm_table *table, uint64_t version);
 
 /* The first that is newer than the version; its schema is NULL if there is none. */
@@ -116,12 +124,24 @@ void lm_table_recent(lm_catalog *catalog, const lm_table *table, lm_table_summar
 bool lm_table_rows_at(lm_catalog *catalog, const lm_table *table, uint64_t version, uint64_t *rows,
                       lamina_status *status);
 
+/* ---- namings.c ---- */
+
+/* The table that had the name at a version and was not dropped, or NULL. */
+lm_table *lm_catalog_named(lm_catalog *catalog, const char *name, uint64_t version);
+
+/* Once, when the tables have been loaded. */
+bool lm_catalog_index_names(lm_catalog *catalog, lamina_status *status);
+
+/* Needs `lock`, and room among the table's schemas and the namings. */
+void lm_catalog_add_schema(lm_catalog *catalog, lm_table *table, lm_schema_version entry);
+
 /* ---- catalog_records.c ---- */
 
 /* Fills in a zeroed catalog that has its `home`. Free it even if this fails. */
 bool lm_catalog_load(lm_catalog *catalog, lamina_status *status);
 
-/* For a store that cannot be loaded whole: adds one table, whose id is above all that are there. */
+/* For a store that cannot be loaded whole: adds one table, whose id is above all that are there. It is
+ * not found by name. */
 bool lm_catalog_load_table(lm_catalog *catalog, lamina_table_id id, lamina_status *status);
 
 void lm_catalog_free(lm_catalog *catalog);

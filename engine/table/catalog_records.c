@@ -118,11 +118,13 @@ bool lm_catalog_load_table(lm_catalog *catalog, lamina_table_id id, lamina_statu
 bool lm_catalog_load(lm_catalog *catalog, lamina_status *status) {
     if (!lm_commit_last(catalog->home.store, &catalog->tip, status)) return false;
     catalog->visible = catalog->tip;
-    return load_tables(catalog, 0, status) && load_kind(catalog, LM_KEY_TAG, 0, load_tag, status);
+    return load_tables(catalog, 0, status) && lm_catalog_index_names(catalog, status) &&
+           load_kind(catalog, LM_KEY_TAG, 0, load_tag, status);
 }
 
 void lm_catalog_free(lm_catalog *catalog) {
     for (size_t i = 0; i < catalog->tables.count; i++) lm_table_free(catalog->tables.items[i]);
     free(catalog->tables.items);
+    free(catalog->namings.items);
     free(catalog->tags.items);
 }

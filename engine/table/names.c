@@ -3,11 +3,15 @@
 #include "base/ascii.h"
 #include "base/value.h"
 
-bool lm_name_equal(const char *left, const char *right) {
+int lm_name_compare(const char *left, const char *right) {
     for (; lm_lower(*left) == lm_lower(*right); left++, right++) {
-        if (*left == '\0') return true;
+        if (*left == '\0') return 0;
     }
-    return false;
+    return lm_lower(*left) - lm_lower(*right);
+}
+
+bool lm_name_equal(const char *left, const char *right) {
+    return lm_name_compare(left, right) == 0;
 }
 
 bool lm_text_equal(const char *left, const char *right) {

@@ -7,7 +7,8 @@
 #define LM_ROW_ID_NAME "ROW__ID"
 #define LM_VERSION_ID_NAME "VERSION__ID"
 
-/* Ignores ASCII case, whatever the locale. */
+/* Both ignore ASCII case, whatever the locale. */
+int lm_name_compare(const char *left, const char *right);
 bool lm_name_equal(const char *left, const char *right);
 
 /* Exact, and NULL equals only NULL. */

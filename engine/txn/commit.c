@@ -154,7 +154,8 @@ static bool fill_batch(commit *self, lm_moment tip, lamina_status *status) {
         self->info.deleted += contribution->record.commit.deleted;
     }
     lm_catalog_lock(catalog);
-    bool ok = LM_RESERVE(&catalog->tables, self->count, status);
+    bool ok = LM_RESERVE(&catalog->tables, self->count, status) &&
+              LM_RESERVE(&catalog->namings, self->count, status);
     lm_catalog_unlock(catalog);
     return ok;
 }

@@ -166,8 +166,8 @@ void lm_contribution_show(lm_contribution *contribution, lm_catalog *catalog) {
     contribution->created = NULL;
     contribution->change->table = table;
     if (schema != contribution->tip_schema) {
-        table->schemas.items[table->schemas.count++] =
-            (lm_schema_version){record->commit.version, lm_schema_hold(schema)};
+        lm_catalog_add_schema(catalog, table,
+                              (lm_schema_version){record->commit.version, lm_schema_hold(schema)});
     }
     show_rows(contribution);
     memmove(&table->recent[1], &table->recent[0], sizeof table->recent - sizeof table->recent[0]);

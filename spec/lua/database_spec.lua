@@ -54,6 +54,52 @@ describe("a database", function()
     support.raises("not_found", function() db:restore_table("other") end, "other")
   end)
 
+  it("finds by each name, at each version, the table that had it then", function()
+    support.seed()
+    local NAMES = { "a", "ab", "b", "_", "é" }
+    local function any_name()
+      local name = NAMES[math.random(#NAMES)]
+      return name, math.random(2) == 1 and name:upper() or name
+    end
+    local owners, owners_at = {}, {}
+    for round = 1, 40 do
+      local tx <close> = db:begin()
+      for step = 1, math.random(3) do
+        local name, spelling = any_name()
+        local other, other_spelling = any_name()
+        if not owners[name] then
+          owners[name] = round .. "." .. step
+          tx:create_table(spelling, { columns = DEFINITION.columns, properties = { owner = owners[name] } })
+        elseif owners[other] then
+          tx:drop_table(spelling)
+          owners[name] = nil
+        else
+          tx:rename_table(spelling, other_spelling)
+          owners[name], owners[other] = nil, owners[name]
+        end
+      end
+      local now = support.generate(1, #NAMES, function(i) return owners[NAMES[i]] or false end)
+      owners_at[tx:commit().version] = now
+    end
+
+    local function compare()
+      for version, expected in pairs(owners_at) do
+        local past <close> = db:at { version = version }
+        for index, name in ipairs(NAMES) do
+          if expected[index] then
+            assert.are.equal(expected[index], past:table(name):properties().owner)
+          else
+            support.raises("not_found", function() past:table(name) end)
+          end
+        end
+      end
+    end
+    compare()
+    db:close()
+    db = support.open(dir)
+    compare()
+  end)
+
   it("is not created if the caller says so", function()
     support.raises("not_found", function() lamina.open(dir:file("other"), { create = false }) end)
     assert.is_false(support.exists(dir:file("other")))
