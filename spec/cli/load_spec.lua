@@ -14,6 +14,12 @@ describe("lamina load", function()
     return shop:script(code:format(name))
   end
 
+  it("fails, and is not killed, at a limit on the size of files", function()
+    shop:ok("lamina load shop.db items items.csv")
+    shop:fails(1, "ulimit -f 400; yes 1 2>&- | lamina load shop.db ones -", "File too large")
+    assert.are.same({ 1 }, shop:versions())
+  end)
+
   it("reads a file, a compressed file and a pipe alike", function()
     assert.are.equal("version 1: 3 inserted\n", shop:ok("lamina load shop.db plain items.csv"))
     shop:ok("xz -k items.csv && lamina load shop.db packed items.csv.xz")
