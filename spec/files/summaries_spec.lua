@@ -57,6 +57,14 @@ describe("a row of totals", function()
     end
   end)
 
+  it("is refused, not lost, in the export of a table whose names all need quotes", function()
+    bench.load('"a,b","c,d"\nx,1\ny,2\nTotal,3\n', { totals = "keep" })
+    bench.db:table("t"):export(bench.dir:file("out.csv"))
+    local text = support.read_file(bench.dir:file("out.csv"))
+    bench.refuses(text, nil, "invalid", "line 4", "row of totals")
+    assert.are.equal(3, bench.load(text, { totals = "keep" }).inserted)
+  end)
+
   it("is found at the end of a file that workers share #slow", function()
     local text = "id,n\n" .. ("1234567,2\n"):rep(500000) .. "Total,1000000\n"
     bench.refuses(text, { workers = 2 }, "invalid", "line 500002", "row of totals")
