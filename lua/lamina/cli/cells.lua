@@ -1,6 +1,7 @@
 ---One value as text, in each of the output formats. NULL is nil or `lamina.null`.
 local dkjson = require("dkjson")
 local lamina = require("lamina")
+local reals = require("lamina.reals")
 local terminal = require("lamina.cli.terminal")
 
 local cells = {}
@@ -22,14 +23,7 @@ local function number_text(number)
   elseif math.abs(number) == math.huge then
     return number > 0 and "Infinity" or "-Infinity"
   end
-  local text
-  for digits = 15, 17 do
-    text = ("%." .. digits .. "g"):format(number)
-    if tonumber(text) == number then
-      break
-    end
-  end
-  return text:find("[.e]") and text or text .. ".0"
+  return reals.shortest(number)
 end
 
 ---@param bytes string

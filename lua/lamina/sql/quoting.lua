@@ -1,5 +1,6 @@
 ---Names and values as SQL text.
 local core = require("lamina.core")
+local reals = require("lamina.reals")
 
 local quoting = {}
 
@@ -46,19 +47,6 @@ local function blob(bytes)
   end) .. "'"
 end
 
----@param real number finite
----@return string # the fewest digits that read back exactly
-local function shortest_real(real)
-  local text
-  for digits = 15, 17 do
-    text = ("%." .. digits .. "g"):format(real)
-    if tonumber(text) == real then
-      break
-    end
-  end
-  return text:find("^%-?%d+$") and text .. ".0" or text
-end
-
 ---@param value lamina.Value not NULL, as a column of `type` reads
 ---@param type string
 ---@return string literal that a DEFAULT reads back as the same value
@@ -70,7 +58,7 @@ function quoting.value(value, type)
       return "'NaN'"
     end
     return math.abs(value --[[@as number]]) == math.huge and (value > 0 and "9e999" or "-9e999")
-      or shortest_real(value --[[@as number]])
+      or reals.shortest(value --[[@as number]])
   end
   local text = tostring(value)
   if type == "binary" or text:find("\0", 1, true) then
