@@ -3,6 +3,7 @@
 #include "aggregation.h"
 #include "connection.h"
 #include "convert.h"
+#include "measure.h"
 #include "sink.h"
 #include "values.h"
 
@@ -301,6 +302,7 @@ static int run_pour(lua_State *L) {
     lamina_status status;
     lq_action action = luaL_checkoption(L, 3, NULL, actions);
     luaL_checktype(L, 4, LUA_TTABLE);
+    uint64_t poured = (uint64_t)luaL_optinteger(L, 5, 0);
     size_t count = lua_rawlen(L, 4);
     size_t *places = lua_newuserdatauv(L, count * sizeof *places, 0);
     lq_query *query = check_run(L);
@@ -310,8 +312,9 @@ static int run_pour(lua_State *L) {
     }
     size_t width = lamina_table_definition(lamina_write_table(write))->column_count;
     for (size_t i = 0; i < count; i++) places[i] = to_place(L, integer_item(L, 4, i), width);
-    succeed(L, lq_pour(query, write, action, places, &status), &status);
-    return 0;
+    succeed(L, lq_pour(query, write, action, places, &poured, &status), &status);
+    lua_pushinteger(L, (lua_Integer)poured);
+    return 1;
 }
 
 static int run_survey(lua_State *L) {
@@ -336,6 +339,18 @@ static int is_keyword(lua_State *L) {
     const char *word = luaL_checklstring(L, 1, &size);
     lua_pushboolean(L, sqlite3_keyword_check(word, (int)size));
     return 1;
+}
+
+static int measure(lua_State *L) {
+    size_t size = 0;
+    const char *script = luaL_checklstring(L, 1, &size);
+    size_t start = to_place(L, luaL_checkinteger(L, 2), size);
+    lq_measurement measurement = lq_measure_statement(script + start);
+    lua_pushinteger(L, (lua_Integer)measurement.size);
+    lua_pushboolean(L, measurement.has_parameters);
+    lua_pushstring(L, measurement.excess);
+    lua_pushinteger(L, (lua_Integer)(start + measurement.excess_offset) + 1);
+    return 4;
 }
 
 static int trap_interrupts(lua_State *L) {
@@ -375,6 +390,7 @@ void lq_push_module(lua_State *L) {
                                            {NULL, NULL}};
     static const luaL_Reg functions[] = {{"query", new_query},
                                          {"is_keyword", is_keyword},
+                                         {"measure", measure},
                                          {"trap_interrupts", trap_interrupts},
                                          {"take_interrupt", take_interrupt},
                                          {"wait_for_input", wait_for_input},

@@ -83,12 +83,13 @@ static lamina_code write_row(const sink *self, const lamina_value *values, lamin
     return lamina_write_update_at(self->write, version, row_id, self->row, status);
 }
 
-static bool pour_rows(sink *self, lamina_status *status) {
+static bool pour_rows(sink *self, uint64_t *poured, lamina_status *status) {
     for (size_t i = 0; i < self->definition->column_count; i++) self->row[i] = lamina_absent();
-    for (unsigned long long number = 1;; number++) {
+    for (;;) {
         lamina_value *values = NULL;
         if (!lq_query_step(self->query, &values, status)) return false;
         if (values == NULL) return true;
+        unsigned long long number = ++*poured;
         if (fill_row(self, values, status) && write_row(self, values, status) == LAMINA_OK) continue;
         const lamina_status cause = *status;
         bool is_about_row = cause.code == LAMINA_INVALID || cause.code == LAMINA_CONSTRAINT;
@@ -99,7 +100,7 @@ static bool pour_rows(sink *self, lamina_status *status) {
     }
 }
 
-bool lq_pour(lq_query *query, lamina_write *write, lq_action action, const size_t *places,
+bool lq_pour(lq_query *query, lamina_write *write, lq_action action, const size_t *places, uint64_t *poured,
              lamina_status *status) {
     const lamina_definition *definition = lamina_table_definition(lamina_write_table(write));
     sink self = {.query = query,
@@ -109,7 +110,8 @@ bool lq_pour(lq_query *query, lamina_write *write, lq_action action, const size_
                  .definition = definition,
                  .row = calloc(definition->column_count, sizeof *self.row),
                  .texts = calloc(definition->column_count, sizeof *self.texts)};
-    bool ok = self.row != NULL && self.texts != NULL ? pour_rows(&self, status) : lq_no_memory(status);
+    bool ok =
+        self.row != NULL && self.texts != NULL ? pour_rows(&self, poured, status) : lq_no_memory(status);
     free(self.row);
     free(self.texts);
     return ok;

@@ -11,8 +11,9 @@ static inline size_t lq_address_width(lq_action action) {
     return action == LQ_INSERT ? 0 : 2;
 }
 
-/* `places` has, for each result column after the address, the place in the table where it goes. */
-bool lq_pour(lq_query *query, lamina_write *write, lq_action action, const size_t *places,
+/* `places` has, for each result column after the address, the place in the table where it goes.
+ * `poured` counts the rows on from its value, and an error names a row by that count. */
+bool lq_pour(lq_query *query, lamina_write *write, lq_action action, const size_t *places, uint64_t *poured,
              lamina_status *status);
 
 /* Runs the query to its end, and sets each of `kinds` to one that holds all the values of its column. */

@@ -13,6 +13,15 @@ function sql.query(pushdown) end
 ---@return boolean
 function sql.is_keyword(word) end
 
+---Holds the statement that starts at `position` against the limits on its size and structure.
+---@param script string
+---@param position integer
+---@return integer size in bytes
+---@return boolean has_parameters
+---@return string? excess names a limit that it is past
+---@return integer excess_position
+function sql.measure(script, position) end
+
 ---While this is on, SIGINT makes the running statements of the process fail instead of ending it.
 ---@param trap boolean
 function sql.trap_interrupts(trap) end
@@ -112,7 +121,9 @@ function Run:next(names) end
 ---@param write lamina.core.Write
 ---@param action "insert"|"update"|"delete"
 ---@param places integer[] the table's column for each further result column
-function Run:pour(write, action, places) end
+---@param poured? integer rows that came before these, which an error counts in its row's number
+---@return integer poured with these
+function Run:pour(write, action, places, poured) end
 
 ---Reads all the rows.
 ---@return string[] types for each column, one that holds its values, or "null"; "decimal" has no digits

@@ -187,6 +187,35 @@ describe("a limit #slow", function()
     refuses_sql("32766 parameters", "SELECT ?32767")
   end)
 
+  for _, case in ipairs {
+    { "maximum depth 1000", "SELECT 1", "+1" },
+    { "maximum depth 1000", "DELETE FROM t WHERE n = 1", " OR (n = 2 AND k = 'a')" },
+    { "maximum depth 1000", "SELECT 1 FROM t WHERE 1", " AND n NOT BETWEEN 1 AND 2" },
+    { "maximum depth 1000", "SELECT 1 FROM t WHERE 1", " OR n IS NOT DISTINCT FROM -2" },
+    { "maximum depth 1000", "UPDATE t SET v = v", " || CASE n WHEN 1 THEN lower(k) END" },
+    { "maximum depth 1000", "SELECT 1", " OR 1" .. (" AND 1"):rep(900) },
+    { "nested too deeply", "SELECT ", "NOT ", "1" },
+    { "500 parts", "SELECT 1", " UNION SELECT 1" },
+    { "100 WHEN clauses", "MERGE INTO t USING t s ON 1", " WHEN MATCHED AND 1 THEN DELETE" },
+    { "64 tables", "SELECT 1 FROM (t", ", t", ")" },
+    { "64 tables", "SELECT 1 FROM t", " LEFT JOIN t ON 1" },
+    { "32766 parameters", "SELECT 1 IN (?", ", ?", ")" },
+    { "up to 2000", "SELECT 1", ", 1" },
+    { "up to 2000", "SELECT 1 FROM t GROUP BY n", ", n" },
+    { "up to 2000", "SELECT max(1", ", 1", ")" },
+    { "up to 2000", "UPDATE t SET n = 1", ", n = 1" },
+    { "up to 2000", "INSERT INTO t (n", ", n", ") VALUES (1)" },
+    { "up to 2000", "INSERT INTO t VALUES (1", ", 1", ")" },
+    { "4096 columns", "CREATE TABLE w (n int", ", n int", ")" },
+    { "4096 properties", "ALTER TABLE t SET TBLPROPERTIES (a = b", ", a = b", ")" },
+  } do
+    local words, head, unit, tail = table.unpack(case)
+    it(("holds for 4 MiB of %s%s"):format(head, unit:sub(1, 40)), function()
+      local text = head .. unit:rep(4 * MIB // #unit) .. (tail or "")
+      refuses(words, function() db:exec(text) end, 32)
+    end)
+  end
+
   it("holds for the clauses of a MERGE", function()
     local function merge(clauses)
       return "MERGE INTO t USING t s ON t.k = s.k "

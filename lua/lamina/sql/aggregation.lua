@@ -99,7 +99,7 @@ local function replace_measures(self, list, ungrouped)
       local operand = replace_measures(self, node.operand, ungrouped)
       node = operand and setmetatable({ operand = operand }, { __index = node })
     end
-    if not node or NEVER[node.key] then
+    if not node or node.kind == "bulk" or NEVER[node.key] then
       return nil
     end
     rewritten[#rewritten + 1], index = node, index + 1

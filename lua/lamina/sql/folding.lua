@@ -7,6 +7,8 @@ local key = nodes.key
 -- SQLite casts to the rest as Lamina would, or means something of its own by them.
 local REWRITTEN_TYPES = nodes.set("boolean float decimal date timestamp")
 local REWRITTEN_SPELLINGS = nodes.set("STRING BINARY VARBINARY")
+local STARTS_CAST = nodes.set("CAST TRY_CAST DATE TIMESTAMP")
+local STARTS_CLAUSE = nodes.set("FROM JOIN SORT CLUSTER")
 local TYPED_LITERALS = nodes.set("DATE TIMESTAMP")
 local AS_OF_VERSION = nodes.set("VERSION SYSTEM_VERSION")
 local AS_OF_TIME = nodes.set("TIMESTAMP SYSTEM_TIME")
@@ -126,11 +128,26 @@ local function respell_sort(list, index)
   end
 end
 
+---@param list lamina.sql.Fragment
+---@param keys table<string, boolean>
+---@return boolean
+local function has_any(list, keys)
+  for index = 1, #list do
+    if keys[list[index].key] then
+      return true
+    end
+  end
+  return false
+end
+
 ---@param list lamina.sql.Fragment whose groups have been folded already
 ---@param is_from? boolean the list is, or starts with, what follows a FROM
 ---@return lamina.sql.Fragment
 local function fold(list, is_from)
-  list = fold_casts(list)
+  list = has_any(list, STARTS_CAST) and fold_casts(list) or list
+  if not (is_from or has_any(list, STARTS_CLAUSE)) then
+    return list
+  end
   local folded, index, previous = {}, 1, is_from and "FROM" or nil
   while list[index] do
     respell_sort(list, index)

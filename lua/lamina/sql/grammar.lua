@@ -3,11 +3,14 @@ local fold = require("lamina.sql.folding")
 local lexicon = require("lamina.sql.lexicon")
 local lpeg = require("lpeg")
 
-local C, Cc, Cg, Ct, P, S = lpeg.C, lpeg.Cc, lpeg.Cg, lpeg.Ct, lpeg.P, lpeg.S
+local C, Cc, Cg, Ct, P, S, V = lpeg.C, lpeg.Cc, lpeg.Cg, lpeg.Ct, lpeg.P, lpeg.S, lpeg.V
 local space = lexicon.space
 
 ---Makes `pattern` a terminal, which a syntax error lists under `label`.
 ---@alias lamina.sql.Expect fun(label: string, pattern: any): any
+
+---How much of its expressions is captured: every token, long lists in bulk, or nothing.
+---@alias lamina.sql.Detail "tokens"|"bulk"|"outline"
 
 local function optional(pattern)
   return pattern ^ -1
@@ -28,17 +31,14 @@ end
 ---Matches any of the keywords without consuming it, and without being listed as expected.
 ---@param keywords string separated by spaces
 local function ahead(keywords)
-  local pattern = P(false)
-  for keyword in keywords:gmatch("%S+") do
-    pattern = pattern + lexicon.keyword(keyword)
-  end
-  return #pattern
+  return #lexicon.any_keyword(keywords)
 end
 
 ---The terminals and the small phrases that statements share.
 ---@param expect lamina.sql.Expect
+---@param detail lamina.sql.Detail
 ---@return table
-local function phrases(expect)
+local function phrases(expect, detail)
   local g = {}
 
   ---Keywords in a row, such as "IF NOT EXISTS".
@@ -62,7 +62,10 @@ local function phrases(expect)
     return g.symbol("(") * pattern * g.symbol(")")
   end
 
-  local item, group = lexicon.items(expect('")"', P(")")))
+  local item, group, plain_row = V("item"), V("group"), lexicon.plain_row
+  if detail == "outline" then
+    item, group, plain_row = item / 0, group / 0, plain_row / 0
+  end
 
   ---All up to the end of the statement or group, or to `stop`.
   function g.run(label, stop)
@@ -75,6 +78,7 @@ local function phrases(expect)
   end
 
   g.group = expect('"("', group)
+  g.rows = g.list(plain_row + g.group)
   g.table = expect("a table's name", lexicon.name) * space
   g.column = expect("a column's name", lexicon.name) * space
   g.columns = g.bracketed(g.list(g.column))
@@ -82,6 +86,9 @@ local function phrases(expect)
   g.string = expect("a string", lexicon.string) * space
   g.integer = expect("a number", C(lexicon.digits)) * space
   g.finish = #expect("the end of the statement", P(";") + -1)
+  if detail == "bulk" then
+    g.rows = g.list(lexicon.batch) * g.finish + g.rows
+  end
   g.query = #expect("SELECT", ahead("SELECT WITH VALUES")) * g.run("a query") / fold
 
   local operand = #lexicon.word * item * #S("('") * item + (item - S(",="))
@@ -177,7 +184,7 @@ local function writes(g)
     return Cg(g.list(Ct(column * g.symbol("=") * Cg(g.expression(stop + ","), "value"))), "assignments")
   end
 
-  local rows = words("VALUES") * Cg(g.list(lexicon.plain_row + g.group), "rows") * g.finish
+  local rows = words("VALUES") * Cg(g.rows, "rows") * g.finish
     + flag("defaults", words("DEFAULT VALUES"))
     + Cg(g.query + g.bracketed(g.query), "query")
   local insert = words("INSERT") * (words("INTO") + flag("overwrite", words("OVERWRITE"))) * either_table
@@ -243,11 +250,15 @@ local function commands(g)
 end
 
 ---@param expect lamina.sql.Expect
+---@param detail lamina.sql.Detail
 ---@return any statement captures one statement and the position of its end
-return function(expect)
-  local g = phrases(expect)
+return function(expect, detail)
+  local g = phrases(expect, detail)
   local plain = Ct(writes(g) + kind("select") * Cg(g.query, "query") + definitions(g) + commands(g))
-  local detail = optional(g.words("QUERY PLAN") + g.words("EXTENDED"))
-  local explain = Ct(kind("explain") * g.words("EXPLAIN") * detail * Cg(plain, "statement"))
-  return (explain + plain) * g.finish * lpeg.Cp()
+  local manner = optional(g.words("QUERY PLAN") + g.words("EXTENDED"))
+  local explain = Ct(kind("explain") * g.words("EXPLAIN") * manner * Cg(V("plain"), "statement"))
+  local rules = lexicon.rules(expect('")"', P(")")), detail == "bulk")
+  rules.plain = plain
+  rules[1] = (explain + V("plain")) * g.finish * lpeg.Cp()
+  return P(rules)
 end

@@ -42,28 +42,35 @@ local function unquote(text)
   return (inside:gsub(quote .. quote, quote))
 end
 
+---Each kind of node is made in one go, since a table that grows is built twice.
 ---@param pattern any
----@param complete? fun(node: lamina.sql.Node, text: string)
-local function token(kind, pattern, complete)
-  return Cp() * C(pattern) / function(from, text)
-    local node = { kind = kind, from = from, to = from + #text, text = text }
-    if complete then
-      complete(node, text)
-    end
-    return node
-  end * space
+---@param make fun(from: integer, text: string): lamina.sql.Node
+local function token(pattern, make)
+  return Cp() * C(pattern) / make * space
 end
 
-local function complete_word(node, text)
-  node.key, node.value = text:upper(), text
+local function plain_token(kind, pattern)
+  return token(pattern, function(from, text)
+    return { kind = kind, from = from, to = from + #text, text = text }
+  end)
 end
 
-local function complete_quoted(node, text)
-  node.value = unquote(text)
+local function quoted_token(kind, pattern)
+  return token(pattern, function(from, text)
+    return { kind = kind, from = from, to = from + #text, text = text, value = unquote(text) }
+  end)
 end
 
-local function complete_symbol(node, text)
-  node.key = text
+local function make_word(from, text)
+  return { kind = "word", from = from, to = from + #text, text = text, key = text:upper(), value = text }
+end
+
+local function make_name(from, text)
+  return { kind = "name", from = from, to = from + #text, text = text, value = text }
+end
+
+local function make_symbol(from, text)
+  return { kind = "symbol", from = from, to = from + #text, text = text, key = text }
 end
 
 ---@param node lamina.sql.Node
@@ -89,32 +96,94 @@ function lexicon.keyword(keyword)
   return pattern * -word_character
 end
 
-local word_node = token("word", word, complete_word)
-local leaf = token("blob", blob)
-  + word_node
-  + token("number", number)
-  + token("string", string_literal, complete_quoted)
-  + token("name", name, complete_quoted)
-  + token("parameter", parameter) * Carg(1) / collect_parameter
-  + token("symbol", ".", complete_symbol) * token("name", word, function(node, text)
-    node.value = text -- After a dot, no word is a keyword.
-  end) ^ -1
-  + token("symbol", symbol, complete_symbol)
+local keyword = lexicon.keyword
 
----The patterns for nodes. They take the extra argument `{ parameters = {} }`.
----@param closing any matches a closing parenthesis
----@return any item a token, a group, or all from CASE to END, whose WHEN and THEN must end nothing else
----@return any group
-function lexicon.items(closing)
-  local case, ending = lexicon.keyword("CASE"), lexicon.keyword("END")
-  local rules = {
+---@param keywords string separated by spaces
+function lexicon.any_keyword(keywords)
+  local pattern = P(false)
+  for each in keywords:gmatch("%S+") do
+    pattern = pattern + keyword(each)
+  end
+  return pattern
+end
+
+local case, ending, when = keyword("CASE"), keyword("END"), keyword("WHEN")
+
+local word_node = token(word, make_word)
+local leaf = plain_token("blob", blob)
+  + word_node
+  + plain_token("number", number)
+  + quoted_token("string", string_literal)
+  + quoted_token("name", name)
+  + plain_token("parameter", parameter) * Carg(1) / collect_parameter
+  + token(".", make_symbol) * token(word, make_name) ^ -1 -- After a dot, no word is a keyword.
+  + token(symbol, make_symbol)
+
+---Matches one item and captures nothing. It leaves out the space after it, and fails at any parameter.
+---@param excluded any fails there too, at any depth
+local function passing_over(excluded)
+  local other_token = word + string_literal + number + name + "." * (space * word) ^ -1 + (symbol - parameter)
+  return P {
     "item",
-    item = V("group") + #case * word_node * (V("item") - ending) ^ 0 * (#ending * word_node) ^ -1 + leaf,
-    group = Cp() * "(" * space * Ct(V("item") ^ 0) * closing * Cp() / make_group * space,
+    item = "(" * (space * V("item")) ^ 0 * space * ")"
+      + case * (space * -ending * V("item")) ^ 0 * space * ending
+      + (other_token - case - excluded),
   }
-  local item = P(rules)
-  rules[1] = "group"
-  return item, P(rules)
+end
+
+local starts_query = lexicon.any_keyword("SELECT WITH VALUES")
+local sqlite_type = lexicon.any_keyword("INT INTEGER BIGINT SMALLINT TINYINT REAL DOUBLE TEXT VARCHAR CHAR BLOB")
+
+-- Where there may be something for the dialect to rewrite, or a table for it to look up.
+local needs_reading = starts_query
+  + lexicon.any_keyword("TRY_CAST SORT CLUSTER")
+  + keyword("AS") * space * -sqlite_type
+  + lexicon.any_keyword("DATE TIMESTAMP") * space * "'"
+  + keyword("IN") * space * -P("(")
+
+---Only three lists have no limit: the values after IN, the rows of VALUES and the branches of a CASE. A run of
+---their elements that needs no reading can be a single node.
+---@param closing any
+---@return table rules
+local function bulk_rules(closing)
+  local function run(element, separator)
+    return plain_token("bulk", element * (space * separator * space * element) ^ 0)
+  end
+  local function up_to(stop)
+    return -stop * V("inert") * (space * -stop * V("inert")) ^ 0 * #(space * stop)
+  end
+  local comma = token(",", make_symbol)
+  local values = run(up_to(S(",)")), ",") + (V("item") - ",") ^ 0
+  local rows = run(#P("(") * V("inert"), ",") + V("group")
+  local another_row = "," * space * "("
+  local branch = when * space * up_to(when + keyword("ELSE") + ending)
+  return {
+    inert = passing_over(needs_reading),
+    branches = run(branch, ""),
+    starts_list = #(keyword("IN") * space * "(" * space * -starts_query + keyword("VALUES") * space * "("),
+    list = #keyword("IN") * word_node * V("values")
+      + #keyword("VALUES") * word_node * rows * (#another_row * comma * rows) ^ 0 * -another_row,
+    values = Cp() * "(" * space * Ct(values * (comma * values) ^ 0) * closing * Cp() / make_group * space,
+  }
+end
+
+---The rules for nodes, to be part of a grammar, which takes the extra argument `{ parameters = {} }`. An `item`
+---is a token, a `group`, or all from CASE to END, whose WHEN and THEN must end nothing else.
+---@param closing any matches a closing parenthesis
+---@param in_bulk boolean with `bulk` nodes, which cost less than tokens but cannot be looked into
+---@return table rules
+function lexicon.rules(closing, in_bulk)
+  local never = P(false)
+  local rules = in_bulk and bulk_rules(closing) or { branches = never, starts_list = never, list = never }
+  -- What has failed is not tried in another way, or the time would double with each level that is left open.
+  local is_nested = "(" + V("starts_list") + case
+  local case_body = (V("branches") + (V("item") - ending)) ^ 0 * -is_nested
+  rules.item = V("group")
+    + #case * word_node * case_body * (#ending * word_node) ^ -1
+    + V("starts_list") * V("list")
+    + (leaf - is_nested)
+  rules.group = Cp() * "(" * space * Ct(V("item") ^ 0) * closing * Cp() / make_group * space
+  return rules
 end
 
 lexicon.space = space
@@ -124,21 +193,30 @@ lexicon.name = C(word) + name / unquote
 -- Hive writes strings in either kind of quotes.
 lexicon.string = (string_literal + quoted('"')) / unquote
 
--- Rows of short literals need no rewriting, so a large VALUES is not cut into tokens.
-local short_number = S("+-") ^ -1 * #decimal * (digit + ".") ^ -15 * -(word_character + ".")
-local plain_word = lexicon.keyword("NULL") + lexicon.keyword("TRUE") + lexicon.keyword("FALSE")
-local plain_cell = space * (string_literal + short_number + plain_word + blob) * space
-lexicon.plain_row = token("verbatim", "(" * plain_cell * ("," * plain_cell) ^ 0 * ")")
+-- A row is only cut into tokens if it may need rewriting, as a long number does that goes into a decimal.
+local short_number = (digit + ".") ^ -15 * -(word_character + ".")
+local long_number = #decimal * -short_number
+local plain_row = #P("(") * passing_over(needs_reading + keyword("DEFAULT") + long_number)
+lexicon.plain_row = plain_token("verbatim", plain_row)
+
+local ROWS_IN_BATCH = 100
+local unread_row = #P("(") * passing_over(P(false))
+local unread_rows = P { V("row") * (space * "," * space * V("row")) ^ -(ROWS_IN_BATCH - 1), row = unread_row }
+
+---Rows without parameters, to be read when their turn comes.
+lexicon.batch = Cp() * unread_rows * Cp() / function(from, to)
+  return { kind = "batch", from = from, to = to }
+end * space
 
 local any_token = string_literal + name + word + symbol + S("()")
 
 ---Matches up to a statement's semicolon, or to a quote or comment that is never closed.
-lexicon.statement_text = space * (((character - S(";'\"`[-/")) ^ 1 + any_token) * space) ^ 0
+local statement_text = space * (((character - S(";'\"`[-/")) ^ 1 + any_token) * space) ^ 0
 
 ---@param text string
 ---@return boolean complete it leaves no statement, quote or comment open
 function lexicon.is_complete(text)
-  return ((lexicon.statement_text * ";") ^ 0 * space * -1):match(text) ~= nil
+  return ((statement_text * ";") ^ 0 * space * -1):match(text) ~= nil
 end
 
 ---@param text string

@@ -6,9 +6,6 @@ local make_step = require("lamina.sql.step")
 local nodes = require("lamina.sql.nodes")
 local quoting = require("lamina.sql.quoting")
 
--- Each step repeats the conditions before it, so the work grows with the square of their number.
-local MOST_CLAUSES = 100
-
 ---@class lamina.sql.When
 ---@field case "matched"|"source_only"|"target_only"
 ---@field condition? lamina.sql.Fragment
@@ -123,9 +120,6 @@ end
 ---@param target lamina.sql.Target
 ---@return lamina.sql.Rewrite
 return function(target)
-  if #target.statement.clauses > MOST_CLAUSES then
-    errors.raise("limit", "a MERGE may have up to %d WHEN clauses", MOST_CLAUSES)
-  end
   local rewrite, tried, is_exhausted = {}, { matched = {}, source_only = {}, target_only = {} }, {}
   for index, when in ipairs(target.statement.clauses) do
     if is_exhausted[when.case] then

@@ -2,8 +2,12 @@
 ---the few forms that it rewrites; what they mean is SQLite's business.
 local core = require("lamina.core")
 
+---@alias lamina.sql.Token "word"|"name"|"string"|"number"|"blob"|"parameter"|"symbol"
+
+---Only long statements have the last two kinds: `bulk` is the text of many elements of a list, and `batch`
+---the place of rows that have not been read yet.
 ---@class lamina.sql.Node
----@field kind "word"|"name"|"string"|"number"|"blob"|"parameter"|"symbol"|"group"|"verbatim"|"cast"|"table"
+---@field kind lamina.sql.Token|"group"|"verbatim"|"cast"|"table"|"bulk"|"batch"
 ---@field from integer where it starts in the script
 ---@field to integer just past its end
 ---@field text? string a token as it was written

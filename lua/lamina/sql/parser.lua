@@ -1,12 +1,15 @@
 ---Cuts a script into statements.
-local errors = require("lamina.errors")
+local core = require("lamina.core")
 local grammar = require("lamina.sql.grammar")
 local lexicon = require("lamina.sql.lexicon")
 local lpeg = require("lpeg")
 local syntax = require("lamina.sql.syntax")
 
-local MOST_STATEMENT_BYTES = 16 * 1024 * 1024
-local MOST_PARAMETERS = 32766
+local parser = {}
+
+-- A token takes a few hundred bytes. So a longer statement has its lists read in bulk, and the statements
+-- that start later in a script are only kept in outline until they run.
+local MOST_BYTES_IN_TOKENS = 64 * 1024
 
 ---What `grammar.lua` captures. Which other fields there are depends on the kind.
 ---@class lamina.sql.Statement
@@ -14,14 +17,23 @@ local MOST_PARAMETERS = 32766
 ---@field script string the whole text, which the positions of nodes refer to
 ---@field from integer
 ---@field parameter_count integer
+---@field is_outline? boolean it has only the fields above
 ---@field selects lamina.sql.Select[] the queries that have been made for it
 ---@field [string] any
 
 local between_statements = lexicon.space * (";" * lexicon.space) ^ 0
 
-local statement_pattern = grammar(function(_, pattern)
+local function unlabelled(_, pattern)
   return pattern
-end)
+end
+
+---@type table<lamina.sql.Detail, any> each is built when it is first needed
+local statement_patterns = setmetatable({}, {
+  __index = function(patterns, detail)
+    patterns[detail] = grammar(unlabelled, detail)
+    return patterns[detail]
+  end,
+})
 
 -- Noting what was expected is slow, so it is left to a second grammar that only sees statements that failed.
 local diagnosing_pattern
@@ -40,7 +52,7 @@ local function raise_syntax_error(script, position)
       end
       return false
     end) * false
-  end)
+  end, "bulk")
   local found = { parameters = {}, farthest = 0, expected = {} }
   diagnosing_pattern:match(script, position, found)
   syntax.raise(script, found.farthest, found.expected)
@@ -56,8 +68,6 @@ local function number_parameters(script, parameters)
     local number = node.text == "?" and highest + 1 or tonumber(node.text:match("^%?(%d+)$"))
     if not number or number == 0 then
       syntax.raise_at("invalid", script, node.from, "write a parameter as ? or ?1, not as " .. node.text)
-    elseif number > MOST_PARAMETERS then
-      errors.raise("limit", "a statement may have up to %d parameters", MOST_PARAMETERS)
     end
     node.number, highest = number --[[@as integer]], math.max(highest, number)
   end
@@ -66,16 +76,26 @@ end
 
 ---@param script string
 ---@param position integer
+---@param only_checks boolean
+---@return lamina.sql.Detail
+local function measure(script, position, only_checks)
+  local size, has_parameters, excess, excess_position = core.sql.measure(script, position)
+  if excess then
+    syntax.raise_at("limit", script, excess_position, excess)
+  elseif size > MOST_BYTES_IN_TOKENS then
+    return "bulk"
+  end
+  return only_checks and not has_parameters and "outline" or "tokens"
+end
+
+---@param script string
+---@param position integer
+---@param only_checks boolean
 ---@return lamina.sql.Statement
 ---@return integer end
-local function parse_statement(script, position)
-  if #script - position > MOST_STATEMENT_BYTES
-    and lexicon.statement_text:match(script, position) - position > MOST_STATEMENT_BYTES then
-    local message = ("a statement may have up to %d bytes"):format(MOST_STATEMENT_BYTES)
-    syntax.raise_at("limit", script, position, message)
-  end
-  local found = { parameters = {} }
-  local statement, finish = statement_pattern:match(script, position, found)
+local function match_statement(script, position, only_checks)
+  local pattern, found = statement_patterns[measure(script, position, only_checks)], { parameters = {} }
+  local statement, finish = pattern:match(script, position, found)
   if not statement then
     raise_syntax_error(script, position)
   end
@@ -95,19 +115,59 @@ local function is_too_deep(problem)
 end
 
 ---@param script string
+---@param position integer
+---@param only_checks boolean
+---@return lamina.sql.Statement
+---@return integer end
+local function parse_statement(script, position, only_checks)
+  local parsed, statement, finish = pcall(match_statement, script, position, only_checks)
+  if parsed then
+    return statement, finish
+  elseif is_too_deep(statement) then
+    syntax.raise_at("limit", script, position, "the statement is nested too deeply")
+  end
+  error(statement, 0)
+end
+
+---Checks the outer shape and the limits of every statement.
+---@param script string
 ---@return lamina.sql.Statement[]
-return function(script)
+function parser.statements(script)
   local statements, position = {}, between_statements:match(script)
   while position <= #script do
-    local parsed, statement, finish = pcall(parse_statement, script, position)
-    if not parsed then
-      if is_too_deep(statement) then
-        syntax.raise_at("limit", script, position, "the statement is nested too deeply")
-      end
-      error(statement, 0)
-    end
-    statements[#statements + 1] = statement
+    local is_outline = #statements > 0 and position > MOST_BYTES_IN_TOKENS
+    local statement, finish = parse_statement(script, position, is_outline)
+    statements[#statements + 1] = not is_outline and statement or {
+      kind = statement.kind,
+      script = script,
+      from = position,
+      parameter_count = statement.parameter_count,
+      is_outline = true,
+    }
     position = between_statements:match(script, finish)
   end
   return statements
 end
+
+---@param statement lamina.sql.Statement
+---@return lamina.sql.Statement whole the same, unless it is an outline
+function parser.whole(statement)
+  return statement.is_outline and parse_statement(statement.script, statement.from, false) or statement
+end
+
+local row_rules = lexicon.rules(lpeg.P(")"), true)
+row_rules[1] = (lexicon.plain_row + lpeg.V("group")) * ("," * lexicon.space) ^ -1 * lpeg.Cp()
+local row_pattern = lpeg.P(row_rules)
+
+---@param script string
+---@param batch lamina.sql.Node
+---@return lamina.sql.Node[] rows
+function parser.rows(script, batch)
+  local rows, position = {}, batch.from
+  while position < batch.to do
+    rows[#rows + 1], position = row_pattern:match(script, position, {})
+  end
+  return rows
+end
+
+return parser

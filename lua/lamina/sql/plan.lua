@@ -67,13 +67,14 @@ end
 
 ---@param query lamina.core.Query
 ---@param text lamina.sql.Text
+---@param sql string
 ---@return string[] names
 ---@return table<integer, string> types
-local function result_columns(query, text)
+local function result_columns(query, text, sql)
   local names, types, taken, seen = {}, {}, {}, {}
   for place = 1, query:width() do
     names[place], types[place] = query:column(place)
-    names[place] = text:original(names[place])
+    names[place] = text:original(names[place], sql)
     taken[names[place]] = true
   end
   for place, name in ipairs(names) do
@@ -144,7 +145,7 @@ local function compile(plan, call, txn, select)
   end
   plan.parameters = text.parameters
   plan.blobs = #text.parameters > 0 and blob_parameters(text, plan.sources) or {}
-  plan.columns, plan.types = result_columns(query, text)
+  plan.columns, plan.types = result_columns(query, text, plan.sql)
   if select.items then
     add_twins(query, select, function(extra_columns)
       return Text.new(call.script, { select.head, extra_columns, select.tail }):sql()

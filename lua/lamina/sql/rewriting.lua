@@ -3,7 +3,10 @@ local Select = require("lamina.sql.select")
 local Text = require("lamina.sql.text")
 local make_step = require("lamina.sql.step")
 local nodes = require("lamina.sql.nodes")
+local parser = require("lamina.sql.parser")
 local quoting = require("lamina.sql.quoting")
+
+local PIECE_BYTES = 32 * 1024
 
 ---@class lamina.sql.Rewrite
 ---@field [integer] lamina.sql.Step
@@ -69,18 +72,57 @@ local function row_of_values(target, places, row)
   return #values > 0 and { "(", Text.join(values, ", "), ")" } or row
 end
 
+---SQLite takes about a kilobyte for each row of a VALUES, so a long one is given to it in pieces.
+---@param target lamina.sql.Target
+---@param first integer a place in the statement's rows, which may be batches
+---@return lamina.sql.Node[] rows
+---@return integer next
+local function piece_at(target, first)
+  local statement = target.statement
+  local listed = statement.rows or {}
+  if not listed[1] or listed[1].kind ~= "batch" then
+    return listed, #listed + 1
+  end
+  local rows, next = {}, first
+  repeat
+    local batch = parser.rows(statement.script, listed[next])
+    table.move(batch, 1, #batch, #rows + 1, rows)
+    next = next + 1
+    -- A WITH has to be worked out once for all rows.
+  until not listed[next] or not statement.with and listed[next].to - listed[first].from > PIECE_BYTES
+  return rows, next
+end
+
 ---@param target lamina.sql.Target
 ---@param places integer[]
----@return lamina.sql.Select
-local function select_values(target, places)
+---@param first integer
+---@return lamina.sql.Select select of one piece
+---@return integer next
+local function select_values(target, places, first)
+  local piece, next = piece_at(target, first)
   local rows = {}
-  for number, row in ipairs(target.statement.rows or {}) do
+  for number, row in ipairs(piece) do
     rows[number] = row.kind == "group" and row_of_values(target, places, row) or row
   end
   if target.statement.defaults then
     rows[1] = "(" .. ("lamina_default()"):rep(#places, ", ") .. ")"
   end
-  return Select.new { head = { target.prefix, "VALUES ", Text.join(rows, ", ") }, tail = "" }
+  return Select.new { head = { target.prefix, "VALUES ", Text.join(rows, ", ") }, tail = "" }, next
+end
+
+---@param target lamina.sql.Target
+---@param places integer[]
+---@param next integer
+---@return fun(): lamina.sql.Select?
+local function selects_from(target, places, next)
+  return function()
+    if not target.statement.rows[next] then
+      return nil
+    end
+    local select
+    select, next = select_values(target, places, next)
+    return select
+  end
 end
 
 ---@param target lamina.sql.Target
@@ -106,11 +148,19 @@ function rewriting.insert(target)
   local step = {
     action = "insert",
     places = places,
-    select = query and Select.of_query(query, target.statement.with) or select_values(target, places),
     explain = function()
       return explain_insert(target)
     end,
   }
+  if query then
+    step.select = Select.of_query(query, target.statement.with)
+  else
+    local next
+    step.select, next = select_values(target, places, 1)
+    step.later_selects = target.statement.rows and target.statement.rows[next] and function()
+      return selects_from(target, places, next)
+    end
+  end
   return { step }
 end
 

@@ -4,7 +4,7 @@ local Select = require("lamina.sql.select")
 local definitions = require("lamina.definitions")
 local errors = require("lamina.errors")
 local handlers = require("lamina.sql.statements")
-local parse = require("lamina.sql.parser")
+local parser = require("lamina.sql.parser")
 local writes = require("lamina.sql.writes")
 
 ---@class lamina.sql.Script
@@ -31,7 +31,7 @@ end
 ---@param text string
 ---@return lamina.sql.Script
 function Script.parse(text)
-  local statements, count = parse(text), 0
+  local statements, count = parser.statements(text), 0
   for _, statement in ipairs(statements) do
     count = count + statement.parameter_count
   end
@@ -50,7 +50,7 @@ end
 
 ---@param statement lamina.sql.Statement
 local function release(statement)
-  for _, select in ipairs(statement.selects) do
+  for _, select in ipairs(statement.selects or {}) do
     select:release()
   end
 end
@@ -105,13 +105,15 @@ end
 ---@return lamina.sql.Result? result of the last statement, unless there is an observer
 local function run_statements(self, session, state, arguments, observe)
   local last_commit, first, count = nil, 1, #self.statements
-  for index, statement in ipairs(self.statements) do
+  for index, kept in ipairs(self.statements) do
+    local statement = parser.whole(kept)
     local last = first + statement.parameter_count - 1
     local own_arguments = first == 1 and arguments or table.move(arguments, first, last, 1, {})
     local call = new_call(session, state, statement, own_arguments)
     local commit, result = handlers[statement.kind](call, statement)
     last_commit, first = commit or last_commit, last + 1
     if index == count and not observe then
+      self.statements[index] = statement -- So that closing the script frees its plan.
       return last_commit, result
     end
     local _ <close> = result
@@ -119,7 +121,7 @@ local function run_statements(self, session, state, arguments, observe)
       observe(commit, result)
     end
     drain(result)
-    if count > MOST_KEPT_PLANS then
+    if count > MOST_KEPT_PLANS or kept.is_outline then
       release(statement)
     end
   end

@@ -108,4 +108,6 @@ function Select:release()
   end
 end
 
+Select.__close = Select.release
+
 return Select

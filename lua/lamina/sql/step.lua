@@ -12,6 +12,7 @@ local quoting = require("lamina.sql.quoting")
 ---@field action lamina.sql.Action
 ---@field places integer[] the table's column for each value
 ---@field select lamina.sql.Select
+---@field later_selects? fun(): fun(): lamina.sql.Select? of a long VALUES, each to be run once
 ---@field explain fun(): string
 
 ---Where a step's rows come from.
@@ -39,7 +40,7 @@ local function select_parts(target, action, places, values, rows)
   for index, value in ipairs(values) do
     columns[#columns + 1], items[#items + 1] = target:value(value, places[index]), value
     for _, node in ipairs(value) do
-      may_aggregate = may_aggregate or node.kind == "group" or node.kind == "cast"
+      may_aggregate = may_aggregate or node.kind == "group" or node.kind == "cast" or node.kind == "bulk"
     end
   end
   local list, checks = Text.join(columns, ", "), { rows.check }

@@ -9,13 +9,13 @@ local CLOSERS = { ["'"] = "'", ['"'] = '"', ["`"] = "`", ["["] = "]", ["/"] = "*
 
 ---@param script string
 ---@param position integer
----@return string # as in "line 2, column 7"; columns count characters
+---@return string # as in "line 2, column 7"; columns count characters, or bytes if the line is not UTF-8
 local function place(script, position)
   local line, start = 1, 1
   for after in script:sub(1, position - 1):gmatch("\n()") do
     line, start = line + 1, after --[[@as integer]]
   end
-  local _, characters = script:sub(start, position - 1):gsub("[^\128-\191]", "")
+  local characters = utf8.len(script, start, position - 1) or position - start
   return ("line %d, column %d"):format(line, characters + 1)
 end
 

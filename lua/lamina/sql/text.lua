@@ -16,10 +16,13 @@ local quoting = require("lamina.sql.quoting")
 ---@field private pieces string[]
 ---@field private origins (integer|false)[] where each piece starts in the script
 ---@field private highest_parameter integer
----@field private respellings { written: string, original: string }[]
+---@field private respellings { first: integer, last: integer, cast: lamina.sql.Node }[] the outermost casts, in
+---order, each with the place of its SQL
+---@field private size integer of the SQL so far
 local Text = {}
 Text.__index = Text
 
+local IN_PARENTHESES = nodes.set("group cast verbatim")
 local SQLITE_TYPES = { string = "TEXT", binary = "BLOB", int = "INT", bigint = "INT", double = "REAL" }
 
 ---@param script string
@@ -36,6 +39,7 @@ function Text.new(script, parts)
     origins = {},
     highest_parameter = 0,
     respellings = {},
+    size = 0,
   }, Text)
   text:add(parts)
   return text
@@ -47,12 +51,14 @@ end
 function Text:put(piece, origin)
   local count = #self.pieces + 1
   self.pieces[count], self.origins[count] = piece, origin or false
+  self.size = self.size + #piece
 end
 
 ---@private
 ---@param cast lamina.sql.Node
 function Text:add_cast(cast)
   local first, type = #self.pieces + 1, assert(cast.type)
+  local start, respellings = self.size + 1, self.respellings
   -- A long literal would lose digits as a double.
   local digits = type:find("^decimal") and nodes.digits(cast.operand)
   local operand = digits and quoting.string(digits) or cast.operand
@@ -65,8 +71,10 @@ function Text:add_cast(cast)
     self:add { "(", name, operand, ", ", quoting.string(type), ")", collation, ")" }
   end
   self.origins[first] = cast.from
-  local written = table.concat(self.pieces, "", first)
-  table.insert(self.respellings, { written = written, original = self.script:sub(cast.from, cast.to - 1) })
+  while respellings[1] and respellings[#respellings].first > start do
+    respellings[#respellings] = nil
+  end
+  respellings[#respellings + 1] = { first = start, last = self.size, cast = cast }
 end
 
 ---@private
@@ -164,7 +172,7 @@ end
 function Text:is_in_parentheses(position)
   for _, fragment in ipairs(self.fragments) do
     for _, node in ipairs(fragment) do
-      if (node.kind == "group" or node.kind == "cast") and node.from < position and position < node.to then
+      if IN_PARENTHESES[node.kind] and node.from < position and position < node.to then
         return true
       end
     end
@@ -173,16 +181,27 @@ function Text:is_in_parentheses(position)
 end
 
 ---@param name string that SQLite has given to a result column
+---@param sql string
 ---@return string
-function Text:original(name)
-  for index = #self.respellings, 1, -1 do
-    local respelling = self.respellings[index]
-    local first, last = name:find(respelling.written, 1, true)
-    if first then
-      name = name:sub(1, first - 1) .. respelling.original .. name:sub(last + 1)
+function Text:original(name, sql)
+  if not (self.respellings[1] and name:find("(", 1, true)) then
+    return name
+  end
+  -- An expression's name is its SQL, to which a subquery adds a number if it has it twice.
+  local expression = name:match("^(.*):%d+$") or name
+  local first, last = sql:find(expression, 1, true)
+  if not (first and last) then
+    return name
+  end
+  local pieces = {}
+  for _, respelling in ipairs(self.respellings) do
+    if respelling.first >= first and respelling.last <= last then
+      pieces[#pieces + 1] = sql:sub(first, respelling.first - 1)
+      pieces[#pieces + 1] = self.script:sub(respelling.cast.from, respelling.cast.to - 1)
+      first = respelling.last + 1
     end
   end
-  return name
+  return table.concat(pieces) .. sql:sub(first, last) .. name:sub(#expression + 1)
 end
 
 ---@param list lamina.sql.Parts[]

@@ -54,10 +54,11 @@ end
 ---@param holdings lamina.sql.Holdings
 ---@param step lamina.sql.Step
 ---@param definition lamina.core.Definition
+---@param select? lamina.sql.Select one of its later ones
 ---@return lamina.core.Run
 ---@return lamina.sql.Plan
-function writes.start_step(call, txn, holdings, step, definition)
-  local run, plan = step.select:start(call, txn, holdings)
+function writes.start_step(call, txn, holdings, step, definition, select)
+  local run, plan = (select or step.select):start(call, txn, holdings)
   if step.action == "insert" and #plan.columns ~= #step.places then
     local names = {}
     for index, place in ipairs(step.places) do
@@ -80,6 +81,21 @@ local function refuse_repeated_match(call, txn, rewrite, name)
   end
 end
 
+---@param call lamina.sql.Call
+---@param txn lamina.core.Txn
+---@param write lamina.core.Write
+---@param step lamina.sql.Step
+---@param poured integer rows so far
+local function pour_later_selects(call, txn, write, step, poured)
+  local definition = write:table():definition()
+  for later in step.later_selects() do
+    local select <close> = later
+    local holdings <close> = sources.holdings()
+    local run = writes.start_step(call, txn, holdings, step, definition, select)
+    poured = run:pour(write, step.action, step.places, poured)
+  end
+end
+
 ---INSERT, UPDATE, DELETE and MERGE.
 ---@type lamina.sql.Handler
 function writes.change(call, statement)
@@ -99,7 +115,10 @@ function writes.change(call, statement)
     local write <close> = txn:write(id, { mode = mode, partition = partition_of(call, statement, model) })
     for index, step in ipairs(rewrite) do
       local run <close> = runs[index] -- Its hash tables go before the next step builds its own.
-      run:pour(write, step.action, step.places)
+      local poured = run:pour(write, step.action, step.places)
+      if step.later_selects then
+        pour_later_selects(call, txn, write, step, poured)
+      end
     end
     write:finish()
   end)
