@@ -49,6 +49,9 @@ install(FILES ${PROJECT_BINARY_DIR}/lamina.pc DESTINATION lib/pkgconfig)
 install(DIRECTORY bindings/python/lamina DESTINATION lib/python PATTERN __pycache__ EXCLUDE)
 install(FILES README.md LICENSE DESTINATION share/doc/lamina)
 install(DIRECTORY docs examples policies DESTINATION share/doc/lamina USE_SOURCE_PERMISSIONS)
+# The manual links to these two as its reference.
+install(FILES engine/include/lamina.h DESTINATION share/doc/lamina/engine/include)
+install(FILES bindings/lua/core.meta.lua DESTINATION share/doc/lamina/bindings/lua)
 
 # LuaRocks moves these three directories into its tree, and has no place for the rest of a prefix. The two
 # copies of liblamina have one soname, so a process loads only one.
