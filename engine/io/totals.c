@@ -17,8 +17,25 @@ static bool read_number(const lm_field *field, const lm_cell *cell, double *numb
     return isfinite(value.real);
 }
 
-static bool adds_up(lm_running_total total, double number) {
-    return total.terms > 1 && fabs(total.sum - number) < TOLERANCE * fabs(number);
+static void add(lm_sum *sum, double number) {
+    sum->value += number;
+    sum->terms++;
+}
+
+static bool equals(lm_sum sum, double number) {
+    return fabs(sum.value - number) < TOLERANCE * fabs(number);
+}
+
+static bool adds_up(lm_sum sum, double number) {
+    return sum.terms > 1 && equals(sum, number);
+}
+
+/* False if the number is a total. */
+static bool take_number(lm_running_total *total, double number, bool is_labelled) {
+    if (is_labelled && (adds_up(total->section, number) || adds_up(total->whole, number))) return false;
+    if (!is_labelled || !equals(total->section, number)) add(&total->whole, number);
+    add(&total->section, number);
+    return true;
 }
 
 bool lm_totals_take_row(const lm_sheet *sheet, const lm_field *fields, const lm_cell *cells,
@@ -26,19 +43,14 @@ bool lm_totals_take_row(const lm_sheet *sheet, const lm_field *fields, const lm_
     bool is_labelled = lm_sheet_has_totals_label(sheet, cells);
     for (size_t i = 0; i < sheet->width; i++) {
         double number = 0;
-        bool has_number = read_number(&fields[i], &cells[i], &number);
-        if (!is_labelled) {
-            totals[i].sum += has_number ? number : 0;
-            totals[i].terms += has_number;
-        } else if (has_number && adds_up(totals[i], number)) {
+        if (read_number(&fields[i], &cells[i], &number) && !take_number(&totals[i], number, is_labelled)) {
             char name[LM_DESCRIPTION_SIZE];
             return lm_fail_on(&sheet->scanner, sheet->scanner.line, status, LAMINA_INVALID,
                               "this looks like a row of totals, since it adds up the column %s; set the "
                               "option totals to 'keep', or to 'skip' to drop all rows with such a label",
                               lm_text_describe(lm_bytes_of(fields[i].name), name));
-        } else {
-            totals[i] = (lm_running_total){0};
         }
+        if (is_labelled) totals[i].section = (lm_sum){0};
     }
     return true;
 }

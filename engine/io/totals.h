@@ -6,10 +6,15 @@
 #include "io/field.h"
 #include "io/sheet.h"
 
-/* Of one field, since the last labelled row. Starts zeroed. */
 typedef struct {
-    double sum;
+    double value;
     uint64_t terms;
+} lm_sum;
+
+/* Of one field. Starts zeroed. */
+typedef struct {
+    lm_sum section; /* Since the last labelled row. */
+    lm_sum whole;   /* Of all rows, but for subtotals of a single one. */
 } lm_running_total;
 
 /* Takes the sheet's current row, and fails if it is one of totals. There is a total for each field. */

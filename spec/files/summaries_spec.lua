@@ -24,6 +24,11 @@ describe("a row of totals", function()
     end
   end)
 
+  it("is found below a company called Total, and below subtotals of one row", function()
+    bench.refuses("firm,n\nEni,1\nTotal,5\nUniper,2\nSum,8\n", nil, "invalid", "line 5", "row of totals")
+    bench.refuses("k,n\na,1\nSubtotal,1\nb,2\nSubtotal,2\nTotal,3\n", nil, "invalid", "line 6", "totals")
+  end)
+
   it("is named as the cause where its label does not fit the column", function()
     bench.create { "id int", "n int" }
     bench.refuses("id,n\n1,5\n2,6\nTotal,11\n", nil, "invalid", "line 4", "row of totals")
