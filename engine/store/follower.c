@@ -7,6 +7,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -59,6 +60,28 @@ static bool within_one_log(const lm_store_mark *earlier, const lm_store_mark *la
            later->first_log == earlier->first_log && later->last_log == earlier->last_log;
 }
 
+static size_t count_files(const char *path) {
+    size_t count = 0;
+    DIR *listing = opendir(path);
+    if (listing == NULL) return 0;
+    while (readdir(listing) != NULL) count++;
+    closedir(listing);
+    return count;
+}
+
+/* A secondary keeps every file open, and the usual soft limit is 1,024. It is left alone while a few
+ * secondaries fit beside the program's own files. */
+static void allow_open_files(const lm_directory *directory) {
+    enum { SHARES = 8 };
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur == limit.rlim_max ||
+        count_files(directory->store.text) < limit.rlim_cur / SHARES) {
+        return;
+    }
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
 /* RocksDB insists on a directory for a secondary's info log, and does not miss it afterwards. */
 static bool open_secondary(const lm_directory *directory, lm_store **store, lamina_status *status) {
     lm_path logs;
@@ -89,6 +112,7 @@ static bool attempt(const lm_directory *directory, lm_store **store, bool *concl
     const lm_store_mark before = mark_now(directory);
     if (*store != NULL && !within_one_log(&(*store)->mark, &before)) discard(store);
     bool is_new = *store == NULL;
+    if (is_new || before.manifest_bytes != (*store)->mark.manifest_bytes) allow_open_files(directory);
     bool ok = is_new ? open_secondary(directory, store, status) : catch_up(*store, status);
     const lm_store_mark after = mark_now(directory);
     bool stood_still = before.manifest == after.manifest && before.manifest_bytes == after.manifest_bytes &&

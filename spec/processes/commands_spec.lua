@@ -33,6 +33,14 @@ describe("while an application holds the database, the command line", function()
     assert.are.same({}, fixture.staged_files(scratch))
   end)
 
+  it("reads a store that has more files than its soft limit on open files #slow", function()
+    local scratch <close> = new_scratch()
+    local t = scratch:counters("t", 1)
+    t:publish(support.generate(2, 31, function(id) return fixture.stage(scratch, "t", id, id) end))
+    local script = "ulimit -Sn 30; lamina check db; lamina sql db 'SELECT sum(id) AS n FROM t' --format csv"
+    assert.are.equal("ok\nn\n496\n", ok(scratch, script))
+  end)
+
   it("stages files that the umask lets others of the group publish", function()
     local scratch <close> = new_scratch()
     scratch:counters("t", 1)
