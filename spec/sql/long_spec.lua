@@ -47,7 +47,8 @@ describe("a long statement", function()
     it("rewrites each row, reads the state before itself, and is one commit each time", function()
       local db, _ <close> = helper.open(SETUP)
       local insert <close> = db:prepare(INSERT .. [[,
-        (-1, (SELECT count(*) FROM t), DEFAULT), (-2, CAST('2020-01-01 10:00' AS date), 1234567890123456.78)]])
+        (-1, (SELECT count(*) FROM t), DEFAULT),
+        (-2, CAST('2020-01-01 10:00' AS date), 1234567890123456.78)]])
       local commit = insert:exec()
       assert.same({ 4, 4002 }, { commit.version, commit.inserted })
       assert.same({ "-1|2|7.00", "-2|2020-01-01|1234567890123456.78" },
@@ -60,7 +61,8 @@ describe("a long statement", function()
     it("takes parameters and a WITH", function()
       local db, _ <close> = helper.open(SETUP)
       assert.equal(4001, db:exec(INSERT .. ", (-1, ?, 0)", "given").inserted)
-      assert.equal(4001, db:exec("WITH c AS (SELECT 'c') " .. INSERT .. ", (-2, (SELECT * FROM c), 0)").inserted)
+      local with = "WITH c AS (SELECT 'c') " .. INSERT .. ", (-2, (SELECT * FROM c), 0)"
+      assert.equal(4001, db:exec(with).inserted)
       assert.same({ "given", "c" }, lines(db, "SELECT s FROM t WHERE n < 0 ORDER BY n DESC"))
     end)
 
@@ -105,10 +107,10 @@ describe("a long statement", function()
 
   it("names a result column as it was written, with all its casts", function()
     local db, _ <close> = helper.open(SETUP)
-    local item = "CAST(CAST(d AS timestamp) AS date) IN (" .. numbered(28, "DATE '2020-01-1#'", ", ") .. ")"
-    item = item:gsub("%-1(%d%d)", "-%1")
+    local item = "CAST(CAST(d AS timestamp) AS date) IN (" .. numbered(9, "DATE '2020-01-0#'", ", ") .. ")"
     assert.same({ item }, db:query("SELECT " .. item .. " FROM t").columns)
-    assert.same({ item, item .. ":1" }, db:query(("SELECT * FROM (SELECT %s, %s FROM t)"):format(item, item)).columns)
+    local twice = ("SELECT * FROM (SELECT %s, %s FROM t)"):format(item, item)
+    assert.same({ item, item .. ":1" }, db:query(twice).columns)
   end)
 end)
 

@@ -78,6 +78,19 @@ describe("a query", function()
     end
   end)
 
+  it("keeps NaN in the outermost sort, and makes it NULL in a subquery's", function()
+    local db, _ <close> = helper.open("CREATE TABLE t (n int, d double)")
+    db:exec("INSERT INTO t VALUES (1, ?)", 0 / 0)
+    db:exec [[
+      INSERT INTO t SELECT 2, d FROM t ORDER BY n;
+      INSERT INTO t SELECT 3, d FROM (SELECT d FROM t ORDER BY n LIMIT 1)
+    ]]
+    local rows = db:query("SELECT d FROM t ORDER BY n")
+    assert.equal(3, #rows)
+    assert.is_true(rows[2].d ~= rows[2].d)
+    assert.is_nil(rows[3].d)
+  end)
+
   it("casts to Lamina's types", function()
     local db, _ <close> = helper.open()
     assert.same(

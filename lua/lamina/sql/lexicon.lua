@@ -132,7 +132,9 @@ local function passing_over(excluded)
 end
 
 local starts_query = lexicon.any_keyword("SELECT WITH VALUES")
-local sqlite_type = lexicon.any_keyword("INT INTEGER BIGINT SMALLINT TINYINT REAL DOUBLE TEXT VARCHAR CHAR BLOB")
+-- A CAST to one of these is never rewritten.
+local sqlite_type = lexicon.any_keyword([[INT INTEGER BIGINT SMALLINT TINYINT REAL DOUBLE TEXT VARCHAR CHAR
+  BLOB]])
 
 -- Where there may be something for the dialect to rewrite, or a table for it to look up.
 local needs_reading = starts_query
@@ -141,8 +143,8 @@ local needs_reading = starts_query
   + lexicon.any_keyword("DATE TIMESTAMP") * space * "'"
   + keyword("IN") * space * -P("(")
 
----Only three lists have no limit: the values after IN, the rows of VALUES and the branches of a CASE. A run of
----their elements that needs no reading can be a single node.
+---Only three lists have no limit: the values after IN, the rows of VALUES and the branches of a CASE. A run
+---of their elements that needs no reading can be a single node.
 ---@param closing any
 ---@return table rules
 local function bulk_rules(closing)
@@ -167,8 +169,8 @@ local function bulk_rules(closing)
   }
 end
 
----The rules for nodes, to be part of a grammar, which takes the extra argument `{ parameters = {} }`. An `item`
----is a token, a `group`, or all from CASE to END, whose WHEN and THEN must end nothing else.
+---The rules for nodes, to be part of a grammar, which takes the extra argument `{ parameters = {} }`. An
+---`item` is a token, a `group`, or all from CASE to END, whose WHEN and THEN must end nothing else.
 ---@param closing any matches a closing parenthesis
 ---@param in_bulk boolean with `bulk` nodes, which cost less than tokens but cannot be looked into
 ---@return table rules

@@ -16,8 +16,8 @@ local quoting = require("lamina.sql.quoting")
 ---@field private pieces string[]
 ---@field private origins (integer|false)[] where each piece starts in the script
 ---@field private highest_parameter integer
----@field private respellings { first: integer, last: integer, cast: lamina.sql.Node }[] the outermost casts, in
----order, each with the place of its SQL
+---@field private respellings { first: integer, last: integer, cast: lamina.sql.Node }[] the outermost casts,
+---in order, each with the place of its SQL
 ---@field private size integer of the SQL so far
 local Text = {}
 Text.__index = Text
