@@ -14,20 +14,25 @@ void lm_put_chunks(lm_buffer *buffer, const lm_chunks *chunks) {
     lm_put_byte(buffer, (uint8_t)chunks->space);
     lm_put_varint(buffer, chunks->count);
     lm_put_varint(buffer, chunks->bytes);
+    lm_put_varint(buffer, chunks->largest);
 }
 
 lm_chunks lm_take_chunks(lm_parser *parser, uint64_t id) {
     lm_chunks chunks = {.id = id, .space = lm_take_byte(parser) == LM_FILES ? LM_FILES : LM_RECORDS};
     chunks.count = lm_take_varint(parser);
     chunks.bytes = lm_take_varint(parser);
-    if (chunks.count == 0 || chunks.count > chunks.bytes) parser->failed = true;
+    chunks.largest = lm_take_varint(parser);
+    if (chunks.count == 0 || chunks.count > chunks.bytes || chunks.largest > chunks.bytes)
+        parser->failed = true;
     return chunks;
 }
 
 bool lm_chunks_read(const lm_home *home, const lm_chunks *chunks, uint64_t ordinal, lm_buffer *chunk,
                     lamina_status *status) {
     bool found = false;
-    if (!lm_store_get(home->store, chunks->space, LM_KEY(LM_KEY_CHUNK, chunks->id, ordinal), chunk, &found,
+    /* The store reads a block, and copies the chunk out of it. */
+    if (!lm_store_has_room(2 * chunks->largest, status) ||
+        !lm_store_get(home->store, chunks->space, LM_KEY(LM_KEY_CHUNK, chunks->id, ordinal), chunk, &found,
                       status)) {
         return false;
     }
@@ -104,6 +109,7 @@ bool lm_sink_add(lm_chunk_sink *sink, const lm_buffer *chunk, lamina_status *sta
     lm_chunks *chunks = &sink->chunks;
     if (!lm_buffer_ok(chunk, status) || (chunks->id == 0 && !choose_id(chunks, status))) return false;
     chunks->bytes += chunk->size;
+    if (chunk->size > chunks->largest) chunks->largest = chunk->size;
     bool needs_file = sink->segment != NULL || chunks->bytes >= SMALLEST_FILE_BYTES;
     if (sink->file == NULL && needs_file && !start_file(sink, status)) return false;
     uint64_t ordinal = chunks->count++;

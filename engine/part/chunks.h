@@ -21,6 +21,7 @@ typedef struct {
     lm_space space;
     uint64_t count;
     uint64_t bytes;
+    uint64_t largest; /* The bytes of one chunk. */
 } lm_chunks;
 
 /* All but the id, which is in the key. */

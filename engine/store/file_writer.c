@@ -3,6 +3,7 @@
 
 struct lm_file_writer {
     rocksdb_sstfilewriter_t *file;
+    size_t last_size; /* Of the last value, whose block is still in memory. */
 };
 
 static const char WRITING[] = "write a part in the staging directory";
@@ -26,8 +27,14 @@ bool lm_file_writer_open(const char *path, lm_file_writer **writer, lamina_statu
     return ok;
 }
 
+/* The buffer of a block doubles to take the next value, and again to take its trailer. */
+static bool enter_with_room(const lm_file_writer *writer, size_t next_size, lamina_status *status) {
+    return lm_store_has_room(2 * (writer->last_size + next_size), status) && lm_rocks_enter(status);
+}
+
 bool lm_file_writer_put(lm_file_writer *writer, lm_key key, lm_bytes value, lamina_status *status) {
-    if (!lm_rocks_enter(status)) return false;
+    if (!enter_with_room(writer, value.size, status)) return false;
+    writer->last_size = value.size;
     char *error = NULL;
     rocksdb_sstfilewriter_put(writer->file, key.data, key.size, value.data, value.size, &error);
     lm_rocks_leave();
@@ -35,7 +42,7 @@ bool lm_file_writer_put(lm_file_writer *writer, lm_key key, lm_bytes value, lami
 }
 
 bool lm_file_writer_finish(lm_file_writer *writer, lamina_status *status) {
-    if (!lm_rocks_enter(status)) return false;
+    if (!enter_with_room(writer, 0, status)) return false;
     char *error = NULL;
     rocksdb_sstfilewriter_finish(writer->file, &error);
     lm_rocks_leave();

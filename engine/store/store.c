@@ -106,6 +106,15 @@ void lm_store_close(lm_store *store) {
     free(store);
 }
 
+bool lm_store_has_room(size_t bytes, lamina_status *status) {
+    enum { LARGE_BYTES = 1024 * 1024 };
+    if (bytes < LARGE_BYTES) return true;
+    void *volatile trial = malloc(bytes + LARGE_BYTES); /* Or the compiler would leave it out. */
+    bool has_room = trial != NULL;
+    free(trial);
+    return has_room || lm_no_memory(status);
+}
+
 bool lm_store_get(lm_store *store, lm_space space, lm_key key, lm_buffer *value, bool *found,
                   lamina_status *status) {
     if (!lm_rocks_enter(status)) return false;

@@ -16,6 +16,9 @@ typedef enum {
 /* It comes from directory.h or follower.h. */
 void lm_store_close(lm_store *store); /* Accepts NULL. */
 
+/* RocksDB ends the process if it cannot allocate. This tries a large allocation first, and fails instead. */
+bool lm_store_has_room(size_t bytes, lamina_status *status);
+
 /* Replaces the content of `value`. */
 bool lm_store_get(lm_store *store, lm_space space, lm_key key, lm_buffer *value, bool *found,
                   lamina_status *status);

@@ -68,6 +68,7 @@ bool lm_segment_write(int fd, lm_segment_name name, const lm_segment *segment, l
         lm_put_layout(&note, segment->layout);
         lm_put_varint(&note, segment->chunks.count);
         lm_put_varint(&note, segment->chunks.bytes);
+        lm_put_varint(&note, segment->chunks.largest);
         lm_put_varint(&note, segment->checksum);
         lm_put_ordered(&note, seal_of(name, lm_buffer_bytes(&note)));
     }
@@ -88,6 +89,7 @@ static bool parse_note(lm_bytes note, lm_segment_name name, lm_segment *segment,
     if (!lm_take_layout(&parser, &segment->layout, status)) return false;
     segment->chunks = (lm_chunks){.id = name.id, .space = LM_FILES, .count = lm_take_varint(&parser)};
     segment->chunks.bytes = lm_take_varint(&parser);
+    segment->chunks.largest = lm_take_varint(&parser);
     segment->checksum = lm_take_varint(&parser);
     uint64_t seal = seal_of(name, (lm_bytes){note.data, note.size - parser.rest.size});
     segment->finished = lm_take_ordered(&parser) == seal && !parser.failed && parser.rest.size == 0;

@@ -50,6 +50,26 @@ describe("a limit #slow", function()
     assert.are.equal(1, db:query("SELECT n FROM t")[1].n)
   end)
 
+  it("on memory is an error, however little is missing to write or read a large value", function()
+    local noise <close> = assert(io.open("/dev/urandom"))
+    local value = noise:read(33 * MIB) -- Too large for malloc to find room in what it has kept.
+    local large = s:create("large", { "v binary" })
+    local function caps_refused(action)
+      for refused = 0, 50 do
+        local _ <close> = memory.cap(16 + 24 * refused)
+        local ok, problem = pcall(action)
+        if ok then
+          return refused
+        end
+        assert(problem == "not enough memory" or problem.code == "limit", problem)
+      end
+      error("no cap was enough")
+    end
+    assert.is_true(caps_refused(function() large:insert { v = value } end) > 0)
+    assert.is_true(caps_refused(function() assert(support.rows(large)[1].v == value) end) > 0)
+    assert.are.equal(1, large:count())
+  end)
+
   it("holds for columns", function()
     local widest = db:create_table("widest", { columns = columns(4096) })
     widest:insert { c4096 = 1 }
