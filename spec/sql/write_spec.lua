@@ -262,6 +262,17 @@ describe("LOAD DATA", function()
     assert.same({ "1|2", "2|2", "3|1" }, lines(db, "SELECT * FROM t ORDER BY x"))
     refuses(db, "LOAD DATA INPATH 'missing.csv' INTO TABLE t", "not_found", "missing.csv")
   end)
+
+  it("says where to set an option that the file needs", function()
+    local db, scratch <close> = helper.open("CREATE TABLE t (x int)")
+    local function load(text, into)
+      return ("LOAD DATA INPATH '%s' INTO TABLE %s"):format(scratch.dir:write("f.csv", text), into)
+    end
+    local hint = "LOAD DATA takes no options; `lamina load` and db:load do"
+    refuses(db, load("day\n03/04/2021\n", "days"), "invalid", "date_order", hint)
+    refuses(db, load("x,y\n1,2\n", "t"), "invalid", "evolve", hint)
+    assert.is_nil(refuses(db, load('x\n"1\n', "t"), "invalid").message:find(hint, 1, true))
+  end)
 end)
 
 describe("SQL in a transaction", function()

@@ -165,13 +165,31 @@ local function load_partition(call, statement)
   return next(partition) and partition or nil
 end
 
+---@param message string
+---@return boolean
+local function suggests_option(message)
+  for name in message:gmatch("the option ([%l_]+)") do
+    if name ~= "partition" then -- That is the statement's PARTITION.
+      return true
+    end
+  end
+  return false
+end
+
 ---@type lamina.sql.Handler
 function writes.load(call, statement)
-  return loading.load(call.session, statement.table, constants.value(call, statement.file) --[[@as string]], {
+  local file = constants.value(call, statement.file)
+  local loaded, outcome = pcall(loading.load, call.session, statement.table, file, {
     mode = statement.overwrite and "overwrite" or "append",
     partition = load_partition(call, statement),
     progress = stop_if_interrupted,
   })
+  if loaded then
+    return outcome
+  elseif errors.is(outcome, "invalid") and suggests_option(outcome.message) then
+    outcome.message = outcome.message .. " (LOAD DATA takes no options; `lamina load` and db:load do)"
+  end
+  error(outcome, 0)
 end
 
 return writes
