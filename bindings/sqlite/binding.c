@@ -223,10 +223,12 @@ static int query_uses(lua_State *L) {
 
 static int query_start(lua_State *L) {
     lb_check(L, 2, LB_TXN);
+    int64_t now = luaL_checkinteger(L, 3);
     lb_handle *run = lb_new(L, RUN, 2, release_run);
     lb_check(L, 2, LB_TXN);
     shared_query *shared = check_idle(L);
     if (shared->query->statement == NULL) lb_raise(L, LAMINA_INVALID, "the query has no statement");
+    shared->query->context.clock.now = now;
     shared->running = true;
     run->object = shared;
     return 1;
@@ -350,7 +352,8 @@ static int measure(lua_State *L) {
     lua_pushboolean(L, measurement.has_parameters);
     lua_pushstring(L, measurement.excess);
     lua_pushinteger(L, (lua_Integer)(start + measurement.excess_offset) + 1);
-    return 4;
+    lua_pushboolean(L, measurement.is_syntax_error);
+    return 5;
 }
 
 static int trap_interrupts(lua_State *L) {

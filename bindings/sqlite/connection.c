@@ -62,7 +62,7 @@ void lq_choose_optimisations(sqlite3 *connection, size_t statement_bytes) {
 
 bool lq_connect(lq_context *context, sqlite3 **connection, lamina_status *status) {
     static const char *kept_modules[] = {"json_each", "json_tree", NULL};
-    int code = sqlite3_open_v2(":memory:", connection, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
+    int code = lq_open_with_clock(&context->clock, connection);
     if (code == SQLITE_OK) code = sqlite3_drop_modules(*connection, kept_modules);
     if (code == SQLITE_OK) code = lq_add_functions(*connection, context);
     if (code != SQLITE_OK) return lq_fail(status, LAMINA_LIMIT, "starting SQLite: %s", sqlite3_errstr(code));

@@ -3,6 +3,7 @@
 #ifndef LQ_CONTEXT_H
 #define LQ_CONTEXT_H
 
+#include "clock.h"
 #include "lamina.h"
 #include "rounded.h"
 
@@ -13,6 +14,7 @@ typedef struct {
     bool pushdown;     /* If false, the engine only projects, and SQLite does the rest. */
     bool keep_rounded; /* A result column depends on `rounded`. */
     lq_rounded rounded;
+    lq_clock clock;
 } lq_context;
 
 /* These fill `status` and return false. */

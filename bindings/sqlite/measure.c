@@ -15,6 +15,8 @@
 /* Each step of a MERGE repeats the conditions before it, so the work grows with the square of their number.
  */
 #define MOST_WHENS 100
+/* Far more than any valid statement has. The parsers give a better message for a shorter run. */
+#define MOST_UNJOINED 10000
 
 #define QUOTED(number) #number
 #define TEXT(number) QUOTED(number)
@@ -25,6 +27,9 @@
 #define TOO_MANY_PARTS "too many terms: a compound SELECT may have up to " TEXT(MOST_PARTS) " parts"
 #define TOO_MANY_PARAMETERS "a statement may have up to " TEXT(MOST_PARAMETERS) " parameters"
 #define TOO_MANY_WHENS "a MERGE may have up to " TEXT(MOST_WHENS) " WHEN clauses"
+
+static const char UNJOINED[] =
+    "syntax error: over " TEXT(MOST_UNJOINED) " tokens follow with no operator, comma or semicolon";
 
 /* What commas separate. */
 typedef enum {
@@ -84,6 +89,8 @@ typedef struct {
     list_kind next_list; /* What a parenthesis would open here. */
     int prefixes;        /* Unary operators in a row. */
     int whens;
+    int unjoined; /* Tokens since the last that joins two operands or parts. */
+    const char *first_unjoined;
     long highest_parameter;
     const char *excess;
 } measurer;
@@ -172,11 +179,13 @@ static list_kind list_after(const measurer *self, lq_token_kind kind) {
     bool starts_table =
         kind == LQ_TOKEN_FROM || kind == LQ_TOKEN_JOIN || kind == LQ_TOKEN_COMMA || kind == LQ_TOKEN_OPEN;
     if (kind == LQ_TOKEN_IN) return UNBOUNDED;
+    if (kind == LQ_TOKEN_PROPERTIES) return PROPERTIES;
+    if (kind == LQ_TOKEN_INSERT) return TARGETS; /* In a MERGE. */
     switch (self->top->list) {
     case OUTLINE:
         return TARGETS;
     case DEFINITION:
-        return kind == LQ_TOKEN_PROPERTIES ? PROPERTIES : COLUMNS;
+        return COLUMNS;
     case ROWS:
         return RESULTS;
     default:
@@ -273,6 +282,7 @@ static bool take(measurer *self, lq_token_kind kind, const lq_token *token) {
         return true;
     case LQ_TOKEN_OPERAND:
     case LQ_TOKEN_PROPERTIES:
+    case LQ_TOKEN_INSERT:
         return true;
     case LQ_TOKEN_DOT:
     case LQ_TOKEN_DISTINCT:
@@ -310,11 +320,35 @@ static bool take(measurer *self, lq_token_kind kind, const lq_token *token) {
     }
 }
 
+static bool joins(lq_token_kind kind) {
+    switch (kind) {
+    case LQ_TOKEN_OPERATOR:
+    case LQ_TOKEN_POSTFIX:
+    case LQ_TOKEN_BETWEEN:
+    case LQ_TOKEN_IN:
+    case LQ_TOKEN_IS:
+    case LQ_TOKEN_COMMA:
+    case LQ_TOKEN_WHEN:
+    case LQ_TOKEN_JOIN:
+    case LQ_TOKEN_COMPOUND:
+        return true;
+    default:
+        return false;
+    }
+}
+
+static void count_unjoined(measurer *self, lq_token_kind kind, const lq_token *token) {
+    if (self->after_operand && joins(kind)) self->unjoined = 0;
+    if (self->unjoined == 0) self->first_unjoined = token->start;
+    limit(self, ++self->unjoined, MOST_UNJOINED, UNJOINED);
+}
+
 static void measure_token(measurer *self, const lq_token *token) {
     lq_token_kind kind = classify(self, token);
     bool is_prefix = !self->after_operand && (kind == LQ_TOKEN_OPERATOR || kind == LQ_TOKEN_NOT);
     self->prefixes = is_prefix ? self->prefixes + 1 : 0;
     limit(self, self->prefixes, MOST_NESTING, TOO_NESTED);
+    count_unjoined(self, kind, token);
     self->after_operand = take(self, kind, token);
     self->next_list = list_after(self, kind);
     self->previous = kind;
@@ -337,5 +371,7 @@ lq_measurement lq_measure_statement(const char *text) {
     result.size = (size_t)(token.start - text);
     if (result.size > MOST_BYTES) return (lq_measurement){.size = result.size, .excess = TOO_LONG};
     result.excess = self.excess;
+    result.is_syntax_error = self.excess == UNJOINED;
+    if (result.is_syntax_error) result.excess_offset = (size_t)(self.first_unjoined - text);
     return result;
 }

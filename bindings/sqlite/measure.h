@@ -14,6 +14,7 @@ typedef struct {
     bool has_parameters;
     const char *excess; /* A constant message that names a limit which it is past, or NULL. */
     size_t excess_offset;
+    bool is_syntax_error; /* The excess is one that no valid statement can have. */
 } lq_measurement;
 
 /* Measures the first statement in `text`, which ends with a NUL and need not be valid. */

@@ -20,6 +20,7 @@ function sql.is_keyword(word) end
 ---@return boolean has_parameters
 ---@return string? excess names a limit that it is past
 ---@return integer excess_position
+---@return boolean is_syntax_error the excess is one that no valid statement can have
 function sql.measure(script, position) end
 
 ---While this is on, SIGINT makes the running statements of the process fail instead of ending it.
@@ -88,8 +89,9 @@ function Query:uses(source) end
 
 ---A query has one run at a time, which ends with `txn` at the latest.
 ---@param txn lamina.core.Txn
+---@param now integer the time that CURRENT_TIMESTAMP and the like give
 ---@return lamina.core.Run
-function Query:start(txn) end
+function Query:start(txn, now) end
 
 ---@return boolean
 function Query:is_running() end

@@ -31,6 +31,7 @@ static const keyword keywords[] = {
     {"GLOB", .kind = LQ_TOKEN_OPERATOR, .precedence = LQ_EQUALITY, .can_be_name = true},
     {"HAVING", .kind = LQ_TOKEN_FILTER},
     {"IN", .kind = LQ_TOKEN_IN, .precedence = LQ_EQUALITY},
+    {"INSERT", .kind = LQ_TOKEN_INSERT},
     {"INTERSECT", .kind = LQ_TOKEN_COMPOUND},
     {"IS", .kind = LQ_TOKEN_IS, .precedence = LQ_EQUALITY},
     {"ISNULL", .kind = LQ_TOKEN_POSTFIX, .precedence = LQ_EQUALITY},
@@ -132,9 +133,9 @@ static lq_token read_word(const char *start) {
     return word;
 }
 
-/* A doubled quote reads as the end of one token and the start of the next, which gives the same structure. */
 static lq_token read_quoted(const char *start) {
     const char *closing = strchr(start + 1, *start == '[' ? ']' : *start);
+    while (*start != '[' && closing != NULL && closing[1] == *start) closing = strchr(closing + 2, *start);
     return closing != NULL ? token(LQ_TOKEN_OPERAND, start, closing + 1) : token(LQ_TOKEN_STOP, start, start);
 }
 

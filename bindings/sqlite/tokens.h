@@ -40,6 +40,7 @@ typedef enum {
     LQ_TOKEN_END,
     LQ_TOKEN_FROM,
     LQ_TOKEN_IN,
+    LQ_TOKEN_INSERT,
     LQ_TOKEN_IS,
     LQ_TOKEN_JOIN,
     LQ_TOKEN_NOT,

@@ -236,6 +236,14 @@ describe("a limit #slow", function()
     end)
   end
 
+  for _, unit in ipairs { " a", "(1)", ".a", " 'a'", " AS a", " WHERE 1", " NOT", " SELECT 1" } do
+    it(("is not needed to refuse 4 MiB of %s in little memory"):format(unit), function()
+      local text = "SELECT 1;\nSELECT a" .. unit:rep(4 * MIB // #unit)
+      local _ <close> = memory.cap(32)
+      support.raises("invalid", function() db:exec(text) end, "syntax error", "no operator", "line 2")
+    end)
+  end
+
   it("holds for the clauses of a MERGE", function()
     local function merge(clauses)
       return "MERGE INTO t USING t s ON t.k = s.k "

@@ -58,6 +58,37 @@ describe("a long statement", function()
       assert.same({ "2", "4004" }, lines(db, "SELECT s FROM t WHERE n = -1 ORDER BY s"))
     end)
 
+    it("gives all rows the time at which it started, anew for each run", function()
+      local db, _ <close> = helper.open("CREATE TABLE t (n int, at timestamp)")
+      local rows = numbered(2000, "(#, strftime('%Y-%m-%d %H:%M:%f', 'now'))", ", ")
+      local insert <close> = db:prepare("INSERT INTO t VALUES " .. rows)
+      local before = os.date("!%Y-%m-%d %H:%M:%S")
+      insert:exec()
+      assert.same({ "1|1" },
+        lines(db, "SELECT count(DISTINCT at), min(at) >= ? AND max(at) <= ? FROM t", before,
+          os.date("!%Y-%m-%d %H:%M:%S.999")))
+      repeat until value(db, "SELECT max(at) < strftime('%Y-%m-%d %H:%M:%f', 'now') FROM t") == 1
+      insert:exec()
+      assert.equal(2, value(db, "SELECT count(DISTINCT at) FROM t"))
+    end)
+
+    it("overwrites with rows that read the old table, also in a transaction", function()
+      local db, _ <close> = helper.open(SETUP)
+      local overwrite = INSERT:gsub("INTO", "OVERWRITE TABLE") .. ", (-1, (SELECT sum(n) FROM t), 0)"
+      db:exec("BEGIN; INSERT INTO t (n) VALUES (4);" .. overwrite)
+      refuses(db, overwrite .. ", ('one', '', 0)", "invalid", "row 4002")
+      db:exec("COMMIT")
+      assert.same({ "4001|7" }, lines(db, "SELECT count(*), min(s) FROM t"))
+    end)
+
+    it("conflicts with a change to what its last row has read", function()
+      local db, _ <close> = helper.open(SETUP)
+      local tx <close> = db:begin { isolation = "serializable" }
+      tx:exec(INSERT .. ", (-1, (SELECT max(n) FROM t), 0)")
+      db:exec("DELETE FROM t WHERE n = 2")
+      support.raises("conflict", function() tx:commit() end)
+    end)
+
     it("takes parameters and a WITH", function()
       local db, _ <close> = helper.open(SETUP)
       assert.equal(4001, db:exec(INSERT .. ", (-1, ?, 0)", "given").inserted)
@@ -96,12 +127,26 @@ describe("a long statement", function()
     local columns = "select, from, case, join, " .. numbered(100, "c#", ", ")
     db:exec("CREATE TABLE w (" .. columns:gsub(",", " int,") .. " int)")
     assert.equal(1, db:exec(("INSERT INTO w (%s) VALUES (%s)"):format(columns, ("1"):rep(104, ","))).inserted)
+    local merge = "MERGE INTO w USING u ON 0 WHEN NOT MATCHED THEN INSERT (%s) VALUES (%s)"
+    assert.equal(1, db:exec(merge:format(columns, ("1"):rep(104, ","))).inserted)
+    db:exec("CREATE TABLE p (n int) STORED AS orc TBLPROPERTIES (" .. numbered(2001, "p# = 1", ",") .. ")")
+    assert.equal(20000, value(db, "SELECT length('" .. ("''"):rep(20000) .. "')"))
   end)
 
   it("is refused without trying every reading of the levels that it leaves open", function()
     local db, _ <close> = helper.open()
     for _, opening in ipairs { "1 IN (", "(VALUES (1), (", "CASE WHEN (" } do
       refuses(db, "SELECT " .. opening:rep(40), "invalid", '")"', "found the end")
+    end
+  end)
+
+  it("is either run or past a limit at each depth near the most", function()
+    local db, _ <close> = helper.open(SETUP)
+    for depth = 86, 100 do
+      local nested = ("("):rep(depth) .. "CAST(1 AS boolean)" .. (")"):rep(depth)
+      local text = "EXPLAIN INSERT INTO u" .. PADDING .. "VALUES (" .. nested .. ")"
+      local explained, problem = pcall(db.exec, db, text)
+      assert(explained or problem.code == "limit", tostring(problem))
     end
   end)
 

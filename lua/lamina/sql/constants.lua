@@ -24,7 +24,7 @@ local function ask_sqlite(call, fragment)
   end
   raise_if_refused(query, text, compiled, message, code, position)
   local txn <close> = call.session.connection.db:begin_read()
-  local run <close> = query:start(txn)
+  local run <close> = query:start(txn, call.now)
   for _, number in ipairs(text.parameters) do
     run:bind(number, call.arguments[number])
   end

@@ -2,6 +2,7 @@
 local Result = require("lamina.sql.result")
 local Select = require("lamina.sql.select")
 local definitions = require("lamina.definitions")
+local errors = require("lamina.errors")
 local quoting = require("lamina.sql.quoting")
 local sources = require("lamina.sql.sources")
 local writes = require("lamina.sql.writes")
@@ -57,8 +58,11 @@ end
 ---@param indent string
 ---@param lines string[]
 local function add_plan(call, txn, plan, indent, lines)
-  assert(plan.query:prepare("EXPLAIN QUERY PLAN " .. plan.sql))
-  local run <close> = plan.query:start(txn)
+  local compiled, message, code = plan.query:prepare("EXPLAIN QUERY PLAN " .. plan.sql)
+  if not compiled then -- The prefix takes one more level of SQLite's parser.
+    errors.raise(code, message)
+  end
+  local run <close> = plan.query:start(txn, call.now)
   local indents = { [0] = indent }
   for _, row in ipairs(Result.of_run({ "id", "parent", "unused", "detail" }, run):all()) do
     local own_indent = indents[row.parent] or indent

@@ -79,9 +79,9 @@ end
 ---@param only_checks boolean
 ---@return lamina.sql.Detail
 local function measure(script, position, only_checks)
-  local size, has_parameters, excess, excess_position = core.sql.measure(script, position)
+  local size, has_parameters, excess, excess_position, is_syntax_error = core.sql.measure(script, position)
   if excess then
-    syntax.raise_at("limit", script, excess_position, excess)
+    syntax.raise_at(is_syntax_error and "invalid" or "limit", script, excess_position, excess)
   elseif size > MOST_BYTES_IN_TOKENS then
     return "bulk"
   end
@@ -108,10 +108,21 @@ local function match_statement(script, position, only_checks)
   return statement, finish
 end
 
----@param problem any
----@return boolean
-local function is_too_deep(problem)
-  return type(problem) == "string" and (problem:find("stack overflow") or problem:find("too deep")) ~= nil
+---LPeg's stacks can run out a little before the limit on nesting.
+---@param script string
+---@param position integer
+---@param matched boolean
+---@param ... any what else `pcall` gave
+---@return any ...
+local function unless_too_deep(script, position, matched, ...)
+  if matched then
+    return ...
+  end
+  local problem = ...
+  if type(problem) == "string" and (problem:find("stack overflow") or problem:find("too deep")) then
+    syntax.raise_at("limit", script, position, "the statement is nested too deeply")
+  end
+  error(problem, 0)
 end
 
 ---@param script string
@@ -120,13 +131,7 @@ end
 ---@return lamina.sql.Statement
 ---@return integer end
 local function parse_statement(script, position, only_checks)
-  local parsed, statement, finish = pcall(match_statement, script, position, only_checks)
-  if parsed then
-    return statement, finish
-  elseif is_too_deep(statement) then
-    syntax.raise_at("limit", script, position, "the statement is nested too deeply")
-  end
-  error(statement, 0)
+  return unless_too_deep(script, position, pcall(match_statement, script, position, only_checks))
 end
 
 ---Checks the outer shape and the limits of every statement.
@@ -165,7 +170,8 @@ local row_pattern = lpeg.P(row_rules)
 function parser.rows(script, batch)
   local rows, position = {}, batch.from
   while position < batch.to do
-    rows[#rows + 1], position = row_pattern:match(script, position, {})
+    rows[#rows + 1], position =
+      unless_too_deep(script, position, pcall(lpeg.match, row_pattern, script, position, {}))
   end
   return rows
 end

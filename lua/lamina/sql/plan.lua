@@ -199,7 +199,7 @@ function Plan:start(call, txn, holdings)
     end
     run:close()
   end
-  local run = self.query:start(txn)
+  local run = self.query:start(txn, call.now)
   holdings[#holdings + 1] = run
   for _, source in ipairs(self.sources) do
     if not run:attach(source.place, sources.locate(call, txn, holdings, source.node)) then

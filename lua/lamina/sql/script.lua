@@ -1,6 +1,7 @@
 ---Parsed statements, which can be run on any session of a connection, any number of times.
 local Result = require("lamina.sql.result")
 local Select = require("lamina.sql.select")
+local core = require("lamina.core")
 local definitions = require("lamina.definitions")
 local errors = require("lamina.errors")
 local handlers = require("lamina.sql.statements")
@@ -45,7 +46,13 @@ end
 ---@return lamina.sql.Call
 local function new_call(session, state, statement, arguments)
   session = state.transaction or session
-  return { session = session, state = state, script = statement.script, arguments = arguments }
+  return {
+    session = session,
+    state = state,
+    script = statement.script,
+    arguments = arguments,
+    now = core.now(),
+  }
 end
 
 ---@param statement lamina.sql.Statement

@@ -26,6 +26,7 @@ local writes = require("lamina.sql.writes")
 ---@field state lamina.sql.State
 ---@field script string
 ---@field arguments table<integer, lamina.Value>
+---@field now integer when the statement started
 
 ---@alias lamina.sql.Handler
 ---| fun(call: lamina.sql.Call, statement: lamina.sql.Statement): lamina.Commit?, lamina.sql.Result?
