@@ -186,10 +186,12 @@ function writes.load(call, statement)
   })
   if loaded then
     return outcome
-  elseif errors.is(outcome, "invalid") and suggests_option(outcome.message) then
-    outcome.message = outcome.message .. " (LOAD DATA takes no options; `lamina load` and db:load do)"
   end
-  error(outcome, 0)
+  local problem = outcome --[[@as lamina.Error]]
+  if errors.is(problem, "invalid") and suggests_option(problem.message) then
+    problem.message = problem.message .. " (LOAD DATA takes no options; `lamina load` and db:load do)"
+  end
+  error(problem, 0)
 end
 
 return writes
