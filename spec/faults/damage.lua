@@ -3,11 +3,34 @@ local support = require("spec.support")
 
 local damage = {}
 
--- Returns a temporary directory whose "db" is a copy. The copy of an open database is what a crash leaves.
+-- Returns a temporary directory whose "db" is a copy of a database that is not open.
 function damage.copy(path)
   local dir = support.temp_dir()
   assert(os.execute(("cp -a %s %s"):format(support.quote(path), support.quote(dir:file("db")))))
   return dir
+end
+
+-- The store's files only come, grow and go, so their names and sizes tell its states apart.
+local function store_state(path)
+  local lines = {}
+  for index, name in ipairs(support.list(path .. "/store")) do
+    lines[index] = name .. " " .. support.size(path .. "/store/" .. name)
+  end
+  return table.concat(lines, "\n")
+end
+
+-- The same for an open database: what a crash would leave. RocksDB compacts on threads of its own, so a
+-- copy counts only if the store stood still meanwhile.
+function damage.crash(path)
+  while true do
+    local dir, before = support.temp_dir(), store_state(path)
+    local copied = support.shell(("cp -a %s %s"):format(support.quote(path), support.quote(dir:file("db"))))
+    if store_state(path) == before then
+      assert(copied.status == 0, copied.stderr)
+      return dir
+    end
+    dir:close()
+  end
 end
 
 -- The names, below the database, of the store's files that match and are not empty. The largest comes first.

@@ -15,11 +15,12 @@ describe("a damaged database", function()
     for step = 1, STEPS do
       workload.steps[step](db, dir:file("db"))
       if step == STEPS - 1 then
+        db:clean() -- Or the next open starts a compaction, and the images differ from run to run.
         db:close()
         db = support.open(dir)
       end
     end
-    images = { crashed = damage.copy(dir:file("db")) }
+    images = { crashed = damage.crash(dir:file("db")) }
     db:close()
     images.closed = damage.copy(dir:file("db"))
   end)
@@ -141,7 +142,7 @@ describe("the log of a crashed database", function()
     for n = 2, COMMITS do
       numbers:insert { n = n }
     end
-    image = damage.copy(scratch.path)
+    image = damage.crash(scratch.path)
     log = "db/" .. damage.files(image:file("db"), "%.log$")[1]
     starts = damage.records(image:file(log))
     assert.are.equal(COMMITS, #starts)

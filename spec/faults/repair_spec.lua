@@ -49,7 +49,7 @@ describe("a repair", function()
     for n = 2, 10 do
       numbers:insert { n = n }
     end
-    local dir = damage.copy(scratch.path)
+    local dir = damage.crash(scratch.path)
     local log = dir:file("db/" .. damage.files(dir:file("db"), "%.log$")[1])
     damage.flip(log, damage.records(log)[version] + 10)
     return dir, log
@@ -97,7 +97,7 @@ describe("a repair", function()
     t:insert { id = 2 }
     scratch.db:compact()
     t:insert { id = 3 }
-    local dir <close> = damage.copy(scratch.path)
+    local dir <close> = damage.crash(scratch.path)
     damage.flip(dir:file("db/" .. damage.files(dir:file("db"), "%.log$")[1]), 10)
     lamina.repair(dir:file("db"))
     local db <close> = support.open(dir)

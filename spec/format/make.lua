@@ -2,6 +2,7 @@
 -- Once a format is released its directory never changes: a new format gets a new one.
 --
 -- usage: build/bin/lamina-lua spec/format/make.lua spec/format/1
+local damage = require("spec.faults.damage")
 local describe = require("spec.format.describe")
 local lamina = require("lamina")
 local support = require("spec.support")
@@ -125,7 +126,8 @@ local script = [[
   rm -rf "$target" && mkdir -p "$target" && cp -r "$source" "$target/db" && cd "$target/db" &&
   rm -f HOLDER SOCKET store/LOCK store/LOG* store/OPTIONS-* && find . -name '*.log' -empty -delete
 ]]
-local copied = support.shell(script, { env = { source = dir:file("db"), target = target } })
+local image <close> = damage.crash(dir:file("db"))
+local copied = support.shell(script, { env = { source = image:file("db"), target = target } })
 assert(copied.status == 0, copied.stderr)
 support.write_file(target .. "/description.txt", describe(db))
 support.write_file(target .. "/receipts.txt", published .. "\n" .. waiting .. "\n")
