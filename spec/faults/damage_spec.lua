@@ -15,12 +15,14 @@ describe("a damaged database", function()
     for step = 1, STEPS do
       workload.steps[step](db, dir:file("db"))
       if step == STEPS - 1 then
-        db:clean() -- Or the next open starts a compaction, and the images differ from run to run.
+        -- Or a compaction may be under way, with a file that nothing needs yet. The history stays.
+        db:clean { policy = function() return {} end }
         db:close()
         db = support.open(dir)
       end
     end
     images = { crashed = damage.crash(dir:file("db")) }
+    assert.is_true(#db:table("documents"):parts() > 1, "the images have no part of dead rows")
     db:close()
     images.closed = damage.copy(dir:file("db"))
   end)
