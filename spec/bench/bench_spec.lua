@@ -19,7 +19,8 @@ describe("the benchmark's workload #slow", function()
   -- Runs it on SQLite, with one of the operations replaced by `faulty(sound, ...)`.
   local function run_with(operation, faulty)
     local directory <close> = support.temp_dir()
-    local session <close> = Session.open("sqlite", directory.path)
+    -- SQLite's writers do not queue, so one may wait for all the syncs of the others.
+    local session <close> = Session.open("sqlite", directory.path, { busy_timeout = 120 })
     local sound = session.engine[operation]
     session.engine[operation] = function(...) return faulty(sound, ...) end
     return pcall(workload.run, session, plan, every_step, 60)

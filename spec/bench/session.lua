@@ -16,7 +16,7 @@ end
 
 function Session.open(name, directory, settings)
   local engine = connect(name, directory, settings)
-  return setmetatable({ name = name, directory = directory, engine = engine }, Session)
+  return setmetatable({ name = name, directory = directory, settings = settings, engine = engine }, Session)
 end
 
 function Session:__close()
@@ -46,7 +46,7 @@ end
 -- so the job comes as JSON and the outcome is left in a file.
 function Session.write(job_text)
   local job = json.decode(job_text)
-  local engine = connect(job.name, job.directory)
+  local engine = connect(job.name, job.directory, job.settings)
   luv.sleep(math.max(0, math.floor((job.start - system.now()) * 1000)))
   local outcome = { started = system.now(), committed = {}, failed = 0 }
   for _, update in ipairs(job.updates) do
@@ -71,6 +71,7 @@ function Session:contend(updates_by_writer, budget)
     jobs[index] = {
       name = self.name,
       directory = self.directory,
+      settings = self.settings,
       updates = updates,
       start = start,
       budget = budget,

@@ -20,13 +20,14 @@ local UPSERT = INSERT .. " ON CONFLICT (id) DO UPDATE SET "
   .. listed({ table.unpack(flights.COLUMNS, 2) }, function(name) return name .. " = excluded." .. name end)
 
 function Sqlite.open(directory, settings)
+  settings = settings or {}
   local self = setmetatable({ statements = {} }, Sqlite)
   self.connection = assert(DBI.Connect("SQLite3", directory .. "/db"))
   self.connection:autocommit(true)
-  self:query("PRAGMA busy_timeout = 5000")
+  self:query("PRAGMA busy_timeout = " .. 1000 * (settings.busy_timeout or 5))
   self:query("PRAGMA cache_size = -262144") -- In KiB: as much as Lamina's default.
   self:query("PRAGMA journal_mode = WAL")
-  self:query("PRAGMA synchronous = " .. (settings and settings.sync == false and "NORMAL" or "FULL"))
+  self:query("PRAGMA synchronous = " .. (settings.sync == false and "NORMAL" or "FULL"))
   return self
 end
 
