@@ -121,23 +121,32 @@ describe("threads #threads", function()
   it("share syncs among simultaneous commits, none of which fails", function()
     db = scratch:reopen { sync = true }
     local t = scratch:counters("t", 8)
-    local before = db:stats()
-    local group <close> = workers.on(scratch.dir)
-    for _ = 1, 8 do
-      group:start(function(mine, number)
-        for n = 1, 100 do
-          local tx <close> = mine:begin()
-          tx:table("t"):upsert { id = number, n = n }
-          assert(tx:commit().version <= mine:version(), "a commit returned before it was visible")
-        end
-      end)
-    end
-    group:results()
+    local function syncs_of_800_commits()
+      t:update { set = { n = 0 }, all = true }
+      local before = db:stats()
+      local group <close> = workers.on(scratch.dir)
+      for _ = 1, 8 do
+        group:start(function(mine, number)
+          for n = 1, 100 do
+            local tx <close> = mine:begin()
+            tx:table("t"):upsert { id = number, n = n }
+            assert(tx:commit().version <= mine:version(), "a commit returned before it was visible")
+          end
+        end)
+      end
+      group:results()
 
-    local after = db:stats()
-    assert.are.same({ 8, 800 }, { t:count { where = { n = 100 } }, after.commits - before.commits })
-    local syncs = after.syncs - before.syncs
-    assert.is_true(syncs > 0 and syncs < 800, "syncs: " .. syncs)
+      local after = db:stats()
+      assert.are.same({ 8, 800 }, { t:count { where = { n = 100 } }, after.commits - before.commits })
+      assert.is_true(after.syncs > before.syncs)
+      return after.syncs - before.syncs
+    end
+
+    -- Where a sync takes no time, as on a tmpfs, 800 commits may pass without two of them meeting.
+    local deadline = os.time() + 60
+    while syncs_of_800_commits() >= 800 do
+      assert(os.time() < deadline, "no sync was shared")
+    end
   end)
 
   it("query and commit in the middle of a load, which then appears all at once", function()
