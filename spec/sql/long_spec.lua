@@ -64,9 +64,10 @@ describe("a long statement", function()
       local insert <close> = db:prepare("INSERT INTO t VALUES " .. rows)
       local before = os.date("!%Y-%m-%d %H:%M:%S")
       insert:exec()
+      -- The clock of os.time lags by up to a tick.
+      local after = os.date("!%Y-%m-%d %H:%M:%S.999", (require("luv").gettimeofday()))
       assert.same({ "1|1" },
-        lines(db, "SELECT count(DISTINCT at), min(at) >= ? AND max(at) <= ? FROM t", before,
-          os.date("!%Y-%m-%d %H:%M:%S.999")))
+        lines(db, "SELECT count(DISTINCT at), min(at) >= ? AND max(at) <= ? FROM t", before, after))
       repeat until value(db, "SELECT max(at) < strftime('%Y-%m-%d %H:%M:%f', 'now') FROM t") == 1
       insert:exec()
       assert.equal(2, value(db, "SELECT count(DISTINCT at) FROM t"))
