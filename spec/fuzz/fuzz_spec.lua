@@ -35,6 +35,8 @@ local function fuzz(target)
     support.quote(BUILD .. "/fuzz/" .. target.program),
     support.LONG and "-max_total_time=" .. LONG_SECONDS or "-runs=" .. target.runs,
     "-seed=" .. support.seed() % 0x7fffffff + 1,
+    -- Either makes the inputs differ from run to run: one goes by the clock, and the other sees addresses.
+    support.LONG and "" or "-reload=0 -use_cmp=0",
     "-max_len=4096 -timeout=120 -rss_limit_mb=4096 -verbosity=0 -print_funcs=0 -print_final_stats=1",
     -- Leaks are looked for once, at the end. Lua frees late, which would start a search after each input.
     "-detect_leaks=0",
