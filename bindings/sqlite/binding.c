@@ -366,9 +366,12 @@ static int take_interrupt(lua_State *L) {
     return 1;
 }
 
+/* The wait is bounded, as a signal does not end it if it came just before, or went to another thread. */
 static int wait_for_input(lua_State *L) {
+    enum { PATIENCE_MS = 100 };
     struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
-    lua_pushboolean(L, poll(&input, 1, -1) >= 0 || errno != EINTR);
+    int ready = poll(&input, 1, PATIENCE_MS);
+    lua_pushboolean(L, ready > 0 || (ready < 0 && errno != EINTR));
     return 1;
 }
 

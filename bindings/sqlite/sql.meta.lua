@@ -30,7 +30,7 @@ function sql.trap_interrupts(trap) end
 ---@return boolean interrupted since the last call; statements fail until then
 function sql.take_interrupt() end
 
----@return boolean ready false if a signal came before standard input had anything to read
+---@return boolean ready false if standard input has nothing to read after a moment, or after a signal
 function sql.wait_for_input() end
 
 ---One SELECT, compiled against the definitions of its tables.

@@ -51,10 +51,11 @@ describe("lamina sql", function()
 end)
 
 describe("the SQL shell", function()
-  -- Runs the shell on a terminal. Each step waits for its first text and then types its second.
+  -- Runs the shell on a terminal. Each step waits for its first text, and then types or calls its second.
   local function converse(dir, steps)
     local input, output, screen, seen, step, status = uv.new_pipe(), uv.new_pipe(), "", 0, 1, nil
-    local command = ("exec env TERM=dumb LAMINA_HISTORY=%s %s sql %s"):format(
+    local command = ("echo $$ >%s; exec env TERM=dumb LAMINA_HISTORY=%s %s sql %s"):format(
+      support.quote(dir:file("pid")),
       support.quote(dir:file("history")),
       support.quote(support.program("lamina")),
       support.quote(dir:file("db"))
@@ -68,7 +69,12 @@ describe("the SQL shell", function()
         if not last then
           break
         end
-        input:write(steps[step][2] or "")
+        local action = steps[step][2] or ""
+        if type(action) == "function" then
+          action()
+        else
+          input:write(action)
+        end
         seen, step = last, step + 1
       end
     end)
@@ -108,6 +114,20 @@ describe("the SQL shell", function()
       { "... ", "\3" },
       { "lamina> ", "SELECT count(*) * 111 FROM items;\n" },
       { "222" },
+      { "lamina> ", ".quit\n" },
+    })
+  end)
+
+  it("notices an interrupt that does not wake it, as when another thread takes the signal", function()
+    local dir <close> = support.temp_dir()
+    local function interrupt_another_thread()
+      local pid = support.read_file(dir:file("pid")):match("%d+")
+      local threads = support.list("/proc/" .. pid .. "/task")
+      assert(uv.kill(tonumber(threads[1] ~= pid and threads[1] or threads[2]), "sigint"))
+    end
+    converse(dir, {
+      { "lamina> ", "DROP TABLE\n" },
+      { "... ", interrupt_another_thread },
       { "lamina> ", ".quit\n" },
     })
   end)
