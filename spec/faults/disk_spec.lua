@@ -13,10 +13,11 @@ describe("a disk", function()
     calls = assert(tonumber(result.stdout:match("calls (%d+)")), "the shim saw no write")
   end)
 
-  -- Returns how many runs ended early.
+  -- Returns how many runs ended early. Some calls of the opening and the closing may fail unnoticed, so
+  -- there are always samples from between them.
   local function try_calls(kind, judge_result)
     local ended_early = 0
-    for _, call in ipairs(support.sample(calls, support.SANITIZED and 2 or 8)) do
+    for _, call in ipairs(support.sample(calls, support.SANITIZED and 4 or 8)) do
       local dir <close> = support.temp_dir()
       local plan = kind .. ":" .. call
       local result = trial.run(dir.path, { plan = plan })
