@@ -4,6 +4,7 @@
  * Behind the buffer's text lies a window of line feeds, so a search for the end of a cell needs no bound. */
 #include "io/scanner.h"
 
+#include "base/ascii.h"
 #include "io/stops.h"
 
 #include <inttypes.h>
@@ -83,7 +84,8 @@ bool lm_scanner_next_line(lm_scanner *scanner, lm_cell *line, lamina_status *sta
 }
 
 static bool starts_with(const lm_scanner *scanner, const char *mark) {
-    return scanner->buffer.size >= strlen(mark) && memcmp(scanner->buffer.data, mark, strlen(mark)) == 0;
+    lm_bytes text = lm_buffer_bytes(&scanner->buffer);
+    return lm_accept_text(&text, mark);
 }
 
 /* What people load by mistake, and would otherwise hear only that it is not UTF-8. */
