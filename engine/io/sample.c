@@ -88,13 +88,23 @@ static bool may_be_row(const lm_sampled_record *record, const lm_sampled_record 
     return record->width == header->width && !record->is_comment && (!is_short || record->starts_with_value);
 }
 
+static bool names_columns(const lm_sampled_record *record) {
+    return 2 * record->known_names > record->filled_width;
+}
+
+/* Joined editions of a file have a fuller header further down, and the rows above that are no title. */
+static bool heads_rows(const lm_sampled_record *record) {
+    return record->known_names > 1 && names_columns(record) && record[1].width == record->width;
+}
+
 bool lm_sample_find_header(const lm_sample *sample, size_t *header) {
     const lm_sampled_record *records = sample->records;
     size_t best = 0;
     for (size_t i = 1; i < sample->count; i++) {
+        if (i > best + 1 && heads_rows(&records[best])) break;
         if (records[i].known_names > records[best].known_names) best = i;
     }
-    if (2 * records[best].known_names <= records[best].filled_width) return false;
+    if (!names_columns(&records[best])) return false;
     for (size_t i = 0; i < best; i++) {
         if (may_be_row(&records[i], &records[best]) && !records[best - 1].is_set_apart) return false;
     }

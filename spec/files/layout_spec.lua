@@ -99,6 +99,20 @@ describe("a file as people save it", function()
     bench.refuses("2,jam,\nid,name,price\n", nil, "invalid", "line 1", "no column '2'")
   end)
 
+  for _, gap in ipairs { "", "\n" } do
+    it(("loses no rows above %q and a second, fuller header"):format(gap), function()
+      bench.create { "id bigint", "name string", "price double" }
+      local joined = "id,name\n1,Zoë\n2,jam\n" .. gap .. "id,name,price\n3,tea,1.5\n"
+      bench.refuses(joined, nil, "invalid", ("line %d"):format(4 + #gap), "3 fields")
+    end)
+  end
+
+  it("has its header found right below a line that groups the columns", function()
+    bench.create { "id bigint", "name string", "price double" }
+    bench.load("id,name,\nid,name,price\n1,Zoë,3.5\n2,jam,\n")
+    assert.are.same(CLEAN, bench.rows())
+  end)
+
   it("keeps lists whole in a table of one column", function()
     bench.create { "tags string" }
     bench.load("tags\na|b\nc|1\n")
