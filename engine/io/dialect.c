@@ -11,6 +11,7 @@ typedef struct {
     lm_dialect dialect;
     fit fit;
     size_t width;
+    bool explains_commas;
 } trial;
 
 static fit judge(const lm_sample *sample, const lamina_load_options *options, size_t *header) {
@@ -36,6 +37,7 @@ static bool try_dialect(lm_scanner *scanner, const lamina_load_options *options,
     }
     tried->fit = judge(&sample, options, &header);
     tried->width = sample.records[header].width;
+    tried->explains_commas = lm_sample_explains_commas(&sample, header);
     if (header > 0) tried->dialect.skipped_lines = sample.records[header].line - 1;
     return true;
 }
@@ -46,6 +48,9 @@ static bool is_better(const trial *tried, const trial *best) {
     /* Under a wrong delimiter the header looks like one more line of the title. */
     if (tried->fit == EVEN_BELOW_TITLE && tried->dialect.skipped_lines != best->dialect.skipped_lines)
         return tried->dialect.skipped_lines < best->dialect.skipped_lines;
+    /* Decimal commas, or names like "Doe, Jane", split every line evenly too. */
+    bool is_even = tried->fit == EVEN || tried->fit == EVEN_BELOW_TITLE;
+    if (is_even && best->dialect.delimiter == ',' && tried->explains_commas) return true;
     bool joins_lists = tried->dialect.delimiter == '|' && tried->fit != NAMES_COLUMNS;
     return tried->fit != ONE_COLUMN && tried->width > best->width && !joins_lists;
 }

@@ -40,6 +40,18 @@ static bool is_value(lm_bytes text) {
     return false;
 }
 
+static bool has_bare_comma(lm_bytes text, bool may_have_decimal_comma) {
+    for (size_t i = 0; i < text.size; i++) {
+        if (text.data[i] != ',') continue;
+        if (i == 0 || i + 1 == text.size) return true;
+        if (text.data[i + 1] == ' ') continue;
+        if (!may_have_decimal_comma || !lm_is_digit(text.data[i - 1]) || !lm_is_digit(text.data[i + 1]))
+            return true;
+        may_have_decimal_comma = false;
+    }
+    return false;
+}
+
 static lm_sampled_record describe_record(const lm_scanner *scanner, const lm_set *names) {
     lm_bytes first = lm_trim(lm_cell_bytes(&scanner->cells[0]));
     lm_sampled_record record = {.line = scanner->line,
@@ -56,6 +68,7 @@ static lm_sampled_record describe_record(const lm_scanner *scanner, const lm_set
         record.has_null_word |= words.size > 0 && lm_spelling_is_missing(words);
         record.is_phrase |= memchr(words.data, ' ', words.size) != NULL;
         record.is_prose |= i > 0 && text.size > 0 && text.data[0] == ' ';
+        record.has_bare_comma |= has_bare_comma(words, scanner->delimiter != '|'); /* 7,1|2 has a list. */
         record.known_names += lm_names_have(names, text);
     }
     return record;
@@ -80,6 +93,15 @@ bool lm_sample_is_even(const lm_sample *sample, size_t first) {
         if (sample->records[i].width != sample->records[first].width) return false;
     }
     return !sample->broken;
+}
+
+bool lm_sample_explains_commas(const lm_sample *sample, size_t first) {
+    bool is_prose = true;
+    for (size_t i = first; i < sample->count; i++) {
+        if (sample->records[i].has_bare_comma) return false;
+        is_prose &= sample->records[i].is_prose;
+    }
+    return !is_prose;
 }
 
 /* A file that was sorted with its header has rows above it, and those must not be lost. */

@@ -16,11 +16,12 @@ typedef struct {
     bool has_value;
     bool starts_with_value;
     bool has_null_word;
-    bool is_comment;   /* It starts with '#'. */
-    bool is_label;     /* Its first cell ends in a colon, and at most one follows. */
-    bool is_phrase;    /* Some cell has several words. */
-    bool is_prose;     /* A space follows a delimiter. */
-    bool is_set_apart; /* An empty row follows. */
+    bool is_comment;     /* It starts with '#'. */
+    bool is_label;       /* Its first cell ends in a colon, and at most one follows. */
+    bool is_phrase;      /* Some cell has several words. */
+    bool is_prose;       /* A space follows a delimiter. */
+    bool is_set_apart;   /* An empty row follows. */
+    bool has_bare_comma; /* One that is neither punctuation nor a decimal mark. */
 } lm_sampled_record;
 
 /* The first records that are not empty, as far as they can be scanned. Starts zeroed. */
@@ -36,6 +37,10 @@ bool lm_sample_take(lm_scanner *scanner, const lm_set *names, lm_sample *sample,
 
 /* True if the records from `first` on have one width. */
 bool lm_sample_is_even(const lm_sample *sample, size_t first);
+
+/* True if the commas in the records from `first` on read as part of their cells, and the delimiter does not.
+ */
+bool lm_sample_explains_commas(const lm_sample *sample, size_t first);
 
 /* Finds the record that names the table's columns, if at most titles are above it. */
 bool lm_sample_find_header(const lm_sample *sample, size_t *header);

@@ -65,6 +65,32 @@ describe("a file as people save it", function()
     assert.are.same({ { name = "tea", price = 1.5 }, { name = "jam", price = 2.5 } }, bench.rows())
   end)
 
+  for _, case in ipairs {
+    { "Ort;Preis, netto\nBonn;1,5\nUlm;2,25\n", { Ort = "Bonn", ["Preis, netto"] = 1.5 } },
+    { "Luft\n\nOrt;PM2,5\nBonn;12,5\nUlm;3,5\n", { Ort = "Bonn", ["PM2,5"] = 12.5 } },
+    { "last, first\tage\nDoe, Jane\t7\n", { ["last, first"] = "Doe, Jane", age = 7 } },
+    { "Bonn;1,5\nUlm;2,25\n", { column1 = "Bonn", column2 = 1.5 }, false },
+    { "1,5;2,5\n3,5;4,5\n", { column1 = 1.5, column2 = 2.5 }, false },
+    { "Doe, Jane|7\nRoe, Al|8\n", { column1 = "Doe, Jane", column2 = 7 }, false },
+    { "1,a;b\n2,c;d\n", { column1 = 1, column2 = "a;b" }, false },
+    { "1,2,3;4\n", { column1 = 1, column2 = 2, column3 = "3;4" }, false },
+    { "7,1|2\n8,3|4\n", { column1 = 7, column2 = "1|2" }, false },
+    { "1, yes; no\n", { column1 = 1, column2 = " yes; no" }, false },
+    { "a,\tb\n1,\t2\n", { a = 1, b = 2 } },
+  } do
+    local text, first_row, header = table.unpack(case)
+    it(("has its delimiter told from the other in every line of %q"):format(text), function()
+      bench.load(text, { header = header })
+      assert.are.same(first_row, bench.rows()[1])
+    end)
+  end
+
+  it("keeps its decimal commas where no header names the table's columns", function()
+    bench.create { "name string", "price double" }
+    bench.load("tea;1,5\njam;2,5\n", { header = false })
+    assert.are.same({ { name = "tea", price = 1.5 }, { name = "jam", price = 2.5 } }, bench.rows())
+  end)
+
   it("has spaces after its commas, and an empty line below the header", function()
     bench.load("first name, home town\n\nAl, Oslo\nBo, Rome\n")
     assert.are.same({ "Al", "Bo" }, support.pluck(bench.rows(), "first name"))
