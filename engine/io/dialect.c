@@ -100,6 +100,8 @@ bool lm_dialect_detect_json(lm_scanner *scanner, lamina_load_options *options, l
     if (!lm_scanner_start(scanner, ',', options->skip_lines, status)) return false;
     lm_bytes text = unread_text(scanner);
     accept_token(&text, '['); /* An array is refused, and for the right reason. */
-    if (accept_token(&text, '{') && accept_token(&text, '"')) options->format = LAMINA_JSONL;
+    bool opens_object = accept_token(&text, '{');
+    while (opens_object && accept_token(&text, '}')) opens_object = accept_token(&text, '{');
+    if (opens_object && accept_token(&text, '"')) options->format = LAMINA_JSONL;
     return lm_load_options_check(options, status);
 }

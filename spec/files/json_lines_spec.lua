@@ -16,6 +16,11 @@ describe("a load of JSON Lines", function()
     bench.refuses('[\n  {"a": 1}\n]', nil, "invalid", "line 1", "array")
   end)
 
+  it("is recognised behind empty objects", function()
+    bench.load('{}\n{ }\n{"a":1}\n')
+    assert.are.same({ {}, {}, { a = 1 } }, bench.rows())
+  end)
+
   local VALUES = {
     { { "9223372036854775807" }, "bigint", { math.maxinteger } },
     { { "1", '"2"' }, "string", { "1", "2" } },
