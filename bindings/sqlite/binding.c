@@ -4,6 +4,7 @@
 #include "connection.h"
 #include "convert.h"
 #include "measure.h"
+#include "numerals.h"
 #include "sink.h"
 #include "values.h"
 
@@ -356,6 +357,17 @@ static int measure(lua_State *L) {
     return 5;
 }
 
+static int find_risky_number(lua_State *L) {
+    size_t size = 0;
+    const char *sql = luaL_checklstring(L, 1, &size);
+    lq_respelling found;
+    if (!lq_find_risky_number(sql + to_place(L, luaL_checkinteger(L, 2), size + 1), &found)) return 0;
+    lua_pushinteger(L, found.start - sql + 1);
+    lua_pushinteger(L, found.end - sql + 1);
+    lua_pushstring(L, found.spelling);
+    return 3;
+}
+
 static int trap_interrupts(lua_State *L) {
     lq_trap_interrupts(lua_toboolean(L, 1));
     return 0;
@@ -397,6 +409,7 @@ void lq_push_module(lua_State *L) {
     static const luaL_Reg functions[] = {{"query", new_query},
                                          {"is_keyword", is_keyword},
                                          {"measure", measure},
+                                         {"find_risky_number", find_risky_number},
                                          {"trap_interrupts", trap_interrupts},
                                          {"take_interrupt", take_interrupt},
                                          {"wait_for_input", wait_for_input},

@@ -34,8 +34,10 @@ bool lq_value_is_lost(const lamina_value *value) {
 double lq_decimal_real(const lamina_value *decimal) {
     int64_t unit = lq_power_of_ten(decimal->type.scale);
     if (!lq_value_is_lost(decimal)) return (double)decimal->integer / (double)unit;
-    /* As SQLite reads a literal of so many digits. */
-    return (double)((long double)decimal->integer / (long double)unit);
+    lamina_status status;
+    lamina_value nearest = {0};
+    lamina_value_cast(decimal, (lamina_type){.kind = LAMINA_DOUBLE}, &nearest, &status);
+    return nearest.real;
 }
 
 bool lq_real_decimal(double real, lamina_type type, lamina_value *decimal) {

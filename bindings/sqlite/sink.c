@@ -2,6 +2,7 @@
 
 #include "convert.h"
 #include "functions.h"
+#include "numerals.h"
 
 #include <stdlib.h>
 
@@ -26,6 +27,15 @@ static void spell(sqlite3_value *original, lamina_value *value, char text[LAMINA
     }
 }
 
+static bool read_number(sqlite3_value *original, lamina_value *value, lamina_status *status) {
+    if (!lq_numeric_value(original, value, status)) return false;
+    if (value->type.kind != LAMINA_DOUBLE) return true;
+    const char *text = (const char *)sqlite3_value_text(original);
+    if (text == NULL) return lq_no_memory(status);
+    value->real = lq_read_real(text);
+    return true;
+}
+
 /* As with SQLite's affinities, '5' goes into a column of numbers and 5 into one of text. What does not
  * convert is left for the engine to refuse. */
 static bool adapt(sqlite3_value *original, lamina_type type, lamina_value *value, char text[LAMINA_TEXT_SIZE],
@@ -36,8 +46,7 @@ static bool adapt(sqlite3_value *original, lamina_type type, lamina_value *value
         if (value->type.kind == LAMINA_STRING) value->type = type;
     } else if (!lq_is_time(type)) {
         bool keeps_digits = type.kind == LAMINA_DECIMAL;
-        if (value->type.kind == LAMINA_STRING && !keeps_digits &&
-            !lq_numeric_value(original, value, status)) {
+        if (value->type.kind == LAMINA_STRING && !keeps_digits && !read_number(original, value, status)) {
             return false;
         }
         if (value->type.kind == LAMINA_BOOLEAN) *value = lamina_bigint(value->integer);

@@ -23,6 +23,14 @@ function sql.is_keyword(word) end
 ---@return boolean is_syntax_error the excess is one that no valid statement can have
 function sql.measure(script, position) end
 
+---Finds the next number that SQLite might round to the wrong double.
+---@param text string
+---@param position integer between tokens
+---@return integer? from
+---@return integer to just past its end
+---@return string spelling that SQLite reads as the right one
+function sql.find_risky_number(text, position) end
+
 ---While this is on, SIGINT makes the running statements of the process fail instead of ending it.
 ---@param trap boolean
 function sql.trap_interrupts(trap) end

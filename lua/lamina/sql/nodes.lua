@@ -111,9 +111,12 @@ function nodes.is_literal(list)
   return LITERAL_KINDS[node.kind] or LITERAL_WORDS[node.key] or false
 end
 
----@param list lamina.sql.Fragment
----@return string? digits if it is a number in decimal notation, with or without a sign
+---@param list lamina.sql.Fragment|lamina.sql.Node
+---@return string? digits if it is a number in decimal notation, perhaps with a sign or parentheses
 function nodes.digits(list)
+  if #list == 1 and nodes.is_group(list[1]) then
+    return nodes.digits(list[1])
+  end
   local sign, number = #list == 2 and list[1].key or "", list[#list]
   local is_number = #list <= 2 and number ~= nil and number.kind == "number" and not number.text:find("[xX]")
   return is_number and (sign == "" or sign == "-" or sign == "+") and sign .. number.text or nil

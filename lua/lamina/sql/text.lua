@@ -1,6 +1,7 @@
 ---Writes the SQL that SQLite is given: the script's own text, but for the nodes that are rewritten. It
 ---remembers where each piece came from, so that SQLite's errors and column names can be told in the user's
 ---words.
+local core = require("lamina.core")
 local nodes = require("lamina.sql.nodes")
 local quoting = require("lamina.sql.quoting")
 
@@ -16,13 +17,14 @@ local quoting = require("lamina.sql.quoting")
 ---@field private pieces string[]
 ---@field private origins (integer|false)[] where each piece starts in the script
 ---@field private highest_parameter integer
----@field private respellings { first: integer, last: integer, cast: lamina.sql.Node }[] the outermost casts,
----in order, each with the place of its SQL
+---@field private respellings { first: integer, last: integer, from: integer, to: integer }[] the outermost
+---casts and respelt numbers, in order, each with its place in the SQL and in the script
 ---@field private size integer of the SQL so far
 local Text = {}
 Text.__index = Text
 
 local IN_PARENTHESES = nodes.set("group cast verbatim")
+local WITH_NUMBERS = nodes.set("number bulk verbatim")
 local SQLITE_TYPES = { string = "TEXT", binary = "BLOB", int = "INT", bigint = "INT", double = "REAL" }
 
 ---@param script string
@@ -74,7 +76,27 @@ function Text:add_cast(cast)
   while respellings[1] and respellings[#respellings].first > start do
     respellings[#respellings] = nil
   end
-  respellings[#respellings + 1] = { first = start, last = self.size, cast = cast }
+  respellings[#respellings + 1] = { first = start, last = self.size, from = cast.from, to = cast.to }
+end
+
+---A number has to be the same double here as in Lua or in a file, or a filter would miss its row.
+---@private
+---@param node lamina.sql.Node
+function Text:add_numbers(node)
+  local text, offset, position = node.text or "", node.from - 1, 1
+  while true do
+    local from, to, spelling = core.sql.find_risky_number(text, position)
+    if not from then
+      break
+    end
+    self:put(text:sub(position, from - 1), offset + position)
+    local first = self.size + 1
+    self:put(spelling)
+    local respelling = { first = first, last = self.size, from = offset + from, to = offset + to }
+    table.insert(self.respellings, respelling)
+    position = to
+  end
+  self:put(text:sub(position), offset + position)
 end
 
 ---@private
@@ -87,6 +109,8 @@ function Text:add_node(node)
     self:put(self.script:sub(inner_end, node.to - 1), inner_end)
   elseif node.kind == "cast" then
     self:add_cast(node)
+  elseif WITH_NUMBERS[node.kind] then
+    self:add_numbers(node)
   elseif node.kind == "table" then
     local name = quoting.INTERNAL .. node.from
     self.tables[name] = node
@@ -184,7 +208,7 @@ end
 ---@param sql string
 ---@return string
 function Text:original(name, sql)
-  if not (self.respellings[1] and name:find("(", 1, true)) then
+  if not (self.respellings[1] and name:find("[(.]")) then
     return name
   end
   -- An expression's name is its SQL, to which a subquery adds a number if it has it twice.
@@ -197,7 +221,7 @@ function Text:original(name, sql)
   for _, respelling in ipairs(self.respellings) do
     if respelling.first >= first and respelling.last <= last then
       pieces[#pieces + 1] = sql:sub(first, respelling.first - 1)
-      pieces[#pieces + 1] = self.script:sub(respelling.cast.from, respelling.cast.to - 1)
+      pieces[#pieces + 1] = self.script:sub(respelling.from, respelling.to - 1)
       first = respelling.last + 1
     end
   end
