@@ -5,6 +5,9 @@
 /* A spreadsheet adds up the numbers that it holds, and saves the rounded ones that it shows. */
 static const double TOLERANCE = 0.005;
 
+/* What adding doubles leaves of terms that cancel out, as a share of their magnitude. */
+static const double NOISE = 1e-12;
+
 static bool read_number(const lm_field *field, const lm_cell *cell, double *number) {
     lamina_value value;
     lm_remarks remarks = {0};
@@ -19,11 +22,12 @@ static bool read_number(const lm_field *field, const lm_cell *cell, double *numb
 
 static void add(lm_sum *sum, double number) {
     sum->value += number;
+    sum->magnitude += fabs(number);
     sum->terms++;
 }
 
 static bool equals(lm_sum sum, double number) {
-    return fabs(sum.value - number) < TOLERANCE * fabs(number);
+    return fabs(sum.value - number) < TOLERANCE * fabs(number) + NOISE * sum.magnitude;
 }
 
 static bool adds_up(lm_sum sum, double number) {

@@ -8,6 +8,7 @@
 
 typedef struct {
     double value;
+    double magnitude; /* The sum without signs. */
     uint64_t terms;
 } lm_sum;
 

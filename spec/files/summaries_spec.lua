@@ -24,6 +24,11 @@ describe("a row of totals", function()
     end
   end)
 
+  it("is found where the rows cancel out, but not in a column of zeros", function()
+    bench.refuses("k,n\na,0.1\nb,0.2\nc,-0.3\nTotal,0\n", nil, "invalid", "line 5", "row of totals")
+    assert.are.equal(3, bench.load("firm,n\nEni,0\nBP,0\nTotal,0\n").inserted)
+  end)
+
   it("is found below a company called Total, and below subtotals of one row", function()
     bench.refuses("firm,n\nEni,1\nTotal,5\nUniper,2\nSum,8\n", nil, "invalid", "line 5", "row of totals")
     bench.refuses("k,n\na,1\nSubtotal,1\nb,2\nSubtotal,2\nTotal,3\n", nil, "invalid", "line 6", "totals")
