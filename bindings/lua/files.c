@@ -65,6 +65,7 @@ static lamina_load_options to_load_options(lua_State *L, int index) {
         .decimal_mark = field_character(L, index, "decimal_mark"),
         .date_order = (lamina_date_order)lb_field_choice(L, index, "date_order", DATE_ORDERS),
         .first_year = (int)lb_field_integer(L, index, "first_year"),
+        .exact = lb_field_flag(L, index, "exact"),
         .accounting = lb_field_flag(L, index, "accounting"),
         .units = (lamina_row_treatment)lb_field_choice(L, index, "units", TREATMENTS),
         .totals = (lamina_row_treatment)lb_field_choice(L, index, "totals", TREATMENTS),

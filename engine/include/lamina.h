@@ -761,6 +761,7 @@ typedef struct {
     const lamina_rename *renames; /* Columns of the table that the file calls by a new name. */
     size_t rename_count;
     bool evolve;      /* Add and widen columns to fit the file; SYNC and OVERWRITE also drop them. */
+    bool exact;       /* Refuse 007, +44 and digits that would round away, in columns not in `types`. */
     bool fit_ragged;  /* Pad short rows with NULL and cut long ones, instead of failing. */
     bool allow_empty; /* Let a file without rows replace the table's rows. */
     unsigned workers; /* Threads for a large file, up to 16. By default the database's, up to 4. */

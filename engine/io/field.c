@@ -75,12 +75,23 @@ static bool fail_to_read(const lm_field *field, lm_bytes text, lamina_status *st
         field->freedom == LM_FIXED ? "" : "; if it is text, say so in the option types");
 }
 
+static bool fail_inexact(const lm_field *field, lm_bytes text, lamina_status *status) {
+    char shown[LM_DESCRIPTION_SIZE];
+    char type[LAMINA_TEXT_SIZE];
+    return lm_fail(status, LAMINA_INVALID,
+                   "%s would not stay as it is written in the type %s; give the column's type in the option "
+                   "types, which may be string for a new table",
+                   lm_text_describe(text, shown), lamina_type_name(field->type, type));
+}
+
 bool lm_field_read_any(const lm_field *field, lm_cell *cell, lamina_value *value, lamina_status *status) {
     if (cell->size > 0 || cell->quoted) {
         if (lm_type_storage(field->type) == LM_BYTES) return read_bytes(field->type, cell, value, status);
         lm_bytes text = lm_trim(lm_cell_bytes(cell));
         lm_remarks remarks = {0};
-        if (lm_spelling_read(text, field->type, field->notation, value, &remarks)) return true;
+        if (lm_spelling_read(text, field->type, field->notation, value, &remarks)) {
+            return !(remarks.lossy && field->exact) || fail_inexact(field, text, status);
+        }
         if (!lm_utf8_valid(text)) return lm_fail_not_utf8(text, status);
         if (!lm_spelling_is_missing(text)) return fail_to_read(field, text, status);
     }

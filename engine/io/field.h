@@ -17,6 +17,7 @@ typedef struct {
     const lamina_column *existing; /* The column as it was before the load, or NULL for a new one. */
     lamina_type type;              /* NULL until it has been inferred. */
     lm_freedom freedom;
+    bool exact; /* A cell is refused unless its value keeps all of it. */
     lm_notation notation;
     size_t place; /* In the rows that are written. */
 } lm_field;

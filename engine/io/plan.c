@@ -140,6 +140,7 @@ static bool type_existing(const lm_plan *plan, lm_field *field, lamina_status *s
     const lamina_type *stated = lm_plan_stated_type(plan, field->name);
     field->type = field->existing->type;
     field->freedom = stated == NULL && may_widen(plan, field->existing) ? LM_WIDENING : LM_FIXED;
+    field->exact = stated == NULL && plan->options->exact;
     if (stated == NULL || lm_type_equal(*stated, field->type)) return true;
     if (plan->options->evolve) {
         field->type = *stated;

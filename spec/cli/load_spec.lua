@@ -148,6 +148,17 @@ describe("lamina load", function()
       assert.are.equal(Shop.ITEMS .. MORE, shop:rows("items"))
     end)
 
+    it("does not cut a later file's cells to fit the types of the first", function()
+      shop.dir:write("west.csv", "zip\n94110\n")
+      shop.dir:write("east.csv", "zip\n02134\n")
+      local command = "lamina load shop.db zips west.csv east.csv"
+      shop:fails(1, command, "east.csv, line 2, column 'zip': '02134'")
+      shop:fails(1, command .. " --key zip --evolve", "'02134'")
+      assert.are.same({}, shop:versions())
+      shop:ok(command .. " --types zip=string")
+      assert.are.equal("94110\n02134\n", (shop:ok("lamina export shop.db zips"):gsub("^zip\n", "")))
+    end)
+
     it("overwrites the table with all of them together", function()
       shop:ok("lamina load shop.db items items.csv")
       shop:ok("lamina load shop.db items later.csv more.csv --mode overwrite")

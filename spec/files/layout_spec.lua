@@ -261,6 +261,15 @@ describe("a broken file", function()
     bench.refuses("n,other\n1,2\n", nil, "invalid", "line 1", "no column 'other'", "evolve")
   end)
 
+  it("is refused under the option exact for a cell that its column would change", function()
+    bench.create { "n int", "price decimal(5,2)" }
+    for _, row in ipairs { "007,1", "+44,1", "1,2.505" } do
+      bench.refuses("n,price\n" .. row, { exact = true }, "invalid", "line 2", "would not stay", "types")
+    end
+    bench.load("n,price\n007,2.500\n-1,NA\n", { exact = true, types = { n = "int" } })
+    assert.are.same({ { n = 7, price = "2.50" }, { n = -1 } }, bench.rows())
+  end)
+
   it("is refused when the options name a column that it lacks", function()
     bench.refuses("a\n1\n", { key = { "id" } }, "invalid", "no column 'id'", "key")
     bench.refuses("a\n1\n", { types = { b = "int" } }, "invalid", "no column 'b'", "types")

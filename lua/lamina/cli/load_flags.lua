@@ -67,6 +67,7 @@ local FLAGS = {
   { "evolve", "Add and widen columns to fit the file; sync and overwrite also drop them.", args = 0 },
   { "rename", "Columns that the file calls by a new name.", list = "OLD=NEW,..", shape = as_map },
   { "types", "Types for new columns, instead of the inferred ones.", list = "A=TYPE,..", shape = as_map },
+  { "exact", "Refuse a cell that its column would change, such as 007 among integers.", args = 0 },
   { "allow_empty", "Let a file without rows replace the table's rows.", args = 0 },
   { "format", "By default, as the file's name or its start says.", choices = { "csv", "tsv", "jsonl" } },
   { "encoding", "Such as windows-1252; by default UTF-8.", argname = "NAME" },

@@ -25,6 +25,7 @@ local writes = require("lamina.writes")
 ---@field columns? string[]
 ---@field null? string|string[]
 ---@field types? table<string, string>
+---@field exact? boolean
 ---@field ragged? "error"|"fit"
 ---@field allow_empty? boolean
 ---@field workers? integer
@@ -79,6 +80,7 @@ local LOAD_FIELDS = check.union(commit_options.FIELDS, {
   columns = check.strings,
   null = check.strings,
   types = map_as_pairs("column", "type", check_type),
+  exact = check.boolean,
   ragged = check.one_of("error", "fit"),
   allow_empty = check.boolean,
   workers = check.integer(1),

@@ -38,6 +38,7 @@ local function engine_options(checked, mode)
     types = checked.types,
     renames = checked.rename,
     evolve = checked.evolve,
+    exact = checked.exact,
     fit_ragged = checked.ragged == "fit",
     allow_empty = checked.allow_empty,
     workers = checked.workers,

@@ -29,20 +29,27 @@ local function load_file(target, args, path, options)
   return target:load(args.table, path, options)
 end
 
+---@param db lamina.Database
+---@param name string
+---@return boolean
+local function has_table(db, name)
+  for _, each in ipairs(db:tables()) do
+    if definitions.same_name(each, name) then
+      return true
+    end
+  end
+  return false
+end
+
 ---Whether loading one file would discard the rows of the one before it.
 ---@param db lamina.Database
 ---@param args table
 ---@return boolean
 local function each_file_is_whole(db, args)
-  if args.mode == "sync" then
-    return true
+  if args.mode == "sync" or args.mode == "upsert" then
+    return args.mode == "sync"
   end
-  for _, name in ipairs(db:tables()) do
-    if definitions.same_name(name, args.table) then
-      return args.mode ~= "upsert" and db:table(name):properties()["insert.mode"] == "replace"
-    end
-  end
-  return false
+  return has_table(db, args.table) and db:table(args.table):properties()["insert.mode"] == "replace"
 end
 
 ---Makes a version of each file.
@@ -91,6 +98,9 @@ local function run(args)
   local options = load_flags.from(args)
   loads.check_files(args.files)
   local db <close> = database.create(args.database)
+  if #args.files > 1 and not has_table(db, args.table) then
+    options.exact = true -- Types that only the first file chose must not change the cells of the others.
+  end
   local function report(commit)
     commits.print(args.json and "json" or "text", commit)
   end
