@@ -3,15 +3,19 @@
 #include "io/dialect.h"
 
 #include "base/ascii.h"
+#include "base/value.h"
 #include "io/options.h"
 
-typedef enum { ONE_COLUMN, UNEVEN, EVEN_BELOW_TITLE, EVEN, NAMES_COLUMNS } fit;
+typedef enum { ONE_COLUMN, TOO_WIDE, UNEVEN, EVEN_BELOW_TITLE, EVEN, NAMES_COLUMNS } fit;
 
 typedef struct {
     lm_dialect dialect;
     fit fit;
     size_t width;
     bool explains_commas;
+    bool explains_commas_in_rows;
+    bool has_names_above_values;
+    bool may_be_lists; /* One column with an empty row, which only seems to be a table below a title. */
 } trial;
 
 static fit judge(const lm_sample *sample, const lamina_load_options *options, size_t *header) {
@@ -35,24 +39,56 @@ static bool try_dialect(lm_scanner *scanner, const lamina_load_options *options,
         !lm_sample_take(scanner, names, &sample, status)) {
         return false;
     }
-    tried->fit = judge(&sample, options, &header);
+    bool starts_past_limit = sample.broken && sample.count == 0 && status->code == LAMINA_LIMIT;
+    tried->fit = starts_past_limit ? TOO_WIDE : judge(&sample, options, &header);
     tried->width = sample.records[header].width;
     tried->explains_commas = lm_sample_explains_commas(&sample, header);
+    tried->has_names_above_values = !options->no_header && header + 1 < sample.count &&
+                                    !sample.records[header].has_value && sample.records[header + 1].has_value;
+    tried->explains_commas_in_rows = lm_sample_explains_commas(&sample, header + 1);
+    tried->may_be_lists = tried->dialect.delimiter == '|' && tried->fit == EVEN_BELOW_TITLE &&
+                          sample.records[0].width == 1 && !sample.records[0].is_comment &&
+                          !tried->has_names_above_values;
     if (header > 0) tried->dialect.skipped_lines = sample.records[header].line - 1;
     return true;
 }
 
+static bool is_even(const trial *tried) {
+    return tried->fit == EVEN || tried->fit == EVEN_BELOW_TITLE;
+}
+
+/* Decimal commas, or names like "Doe, Jane", split every line evenly too. */
+static bool rivals_comma(const trial *tried, const trial *best) {
+    return best->dialect.delimiter == ',' && is_even(best) && is_even(tried);
+}
+
+static bool beats_comma(const trial *tried, const trial *best) {
+    return rivals_comma(tried, best) && tried->explains_commas &&
+           (tried->dialect.skipped_lines == best->dialect.skipped_lines || tried->has_names_above_values);
+}
+
 /* Where two delimiters do equally well the wider table wins, unless bars make it: they often join lists. */
 static bool is_better(const trial *tried, const trial *best) {
+    if (beats_comma(tried, best)) return true;
     if (tried->fit != best->fit) return tried->fit > best->fit;
     /* Under a wrong delimiter the header looks like one more line of the title. */
     if (tried->fit == EVEN_BELOW_TITLE && tried->dialect.skipped_lines != best->dialect.skipped_lines)
         return tried->dialect.skipped_lines < best->dialect.skipped_lines;
-    /* Decimal commas, or names like "Doe, Jane", split every line evenly too. */
-    bool is_even = tried->fit == EVEN || tried->fit == EVEN_BELOW_TITLE;
-    if (is_even && best->dialect.delimiter == ',' && tried->explains_commas) return true;
     bool joins_lists = tried->dialect.delimiter == '|' && tried->fit != NAMES_COLUMNS;
     return tried->fit != ONE_COLUMN && tried->width > best->width && !joins_lists;
+}
+
+static bool ties_with_comma(const trial *tried, const trial *best) {
+    if (best->fit == ONE_COLUMN) return tried->may_be_lists;
+    return rivals_comma(tried, best) && tried->explains_commas_in_rows && tried->has_names_above_values &&
+           !is_better(tried, best);
+}
+
+static bool fail_in_doubt(const lm_scanner *scanner, const trial *tried, lamina_status *status) {
+    char shown[LM_DESCRIPTION_SIZE];
+    return lm_fail_on(scanner, tried->dialect.skipped_lines + 1, status, LAMINA_INVALID,
+                      "the delimiter is ambiguous: ',' and %s both fit the lines; set the option delimiter",
+                      lm_text_describe((lm_bytes){&tried->dialect.delimiter, 1}, shown));
 }
 
 static lm_bytes unread_text(const lm_scanner *scanner) {
@@ -80,6 +116,7 @@ bool lm_dialect_find(lm_scanner *scanner, const lamina_load_options *options, co
     for (size_t i = 0; delimiters[i] != '\0'; i++) {
         trial tried = {.dialect = {delimiters[i], options->skip_lines + (announced != 0)}};
         if (!try_dialect(scanner, options, names, &tried, status)) return false;
+        if (i > 0 && ties_with_comma(&tried, &best)) return fail_in_doubt(scanner, &tried, status);
         if (i == 0 || is_better(&tried, &best)) best = tried;
     }
     *dialect = best.dialect;

@@ -64,6 +64,7 @@ static lm_sampled_record describe_record(const lm_scanner *scanner, const lm_set
     for (size_t i = 0; i < record.filled_width; i++) {
         lm_bytes text = lm_cell_bytes(&scanner->cells[i]);
         lm_bytes words = lm_trim(text);
+        record.filled_cells += words.size > 0;
         record.has_value = record.has_value || is_value(words);
         record.has_null_word |= words.size > 0 && lm_spelling_is_missing(words);
         record.is_phrase |= memchr(words.data, ' ', words.size) != NULL;
@@ -104,14 +105,17 @@ bool lm_sample_explains_commas(const lm_sample *sample, size_t first) {
     return !is_prose;
 }
 
-/* A file that was sorted with its header has rows above it, and those must not be lost. */
-static bool may_be_row(const lm_sampled_record *record, const lm_sampled_record *header) {
-    bool is_short = record->filled_width <= LABEL_AND_VALUE && record->filled_width < header->filled_width;
-    return record->width == header->width && !record->is_comment && (!is_short || record->starts_with_value);
-}
-
 static bool names_columns(const lm_sampled_record *record) {
     return 2 * record->known_names > record->filled_width;
+}
+
+/* A file that was sorted with its header has rows above it, and those must not be lost. */
+static bool may_be_row(const lm_sampled_record *record, const lm_sampled_record *header) {
+    bool is_caption =
+        record->filled_cells == 1 || record->is_label || record->is_prose || names_columns(record);
+    bool is_short =
+        is_caption && record->filled_width <= LABEL_AND_VALUE && record->filled_width < header->filled_width;
+    return record->width == header->width && !record->is_comment && (!is_short || record->starts_with_value);
 }
 
 /* Joined editions of a file have a fuller header further down, and the rows above that are no title. */
@@ -134,10 +138,10 @@ bool lm_sample_find_header(const lm_sample *sample, size_t *header) {
     return true;
 }
 
-/* True if the record reads as prose, and an empty row, a line of names and a row with values follow it. */
+/* True if an empty row, a line of names and a row with values follow the record. */
 static bool stands_above_table(const lm_sample *sample, size_t index) {
     const lm_sampled_record *record = &sample->records[index];
-    if (index + 2 >= sample->count || !record->is_prose || !record->is_set_apart) return false;
+    if (index + 2 >= sample->count || !record->is_set_apart) return false;
     const lm_sampled_record *names = record + 1;
     return !names->has_value && !names->has_null_word && !names->is_prose && record[2].has_value;
 }
@@ -146,6 +150,9 @@ static bool stands_above_table(const lm_sample *sample, size_t index) {
 static bool labels_table(const lm_sample *sample, size_t index) {
     const lm_sampled_record *record = &sample->records[index];
     if (!record->is_label) return false;
+    for (size_t i = index; i < sample->count && sample->records[i].is_label; i++) {
+        if (stands_above_table(sample, i)) return true;
+    }
     for (; record < sample->records + sample->count; record++) {
         if (record->filled_width > LABEL_AND_VALUE) return true;
     }
@@ -156,8 +163,11 @@ static bool may_be_title(const lm_sample *sample, size_t index) {
     const lm_sampled_record *record = &sample->records[index];
     const size_t table_width = sample->records[sample->count - 1].width;
     if (record->filled_width == 1 || labels_table(sample, index)) return true;
+    /* In a double-spaced file, a header without a first name is set apart like every other row. */
+    if (record->filled_cells == 1 && stands_above_table(sample, index)) return !record[1].is_set_apart;
     bool is_sentence = record->is_comment || (record->is_phrase && record->is_prose);
-    return is_sentence && (record->width != table_width || stands_above_table(sample, index));
+    return is_sentence &&
+           (record->width != table_width || (record->is_prose && stands_above_table(sample, index)));
 }
 
 /* Tells a title that nothing sets apart from the name of one column, in whose cells the delimiter is bare. */

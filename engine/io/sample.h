@@ -12,6 +12,7 @@ typedef struct {
     uint64_t line;
     size_t width;
     size_t filled_width;
+    size_t filled_cells;
     size_t known_names; /* Cells that name a column of the table. */
     bool has_value;
     bool starts_with_value;
@@ -38,8 +39,7 @@ bool lm_sample_take(lm_scanner *scanner, const lm_set *names, lm_sample *sample,
 /* True if the records from `first` on have one width. */
 bool lm_sample_is_even(const lm_sample *sample, size_t first);
 
-/* True if the commas in the records from `first` on read as part of their cells, and the delimiter does not.
- */
+/* True if the commas from record `first` on read as part of their cells, and the delimiter does not. */
 bool lm_sample_explains_commas(const lm_sample *sample, size_t first);
 
 /* Finds the record that names the table's columns, if at most titles are above it. */

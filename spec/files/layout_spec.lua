@@ -68,6 +68,8 @@ describe("a file as people save it", function()
   for _, case in ipairs {
     { "Ort;Preis, netto\nBonn;1,5\nUlm;2,25\n", { Ort = "Bonn", ["Preis, netto"] = 1.5 } },
     { "Luft\n\nOrt;PM2,5\nBonn;12,5\nUlm;3,5\n", { Ort = "Bonn", ["PM2,5"] = 12.5 } },
+    { "Luft, 2021\n\nOrt;PM2,5\nBonn;12,5\nUlm;3,5\n", { Ort = "Bonn", ["PM2,5"] = 12.5 } },
+    { "name, tags\n\nAl, a;b\nBo, c;d\n", { name = "Al", tags = " a;b" } },
     { "last, first\tage\nDoe, Jane\t7\n", { ["last, first"] = "Doe, Jane", age = 7 } },
     { "Bonn;1,5\nUlm;2,25\n", { column1 = "Bonn", column2 = 1.5 }, false },
     { "1,5;2,5\n3,5;4,5\n", { column1 = 1.5, column2 = 2.5 }, false },
@@ -82,6 +84,32 @@ describe("a file as people save it", function()
     it(("has its delimiter told from the other in every line of %q"):format(text), function()
       bench.load(text, { header = header })
       assert.are.same(first_row, bench.rows()[1])
+    end)
+  end
+
+  it("needs its delimiter named where the rows and the header speak for different ones", function()
+    local text = "Ort;Preis,netto\nBonn;1,5\nUlm;2,5\n"
+    bench.refuses(text, nil, "invalid", "line 1", "',' and ';'", "option delimiter")
+    bench.load(text, { delimiter = ";" })
+    assert.are.same({ 1.5, 2.5 }, support.pluck(bench.rows(), "Preis,netto"))
+  end)
+
+  it("needs its delimiter named where a column of lists looks like a table below a title", function()
+    local text = "tags\nred\n\nred|blue\ntan|grey\n"
+    bench.refuses(text, nil, "invalid", "line 4", "',' and '|'", "option delimiter")
+    bench.load(text, { delimiter = "," })
+    assert.are.same({ "red", "red|blue", "tan|grey" }, support.pluck(bench.rows(), "tags"))
+  end)
+
+  it("has bars between its fields below a title", function()
+    bench.load("Stock\n\nid|name\n1|tea\n")
+    assert.are.same({ { id = 1, name = "tea" } }, bench.rows())
+  end)
+
+  for _, title in ipairs { "Day:,2021-03-04\n\n", "By:,Al\nRows:,2\n,\n", ",Stock\n,\n" } do
+    it(("has two columns below the title %q"):format(title), function()
+      bench.load(title .. "id,name\n1,tea\n2,jam\n")
+      assert.are.same({ { id = 1, name = "tea" }, { id = 2, name = "jam" } }, bench.rows())
     end)
   end
 
@@ -100,6 +128,7 @@ describe("a file as people save it", function()
     { "ends its names in colons", "Name:,Town:,\nAl,Oslo,\nBo,Rome,\n", "Name:" },
     { "starts with a #, and is double-spaced", "#name,age\r\r\nAl,old\r\r\nBo,3\r\r\n", "#name" },
     { "reads like a sentence", "first name, age\n\nAl,NA\nBo,3\n", "first name" },
+    { "has no first name, and is double-spaced", ",name\r\r\nx,Al\r\r\n2,Bo\r\r\n", "name" },
   } do
     it("keeps a header that " .. case[1], function()
       bench.load(case[2])
@@ -123,6 +152,7 @@ describe("a file as people save it", function()
   it("loses no rows that sorting has put above its header", function()
     bench.create { "id bigint", "name string", "price double" }
     bench.refuses("2,jam,\nid,name,price\n", nil, "invalid", "line 1", "no column '2'")
+    bench.refuses("jam,2,\nname,id,price\n", nil, "invalid", "line 1", "no column 'jam'")
   end)
 
   for _, gap in ipairs { "", "\n" } do
@@ -238,7 +268,9 @@ describe("a broken file", function()
   end)
 
   it("is refused past the limits", function()
-    bench.refuses(("a,"):rep(5000) .. "a\n", nil, "limit", "line 1", "4096 columns")
+    for delimiter in (",;\t|"):gmatch(".") do
+      bench.refuses(("a" .. delimiter):rep(5000) .. "a\n", nil, "limit", "line 1", "4096 columns")
+    end
     bench.refuses(("n"):rep(256) .. "\n1\n", nil, "limit", "line 1", "255 bytes")
   end)
 
