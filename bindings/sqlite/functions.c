@@ -1,7 +1,9 @@
 #include "functions.h"
 
 #include "convert.h"
+#include "numerals.h"
 
+#include <math.h>
 #include <string.h>
 
 enum { DATE_SIZE = sizeof "2013-01-01" - 1, WHOLE_TIME_SIZE = sizeof "2013-01-01 10:00:00" - 1 };
@@ -127,6 +129,27 @@ static void default_marker(sqlite3_context *call, int count, sqlite3_value **arg
     sqlite3_result_pointer(call, (void *)&absent, LQ_POINTER_TYPE, NULL);
 }
 
+/* ---- Rounding ---------------------------------------------------------------------------------- */
+
+enum { MOST_PLACES = 30, ROUNDED_TEXT_SIZE = 64 };
+
+/* SQLite's round() chooses these digits too, but can read them back as another double than their literal. */
+static double round_to(double real, int places) {
+    if (fabs(real) > 0x1p52) return real;
+    if (places <= 0) return (double)llround(real);
+    char text[ROUNDED_TEXT_SIZE];
+    sqlite3_snprintf(sizeof text, text, "%.*f", places < MOST_PLACES ? places : MOST_PLACES, real);
+    return lq_read_real(text);
+}
+
+static void round_to_places(sqlite3_context *call, int count, sqlite3_value **arguments) {
+    (void)count;
+    if (sqlite3_value_type(arguments[0]) == SQLITE_NULL || sqlite3_value_type(arguments[1]) == SQLITE_NULL)
+        return;
+    sqlite3_result_double(call,
+                          round_to(sqlite3_value_double(arguments[0]), sqlite3_value_int(arguments[1])));
+}
+
 int lq_add_functions(sqlite3 *connection, lq_context *context) {
     static const struct {
         const char *name;
@@ -138,6 +161,7 @@ int lq_add_functions(sqlite3 *connection, lq_context *context) {
         {"lamina_try_cast", 2, SQLITE_DETERMINISTIC, try_cast},
         {"lamina_exact_cast", 2, SQLITE_DETERMINISTIC, exact_cast},
         {"lamina_default", 0, 0, default_marker},
+        {"round", 2, SQLITE_DETERMINISTIC, round_to_places},
     };
     int code = sqlite3_create_collation(connection, LQ_TIME_COLLATION, SQLITE_UTF8, NULL, compare_times);
     for (size_t i = 0; code == SQLITE_OK && i < sizeof functions / sizeof *functions; i++) {

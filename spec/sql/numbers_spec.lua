@@ -33,6 +33,24 @@ describe("a number in a statement", function()
     assert.equal(#texts, value(db, "SELECT count(*) FROM t WHERE x IN (" .. table.concat(texts, ", ") .. ")"))
   end)
 
+  it("is the double that round() makes of the same digits", function()
+    local db, _ <close> = helper.open()
+    for call, expected in pairs {
+      ["0.9865121, 6"] = "0.986512",
+      ["-973.45140491, 7"] = "-973.4514049",
+      ["0.125, 2"] = "0.13",
+      ["-2.5, 0"] = "-3.0",
+      ["15.5, -1"] = "16.0",
+      ["'7.25', 1"] = "7.3",
+      ["-4503599627370000.0, 99"] = "-4503599627370000.0",
+      ["1e300, 2"] = "1e300",
+      ["NULL, 2"] = "NULL",
+      ["1.5, NULL"] = "NULL",
+    } do
+      assert.equal(1, value(db, ("SELECT round(%s) IS %s"):format(call, expected)), call)
+    end
+  end)
+
   it("finds the decimal that it spells", function()
     local db, _ <close> = helper.open("CREATE TABLE t (short decimal(10,7), long decimal(18,7))")
     db:exec("INSERT INTO t VALUES (973.4514049, ((12345678901.2345678)))")
