@@ -6,6 +6,8 @@
 #include "base/value.h"
 #include "io/options.h"
 
+#include <inttypes.h>
+
 typedef enum { ONE_COLUMN, TOO_WIDE, UNEVEN, EVEN_BELOW_TITLE, EVEN, NAMES_COLUMNS } fit;
 
 typedef struct {
@@ -15,7 +17,8 @@ typedef struct {
     bool explains_commas;
     bool explains_commas_in_rows;
     bool has_names_above_values;
-    bool may_be_lists; /* One column with an empty row, which only seems to be a table below a title. */
+    bool may_be_lists;      /* One column with an empty row, which only seems to be a table below a title. */
+    uint64_t doubtful_line; /* Where the header seems to be, if that could as well be a title. */
 } trial;
 
 static fit judge(const lm_sample *sample, const lamina_load_options *options, size_t *header) {
@@ -29,6 +32,12 @@ static fit judge(const lm_sample *sample, const lamina_load_options *options, si
     if (*header > 0) return EVEN_BELOW_TITLE;
     if (sample->records[0].width <= 1) return ONE_COLUMN;
     return lm_sample_is_even(sample, 0) ? EVEN : UNEVEN;
+}
+
+static bool may_be_lists(const lm_sample *sample, size_t header) {
+    const lm_sampled_record *first = &sample->records[0];
+    return first->width == 1 && !first->is_comment && sample->records[header - 1].is_set_apart &&
+           !lm_sample_has_value(sample, header);
 }
 
 static bool try_dialect(lm_scanner *scanner, const lamina_load_options *options, const lm_set *names,
@@ -46,9 +55,12 @@ static bool try_dialect(lm_scanner *scanner, const lamina_load_options *options,
     tried->has_names_above_values = !options->no_header && header + 1 < sample.count &&
                                     !sample.records[header].has_value && sample.records[header + 1].has_value;
     tried->explains_commas_in_rows = lm_sample_explains_commas(&sample, header + 1);
-    tried->may_be_lists = tried->dialect.delimiter == '|' && tried->fit == EVEN_BELOW_TITLE &&
-                          sample.records[0].width == 1 && !sample.records[0].is_comment &&
-                          !tried->has_names_above_values;
+    if (options->column_count == 0 && options->skip_lines == 0 && !options->no_header) {
+        tried->may_be_lists = tried->dialect.delimiter == '|' && tried->fit == EVEN_BELOW_TITLE &&
+                              may_be_lists(&sample, header);
+        if (tried->fit == EVEN && lm_sample_may_start_with_title(&sample))
+            tried->doubtful_line = sample.records[0].line;
+    }
     if (header > 0) tried->dialect.skipped_lines = sample.records[header].line - 1;
     return true;
 }
@@ -64,7 +76,7 @@ static bool rivals_comma(const trial *tried, const trial *best) {
 
 static bool beats_comma(const trial *tried, const trial *best) {
     return rivals_comma(tried, best) && tried->explains_commas &&
-           (tried->dialect.skipped_lines == best->dialect.skipped_lines || tried->has_names_above_values);
+           tried->dialect.skipped_lines == best->dialect.skipped_lines;
 }
 
 /* Where two delimiters do equally well the wider table wins, unless bars make it: they often join lists. */
@@ -79,7 +91,6 @@ static bool is_better(const trial *tried, const trial *best) {
 }
 
 static bool ties_with_comma(const trial *tried, const trial *best) {
-    if (best->fit == ONE_COLUMN) return tried->may_be_lists;
     return rivals_comma(tried, best) && tried->explains_commas_in_rows && tried->has_names_above_values &&
            !is_better(tried, best);
 }
@@ -89,6 +100,21 @@ static bool fail_in_doubt(const lm_scanner *scanner, const trial *tried, lamina_
     return lm_fail_on(scanner, tried->dialect.skipped_lines + 1, status, LAMINA_INVALID,
                       "the delimiter is ambiguous: ',' and %s both fit the lines; set the option delimiter",
                       lm_text_describe((lm_bytes){&tried->dialect.delimiter, 1}, shown));
+}
+
+static bool fail_on_lists(const lm_scanner *scanner, const trial *tried, lamina_status *status) {
+    return lm_fail_on(
+        scanner, tried->dialect.skipped_lines + 1, status, LAMINA_INVALID,
+        "this is ambiguous: if it is the header, below a title, set the option delimiter to '|'; "
+        "if the file is one column, set it to ','");
+}
+
+static bool fail_on_title(const lm_scanner *scanner, const trial *best, lamina_status *status) {
+    return lm_fail_on(scanner, best->doubtful_line, status, LAMINA_INVALID,
+                      "this is ambiguous: if it is a title, set the option skip to %" PRIu64
+                      "; if it is the header, "
+                      "give its names in the option columns",
+                      best->doubtful_line);
 }
 
 static lm_bytes unread_text(const lm_scanner *scanner) {
@@ -116,11 +142,13 @@ bool lm_dialect_find(lm_scanner *scanner, const lamina_load_options *options, co
     for (size_t i = 0; delimiters[i] != '\0'; i++) {
         trial tried = {.dialect = {delimiters[i], options->skip_lines + (announced != 0)}};
         if (!try_dialect(scanner, options, names, &tried, status)) return false;
-        if (i > 0 && ties_with_comma(&tried, &best)) return fail_in_doubt(scanner, &tried, status);
+        if (i > 0 && best.fit == ONE_COLUMN && tried.may_be_lists)
+            return fail_on_lists(scanner, &tried, status);
+        if (ties_with_comma(&tried, &best)) return fail_in_doubt(scanner, &tried, status);
         if (i == 0 || is_better(&tried, &best)) best = tried;
     }
     *dialect = best.dialect;
-    return true;
+    return best.doubtful_line == 0 || fail_on_title(scanner, &best, status);
 }
 
 static bool is_json_space(char character) {

@@ -5,7 +5,7 @@
 #include "base/set.h"
 #include "io/scanner.h"
 
-enum { LM_SAMPLE_RECORDS = 32, LM_MOST_TITLE_LINES = 8 };
+enum { LM_SAMPLE_RECORDS = 32, LM_MOST_TITLE_LINES = 8, LM_LABEL_AND_VALUE = 2 };
 
 /* A value here is a number, a date or a boolean, which names and titles seldom are. */
 typedef struct {
@@ -15,10 +15,10 @@ typedef struct {
     size_t filled_cells;
     size_t known_names; /* Cells that name a column of the table. */
     bool has_value;
-    bool starts_with_value;
+    bool is_value[LM_LABEL_AND_VALUE]; /* Of its first cells. */
     bool has_null_word;
     bool is_comment;     /* It starts with '#'. */
-    bool is_label;       /* Its first cell ends in a colon, and at most one follows. */
+    bool is_label;       /* Its first cell ends in a colon, and at most one follows, which does not. */
     bool is_phrase;      /* Some cell has several words. */
     bool is_prose;       /* A space follows a delimiter. */
     bool is_set_apart;   /* An empty row follows. */
@@ -39,6 +39,9 @@ bool lm_sample_take(lm_scanner *scanner, const lm_set *names, lm_sample *sample,
 /* True if the records from `first` on have one width. */
 bool lm_sample_is_even(const lm_sample *sample, size_t first);
 
+/* True if some record from `first` on has a value. */
+bool lm_sample_has_value(const lm_sample *sample, size_t first);
+
 /* True if the commas from record `first` on read as part of their cells, and the delimiter does not. */
 bool lm_sample_explains_commas(const lm_sample *sample, size_t first);
 
@@ -47,6 +50,9 @@ bool lm_sample_find_header(const lm_sample *sample, size_t *header);
 
 /* Counts the records above the header from their looks alone. */
 size_t lm_sample_count_titles(const lm_sample *sample);
+
+/* Where that count is 0: true if the first record could as well be a title as the header. */
+bool lm_sample_may_start_with_title(const lm_sample *sample);
 
 /* How many cells the current record has, without the blank ones at its end. An empty row has none. */
 size_t lm_filled_width(const lm_scanner *scanner);

@@ -68,7 +68,6 @@ describe("a file as people save it", function()
   for _, case in ipairs {
     { "Ort;Preis, netto\nBonn;1,5\nUlm;2,25\n", { Ort = "Bonn", ["Preis, netto"] = 1.5 } },
     { "Luft\n\nOrt;PM2,5\nBonn;12,5\nUlm;3,5\n", { Ort = "Bonn", ["PM2,5"] = 12.5 } },
-    { "Luft, 2021\n\nOrt;PM2,5\nBonn;12,5\nUlm;3,5\n", { Ort = "Bonn", ["PM2,5"] = 12.5 } },
     { "name, tags\n\nAl, a;b\nBo, c;d\n", { name = "Al", tags = " a;b" } },
     { "last, first\tage\nDoe, Jane\t7\n", { ["last, first"] = "Doe, Jane", age = 7 } },
     { "Bonn;1,5\nUlm;2,25\n", { column1 = "Bonn", column2 = 1.5 }, false },
@@ -94,19 +93,39 @@ describe("a file as people save it", function()
     assert.are.same({ 1.5, 2.5 }, support.pluck(bench.rows(), "Preis,netto"))
   end)
 
+  it("needs its delimiter named where only one of them makes a title of the first line", function()
+    bench.refuses("Luft, 2021\n\nOrt;PM2,5\nBonn;12,5\nUlm;3,5\n", nil, "invalid", "option delimiter")
+    bench.refuses("name, tags\n\nAl, a;b\nBo, 3;4\nCy, 5;6\n", nil, "invalid", "option delimiter")
+  end)
+
   it("needs its delimiter named where a column of lists looks like a table below a title", function()
     local text = "tags\nred\n\nred|blue\ntan|grey\n"
-    bench.refuses(text, nil, "invalid", "line 4", "',' and '|'", "option delimiter")
+    bench.refuses(text, nil, "invalid", "line 4", "one column", "option delimiter")
     bench.load(text, { delimiter = "," })
     assert.are.same({ "red", "red|blue", "tan|grey" }, support.pluck(bench.rows(), "tags"))
   end)
 
-  it("has bars between its fields below a title", function()
-    bench.load("Stock\n\nid|name\n1|tea\n")
-    assert.are.same({ { id = 1, name = "tea" } }, bench.rows())
-  end)
+  for _, text in ipairs {
+    "Guests\n\nname|zip\nAl|\nBo|123\n",
+    "Guests\n\nname|2020|2021\nAl|1|2\nBo|3|4\n",
+    "Guest list\nname|town\nAl|Oslo\nBo|Rome\n",
+  } do
+    it(("has bars between its fields below a title in %q"):format(text), function()
+      bench.load(text)
+      assert.are.same({ "Al", "Bo" }, support.pluck(bench.rows(), "name"))
+    end)
+  end
 
-  for _, title in ipairs { "Day:,2021-03-04\n\n", "By:,Al\nRows:,2\n,\n", ",Stock\n,\n" } do
+  for _, line in ipairs { "By:,Al\n\n", ",Stock\n,\n" } do
+    it(("needs to be told whether %q is a title or the header of two columns"):format(line), function()
+      local text = line .. "item,count\ntea,2\n"
+      bench.refuses(text, nil, "invalid", "line 1", "option skip to 1", "option columns")
+      assert.are.equal(2, bench.load(text, { columns = { "item", "count" } }).inserted)
+      assert.are.equal(1, bench.load(text, { skip = 1 }).inserted)
+    end)
+  end
+
+  for _, title in ipairs { "Day:,2021-03-04\n\n", "By:,Al\nRows:,2\n,\n", "Rows:,2\nBy:,Al\n\n" } do
     it(("has two columns below the title %q"):format(title), function()
       bench.load(title .. "id,name\n1,tea\n2,jam\n")
       assert.are.same({ { id = 1, name = "tea" }, { id = 2, name = "jam" } }, bench.rows())
@@ -126,6 +145,8 @@ describe("a file as people save it", function()
 
   for _, case in ipairs {
     { "ends its names in colons", "Name:,Town:,\nAl,Oslo,\nBo,Rome,\n", "Name:" },
+    { "ends both names in colons, above an empty row", "Name:,Age:\n\nAl,unknown\nBo,3\n", "Name:" },
+    { "looks like a label, and is double-spaced", "Name:,Age\r\r\nAl,\r\r\nBo,3\r\r\n", "Name:" },
     { "starts with a #, and is double-spaced", "#name,age\r\r\nAl,old\r\r\nBo,3\r\r\n", "#name" },
     { "reads like a sentence", "first name, age\n\nAl,NA\nBo,3\n", "first name" },
     { "has no first name, and is double-spaced", ",name\r\r\nx,Al\r\r\n2,Bo\r\r\n", "name" },
@@ -141,7 +162,13 @@ describe("a file as people save it", function()
     assert.are.same({ "shop string", "2020 bigint", "2021 bigint" }, bench.columns())
   end)
 
-  for _, title in ipairs { "Price\n", "Stock, January\nExported:,2021-01-31,\n", "a,b,c\n1,2,3\n\n" } do
+  for _, title in ipairs {
+    "Price\n",
+    "Stock, January\nExported:,2021-01-31,\n",
+    "a,b,c\n1,2,3\n\n",
+    "Stock list,March 2021,\n",
+    "Date,2021-03-04,\n",
+  } do
     it(("has its header found by the table's names below %q"):format(title), function()
       bench.create { "id bigint", "name string", "price double" }
       bench.load(title .. "ID, Name,price\n1,Zoë,3.5\n2,jam,\n")
@@ -153,6 +180,8 @@ describe("a file as people save it", function()
     bench.create { "id bigint", "name string", "price double" }
     bench.refuses("2,jam,\nid,name,price\n", nil, "invalid", "line 1", "no column '2'")
     bench.refuses("jam,2,\nname,id,price\n", nil, "invalid", "line 1", "no column 'jam'")
+    bench.refuses("jam,2,\nname,id,price\ntea,1,3.5\n", nil, "invalid", "line 1", "no column 'jam'")
+    bench.refuses("jam,NA,\nname,id,price\ntea,1,3.5\n", nil, "invalid", "line 1", "no column 'jam'")
   end)
 
   for _, gap in ipairs { "", "\n" } do
