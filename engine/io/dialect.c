@@ -21,14 +21,18 @@ typedef struct {
     uint64_t doubtful_line; /* Where the header seems to be, if that could as well be a title. */
 } trial;
 
+static bool may_have_title(const lamina_load_options *options) {
+    return options->skip_lines == 0 && !options->no_header;
+}
+
 static fit judge(const lm_sample *sample, const lamina_load_options *options, size_t *header) {
-    bool may_have_title = options->skip_lines == 0 && !options->no_header;
     size_t named = 0;
-    if (!options->no_header && lm_sample_find_header(sample, &named) && (may_have_title || named == 0)) {
+    if (!options->no_header && lm_sample_find_header(sample, &named) &&
+        (may_have_title(options) || named == 0)) {
         *header = named;
         return NAMES_COLUMNS;
     }
-    *header = may_have_title ? lm_sample_count_titles(sample) : 0;
+    *header = may_have_title(options) ? lm_sample_count_titles(sample) : 0;
     if (*header > 0) return EVEN_BELOW_TITLE;
     if (sample->records[0].width <= 1) return ONE_COLUMN;
     return lm_sample_is_even(sample, 0) ? EVEN : UNEVEN;
@@ -55,7 +59,7 @@ static bool try_dialect(lm_scanner *scanner, const lamina_load_options *options,
     tried->has_names_above_values = !options->no_header && header + 1 < sample.count &&
                                     !sample.records[header].has_value && sample.records[header + 1].has_value;
     tried->explains_commas_in_rows = lm_sample_explains_commas(&sample, header + 1);
-    if (options->column_count == 0 && options->skip_lines == 0 && !options->no_header) {
+    if (options->column_count == 0 && may_have_title(options)) {
         tried->may_be_lists = tried->dialect.delimiter == '|' && tried->fit == EVEN_BELOW_TITLE &&
                               may_be_lists(&sample, header);
         if (tried->fit == EVEN && lm_sample_may_start_with_title(&sample))
@@ -112,8 +116,7 @@ static bool fail_on_lists(const lm_scanner *scanner, const trial *tried, lamina_
 static bool fail_on_title(const lm_scanner *scanner, const trial *best, lamina_status *status) {
     return lm_fail_on(scanner, best->doubtful_line, status, LAMINA_INVALID,
                       "this is ambiguous: if it is a title, set the option skip to %" PRIu64
-                      "; if it is the header, "
-                      "give its names in the option columns",
+                      "; if it is the header, give its names in the option columns",
                       best->doubtful_line);
 }
 

@@ -71,8 +71,12 @@ static lm_sampled_record describe_record(const lm_scanner *scanner, const lm_set
         lm_bytes text = lm_cell_bytes(&scanner->cells[i]);
         lm_bytes words = lm_trim(text);
         record.filled_cells += words.size > 0;
-        if (i < LM_LABEL_AND_VALUE) record.is_value[i] = is_value(words);
-        record.has_value = record.has_value || is_value(words);
+        if (i < LM_LABEL_AND_VALUE) {
+            record.is_value[i] = is_value(words);
+            record.has_value |= record.is_value[i];
+        } else if (!record.has_value) {
+            record.has_value = is_value(words);
+        }
         record.has_null_word |= words.size > 0 && lm_spelling_is_missing(words);
         record.is_phrase |= memchr(words.data, ' ', words.size) != NULL;
         record.is_prose |= i > 0 && text.size > 0 && text.data[0] == ' ';
