@@ -53,7 +53,7 @@ target_link_options(lamina PRIVATE LINKER:-z,nodelete LINKER:--no-undefined)
 # ---- The Lua module, lamina.core -----------------------------------------------------------------------
 
 # It takes Lua's symbols from the program that loads it, so it does not link with liblua.
-file(GLOB binding_sources CONFIGURE_DEPENDS bindings/lua/*.c bindings/sqlite/*.c)
+file(GLOB binding_sources CONFIGURE_DEPENDS bindings/*.c bindings/lua/*.c bindings/host/*.c bindings/sqlite/*.c)
 add_library(core MODULE ${binding_sources})
 set_target_properties(core PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY lib/lua/5.4/lamina)
 target_include_directories(core PRIVATE bindings bindings/lua)

@@ -1,10 +1,7 @@
-/* The module itself, and its functions that need no handle. */
+/* The functions of the module that need no handle. */
 #include "core.h"
 
-#include "background.h"
-#include "budget.h"
 #include "fields.h"
-#include "sqlite/binding.h"
 #include "values.h"
 
 #include <errno.h>
@@ -71,7 +68,7 @@ static int absolute_path(lua_State *L) {
     return 1;
 }
 
-int luaopen_lamina_core(lua_State *L) {
+void lb_push_core(lua_State *L) {
     static const luaL_Reg functions[] = {
         {"type_name", type_name},
 
@@ -94,14 +91,4 @@ int luaopen_lamina_core(lua_State *L) {
     lb_define_output(L);
     lb_define_spool(L);
     lb_define_stage(L);
-    lb_define_line(L);
-    lb_define_serving(L);
-
-    lb_push_budget(L);
-    lua_setfield(L, -2, "budget");
-    lb_push_background(L);
-    lua_setfield(L, -2, "background");
-    lq_push_module(L);
-    lua_setfield(L, -2, "sql");
-    return 1;
 }

@@ -9,6 +9,9 @@
 
 __attribute__((visibility("default"))) int luaopen_lamina_core(lua_State *L);
 
+/* Pushes the module with all that this folder gives it. */
+void lb_push_core(lua_State *L);
+
 /* Each defines the types of one file. They run with the module on top of the stack. */
 void lb_define_database(lua_State *L);
 void lb_define_transaction(lua_State *L);

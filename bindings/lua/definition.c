@@ -1,6 +1,7 @@
 #include "definition.h"
 
 #include "fields.h"
+#include "lamina_private.h"
 #include "values.h"
 
 #include <string.h>

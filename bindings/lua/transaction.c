@@ -2,6 +2,7 @@
 #include "core.h"
 #include "definition.h"
 #include "fields.h"
+#include "lamina_private.h"
 
 static void release_txn(void *txn) {
     lamina_txn_close(txn);

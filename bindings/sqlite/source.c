@@ -3,6 +3,7 @@
 #include "access.h"
 #include "aggregation.h"
 #include "convert.h"
+#include "lamina_private.h"
 
 #include <stdarg.h>
 #include <stdio.h>

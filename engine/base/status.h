@@ -3,6 +3,7 @@
 #ifndef LM_BASE_STATUS_H
 #define LM_BASE_STATUS_H
 
+#include "base/assert.h"
 #include "lamina.h"
 
 #define LM_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))

@@ -3,8 +3,6 @@
 #include "column/kernels.h"
 #include "column/sequence.h"
 
-#include <assert.h>
-
 enum { SAMPLED_FRAMES = 32 };
 
 /* Estimates, in bytes. */
@@ -32,7 +30,7 @@ static frame_costs estimate_frames(const int64_t *numbers, uint32_t count) {
         costs.delta += lm_frame_cost(deltas, length);
         sampled += length;
     }
-    assert(sampled > 0);
+    lm_assert(sampled > 0);
     return (frame_costs){costs.packed * count / sampled, costs.delta * count / sampled};
 }
 

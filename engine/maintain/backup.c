@@ -2,7 +2,7 @@
 #include "store/backup.h"
 
 #include "base/fault.h"
-#include "txn/engine.h"
+#include "database/engine.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -20,9 +20,9 @@ lamina_code lamina_backup(lamina_db *db, const char *path, lamina_status *status
              (uint64_t)atomic_fetch_add(&last_backup, 1));
     if (!lm_path_join(&checkpoint, engine->directory.staging.text, name, status)) return status->code;
 
-    pthread_mutex_lock(&engine->commit_lock);
-    bool ok = lm_store_checkpoint(engine->catalog.home.store, checkpoint.text, status);
-    pthread_mutex_unlock(&engine->commit_lock);
+    lm_lock(&engine->commit_lock);
+    bool ok = lm_store_checkpoint(engine->catalog.env.store, checkpoint.text, status);
+    lm_unlock(&engine->commit_lock);
     ok = ok && lm_fault_point("backup.checkpointed") && lm_backup_write(checkpoint.text, path, status) &&
          lm_fault_point("backup.completed");
     lm_remove_tree(checkpoint.text);

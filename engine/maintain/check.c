@@ -1,6 +1,6 @@
 #include "maintain/check.h"
 
-#include "txn/attachment.h"
+#include "database/attachment.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -57,7 +57,7 @@ static bool check_generation(lm_checker *checker, const lm_table *table, const l
         if (part != NULL && !lm_reported(checker, lm_check_part(checker, schema, part, status), status))
             return false;
     }
-    return check_tail_records(catalog->home.store, table->id, generation->start, status) &&
+    return check_tail_records(catalog->env.store, table->id, generation->start, status) &&
            (checker->count > findings || lm_check_rows(checker, table, generation, last, status));
 }
 
@@ -72,7 +72,7 @@ static bool check_history(lm_checker *checker, const lm_table *table, lamina_sta
     bool dropped_latest = lm_spans_seek(&table->expired, table->recent[0].version) != NULL;
     lm_catalog_unlock(catalog);
     if (dropped_latest) lm_report(checker, "its latest version is recorded as dropped");
-    return lm_table_commits_visit(catalog->home.store, table->id, 0, false, skip_commit, NULL, status);
+    return lm_table_commits_visit(catalog->env.store, table->id, 0, false, skip_commit, NULL, status);
 }
 
 static lm_step note_generation(void *start, lm_bytes key, lm_bytes value, lamina_status *status) {
@@ -87,7 +87,7 @@ static bool check_listed(lm_checker *checker, const lm_table *table, lm_key_kind
     lm_catalog *catalog = &checker->engine->catalog;
     for (lm_range records = {.prefix = LM_KEY(kind, table->id)};;) {
         uint64_t start = UINT64_MAX;
-        if (!lm_store_visit(catalog->home.store, &records, note_generation, &start, status)) return false;
+        if (!lm_store_visit(catalog->env.store, &records, note_generation, &start, status)) return false;
         if (start == UINT64_MAX) return true;
         lm_catalog_lock(catalog);
         const lm_generation *generation = lm_table_find_generation(table, start);
@@ -100,10 +100,10 @@ static bool check_listed(lm_checker *checker, const lm_table *table, lm_key_kind
 }
 
 static bool check_owners(lm_checker *checker, const lm_table *table, lamina_status *status) {
-    pthread_mutex_lock(&checker->engine->commit_lock);
+    lm_lock(&checker->engine->commit_lock);
     bool ok = check_listed(checker, table, LM_KEY_DESCRIPTOR, status) &&
               check_listed(checker, table, LM_KEY_TAIL, status);
-    pthread_mutex_unlock(&checker->engine->commit_lock);
+    lm_unlock(&checker->engine->commit_lock);
     return ok;
 }
 

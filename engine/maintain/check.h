@@ -3,7 +3,7 @@
 #ifndef LM_MAINTAIN_CHECK_H
 #define LM_MAINTAIN_CHECK_H
 
-#include "txn/engine.h"
+#include "database/engine.h"
 
 typedef struct {
     lm_engine *engine;

@@ -31,7 +31,8 @@ static bool addresses_are_sound(const lm_part *part, const lm_blocks *list, cons
     }
     return lm_address_compare(lm_address_at(stored, 0), block->first) == 0 &&
            lm_address_compare(lm_address_at(stored, block->rows - 1), block->last) == 0 &&
-           (block == list->blocks || lm_place_compare(lm_block_last(block - 1), lm_block_first(block)) < 0);
+           (block == list->blocks ||
+            lm_sort_key_compare(lm_block_last(block - 1), lm_block_first(block)) < 0);
 }
 
 static bool check_addresses(const part_check *self, const lm_blocks *list, const lm_block *block,
@@ -130,10 +131,10 @@ static bool check_all(part_check *self, lamina_status *status) {
 }
 
 bool lm_check_part(lm_checker *checker, const lm_schema *schema, const lm_part *part, lamina_status *status) {
-    const lm_home *home = &checker->engine->catalog.home;
-    part_check self = {.slice = {.home = home, .schema = schema}};
+    const lm_env *env = &checker->engine->catalog.env;
+    part_check self = {.slice = {.env = env, .schema = schema}};
     /* A second object shares nothing in the cache. The caller's hold on the first keeps the chunks. */
-    bool ok = lm_part_open(home, &part->descriptor, &self.part, status) &&
+    bool ok = lm_part_open(env, &part->descriptor, &self.part, status) &&
               LM_NEW(self.values, schema->width, status) && check_all(&self, status);
     lm_slice_free(&self.slice);
     free(self.values);

@@ -50,7 +50,7 @@ static bool add_to_tally(row_check *self, const lm_event *event, lamina_status *
                          lm_bytes_of(event->birth ? "+" : ""), status);
 }
 
-static bool check_values(row_check *self, const lm_location *row, lamina_status *status) {
+static bool check_values(row_check *self, const lm_lookup *row, lamina_status *status) {
     const lm_schema *schema = self->slice.schema;
     if (!lm_slice_seek(&self->slice, self->generation->view, row, status) ||
         !lm_slice_row(&self->slice, row->position.row, self->values, status)) {
@@ -60,23 +60,24 @@ static bool check_values(row_check *self, const lm_location *row, lamina_status 
         const lamina_column *column = &schema->columns[i].declared;
         const lamina_value *value = &self->values[i];
         if (lm_column_holds(&schema->columns[i], value)) continue;
-        lm_report(self->checker, "row %" PRIu64 " has %s in column '%s'", row->place.address.row_id,
+        lm_report(self->checker, "row %" PRIu64 " has %s in column '%s'", row->sort_key.address.row_id,
                   lm_is_null(value) ? "NULL" : "a value of another type", column->name);
     }
     return true;
 }
 
-static bool take_birth(row_check *self, const lm_location *row, lamina_status *status) {
+static bool take_birth(row_check *self, const lm_lookup *row, lamina_status *status) {
     const lm_view *view = self->generation->view;
-    life span = {.version = row->place.address.version};
-    if (!lm_location_end(view, (lm_horizon){.commit = self->last}, row, &span.end, status)) return false;
+    life span = {.version = row->sort_key.address.version};
+    if (!lm_lookup_end(view, (lm_horizon){.commit = self->last}, row, &span.end, status)) return false;
     self->ended_rows += span.end != 0;
-    if (row->place.address.row_id >= self->next_row_id)
-        lm_report(self->checker, "row %" PRIu64 " has an id that was never given", row->place.address.row_id);
+    if (row->sort_key.address.row_id >= self->next_row_id)
+        lm_report(self->checker, "row %" PRIu64 " has an id that was never given",
+                  row->sort_key.address.row_id);
     bool is_latest = span.end == 0 && (self->generation->end == 0 || self->generation->end > self->last);
     if (is_latest && !check_values(self, row, status)) return false;
     lm_buffer_clear(&self->key);
-    lm_put_ordered(&self->key, row->place.address.row_id);
+    lm_put_ordered(&self->key, row->sort_key.address.row_id);
     if (!add_life(&self->by_row_id, &self->key, span, status)) return false;
     return self->slice.schema->definition.key_count == 0 ||
            (lm_slice_seek(&self->slice, view, row, status) &&
@@ -143,13 +144,13 @@ static bool check_all(row_check *self, lamina_status *status) {
     return check_lives(self, &self->by_row_id, "id", status) &&
            check_lives(self, &self->by_key, "key", status) && lm_sorter_sort(&self->tally, status) &&
            lm_sorter_next(&self->tally, &self->next, &self->has_next, status) &&
-           lm_table_commits_visit(self->slice.home->store, self->table->id, self->generation->start, false,
+           lm_table_commits_visit(self->slice.env->store, self->table->id, self->generation->start, false,
                                   check_count, self, status);
 }
 
 /* A backup is often checked where it cannot be written. */
-static const char *sorting_directory(const lm_home *home) {
-    return access(home->staging, W_OK) == 0 ? home->staging : lm_temporary_directory();
+static const char *sorting_directory(const lm_env *env) {
+    return access(env->staging, W_OK) == 0 ? env->staging : lm_temporary_directory();
 }
 
 bool lm_check_rows(lm_checker *checker, const lm_table *table, const lm_generation *generation, uint64_t last,
@@ -160,12 +161,12 @@ bool lm_check_rows(lm_checker *checker, const lm_table *table, const lm_generati
                       .table = table,
                       .generation = generation,
                       .last = last,
-                      .slice = {.home = &catalog->home, .schema = schema}};
+                      .slice = {.env = &catalog->env, .schema = schema}};
     lm_catalog_lock(catalog);
     self.next_row_id = table->next_row_id;
     lm_catalog_unlock(catalog);
     self.by_row_id.directory = self.by_key.directory = self.tally.directory =
-        sorting_directory(&catalog->home);
+        sorting_directory(&catalog->env);
     bool ok = LM_NEW(self.values, schema->width, status) && check_all(&self, status);
     lm_slice_free(&self.slice);
     free(self.values);

@@ -27,7 +27,7 @@ static bool check_commits(lm_checker *checker, lamina_status *status) {
     const lm_range commits = {.prefix = LM_KEY(LM_KEY_COMMIT)};
     uint64_t latest = lm_catalog_visible(catalog).version;
     commit_check self = {.checker = checker};
-    if (!lm_store_visit(catalog->home.store, &commits, check_commit, &self, status)) return false;
+    if (!lm_store_visit(catalog->env.store, &commits, check_commit, &self, status)) return false;
     if (self.previous.version < latest)
         lm_report(checker, "the record of commit %" PRIu64 " is missing", latest);
     return true;
@@ -60,20 +60,20 @@ static bool next_part(lm_store *store, lm_space space, uint64_t from, uint64_t *
 
 /* Parts go from pending to described, and back, only under the commit lock. */
 static bool list_owned(lm_engine *engine, lm_set *owned, lamina_status *status) {
-    lm_store *store = engine->catalog.home.store;
+    lm_store *store = engine->catalog.env.store;
     const lm_range descriptors = {.prefix = LM_KEY(LM_KEY_DESCRIPTOR)};
     const lm_range pending = {.prefix = LM_KEY(LM_KEY_PENDING)};
-    pthread_mutex_lock(&engine->commit_lock);
+    lm_lock(&engine->commit_lock);
     bool ok = lm_store_visit(store, &descriptors, note_owner, owned, status) &&
               lm_store_visit(store, &pending, note_owner, owned, status);
-    pthread_mutex_unlock(&engine->commit_lock);
+    lm_unlock(&engine->commit_lock);
     return ok;
 }
 
 /* Chunks come after their pending record and go before it. So a part is an orphan if its chunks are there
  * both before and after a listing of owners that lacks it. */
 static bool check_orphans(lm_checker *checker, lm_space space, lamina_status *status) {
-    lm_store *store = checker->engine->catalog.home.store;
+    lm_store *store = checker->engine->catalog.env.store;
     LM_LIST(uint64_t) stored = {0};
     lm_set owned = {0};
     uint64_t id = 0;
@@ -99,7 +99,7 @@ static lm_step check_not_pending(void *context, lm_bytes key, lm_bytes value, la
     uint64_t id = lm_key_number(key, 2);
     bool pending = false;
     lm_buffer record = {0};
-    bool ok = lm_store_get(checker->engine->catalog.home.store, LM_RECORDS, LM_KEY(LM_KEY_PENDING, id),
+    bool ok = lm_store_get(checker->engine->catalog.env.store, LM_RECORDS, LM_KEY(LM_KEY_PENDING, id),
                            &record, &pending, status);
     lm_buffer_free(&record);
     if (pending) lm_report(checker, "part %" PRIu64 " belongs to a table, but is also pending", id);
@@ -109,16 +109,16 @@ static lm_step check_not_pending(void *context, lm_bytes key, lm_bytes value, la
 static bool check_descriptors(lm_checker *checker, lamina_status *status) {
     lm_engine *engine = checker->engine;
     const lm_range descriptors = {.prefix = LM_KEY(LM_KEY_DESCRIPTOR)};
-    pthread_mutex_lock(&engine->commit_lock);
-    bool ok = lm_store_visit(engine->catalog.home.store, &descriptors, check_not_pending, checker, status);
-    pthread_mutex_unlock(&engine->commit_lock);
+    lm_lock(&engine->commit_lock);
+    bool ok = lm_store_visit(engine->catalog.env.store, &descriptors, check_not_pending, checker, status);
+    lm_unlock(&engine->commit_lock);
     return ok;
 }
 
 bool lm_check_store(lm_checker *checker, lamina_status *status) {
     static const lm_key_kind OTHER_KINDS[] = {LM_KEY_EXPIRED,   LM_KEY_GENERATION, LM_KEY_JOB,
                                               LM_KEY_PUBLISHED, LM_KEY_SCHEMA,     LM_KEY_TAG};
-    lm_store *store = checker->engine->catalog.home.store;
+    lm_store *store = checker->engine->catalog.env.store;
     for (size_t i = 0; i < LM_LENGTH(OTHER_KINDS); i++) {
         if (!lm_reported(checker, lm_store_verify(store, LM_KEY(OTHER_KINDS[i]), status), status))
             return false;

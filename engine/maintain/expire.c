@@ -1,8 +1,8 @@
 /* Dropping versions. It only records them as expired; merges free their rows. The decision is made under
  * the lock that pins and tags take, so a version is either held or dropped, never both. */
 #include "base/fault.h"
+#include "database/attachment.h"
 #include "store/signals.h"
-#include "txn/attachment.h"
 
 typedef struct {
     const uint64_t *asked; /* In order. */
@@ -61,11 +61,11 @@ static bool keep_droppable(const lm_catalog *catalog, const lm_table *table, lm_
 }
 
 static void record_difference(uint64_t table, const lm_spans *before, const lm_spans *after,
-                              lm_batch *batch) {
+                              lm_store_batch *batch) {
     for (size_t i = 0; i < before->count; i++) {
         uint64_t first = before->items[i].first;
         if (lm_spans_find(after, first)->first != first)
-            lm_batch_delete(batch, LM_KEY(LM_KEY_EXPIRED, table, first));
+            lm_store_batch_delete(batch, LM_KEY(LM_KEY_EXPIRED, table, first));
     }
     for (size_t i = 0; i < after->count; i++) {
         const lm_span *known = lm_spans_find(before, after->items[i].first);
@@ -76,7 +76,8 @@ static void record_difference(uint64_t table, const lm_spans *before, const lm_s
 
 /* Needs the catalog's lock. The batch is whole before memory changes; should its write then fail, the store
  * takes no more writes, so no merge can act on what the disk does not know. */
-static bool mark_expired(lm_table *table, const lm_spans *dropped, lm_batch *batch, lamina_status *status) {
+static bool mark_expired(lm_table *table, const lm_spans *dropped, lm_store_batch *batch,
+                         lamina_status *status) {
     lm_spans all = {0};
     bool ok = lm_spans_unite(&table->expired, dropped, &all, status);
     if (ok) record_difference(table->id, &table->expired, &all, batch);
@@ -92,8 +93,8 @@ static bool mark_expired(lm_table *table, const lm_spans *dropped, lm_batch *bat
 
 static bool drop(lm_engine *engine, lm_table *table, lm_spans *spans, bool dry_run, lamina_status *status) {
     lm_catalog *catalog = &engine->catalog;
-    lm_batch batch = {0};
-    pthread_mutex_lock(&engine->commit_lock);
+    lm_store_batch batch = {0};
+    lm_lock(&engine->commit_lock);
     /* Asked first, since a reader takes its lease before it lowers this signal. */
     uint64_t first_awaited = lm_signal_least(engine->directory.signals_fd, LM_ARRIVING);
     while (spans->count > 0 && spans->items[spans->count - 1].until > first_awaited) spans->count--;
@@ -105,9 +106,9 @@ static bool drop(lm_engine *engine, lm_table *table, lm_spans *spans, bool dry_r
     if (writes) ok = mark_expired(table, spans, &batch, status);
     lm_catalog_unlock(catalog);
     if (writes) lm_fault_point("clean.chosen");
-    ok = ok && lm_store_write(catalog->home.store, &batch, status);
-    pthread_mutex_unlock(&engine->commit_lock);
-    lm_batch_free(&batch);
+    ok = ok && lm_store_write(catalog->env.store, &batch, status);
+    lm_unlock(&engine->commit_lock);
+    lm_store_batch_free(&batch);
     free(held.items);
     return ok && (!writes || (lm_fault_point("clean.expired") && lm_engine_sync(engine, status)));
 }
@@ -122,7 +123,7 @@ static bool expire(lm_engine *engine, lamina_table_id table, uint64_t *versions,
     candidates found = {.asked = versions, .asked_count = *count};
     const lm_range history = {.prefix = LM_KEY(LM_KEY_HISTORY, table),
                               .from = LM_KEY(LM_KEY_HISTORY, table, versions[0])};
-    bool ok = lm_store_visit(engine->catalog.home.store, &history, consider_commit, &found, status) &&
+    bool ok = lm_store_visit(engine->catalog.env.store, &history, consider_commit, &found, status) &&
               drop(engine, stored, &found.spans, dry_run, status);
     *count = ok ? found.spans.count : 0;
     for (size_t i = 0; i < *count; i++) versions[i] = found.spans.items[i].first;

@@ -10,12 +10,12 @@ bool lm_merger_start(lm_merger *merger, lamina_db *db, lamina_table_id table, la
     *merger = (lm_merger){db->engine, lm_catalog_table(&db->engine->catalog, table), &db->interrupted};
     if (merger->table == NULL) return lm_fail(status, LAMINA_NOT_FOUND, "the table was never committed");
     if (atomic_load(merger->stop)) return lm_fail(status, LAMINA_CLOSED, "maintenance was interrupted");
-    pthread_mutex_lock(&merger->table->merge_lock);
+    lm_lock(&merger->table->merge_lock);
     return true;
 }
 
 void lm_merger_end(const lm_merger *merger) {
-    pthread_mutex_unlock(&merger->table->merge_lock);
+    lm_unlock(&merger->table->merge_lock);
 }
 
 /* A tail that has grown since it was chosen is a new object, with the same first entry. Later commits may
@@ -34,7 +34,7 @@ static bool seal(const lm_merger *merger, uint64_t generation, const lm_source *
     lm_generation present = {0};
     lm_source *sealed = NULL;
     if (!LM_NEW(sealed, count, status)) return false;
-    pthread_mutex_lock(&merger->engine->commit_lock);
+    lm_lock(&merger->engine->commit_lock);
     bool ok = lm_table_generation(&merger->engine->catalog, merger->table, generation, &present, status);
     for (size_t i = 0; ok && i < count; i++) {
         sealed[i] = sources[i];
@@ -42,7 +42,7 @@ static bool seal(const lm_merger *merger, uint64_t generation, const lm_source *
         sealed[i].tail = present_form(present.view, sealed[i].tail);
         atomic_store(&sealed[i].tail->sealed, true);
     }
-    pthread_mutex_unlock(&merger->engine->commit_lock);
+    lm_unlock(&merger->engine->commit_lock);
     ok = ok && lm_view_create(sealed, count, input, status);
     lm_view_release(present.view);
     free(sealed);
@@ -55,15 +55,15 @@ bool lm_swap(const lm_merger *merger, uint64_t generation, const lm_view *retire
     lm_table *table = merger->table;
     lm_generation present = {0};
     lm_view *view = NULL;
-    lm_batch batch = {0};
+    lm_store_batch batch = {0};
     lm_view_retire(retired, table->id, generation, &batch);
     for (size_t i = 0; i < enlisted->count; i++)
         lm_part_enlist(enlisted->sources[i].part, table->id, generation, &batch);
 
-    pthread_mutex_lock(&merger->engine->commit_lock);
+    lm_lock(&merger->engine->commit_lock);
     bool ok = lm_table_generation(catalog, table, generation, &present, status) &&
               lm_view_edit(present.view, retired, enlisted->sources, enlisted->count, &view, status) &&
-              lm_store_write(catalog->home.store, &batch, status);
+              lm_store_write(catalog->env.store, &batch, status);
     if (ok) {
         lm_view_set_pending(enlisted, false);
         lm_catalog_lock(catalog);
@@ -71,14 +71,14 @@ bool lm_swap(const lm_merger *merger, uint64_t generation, const lm_view *retire
         lm_catalog_unlock(catalog);
         view = present.view; /* The catalog's reference on it. */
     }
-    pthread_mutex_unlock(&merger->engine->commit_lock);
+    lm_unlock(&merger->engine->commit_lock);
 
-    ok = ok && lm_fault_point("merge.swapped") && lm_store_sync(catalog->home.store, status) &&
+    ok = ok && lm_fault_point("merge.swapped") && lm_store_sync(catalog->env.store, status) &&
          lm_fault_point("merge.synced");
     if (ok) lm_view_set_pending(retired, true);
     lm_view_release(view);
     lm_view_release(present.view);
-    lm_batch_free(&batch);
+    lm_store_batch_free(&batch);
     return ok;
 }
 
@@ -86,7 +86,7 @@ bool lm_merge(const lm_merger *merger, const lm_generation *generation, const lm
               size_t count, bool all_kills, lamina_status *status) {
     lm_catalog *catalog = &merger->engine->catalog;
     lm_retention retention = {0};
-    const lm_rewrite_plan plan = {.home = &catalog->home,
+    const lm_rewrite_plan plan = {.env = &catalog->env,
                                   .schema = lm_table_schema(catalog, merger->table, UINT64_MAX),
                                   .retention = &retention,
                                   .generation_end = all_kills ? generation->end : 0,
@@ -126,7 +126,7 @@ void lm_merge_overdue(lm_engine *engine, lm_table *table) {
     /* Others may keep making work, and this thread's own commit has to return some time. */
     enum { MAX_MERGES = 16 };
     const lm_merger merger = {engine, table, NULL};
-    if (pthread_mutex_trylock(&table->merge_lock) != 0) return;
+    if (!lm_try_lock(&table->merge_lock)) return;
     lamina_status status;
     bool ok = true;
     bool merged = true;

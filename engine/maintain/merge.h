@@ -7,7 +7,7 @@
 #ifndef LM_MAINTAIN_MERGE_H
 #define LM_MAINTAIN_MERGE_H
 
-#include "txn/engine.h"
+#include "database/engine.h"
 
 /* Whoever has one holds the table's merge lock. */
 typedef struct {

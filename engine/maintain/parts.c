@@ -1,6 +1,6 @@
 /* Describing a table's parts, for users and for compaction policies. */
+#include "read/handles.h"
 #include "table/visibility.h"
-#include "txn/handles.h"
 
 static bool count_dead_rows(const lm_visibility *visibility, uint32_t index, lm_slice *slice, uint64_t *dead,
                             lamina_status *status) {
@@ -20,7 +20,7 @@ static bool count_dead_rows(const lm_visibility *visibility, uint32_t index, lm_
 static bool describe_parts(const lm_snapshot *snapshot, lamina_part_entry *parts, size_t *count,
                            lamina_status *status) {
     const lm_view *view = snapshot->view;
-    lm_slice slice = {.home = &snapshot->catalog->home, .schema = snapshot->schema};
+    lm_slice slice = {.env = snapshot->env, .schema = snapshot->schema};
     lm_visibility visibility;
     bool ok = lm_visibility_prepare(&visibility, view, (lm_horizon){.commit = LM_PROVISIONAL - 1}, status);
     for (uint32_t i = 0; ok && i < view->count; i++) {

@@ -4,8 +4,6 @@
 #include "maintain/merge.h"
 #include "table/events.h"
 
-#include <assert.h>
-
 /* A cheap reclaim rewrites a source once this share of it is garbage: a quarter. */
 enum { WORTHWHILE_SHARE = 4, SWEPT_PER_BATCH = 4096 };
 
@@ -25,10 +23,10 @@ typedef struct {
 
 static lm_step count_death(void *context, const lm_event *death, lamina_status *status) {
     census *self = context;
-    lm_location row;
-    if (lm_retention_needs(self->retention, death->row.place.address.version, death->version))
+    lm_lookup row;
+    if (lm_retention_needs(self->retention, death->row.sort_key.address.version, death->version))
         return LM_CONTINUE;
-    if (!lm_event_locate(self->view, death, &row, status)) return LM_FAILED;
+    if (!lm_event_lookup(self->view, death, &row, status)) return LM_FAILED;
     self->garbage[row.source]++;
     self->killed_by[row.source * self->view->count + death->row.source] = true;
     return LM_CONTINUE;
@@ -106,27 +104,27 @@ static bool thin_generation(const reclaim *self, const lm_generation *generation
 static bool unlist_generation(const reclaim *self, uint64_t start, lamina_status *status) {
     lm_engine *engine = self->merger.engine;
     lm_table *table = self->merger.table;
-    lm_batch batch = {0};
+    lm_store_batch batch = {0};
     lm_view *view = NULL;
-    pthread_mutex_lock(&engine->commit_lock);
-    pthread_mutex_lock(&table->load_lock);
+    lm_lock(&engine->commit_lock);
+    lm_lock(&table->load_lock);
     lm_catalog_lock(&engine->catalog);
     lm_generation *generation = lm_table_find_generation(table, start);
-    assert(generation != NULL); /* Only a reclaim unlists one, and this one has the merge lock. */
+    lm_assert(generation != NULL); /* Only a reclaim unlists one, and this one has the merge lock. */
     lm_generation *previous = generation == table->generations.items ? NULL : generation - 1;
     if (previous == NULL || !lm_retention_needs(&self->retention, previous->start, previous->end)) {
         if (previous != NULL) previous->end = generation->end;
         view = generation->view;
         const lm_generation *end = table->generations.items + --table->generations.count;
         memmove(generation, generation + 1, (size_t)(end - generation) * sizeof *generation);
-        lm_batch_delete(&batch, LM_KEY(LM_KEY_GENERATION, table->id, start));
+        lm_store_batch_delete(&batch, LM_KEY(LM_KEY_GENERATION, table->id, start));
     }
     lm_catalog_unlock(&engine->catalog);
-    pthread_mutex_unlock(&table->load_lock);
-    bool ok = lm_store_write(engine->catalog.home.store, &batch, status);
-    pthread_mutex_unlock(&engine->commit_lock);
+    lm_unlock(&table->load_lock);
+    bool ok = lm_store_write(engine->catalog.env.store, &batch, status);
+    lm_unlock(&engine->commit_lock);
     lm_view_release(view);
-    lm_batch_free(&batch);
+    lm_store_batch_free(&batch);
     return ok;
 }
 
@@ -160,13 +158,13 @@ typedef struct {
     lm_store *store;
     uint64_t table;
     uint64_t until;
-    lm_batch batch;
+    lm_store_batch batch;
     size_t count;
 } history_sweep;
 
 static bool flush_sweep(history_sweep *sweep, lamina_status *status) {
     bool ok = lm_store_write(sweep->store, &sweep->batch, status);
-    lm_batch_free(&sweep->batch);
+    lm_store_batch_free(&sweep->batch);
     return ok;
 }
 
@@ -175,7 +173,7 @@ static lm_step sweep_record(void *context, lm_bytes key, lm_bytes value, lamina_
     history_sweep *sweep = context;
     uint64_t version = lm_key_number(key, 1);
     if (version >= sweep->until) return LM_STOP;
-    lm_batch_delete(&sweep->batch, LM_KEY(LM_KEY_HISTORY, sweep->table, version));
+    lm_store_batch_delete(&sweep->batch, LM_KEY(LM_KEY_HISTORY, sweep->table, version));
     return lm_continue_if(++sweep->count % SWEPT_PER_BATCH != 0 || flush_sweep(sweep, status));
 }
 
@@ -183,7 +181,7 @@ static lm_step sweep_record(void *context, lm_bytes key, lm_bytes value, lamina_
 static bool sweep_history(const reclaim *self, uint64_t from, lamina_status *status) {
     const lm_spans *expired = &self->retention.expired;
     uint64_t limit = self->retention.oldest_writer + 1;
-    history_sweep sweep = {.store = self->merger.engine->catalog.home.store, .table = self->merger.table->id};
+    history_sweep sweep = {.store = self->merger.engine->catalog.env.store, .table = self->merger.table->id};
     bool ok = true;
     for (size_t i = 0; ok && i < expired->count; i++) {
         lm_span span = expired->items[i];
@@ -195,7 +193,7 @@ static bool sweep_history(const reclaim *self, uint64_t from, lamina_status *sta
         ok = lm_store_visit(sweep.store, &records, sweep_record, &sweep, status);
     }
     ok = ok && flush_sweep(&sweep, status);
-    lm_batch_free(&sweep.batch);
+    lm_store_batch_free(&sweep.batch);
     return ok;
 }
 
@@ -238,7 +236,7 @@ lamina_code lamina_reclaim(lamina_db *db, lamina_table_id table, lamina_reclaim_
 
 lamina_code lamina_shrink(lamina_db *db, lamina_reclaim_effort effort, lamina_status *status) {
     if (!lm_db_writable(db, status)) return status->code;
-    lm_store *store = db->engine->catalog.home.store;
+    lm_store *store = db->engine->catalog.env.store;
     bool wanted = effort == LAMINA_RECLAIM_ALL || lm_store_worth_shrinking(store);
     return lm_result(!wanted || lm_store_shrink(store, status), status);
 }

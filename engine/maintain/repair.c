@@ -30,9 +30,9 @@ static bool find_remains(repair *self, lamina_table_id id, lm_remains **table, l
     while (at > 0 && self->tables.items[at - 1].id >= id) at--;
     if (at == self->tables.count || self->tables.items[at].id != id) {
         if (!LM_RESERVE(&self->tables, 1, status)) return false;
-        lm_remains *place = &self->tables.items[at];
-        memmove(place + 1, place, (self->tables.count++ - at) * sizeof *place);
-        *place = (lm_remains){.id = id};
+        lm_remains *sort_key = &self->tables.items[at];
+        memmove(sort_key + 1, sort_key, (self->tables.count++ - at) * sizeof *sort_key);
+        *sort_key = (lm_remains){.id = id};
     }
     *table = &self->tables.items[at];
     return true;
@@ -95,8 +95,7 @@ static lm_step survey_record(void *self, lm_bytes key, lm_bytes value, lamina_st
 static bool survey(repair *self, lamina_status *status) {
     lm_catalog *catalog = &self->source.catalog;
     for (int kind = 'A'; kind <= 'Z'; kind++) {
-        if (!lm_salvage_visit(catalog->home.store, LM_KEY(kind), survey_record, self, &self->has_gaps,
-                              status))
+        if (!lm_salvage_visit(catalog->env.store, LM_KEY(kind), survey_record, self, &self->has_gaps, status))
             return false;
     }
     catalog->tip = catalog->visible = self->last;
@@ -155,7 +154,7 @@ static void report_store_damage(repair *self) {
                   damage->manifest.message, damage->unreadable_files, last);
     }
     if (self->has_gaps || damage->with_gaps != NULL) {
-        report_gaps(self, damage->with_gaps != NULL ? damage->with_gaps : self->source.catalog.home.store);
+        report_gaps(self, damage->with_gaps != NULL ? damage->with_gaps : self->source.catalog.env.store);
     }
 }
 
@@ -172,15 +171,15 @@ static void suspect(const repair *self, lm_remains *table) {
 }
 
 static bool examine(repair *self, bool *damaged, lamina_status *status) {
-    lm_home *home = &self->source.catalog.home;
+    lm_env *env = &self->source.catalog.env;
     const char *store = self->directory.store.text;
     lm_path copy;
-    home->staging = self->work.text;
-    if (!lm_cache_create(CACHE_BYTES, &home->cache, status) ||
+    env->staging = self->work.text;
+    if (!lm_cache_create(CACHE_BYTES, &env->cache, status) ||
         !lm_path_join(&copy, self->work.text, "source", status) ||
-        !lm_salvage_open(store, copy.text, &home->store, &self->damage, status) ||
+        !lm_salvage_open(store, copy.text, &env->store, &self->damage, status) ||
         !lm_path_join(&copy, self->work.text, "uncovered", status) ||
-        !lm_salvage_uncover(store, copy.text, &home->store, &self->damage, status) || !survey(self, status)) {
+        !lm_salvage_uncover(store, copy.text, &env->store, &self->damage, status) || !survey(self, status)) {
         return false;
     }
     report_store_damage(self);
@@ -201,9 +200,9 @@ static bool examine(repair *self, bool *damaged, lamina_status *status) {
 /* ---- Building the new database ---- */
 
 static bool copy_what_is_sound(repair *self, const char *path, lamina_status *status) {
-    const lm_home *source = &self->source.catalog.home;
+    const lm_env *source = &self->source.catalog.env;
     lm_directory directory;
-    lm_home target = {.staging = directory.staging.text};
+    lm_env target = {.staging = directory.staging.text};
     if (!lm_directory_find(path, true, &directory, status) ||
         !lm_directory_hold(&directory, &target.store, status)) {
         return false;
@@ -240,7 +239,7 @@ static bool commit_rescued_rows(repair *self, lamina_db *db, const lm_remains *t
     bool ok = lamina_begin(db, &(lamina_txn_options){.message = "repair"}, &txn, status) == LAMINA_OK &&
               create_again(self, txn, table, &id, status) &&
               lamina_write_open(txn, id, &(lamina_write_options){0}, &write, status) == LAMINA_OK &&
-              lm_rescue_rows(&self->source.catalog.home, table, write, rows, status) &&
+              lm_rescue_rows(&self->source.catalog.env, table, write, rows, status) &&
               lamina_write_finish(write, status) == LAMINA_OK;
     lamina_write_close(write);
     ok = ok && lamina_commit(txn, &info, status) == LAMINA_OK;
@@ -311,17 +310,17 @@ static bool run(repair *self, lamina_status *status) {
     for (size_t i = 0; i < self->tables.count; i++) lm_schema_release(self->tables.items[i].schema);
     free(self->tables.items);
     lm_catalog_free(catalog);
-    lm_cache_free(catalog->home.cache);
-    lm_store_close(catalog->home.store);
+    lm_cache_free(catalog->env.cache);
+    lm_store_close(catalog->env.store);
     lm_store_close(self->damage.with_gaps);
     lm_remove_tree(self->work.text);
     return ok;
 }
 
 lamina_code lamina_repair(const char *path, char **report, lamina_status *status) {
-    repair self = {
-        .source = {.commit_lock = PTHREAD_MUTEX_INITIALIZER, .catalog.lock = PTHREAD_MUTEX_INITIALIZER},
-        .report.unlimited = true};
+    repair self = {.report.unlimited = true};
+    lm_mutex_init(&self.source.commit_lock);
+    lm_mutex_init(&self.source.catalog.lock);
     bool format_mended = false;
     *report = NULL;
     if (!lm_process_usable(status) || !lm_directory_seize(path, &self.directory, &format_mended, status))

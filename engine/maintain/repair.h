@@ -16,15 +16,14 @@ typedef struct {
 } lm_remains;
 
 /* Copies all records and parts of a table that is sound. */
-bool lm_copy_table(const lm_home *source, lamina_table_id table, const lm_home *target,
-                   lamina_status *status);
+bool lm_copy_table(const lm_env *source, lamina_table_id table, const lm_env *target, lamina_status *status);
 
 /* Copies the commits, tags and jobs up to the commit `last`, and reports the commits that are lost. */
 bool lm_copy_database_records(lm_store *source, lm_moment last, lm_store *target, lm_checker *losses,
                               lamina_status *status);
 
 /* Gives a write the table's latest rows, as far as they can be read, and counts them. */
-bool lm_rescue_rows(const lm_home *source, const lm_remains *table, lamina_write *write, uint64_t *count,
+bool lm_rescue_rows(const lm_env *source, const lm_remains *table, lamina_write *write, uint64_t *count,
                     lamina_status *status);
 
 #endif

@@ -8,20 +8,20 @@ enum { BATCH_BYTES = 1024 * 1024 };
 
 typedef struct {
     lm_store *target;
-    lm_batch batch;
+    lm_store_batch batch;
     size_t bytes;
 } copier;
 
 static bool flush(copier *self, lamina_status *status) {
     bool ok = lm_store_write(self->target, &self->batch, status);
-    lm_batch_free(&self->batch);
+    lm_store_batch_free(&self->batch);
     self->bytes = 0;
     return ok;
 }
 
 static bool finish(copier *self, bool ok, lamina_status *status) {
     ok = ok && flush(self, status);
-    lm_batch_free(&self->batch);
+    lm_store_batch_free(&self->batch);
     return ok;
 }
 
@@ -32,20 +32,20 @@ static lm_step count_bytes(copier *self, size_t bytes, lamina_status *status) {
 
 static lm_step copy_record(void *context, lm_bytes key, lm_bytes value, lamina_status *status) {
     copier *self = context;
-    lm_batch_put_bytes(&self->batch, lm_key_of(key), value);
+    lm_store_batch_put_bytes(&self->batch, lm_key_of(key), value);
     return count_bytes(self, key.size + value.size, status);
 }
 
 /* ---- A table ---- */
 
 typedef struct {
-    const lm_home *source;
-    const lm_home *target;
+    const lm_env *source;
+    const lm_env *target;
     copier records;
 } table_copier;
 
 static bool copy_chunks(const table_copier *self, lm_chunks *chunks, lamina_status *status) {
-    lm_chunk_sink sink = {.home = self->target, .chunks.id = chunks->id};
+    lm_chunk_sink sink = {.env = self->target, .chunks.id = chunks->id};
     lm_buffer chunk = {0};
     bool ok = true;
     for (uint64_t ordinal = 0; ok && ordinal < chunks->count; ordinal++) {
@@ -69,8 +69,7 @@ static lm_step copy_part(void *context, lm_bytes key, lm_bytes value, lamina_sta
     return lm_continue_if(ok);
 }
 
-bool lm_copy_table(const lm_home *source, lamina_table_id table, const lm_home *target,
-                   lamina_status *status) {
+bool lm_copy_table(const lm_env *source, lamina_table_id table, const lm_env *target, lamina_status *status) {
     static const lm_key_kind KINDS[] = {LM_KEY_EXPIRED, LM_KEY_GENERATION, LM_KEY_HISTORY, LM_KEY_SCHEMA,
                                         LM_KEY_TAIL};
     table_copier self = {source, target, {.target = target->store}};

@@ -12,7 +12,7 @@ enum { KILL, ROW };
 enum { SUFFIX_BYTES = sizeof(uint64_t) + 1 };
 
 typedef struct {
-    const lm_home *source;
+    const lm_env *source;
     lm_slice slice;
     lamina_value *values;
     lm_layout *layout;
@@ -48,8 +48,8 @@ static bool fits(const lm_schema *schema, const lamina_value *values) {
 
 static bool add_row(rescue *self, uint32_t row, lamina_status *status) {
     const lm_schema *schema = self->slice.schema;
-    lm_place place;
-    if (!lm_slice_place(&self->slice, row, &place, status) ||
+    lm_sort_key sort_key;
+    if (!lm_slice_sort_key(&self->slice, row, &sort_key, status) ||
         !lm_slice_row(&self->slice, row, self->values, status)) {
         return false;
     }
@@ -57,10 +57,10 @@ static bool add_row(rescue *self, uint32_t row, lamina_status *status) {
     lm_buffer_clear(&self->payload);
     lm_put_values(&self->payload, self->values, schema->width);
     if (!lm_slice_key(&self->slice, row, self->values, &self->key, status)) return false;
-    if (schema->definition.key_count == 0) lm_put_ordered(&self->key, place.address.row_id);
+    if (schema->definition.key_count == 0) lm_put_ordered(&self->key, sort_key.address.row_id);
     lm_put_sized(&self->payload, lm_buffer_bytes(&self->key));
     return lm_buffer_ok(&self->key, status) && lm_buffer_ok(&self->payload, status) &&
-           add_by_row_id(self, place.address, ROW, status);
+           add_by_row_id(self, sort_key.address, ROW, status);
 }
 
 static bool add_rows(rescue *self, lm_source source, uint32_t block, lamina_status *status) {
@@ -154,9 +154,9 @@ static bool take_newest(rescue *self, lm_sorter *sorter, row_taker *take, lamina
     return ok;
 }
 
-bool lm_rescue_rows(const lm_home *source, const lm_remains *table, lamina_write *write, uint64_t *count,
+bool lm_rescue_rows(const lm_env *source, const lm_remains *table, lamina_write *write, uint64_t *count,
                     lamina_status *status) {
-    rescue self = {.source = source, .slice = {.home = source, .schema = table->schema}, .write = write};
+    rescue self = {.source = source, .slice = {.env = source, .schema = table->schema}, .write = write};
     self.by_row_id.directory = self.by_key.directory = source->staging;
     const lm_key parts = LM_KEY(LM_KEY_DESCRIPTOR, table->id, table->generation);
     const lm_key entries = LM_KEY(LM_KEY_TAIL, table->id, table->generation);

@@ -1,5 +1,5 @@
 /* Naming versions. A tag holds its version in every table, and makes no version itself. */
-#include "txn/attachment.h"
+#include "database/attachment.h"
 
 #include <inttypes.h>
 
@@ -35,7 +35,7 @@ static bool check_readable(lm_catalog *catalog, uint64_t version, lamina_status 
 }
 
 /* Versions are dropped under the commit lock too, so this one stays until the tag holds it. */
-static bool add_tag(lm_catalog *catalog, const lamina_tag_entry *tag, lm_batch *batch,
+static bool add_tag(lm_catalog *catalog, const lamina_tag_entry *tag, lm_store_batch *batch,
                     lamina_status *status) {
     lm_catalog_lock(catalog);
     const lamina_tag_entry *taken = lm_catalog_tag(catalog, tag->name);
@@ -46,7 +46,7 @@ static bool add_tag(lm_catalog *catalog, const lamina_tag_entry *tag, lm_batch *
     lm_catalog_unlock(catalog);
     lm_tag_put(batch, tag);
     if (!ok || !check_readable(catalog, tag->version, status) ||
-        !lm_store_write(catalog->home.store, batch, status)) {
+        !lm_store_write(catalog->env.store, batch, status)) {
         return false;
     }
     lm_catalog_lock(catalog);
@@ -66,19 +66,19 @@ lamina_code lamina_tag(lamina_db *db, const char *name, uint64_t version, lamina
     }
     lamina_tag_entry tag = {.version = version};
     memcpy(tag.name, name, strlen(name) + 1);
-    lm_batch batch = {0};
-    pthread_mutex_lock(&engine->commit_lock);
+    lm_store_batch batch = {0};
+    lm_lock(&engine->commit_lock);
     bool ok = add_tag(&engine->catalog, &tag, &batch, status);
-    pthread_mutex_unlock(&engine->commit_lock);
-    lm_batch_free(&batch);
+    lm_unlock(&engine->commit_lock);
+    lm_store_batch_free(&batch);
     return lm_result(ok && lm_engine_sync(engine, status), status);
 }
 
-static bool remove_tag(lm_catalog *catalog, const char *name, lm_batch *batch, lamina_status *status) {
+static bool remove_tag(lm_catalog *catalog, const char *name, lm_store_batch *batch, lamina_status *status) {
     lamina_tag_entry *tag = lm_catalog_tag(catalog, name); /* The commit lock keeps the list still. */
     if (tag == NULL) return lm_fail(status, LAMINA_NOT_FOUND, "there is no tag '%s'", name);
-    lm_batch_delete(batch, lm_key_named(LM_KEY_TAG, name));
-    if (!lm_store_write(catalog->home.store, batch, status)) return false;
+    lm_store_batch_delete(batch, lm_key_named(LM_KEY_TAG, name));
+    if (!lm_store_write(catalog->env.store, batch, status)) return false;
     lm_catalog_lock(catalog);
     const lamina_tag_entry *end = catalog->tags.items + --catalog->tags.count;
     memmove(tag, tag + 1, (size_t)(end - tag) * sizeof *tag);
@@ -89,11 +89,11 @@ static bool remove_tag(lm_catalog *catalog, const char *name, lm_batch *batch, l
 lamina_code lamina_untag(lamina_db *db, const char *name, lamina_status *status) {
     lm_engine *engine = db->engine;
     if (!lm_db_writable(db, status) || !lm_check_name(name, "tag", status)) return status->code;
-    lm_batch batch = {0};
-    pthread_mutex_lock(&engine->commit_lock);
+    lm_store_batch batch = {0};
+    lm_lock(&engine->commit_lock);
     bool ok = remove_tag(&engine->catalog, name, &batch, status);
-    pthread_mutex_unlock(&engine->commit_lock);
-    lm_batch_free(&batch);
+    lm_unlock(&engine->commit_lock);
+    lm_store_batch_free(&batch);
     return lm_result(ok && lm_engine_sync(engine, status), status);
 }
 

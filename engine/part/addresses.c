@@ -49,11 +49,11 @@ bool lm_addresses_find(const lm_addresses *addresses, lm_address address, uint32
 }
 
 /* The first block that does not end before the place. */
-static size_t seek_block(const lm_blocks *list, lm_place place) {
+static size_t seek_block(const lm_blocks *list, lm_sort_key sort_key) {
     size_t low = 0;
     for (size_t high = list->count; low < high;) {
         size_t middle = (low + high) / 2;
-        if (lm_place_compare(lm_block_last(&list->blocks[middle]), place) < 0) {
+        if (lm_sort_key_compare(lm_block_last(&list->blocks[middle]), sort_key) < 0) {
             low = middle + 1;
         } else {
             high = middle;
@@ -62,18 +62,18 @@ static size_t seek_block(const lm_blocks *list, lm_place place) {
     return low;
 }
 
-static bool starts_by(const lm_blocks *list, size_t block, lm_place place) {
-    return block < list->count && lm_place_compare(lm_block_first(&list->blocks[block]), place) <= 0;
+static bool starts_by(const lm_blocks *list, size_t block, lm_sort_key sort_key) {
+    return block < list->count && lm_sort_key_compare(lm_block_first(&list->blocks[block]), sort_key) <= 0;
 }
 
-bool lm_part_find(lm_part *part, const lm_blocks *list, lm_place place, lm_match *match,
+bool lm_part_find(lm_part *part, const lm_blocks *list, lm_sort_key sort_key, lm_match *match,
                   lamina_status *status) {
-    size_t block = seek_block(list, place);
+    size_t block = seek_block(list, sort_key);
     *match = (lm_match){.position.block = (uint32_t)block};
-    if (!starts_by(list, block, place)) return true;
+    if (!starts_by(list, block, sort_key)) return true;
     lm_addresses addresses = {0};
     if (!lm_addresses_load(&addresses, part, &list->blocks[block], status)) return false;
-    match->found = lm_addresses_find(&addresses, place.address, &match->position.row);
+    match->found = lm_addresses_find(&addresses, sort_key.address, &match->position.row);
     if (match->found) match->end = lm_end_at(&addresses, match->position.row);
     lm_addresses_release(&addresses);
     return true;
@@ -120,7 +120,7 @@ bool lm_part_killed(lm_part *part, const lm_block *block, lm_part *killer, lm_ca
         return true;
     }
     lm_cache_key key = lm_part_cache_key(part, block->first_chunk, LM_KILLED, killer->serial);
-    *killed = lm_cache_find(part->home->cache, key);
+    *killed = lm_cache_find(part->env->cache, key);
     if (*killed != NULL) return true;
 
     uint32_t count = 0;
@@ -130,5 +130,5 @@ bool lm_part_killed(lm_part *part, const lm_block *block, lm_part *killer, lm_ca
     lm_killed *exact = ok ? lm_allocate(1, bytes, status) : NULL;
     if (exact != NULL) memcpy(exact, roomy, bytes);
     free(roomy);
-    return exact != NULL && lm_cache_insert(part->home->cache, key, exact, bytes, killed, status);
+    return exact != NULL && lm_cache_insert(part->env->cache, key, exact, bytes, killed, status);
 }

@@ -36,12 +36,12 @@ uint32_t lm_addresses_seek(const lm_addresses *addresses, lm_address address);
 /* True, and `*row` is set, if the block has the address. */
 bool lm_addresses_find(const lm_addresses *addresses, lm_address address, uint32_t *row);
 
-static inline lm_place lm_block_first(const lm_block *block) {
-    return (lm_place){block->partition, block->first};
+static inline lm_sort_key lm_block_first(const lm_block *block) {
+    return (lm_sort_key){block->partition, block->first};
 }
 
-static inline lm_place lm_block_last(const lm_block *block) {
-    return (lm_place){block->partition, block->last};
+static inline lm_sort_key lm_block_last(const lm_block *block) {
+    return (lm_sort_key){block->partition, block->last};
 }
 
 typedef struct {
@@ -51,7 +51,7 @@ typedef struct {
 } lm_match;
 
 /* Looks among the part's rows or its kills, whichever `list` is. */
-bool lm_part_find(lm_part *part, const lm_blocks *list, lm_place place, lm_match *match,
+bool lm_part_find(lm_part *part, const lm_blocks *list, lm_sort_key sort_key, lm_match *match,
                   lamina_status *status);
 
 /* The rows of one block that one part kills: a deletion vector, derived when it is first needed. */

@@ -2,7 +2,6 @@
 
 #include "base/memory.h"
 
-#include <assert.h>
 #include <pthread.h>
 
 enum { FIRST_BUCKET_COUNT = 256 };
@@ -65,7 +64,7 @@ static void dequeue(lm_cache *cache, const lm_cached *entry) {
 static void evict(lm_cache *cache, lm_cached *entry) {
     *link_to(cache, entry->key) = entry->next_in_bucket;
     dequeue(cache, entry);
-    assert(cache->oldest != entry && cache->newest != entry);
+    lm_assert(cache->oldest != entry && cache->newest != entry);
     lm_cached *previous = entry->previous_of_owner;
     *(previous != NULL ? &previous->next_of_owner : &entry->key.owner->first) = entry->next_of_owner;
     if (entry->next_of_owner != NULL) entry->next_of_owner->previous_of_owner = previous;

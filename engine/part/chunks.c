@@ -27,12 +27,12 @@ lm_chunks lm_take_chunks(lm_parser *parser, uint64_t id) {
     return chunks;
 }
 
-bool lm_chunks_read(const lm_home *home, const lm_chunks *chunks, uint64_t ordinal, lm_buffer *chunk,
+bool lm_chunks_read(const lm_env *env, const lm_chunks *chunks, uint64_t ordinal, lm_buffer *chunk,
                     lamina_status *status) {
     bool found = false;
     /* The store reads a block, and copies the chunk out of it. */
     if (!lm_store_has_room(2 * chunks->largest, status) ||
-        !lm_store_get(home->store, chunks->space, LM_KEY(LM_KEY_CHUNK, chunks->id, ordinal), chunk, &found,
+        !lm_store_get(env->store, chunks->space, LM_KEY(LM_KEY_CHUNK, chunks->id, ordinal), chunk, &found,
                       status)) {
         return false;
     }
@@ -40,41 +40,41 @@ bool lm_chunks_read(const lm_home *home, const lm_chunks *chunks, uint64_t ordin
                             ordinal, chunks->id);
 }
 
-void lm_chunks_mark_pending(const lm_chunks *chunks, lm_batch *batch) {
+void lm_chunks_mark_pending(const lm_chunks *chunks, lm_store_batch *batch) {
     lm_buffer value = {0};
     lm_put_chunks(&value, chunks);
-    lm_batch_put(batch, LM_KEY(LM_KEY_PENDING, chunks->id), &value);
+    lm_store_batch_put(batch, LM_KEY(LM_KEY_PENDING, chunks->id), &value);
     lm_buffer_free(&value);
 }
 
-bool lm_chunks_delete(const lm_home *home, const lm_chunks *chunks, lamina_status *status) {
+bool lm_chunks_delete(const lm_env *env, const lm_chunks *chunks, lamina_status *status) {
     if (chunks->space == LM_FILES &&
-        !lm_store_delete_files(home->store, LM_KEY(LM_KEY_CHUNK, chunks->id), status)) {
+        !lm_store_delete_files(env->store, LM_KEY(LM_KEY_CHUNK, chunks->id), status)) {
         return false;
     }
     lm_fault_point("part.deleting");
-    lm_batch batch = {.deleted_bytes = chunks->space == LM_RECORDS ? chunks->bytes : 0};
+    lm_store_batch batch = {.deleted_bytes = chunks->space == LM_RECORDS ? chunks->bytes : 0};
     for (uint64_t ordinal = 0; chunks->space == LM_RECORDS && ordinal < chunks->count; ordinal++) {
-        lm_batch_delete(&batch, LM_KEY(LM_KEY_CHUNK, chunks->id, ordinal));
+        lm_store_batch_delete(&batch, LM_KEY(LM_KEY_CHUNK, chunks->id, ordinal));
     }
-    lm_batch_delete(&batch, LM_KEY(LM_KEY_PENDING, chunks->id));
-    bool ok = lm_store_write(home->store, &batch, status);
-    lm_batch_free(&batch);
+    lm_store_batch_delete(&batch, LM_KEY(LM_KEY_PENDING, chunks->id));
+    bool ok = lm_store_write(env->store, &batch, status);
+    lm_store_batch_free(&batch);
     return ok;
 }
 
-static lm_step delete_pending(void *home, lm_bytes key, lm_bytes value, lamina_status *status) {
+static lm_step delete_pending(void *env, lm_bytes key, lm_bytes value, lamina_status *status) {
     lm_parser parser = {.rest = value};
     lm_chunks chunks = lm_take_chunks(&parser, lm_key_number(key, 0));
     /* The record may have been replayed from a log that never reached the disk. */
     return lm_continue_if(lm_parser_done(&parser, "the record of a pending part", status) &&
-                          lm_store_sync(((const lm_home *)home)->store, status) &&
-                          lm_chunks_delete(home, &chunks, status));
+                          lm_store_sync(((const lm_env *)env)->store, status) &&
+                          lm_chunks_delete(env, &chunks, status));
 }
 
-bool lm_chunks_delete_all_pending(const lm_home *home, lamina_status *status) {
+bool lm_chunks_delete_all_pending(const lm_env *env, lamina_status *status) {
     const lm_range pending = {.prefix = LM_KEY(LM_KEY_PENDING)};
-    return lm_store_visit(home->store, &pending, delete_pending, (void *)home, status);
+    return lm_store_visit(env->store, &pending, delete_pending, (void *)env, status);
 }
 
 static bool choose_id(lm_chunks *chunks, lamina_status *status) {
@@ -85,16 +85,16 @@ static bool choose_id(lm_chunks *chunks, lamina_status *status) {
     return true;
 }
 
-static bool private_path(const lm_home *home, uint64_t id, lm_path *path, lamina_status *status) {
+static bool private_path(const lm_env *env, uint64_t id, lm_path *path, lamina_status *status) {
     char name[sizeof LM_PRIVATE_PREFIX + 32];
     snprintf(name, sizeof name, LM_PRIVATE_PREFIX "%" PRIu64 ".sst", id);
-    return lm_path_join(path, home->staging, name, status);
+    return lm_path_join(path, env->staging, name, status);
 }
 
 static bool start_file(lm_chunk_sink *sink, lamina_status *status) {
     lm_path path;
     sink->chunks.space = LM_FILES;
-    bool ok = private_path(sink->home, sink->chunks.id, &path, status) &&
+    bool ok = private_path(sink->env, sink->chunks.id, &path, status) &&
               lm_file_writer_open(sink->segment != NULL ? sink->segment : path.text, &sink->file, status);
     lm_parser held = {.rest = lm_buffer_bytes(&sink->held)};
     for (uint64_t ordinal = 0; ok && ordinal < sink->chunks.count; ordinal++) {
@@ -121,47 +121,48 @@ bool lm_sink_add(lm_chunk_sink *sink, const lm_buffer *chunk, lamina_status *sta
     return lm_buffer_ok(&sink->held, status);
 }
 
-static bool ingest(const lm_home *home, const lm_chunks *chunks, const char *path, lamina_status *status) {
-    lm_batch batch = {0};
+static bool ingest(const lm_env *env, const lm_chunks *chunks, const char *path, lamina_status *status) {
+    lm_store_batch batch = {0};
     lm_chunks_mark_pending(chunks, &batch);
-    bool ok = lm_store_write(home->store, &batch, status) && lm_store_sync(home->store, status);
-    lm_batch_free(&batch);
+    bool ok = lm_store_write(env->store, &batch, status) && lm_store_sync(env->store, status);
+    lm_store_batch_free(&batch);
     if (!ok) return false;
     lm_fault_point("part.pending");
-    if (lm_store_ingest(home->store, path, status)) return lm_fault_point("part.ingested");
+    if (lm_store_ingest(env->store, path, status)) return lm_fault_point("part.ingested");
     lamina_status ignored;
-    lm_chunks_delete(home, chunks, &ignored);
+    lm_chunks_delete(env, chunks, &ignored);
     return false;
 }
 
 /* An ingest removes the name that it is given, so it gets a second one. */
-bool lm_chunks_adopt(const lm_home *home, const lm_chunks *chunks, const char *path, lamina_status *status) {
+bool lm_chunks_adopt(const lm_env *env, const lm_chunks *chunks, const char *path, lamina_status *status) {
     lm_buffer record = {0};
     bool pending = false;
     lm_path second;
-    bool ok = lm_store_get(home->store, LM_RECORDS, LM_KEY(LM_KEY_PENDING, chunks->id), &record, &pending,
-                           status) &&
-              private_path(home, chunks->id, &second, status);
+    bool ok =
+        lm_store_get(env->store, LM_RECORDS, LM_KEY(LM_KEY_PENDING, chunks->id), &record, &pending, status) &&
+        private_path(env, chunks->id, &second, status);
     lm_buffer_free(&record);
     if (!ok) return false;
     if (pending)
         return lm_fail(status, LAMINA_CONFLICT, "a transaction that took it in before is still being read");
     if (link(path, second.text) != 0) return lm_fail_errno(status, "cannot link '%s'", path);
     lm_fault_point("publish.linked");
-    ok = ingest(home, chunks, second.text, status);
+    ok = ingest(env, chunks, second.text, status);
     unlink(second.text);
     return ok;
 }
 
 static bool store_records(const lm_chunk_sink *sink, lamina_status *status) {
-    lm_batch batch = {0};
+    lm_store_batch batch = {0};
     lm_parser held = {.rest = lm_buffer_bytes(&sink->held)};
     lm_chunks_mark_pending(&sink->chunks, &batch);
     for (uint64_t ordinal = 0; ordinal < sink->chunks.count; ordinal++) {
-        lm_batch_put_bytes(&batch, LM_KEY(LM_KEY_CHUNK, sink->chunks.id, ordinal), lm_take_sized(&held));
+        lm_store_batch_put_bytes(&batch, LM_KEY(LM_KEY_CHUNK, sink->chunks.id, ordinal),
+                                 lm_take_sized(&held));
     }
-    bool ok = lm_store_write(sink->home->store, &batch, status) && lm_fault_point("part.recorded");
-    lm_batch_free(&batch);
+    bool ok = lm_store_write(sink->env->store, &batch, status) && lm_fault_point("part.recorded");
+    lm_store_batch_free(&batch);
     return ok;
 }
 
@@ -170,8 +171,8 @@ bool lm_sink_store(lm_chunk_sink *sink, lamina_status *status) {
     if (sink->file == NULL) return store_records(sink, status);
     if (!lm_file_writer_finish(sink->file, status)) return false;
     lm_fault_point("part.written");
-    return sink->segment != NULL || (private_path(sink->home, sink->chunks.id, &path, status) &&
-                                     ingest(sink->home, &sink->chunks, path.text, status));
+    return sink->segment != NULL || (private_path(sink->env, sink->chunks.id, &path, status) &&
+                                     ingest(sink->env, &sink->chunks, path.text, status));
 }
 
 void lm_sink_free(lm_chunk_sink *sink) {
@@ -179,7 +180,7 @@ void lm_sink_free(lm_chunk_sink *sink) {
     lamina_status ignored;
     bool has_private_file = sink->file != NULL && sink->segment == NULL;
     lm_file_writer_free(sink->file);
-    if (has_private_file && private_path(sink->home, sink->chunks.id, &path, &ignored)) unlink(path.text);
+    if (has_private_file && private_path(sink->env, sink->chunks.id, &path, &ignored)) unlink(path.text);
     lm_buffer_free(&sink->held);
     sink->file = NULL;
 }

@@ -9,12 +9,13 @@
 #include "part/cache.h"
 #include "store/store.h"
 
-/* What all parts of a database share. */
+/* The environment: what all parts of a database share. */
 typedef struct {
     lm_store *store;
     lm_cache *cache;
     const char *staging;
-} lm_home;
+    unsigned threads; /* How many one job may keep busy. */
+} lm_env;
 
 typedef struct {
     uint64_t id; /* Random, so that a writer needs nothing of the database to choose one. */
@@ -28,22 +29,22 @@ typedef struct {
 void lm_put_chunks(lm_buffer *buffer, const lm_chunks *chunks);
 lm_chunks lm_take_chunks(lm_parser *parser, uint64_t id);
 
-bool lm_chunks_read(const lm_home *home, const lm_chunks *chunks, uint64_t ordinal, lm_buffer *chunk,
+bool lm_chunks_read(const lm_env *env, const lm_chunks *chunks, uint64_t ordinal, lm_buffer *chunk,
                     lamina_status *status);
 
-void lm_chunks_mark_pending(const lm_chunks *chunks, lm_batch *batch);
+void lm_chunks_mark_pending(const lm_chunks *chunks, lm_store_batch *batch);
 
 /* Deletes pending chunks, and then their pending record. */
-bool lm_chunks_delete(const lm_home *home, const lm_chunks *chunks, lamina_status *status);
-bool lm_chunks_delete_all_pending(const lm_home *home, lamina_status *status);
+bool lm_chunks_delete(const lm_env *env, const lm_chunks *chunks, lamina_status *status);
+bool lm_chunks_delete_all_pending(const lm_env *env, lamina_status *status);
 
 /* Links a staged file into the store, as pending. Errors: CONFLICT, if it still is from an earlier attempt.
  */
-bool lm_chunks_adopt(const lm_home *home, const lm_chunks *chunks, const char *path, lamina_status *status);
+bool lm_chunks_adopt(const lm_env *env, const lm_chunks *chunks, const char *path, lamina_status *status);
 
 /* Takes the chunks of a new part. Starts zeroed, but for `home`, and for a segment its path and id. */
 typedef struct {
-    const lm_home *home;
+    const lm_env *env;
     const char *segment; /* The file to write, which then stays the caller's. */
     lm_chunks chunks;
     lm_buffer held; /* Sized chunks, until there are enough for a file. */

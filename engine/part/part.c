@@ -17,16 +17,15 @@ static bool copy_descriptor(lm_part *part, const lm_descriptor *descriptor, lami
     return true;
 }
 
-bool lm_part_open(const lm_home *home, const lm_descriptor *descriptor, lm_part **part,
-                  lamina_status *status) {
+bool lm_part_open(const lm_env *env, const lm_descriptor *descriptor, lm_part **part, lamina_status *status) {
     if (!LM_NEW(*part, 1, status)) return false;
     atomic_init(&(*part)->references, 1);
-    (*part)->home = home;
+    (*part)->env = env;
     (*part)->serial = atomic_fetch_add(&last_serial, 1) + 1;
 
     lm_buffer directory = {0};
     bool ok = copy_descriptor(*part, descriptor, status) &&
-              lm_chunks_read(home, &descriptor->chunks, descriptor->chunks.count - 1, &directory, status) &&
+              lm_chunks_read(env, &descriptor->chunks, descriptor->chunks.count - 1, &directory, status) &&
               lm_part_parse_directory(*part, lm_buffer_bytes(&directory), status);
     lm_buffer_free(&directory);
     if (ok) return true;
@@ -35,11 +34,11 @@ bool lm_part_open(const lm_home *home, const lm_descriptor *descriptor, lm_part 
     return lm_fail_in(status, "part %" PRIu64, descriptor->chunks.id);
 }
 
-bool lm_part_open_pending(const lm_home *home, const lm_descriptor *descriptor, lm_part **part,
+bool lm_part_open_pending(const lm_env *env, const lm_descriptor *descriptor, lm_part **part,
                           lamina_status *status) {
     lamina_status ignored;
-    if (!lm_part_open(home, descriptor, part, status)) {
-        lm_chunks_delete(home, &descriptor->chunks, &ignored);
+    if (!lm_part_open(env, descriptor, part, status)) {
+        lm_chunks_delete(env, &descriptor->chunks, &ignored);
         return false;
     }
     atomic_store(&(*part)->pending, true);
@@ -47,7 +46,7 @@ bool lm_part_open_pending(const lm_home *home, const lm_descriptor *descriptor, 
 }
 
 /* chunks, open (1 byte), numbering (version, first row id), count of layouts, the layouts. */
-void lm_part_enlist(const lm_part *part, uint64_t table, uint64_t generation, lm_batch *batch) {
+void lm_part_enlist(const lm_part *part, uint64_t table, uint64_t generation, lm_store_batch *batch) {
     const lm_descriptor *descriptor = &part->descriptor;
     lm_buffer value = {0};
     lm_put_chunks(&value, &descriptor->chunks);
@@ -56,12 +55,12 @@ void lm_part_enlist(const lm_part *part, uint64_t table, uint64_t generation, lm
     lm_put_varint(&value, descriptor->numbering.first_row_id);
     lm_put_varint(&value, descriptor->layout_count);
     for (size_t i = 0; i < descriptor->layout_count; i++) lm_put_layout(&value, descriptor->layouts[i]);
-    lm_batch_put(batch, LM_KEY(LM_KEY_DESCRIPTOR, table, generation, descriptor->chunks.id), &value);
-    lm_batch_delete(batch, LM_KEY(LM_KEY_PENDING, descriptor->chunks.id));
+    lm_store_batch_put(batch, LM_KEY(LM_KEY_DESCRIPTOR, table, generation, descriptor->chunks.id), &value);
+    lm_store_batch_delete(batch, LM_KEY(LM_KEY_PENDING, descriptor->chunks.id));
     lm_buffer_free(&value);
 }
 
-bool lm_part_load(const lm_home *home, uint64_t id, lm_bytes descriptor, lm_part **part,
+bool lm_part_load(const lm_env *env, uint64_t id, lm_bytes descriptor, lm_part **part,
                   lamina_status *status) {
     lm_parser parser = {.rest = descriptor};
     lm_descriptor parsed = {.chunks = lm_take_chunks(&parser, id)};
@@ -76,14 +75,14 @@ bool lm_part_load(const lm_home *home, uint64_t id, lm_bytes descriptor, lm_part
     for (size_t i = 0; ok && i < parsed.layout_count; i++)
         ok = lm_take_layout(&parser, &parsed.layouts[i], status);
     ok = ok && lm_parser_done(&parser, "the descriptor of a part", status) &&
-         lm_part_open(home, &parsed, part, status);
+         lm_part_open(env, &parsed, part, status);
     for (size_t i = 0; i < parsed.layout_count; i++) lm_layout_release(parsed.layouts[i]);
     free(parsed.layouts);
     return ok;
 }
 
-void lm_part_retire(const lm_part *part, uint64_t table, uint64_t generation, lm_batch *batch) {
-    lm_batch_delete(batch, LM_KEY(LM_KEY_DESCRIPTOR, table, generation, part->descriptor.chunks.id));
+void lm_part_retire(const lm_part *part, uint64_t table, uint64_t generation, lm_store_batch *batch) {
+    lm_store_batch_delete(batch, LM_KEY(LM_KEY_DESCRIPTOR, table, generation, part->descriptor.chunks.id));
     lm_chunks_mark_pending(&part->descriptor.chunks, batch);
 }
 
@@ -95,8 +94,8 @@ lm_part *lm_part_hold(lm_part *part) {
 void lm_part_release(lm_part *part) {
     if (part == NULL || !lm_unreference(&part->references)) return;
     lamina_status ignored; /* The chunks stay pending, and go at the next open. */
-    if (atomic_load(&part->pending)) lm_chunks_delete(part->home, &part->descriptor.chunks, &ignored);
-    lm_cache_forget(part->home->cache, &part->cached);
+    if (atomic_load(&part->pending)) lm_chunks_delete(part->env, &part->descriptor.chunks, &ignored);
+    lm_cache_forget(part->env->cache, &part->cached);
     for (size_t i = 0; i < part->descriptor.layout_count; i++) lm_layout_release(part->descriptor.layouts[i]);
     lm_arena_free(&part->arena);
     free(part);
@@ -106,7 +105,7 @@ static bool decode(const lm_part *part, uint64_t ordinal, lamina_type type, uint
                    lamina_status *status) {
     const lm_chunks *chunks = &part->descriptor.chunks;
     lm_buffer chunk = {0};
-    bool ok = lm_chunks_read(part->home, chunks, ordinal, &chunk, status) &&
+    bool ok = lm_chunks_read(part->env, chunks, ordinal, &chunk, status) &&
               (lm_chunk_decode(lm_buffer_bytes(&chunk), type, rows, vector, status) ||
                lm_fail_in(status, "chunk %" PRIu64 " of part %" PRIu64, ordinal, chunks->id));
     lm_buffer_free(&chunk);
@@ -116,11 +115,11 @@ static bool decode(const lm_part *part, uint64_t ordinal, lamina_type type, uint
 bool lm_part_vector(lm_part *part, uint64_t ordinal, lamina_type type, uint32_t rows, lm_cached **vector,
                     lamina_status *status) {
     lm_cache_key key = lm_part_cache_key(part, ordinal, LM_AS_STORED, 0);
-    *vector = lm_cache_find(part->home->cache, key);
+    *vector = lm_cache_find(part->env->cache, key);
     if (*vector != NULL) return true;
     lm_vector *decoded = NULL;
     return decode(part, ordinal, type, rows, &decoded, status) &&
-           lm_cache_insert(part->home->cache, key, decoded, decoded->footprint, vector, status);
+           lm_cache_insert(part->env->cache, key, decoded, decoded->footprint, vector, status);
 }
 
 static bool renumber(lm_numbering numbering, unsigned chunk, lm_vector **vector, lamina_status *status) {
@@ -143,7 +142,7 @@ bool lm_block_numbers(lm_part *part, const lm_block *block, unsigned chunk, lm_c
                       lamina_status *status) {
     uint64_t ordinal = block->first_chunk + chunk;
     lm_cache_key key = lm_part_cache_key(part, ordinal, LM_AS_STORED, 0);
-    *vector = lm_cache_find(part->home->cache, key);
+    *vector = lm_cache_find(part->env->cache, key);
     if (*vector != NULL) return true;
 
     lm_numbering numbering = part->descriptor.numbering;
@@ -157,5 +156,5 @@ bool lm_block_numbers(lm_part *part, const lm_block *block, unsigned chunk, lm_c
     } else if (numbering.version != 0 && decoded->max_code >= LM_PROVISIONAL - decoded->base) {
         if (!renumber(numbering, chunk, &decoded, status)) return false;
     }
-    return lm_cache_insert(part->home->cache, key, decoded, decoded->footprint, vector, status);
+    return lm_cache_insert(part->env->cache, key, decoded, decoded->footprint, vector, status);
 }

@@ -54,7 +54,7 @@ typedef struct {
 
 typedef struct {
     lm_references references;
-    const lm_home *home;
+    const lm_env *env;
     lm_descriptor descriptor;
     uint64_t serial; /* Never reused in a process. */
 
@@ -72,23 +72,21 @@ typedef struct {
 } lm_part;
 
 /* Reads the directory. The descriptor is copied. */
-bool lm_part_open(const lm_home *home, const lm_descriptor *descriptor, lm_part **part,
-                  lamina_status *status);
+bool lm_part_open(const lm_env *env, const lm_descriptor *descriptor, lm_part **part, lamina_status *status);
 
 /* The same for chunks that are pending, which the part takes over; they are deleted if this fails. */
-bool lm_part_open_pending(const lm_home *home, const lm_descriptor *descriptor, lm_part **part,
+bool lm_part_open_pending(const lm_env *env, const lm_descriptor *descriptor, lm_part **part,
                           lamina_status *status);
 
 /* The same, from a stored descriptor. */
-bool lm_part_load(const lm_home *home, uint64_t id, lm_bytes descriptor, lm_part **part,
-                  lamina_status *status);
+bool lm_part_load(const lm_env *env, uint64_t id, lm_bytes descriptor, lm_part **part, lamina_status *status);
 
 lm_part *lm_part_hold(lm_part *part);
 void lm_part_release(lm_part *part); /* Accepts NULL. It may write to the store, so hold no lock. */
 
 /* Add to a batch what gives a pending part its descriptor in a table's generation, and the reverse. */
-void lm_part_enlist(const lm_part *part, uint64_t table, uint64_t generation, lm_batch *batch);
-void lm_part_retire(const lm_part *part, uint64_t table, uint64_t generation, lm_batch *batch);
+void lm_part_enlist(const lm_part *part, uint64_t table, uint64_t generation, lm_store_batch *batch);
+void lm_part_retire(const lm_part *part, uint64_t table, uint64_t generation, lm_store_batch *batch);
 
 static inline lm_layout *lm_block_layout(const lm_part *part, const lm_block *block) {
     return part->descriptor.layouts[block->layout];

@@ -43,9 +43,9 @@ static inline int lm_address_compare(lm_address left, lm_address right) {
 typedef struct {
     lm_bytes partition;
     lm_address address;
-} lm_place;
+} lm_sort_key;
 
-static inline int lm_place_compare(lm_place left, lm_place right) {
+static inline int lm_sort_key_compare(lm_sort_key left, lm_sort_key right) {
     int order = lm_bytes_compare(left.partition, right.partition);
     return order != 0 ? order : lm_address_compare(left.address, right.address);
 }
@@ -82,7 +82,7 @@ void lm_take_values(lm_parser *parser, const lm_layout *layout, lamina_value *va
 
 /* Everything is borrowed. */
 typedef struct {
-    lm_place place;
+    lm_sort_key sort_key;
     uint64_t end; /* The version that replaced or deleted it, or 0. */
     lm_layout *layout;
     const lamina_value *values; /* One for each column of the layout. */

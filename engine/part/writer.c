@@ -22,7 +22,7 @@ struct lm_part_writer {
     block_stream kills;
     lm_sorter index_entries;
     size_t *key_columns; /* In the layout of the rows' builder. */
-    bool repeated_place;
+    bool repeated_sort_key;
     lm_buffer key;
     lm_buffer payload;
     LM_LIST(lamina_value) values;
@@ -32,10 +32,10 @@ bool lm_part_writer_create(const lm_part_plan *plan, lm_part_writer **writer, la
     if (!LM_NEW(*writer, 1, status)) return false;
     (*writer)->plan = *plan;
     (*writer)->sink =
-        (lm_chunk_sink){.home = plan->home, .segment = plan->segment, .chunks.id = plan->segment_id};
-    (*writer)->rows.unsorted.directory = plan->home->staging;
-    (*writer)->kills.unsorted.directory = plan->home->staging;
-    (*writer)->index_entries.directory = plan->home->staging;
+        (lm_chunk_sink){.env = plan->env, .segment = plan->segment, .chunks.id = plan->segment_id};
+    (*writer)->rows.unsorted.directory = plan->env->staging;
+    (*writer)->kills.unsorted.directory = plan->env->staging;
+    (*writer)->index_entries.directory = plan->env->staging;
     return LM_NEW((*writer)->key_columns, plan->key_count, status);
 }
 
@@ -117,9 +117,9 @@ static bool start_block(lm_part_writer *writer, block_stream *stream, const lm_r
     bool same_columns = stream->builder.width > 0 && stream->layout == row->layout;
     if (!same_columns && !set_up_builder(writer, stream, row->layout, status)) return false;
     lm_buffer_clear(&stream->partition);
-    lm_put(&stream->partition, row->place.partition.data, row->place.partition.size);
+    lm_put(&stream->partition, row->sort_key.partition.data, row->sort_key.partition.size);
     stream->block = (lm_block){
-        .partition = lm_buffer_bytes(&stream->partition), .layout = layout, .first = row->place.address};
+        .partition = lm_buffer_bytes(&stream->partition), .layout = layout, .first = row->sort_key.address};
     return lm_buffer_ok(&stream->partition, status);
 }
 
@@ -132,16 +132,16 @@ static bool append(lm_part_writer *writer, block_stream *stream, const lm_row *r
                    lamina_status *status) {
     lm_block_builder *builder = &stream->builder;
     lm_block *block = &stream->block;
-    bool same_partition = builder->width > 0 && lm_bytes_equal(row->place.partition, block->partition);
-    if (same_partition && lm_address_compare(row->place.address, block->last) <= 0)
-        writer->repeated_place = true;
+    bool same_partition = builder->width > 0 && lm_bytes_equal(row->sort_key.partition, block->partition);
+    if (same_partition && lm_address_compare(row->sort_key.address, block->last) <= 0)
+        writer->repeated_sort_key = true;
     bool fits = same_partition && layout == block->layout && !lm_block_builder_full(builder);
     if (!fits && !start_block(writer, stream, row, layout, status)) return false;
-    block->last = row->place.address;
+    block->last = row->sort_key.address;
 
     lamina_value *values = lm_block_builder_row(builder);
-    values[LM_VERSION_CHUNK] = number_value(row->place.address.version);
-    values[LM_ROW_ID_CHUNK] = number_value(row->place.address.row_id);
+    values[LM_VERSION_CHUNK] = number_value(row->sort_key.address.version);
+    values[LM_ROW_ID_CHUNK] = number_value(row->sort_key.address.row_id);
     values[LM_END_CHUNK] = number_value(row->end);
     if (row->layout == NULL) return lm_block_builder_add(builder, status);
 
@@ -160,9 +160,9 @@ static bool defer(lm_part_writer *writer, block_stream *stream, const lm_row *ro
     lm_buffer *key = &writer->key;
     lm_buffer *payload = &writer->payload;
     lm_buffer_clear(key);
-    lm_put(key, row->place.partition.data, row->place.partition.size);
-    lm_put_ordered(key, row->place.address.version);
-    lm_put_ordered(key, row->place.address.row_id);
+    lm_put(key, row->sort_key.partition.data, row->sort_key.partition.size);
+    lm_put_ordered(key, row->sort_key.address.version);
+    lm_put_ordered(key, row->sort_key.address.row_id);
     lm_buffer_clear(payload);
     lm_put_varint(payload, row->end);
     if (row->layout != NULL) {
@@ -177,9 +177,9 @@ static bool append_deferred(lm_part_writer *writer, block_stream *stream, lm_rec
                             lamina_status *status) {
     lm_parser key = {.rest = record.key};
     lm_parser payload = {.rest = record.payload};
-    lm_row row = {.place.partition = lm_take(&key, record.key.size - sizeof(lm_address))};
-    row.place.address.version = lm_take_ordered(&key);
-    row.place.address.row_id = lm_take_ordered(&key);
+    lm_row row = {.sort_key.partition = lm_take(&key, record.key.size - sizeof(lm_address))};
+    row.sort_key.address.version = lm_take_ordered(&key);
+    row.sort_key.address.row_id = lm_take_ordered(&key);
     row.end = lm_take_varint(&payload);
     if (stream == &writer->kills) return append(writer, stream, &row, 0, status);
 
@@ -197,8 +197,8 @@ bool lm_part_writer_row(lm_part_writer *writer, const lm_row *row, lamina_status
            (writer->plan.rows_in_order ? append : defer)(writer, &writer->rows, row, layout, status);
 }
 
-bool lm_part_writer_kill(lm_part_writer *writer, lm_place place, uint64_t end, lamina_status *status) {
-    const lm_row kill = {.place = place, .end = end};
+bool lm_part_writer_kill(lm_part_writer *writer, lm_sort_key sort_key, uint64_t end, lamina_status *status) {
+    const lm_row kill = {.sort_key = sort_key, .end = end};
     return defer(writer, &writer->kills, &kill, 0, status);
 }
 
@@ -237,7 +237,7 @@ bool lm_part_writer_store(lm_part_writer *writer, lm_chunks *chunks, lamina_stat
     if (writer->sink.chunks.count == 0) return true;
     if (!write_index_and_directory(writer, status)) return false;
     /* Reported only now, since a repeated key makes the better message. */
-    if (writer->repeated_place)
+    if (writer->repeated_sort_key)
         return lm_fail(status, LAMINA_CONSTRAINT, "one statement changes a row twice");
     *chunks = writer->sink.chunks;
     return lm_sink_store(&writer->sink, status);
@@ -249,5 +249,5 @@ bool lm_part_writer_finish(lm_part_writer *writer, lm_part **part, lamina_status
     if (!lm_part_writer_store(writer, &descriptor.chunks, status)) return false;
     descriptor.layouts = writer->layouts.items;
     descriptor.layout_count = writer->layouts.count;
-    return descriptor.chunks.count == 0 || lm_part_open_pending(writer->plan.home, &descriptor, part, status);
+    return descriptor.chunks.count == 0 || lm_part_open_pending(writer->plan.env, &descriptor, part, status);
 }

@@ -6,7 +6,7 @@
 
 /* What it points to is borrowed for the life of the writer. */
 typedef struct {
-    const lm_home *home;
+    const lm_env *env;
     bool open;
     bool rows_in_order; /* They come sorted by place, and so skip the sorter. Kills come in any order. */
     const uint32_t *key_ids;
@@ -22,7 +22,7 @@ bool lm_part_writer_create(const lm_part_plan *plan, lm_part_writer **writer, la
 void lm_part_writer_free(lm_part_writer *writer); /* Accepts NULL. */
 
 bool lm_part_writer_row(lm_part_writer *writer, const lm_row *row, lamina_status *status);
-bool lm_part_writer_kill(lm_part_writer *writer, lm_place place, uint64_t end, lamina_status *status);
+bool lm_part_writer_kill(lm_part_writer *writer, lm_sort_key sort_key, uint64_t end, lamina_status *status);
 
 /* Gives a stored, pending part, or NULL if nothing was written. A repeated key or place fails with
  * LAMINA_CONSTRAINT. */

@@ -181,14 +181,14 @@ typedef struct {
 } overlay;
 
 static lm_step amend(overlay *self, lm_bytes key, const lm_bytes *value, lamina_status *status) {
-    lm_batch batch = {0};
+    lm_store_batch batch = {0};
     if (value == NULL) {
-        lm_batch_delete(&batch, lm_key_of(key));
+        lm_store_batch_delete(&batch, lm_key_of(key));
     } else {
-        lm_batch_put_bytes(&batch, lm_key_of(key), *value);
+        lm_store_batch_put_bytes(&batch, lm_key_of(key), *value);
     }
     bool ok = lm_store_write(self->sound, &batch, status);
-    lm_batch_free(&batch);
+    lm_store_batch_free(&batch);
     self->changed = true;
     return lm_continue_if(ok);
 }

@@ -189,28 +189,28 @@ bool lm_store_verify(lm_store *store, lm_key prefix, lamina_status *status) {
     return lm_store_visit(store, &(lm_range){.prefix = prefix}, skip_record, NULL, status);
 }
 
-static rocksdb_writebatch_t *writes_of(lm_batch *batch) {
+static rocksdb_writebatch_t *writes_of(lm_store_batch *batch) {
     if (batch->writes == NULL) batch->writes = rocksdb_writebatch_create();
     return batch->writes;
 }
 
-void lm_batch_put_bytes(lm_batch *batch, lm_key key, lm_bytes value) {
+void lm_store_batch_put_bytes(lm_store_batch *batch, lm_key key, lm_bytes value) {
     rocksdb_writebatch_put(writes_of(batch), key.data, key.size, value.data, value.size);
 }
 
-void lm_batch_put(lm_batch *batch, lm_key key, const lm_buffer *value) {
+void lm_store_batch_put(lm_store_batch *batch, lm_key key, const lm_buffer *value) {
     if (value->failed) batch->failed = true;
-    lm_batch_put_bytes(batch, key, lm_buffer_bytes(value));
+    lm_store_batch_put_bytes(batch, key, lm_buffer_bytes(value));
 }
 
-void lm_batch_delete(lm_batch *batch, lm_key key) {
+void lm_store_batch_delete(lm_store_batch *batch, lm_key key) {
     batch->deletes = true;
     rocksdb_writebatch_delete(writes_of(batch), key.data, key.size);
 }
 
-void lm_batch_free(lm_batch *batch) {
+void lm_store_batch_free(lm_store_batch *batch) {
     if (batch->writes != NULL) rocksdb_writebatch_destroy(batch->writes);
-    *batch = (lm_batch){0};
+    *batch = (lm_store_batch){0};
 }
 
 static bool enter_to_write(lm_store *store, lamina_status *status) {
@@ -235,7 +235,7 @@ static bool leave_after_writing(lm_store *store, char *error, const char *doing,
     return lm_rocks_ok(error, doing, status);
 }
 
-bool lm_store_write(lm_store *store, const lm_batch *batch, lamina_status *status) {
+bool lm_store_write(lm_store *store, const lm_store_batch *batch, lamina_status *status) {
     if (batch->failed) return lm_no_memory(status);
     if (batch->writes == NULL) return true;
     if (!enter_to_write(store, status)) return false;

@@ -50,16 +50,16 @@ typedef struct {
     bool deletes;
     uint64_t deleted_bytes; /* As far as the caller knows them. */
     bool failed;            /* A value ran out of memory. */
-} lm_batch;
+} lm_store_batch;
 
-void lm_batch_put(lm_batch *batch, lm_key key, const lm_buffer *value);
-void lm_batch_put_bytes(lm_batch *batch, lm_key key, lm_bytes value);
-void lm_batch_delete(lm_batch *batch, lm_key key);
-void lm_batch_free(lm_batch *batch);
+void lm_store_batch_put(lm_store_batch *batch, lm_key key, const lm_buffer *value);
+void lm_store_batch_put_bytes(lm_store_batch *batch, lm_key key, lm_bytes value);
+void lm_store_batch_delete(lm_store_batch *batch, lm_key key);
+void lm_store_batch_free(lm_store_batch *batch);
 
 /* Applies the batch without waiting for the disk. Batches become durable in the order of these calls.
  * Once a write or a sync has failed, nobody knows what is on disk, so later ones get LAMINA_READ_ONLY. */
-bool lm_store_write(lm_store *store, const lm_batch *batch, lamina_status *status);
+bool lm_store_write(lm_store *store, const lm_store_batch *batch, lamina_status *status);
 
 /* Returns when every batch written before the call survives a loss of power. */
 bool lm_store_sync(lm_store *store, lamina_status *status);

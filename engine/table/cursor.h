@@ -12,17 +12,17 @@ typedef struct {
     const lm_snapshot *snapshot;
     lm_filter filter;
     bool by_key;
-    LM_LIST(lm_location) matches; /* By key: the rows that have one of the keys, in order. */
-    lm_visibility visibility;     /* Otherwise. */
-} lm_query;
+    LM_LIST(lm_lookup) matches; /* By key: the rows that have one of the keys, in order. */
+    lm_visibility visibility;   /* Otherwise. */
+} lm_scan_plan;
 
 /* Free the query even if this fails. */
-bool lm_query_prepare(lm_query *query, const lm_snapshot *snapshot, const lamina_filter *filter,
-                      lamina_status *status);
-void lm_query_free(lm_query *query);
+bool lm_scan_plan_prepare(lm_scan_plan *scan_plan, const lm_snapshot *snapshot, const lamina_filter *filter,
+                          lamina_status *status);
+void lm_scan_plan_free(lm_scan_plan *scan_plan);
 
 typedef struct {
-    const lm_query *query;
+    const lm_scan_plan *scan_plan;
     unsigned share; /* Of every `shares` slices it takes this one. */
     unsigned shares;
     uint64_t slices_passed;
@@ -38,7 +38,7 @@ typedef struct {
 } lm_cursor;
 
 /* A query by key has one share. */
-void lm_cursor_start(lm_cursor *cursor, const lm_query *query, unsigned share, unsigned shares);
+void lm_cursor_start(lm_cursor *cursor, const lm_scan_plan *scan_plan, unsigned share, unsigned shares);
 void lm_cursor_free(lm_cursor *cursor); /* Also of a zeroed one. */
 
 /* Moves to the next slice that has rows. At the end `*found` is false. */

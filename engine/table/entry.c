@@ -9,7 +9,7 @@ static bool has_text(const lamina_value *value) {
 }
 
 size_t lm_entry_bytes(const lm_entry *entry) {
-    size_t bytes = sizeof *entry + entry->place.partition.size + entry->key.size;
+    size_t bytes = sizeof *entry + entry->sort_key.partition.size + entry->key.size;
     for (size_t i = 0; i < width_of(entry); i++) {
         bytes += sizeof(lamina_value) + (has_text(&entry->values[i]) ? entry->values[i].size : 0);
     }
@@ -34,7 +34,7 @@ bool lm_entry_copy(const lm_entry *entry, lm_entry **copy, lamina_status *status
         if (has_text(&values[i])) values[i].bytes = move_text(lm_value_bytes(&values[i]), &space).data;
     }
     atomic_init(&(*copy)->references, 1);
-    (*copy)->place = (lm_place){move_text(entry->place.partition, &space), entry->place.address};
+    (*copy)->sort_key = (lm_sort_key){move_text(entry->sort_key.partition, &space), entry->sort_key.address};
     (*copy)->killed_version = entry->killed_version;
     (*copy)->layout = entry->layout == NULL ? NULL : lm_layout_hold(entry->layout);
     (*copy)->key = move_text(entry->key, &space);
@@ -55,18 +55,19 @@ void lm_entry_release(lm_entry *entry) {
 }
 
 int lm_entry_order(const void *left, const void *right) {
-    return lm_address_compare((*(lm_entry *const *)left)->place.address,
-                              (*(lm_entry *const *)right)->place.address);
+    return lm_address_compare((*(lm_entry *const *)left)->sort_key.address,
+                              (*(lm_entry *const *)right)->sort_key.address);
 }
 
 lm_key lm_entry_key(const lm_entry *entry, uint64_t table, uint64_t generation) {
-    return LM_KEY(LM_KEY_TAIL, table, generation, entry->place.address.version, entry->place.address.row_id);
+    return LM_KEY(LM_KEY_TAIL, table, generation, entry->sort_key.address.version,
+                  entry->sort_key.address.row_id);
 }
 
 /* killed version, partition (sized); and unless it is a delete: key (sized), layout, values. */
 void lm_put_entry(lm_buffer *buffer, const lm_entry *entry) {
     lm_put_varint(buffer, entry->killed_version);
-    lm_put_sized(buffer, entry->place.partition);
+    lm_put_sized(buffer, entry->sort_key.partition);
     if (entry->layout == NULL) return;
     lm_put_sized(buffer, entry->key);
     lm_put_layout(buffer, entry->layout);
@@ -88,10 +89,10 @@ static bool take_shared_layout(lm_parser *parser, lm_layout **shared, lamina_sta
 bool lm_entry_parse(lm_bytes key, lm_bytes record, lm_layout **layout, lm_entry **entry,
                     lamina_status *status) {
     lm_parser parser = {.rest = record};
-    lm_entry parsed = {.place.address = {lm_key_number(key, 2), lm_key_number(key, 3)}};
+    lm_entry parsed = {.sort_key.address = {lm_key_number(key, 2), lm_key_number(key, 3)}};
     lamina_value *values = NULL;
     parsed.killed_version = lm_take_varint(&parser);
-    parsed.place.partition = lm_take_sized(&parser);
+    parsed.sort_key.partition = lm_take_sized(&parser);
     if (parser.rest.size > 0) {
         parsed.key = lm_take_sized(&parser);
         if (!take_shared_layout(&parser, layout, status) || !LM_NEW(values, (*layout)->count, status))

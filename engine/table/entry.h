@@ -8,7 +8,7 @@
 /* One from lm_entry_copy() is immutable and owns all it points to. Any other only borrows. */
 typedef struct {
     lm_references references;
-    lm_place place;          /* With the version of its commit. */
+    lm_sort_key sort_key;    /* With the version of its commit. */
     uint64_t killed_version; /* Of the row that it replaces or deletes, or 0. */
     lm_layout *layout;       /* NULL for a delete, which has no key or values either. */
     lm_bytes key;
@@ -16,8 +16,8 @@ typedef struct {
     size_t bytes; /* Of the copy. */
 } lm_entry;
 
-static inline lm_place lm_entry_target(const lm_entry *entry) {
-    return (lm_place){entry->place.partition, {entry->killed_version, entry->place.address.row_id}};
+static inline lm_sort_key lm_entry_target(const lm_entry *entry) {
+    return (lm_sort_key){entry->sort_key.partition, {entry->killed_version, entry->sort_key.address.row_id}};
 }
 
 size_t lm_entry_bytes(const lm_entry *entry);

@@ -13,7 +13,7 @@ static bool overlaps(const event_walk *walk, uint64_t first, uint64_t last) {
     return last > walk->range.after && first <= walk->range.until;
 }
 
-static lm_step offer(const event_walk *walk, bool birth, uint64_t version, lm_location row,
+static lm_step offer(const event_walk *walk, bool birth, uint64_t version, lm_lookup row,
                      lamina_status *status) {
     bool wanted = birth ? walk->range.births : walk->range.deaths;
     if (!wanted || !overlaps(walk, version, version)) return LM_CONTINUE;
@@ -26,14 +26,14 @@ static lm_step walk_tail(const event_walk *walk, const lm_tail *tail, lamina_sta
     uint32_t index = lm_tail_seek(tail, (lm_address){walk->range.after + 1, 0});
     for (uint32_t count = lm_tail_count(tail); step == LM_CONTINUE && index < count; index++) {
         const lm_entry *entry = lm_tail_entry(tail, index);
-        uint64_t version = entry->place.address.version;
+        uint64_t version = entry->sort_key.address.version;
         if (version > walk->range.until) break;
         if (entry->killed_version != 0) {
-            const lm_location target = {.source = walk->source, .place = lm_entry_target(entry)};
+            const lm_lookup target = {.source = walk->source, .sort_key = lm_entry_target(entry)};
             step = offer(walk, false, version, target, status);
         }
         if (step == LM_CONTINUE && entry->layout != NULL) {
-            step = offer(walk, true, version, (lm_location){true, walk->source, {0, index}, entry->place},
+            step = offer(walk, true, version, (lm_lookup){true, walk->source, {0, index}, entry->sort_key},
                          status);
         }
     }
@@ -53,10 +53,10 @@ static lm_step walk_block(const event_walk *walk, lm_part *part, const lm_blocks
     lm_step step = lm_continue_if(lm_addresses_load(&addresses, part, block, status));
     for (uint32_t row = 0; step == LM_CONTINUE && row < block->rows; row++) {
         lm_address address = lm_address_at(&addresses, row);
-        const lm_location location = {has_rows, walk->source, {number, row}, {block->partition, address}};
-        if (has_births) step = offer(walk, true, address.version, location, status);
+        const lm_lookup lookup = {has_rows, walk->source, {number, row}, {block->partition, address}};
+        if (has_births) step = offer(walk, true, address.version, lookup, status);
         if (has_deaths && step == LM_CONTINUE)
-            step = offer(walk, false, lm_end_at(&addresses, row), location, status);
+            step = offer(walk, false, lm_end_at(&addresses, row), lookup, status);
     }
     lm_addresses_release(&addresses);
     return step;
@@ -87,12 +87,11 @@ bool lm_events_visit(const lm_view *view, lm_event_range range, lm_event_visitor
     return step != LM_FAILED;
 }
 
-bool lm_event_locate(const lm_view *view, const lm_event *event, lm_location *location,
-                     lamina_status *status) {
-    lm_place place = event->row.place;
-    *location = event->row;
-    if (!location->found && !lm_locate_place(view, place, location, status)) return false;
-    return location->found ||
+bool lm_event_lookup(const lm_view *view, const lm_event *event, lm_lookup *lookup, lamina_status *status) {
+    lm_sort_key sort_key = event->row.sort_key;
+    *lookup = event->row;
+    if (!lookup->found && !lm_lookup_sort_key(view, sort_key, lookup, status)) return false;
+    return lookup->found ||
            lm_fail(status, LAMINA_CORRUPT, "row %" PRIu64 " of version %" PRIu64 " is killed but not stored",
-                   place.address.row_id, place.address.version);
+                   sort_key.address.row_id, sort_key.address.version);
 }

@@ -2,12 +2,12 @@
 #ifndef LM_TABLE_EVENTS_H
 #define LM_TABLE_EVENTS_H
 
-#include "table/locate.h"
+#include "table/lookup.h"
 
 typedef struct {
     bool birth;
     uint64_t version; /* When it happened. */
-    lm_location row;  /* For a kill it is not `found`, and has only the place and the kill's source. */
+    lm_lookup row;    /* For a kill it is not `found`, and has only the place and the kill's source. */
 } lm_event;
 
 typedef lm_step (*lm_event_visitor)(void *context, const lm_event *event, lamina_status *status);
@@ -24,7 +24,6 @@ bool lm_events_visit(const lm_view *view, lm_event_range range, lm_event_visitor
                      lamina_status *status);
 
 /* Where the event's row is. Every kill has its target in the view. */
-bool lm_event_locate(const lm_view *view, const lm_event *event, lm_location *location,
-                     lamina_status *status);
+bool lm_event_lookup(const lm_view *view, const lm_event *event, lm_lookup *lookup, lamina_status *status);
 
 #endif

@@ -8,8 +8,8 @@
 typedef struct {
     uint32_t source;
     uint32_t block;
-    lm_place first;
-    lm_place last;
+    lm_sort_key first;
+    lm_sort_key last;
 } run;
 
 typedef struct {
@@ -30,7 +30,7 @@ static bool list_runs(rewriter *self, lamina_status *status) {
         lm_source source = self->input->sources[i];
         if (source.part == NULL) {
             const lm_entry *last = lm_tail_entry(source.tail, lm_tail_count(source.tail) - 1);
-            const run whole = {i, 0, lm_tail_entry(source.tail, 0)->place, last->place};
+            const run whole = {i, 0, lm_tail_entry(source.tail, 0)->sort_key, last->sort_key};
             if (!LM_PUSH(&self->runs, whole, status)) return false;
             continue;
         }
@@ -44,7 +44,7 @@ static bool list_runs(rewriter *self, lamina_status *status) {
 }
 
 static int compare_runs(const void *left, const void *right) {
-    return lm_place_compare(((const run *)left)->first, ((const run *)right)->first);
+    return lm_sort_key_compare(((const run *)left)->first, ((const run *)right)->first);
 }
 
 /* True if reading the runs one after another gives the rows by place, which spares the sorter. */
@@ -54,7 +54,7 @@ static bool order_runs(rewriter *self) {
     for (size_t i = 0; i < self->runs.count; i++) {
         bool mixes_partitions =
             self->input->sources[runs[i].source].part == NULL && runs[i].first.partition.size > 0;
-        if (mixes_partitions || (i > 0 && lm_place_compare(runs[i - 1].last, runs[i].first) >= 0))
+        if (mixes_partitions || (i > 0 && lm_sort_key_compare(runs[i - 1].last, runs[i].first) >= 0))
             return false;
     }
     /* Under one version, rows sort by id alone, and only an update gives a later statement an earlier id. */
@@ -98,21 +98,21 @@ static bool read_values(rewriter *self, uint32_t index, lm_row *row, lamina_stat
 
 static bool needed(const lm_rewrite_plan *plan, const lm_row *row) {
     uint64_t end = row->end != 0 ? row->end : plan->generation_end;
-    return end == 0 ||
-           (plan->retention != NULL && lm_retention_needs(plan->retention, row->place.address.version, end));
+    return end == 0 || (plan->retention != NULL &&
+                        lm_retention_needs(plan->retention, row->sort_key.address.version, end));
 }
 
 static bool copy_row(rewriter *self, const run *from, uint32_t index, lamina_status *status) {
     lm_row row = {0};
     if (lm_slice_layout(&self->slice, index) == NULL) return true;
-    if (!lm_slice_place(&self->slice, index, &row.place, status)) return false;
-    const lm_location location = {true, from->source, {from->block, index}, row.place};
+    if (!lm_slice_sort_key(&self->slice, index, &row.sort_key, status)) return false;
+    const lm_lookup lookup = {true, from->source, {from->block, index}, row.sort_key};
     if (!lm_mask_has(&self->alive, index) &&
-        !lm_location_end(self->input, LM_EVERY_VERSION, &location, &row.end, status)) {
+        !lm_lookup_end(self->input, LM_EVERY_VERSION, &lookup, &row.end, status)) {
         return false;
     }
     if (!needed(self->plan, &row)) return true;
-    if (self->plan->as_one_statement) row.place.address.version = LM_PROVISIONAL;
+    if (self->plan->as_one_statement) row.sort_key.address.version = LM_PROVISIONAL;
     return read_values(self, index, &row, status) &&
            lm_part_writer_row(row.end == 0 ? self->open : self->closed, &row, status);
 }
@@ -131,15 +131,16 @@ static bool copy_run(rewriter *self, const run *from, lamina_status *status) {
 
 static lm_step pass_on_kill(void *context, const lm_event *death, lamina_status *status) {
     rewriter *self = context;
-    lm_location target = death->row;
-    if (!target.found && !lm_locate_place(self->input, death->row.place, &target, status)) return LM_FAILED;
+    lm_lookup target = death->row;
+    if (!target.found && !lm_lookup_sort_key(self->input, death->row.sort_key, &target, status))
+        return LM_FAILED;
     if (target.found) return LM_CONTINUE;
     uint64_t end = self->plan->as_one_statement ? LM_PROVISIONAL : death->version;
-    return lm_continue_if(lm_part_writer_kill(self->open, death->row.place, end, status));
+    return lm_continue_if(lm_part_writer_kill(self->open, death->row.sort_key, end, status));
 }
 
 static bool start_writers(rewriter *self, lamina_status *status) {
-    lm_part_plan plan = {.home = self->plan->home,
+    lm_part_plan plan = {.env = self->plan->env,
                          .rows_in_order = order_runs(self),
                          .key_ids = self->plan->schema->key_ids,
                          .key_count = self->plan->schema->definition.key_count};
@@ -150,7 +151,7 @@ static bool start_writers(rewriter *self, lamina_status *status) {
 
 bool lm_rewrite(const lm_rewrite_plan *plan, const lm_view *input, lm_view **output, lamina_status *status) {
     const lm_event_range deaths = {.until = UINT64_MAX, .deaths = true};
-    rewriter self = {.plan = plan, .input = input, .slice = {.home = plan->home, .schema = plan->schema}};
+    rewriter self = {.plan = plan, .input = input, .slice = {.env = plan->env, .schema = plan->schema}};
     lm_source made[2] = {0};
     bool ok = list_runs(&self, status) && start_writers(&self, status) &&
               lm_visibility_prepare(&self.visibility, input, LM_EVERY_VERSION, status);

@@ -3,12 +3,12 @@
 #ifndef LM_TABLE_REWRITE_H
 #define LM_TABLE_REWRITE_H
 
-#include "table/schema.h"
+#include "schema/schema.h"
 #include "table/spans.h"
 #include "table/view.h"
 
 typedef struct {
-    const lm_home *home;
+    const lm_env *env;
     const lm_schema *schema;       /* Any of the table's: only its key matters. */
     const lm_retention *retention; /* If NULL, no dead row is needed. */
     uint64_t generation_end;       /* If not 0, the sources hold all kills, and this ends the other rows. */

@@ -2,7 +2,7 @@
 
 #include "column/builder.h"
 #include "part/ordered.h"
-#include "table/commits.h"
+#include "table/versions.h"
 
 void lm_slice_leave(lm_slice *slice) {
     for (size_t i = 0; slice->slots != NULL && i < slice->schema->width + LM_HIDDEN_COLUMNS; i++) {
@@ -40,13 +40,13 @@ bool lm_slice_load_addresses(lm_slice *slice, lamina_status *status) {
            lm_addresses_load(&slice->addresses, slice->source.part, slice->block, status);
 }
 
-bool lm_slice_place(lm_slice *slice, uint32_t row, lm_place *place, lamina_status *status) {
+bool lm_slice_sort_key(lm_slice *slice, uint32_t row, lm_sort_key *sort_key, lamina_status *status) {
     if (slice->block == NULL) {
-        *place = lm_tail_entry(slice->source.tail, row)->place;
+        *sort_key = lm_tail_entry(slice->source.tail, row)->sort_key;
         return true;
     }
     if (!lm_slice_load_addresses(slice, status)) return false;
-    *place = (lm_place){slice->block->partition, lm_address_at(&slice->addresses, row)};
+    *sort_key = (lm_sort_key){slice->block->partition, lm_address_at(&slice->addresses, row)};
     return true;
 }
 
@@ -57,17 +57,17 @@ const lm_layout *lm_slice_layout(const lm_slice *slice, uint32_t row) {
 
 static bool hidden_value(lm_slice *slice, size_t column, uint32_t row, lamina_value *value,
                          lamina_status *status) {
-    lm_place place;
-    if (!lm_slice_place(slice, row, &place, status)) return false;
-    uint64_t version = place.address.version;
+    lm_sort_key sort_key;
+    if (!lm_slice_sort_key(slice, row, &sort_key, status)) return false;
+    uint64_t version = sort_key.address.version;
     *value = (lamina_value){.type = lm_schema_type_at(slice->schema, column), .integer = (int64_t)version};
     if (column == slice->schema->width + LM_ROW_ID_COLUMN) {
-        value->integer = (int64_t)place.address.row_id;
+        value->integer = (int64_t)sort_key.address.row_id;
     } else if (lm_is_provisional(version)) {
         *value = (lamina_value){0};
     } else if (value->type.kind == LAMINA_TIMESTAMP) {
         if (slice->timed_version != version &&
-            !lm_commit_time(slice->home->store, version, &slice->time, status)) {
+            !lm_commit_time(slice->env->store, version, &slice->time, status)) {
             return false;
         }
         slice->timed_version = version;
@@ -100,13 +100,13 @@ static bool fetch_chunk(const lm_slice *slice, const lm_column *column, size_t s
         return lm_part_vector(part, ordinal, stored_type, slice->count, vector, status);
     }
     lm_cache_key key = lm_part_cache_key(part, ordinal, LM_CONVERTED, lm_column_chain_hash(column));
-    *vector = lm_cache_find(slice->home->cache, key);
+    *vector = lm_cache_find(slice->env->cache, key);
     if (*vector != NULL) return true;
     lm_cached *stored = NULL;
     lm_vector *converted = NULL;
     bool ok = lm_part_vector(part, ordinal, stored_type, slice->count, &stored, status) &&
               convert_vector(column, lm_cached_vector(stored), &converted, status) &&
-              lm_cache_insert(slice->home->cache, key, converted, converted->footprint, vector, status);
+              lm_cache_insert(slice->env->cache, key, converted, converted->footprint, vector, status);
     lm_cache_release(stored);
     return ok;
 }
@@ -155,7 +155,7 @@ static void take_cached_columns(lm_slice *slice) {
         lm_cached *found[LM_CACHE_RUN];
         size_t count = width - first < LM_CACHE_RUN ? width - first : LM_CACHE_RUN;
         uint64_t ordinal = slice->block->first_chunk + LM_FIRST_COLUMN_CHUNK + first;
-        lm_cache_find_run(slice->home->cache, lm_part_cache_key(slice->source.part, ordinal, LM_AS_STORED, 0),
+        lm_cache_find_run(slice->env->cache, lm_part_cache_key(slice->source.part, ordinal, LM_AS_STORED, 0),
                           count, found);
         for (size_t i = 0; i < count; i++) {
             lm_slot *slot = &slice->slots[first + i];

@@ -3,8 +3,8 @@
 #ifndef LM_TABLE_SLICE_H
 #define LM_TABLE_SLICE_H
 
-#include "table/locate.h"
-#include "table/schema.h"
+#include "schema/schema.h"
+#include "table/lookup.h"
 
 typedef struct {
     const lm_vector *vector; /* One of the next two, or NULL. */
@@ -15,7 +15,7 @@ typedef struct {
 
 /* It borrows the schema, and its source until it moves on. Starts zeroed, but for `home` and `schema`. */
 typedef struct {
-    const lm_home *home;
+    const lm_env *env;
     const lm_schema *schema;
     lm_source source;
     const lm_block *block; /* NULL in a tail. */
@@ -31,14 +31,14 @@ bool lm_slice_move(lm_slice *slice, lm_source source, uint32_t block, lamina_sta
 void lm_slice_leave(lm_slice *slice); /* Lets go of the source. */
 void lm_slice_free(lm_slice *slice);
 
-static inline bool lm_slice_seek(lm_slice *slice, const lm_view *view, const lm_location *location,
+static inline bool lm_slice_seek(lm_slice *slice, const lm_view *view, const lm_lookup *lookup,
                                  lamina_status *status) {
-    return lm_slice_move(slice, view->sources[location->source], location->position.block, status);
+    return lm_slice_move(slice, view->sources[lookup->source], lookup->position.block, status);
 }
 
 /* Makes `addresses` ready in a block. */
 bool lm_slice_load_addresses(lm_slice *slice, lamina_status *status);
-bool lm_slice_place(lm_slice *slice, uint32_t row, lm_place *place, lamina_status *status);
+bool lm_slice_sort_key(lm_slice *slice, uint32_t row, lm_sort_key *sort_key, lamina_status *status);
 const lm_layout *lm_slice_layout(const lm_slice *slice, uint32_t row);
 
 bool lm_slice_decode(lm_slice *slice, size_t column, uint32_t row, lamina_value *value,

@@ -2,20 +2,24 @@
 #ifndef LM_TABLE_SNAPSHOT_H
 #define LM_TABLE_SNAPSHOT_H
 
-#include "table/catalog.h"
-#include "table/locate.h"
+#include "schema/schema.h"
+#include "table/lookup.h"
+
+/* What the scans of a database have done, for its statistics. */
+typedef struct {
+    atomic_uint_fast64_t read;
+    atomic_uint_fast64_t skipped;
+} lm_block_counts;
 
 typedef struct {
-    lm_catalog *catalog;
+    const lm_env *env;
+    lm_block_counts *blocks;
     lm_schema *schema; /* Held. */
     lm_view *view;     /* Held. */
     lm_horizon horizon;
     uint64_t rows;
 } lm_snapshot;
 
-/* The version must be pinned, and the table must have existed then. Errors: EXPIRED. */
-bool lm_snapshot_take(lm_snapshot *snapshot, lm_catalog *catalog, lm_table *table, uint64_t version,
-                      lamina_status *status);
 void lm_snapshot_free(lm_snapshot *snapshot);
 
 #endif

@@ -37,7 +37,7 @@ void lm_tail_append(lm_tail *tail, lm_entry *entry) {
         entry->killed_version != 0 && lm_tail_find_row(tail, lm_entry_target(entry).address, &target);
 
     /* A slot is filled in, and counted, before any link leads to it. */
-    lm_link *by_row = &tail->slots[row_bucket(tail, entry->place.address.row_id)].newest_by_row;
+    lm_link *by_row = &tail->slots[row_bucket(tail, entry->sort_key.address.row_id)].newest_by_row;
     lm_link *by_key = &tail->slots[key_bucket(tail, entry->key)].newest_by_key;
     slot->entry = lm_entry_hold(entry);
     atomic_store(&slot->older_by_row, atomic_load(by_row));
@@ -58,7 +58,7 @@ uint32_t lm_tail_seek(const lm_tail *tail, lm_address address) {
     uint32_t low = 0;
     for (uint32_t high = lm_tail_count(tail); low < high;) {
         uint32_t middle = (low + high) / 2;
-        if (lm_address_compare(lm_tail_entry(tail, middle)->place.address, address) < 0) {
+        if (lm_address_compare(lm_tail_entry(tail, middle)->sort_key.address, address) < 0) {
             low = middle + 1;
         } else {
             high = middle;
@@ -72,7 +72,7 @@ bool lm_tail_find_key(const lm_tail *tail, lm_bytes key, uint64_t version, uint3
     for (; link != 0; link = atomic_load(&tail->slots[*index].older_by_key)) {
         *index = link - 1U;
         const lm_entry *entry = lm_tail_entry(tail, *index);
-        if (entry->place.address.version <= version && lm_bytes_equal(entry->key, key)) return true;
+        if (entry->sort_key.address.version <= version && lm_bytes_equal(entry->key, key)) return true;
     }
     return false;
 }
@@ -81,21 +81,21 @@ bool lm_tail_find_row(const lm_tail *tail, lm_address address, uint32_t *index) 
     *index = lm_tail_seek(tail, address);
     if (*index >= lm_tail_count(tail)) return false;
     const lm_entry *entry = lm_tail_entry(tail, *index);
-    return entry->layout != NULL && lm_address_compare(entry->place.address, address) == 0;
+    return entry->layout != NULL && lm_address_compare(entry->sort_key.address, address) == 0;
 }
 
 uint64_t lm_tail_end_of(const lm_tail *tail, lm_address address) {
     uint16_t link = atomic_load(&tail->slots[row_bucket(tail, address.row_id)].newest_by_row);
     for (; link != 0; link = atomic_load(&tail->slots[link - 1].older_by_row)) {
         const lm_entry *entry = lm_tail_entry(tail, link - 1U);
-        if (entry->place.address.version <= address.version) break;
+        if (entry->sort_key.address.version <= address.version) break;
         if (lm_address_compare(lm_entry_target(entry).address, address) == 0)
-            return entry->place.address.version;
+            return entry->sort_key.address.version;
     }
     return 0;
 }
 
 uint64_t lm_tail_end_at(const lm_tail *tail, uint32_t index) {
     uint16_t link = atomic_load(&tail->slots[index].killer);
-    return link == 0 ? 0 : lm_tail_entry(tail, link - 1U)->place.address.version;
+    return link == 0 ? 0 : lm_tail_entry(tail, link - 1U)->sort_key.address.version;
 }

@@ -15,12 +15,12 @@ typedef struct {
 /* The bounds of the versions at which the source writes or ends a row. */
 static inline uint64_t lm_source_first(lm_source source) {
     if (source.part != NULL) return source.part->first_version;
-    return lm_tail_entry(source.tail, 0)->place.address.version;
+    return lm_tail_entry(source.tail, 0)->sort_key.address.version;
 }
 
 static inline uint64_t lm_source_last(lm_source source) {
     if (source.part != NULL) return source.part->last_version;
-    return lm_tail_entry(source.tail, lm_tail_count(source.tail) - 1)->place.address.version;
+    return lm_tail_entry(source.tail, lm_tail_count(source.tail) - 1)->sort_key.address.version;
 }
 
 static inline bool lm_source_closed(lm_source source) {
@@ -71,11 +71,11 @@ static inline lm_tail *lm_view_last_tail(const lm_view *view) {
 }
 
 /* Reads a generation's descriptors and tail records. */
-bool lm_view_load(const lm_home *home, uint64_t table, uint64_t generation, lm_view **view,
+bool lm_view_load(const lm_env *env, uint64_t table, uint64_t generation, lm_view **view,
                   lamina_status *status);
 
 /* Adds to a batch what takes the view's sources out of the generation. */
-void lm_view_retire(const lm_view *view, uint64_t table, uint64_t generation, lm_batch *batch);
+void lm_view_retire(const lm_view *view, uint64_t table, uint64_t generation, lm_store_batch *batch);
 
 /* Says whether the view's parts are deleted with their last references. */
 void lm_view_set_pending(const lm_view *view, bool pending);

@@ -2,7 +2,7 @@
 #include "table/view.h"
 
 typedef struct {
-    const lm_home *home;
+    const lm_env *env;
     LM_LIST(lm_source) sources;
     LM_LIST(lm_entry *) entries; /* Of the tail being read. */
     uint64_t next_part_version;  /* A tail ends there, which keeps appended rows in order. */
@@ -13,7 +13,7 @@ static lm_step load_part(void *context, lm_bytes key, lm_bytes value, lamina_sta
     view_loader *loader = context;
     lm_source source = {0};
     return lm_continue_if(LM_RESERVE(&loader->sources, 1, status) &&
-                          lm_part_load(loader->home, lm_key_number(key, 2), value, &source.part, status) &&
+                          lm_part_load(loader->env, lm_key_number(key, 2), value, &source.part, status) &&
                           LM_PUSH(&loader->sources, source, status));
 }
 
@@ -55,13 +55,13 @@ static lm_step load_entry(void *context, lm_bytes key, lm_bytes value, lamina_st
                           LM_PUSH(&loader->entries, entry, status));
 }
 
-bool lm_view_load(const lm_home *home, uint64_t table, uint64_t generation, lm_view **view,
+bool lm_view_load(const lm_env *env, uint64_t table, uint64_t generation, lm_view **view,
                   lamina_status *status) {
     const lm_range parts = {.prefix = LM_KEY(LM_KEY_DESCRIPTOR, table, generation)};
     const lm_range entries = {.prefix = LM_KEY(LM_KEY_TAIL, table, generation)};
-    view_loader loader = {.home = home};
-    bool ok = lm_store_visit(home->store, &parts, load_part, &loader, status) &&
-              lm_store_visit(home->store, &entries, load_entry, &loader, status) &&
+    view_loader loader = {.env = env};
+    bool ok = lm_store_visit(env->store, &parts, load_part, &loader, status) &&
+              lm_store_visit(env->store, &entries, load_entry, &loader, status) &&
               end_tail(&loader, status) &&
               lm_view_create(loader.sources.items, loader.sources.count, view, status);
     for (size_t i = 0; i < loader.sources.count; i++) lm_source_release(loader.sources.items[i]);
@@ -72,12 +72,12 @@ bool lm_view_load(const lm_home *home, uint64_t table, uint64_t generation, lm_v
     return ok;
 }
 
-void lm_view_retire(const lm_view *view, uint64_t table, uint64_t generation, lm_batch *batch) {
+void lm_view_retire(const lm_view *view, uint64_t table, uint64_t generation, lm_store_batch *batch) {
     for (size_t i = 0; i < view->count; i++) {
         lm_source source = view->sources[i];
         if (source.part != NULL) lm_part_retire(source.part, table, generation, batch);
         for (uint32_t entry = 0; source.tail != NULL && entry < lm_tail_count(source.tail); entry++) {
-            lm_batch_delete(batch, lm_entry_key(lm_tail_entry(source.tail, entry), table, generation));
+            lm_store_batch_delete(batch, lm_entry_key(lm_tail_entry(source.tail, entry), table, generation));
         }
     }
 }

@@ -1,13 +1,13 @@
 #include "table/visibility.h"
 
-static int compare_places(const void *left, const void *right) {
-    return lm_place_compare(*(const lm_place *)left, *(const lm_place *)right);
+static int compare_sort_keys(const void *left, const void *right) {
+    return lm_sort_key_compare(*(const lm_sort_key *)left, *(const lm_sort_key *)right);
 }
 
 static bool collect_kills(lm_visibility *visibility, const lm_tail *tail, lamina_status *status) {
     for (uint32_t i = 0, count = lm_tail_count(tail); i < count; i++) {
         const lm_entry *entry = lm_tail_entry(tail, i);
-        if (!lm_sees(visibility->horizon, entry->place.address.version)) break;
+        if (!lm_sees(visibility->horizon, entry->sort_key.address.version)) break;
         if (entry->killed_version == 0 || tail->slots[i].kills_here) continue;
         if (!LM_PUSH(&visibility->tail_kills, lm_entry_target(entry), status)) return false;
     }
@@ -23,7 +23,8 @@ bool lm_visibility_prepare(lm_visibility *visibility, const lm_view *view, lm_ho
         if (!collect_kills(visibility, source.tail, status)) return false;
     }
     if (visibility->tail_kills.count > 1) {
-        qsort(visibility->tail_kills.items, visibility->tail_kills.count, sizeof(lm_place), compare_places);
+        qsort(visibility->tail_kills.items, visibility->tail_kills.count, sizeof(lm_sort_key),
+              compare_sort_keys);
     }
     return true;
 }
@@ -48,11 +49,11 @@ static bool visible_entries(const lm_visibility *visibility, uint32_t source, co
     lm_mask_fill(rows, 0);
     for (uint32_t row = 0; row < slice->count; row++) {
         const lm_entry *entry = lm_tail_entry(slice->source.tail, row);
-        if (!lm_sees(visibility->horizon, entry->place.address.version)) break;
+        if (!lm_sees(visibility->horizon, entry->sort_key.address.version)) break;
         if (entry->layout == NULL) continue;
-        const lm_location location = {true, source, {0, row}, entry->place};
+        const lm_lookup lookup = {true, source, {0, row}, entry->sort_key};
         uint64_t end = 0;
-        if (!lm_location_end(visibility->view, visibility->horizon, &location, &end, status)) return false;
+        if (!lm_lookup_end(visibility->view, visibility->horizon, &lookup, &end, status)) return false;
         if (end == 0) lm_mask_add(rows, row);
     }
     return true;
@@ -96,18 +97,18 @@ static bool remove_killed(lm_horizon horizon, const lm_slice *slice, lm_part *ki
 
 static bool remove_tail_kills(const lm_visibility *visibility, lm_slice *slice, lm_mask *rows,
                               lamina_status *status) {
-    const lm_place *kills = visibility->tail_kills.items;
+    const lm_sort_key *kills = visibility->tail_kills.items;
     size_t count = visibility->tail_kills.count;
     size_t low = 0;
     for (size_t high = count; low < high;) {
         size_t middle = (low + high) / 2;
-        if (lm_place_compare(kills[middle], lm_block_first(slice->block)) < 0) {
+        if (lm_sort_key_compare(kills[middle], lm_block_first(slice->block)) < 0) {
             low = middle + 1;
         } else {
             high = middle;
         }
     }
-    for (; low < count && lm_place_compare(kills[low], lm_block_last(slice->block)) <= 0; low++) {
+    for (; low < count && lm_sort_key_compare(kills[low], lm_block_last(slice->block)) <= 0; low++) {
         uint32_t row = 0;
         if (!lm_slice_load_addresses(slice, status)) return false;
         if (lm_addresses_find(&slice->addresses, kills[low].address, &row)) lm_mask_remove(rows, row);

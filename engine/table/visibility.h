@@ -8,7 +8,7 @@
 typedef struct {
     const lm_view *view;
     lm_horizon horizon;
-    LM_LIST(lm_place) tail_kills; /* Those that the horizon sees, in order. */
+    LM_LIST(lm_sort_key) tail_kills; /* Those that the horizon sees, in order. */
 } lm_visibility;
 
 bool lm_visibility_prepare(lm_visibility *visibility, const lm_view *view, lm_horizon horizon,

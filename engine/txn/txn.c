@@ -2,9 +2,9 @@
 #include "txn/txn.h"
 
 #include "base/clock.h"
+#include "database/attachment.h"
 #include "store/process.h"
 #include "store/signals.h"
-#include "txn/attachment.h"
 
 #include <unistd.h>
 
@@ -30,7 +30,7 @@ static bool resolve_number(lm_catalog *catalog, const lamina_point *point, uint6
     case LAMINA_AT_VERSION:
         return lm_catalog_has_version(catalog, point->version, status);
     case LAMINA_AT_TIME:
-        return lm_commit_at_time(catalog->home.store, lm_catalog_visible(catalog), point->time, version,
+        return lm_commit_at_time(catalog->env.store, lm_catalog_visible(catalog), point->time, version,
                                  status);
     case LAMINA_AT_TAG:
         return lm_check_name(point->tag, "tag", status);
@@ -125,7 +125,7 @@ static bool take_options(lamina_txn *txn, const lamina_txn_options *options, lam
     }
     if (options->job != NULL && (!lm_check_name(options->job, "job", status) ||
                                  !lm_arena_keep_text(&txn->arena, &txn->options.job, status) ||
-                                 !lm_job_find(catalog->home.store, lm_key_named(LM_KEY_JOB, options->job),
+                                 !lm_job_find(catalog->env.store, lm_key_named(LM_KEY_JOB, options->job),
                                               &txn->first_commit, &done, status))) {
         return false;
     }
@@ -151,8 +151,8 @@ void lm_txn_end(lamina_txn *txn) {
     lm_pin_remove(catalog, &txn->pin);
     lm_writer_leave(txn->engine, &txn->writer);
     lm_catalog_unlock(catalog);
-    for (size_t i = 0; i < txn->changes.count; i++) lm_change_clear(txn->changes.items[i]);
-    while (txn->reads.count > 0) lm_reads_free(&txn->reads.items[--txn->reads.count]);
+    for (size_t i = 0; i < txn->write_sets.count; i++) lm_write_set_clear(txn->write_sets.items[i]);
+    while (txn->reads.count > 0) lm_read_set_free(&txn->reads.items[--txn->reads.count]);
     txn->questions.count = 0;
     if (txn->claims_fd >= 0) close(txn->claims_fd);
 }
@@ -164,8 +164,8 @@ lamina_txn *lm_txn_hold(lamina_txn *txn) {
 
 void lm_txn_release(lamina_txn *txn) {
     if (--txn->references > 0) return;
-    for (size_t i = 0; i < txn->changes.count; i++) free(txn->changes.items[i]);
-    free(txn->changes.items);
+    for (size_t i = 0; i < txn->write_sets.count; i++) free(txn->write_sets.items[i]);
+    free(txn->write_sets.items);
     free(txn->reads.items);
     free(txn->questions.items);
     free(txn->published.items);

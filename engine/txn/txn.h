@@ -2,18 +2,29 @@
 #ifndef LM_TXN_TXN_H
 #define LM_TXN_TXN_H
 
+#include "database/engine.h"
+#include "database/writers.h"
 #include "table/snapshot.h"
-#include "txn/change.h"
-#include "txn/delta.h"
-#include "txn/engine.h"
-#include "txn/published.h"
-#include "txn/reads.h"
-#include "txn/writers.h"
+#include "txn/read_set.h"
+#include "txn/write_set.h"
+
+typedef struct {
+    lamina_table_id table;
+    uint64_t id; /* Also that of its part, and of it as an unfinished write. */
+} lm_segment_name;
+
+/* A staged segment that the transaction publishes. */
+typedef struct {
+    lm_segment_name name;
+    char job[LAMINA_MAX_NAME_BYTES + 1]; /* Empty if it names none. */
+} lm_published;
+
+typedef LM_LIST(lm_published) lm_published_list;
 
 /* Where the writes of a stage's transaction go. */
 typedef struct {
     lamina_table_id table;
-    lm_delta delta;
+    struct lm_statement *statement;
     bool broken; /* It has some of the rows of a write that failed. */
 } lm_staging;
 
@@ -28,8 +39,8 @@ struct lamina_txn {
     size_t open_statements;
     lamina_commit_info first_commit; /* Of its job, if `replayed`. */
 
-    LM_LIST(lm_change *) changes;
-    LM_LIST(lm_reads) reads;
+    LM_LIST(lm_write_set *) write_sets;
+    LM_LIST(lm_read_set) reads;
     lm_staging *staging; /* Or NULL. */
     lm_published_list published;
     int claims_fd; /* On the segments that it publishes, or -1. */
@@ -58,7 +69,7 @@ bool lm_txn_alterable(const lamina_txn *txn, lamina_status *status); /* Not a st
 bool lm_txn_check_time(const lamina_txn *txn, lm_moment last, lamina_status *status);
 
 /* Both give NULL if there is none. The second also gives that of a dropped table. */
-lm_change *lm_txn_find_change(const lamina_txn *txn, lamina_table_id id);
+lm_write_set *lm_txn_find_write_set(const lamina_txn *txn, lamina_table_id id);
 lm_schema *lm_txn_schema(const lamina_txn *txn, lamina_table_id id);
 
 /* The table that has the name in this transaction, or 0. */
@@ -71,13 +82,13 @@ bool lm_txn_name_is_free(const lamina_txn *txn, const char *name, lamina_table_i
 bool lm_txn_sees(const lamina_txn *txn, lamina_table_id id, bool dropped_too, lamina_status *status);
 
 /* For a statement on a table that the transaction sees, or with `created` on a new one. */
-bool lm_txn_change(lamina_txn *txn, lamina_table_id id, lm_schema *created, lm_change **change,
-                   lamina_status *status);
+bool lm_txn_write_set(lamina_txn *txn, lamina_table_id id, lm_schema *created, lm_write_set **writes,
+                      lamina_status *status);
 
 /* Of a table that the transaction sees. Errors: EXPIRED. */
 bool lm_txn_snapshot(const lamina_txn *txn, lamina_table_id id, lm_snapshot *snapshot, lamina_status *status);
 
 /* `*reads` is NULL if they need no recording. It lasts until the next call. */
-bool lm_txn_reads(lamina_txn *txn, lamina_table_id id, lm_reads **reads, lamina_status *status);
+bool lm_txn_read_set(lamina_txn *txn, lamina_table_id id, lm_read_set **reads, lamina_status *status);
 
 #endif

@@ -1,5 +1,5 @@
 /* The aggregator against sorting the rows and measuring each group with a plain loop. */
-#include "column/aggregator.h"
+#include "query/aggregator.h"
 #include "random_columns.h"
 
 enum { MAX_GROUP_COLUMNS = 3, BLOCKS = 3 };
@@ -17,7 +17,7 @@ static const lamina_value *value_at(place at, size_t column) {
     return &blocks[at.block][column].values[at.row];
 }
 
-static int compare_places(const void *left, const void *right, void *group_count) {
+static int compare_sort_keys(const void *left, const void *right, void *group_count) {
     int order = 0;
     for (size_t i = 0; order == 0 && i < *(size_t *)group_count; i++) {
         order = lm_value_compare(value_at(*(const place *)left, i), value_at(*(const place *)right, i));
@@ -79,12 +79,12 @@ static void add_block(lm_aggregator *aggregator, const lm_grouping *grouping, co
 static void check_result(const lm_grouping *grouping, const size_t *sources, place *places,
                          size_t place_count, const lamina_value *result, size_t row_count) {
     size_t group_count = grouping->group_count;
-    qsort_r(places, place_count, sizeof *places, compare_places, &group_count);
+    qsort_r(places, place_count, sizeof *places, compare_sort_keys, &group_count);
     if (group_count == 0) CHECK_EQUAL(row_count, 1);
     size_t start = 0;
     for (size_t row = 0; row < row_count; row++) {
         size_t end = start;
-        while (end < place_count && compare_places(&places[start], &places[end], &group_count) == 0) end++;
+        while (end < place_count && compare_sort_keys(&places[start], &places[end], &group_count) == 0) end++;
         CHECK(end > start || group_count == 0);
         for (size_t i = 0; i < group_count; i++) check_same(result++, value_at(places[start], i));
         for (size_t i = 0; i < grouping->measure_count; i++) {

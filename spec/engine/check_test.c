@@ -1,6 +1,6 @@
 /* Breaks each invariant behind the engine's back, with records whose checksums are right, and expects
  * lamina_check() to say so and lamina_repair() to restore it. */
-#include "txn/engine.h"
+#include "database/engine.h"
 
 #include "harness.h"
 
@@ -12,11 +12,11 @@ enum { TABLE = 1, GENERATION = 1 };
 static lamina_status status;
 static char path[64];
 static lamina_db *db;
-static lm_batch batch;
+static lm_store_batch batch;
 static lm_buffer value;
 
 static lm_store *store(void) {
-    return db->engine->catalog.home.store;
+    return db->engine->catalog.env.store;
 }
 
 static lamina_write *start_write(lamina_txn *txn, lamina_write_mode mode) {
@@ -81,7 +81,7 @@ static lm_key entry_key(uint64_t version, uint64_t row_id) {
 static void copy_record(lm_key from, lm_key to) {
     bool found = false;
     CHECK(lm_store_get(store(), LM_RECORDS, from, &value, &found, &status) && found);
-    lm_batch_put(&batch, to, &value);
+    lm_store_batch_put(&batch, to, &value);
 }
 
 /* Merges the tail, and describes the open part that this makes. */
@@ -107,7 +107,7 @@ static const char *findings(void) {
 static void write_batch(void) {
     CHECK_TEXT(findings(), "");
     CHECK(lm_store_write(store(), &batch, &status));
-    lm_batch_free(&batch);
+    lm_store_batch_free(&batch);
 }
 
 static void expect_now(const char *finding) {
@@ -140,7 +140,7 @@ TEST(a_row_version_stored_twice) {
 
 TEST(a_row_that_is_missing) {
     make_db();
-    lm_batch_delete(&batch, entry_key(1, 3));
+    lm_store_batch_delete(&batch, entry_key(1, 3));
     expect("version 3 has 1 rows, but its commit left 2");
 }
 
@@ -153,7 +153,7 @@ TEST(a_row_with_an_end_and_a_kill) {
 
 TEST(a_kill_without_its_row) {
     make_db();
-    lm_batch_delete(&batch, entry_key(1, 2));
+    lm_store_batch_delete(&batch, entry_key(1, 2));
     expect("2 ends and kills are stored for 1 dead rows");
 }
 
@@ -166,7 +166,7 @@ TEST(a_key_with_two_rows) {
 TEST(a_row_id_that_would_be_given_again) {
     make_db();
     copy_record(entry_key(1, 3), entry_key(1, 4));
-    lm_batch_delete(&batch, entry_key(1, 3));
+    lm_store_batch_delete(&batch, entry_key(1, 3));
     expect("row 4 has an id that was never given");
 }
 
@@ -186,7 +186,7 @@ TEST(a_part_whose_values_have_changed) {
 
 TEST(a_part_without_one_of_its_chunks) {
     make_db();
-    lm_batch_delete(&batch, LM_KEY(LM_KEY_CHUNK, compact().id, LM_FIRST_COLUMN_CHUNK));
+    lm_store_batch_delete(&batch, LM_KEY(LM_KEY_CHUNK, compact().id, LM_FIRST_COLUMN_CHUNK));
     expect("is missing");
 }
 
@@ -212,7 +212,7 @@ TEST(rows_outside_any_generation) {
 
 TEST(a_gap_among_the_commits) {
     make_db();
-    lm_batch_delete(&batch, LM_KEY(LM_KEY_COMMIT, 2));
+    lm_store_batch_delete(&batch, LM_KEY(LM_KEY_COMMIT, 2));
     expect("the record of commit 2 is missing");
 }
 

@@ -1,8 +1,8 @@
 /* Numbers and dates to and from text, against the C library. */
 #include "base/date.h"
 #include "base/real.h"
+#include "formats/text/spelling.h"
 #include "harness.h"
-#include "io/spelling.h"
 
 #include <math.h>
 #include <time.h>

@@ -4,8 +4,8 @@
 #include "column/builder.h"
 #include "column/chunk.h"
 #include "part/directory.h"
+#include "staging/segment.h"
 #include "target.h"
-#include "txn/segment.h"
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -1,9 +1,9 @@
 /* Dates, decimals and other cells, and the CSV and JSON Lines around them. The first byte of an input
  * says what the rest is. */
 #include "base/date.h"
-#include "io/survey.h"
-#include "io/totals.h"
-#include "io/units.h"
+#include "formats/text/survey.h"
+#include "formats/text/totals.h"
+#include "formats/text/units.h"
 #include "target.h"
 
 #include <math.h>

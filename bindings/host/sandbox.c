@@ -1,0 +1,341 @@
+/* A policy runs in a Lua state of its own, the guest, which shares no value with the program, the host.
+ *
+ * 1. The guest's allocator counts its memory; a hook counts its instructions and watches its time.
+ * 2. Once the hook has found a limit passed, every instruction raises, so catching the error gains nothing.
+ * 3. Values cross by copy. A copy can raise only in the state that it writes to, and runs only inside a
+ *    call of that state, so an error of one state never unwinds through a call of the other.
+ *
+ * Library functions that could run for long without an instruction are the business of the guest's own
+ * code, in lua/lamina/policy/guest, which pays for them through charge(). */
+#include "sandbox.h"
+
+#include <lauxlib.h>
+#include <lualib.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <time.h>
+
+#define SANDBOX "lamina.sandbox"
+#define STOP_FLAG "lamina.stop_flag"
+
+enum {
+    STEPS_PER_HOOK = 200,
+    MAX_COPY_DEPTH = 8,
+    SPARE_STACK_SLOTS = 8,
+    TIDY_ABOVE_BYTES = 1024 * 1024,
+    /* The places of the arguments of sandbox:call() on the host's stack. */
+    SERVE_ARGUMENT = 2,
+    ITEMS_ARGUMENT = 3,
+    FIRST_GUEST_ARGUMENT = 4
+};
+
+typedef struct {
+    double steps;
+    double bytes;
+    double seconds;
+} allowance;
+
+typedef struct {
+    lua_State *guest;   /* Its stack holds the entry function, and above it the thread of a call. */
+    lua_State *host;    /* NULL between calls. */
+    atomic_bool *stop;  /* Or NULL. */
+    allowance base;     /* What one call may use. */
+    allowance per_item; /* What each item of its input adds. */
+    size_t bytes;
+
+    lua_Integer items;
+    double steps;
+    double last_tick;
+    double first_processor_time; /* Negative until the call has lasted a tick. */
+    const char *overrun;         /* Why the call must end, or NULL. */
+} sandbox;
+
+static sandbox *sandbox_of(lua_State *guest) {
+    void *box = NULL;
+    lua_getallocf(guest, &box);
+    return box;
+}
+
+/* ---- Limits ------------------------------------------------------------------------------------ */
+
+static void *allocate(void *context, void *block, size_t old_size, size_t new_size) {
+    sandbox *box = context;
+    if (block == NULL) old_size = 0; /* It holds the type of the new object. */
+    if (new_size == 0) {
+        free(block);
+        box->bytes -= old_size;
+        return NULL;
+    }
+    double wanted = (double)(box->bytes - old_size) + (double)new_size;
+    if (new_size > old_size && wanted > box->base.bytes + box->per_item.bytes * (double)box->items)
+        return NULL;
+    void *resized = realloc(block, new_size);
+    if (resized != NULL) box->bytes = box->bytes - old_size + new_size;
+    return resized;
+}
+
+static double read_clock(clockid_t clock) {
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+/* Catches loops of few but slow steps, such as comparing long strings. Processor time does not depend on
+ * the machine's load; it takes a system call to read, so it is read once per tick of the cheap clock. */
+static bool out_of_time(sandbox *box) {
+    double tick = read_clock(CLOCK_MONOTONIC_COARSE);
+    if (tick == box->last_tick) return false;
+    box->last_tick = tick;
+    double processor_time = read_clock(CLOCK_THREAD_CPUTIME_ID);
+    if (box->first_processor_time < 0) box->first_processor_time = processor_time;
+    return processor_time - box->first_processor_time >
+           box->base.seconds + box->per_item.seconds * (double)box->items;
+}
+
+static const char *find_overrun(sandbox *box) {
+    if (box->steps > box->base.steps + box->per_item.steps * (double)box->items)
+        return "over its instruction budget";
+    if (out_of_time(box)) return "over its time budget";
+    if (box->stop != NULL && atomic_load(box->stop)) return "stopped, because the database is closing";
+    return NULL;
+}
+
+static void on_hook(lua_State *guest, lua_Debug *event);
+
+static void spend(lua_State *guest, double steps) {
+    sandbox *box = sandbox_of(guest);
+    box->steps += steps;
+    if (box->overrun == NULL) box->overrun = find_overrun(box);
+    if (box->overrun == NULL) return;
+    lua_sethook(guest, on_hook, LUA_MASKCALL | LUA_MASKCOUNT, 1);
+    lua_pushstring(guest, box->overrun);
+    lua_error(guest);
+}
+
+/* Calls count too: a library function can call another without any instruction between. */
+static void on_hook(lua_State *guest, lua_Debug *event) {
+    spend(guest, event->event == LUA_HOOKCOUNT ? STEPS_PER_HOOK : 1);
+}
+
+/* ---- Copying between the states ---------------------------------------------------------------- */
+
+/* NOLINTNEXTLINE(misc-no-recursion): MAX_COPY_DEPTH bounds it. */
+static void copy_value(lua_State *from, int index, lua_State *to, int depth) {
+    if (depth > MAX_COPY_DEPTH || !lua_checkstack(from, SPARE_STACK_SLOTS) ||
+        !lua_checkstack(to, SPARE_STACK_SLOTS))
+        luaL_error(to, "a value is nested too deeply to pass to or from a policy");
+    switch (lua_type(from, index)) {
+    case LUA_TNIL:
+        lua_pushnil(to);
+        break;
+    case LUA_TBOOLEAN:
+        lua_pushboolean(to, lua_toboolean(from, index));
+        break;
+    case LUA_TNUMBER:
+        if (lua_isinteger(from, index)) {
+            lua_pushinteger(to, lua_tointeger(from, index));
+        } else {
+            lua_pushnumber(to, lua_tonumber(from, index));
+        }
+        break;
+    case LUA_TSTRING:
+        lua_pushlstring(to, lua_tostring(from, index), lua_rawlen(from, index));
+        break;
+    case LUA_TTABLE:
+        lua_newtable(to);
+        for (lua_pushnil(from); lua_next(from, index); lua_pop(from, 1)) {
+            copy_value(from, lua_gettop(from) - 1, to, depth + 1);
+            copy_value(from, lua_gettop(from), to, depth + 1);
+            lua_rawset(to, -3);
+        }
+        break;
+    default:
+        luaL_error(to, "a %s cannot pass to or from a policy", luaL_typename(from, index));
+    }
+}
+
+/* Copies the values from `first` to the top, and returns their number. */
+static int copy_values(lua_State *from, int first, lua_State *to) {
+    int last = lua_gettop(from);
+    for (int index = first; index <= last; index++) copy_value(from, index, to, 0);
+    return last - first + 1;
+}
+
+/* ---- What the guest's own code can call -------------------------------------------------------- */
+
+/* charge(steps) */
+static int guest_charge(lua_State *guest) {
+    lua_Number steps = luaL_checknumber(guest, 1);
+    spend(guest, steps > 0 ? steps : 0);
+    return 0;
+}
+
+/* Takes the guest's thread and the function that serves it. */
+static int host_serve(lua_State *host) {
+    lua_State *guest = lua_touserdata(host, 1);
+    lua_call(host, copy_values(guest, 1, host), 2);
+    return 2;
+}
+
+/* ask(...): returns the first result of the host's serve(...). The second is the number of items so far. */
+static int guest_ask(lua_State *guest) {
+    sandbox *box = sandbox_of(guest);
+    lua_State *host = box->host;
+    if (!lua_checkstack(host, SPARE_STACK_SLOTS)) return luaL_error(guest, "not enough memory");
+    int top = lua_gettop(host);
+    lua_pushcfunction(host, host_serve);
+    lua_pushlightuserdata(host, guest);
+    lua_pushvalue(host, SERVE_ARGUMENT);
+    if (lua_pcall(host, 2, 2, 0) != LUA_OK) {
+        box->overrun = "its input could not be read"; /* It must not decide on half of the facts. */
+        spend(guest, 0);
+    }
+    lua_Integer items = lua_tointeger(host, top + 2);
+    if (items > box->items) box->items = items;
+    copy_value(host, top + 1, guest, 0);
+    lua_settop(host, top);
+    return 1;
+}
+
+/* ---- Running the guest ------------------------------------------------------------------------- */
+
+/* Runs the code that was given to budget.sandbox(), which returns the entry function. */
+static int guest_start(lua_State *guest) {
+    lua_State *host = sandbox_of(guest)->host;
+    luaL_openlibs(guest);
+    if (luaL_loadbuffer(guest, lua_tostring(host, 1), lua_rawlen(host, 1), "=guest") != LUA_OK)
+        return lua_error(guest);
+    lua_pushcfunction(guest, guest_charge);
+    lua_pushcfunction(guest, guest_ask);
+    copy_value(host, 2, guest, 0);
+    lua_call(guest, 3, 1);
+    return 1;
+}
+
+/* Returns a thread that is ready to call the entry function. A thread keeps its frames after an error,
+ * even for lack of memory, and they give the line. */
+static int guest_prepare(lua_State *guest) {
+    lua_State *thread = lua_newthread(guest);
+    lua_pushvalue(guest, 1);
+    int count = copy_values(sandbox_of(guest)->host, FIRST_GUEST_ARGUMENT, guest) + 1;
+    if (!lua_checkstack(thread, count)) return luaL_error(guest, "not enough memory");
+    lua_xmove(guest, thread, count);
+    lua_sethook(thread, on_hook, LUA_MASKCALL | LUA_MASKCOUNT, STEPS_PER_HOOK);
+    return 1;
+}
+
+/* Returns false, the reason, and the innermost place in a policy. The guest's own code has no lines. */
+static int push_failure(lua_State *L, const sandbox *box, lua_State *failed) {
+    lua_pushboolean(L, false);
+    if (box->overrun != NULL) {
+        lua_pushstring(L, box->overrun);
+    } else if (lua_type(failed, -1) == LUA_TSTRING) {
+        lua_pushstring(L, lua_tostring(failed, -1));
+    } else {
+        lua_pushfstring(L, "raised a %s value", luaL_typename(failed, -1));
+    }
+    lua_Debug frame;
+    for (int level = 0; lua_getstack(failed, level, &frame) && lua_getinfo(failed, "Sl", &frame); level++) {
+        if (frame.currentline <= 0) continue;
+        lua_pushfstring(L, "%s:%d", frame.short_src, frame.currentline);
+        return 3;
+    }
+    return 2;
+}
+
+static void begin_call(sandbox *box, lua_State *host, lua_Integer items) {
+    box->host = host;
+    box->items = items;
+    box->steps = 0;
+    box->last_tick = read_clock(CLOCK_MONOTONIC_COARSE);
+    box->first_processor_time = -1;
+    box->overrun = NULL;
+}
+
+/* sandbox:call(serve, items, ...) */
+static int sandbox_call(lua_State *L) {
+    sandbox *box = luaL_checkudata(L, 1, SANDBOX);
+    luaL_checktype(L, SERVE_ARGUMENT, LUA_TFUNCTION);
+    luaL_argcheck(L, box->guest != NULL && box->host == NULL, 1, "closed or running");
+    begin_call(box, L, luaL_checkinteger(L, ITEMS_ARGUMENT));
+
+    lua_State *running = box->guest;
+    lua_settop(running, 1);
+    lua_pushcfunction(running, guest_prepare);
+    lua_pushvalue(running, 1);
+    int outcome = lua_pcall(running, 1, 1, 0);
+    int result_count = 0;
+    if (outcome == LUA_OK) {
+        running = lua_tothread(running, -1);
+        outcome = lua_resume(running, NULL, lua_gettop(running) - 1, &result_count);
+    }
+    box->host = NULL;
+    lua_settop(L, 1);
+    if (outcome != LUA_OK || box->overrun != NULL) return push_failure(L, box, running);
+
+    lua_pushboolean(L, true);
+    copy_values(running, 1, L);
+    lua_settop(box->guest, 1);
+    /* The host's collector does not know of this memory, and the next call may be far off. */
+    if (box->bytes > TIDY_ABOVE_BYTES) lua_gc(box->guest, LUA_GCCOLLECT);
+    return result_count + 1;
+}
+
+static int sandbox_close(lua_State *L) {
+    sandbox *box = luaL_checkudata(L, 1, SANDBOX);
+    if (box->guest == NULL || box->host != NULL) return 0;
+    lua_close(box->guest);
+    box->guest = NULL;
+    return 0;
+}
+
+static double read_amount(lua_State *L, int index, const char *name) {
+    lua_getfield(L, index, name);
+    double amount = luaL_checknumber(L, -1);
+    lua_pop(L, 1);
+    return amount;
+}
+
+static allowance read_allowance(lua_State *L, int index) {
+    luaL_checktype(L, index, LUA_TTABLE);
+    return (allowance){read_amount(L, index, "steps"), read_amount(L, index, "bytes"),
+                       read_amount(L, index, "seconds")};
+}
+
+/* budget.sandbox(code, argument, base, per_item) */
+static int budget_sandbox(lua_State *L) {
+    luaL_checktype(L, 1, LUA_TSTRING);
+    const allowance base = read_allowance(L, 3);
+    const allowance per_item = read_allowance(L, 4);
+    lua_settop(L, 2);
+    lua_getfield(L, LUA_REGISTRYINDEX, STOP_FLAG);
+    sandbox *box = lua_newuserdatauv(L, sizeof *box, 0);
+    *box = (sandbox){.stop = lua_touserdata(L, 3), .base = base, .per_item = per_item};
+    luaL_setmetatable(L, SANDBOX);
+    box->guest = lua_newstate(allocate, box);
+    if (box->guest == NULL) return luaL_error(L, "not enough memory");
+
+    begin_call(box, L, 0);
+    lua_pushcfunction(box->guest, guest_start);
+    int outcome = lua_pcall(box->guest, 0, 1, 0);
+    box->host = NULL;
+    if (outcome != LUA_OK) return luaL_error(L, "cannot start a policy: %s", lua_tostring(box->guest, -1));
+    return 1;
+}
+
+void lb_budget_stop_on(lua_State *L, atomic_bool *stop) {
+    lua_pushlightuserdata(L, (void *)stop);
+    lua_setfield(L, LUA_REGISTRYINDEX, STOP_FLAG);
+}
+
+void lb_push_budget(lua_State *L) {
+    static const luaL_Reg methods[] = {
+        {"call", sandbox_call}, {"close", sandbox_close}, {"__gc", sandbox_close}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"sandbox", budget_sandbox}, {NULL, NULL}};
+    luaL_newmetatable(L, SANDBOX);
+    luaL_setfuncs(L, methods, 0);
+    lua_pushvalue(L, -1);
+    lua_setfield(L, -2, "__index");
+    lua_pop(L, 1);
+    luaL_newlib(L, functions);
+}

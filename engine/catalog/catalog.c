@@ -1,0 +1,158 @@
+#include "catalog/catalog.h"
+
+#include <inttypes.h>
+
+static lm_moment read_moment(lm_catalog *catalog, const lm_moment *moment) {
+    lm_catalog_lock(catalog);
+    lm_moment copy = *moment;
+    lm_catalog_unlock(catalog);
+    return copy;
+}
+
+lm_moment lm_catalog_tip(lm_catalog *catalog) {
+    return read_moment(catalog, &catalog->tip);
+}
+
+lm_moment lm_catalog_visible(lm_catalog *catalog) {
+    return read_moment(catalog, &catalog->visible);
+}
+
+bool lm_catalog_has_version(lm_catalog *catalog, uint64_t version, lamina_status *status) {
+    uint64_t latest = lm_catalog_visible(catalog).version;
+    return version <= latest ||
+           lm_fail(status, LAMINA_NOT_FOUND, "there is no version %" PRIu64 ": the latest is %" PRIu64,
+                   version, latest);
+}
+
+/* The index of the first table whose id is above `after`. */
+static size_t seek_table(const lm_catalog *catalog, lamina_table_id after) {
+    size_t low = 0;
+    for (size_t high = catalog->tables.count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (catalog->tables.items[middle]->id <= after) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return low;
+}
+
+lm_table *lm_catalog_next_table(lm_catalog *catalog, lamina_table_id after) {
+    lm_catalog_lock(catalog);
+    size_t index = seek_table(catalog, after);
+    lm_table *table = index < catalog->tables.count ? catalog->tables.items[index] : NULL;
+    lm_catalog_unlock(catalog);
+    return table;
+}
+
+lm_table *lm_catalog_table(lm_catalog *catalog, lamina_table_id id) {
+    lm_table *table = lm_catalog_next_table(catalog, id - 1);
+    return table != NULL && table->id == id ? table : NULL;
+}
+
+/* The index of the first schema that is newer than the version. */
+static size_t seek_schema(const lm_table *table, uint64_t version) {
+    size_t low = 0;
+    for (size_t high = table->schemas.count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (table->schemas.items[middle].version <= version) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return low;
+}
+
+lm_schema *lm_table_find_schema(const lm_table *table, uint64_t version) {
+    size_t next = seek_schema(table, version);
+    return next == 0 ? NULL : table->schemas.items[next - 1].schema;
+}
+
+lm_schema_version lm_table_next_schema(lm_catalog *catalog, const lm_table *table, uint64_t version) {
+    lm_catalog_lock(catalog);
+    size_t next = seek_schema(table, version);
+    lm_schema_version found =
+        next < table->schemas.count ? table->schemas.items[next] : (lm_schema_version){0};
+    lm_catalog_unlock(catalog);
+    return found;
+}
+
+lm_schema *lm_table_schema(lm_catalog *catalog, const lm_table *table, uint64_t version) {
+    lm_catalog_lock(catalog);
+    lm_schema *schema = lm_table_find_schema(table, version);
+    lm_catalog_unlock(catalog);
+    return schema;
+}
+
+bool lm_table_create(lamina_table_id id, lm_table **table, lamina_status *status) {
+    if (!LM_NEW(*table, 1, status)) return false;
+    (*table)->id = id;
+    (*table)->next_row_id = 1;
+    lm_mutex_init(&(*table)->load_lock);
+    lm_mutex_init(&(*table)->merge_lock);
+    return true;
+}
+
+void lm_table_free(lm_table *table) {
+    if (table == NULL) return;
+    for (size_t i = 0; i < table->schemas.count; i++) lm_schema_release(table->schemas.items[i].schema);
+    for (size_t i = 0; i < table->generations.count; i++) lm_view_release(table->generations.items[i].view);
+    free(table->schemas.items);
+    free(table->generations.items);
+    free(table->loaded.items);
+    free(table->expired.items);
+    lm_mutex_destroy(&table->load_lock);
+    lm_mutex_destroy(&table->merge_lock);
+    free(table);
+}
+
+void lm_catalog_add_table(lm_catalog *catalog, lm_table *table) {
+    lm_table **tables = catalog->tables.items;
+    size_t at = catalog->tables.count++;
+    for (; at > 0 && tables[at - 1]->id > table->id; at--) tables[at] = tables[at - 1];
+    tables[at] = table;
+}
+
+lm_table_summary lm_table_summarise(const lm_table_commit *record) {
+    const lamina_commit_info *commit = &record->commit;
+    lm_table_summary summary = {commit->version, record->rows, commit->inserted + commit->updated,
+                                commit->deleted, 0};
+    unsigned kinds = 0;
+    for (size_t i = 0; i < record->operations.count; i++) {
+        lamina_operation_kind kind = record->operations.items[i].kind;
+        if (!lm_operation_is_on_rows(kind)) return summary;
+        kinds |= 1U << kind;
+    }
+    summary.row_operations = kinds;
+    return summary;
+}
+
+void lm_table_recent(lm_catalog *catalog, const lm_table *table, lm_table_summary recent[LM_RECENT_COMMITS]) {
+    lm_catalog_lock(catalog);
+    memcpy(recent, table->recent, sizeof table->recent);
+    lm_catalog_unlock(catalog);
+}
+
+lm_table_summary lm_table_tip(lm_catalog *catalog, const lm_table *table) {
+    lm_catalog_lock(catalog);
+    lm_table_summary tip = table->recent[0];
+    lm_catalog_unlock(catalog);
+    return tip;
+}
+
+bool lm_table_rows_at(lm_catalog *catalog, const lm_table *table, uint64_t version, uint64_t *rows,
+                      lamina_status *status) {
+    lm_table_summary size = {0};
+    lm_catalog_lock(catalog);
+    for (size_t i = 0; size.version == 0 && i < LM_RECENT_COMMITS; i++) {
+        if (table->recent[i].version <= version) size = table->recent[i];
+    }
+    lm_catalog_unlock(catalog);
+    lm_table_commit record = {.rows = size.rows};
+    if (size.version == 0 && !lm_table_commit_at(catalog->env.store, table->id, version, &record, status))
+        return false;
+    *rows = record.rows;
+    return true;
+}

@@ -1,0 +1,69 @@
+/* Finding a table by name, at any version. A name has one table at a time, so only the last that took it
+ * can have it. */
+#include "catalog/catalog.h"
+
+static int compare_namings(const void *left_item, const void *right_item) {
+    const lm_naming *left = left_item;
+    const lm_naming *right = right_item;
+    int order = lm_name_compare(left->name, right->name);
+    return order != 0 ? order : (left->version > right->version) - (left->version < right->version);
+}
+
+/* The index of the first naming that sorts after this one. */
+static size_t seek_naming(const lm_catalog *catalog, const lm_naming *naming) {
+    size_t low = 0;
+    for (size_t high = catalog->namings.count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (compare_namings(&catalog->namings.items[middle], naming) <= 0) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return low;
+}
+
+static bool has_name(const lm_schema *schema, const char *name) {
+    return !schema->dropped && lm_name_equal(schema->definition.name, name);
+}
+
+/* False if the table's schema at that index leaves it with the name that it had, or with none. */
+static bool naming_at(lm_table *table, size_t index, lm_naming *naming) {
+    const lm_schema_version *entry = &table->schemas.items[index];
+    *naming = (lm_naming){entry->schema->definition.name, entry->version, table};
+    return !entry->schema->dropped &&
+           (index == 0 || !has_name(table->schemas.items[index - 1].schema, naming->name));
+}
+
+bool lm_catalog_index_names(lm_catalog *catalog, lamina_status *status) {
+    for (size_t i = 0; i < catalog->tables.count; i++) {
+        lm_table *table = catalog->tables.items[i];
+        for (size_t index = 0; index < table->schemas.count; index++) {
+            lm_naming naming;
+            if (naming_at(table, index, &naming) && !LM_PUSH(&catalog->namings, naming, status)) return false;
+        }
+    }
+    if (catalog->namings.count > 1)
+        qsort(catalog->namings.items, catalog->namings.count, sizeof(lm_naming), compare_namings);
+    return true;
+}
+
+void lm_catalog_add_schema(lm_catalog *catalog, lm_table *table, lm_schema_version entry) {
+    table->schemas.items[table->schemas.count++] = entry;
+    lm_naming naming;
+    if (!naming_at(table, table->schemas.count - 1, &naming)) return;
+    size_t at = seek_naming(catalog, &naming);
+    lm_naming *sort_key = &catalog->namings.items[at];
+    memmove(sort_key + 1, sort_key, (catalog->namings.count++ - at) * sizeof naming);
+    *sort_key = naming;
+}
+
+lm_table *lm_catalog_named(lm_catalog *catalog, const char *name, uint64_t version) {
+    lm_catalog_lock(catalog);
+    size_t next = seek_naming(catalog, &(lm_naming){.name = name, .version = version});
+    const lm_naming last = next == 0 ? (lm_naming){0} : catalog->namings.items[next - 1];
+    bool found = last.table != NULL && lm_name_equal(last.name, name) &&
+                 has_name(lm_table_find_schema(last.table, version), name);
+    lm_catalog_unlock(catalog);
+    return found ? last.table : NULL;
+}

@@ -1,0 +1,201 @@
+#include "commit/conflicts.h"
+
+#include "table/events.h"
+#include "table/slice.h"
+
+#include <inttypes.h>
+
+/* The commits to the table in (change->checked, tip]. */
+typedef struct {
+    lm_write_set *writes;
+    uint64_t tip;
+    uint64_t changed_rows;
+    uint64_t last_row_change;
+} survey;
+
+static void survey_rows(survey *theirs, lm_table_summary commit) {
+    theirs->changed_rows += commit.births + commit.deletes;
+    if (commit.births + commit.deletes > 0) theirs->last_row_change = commit.version;
+    if (commit.births > 0) theirs->writes->rival_birth = commit.version;
+}
+
+static lm_step survey_commit(void *context, const lm_table_commit *record, lamina_status *status) {
+    survey *theirs = context;
+    const lamina_commit_info *commit = &record->commit;
+    survey_rows(theirs, lm_table_summarise(record));
+    for (size_t i = 0; i < record->operations.count; i++) {
+        if (!lm_write_set_add_rival(theirs->writes, record->operations.items[i], commit->version, status))
+            return LM_FAILED;
+    }
+    return commit->version < theirs->tip ? LM_CONTINUE : LM_STOP;
+}
+
+/* Among small writers, memory holds all there is to know, which spares a seek in the store. */
+static bool survey_commits(survey *theirs, lm_store *store, const lm_table_summary *recent,
+                           lamina_status *status) {
+    lm_write_set *writes = theirs->writes;
+    size_t count = 0;
+    while (count + 1 < LM_RECENT_COMMITS && recent[count].version > writes->checked &&
+           recent[count].row_operations != 0)
+        count++;
+    if (recent[count].version == 0 || recent[count].version > writes->checked) {
+        return lm_table_commits_visit(store, writes->id, writes->checked + 1, false, survey_commit, theirs,
+                                      status);
+    }
+    while (count-- > 0) {
+        survey_rows(theirs, recent[count]);
+        for (lamina_operation_kind kind = LAMINA_OP_INSERT; kind <= LAMINA_OP_DELETE; kind++) {
+            if ((recent[count].row_operations >> kind & 1) == 0) continue;
+            if (!lm_write_set_add_rival(writes, (lamina_operation){.kind = kind}, recent[count].version,
+                                        status))
+                return false;
+        }
+    }
+    return true;
+}
+
+static bool conflict(const lm_write_set *writes, uint64_t version, const char *what, lamina_status *status) {
+    return lm_fail(status, LAMINA_CONFLICT, "table '%s': version %" PRIu64 " %s",
+                   writes->base->definition.name, version, what);
+}
+
+static const char SAME_ROW[] = "changed a row that this transaction changes too";
+
+/* One side of a comparison: a view, and the range of versions that are concurrent with the other side. */
+typedef struct {
+    const lm_view *view;
+    uint64_t after;
+    uint64_t until;
+} side;
+
+typedef struct {
+    const lm_write_set *writes;
+    side walked;
+    side probed;
+    lm_slice slice;
+    lamina_value *values;
+    lm_buffer key;
+} comparison;
+
+/* Of the two versions in a clash, the other commit's is the one that is not provisional. */
+static uint64_t their_version(uint64_t one, uint64_t other) {
+    return lm_is_provisional(one) ? other : one;
+}
+
+static bool compare_death(const comparison *self, const lm_event *death, lamina_status *status) {
+    const lm_horizon horizon = {self->probed.until, self->probed.until};
+    uint64_t end = 0;
+    return lm_sort_key_end(self->probed.view, horizon, death->row.sort_key, &end, status) &&
+           (end == 0 || conflict(self->writes, their_version(death->version, end), SAME_ROW, status));
+}
+
+static bool compare_birth(comparison *self, const lm_event *birth, lamina_status *status) {
+    lm_lookup twin;
+    if (!lm_slice_seek(&self->slice, self->walked.view, &birth->row, status) ||
+        !lm_slice_key(&self->slice, birth->row.position.row, self->values, &self->key, status) ||
+        !lm_lookup_birth(self->probed.view, self->probed.after, self->probed.until,
+                         lm_buffer_bytes(&self->key), &twin, status)) {
+        return false;
+    }
+    if (!twin.found) return true;
+    lm_buffer what = {0};
+    lm_put_format(&what, "also wrote the row with key ");
+    lm_describe_key(&what, self->slice.schema, lm_buffer_bytes(&self->key));
+    lm_put_byte(&what, 0);
+    if (lm_buffer_ok(&what, status)) {
+        conflict(self->writes, their_version(birth->version, twin.sort_key.address.version), what.data,
+                 status);
+    }
+    lm_buffer_free(&what);
+    return false;
+}
+
+static lm_step compare_event(void *context, const lm_event *event, lamina_status *status) {
+    return lm_continue_if(event->birth ? compare_birth(context, event, status)
+                                       : compare_death(context, event, status));
+}
+
+/* The check is symmetric, so it walks the side that changed fewer rows and looks them up in the other. */
+static bool check_rows(const survey *theirs, const lm_env *env, const lm_view *view, lamina_status *status) {
+    const lm_write_set *writes = theirs->writes;
+    const lm_schema *schema = writes->now.schema;
+    const lamina_commit_info *counts = &writes->counts;
+    const side mine = {writes->now.view, 0, UINT64_MAX};
+    const side concurrent = {view, writes->checked, theirs->tip};
+    bool mine_is_smaller = counts->inserted + counts->updated + counts->deleted <= theirs->changed_rows;
+    comparison self = {.writes = writes,
+                       .walked = mine_is_smaller ? mine : concurrent,
+                       .probed = mine_is_smaller ? concurrent : mine,
+                       .slice = {.env = env, .schema = schema}};
+    const lm_event_range range = {self.walked.after, self.walked.until,
+                                  .births =
+                                      schema->definition.key_count > 0 && lm_write_set_has_births(writes),
+                                  .deaths = lm_view_has_kills(writes->now.view)};
+    bool ok = LM_NEW(self.values, schema->definition.key_count, status) &&
+              lm_events_visit(self.walked.view, range, compare_event, &self, status);
+    lm_slice_free(&self.slice);
+    free(self.values);
+    lm_buffer_free(&self.key);
+    return ok;
+}
+
+static const char SAME_PARTITION[] = "changed a partition that this transaction overwrites";
+
+static lm_step check_partition(void *context, const lm_event *event, lamina_status *status) {
+    const lm_write_set *writes = context;
+    return lm_continue_if(!lm_set_has(&writes->partitions, event->row.sort_key.partition) ||
+                          conflict(writes, event->version, SAME_PARTITION, status));
+}
+
+static bool check_generation(const survey *theirs, const lm_env *env, const lm_generation *generation,
+                             lamina_status *status) {
+    lm_write_set *writes = theirs->writes;
+    if (generation->start > writes->checked) {
+        if (lm_view_has_kills(writes->now.view)) return conflict(writes, generation->start, SAME_ROW, status);
+        if (writes->partitions.count > 0) return conflict(writes, generation->start, SAME_PARTITION, status);
+    }
+    const lm_event_range concurrent = {writes->checked, theirs->tip, true, true};
+    return check_rows(theirs, env, generation->view, status) &&
+           (writes->partitions.count == 0 ||
+            lm_events_visit(generation->view, concurrent, check_partition, writes, status));
+}
+
+static bool check(const survey *theirs, lm_catalog *catalog, lamina_status *status) {
+    const lm_write_set *writes = theirs->writes;
+    const lm_table_state *now = &writes->now;
+    if (now->schema->dropped)
+        return conflict(writes, theirs->tip, "changed the table that this transaction drops", status);
+    if (now->restored)
+        return conflict(writes, theirs->tip, "changed the table that this transaction restores", status);
+    if (lm_table_schema(catalog, writes->table, theirs->tip)->dropped) {
+        conflict(writes, theirs->tip, "dropped the table", status);
+        status->code = LAMINA_SCHEMA_CONFLICT;
+        return false;
+    }
+    if (theirs->changed_rows == 0) return true;
+    if (now->exclusive) {
+        return conflict(writes, theirs->last_row_change, "changed the rows that this transaction replaces",
+                        status);
+    }
+    lm_generation generation;
+    if (!lm_table_generation(catalog, writes->table, theirs->tip, &generation, status)) return false;
+    bool ok = check_generation(theirs, &catalog->env, &generation, status);
+    lm_view_release(generation.view);
+    return ok;
+}
+
+bool lm_write_set_catch_up(lm_write_set *writes, lm_catalog *catalog, lamina_status *status) {
+    const lm_table_state *now = &writes->now;
+    bool matters =
+        writes->operations.count > 0 || now->exclusive || now->restored || writes->partitions.count > 0;
+    if (writes->table == NULL || !matters) return true;
+    lm_table_summary recent[LM_RECENT_COMMITS];
+    lm_table_recent(catalog, writes->table, recent);
+    survey theirs = {.writes = writes, .tip = recent[0].version};
+    if (theirs.tip <= writes->checked) return true;
+    if (!survey_commits(&theirs, catalog->env.store, recent, status) || !check(&theirs, catalog, status)) {
+        return false;
+    }
+    writes->checked = theirs.tip;
+    return true;
+}

@@ -1,0 +1,11 @@
+/* The engine's checks of a change against concurrent commits, which no policy can waive. */
+#ifndef LM_COMMIT_CONFLICTS_H
+#define LM_COMMIT_CONFLICTS_H
+
+#include "txn/write_set.h"
+
+/* Checks a settled change against the commits since the last call, and adds their operations to its
+ * rivals. Errors: CONFLICT, SCHEMA_CONFLICT. */
+bool lm_write_set_catch_up(lm_write_set *writes, lm_catalog *catalog, lamina_status *status);
+
+#endif

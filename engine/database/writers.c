@@ -1,0 +1,35 @@
+#include "database/writers.h"
+
+#include "base/clock.h"
+
+bool lm_writer_add_table(lm_engine *engine, lm_writer *writer, lamina_table_id table, lamina_status *status) {
+    lm_catalog_lock(&engine->catalog);
+    bool ok = LM_RESERVE(&engine->writers, 1, status) && LM_PUSH(&writer->tables, table, status);
+    if (ok && writer->id == 0) {
+        writer->id = ++engine->last_writer_id;
+        writer->started_at = lm_clock_now();
+        engine->writers.items[engine->writers.count++] = writer;
+    }
+    lm_catalog_unlock(&engine->catalog);
+    return ok;
+}
+
+void lm_writer_leave(lm_engine *engine, const lm_writer *writer) {
+    for (size_t i = 0; writer->id != 0 && i < engine->writers.count; i++) {
+        lm_writer **listed = &engine->writers.items[i];
+        if (*listed == writer)
+            memmove(listed, listed + 1, (--engine->writers.count - i) * sizeof(lm_writer *));
+    }
+}
+
+bool lm_writer_alive(const lm_writer *writer, lamina_status *status) {
+    return atomic_load(&writer->state) != LM_ROLLED_BACK ||
+           lm_fail(status, LAMINA_ROLLED_BACK, "the transaction was rolled back as a failed write");
+}
+
+bool lm_writer_claim(lm_engine *engine, lm_writer *writer, lamina_status *status) {
+    lm_catalog_lock(&engine->catalog);
+    if (atomic_load(&writer->state) == LM_WRITING) atomic_store(&writer->state, LM_COMMITTING);
+    lm_catalog_unlock(&engine->catalog);
+    return lm_writer_alive(writer, status);
+}

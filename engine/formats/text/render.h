@@ -1,0 +1,19 @@
+/* Rows as lines of CSV, TSV and JSON. */
+#ifndef LM_FORMATS_TEXT_RENDER_H
+#define LM_FORMATS_TEXT_RENDER_H
+
+#include "base/buffer.h"
+
+typedef struct {
+    char delimiter;
+    bool spreadsheet;
+} lm_render_style;
+
+/* Appends a line that a load reads back as the same values, unless it is for a spreadsheet. A header is a
+ * row of strings. */
+void lm_render_delimited(lm_buffer *out, lm_render_style style, const lamina_value *row, size_t width);
+
+/* Appends an object on one line. `names` are strings. */
+void lm_render_json(lm_buffer *out, const lamina_value *names, const lamina_value *row, size_t width);
+
+#endif

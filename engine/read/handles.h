@@ -1,0 +1,37 @@
+/* The handles through which a transaction reads a table. */
+#ifndef LM_READ_HANDLES_H
+#define LM_READ_HANDLES_H
+
+#include "table/cursor.h"
+#include "txn/txn.h"
+
+struct lamina_table {
+    size_t references; /* Its own, and one for each scan or feed. */
+    lamina_txn *txn;
+    lamina_table_id id;
+    lm_snapshot snapshot;
+
+    lm_slice slice; /* These four serve gets and fetches. */
+    lm_view *fetched_from;
+    lamina_value *row;
+    lm_buffer key;
+};
+
+lamina_table *lm_table_hold(lamina_table *table);
+
+/* Records, for a serializable transaction, that it has read the rows that pass. NULL passes all. */
+bool lm_table_note_read(lamina_table *table, const lamina_filter *filter, lamina_status *status);
+
+struct lamina_scan {
+    lamina_table *table;
+    lm_scan_plan scan_plan;
+    lm_cursor cursor;
+    size_t width;
+    size_t *columns;
+    lamina_value *values;
+    uint32_t next_row; /* In the cursor's slice; LM_BLOCK_ROWS when that is used up. */
+    lm_lookup last;    /* The row that it gave last, if `found`. */
+    bool failed;
+};
+
+#endif

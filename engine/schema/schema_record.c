@@ -1,0 +1,81 @@
+/* A schema as it is stored. Numbers are varints, and each list comes after its count.
+ *   schema    name, flags (1 byte), next column id, columns, properties
+ *   column    id, name, flags (1 byte), position in the key, earlier types, type, default, comment
+ *   property  name, value */
+#include "schema/schema.h"
+
+enum { ON_TIME = 1, DROPPED = 2 };
+enum { NOT_NULL = 1, PARTITIONS = 2 };
+
+static void put_column(lm_buffer *buffer, const lm_column *column) {
+    const lamina_column *declared = &column->declared;
+    lm_put_varint(buffer, declared->id);
+    lm_put_text(buffer, declared->name);
+    lm_put_byte(buffer, (declared->not_null ? NOT_NULL : 0) | (column->partitions ? PARTITIONS : 0));
+    lm_put_varint(buffer, column->key_position);
+    lm_put_varint(buffer, column->earlier_count);
+    for (size_t i = 0; i < column->earlier_count; i++) lm_put_type(buffer, column->earlier_types[i]);
+    lm_put_type(buffer, declared->type);
+    lm_put_values(buffer, &declared->default_value, 1);
+    lm_put_text(buffer, declared->comment);
+}
+
+void lm_put_schema(lm_buffer *buffer, const lm_schema *schema) {
+    const lamina_definition *definition = &schema->definition;
+    lm_put_text(buffer, definition->name);
+    lm_put_byte(buffer, (definition->versioned_on_time ? ON_TIME : 0) | (schema->dropped ? DROPPED : 0));
+    lm_put_varint(buffer, schema->next_column_id);
+    lm_put_varint(buffer, schema->width);
+    for (size_t i = 0; i < schema->width; i++) put_column(buffer, &schema->columns[i]);
+    lm_put_varint(buffer, definition->property_count);
+    for (size_t i = 0; i < definition->property_count; i++) {
+        lm_put_text(buffer, definition->properties[i].name);
+        lm_put_text(buffer, definition->properties[i].value);
+    }
+}
+
+static const char *take_required_text(lm_parser *parser) {
+    const char *text = lm_take_text(parser);
+    if (text == NULL) parser->failed = true;
+    return text;
+}
+
+static bool take_column(lm_parser *parser, lm_draft *draft, lamina_status *status) {
+    lm_column column = {.declared.id = (uint32_t)lm_take_varint(parser)};
+    column.declared.name = take_required_text(parser);
+    uint8_t flags = lm_take_byte(parser);
+    column.declared.not_null = (flags & NOT_NULL) != 0;
+    column.partitions = (flags & PARTITIONS) != 0;
+    column.key_position = lm_take_varint(parser);
+    column.earlier_count = lm_take_count(parser);
+    lamina_type *types = NULL;
+    if (!LM_ARENA_NEW(&draft->arena, types, column.earlier_count, status)) return false;
+    for (size_t i = 0; i < column.earlier_count; i++) types[i] = lm_take_type(parser);
+    column.earlier_types = types;
+    column.declared.type = lm_take_type(parser);
+    column.declared.default_value = lm_take_value(parser, column.declared.type);
+    column.declared.comment = lm_take_text(parser);
+    return LM_PUSH(&draft->columns, column, status);
+}
+
+bool lm_schema_parse(lm_bytes record, lm_schema **schema, lamina_status *status) {
+    lm_parser parser = {.rest = record};
+    lm_draft draft = {.name = take_required_text(&parser)};
+    uint8_t flags = lm_take_byte(&parser);
+    draft.versioned_on_time = (flags & ON_TIME) != 0;
+    draft.dropped = (flags & DROPPED) != 0;
+    draft.next_column_id = (uint32_t)lm_take_varint(&parser);
+
+    bool ok = true;
+    for (size_t left = lm_take_count(&parser); ok && left > 0; left--)
+        ok = take_column(&parser, &draft, status);
+    for (size_t left = lm_take_count(&parser); ok && left > 0; left--) {
+        lamina_property property = {.name = take_required_text(&parser)};
+        property.value = take_required_text(&parser);
+        ok = LM_PUSH(&draft.properties, property, status);
+    }
+    ok = ok && lm_parser_done(&parser, "the schema of a table", status) &&
+         lm_schema_build(&draft, schema, status);
+    lm_draft_free(&draft);
+    return ok;
+}

@@ -1,9 +1,0 @@
-#ifndef LM_TXN_COMMIT_H
-#define LM_TXN_COMMIT_H
-
-#include "txn/txn.h"
-
-/* As lamina_commit(), without the merges that may be due afterwards. */
-bool lm_commit(lamina_txn *txn, lamina_commit_info *info, lamina_status *status);
-
-#endif

@@ -1,0 +1,117 @@
+#include "txn/read_set.h"
+
+#include "table/events.h"
+
+#include <inttypes.h>
+
+enum { MAX_KEY_BYTES = 32 * 1024 * 1024, MAX_LISTED_KEYS = 4096, MAX_FILTERS = 1024 };
+
+bool lm_read_set_add_key(lm_read_set *reads, lm_bytes key, lamina_status *status) {
+    if (reads->keys.arena.bytes + reads->keys.capacity * sizeof(lm_bytes) > MAX_KEY_BYTES)
+        reads->everything = true;
+    return reads->everything || lm_set_add(&reads->keys, key, status);
+}
+
+static bool add_listed_key(void *reads, lm_bytes key, lamina_status *status) {
+    return lm_read_set_add_key(reads, key, status);
+}
+
+bool lm_read_set_add_filter(lm_read_set *reads, lm_schema *schema, const lamina_filter *conditions,
+                            lamina_status *status) {
+    if (reads->everything) return true;
+    lm_filter filter;
+    bool ok = lm_filter_bind(&filter, schema, conditions, status);
+    bool only_keys = filter.count == schema->definition.key_count || reads->filters.count == MAX_FILTERS;
+    if (ok && only_keys && lm_filter_lists_keys(&filter, MAX_LISTED_KEYS)) {
+        ok = lm_filter_visit_keys(&filter, add_listed_key, reads, status);
+    } else if (ok && (filter.count == 0 || reads->filters.count == MAX_FILTERS)) {
+        reads->everything = true;
+    } else if (ok) {
+        if (LM_PUSH(&reads->filters, filter, status)) return true;
+        ok = false;
+    }
+    lm_filter_free(&filter);
+    return ok;
+}
+
+void lm_read_set_free(lm_read_set *reads) {
+    lm_set_free(&reads->keys);
+    for (size_t i = 0; i < reads->filters.count; i++) lm_filter_free(&reads->filters.items[i]);
+    free(reads->filters.items);
+}
+
+typedef struct {
+    const lm_read_set *reads;
+    const lm_view *view;
+    lm_slice *slices; /* One for each filter, under its schema, and a last one for keys. */
+    lamina_value *values;
+    lm_buffer key;
+    uint64_t culprit;
+} comparison;
+
+static bool was_read(comparison *self, const lm_lookup *row, bool *read, lamina_status *status) {
+    const lm_read_set *reads = self->reads;
+    if (reads->keys.count > 0) {
+        lm_slice *slice = &self->slices[reads->filters.count];
+        if (!lm_slice_seek(slice, self->view, row, status) ||
+            !lm_slice_key(slice, row->position.row, self->values, &self->key, status)) {
+            return false;
+        }
+        *read = lm_set_has(&reads->keys, lm_buffer_bytes(&self->key));
+    }
+    for (size_t i = 0; !*read && i < reads->filters.count; i++) {
+        if (!lm_slice_seek(&self->slices[i], self->view, row, status) ||
+            !lm_filter_passes(&reads->filters.items[i], &self->slices[i], row->position.row, read, status)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static lm_step compare_event(void *context, const lm_event *event, lamina_status *status) {
+    comparison *self = context;
+    bool read = self->reads->everything;
+    lm_lookup row;
+    if (!read &&
+        (!lm_event_lookup(self->view, event, &row, status) || !was_read(self, &row, &read, status))) {
+        return LM_FAILED;
+    }
+    if (read) self->culprit = event->version;
+    return read ? LM_STOP : LM_CONTINUE;
+}
+
+static bool compare(comparison *self, const lm_env *env, const lm_schema *schema, uint64_t until,
+                    lamina_status *status) {
+    const lm_read_set *reads = self->reads;
+    size_t count = reads->filters.count;
+    if (!LM_NEW(self->slices, count + 1, status)) return false;
+    for (size_t i = 0; i <= count; i++) {
+        self->slices[i] =
+            (lm_slice){.env = env, .schema = i < count ? reads->filters.items[i].schema : schema};
+    }
+    bool ok = LM_NEW(self->values, schema->width, status) &&
+              lm_events_visit(self->view, (lm_event_range){reads->checked, until, true, true}, compare_event,
+                              self, status);
+    for (size_t i = 0; i <= count; i++) lm_slice_free(&self->slices[i]);
+    free(self->slices);
+    free(self->values);
+    lm_buffer_free(&self->key);
+    return ok;
+}
+
+bool lm_read_set_check(lm_read_set *reads, lm_catalog *catalog, lamina_status *status) {
+    uint64_t tip = lm_table_tip(catalog, reads->table).version;
+    if (tip <= reads->checked) return true;
+    const lm_schema *schema = lm_table_schema(catalog, reads->table, tip);
+    lm_generation generation;
+    if (!lm_table_generation(catalog, reads->table, tip, &generation, status)) return false;
+    comparison self = {.reads = reads, .view = generation.view};
+    if (generation.start > reads->checked) self.culprit = generation.start;
+    bool ok = self.culprit != 0 || compare(&self, &catalog->env, schema, tip, status);
+    lm_view_release(generation.view);
+    reads->checked = tip;
+    return ok &&
+           (self.culprit == 0 || lm_fail(status, LAMINA_CONFLICT,
+                                         "table '%s': version %" PRIu64 " changed what this transaction read",
+                                         schema->definition.name, self.culprit));
+}

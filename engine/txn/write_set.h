@@ -1,0 +1,85 @@
+/* What a transaction has done to one table. Each statement is a private commit with a provisional version,
+ * kept in tails and parts like any other, so the transaction reads its own writes by the usual path. */
+#ifndef LM_TXN_WRITE_SET_H
+#define LM_TXN_WRITE_SET_H
+
+#include "base/set.h"
+#include "catalog/catalog.h"
+
+/* The table after the transaction's last statement. */
+typedef struct {
+    lm_schema *schema; /* Held. */
+    lm_view *view;     /* Held: the statements' rows and kills. */
+    uint64_t rows;
+    uint64_t statements;
+    uint64_t new_rows; /* Provisional row ids that have been given out. */
+    bool written;
+    bool replaces;  /* No committed row is left: the commit starts a generation. */
+    bool exclusive; /* It cannot follow any concurrent change to the rows. */
+    bool killed;    /* A statement has replaced or deleted a row, even if a merge has dropped the kill. */
+    bool overwrote;
+    bool deleted; /* Other than by an overwrite. */
+    bool restored;
+    bool reverted;
+} lm_table_state;
+
+/* An operation of a concurrent commit, at the first version that did it. */
+typedef struct {
+    lamina_operation operation;
+    uint64_t version;
+} lm_rival;
+
+typedef struct {
+    lamina_table_id id;
+    lm_table *table; /* NULL until its creation has been committed. */
+    lm_schema *base; /* At the transaction's version; NULL for a new table. */
+    uint64_t base_rows;
+    lm_table_state now;
+    lm_set partitions; /* That have been overwritten. */
+    bool writing;
+
+    /* From lm_write_set_settle() on. The view then has one version, in one tail or in parts. */
+    lamina_commit_info counts;
+    lm_operations operations;
+    uint64_t checked; /* Concurrent commits up to here have passed the engine's checks. */
+    LM_LIST(lm_rival) rivals;
+    size_t rivals_judged;
+    uint64_t rival_birth; /* A concurrent commit that wrote a row, or 0. */
+    lm_arena arena;
+} lm_write_set;
+
+/* Releases all but the id and the table. */
+void lm_write_set_clear(lm_write_set *writes);
+
+static inline uint64_t lm_write_set_next_version(const lm_write_set *writes) {
+    return LM_PROVISIONAL + writes->now.statements + 1;
+}
+
+/* Leaves the table without rows. */
+void lm_write_set_empty(lm_write_set *writes);
+
+/* Takes back all that the statements have done to rows. */
+void lm_write_set_forget_rows(lm_write_set *writes);
+
+/* Merges the statements so far where they have grown too many. */
+bool lm_write_set_tidy(lm_write_set *writes, const lm_env *env, lamina_status *status);
+
+/* Reduces the statements to their net effect, and works out its counts and operations. */
+bool lm_write_set_settle(lm_write_set *writes, const lm_env *env, lamina_status *status);
+
+static inline bool lm_write_set_has_births(const lm_write_set *writes) {
+    return writes->counts.inserted + writes->counts.updated > 0;
+}
+
+/* Adds the operations on rows, and those that say how the change came about. */
+bool lm_write_set_row_operations(const lm_write_set *writes, lm_operations *operations,
+                                 lamina_status *status);
+
+/* Does nothing if that kind of operation on that column is known. */
+bool lm_write_set_add_rival(lm_write_set *writes, lamina_operation operation, uint64_t version,
+                            lamina_status *status);
+
+/* For a message: the last rival that did something to the column, or else `otherwise`. */
+uint64_t lm_write_set_culprit(const lm_write_set *writes, uint32_t column_id, uint64_t otherwise);
+
+#endif

@@ -1,0 +1,46 @@
+/* Creating and altering tables within a transaction. */
+#include "schema/alter.h"
+#include "txn/txn.h"
+
+static bool create_table(lamina_txn *txn, lm_schema *schema, lamina_table_id *table, lamina_status *status) {
+    const char *name = schema->definition.name;
+    if (lamina_txn_replays(txn) && (*table = lm_txn_named(txn, name)) != 0) return true;
+    lm_write_set *writes = NULL;
+    if (!lm_txn_name_is_free(txn, name, 0, status) ||
+        !lm_txn_write_set(txn, atomic_fetch_add(&lm_txn_catalog(txn)->last_table_id, 1) + 1, schema, &writes,
+                          status)) {
+        return false;
+    }
+    *table = writes->id;
+    return true;
+}
+
+lamina_code lamina_create_table(lamina_txn *txn, const lamina_definition *definition, lamina_table_id *table,
+                                lamina_status *status) {
+    lm_schema *schema = NULL;
+    *table = 0;
+    bool ok = lm_txn_alterable(txn, status) && lm_schema_define(definition, &schema, status) &&
+              create_table(txn, schema, table, status);
+    lm_schema_release(schema);
+    return lm_result(ok, status);
+}
+
+lamina_code lamina_alter_table(lamina_txn *txn, lamina_table_id table, const lamina_alteration *alterations,
+                               size_t count, lamina_status *status) {
+    if (!lm_txn_alterable(txn, status)) return status->code;
+    if (lamina_txn_replays(txn)) return lm_result(true, status);
+    lm_write_set *writes = NULL;
+    lm_schema *altered = NULL;
+    bool ok =
+        lm_txn_sees(txn, table, false, status) && lm_txn_write_set(txn, table, NULL, &writes, status) &&
+        lm_schema_alter(writes->now.schema, alterations, count, writes->now.rows > 0, &altered, status) &&
+        lm_txn_name_is_free(txn, altered->definition.name, table, status);
+    if (ok) {
+        lm_schema_release(writes->now.schema);
+        writes->now.schema = lm_schema_hold(altered);
+        writes->now.written = true;
+        if (altered->dropped) lm_write_set_empty(writes);
+    }
+    lm_schema_release(altered);
+    return lm_result(ok, status);
+}

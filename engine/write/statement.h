@@ -1,0 +1,59 @@
+/* The rows and kills of one statement. A few are kept as a tail; more go to a part in bounded memory. */
+#ifndef LM_WRITE_STATEMENT_H
+#define LM_WRITE_STATEMENT_H
+
+#include "part/writer.h"
+#include "table/snapshot.h"
+#include "txn/write_set.h"
+
+/* Starts zeroed, but for the first four fields. */
+typedef struct lm_statement {
+    const lm_env *env;
+    const lm_schema *schema;
+    uint64_t version;
+    bool only_appends; /* The rows, if not the deletes, come in the order of their ids. */
+
+    bool has_new_keys; /* Set by whoever adds a row whose key the table may have already. */
+    uint64_t births;
+    uint64_t deaths;
+    uint64_t deletes; /* The deaths that are not part of an update. */
+    lm_buffer key;
+    lm_buffer partition;    /* Of the row that was added last. */
+    lm_buffer repeated_key; /* After LAMINA_CONSTRAINT. */
+    LM_LIST(lm_entry *) entries;
+    size_t entry_bytes;
+    lm_part_writer *writer;
+    LM_LIST(lm_source) sources; /* Parts that were written elsewhere, and at the end its own. */
+    lm_view *view;              /* The result: a tail, or parts. */
+} lm_statement;
+
+/* Adds a row, in place of the one at `replaced` unless that is NULL. The values have their columns' types
+ * or are NULL. Errors: CONSTRAINT, LIMIT, and INVALID for a move to another partition. */
+bool lm_statement_write(lm_statement *statement, uint64_t row_id, const lm_sort_key *replaced,
+                        const lamina_value *values, lamina_status *status);
+bool lm_statement_delete(lm_statement *statement, lm_sort_key sort_key, lamina_status *status);
+
+/* Sends all rows to a part, however few. Unless `segment` is NULL, that part is the file at this path. */
+bool lm_statement_start_part(lm_statement *statement, const char *segment, uint64_t segment_id,
+                             lamina_status *status);
+
+/* Ends the file of a segment. */
+bool lm_statement_finish_file(lm_statement *statement, lm_chunks *chunks, lamina_status *status);
+
+/* Adds a part of new rows that have the delta's version. */
+bool lm_statement_adopt(lm_statement *statement, lm_part *part, lamina_status *status);
+
+/* Fails with LAMINA_CONSTRAINT over a key that the statement was given twice. */
+bool lm_statement_refuse_repeat(lm_statement *statement, lm_bytes key, lamina_status *status);
+
+/* Checks that the keys are distinct, also from those that are left in `before`, unless that is NULL.
+ * Errors: CONSTRAINT. */
+bool lm_statement_finish(lm_statement *statement, const lm_snapshot *before, lamina_status *status);
+
+/* Makes a finished delta the change's next statement, after emptying the table if it `replaces` it. */
+bool lm_statement_apply(const lm_statement *statement, lm_write_set *writes, bool replaces,
+                        lamina_status *status);
+
+void lm_statement_free(lm_statement *statement);
+
+#endif

@@ -1,0 +1,192 @@
+#include "write/write.h"
+
+#include "part/ordered.h"
+#include "store/process.h"
+
+static bool fix_partition_value(lamina_write *write, const lamina_partition_value *named,
+                                lamina_status *status) {
+    const lm_schema *schema = write->table->snapshot.schema;
+    size_t column = 0;
+    if (!lm_schema_find(schema, named->column, &column, status)) return false;
+    if (column < schema->first_partition) {
+        return lm_fail(status, LAMINA_INVALID, "table '%s' is not partitioned by '%s'",
+                       schema->definition.name, named->column);
+    }
+    lamina_value *value = &write->fixed[column - schema->first_partition];
+    if (!lm_is_absent(value))
+        return lm_fail(status, LAMINA_INVALID, "the partition names '%s' twice", named->column);
+    if (lm_is_absent(&named->value)) return true;
+    if (!lm_value_cast(&named->value, lm_schema_type_at(schema, column), value, status)) {
+        return lm_fail_in(status, "partition column '%s'", named->column);
+    }
+    if (lm_type_storage(value->type) != LM_BYTES) return true;
+    lm_bytes text = lm_value_bytes(value);
+    bool ok = lm_arena_keep(&write->arena, &text, status);
+    value->bytes = text.data;
+    return ok;
+}
+
+static bool fix_partition(lamina_write *write, const lamina_write_options *options, lamina_status *status) {
+    size_t count = write->table->snapshot.schema->definition.partition_count;
+    if (options->partition_count == 0) return true;
+    if (!LM_ARENA_NEW(&write->arena, write->fixed, count, status)) return false;
+    for (size_t i = 0; i < count; i++) write->fixed[i] = lamina_absent();
+    for (size_t i = 0; i < options->partition_count; i++) {
+        if (!fix_partition_value(write, &options->partition[i], status)) return false;
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (lm_is_absent(&write->fixed[i])) return true;
+    }
+    return !write->by_partition || (lm_encode_partition(&write->key, write->fixed, NULL, count, status) &&
+                                    lm_set_add(&write->partitions, lm_buffer_bytes(&write->key), status));
+}
+
+static bool choose_mode(lamina_write *write, const lamina_write_options *options, lamina_status *status) {
+    const lm_schema *schema = write->table->snapshot.schema;
+    write->mode = options->mode;
+    write->by_partition = options->mode == LAMINA_OVERWRITE && options->partition_count > 0;
+    switch (options->mode) {
+    case LAMINA_APPEND:
+    case LAMINA_OVERWRITE:
+    case LAMINA_EDIT:
+        return true;
+    case LAMINA_UPSERT:
+    case LAMINA_SYNC:
+        if (schema->definition.key_count == 0) {
+            return lm_fail(status, LAMINA_INVALID, "%s needs a primary key, and table '%s' has none",
+                           options->mode == LAMINA_SYNC ? "a sync" : "an upsert", schema->definition.name);
+        }
+        if (options->mode == LAMINA_UPSERT) return true;
+        /* It would delete the rows of all other partitions. */
+        if (options->partition_count > 0)
+            return lm_fail(status, LAMINA_INVALID, "a sync cannot name a partition");
+        return lm_marks_create(&write->given, write->table->snapshot.view, status);
+    }
+    return lm_fail(status, LAMINA_INVALID, "a write has an unknown mode");
+}
+
+static bool start(lamina_write *write, lm_write_set *writes, const lamina_write_options *options,
+                  lamina_status *status) {
+    const lm_schema *schema = write->table->snapshot.schema;
+    lm_staging *staging = write->table->txn->staging;
+    if (staging != NULL && (staging->table != writes->id || options->mode != LAMINA_APPEND)) {
+        return lm_fail(status, LAMINA_INVALID, "a stage can only append to its own table");
+    }
+    if (!choose_mode(write, options, status) || !fix_partition(write, options, status) ||
+        !LM_NEW(write->row, schema->width, status)) {
+        return false;
+    }
+    write->slice = (lm_slice){.env = write->table->slice.env, .schema = schema};
+    write->statement =
+        (lm_statement){.env = write->slice.env,
+                       .schema = schema,
+                       .version = lm_write_set_next_version(writes),
+                       .only_appends = write->mode == LAMINA_APPEND || write->mode == LAMINA_OVERWRITE};
+    write->target = staging == NULL ? &write->statement : staging->statement;
+    write->new_rows = writes->now.new_rows;
+    write->writes = writes;
+    writes->writing = true;
+    write->table->txn->open_statements++;
+    return true;
+}
+
+lamina_code lamina_write_open(lamina_txn *txn, lamina_table_id table, const lamina_write_options *options,
+                              lamina_write **write, lamina_status *status) {
+    static const lamina_write_options append = {.mode = LAMINA_APPEND};
+    lm_write_set *writes = NULL;
+    *write = NULL;
+    if (txn->writer.id == 0) atomic_store(&txn->writer.unlisted, true);
+    bool ok = lm_txn_writable(txn, status) && lm_txn_sees(txn, table, false, status) &&
+              lm_txn_write_set(txn, table, NULL, &writes, status) &&
+              lm_write_set_tidy(writes, &lm_txn_catalog(txn)->env, status) && LM_NEW(*write, 1, status) &&
+              lamina_table_open(txn, table, &(*write)->table, status) == LAMINA_OK &&
+              start(*write, writes, options == NULL ? &append : options, status);
+    if (!ok) {
+        lamina_write_close(*write);
+        *write = NULL;
+        atomic_store(&txn->writer.unlisted, false);
+    }
+    return lm_result(ok, status);
+}
+
+static void end(lamina_write *write) {
+    lm_write_set *writes = write->writes;
+    write->writes = NULL;
+    if (writes == NULL || write->is_branch) return;
+    lamina_txn *txn = write->table->txn;
+    if (txn->staging != NULL && write->new_rows != writes->now.new_rows) txn->staging->broken = true;
+    writes->writing = false;
+    atomic_store(&txn->writer.unlisted, false);
+    txn->open_statements--;
+}
+
+void lamina_write_close(lamina_write *write) {
+    if (write == NULL || lm_process_forked()) return;
+    end(write);
+    lm_statement_free(&write->statement);
+    lm_set_free(&write->partitions);
+    lm_marks_free(&write->given);
+    free(write->published.items);
+    free(write->row);
+    lm_slice_free(&write->slice);
+    lm_buffer_free(&write->key);
+    lm_arena_free(&write->arena);
+    lamina_table_close(write->table);
+    free(write);
+}
+
+lamina_table *lamina_write_table(lamina_write *write) {
+    return write->table;
+}
+
+bool lm_write_usable(const lamina_write *write, lamina_status *status) {
+    return lm_txn_writable(write->table->txn, status) &&
+           (write->writes != NULL || lm_fail(status, LAMINA_CLOSED, "the write has ended"));
+}
+
+bool lm_write_goes_on(lamina_write *write, bool ok) {
+    atomic_bool *unlisted = &write->table->txn->writer.unlisted;
+    if (write->statement.writer != NULL && atomic_load(unlisted)) atomic_store(unlisted, false);
+    if (!ok) end(write);
+    return ok;
+}
+
+static bool finish(lamina_write *write, lamina_status *status) {
+    lamina_txn *txn = write->table->txn;
+    const lm_snapshot *before = &write->table->snapshot;
+    lm_write_set *writes = write->writes;
+    lm_statement *statement = &write->statement;
+    bool overwrites = write->mode == LAMINA_OVERWRITE;
+    bool replaces = overwrites && !write->by_partition;
+    if (txn->staging != NULL) {
+        writes->now.new_rows = write->new_rows;
+        return true;
+    }
+    if (write->published.count > 0 && !LM_RESERVE(&txn->published, write->published.count, status))
+        return false;
+    if (write->mode == LAMINA_SYNC && (!lm_sweep_unmarked(statement, before, &write->given, status) ||
+                                       !lm_table_note_read(write->table, NULL, status))) {
+        return false;
+    }
+    if (write->by_partition && !lm_sweep_partitions(statement, before, &write->partitions, status))
+        return false;
+    if (!lm_statement_finish(statement, replaces ? NULL : before, status) ||
+        !lm_set_add_all(&writes->partitions, &write->partitions, status) ||
+        !lm_statement_apply(statement, writes, replaces, status)) {
+        return false;
+    }
+    writes->now.new_rows = write->new_rows;
+    for (size_t i = 0; i < write->published.count; i++)
+        txn->published.items[txn->published.count++] = write->published.items[i];
+    writes->now.overwrote |= overwrites;
+    writes->now.deleted |= !overwrites && statement->deletes > 0;
+    writes->now.exclusive |= write->mode == LAMINA_SYNC;
+    return true;
+}
+
+lamina_code lamina_write_finish(lamina_write *write, lamina_status *status) {
+    bool ok =
+        lm_write_usable(write, status) && (lamina_txn_replays(write->table->txn) || finish(write, status));
+    end(write);
+    return lm_result(ok, status);
+}

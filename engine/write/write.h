@@ -1,0 +1,40 @@
+/* A statement that is being written. write.c has its life, and write_rows.c what it does with each row. */
+#ifndef LM_WRITE_WRITE_H
+#define LM_WRITE_WRITE_H
+
+#include "read/handles.h"
+#include "write/sweep.h"
+
+struct lamina_write {
+    lamina_table *table;
+    lm_write_set *writes; /* NULL once the write has finished or failed. */
+    lamina_write_mode mode;
+    bool by_partition;   /* An overwrite that leaves the other partitions alone. */
+    lamina_value *fixed; /* For each partition column, its value or absent. NULL if none is named. */
+    lm_statement statement;
+    lm_statement *target; /* Where new rows go: `delta`, or a stage's. */
+    uint64_t new_rows;
+    bool is_branch;
+    lm_published_list published;
+    lm_set partitions; /* That an overwrite has written. */
+    lm_marks given;    /* The rows that a sync has matched. */
+
+    lamina_value *row;
+    lm_slice slice;
+    lm_lookup looked_up;
+    lm_buffer key;
+    lm_arena arena;
+};
+
+bool lm_write_usable(const lamina_write *write, lamina_status *status);
+
+/* Ends the write unless `ok`, which it returns. */
+bool lm_write_goes_on(lamina_write *write, bool ok);
+
+/* Gives `row` the values that the write fixes for partition columns, or checks that it has them. */
+bool lm_write_fix_partition(lamina_write *write, lamina_status *status);
+
+/* Takes over the pending chunks of a part of new rows, even if it fails. */
+bool lm_write_adopt(lamina_write *write, const lm_descriptor *descriptor, lamina_status *status);
+
+#endif
