@@ -99,7 +99,8 @@ static int write_check_row(lua_State *L) {
         const lamina_column *column = &table->columns[i];
         lamina_status status;
         if (row[i].type.kind == LAMINA_ABSENT) continue;
-        if (lamina_value_cast(&row[i], column->type, &row[i], &status) == LAMINA_OK) continue;
+        char room[LAMINA_WIDE_BYTES];
+        if (lamina_value_convert(&row[i], column->type, &row[i], room, &status) == LAMINA_OK) continue;
         lb_raise(L, status.code, "column '%s' of table '%s': %s", column->name, table->name, status.message);
     }
     return 0;

@@ -35,11 +35,11 @@ static bool measure_text(lm_bytes text, unsigned scale, lm_fixed *fixed) {
 
 /* Exact, but for `past_half`: nothing rounds to a whole number. */
 static lm_fixed measure_whole_real(double real) {
-    lm_fixed fixed = {.negative = real < 0, .units = UINT64_MAX};
+    lm_fixed fixed = {.negative = real < 0, .units = LM_TOO_MANY_UNITS};
     double magnitude = fixed.negative ? -real : real;
     if (magnitude < TWO_TO_THE_64) {
         fixed.units = (uint64_t)magnitude;
-        fixed.inexact = (double)fixed.units != magnitude;
+        fixed.inexact = (double)(uint64_t)magnitude != magnitude;
     }
     return fixed;
 }
@@ -47,8 +47,8 @@ static lm_fixed measure_whole_real(double real) {
 static bool measure_number(const lamina_value *value, lamina_type type, lm_fixed *fixed) {
     if (!lm_type_is_number(value->type)) return false;
     unsigned scale = type.kind == LAMINA_TIMESTAMP ? LM_SECOND_PLACES : type.scale;
-    if (lm_type_storage(value->type) == LM_INTEGERS) {
-        *fixed = lm_fixed_from_decimal(value->integer, value->type.scale, scale);
+    if (lm_type_storage(value->type) != LM_REALS) {
+        *fixed = lm_fixed_from_decimal(lm_value_units(value), value->type.scale, scale);
         return true;
     }
     if (!isfinite(value->real) || (type.kind != LAMINA_DECIMAL && type.kind != LAMINA_TIMESTAMP)) {
@@ -157,6 +157,25 @@ static bool cast_to_integer(const lamina_value *value, lamina_type type, int64_t
     return fail_to_fit(value, type, "it is out of range", status);
 }
 
+static bool cast_to_wide(const lamina_value *value, lamina_type type, lamina_value *result, char *room,
+                         lamina_status *status) {
+    lm_fixed fixed;
+    lm_int128 units = 0;
+    if (!lm_value_measure(value, type, &fixed)) return lm_fail_wrong_type(value, type, status);
+    if (!lm_fixed_round_wide(fixed, type.precision, &units)) {
+        return fail_to_fit(value, type, "it is out of range", status);
+    }
+    if (room != NULL) {
+        *result = lm_value_of_units(type, units, room);
+        return true;
+    }
+    if (!lm_type_is_wide(value->type) || value->type.scale != type.scale) {
+        return lm_fail(status, LAMINA_INVALID, "a wide decimal needs room: call lamina_value_convert()");
+    }
+    *result = (lamina_value){.type = type, .size = value->size, .bytes = value->bytes};
+    return true;
+}
+
 static double decimal_to_real(const lamina_value *value, lamina_kind kind) {
     char text[LAMINA_TEXT_SIZE];
     lm_numeral numeral;
@@ -189,7 +208,7 @@ static bool cast_to_real(const lamina_value *value, lamina_type type, double *re
 }
 
 static bool check_bytes(const lamina_value *value, lamina_type type, lamina_status *status) {
-    if (lm_type_storage(value->type) != LM_BYTES) return lm_fail_wrong_type(value, type, status);
+    if (!lm_type_is_text(value->type)) return lm_fail_wrong_type(value, type, status);
     if (value->size > LAMINA_MAX_VALUE_BYTES) {
         return lm_fail(status, LAMINA_LIMIT, "a value of %u bytes is over the limit of %d MiB", value->size,
                        LAMINA_MAX_VALUE_BYTES >> 20);
@@ -198,12 +217,20 @@ static bool check_bytes(const lamina_value *value, lamina_type type, lamina_stat
     return fail_to_fit(value, type, "it is not UTF-8 (the type binary holds any bytes)", status);
 }
 
-bool lm_value_cast(const lamina_value *value, lamina_type type, lamina_value *result, lamina_status *status) {
+bool lm_value_check_shape(const lamina_value *value, lamina_status *status) {
+    if (!lm_type_valid(value->type)) return lm_fail(status, LAMINA_INVALID, "the value has no valid type");
+    if (!lm_type_is_wide(value->type) || value->size == LAMINA_WIDE_BYTES) return true;
+    return lm_fail(status, LAMINA_INVALID, "a decimal of more than %d digits is held in %d bytes, not %u",
+                   LAMINA_NARROW_PRECISION, LAMINA_WIDE_BYTES, value->size);
+}
+
+bool lm_value_convert(const lamina_value *value, lamina_type type, lamina_value *result,
+                      char room[LAMINA_WIDE_BYTES], lamina_status *status) {
     if (lm_is_null(value)) {
         *result = (lamina_value){0};
         return true;
     }
-    if (!lm_type_valid(value->type)) return lm_fail(status, LAMINA_INVALID, "the value has no valid type");
+    if (!lm_value_check_shape(value, status)) return false;
     lamina_value converted = {.type = type};
     switch (lm_type_storage(type)) {
     case LM_INTEGERS:
@@ -213,6 +240,7 @@ bool lm_value_cast(const lamina_value *value, lamina_type type, lamina_value *re
         if (!cast_to_real(value, type, &converted.real, status)) return false;
         break;
     case LM_BYTES:
+        if (lm_type_is_wide(type)) return cast_to_wide(value, type, result, room, status);
         if (!check_bytes(value, type, status)) return false;
         converted.bytes = value->size == 0 ? "" : value->bytes;
         converted.size = value->size;
@@ -222,16 +250,25 @@ bool lm_value_cast(const lamina_value *value, lamina_type type, lamina_value *re
     return true;
 }
 
-lamina_code lamina_value_cast(const lamina_value *value, lamina_type type, lamina_value *result,
-                              lamina_status *status) {
+bool lm_value_cast(const lamina_value *value, lamina_type type, lamina_value *result, lamina_status *status) {
+    return lm_value_convert(value, type, result, NULL, status);
+}
+
+lamina_code lamina_value_convert(const lamina_value *value, lamina_type type, lamina_value *result,
+                                 char room[LAMINA_WIDE_BYTES], lamina_status *status) {
     bool ok =
         lm_type_valid(type) || lm_fail(status, LAMINA_INVALID, "no column can have the type to cast to");
-    return lm_result(ok && lm_value_cast(value, type, result, status), status);
+    return lm_result(ok && lm_value_convert(value, type, result, room, status), status);
+}
+
+lamina_code lamina_value_cast(const lamina_value *value, lamina_type type, lamina_value *result,
+                              lamina_status *status) {
+    return lamina_value_convert(value, type, result, NULL, status);
 }
 
 /* Wraps, because a stored NULL has an arbitrary number in its place. */
-static int64_t multiply(int64_t integer, int64_t factor) {
-    return (int64_t)((uint64_t)integer * (uint64_t)factor);
+static lm_int128 multiply(lm_int128 integer, lm_int128 factor) {
+    return (lm_int128)((lm_uint128)integer * (lm_uint128)factor);
 }
 
 void lm_value_widen(lamina_value *value, lamina_type type, char text[LAMINA_TEXT_SIZE]) {
@@ -239,9 +276,10 @@ void lm_value_widen(lamina_value *value, lamina_type type, char text[LAMINA_TEXT
     if (type.kind == LAMINA_STRING) {
         *value = lamina_string(text, lamina_value_text(value, text));
     } else if (type.kind == LAMINA_DECIMAL) {
-        value->integer = multiply(value->integer, lm_power_of_ten(type.scale - value->type.scale));
+        lm_int128 factor = lm_wide_power_of_ten(type.scale - value->type.scale);
+        *value = lm_value_of_units(type, multiply(lm_value_units(value), factor), text);
     } else if (type.kind == LAMINA_TIMESTAMP) {
-        value->integer = multiply(value->integer, LM_MICROSECONDS_PER_DAY);
+        value->integer = (int64_t)multiply(value->integer, LM_MICROSECONDS_PER_DAY);
     } else if (type.kind == LAMINA_DOUBLE && value->type.kind == LAMINA_INT) {
         value->real = (double)value->integer;
     }

@@ -13,8 +13,9 @@ typedef struct {
 /* The values of a type that is stored as integers. */
 lm_integer_range lm_type_range(lamina_type type);
 
-/* Measures a value in the units that `type`, which is stored as integers, counts in. NaN and the
- * infinities come out too large for any type. False if the value is of a sort that the type never takes. */
+/* Measures a value in the units that `type`, which is stored as integers or is a wide decimal, counts in. NaN
+ * and the infinities come out too large for any type. False if the value is of a sort that the type never
+ * takes. */
 bool lm_value_measure(const lamina_value *value, lamina_type type, lm_fixed *fixed);
 
 /* Fails with LAMINA_INVALID and a message that says what `type` takes. */

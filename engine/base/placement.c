@@ -17,6 +17,13 @@ static lm_placement place_among_integers(lm_fixed fixed, lm_integer_range range,
     return fixed.inexact ? LM_ABOVE : LM_EXACTLY;
 }
 
+static lm_placement place_among_wide(lm_fixed fixed, unsigned precision, lm_int128 *nearest) {
+    if (lm_fixed_floor_wide(fixed, precision, nearest)) return fixed.inexact ? LM_ABOVE : LM_EXACTLY;
+    lm_int128 most = lm_wide_power_of_ten(precision) - 1;
+    *nearest = fixed.negative ? -most : most;
+    return fixed.negative ? LM_BELOW_ALL : LM_ABOVE;
+}
+
 /* For an integer that lies between two floats or doubles: clears the bits that they cannot hold. */
 static double real_below_integer(int64_t integer, lamina_type type) {
     uint64_t magnitude = integer < 0 ? 0 - (uint64_t)integer : (uint64_t)integer;
@@ -47,20 +54,26 @@ static bool place_among_reals(const lamina_value *literal, lamina_type type, lam
 }
 
 bool lm_value_place(const lamina_value *literal, lamina_type type, lamina_value *nearest,
-                    lm_placement *placement, lamina_status *status) {
+                    char room[LAMINA_WIDE_BYTES], lm_placement *placement, lamina_status *status) {
     const lamina_value given = *literal; /* `nearest` may be the literal. */
-    if (!lm_type_valid(given.type)) return lm_fail(status, LAMINA_INVALID, "the value has no valid type");
+    if (!lm_value_check_shape(&given, status)) return false;
     *nearest = (lamina_value){.type = type};
     *placement = LM_EXACTLY;
     if (lm_type_storage(type) == LM_REALS) return place_among_reals(&given, type, nearest, placement, status);
-    if (lm_type_storage(type) == LM_BYTES) {
-        if (lm_type_storage(given.type) != LM_BYTES) return lm_fail_wrong_type(&given, type, status);
+    if (lm_type_is_text(type)) {
+        if (!lm_type_is_text(given.type)) return lm_fail_wrong_type(&given, type, status);
         nearest->bytes = given.size == 0 ? "" : given.bytes;
         nearest->size = given.size;
         return true;
     }
     lm_fixed fixed;
     if (!lm_value_measure(&given, type, &fixed)) return lm_fail_wrong_type(&given, type, status);
+    if (lm_type_is_wide(type)) {
+        lm_int128 units = 0;
+        *placement = place_among_wide(fixed, type.precision, &units);
+        *nearest = lm_value_of_units(type, units, room);
+        return true;
+    }
     *placement = place_among_integers(fixed, lm_type_range(type), &nearest->integer);
     return true;
 }

@@ -45,7 +45,8 @@ size_t lamina_value_text(const lamina_value *value, char text[LAMINA_TEXT_SIZE])
         return lm_decimal_text(value->integer, 0, text);
     case LAMINA_DECIMAL:
         if (!lm_type_valid(value->type)) break;
-        return lm_decimal_text(value->integer, value->type.scale, text);
+        if (lm_type_is_wide(value->type) && value->size != LAMINA_WIDE_BYTES) break;
+        return lm_wide_text(lm_value_units(value), value->type.scale, text);
     case LAMINA_FLOAT:
     case LAMINA_DOUBLE:
         return lm_real_text(value->real, value->type.kind, text);
@@ -93,7 +94,7 @@ const char *lm_text_describe(lm_bytes bytes, char text[LM_DESCRIPTION_SIZE]) {
 }
 
 const char *lm_value_describe(const lamina_value *value, char text[LM_DESCRIPTION_SIZE]) {
-    if (lm_type_storage(value->type) == LM_BYTES) return lm_text_describe(lm_value_bytes(value), text);
+    if (lm_type_is_text(value->type)) return lm_text_describe(lm_value_bytes(value), text);
     if (lamina_value_text(value, text) == 0) snprintf(text, LM_DESCRIPTION_SIZE, "NULL");
     return text;
 }

@@ -8,6 +8,7 @@
 
 enum {
     INT_DIGITS = 10,
+    BIGINT_DIGITS = 19,
     DEFAULT_PRECISION = 10, /* Of a plain "decimal", as in Hive and Spark. */
 };
 
@@ -78,11 +79,11 @@ static bool parse_arguments(lm_bytes text, int most, int *arguments) {
 }
 
 static bool make_decimal(int precision, int scale, lamina_type *type, lamina_status *status) {
-    if (precision < 1 || precision > LM_MAX_PRECISION || scale > precision) {
+    if (precision < 1 || precision > LAMINA_MAX_PRECISION || scale > precision) {
         return lm_fail(status, LAMINA_INVALID,
                        "there is no type decimal(%d,%d): the precision is 1 to %d, and the scale at most the "
                        "precision",
-                       precision, scale, LM_MAX_PRECISION);
+                       precision, scale, LAMINA_MAX_PRECISION);
     }
     *type = (lamina_type){LAMINA_DECIMAL, (uint8_t)precision, (uint8_t)scale};
     return true;
@@ -129,7 +130,7 @@ const char *lamina_type_name(lamina_type type, char text[LAMINA_TEXT_SIZE]) {
 
 bool lm_type_valid(lamina_type type) {
     if (type.kind == LAMINA_DECIMAL) {
-        return type.precision >= 1 && type.precision <= LM_MAX_PRECISION && type.scale <= type.precision;
+        return type.precision >= 1 && type.precision <= LAMINA_MAX_PRECISION && type.scale <= type.precision;
     }
     return type.kind >= LAMINA_BOOLEAN && type.kind <= LAMINA_TIMESTAMP && type.precision == 0 &&
            type.scale == 0;
@@ -147,6 +148,8 @@ bool lm_type_widens(lamina_type from, lamina_type to) {
     switch (from.kind) {
     case LAMINA_INT:
         return to.kind == LAMINA_BIGINT || to.kind == LAMINA_DOUBLE || holds_digits(to, INT_DIGITS, 0);
+    case LAMINA_BIGINT:
+        return holds_digits(to, BIGINT_DIGITS, 0);
     case LAMINA_FLOAT:
         return to.kind == LAMINA_DOUBLE;
     case LAMINA_DECIMAL:
@@ -162,6 +165,8 @@ static const char *allowed_changes(uint8_t kind) {
     switch (kind) {
     case LAMINA_INT:
         return "bigint, double, a decimal with 10 or more digits before the point, or string";
+    case LAMINA_BIGINT:
+        return "a decimal with 19 or more digits before the point, or string";
     case LAMINA_FLOAT:
         return "double or string";
     case LAMINA_DECIMAL:

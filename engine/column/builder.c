@@ -101,10 +101,13 @@ static bool lend_column(lm_builder *builder, lm_loose_column *column, lamina_sta
     column->entry_count = dictionary->entries.count == 0 ? 1 : (uint32_t)dictionary->entries.count;
     if (!LM_RESERVE(&builder->entry_sizes, column->entry_count, status)) return false;
     column->entry_sizes = builder->entry_sizes.items;
-    column->entry_sizes[0] = 0;
     for (size_t i = 0; i < dictionary->entries.count; i++)
         column->entry_sizes[i] = dictionary->entries.items[i].size;
     column->text = lm_buffer_bytes(&dictionary->text);
+    if (dictionary->entries.count == 0) {
+        column->text = lm_blank_entry(builder->type);
+        column->entry_sizes[0] = (int64_t)column->text.size;
+    }
     return true;
 }
 

@@ -7,7 +7,8 @@
  *   bytes      for text: the entries, end to end
  *   sequence   for each row its integer, the bits of its real, or its entry
  *
- * See sequence.h. Text that never repeats is in effect plain: its entries count up, which takes no room. */
+ * A wide decimal counts as text. See sequence.h. Text that never repeats is in effect plain: its entries
+ * count up, which takes no room. */
 #include "column/chunk.h"
 
 #include "column/sequence.h"
@@ -109,11 +110,23 @@ static bool fits_type(lamina_type type, uint64_t integer) {
     return lm_value_cast(&value, type, &value, &ignored);
 }
 
+static bool entries_are_decimals(const lm_vector *vector) {
+    lm_int128 limit = lm_wide_power_of_ten(vector->type.precision);
+    for (uint64_t code = 0; code <= vector->max_code; code++) {
+        lm_bytes entry = lm_vector_entry(vector, code);
+        if (entry.size != LAMINA_WIDE_BYTES) return false;
+        lm_int128 units = lm_wide_read(entry.data);
+        if (units <= -limit || units >= limit) return false;
+    }
+    return true;
+}
+
 /* Whether every code stands for an entry, or for a value that the type has. */
 static bool codes_are_sound(const lm_vector *vector, uint32_t entry_count) {
     switch (lm_type_storage(vector->type)) {
     case LM_BYTES:
-        return vector->base == 0 && vector->max_code == entry_count - 1;
+        return vector->base == 0 && vector->max_code == entry_count - 1 &&
+               (!lm_type_is_wide(vector->type) || entries_are_decimals(vector));
     case LM_INTEGERS:
         return fits_type(vector->type, vector->base) &&
                fits_type(vector->type, vector->base + vector->max_code);

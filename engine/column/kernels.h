@@ -4,8 +4,6 @@
 
 #include "column/vector.h"
 
-__extension__ typedef __int128 lm_int128;
-
 /* Both ends are included. */
 typedef struct {
     int64_t min;

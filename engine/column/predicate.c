@@ -20,10 +20,12 @@ static bool bind_list(lm_predicate *predicate, const lamina_condition *condition
     predicate->test = condition->test == LAMINA_NE ? LAMINA_NE : LAMINA_ANY_OF;
     for (size_t i = 0; i < condition->value_count; i++) {
         lamina_value nearest;
+        char room[LAMINA_WIDE_BYTES];
         lm_placement placement = LM_EXACTLY;
         if (lm_is_null(&condition->values[i])) {
             predicate->null_passes = predicate->test == LAMINA_ANY_OF;
-        } else if (!lm_value_place(&condition->values[i], predicate->type, &nearest, &placement, status) ||
+        } else if (!lm_value_place(&condition->values[i], predicate->type, &nearest, room, &placement,
+                                   status) ||
                    (placement == LM_EXACTLY && !keep_value(predicate, nearest, status))) {
             return false;
         }
@@ -49,8 +51,9 @@ static bool bind_comparison(lm_predicate *predicate, lamina_test test, const lam
     predicate->test = LAMINA_ANY_OF;
     if (lm_is_null(literal)) return true;
     lamina_value nearest;
+    char room[LAMINA_WIDE_BYTES];
     lm_placement placement = LM_EXACTLY;
-    if (!lm_value_place(literal, predicate->type, &nearest, &placement, status)) return false;
+    if (!lm_value_place(literal, predicate->type, &nearest, room, &placement, status)) return false;
     if (placement == LM_BELOW_ALL) {
         if (!wants_lower(test)) predicate->test = LAMINA_NE;
         return true;

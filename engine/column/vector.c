@@ -72,6 +72,11 @@ static lm_interval bounds_of(const lm_loose_column *column) {
                          shorts->base + (int64_t)lm_kernels()->bound_codes(&codes, &every_row).max};
 }
 
+lm_bytes lm_blank_entry(lamina_type type) {
+    static const char wide_zero[LAMINA_WIDE_BYTES] = {'\x80'};
+    return (lm_bytes){wide_zero, lm_type_is_wide(type) ? sizeof wide_zero : 0};
+}
+
 bool lm_vector_create(const lm_loose_column *column, lm_vector **vector, lamina_status *status) {
     return create_within(column, bounds_of(column), vector, status);
 }
@@ -85,13 +90,14 @@ bool lm_vector_constant(lamina_type type, const lamina_value *value, uint32_t co
     if (lm_is_null(value)) {
         lm_mask_fill(&every_row, count);
         column.nulls = every_row.words;
+        column.text = lm_blank_entry(type);
     } else if (lm_type_storage(type) == LM_BYTES) {
         column.text = lm_value_bytes(value);
-        size = value->size;
     } else {
         number = value->integer;
     }
     if (lm_type_storage(type) == LM_BYTES) {
+        size = (int64_t)column.text.size;
         column.entry_count = 1;
         column.entry_sizes = &size;
     }

@@ -111,6 +111,9 @@ typedef struct {
     lm_bytes text; /* The entries, end to end. */
 } lm_loose_column;
 
+/* The one entry of a column of bytes whose rows are all NULL: a value of its type, so that any code reads. */
+lm_bytes lm_blank_entry(lamina_type type);
+
 bool lm_vector_create(const lm_loose_column *column, lm_vector **vector, lamina_status *status);
 
 /* A vector of `count` times one value, which has the type or is NULL. */

@@ -81,7 +81,7 @@ typedef enum {
     LAMINA_BIGINT = 3,     /* integer */
     LAMINA_FLOAT = 4,      /* real, which a 32-bit float holds exactly */
     LAMINA_DOUBLE = 5,     /* real */
-    LAMINA_DECIMAL = 6,    /* integer: the number times 10^scale */
+    LAMINA_DECIMAL = 6,    /* integer: the number times 10^scale; but see LAMINA_WIDE_BYTES */
     LAMINA_STRING = 7,     /* bytes and size: UTF-8, not terminated */
     LAMINA_BINARY = 8,     /* bytes and size */
     LAMINA_DATE = 9,       /* integer: days since 1970, in the years 0000 to 9999 */
@@ -91,12 +91,18 @@ typedef enum {
 
 typedef struct {
     uint8_t kind;      /* A lamina_kind. */
-    uint8_t precision; /* Of a decimal, 1 to 18; otherwise 0. */
+    uint8_t precision; /* Of a decimal, 1 to LAMINA_MAX_PRECISION; otherwise 0. */
     uint8_t scale;
 } lamina_type;
 
+/* A decimal whose precision is above LAMINA_NARROW_PRECISION is wide, and uses `bytes` and `size`: the number
+ * times 10^scale, plus 2^127, in LAMINA_WIDE_BYTES big-endian bytes. These sort as the numbers do. */
+#define LAMINA_NARROW_PRECISION 18
+#define LAMINA_MAX_PRECISION 38
+#define LAMINA_WIDE_BYTES 16
+
 /* A zeroed value is NULL. Values that are read have their column's type. Values that are passed in are
- * cast to it, as by lamina_value_cast(). */
+ * cast to it, as by lamina_value_convert(). */
 typedef struct {
     lamina_type type;
     uint32_t size;
@@ -113,7 +119,7 @@ lamina_value lamina_bigint(int64_t integer);
 lamina_value lamina_double(double real);
 lamina_value lamina_string(const char *bytes, size_t size); /* Borrows the bytes. */
 
-#define LAMINA_TEXT_SIZE 40
+#define LAMINA_TEXT_SIZE 48
 
 /* Reads a type in any of its usual spellings, such as "INTEGER", "varchar(20)" or "decimal(10,2)". */
 lamina_code lamina_type_parse(const char *text, lamina_type *type, lamina_status *status);
@@ -124,7 +130,12 @@ const char *lamina_type_name(lamina_type type, char text[LAMINA_TEXT_SIZE]);
 /* Converts as a write to a column of `type` does. Numbers go to any number type that they fit, never
  * truncated or wrapped (extra decimal places round half away from zero); text goes to decimal, date,
  * timestamp, string and binary; a number of Unix seconds or a date goes to timestamp. NULL stays NULL.
- * The result may borrow the bytes of `value`. Errors: INVALID, LIMIT. */
+ * The result may borrow the bytes of `value`, and a wide decimal is put in `room`.
+ * Errors: INVALID, LIMIT. */
+lamina_code lamina_value_convert(const lamina_value *value, lamina_type type, lamina_value *result,
+                                 char room[LAMINA_WIDE_BYTES], lamina_status *status);
+
+/* The same without room, so a wide decimal can only be made from a wide one of the same scale. */
 lamina_code lamina_value_cast(const lamina_value *value, lamina_type type, lamina_value *result,
                               lamina_status *status);
 

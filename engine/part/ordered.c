@@ -16,8 +16,10 @@ static void put_text(lm_buffer *buffer, lm_bytes text) {
 }
 
 static void put_value(lm_buffer *buffer, const lamina_value *value) {
-    if (lm_type_storage(value->type) == LM_BYTES) {
+    if (lm_type_is_text(value->type)) {
         put_text(buffer, lm_value_bytes(value));
+    } else if (lm_type_is_wide(value->type)) {
+        lm_put(buffer, value->bytes, LAMINA_WIDE_BYTES);
     } else {
         lm_put_ordered(buffer, (uint64_t)lm_value_rank(value) ^ TOP_BIT);
     }
@@ -45,7 +47,13 @@ bool lm_encode_partition(lm_buffer *partition, const lamina_value *row, const si
 
 bool lm_take_key_value(lm_parser *key, lamina_type type, lamina_value *value) {
     *value = (lamina_value){.type = type};
-    if (lm_type_storage(type) != LM_BYTES) {
+    if (lm_type_is_wide(type)) {
+        lm_bytes bytes = lm_take(key, LAMINA_WIDE_BYTES);
+        value->bytes = bytes.data;
+        value->size = (uint32_t)bytes.size;
+        return !key->failed;
+    }
+    if (!lm_type_is_text(type)) {
         value->integer = (int64_t)(lm_take_ordered(key) ^ TOP_BIT);
         if (lm_type_storage(type) == LM_REALS) value->real = lm_real_from_rank(value->integer);
         return !key->failed;

@@ -1,6 +1,7 @@
 /* Primary keys and partitions as bytes that compare as their values do.
  *   number     its rank, big-endian with the top bit flipped; so int and bigint keys are the same bytes
  *   text       its bytes, each 00 followed by 01, and then 00 00
+ *   wide       the 16 bytes of a decimal of more than 18 digits
  *   key        its values, padded with zeros to eight bytes
  *   partition  for each value 00 if it is NULL, or else 01 and the value */
 #ifndef LM_PART_ORDERED_H

@@ -109,6 +109,10 @@ static inline void take_value(lm_parser *parser, lamina_type type, lamina_value 
         lm_bytes bytes = lm_take_sized(parser);
         value->size = (uint32_t)bytes.size;
         value->bytes = bytes.data;
+        if (lm_type_is_wide(type) && bytes.size != LAMINA_WIDE_BYTES) {
+            lm_reject(parser);
+            *value = (lamina_value){0};
+        }
     }
 }
 

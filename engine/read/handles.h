@@ -11,9 +11,10 @@ struct lamina_table {
     lamina_table_id id;
     lm_snapshot snapshot;
 
-    lm_slice slice; /* These four serve gets and fetches. */
+    lm_slice slice; /* These five serve gets and fetches. */
     lm_view *fetched_from;
     lamina_value *row;
+    char (*rooms)[LAMINA_WIDE_BYTES]; /* For each value of a key. */
     lm_buffer key;
 };
 

@@ -33,6 +33,7 @@ void lamina_table_close(lamina_table *table) {
     lm_slice_free(&table->slice);
     lm_view_release(table->fetched_from);
     free(table->row);
+    free(table->rooms);
     lm_buffer_free(&table->key);
     lm_snapshot_free(&table->snapshot);
     lm_txn_release(table->txn);
@@ -90,11 +91,13 @@ static bool encode_key(lamina_table *table, const lamina_value *key, size_t coun
         return lm_fail(status, LAMINA_INVALID, "the key of table '%s' has %zu column%s, not %zu",
                        definition->name, definition->key_count, definition->key_count == 1 ? "" : "s", count);
     }
+    if (table->rooms == NULL && !LM_NEW(table->rooms, count, status)) return false;
     *possible = true;
     for (size_t i = 0; i < count; i++) {
         lm_placement placement = LM_BELOW_ALL;
         lamina_type type = lm_schema_type_at(schema, schema->key_columns[i]);
-        if (!lm_is_null(&key[i]) && !lm_value_place(&key[i], type, &table->row[i], &placement, status)) {
+        if (!lm_is_null(&key[i]) &&
+            !lm_value_place(&key[i], type, &table->row[i], table->rooms[i], &placement, status)) {
             return lm_fail_in(status, "key column '%s'", definition->key[i]);
         }
         *possible = *possible && placement == LM_EXACTLY;

@@ -20,7 +20,8 @@ static bool add_column(lm_draft *draft, const lamina_column *declared, lamina_st
     if (!lm_type_valid(declared->type)) {
         return lm_fail(status, LAMINA_INVALID, "column '%s' has no valid type", declared->name);
     }
-    if (!lm_value_cast(default_value, declared->type, default_value, status)) {
+    char room[LAMINA_WIDE_BYTES];
+    if (!lm_value_convert(default_value, declared->type, default_value, room, status)) {
         return lm_fail_in(status, "the default of column '%s'", declared->name);
     }
     if (!lm_check_note(declared->comment, "comment", status)) {

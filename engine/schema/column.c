@@ -38,6 +38,7 @@ void lm_column_convert(const lm_column *column, lamina_value *value, char text[L
 
 bool lm_column_keeps_ranks(const lm_column *column, lamina_type stored) {
     lamina_type type = column->declared.type;
+    if (lm_type_is_wide(stored) != lm_type_is_wide(type)) return false;
     if (stored.kind == type.kind) return stored.scale == type.scale;
     return (stored.kind == LAMINA_INT && type.kind == LAMINA_BIGINT) ||
            (stored.kind == LAMINA_FLOAT && type.kind == LAMINA_DOUBLE);

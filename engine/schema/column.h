@@ -32,7 +32,7 @@ uint64_t lm_column_chain_hash(const lm_column *column);
 /* False only for a type that a restore has taken back. Values of it are dead, and read as stored. */
 bool lm_column_reads(const lm_column *column, lamina_type stored);
 
-/* A new string is put in `text`. */
+/* A new string or wide decimal is put in `text`. */
 void lm_column_convert(const lm_column *column, lamina_value *value, char text[LAMINA_TEXT_SIZE]);
 
 /* True if converting keeps each value's rank, and so a chunk's statistics. */

@@ -16,7 +16,8 @@ static bool fix_partition_value(lamina_write *write, const lamina_partition_valu
     if (!lm_is_absent(value))
         return lm_fail(status, LAMINA_INVALID, "the partition names '%s' twice", named->column);
     if (lm_is_absent(&named->value)) return true;
-    if (!lm_value_cast(&named->value, lm_schema_type_at(schema, column), value, status)) {
+    char room[LAMINA_WIDE_BYTES];
+    if (!lm_value_convert(&named->value, lm_schema_type_at(schema, column), value, room, status)) {
         return lm_fail_in(status, "partition column '%s'", named->column);
     }
     if (lm_type_storage(value->type) != LM_BYTES) return true;
@@ -73,7 +74,8 @@ static bool start(lamina_write *write, lm_write_set *writes, const lamina_write_
         return lm_fail(status, LAMINA_INVALID, "a stage can only append to its own table");
     }
     if (!choose_mode(write, options, status) || !fix_partition(write, options, status) ||
-        !LM_NEW(write->row, schema->width, status)) {
+        !LM_NEW(write->row, schema->width, status) ||
+        !LM_ARENA_NEW(&write->arena, write->rooms, schema->width, status)) {
         return false;
     }
     write->slice = (lm_slice){.env = write->table->slice.env, .schema = schema};

@@ -20,6 +20,7 @@ struct lamina_write {
     lm_marks given;    /* The rows that a sync has matched. */
 
     lamina_value *row;
+    char (*rooms)[LAMINA_WIDE_BYTES]; /* For each value of `row`. */
     lm_slice slice;
     lm_lookup looked_up;
     lm_buffer key;

@@ -14,7 +14,9 @@ static bool cast_row(lamina_write *write, const lamina_value *row, lamina_status
     for (size_t i = 0; i < schema->width; i++) {
         const lamina_column *column = &schema->definition.columns[i];
         write->row[i] = row[i];
-        if (lm_is_absent(&row[i]) || lm_value_cast(&row[i], column->type, &write->row[i], status)) continue;
+        if (lm_is_absent(&row[i]) ||
+            lm_value_convert(&row[i], column->type, &write->row[i], write->rooms[i], status))
+            continue;
         return lm_fail_in(status, "column '%s' of table '%s'", column->name, schema->definition.name);
     }
     return true;

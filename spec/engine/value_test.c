@@ -40,7 +40,8 @@ static const char *place(lamina_value literal, const char *type) {
     char shown[LM_DESCRIPTION_SIZE];
     lamina_value nearest;
     lm_placement placement;
-    if (!lm_value_place(&literal, type_of(type), &nearest, &placement, &status)) return "invalid";
+    char room[LAMINA_WIDE_BYTES];
+    if (!lm_value_place(&literal, type_of(type), &nearest, room, &placement, &status)) return "invalid";
     if (placement == LM_BELOW_ALL) return "below all";
     snprintf(result, sizeof result, "%s %s", placement == LM_ABOVE ? "above" : "at",
              lm_value_describe(&nearest, shown));
@@ -65,7 +66,7 @@ TEST(types_have_their_usual_spellings) {
     CHECK_TEXT(spelling(" NUMERIC ( 10 , 2 ) "), "decimal(10,2)");
     CHECK_TEXT(spelling("decimal(5)"), "decimal(5,0)");
     CHECK_TEXT(spelling("blob"), "binary");
-    const char *wrong[] = {"",           "in",           "int x",      "int(3)",       "decimal(19,2)",
+    const char *wrong[] = {"",           "in",           "int x",      "int(3)",       "decimal(39,2)",
                            "decimal(0)", "decimal(2,3)", "decimal(3,", "varchar(1,2)", "decimal(266,2)"};
     for (size_t i = 0; i < sizeof wrong / sizeof *wrong; i++) CHECK_TEXT(spelling(wrong[i]), "refused");
 }

@@ -73,13 +73,14 @@ static void run_cell(lm_bytes text) {
     for (const lamina_type *type = TYPES; type < TYPES + LM_LENGTH(TYPES); type++) {
         lamina_value value;
         lm_placement placement;
+        char room[LAMINA_WIDE_BYTES];
         if (lm_value_cast(&literal, *type, &value, &status)) {
             check_value(&value);
             check_number(terminated, text.size, &value);
         } else {
             REQUIRE(status.code == LAMINA_INVALID && lm_utf8_valid(lm_bytes_of(status.message)));
         }
-        if (lm_value_place(&literal, *type, &value, &placement, &status) && placement != LM_BELOW_ALL)
+        if (lm_value_place(&literal, *type, &value, room, &placement, &status) && placement != LM_BELOW_ALL)
             check_value(&value);
         for (size_t i = 0; i < LM_LENGTH(NOTATIONS); i++) {
             lm_remarks remarks = {0};

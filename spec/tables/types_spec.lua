@@ -177,7 +177,7 @@ describe("a type's name", function()
   end)
 
   it("is refused when it is unknown or out of range", function()
-    for _, name in ipairs { "money", "decimal(19,2)", "decimal(2,3)", "decimal(0,0)", "int(" } do
+    for _, name in ipairs { "money", "decimal(39,2)", "decimal(2,3)", "decimal(0,0)", "int(" } do
       support.raises("invalid", function() scratch:create("t", { "a " .. name }) end)
     end
     assert.are.same({}, db:tables())
