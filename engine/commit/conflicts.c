@@ -165,7 +165,7 @@ static bool check(const survey *theirs, lm_catalog *catalog, lamina_status *stat
     const lm_table_state *now = &writes->now;
     if (now->schema->dropped)
         return conflict(writes, theirs->tip, "changed the table that this transaction drops", status);
-    if (now->restored)
+    if (lm_table_state_did(now, LAMINA_OP_RESTORE))
         return conflict(writes, theirs->tip, "changed the table that this transaction restores", status);
     if (lm_table_schema(catalog, writes->table, theirs->tip)->dropped) {
         conflict(writes, theirs->tip, "dropped the table", status);
@@ -173,7 +173,7 @@ static bool check(const survey *theirs, lm_catalog *catalog, lamina_status *stat
         return false;
     }
     if (theirs->changed_rows == 0) return true;
-    if (now->exclusive) {
+    if (now->reach >= LM_OWNS_ROWS) {
         return conflict(writes, theirs->last_row_change, "changed the rows that this transaction replaces",
                         status);
     }
@@ -186,8 +186,8 @@ static bool check(const survey *theirs, lm_catalog *catalog, lamina_status *stat
 
 bool lm_write_set_catch_up(lm_write_set *writes, lm_catalog *catalog, lamina_status *status) {
     const lm_table_state *now = &writes->now;
-    bool matters =
-        writes->operations.count > 0 || now->exclusive || now->restored || writes->partitions.count > 0;
+    bool matters = writes->operations.count > 0 || now->reach >= LM_OWNS_ROWS ||
+                   lm_table_state_did(now, LAMINA_OP_RESTORE) || writes->partitions.count > 0;
     if (writes->table == NULL || !matters) return true;
     lm_table_summary recent[LM_RECENT_COMMITS];
     lm_table_recent(catalog, writes->table, recent);

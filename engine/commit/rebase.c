@@ -174,8 +174,8 @@ void lm_rebased_free(lm_rebased *rebased) {
     *rebased = (lm_rebased){0};
 }
 
-bool lm_rebased_layout(const lm_rebased *rebased, lm_layout *layout, lm_layout **renumbered,
-                       lamina_status *status) {
+static bool renumber_layout(const lm_rebased *rebased, lm_layout *layout, lm_layout **renumbered,
+                            lamina_status *status) {
     if (rebased->new_ids == NULL) {
         *renumbered = lm_layout_hold(layout);
         return true;
@@ -188,4 +188,35 @@ bool lm_rebased_layout(const lm_rebased *rebased, lm_layout *layout, lm_layout *
         (*renumbered)->columns[i] = column;
     }
     return true;
+}
+
+bool lm_rebased_part(const lm_rebased *rebased, const lm_part *own, lm_numbering numbering,
+                     lm_part **numbered, lamina_status *status) {
+    lm_descriptor descriptor = own->descriptor;
+    /* A part that was written elsewhere already has an offset among the provisional ids. */
+    if (descriptor.numbering.version != 0)
+        numbering.first_row_id = lm_number_row(numbering, descriptor.numbering.first_row_id);
+    descriptor.numbering = numbering;
+    if (!LM_NEW(descriptor.layouts, descriptor.layout_count, status)) return false;
+    bool ok = true;
+    for (size_t i = 0; ok && i < descriptor.layout_count; i++) {
+        ok = renumber_layout(rebased, own->descriptor.layouts[i], &descriptor.layouts[i], status);
+    }
+    ok = ok && lm_part_open(own->env, &descriptor, numbered, status);
+    for (size_t i = 0; i < descriptor.layout_count; i++) lm_layout_release(descriptor.layouts[i]);
+    free(descriptor.layouts);
+    return ok;
+}
+
+bool lm_rebased_entry(const lm_rebased *rebased, const lm_entry *own, lm_numbering numbering,
+                      lm_entry **numbered, lamina_status *status) {
+    lm_address address = {numbering.version, lm_number_row(numbering, own->sort_key.address.row_id)};
+    lm_entry draft = {.sort_key = {own->sort_key.partition, address},
+                      .killed_version = own->killed_version,
+                      .key = own->key,
+                      .values = own->values};
+    if (own->layout != NULL && !renumber_layout(rebased, own->layout, &draft.layout, status)) return false;
+    bool ok = lm_entry_copy(&draft, numbered, status);
+    lm_layout_release(draft.layout);
+    return ok;
 }

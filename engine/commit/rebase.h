@@ -1,4 +1,5 @@
-/* Carries a transaction's schema changes, by column id, over to the schema that others have committed. */
+/* Carries a transaction's schema changes and rows, by column id, over to the schema that others have
+ * committed. */
 #ifndef LM_COMMIT_REBASE_H
 #define LM_COMMIT_REBASE_H
 
@@ -16,8 +17,11 @@ bool lm_rebase(const lm_write_set *writes, lm_schema *tip, uint64_t tip_version,
                lamina_status *status);
 void lm_rebased_free(lm_rebased *rebased);
 
-/* The layout of the transaction's rows as it is to be stored. `*renumbered` is held. */
-bool lm_rebased_layout(const lm_rebased *rebased, lm_layout *layout, lm_layout **renumbered,
-                       lamina_status *status);
+/* Both give the transaction's rows as they are stored: under their final column ids, version and row ids.
+ * `*numbered` is held. A part shares the chunks of the one that it is made from. */
+bool lm_rebased_part(const lm_rebased *rebased, const lm_part *own, lm_numbering numbering,
+                     lm_part **numbered, lamina_status *status);
+bool lm_rebased_entry(const lm_rebased *rebased, const lm_entry *own, lm_numbering numbering,
+                      lm_entry **numbered, lamina_status *status);
 
 #endif

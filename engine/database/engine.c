@@ -188,35 +188,6 @@ bool lm_engine_sync(lm_engine *engine, lamina_status *status) {
     return false;
 }
 
-static bool sync_for_all(lm_engine *engine, lamina_status *status) {
-    lm_catalog *catalog = &engine->catalog;
-    lm_moment written = lm_catalog_tip(catalog);
-    if (!lm_engine_sync(engine, status)) return false;
-    lm_catalog_lock(catalog);
-    catalog->visible = written;
-    lm_catalog_unlock(catalog);
-    return true;
-}
-
-bool lm_engine_make_visible(lm_engine *engine, uint64_t version, lamina_status *status) {
-    bool ok = true;
-    lm_lock(&engine->sync_lock);
-    while (ok && lm_catalog_visible(&engine->catalog).version < version) {
-        if (engine->syncing) {
-            lm_wait(&engine->sync_ended, &engine->sync_lock);
-            continue;
-        }
-        engine->syncing = true;
-        lm_unlock(&engine->sync_lock);
-        ok = sync_for_all(engine, status);
-        lm_lock(&engine->sync_lock);
-        engine->syncing = false;
-        pthread_cond_broadcast(&engine->sync_ended);
-    }
-    lm_unlock(&engine->sync_lock);
-    return ok;
-}
-
 bool lm_db_holds(const lamina_db *db, lamina_status *status) {
     return lm_process_usable(status) &&
            (db->engine != NULL ||

@@ -18,7 +18,7 @@ typedef struct lm_engine {
     bool attached;       /* It shows one state of a database that it does not hold. */
     uint64_t next_lease; /* Under the catalog's lock. */
 
-    lm_mutex commit_lock; /* Held to write a batch and show it in the catalog, but not to sync. */
+    lm_mutex commit_lock; /* Held to write a batch and install it in the catalog, but not to sync. */
     lm_mutex sync_lock;
     pthread_cond_t sync_ended;
     bool syncing;
@@ -58,11 +58,7 @@ int64_t lm_busy_timeout_ms(const lamina_options *options);
 lm_engine *lm_engine_hold(lm_engine *engine);
 void lm_engine_release(lm_engine *engine);
 
-/* Returns once the version, which has been written, is durable and new readers see it. One of the threads
- * that wait here syncs the log for all of them. */
-bool lm_engine_make_visible(lm_engine *engine, uint64_t version, lamina_status *status);
-
-/* For a batch that makes no version. It does nothing if commits are not synced either. */
+/* Makes durable what has been written. It does nothing if the database was opened with `no_sync`. */
 bool lm_engine_sync(lm_engine *engine, lamina_status *status);
 
 /* Both fail in a forked child and for an attached handle; the second for any that only reads. */

@@ -15,6 +15,7 @@ bool lm_writer_add_table(lm_engine *engine, lm_writer *writer, lamina_table_id t
 }
 
 void lm_writer_leave(lm_engine *engine, const lm_writer *writer) {
+    lm_assert_held(&engine->catalog.lock);
     for (size_t i = 0; writer->id != 0 && i < engine->writers.count; i++) {
         lm_writer **listed = &engine->writers.items[i];
         if (*listed == writer)
@@ -27,9 +28,16 @@ bool lm_writer_alive(const lm_writer *writer, lamina_status *status) {
            lm_fail(status, LAMINA_ROLLED_BACK, "the transaction was rolled back as a failed write");
 }
 
-bool lm_writer_claim(lm_engine *engine, lm_writer *writer, lamina_status *status) {
-    lm_catalog_lock(&engine->catalog);
-    if (atomic_load(&writer->state) == LM_WRITING) atomic_store(&writer->state, LM_COMMITTING);
-    lm_catalog_unlock(&engine->catalog);
+bool lm_writer_claim(lm_writer *writer, lamina_status *status) {
+    if (lm_writer_move(writer, LM_CHECKING, LM_COMMITTING)) return true;
+    lm_assert(atomic_load(&writer->state) == LM_ROLLED_BACK);
     return lm_writer_alive(writer, status);
+}
+
+bool lm_writer_roll_back(lm_writer *writer) {
+    for (;;) {
+        lm_writer_state state = atomic_load(&writer->state);
+        if (state == LM_COMMITTING || state == LM_ROLLED_BACK) return false;
+        if (lm_writer_move(writer, state, LM_ROLLED_BACK)) return true;
+    }
 }

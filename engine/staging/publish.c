@@ -42,7 +42,7 @@ static bool claim(publisher *self, size_t index, lamina_status *status) {
 
 static bool has_written(const lamina_txn *txn) {
     for (size_t i = 0; i < txn->write_sets.count; i++) {
-        if (txn->write_sets.items[i]->now.written) return true;
+        if (txn->write_sets.items[i]->now.reach != LM_UNTOUCHED) return true;
     }
     return false;
 }

@@ -26,8 +26,7 @@ static bool list_transactions(const lamina_txn *txn, lamina_table_id table, writ
     lm_catalog_lock(&engine->catalog);
     for (size_t i = 0; ok && i < engine->writers.count; i++) {
         const lm_writer *writer = engine->writers.items[i];
-        if (writer == &txn->writer || atomic_load(&writer->state) != LM_WRITING ||
-            atomic_load(&writer->unlisted) || !writes_to(writer, table))
+        if (writer == &txn->writer || atomic_load(&writer->state) != LM_WRITING || !writes_to(writer, table))
             continue;
         lamina_unfinished_write write = {.id = writer->id,
                                          .started_at = writer->started_at,
@@ -150,9 +149,7 @@ static bool roll_back_transaction(lm_engine *engine, uint64_t id) {
     lm_catalog_lock(&engine->catalog);
     for (size_t i = 0; i < engine->writers.count; i++) {
         lm_writer *writer = engine->writers.items[i];
-        if (writer->id != id || atomic_load(&writer->state) != LM_WRITING) continue;
-        atomic_store(&writer->state, LM_ROLLED_BACK);
-        rolled_back = true;
+        if (writer->id == id) rolled_back = lm_writer_roll_back(writer);
     }
     lm_catalog_unlock(&engine->catalog);
     return rolled_back;

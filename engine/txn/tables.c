@@ -63,7 +63,7 @@ static bool add_write_set(lamina_txn *txn, lamina_table_id id, lm_schema *create
     added.now = (lm_table_state){.schema = lm_schema_hold(created == NULL ? added.base : created),
                                  .view = lm_view_empty(),
                                  .rows = added.base_rows,
-                                 .written = created != NULL};
+                                 .reach = created == NULL ? LM_UNTOUCHED : LM_SHARES_ROWS};
     **writes = added;
     txn->write_sets.items[txn->write_sets.count++] = *writes;
     return true;
@@ -83,7 +83,7 @@ bool lm_txn_snapshot(const lamina_txn *txn, lamina_table_id id, lm_snapshot *sna
     lm_catalog *catalog = lm_txn_catalog(txn);
     const lm_write_set *writes = lm_txn_find_write_set(txn, id);
     lm_table *table = writes == NULL ? lm_catalog_table(catalog, id) : writes->table;
-    if (table == NULL || (writes != NULL && writes->now.replaces)) {
+    if (table == NULL || (writes != NULL && writes->now.reach == LM_REPLACES_ROWS)) {
         *snapshot = (lm_snapshot){.env = &catalog->env,
                                   .blocks = &catalog->blocks,
                                   .view = lm_view_empty(),
@@ -137,7 +137,7 @@ static bool list_table(const lamina_txn *txn, lamina_table_id id, table_entries 
     const lm_write_set *writes = lm_txn_find_write_set(txn, id);
     if (schema == NULL) return true;
     const lamina_table_entry entry = {id, &schema->definition, schema->dropped,
-                                      writes != NULL && writes->now.written};
+                                      writes != NULL && writes->now.reach != LM_UNTOUCHED};
     return LM_PUSH(list, entry, status);
 }
 

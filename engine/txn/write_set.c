@@ -21,8 +21,7 @@ static void replace_view(lm_write_set *writes, lm_view *view) {
 void lm_write_set_empty(lm_write_set *writes) {
     replace_view(writes, lm_view_empty());
     writes->now.rows = 0;
-    writes->now.replaces = true;
-    writes->now.exclusive = true;
+    writes->now.reach = LM_REPLACES_ROWS;
 }
 
 void lm_write_set_forget_rows(lm_write_set *writes) {
@@ -102,7 +101,7 @@ static bool collapse(lm_write_set *writes, const lm_env *env, lamina_status *sta
     const lm_rewrite_plan plan = {.env = env,
                                   .schema = writes->now.schema,
                                   .as_one_statement = true,
-                                  .has_updates = writes->now.killed};
+                                  .has_updates = writes->now.kills > 0};
     lm_view *net = NULL;
     bool ok = view->count == 1 && first.tail != NULL ? collapse_tail(first.tail, &net, status)
                                                      : lm_rewrite(&plan, view, &net, status);
@@ -130,17 +129,18 @@ bool lm_write_set_row_operations(const lm_write_set *writes, lm_operations *oper
     const lm_table_state *now = &writes->now;
     const lamina_commit_info *counts = &writes->counts;
     bool rows_changed = counts->inserted + counts->updated + counts->deleted > 0;
-    bool overwrote = now->overwrote && rows_changed;
+    bool overwrote = lm_table_state_did(now, LAMINA_OP_OVERWRITE) && rows_changed;
     const struct {
         lamina_operation_kind kind;
         bool happened;
     } candidates[] = {
         {LAMINA_OP_INSERT, counts->inserted > 0 || overwrote},
         {LAMINA_OP_UPDATE, counts->updated > 0},
-        {LAMINA_OP_DELETE, counts->deleted > 0 && (now->deleted || !overwrote)},
+        {LAMINA_OP_DELETE, counts->deleted > 0 && (lm_table_state_did(now, LAMINA_OP_DELETE) || !overwrote)},
         {LAMINA_OP_OVERWRITE, overwrote},
-        {LAMINA_OP_RESTORE, now->restored && (rows_changed || operations->count > 0)},
-        {LAMINA_OP_REVERT, now->reverted && rows_changed},
+        {LAMINA_OP_RESTORE,
+         lm_table_state_did(now, LAMINA_OP_RESTORE) && (rows_changed || operations->count > 0)},
+        {LAMINA_OP_REVERT, lm_table_state_did(now, LAMINA_OP_REVERT) && rows_changed},
     };
     for (size_t i = 0; !now->schema->dropped && i < LM_LENGTH(candidates); i++) {
         if (candidates[i].happened && !lm_operations_add(operations, candidates[i].kind, status))
@@ -155,7 +155,7 @@ bool lm_write_set_settle(lm_write_set *writes, const lm_env *env, lamina_status 
         !lm_events_visit(writes->now.view, deaths, count_death, writes, status)) {
         return false;
     }
-    if (writes->now.replaces) writes->counts.deleted = writes->base_rows;
+    if (writes->now.reach == LM_REPLACES_ROWS) writes->counts.deleted = writes->base_rows;
     writes->counts.inserted = writes->now.rows + writes->counts.deleted - writes->base_rows;
     return lm_operations_between(writes->base, writes->now.schema, &writes->operations, status) &&
            lm_write_set_row_operations(writes, &writes->operations, status);

@@ -6,6 +6,16 @@
 #include "base/set.h"
 #include "catalog/catalog.h"
 
+/* How much of the table the statements have taken over. Only a restore ever goes back:
+ *
+ *   UNTOUCHED --> SHARES_ROWS --> OWNS_ROWS --> REPLACES_ROWS */
+typedef enum {
+    LM_UNTOUCHED,
+    LM_SHARES_ROWS,  /* The commit may follow concurrent changes to other rows. */
+    LM_OWNS_ROWS,    /* It depends on every row, as a sync does, so it may follow none. */
+    LM_REPLACES_ROWS /* No committed row is left, so it also starts a generation. */
+} lm_reach;
+
 /* The table after the transaction's last statement. */
 typedef struct {
     lm_schema *schema; /* Held. */
@@ -13,15 +23,22 @@ typedef struct {
     uint64_t rows;
     uint64_t statements;
     uint64_t new_rows; /* Provisional row ids that have been given out. */
-    bool written;
-    bool replaces;  /* No committed row is left: the commit starts a generation. */
-    bool exclusive; /* It cannot follow any concurrent change to the rows. */
-    bool killed;    /* A statement has replaced or deleted a row, even if a merge has dropped the kill. */
-    bool overwrote;
-    bool deleted; /* Other than by an overwrite. */
-    bool restored;
-    bool reverted;
+    uint64_t kills;    /* Rows that were replaced or deleted, even if a merge has dropped the kills since. */
+    lm_reach reach;
+    unsigned kinds; /* A bit for each of OVERWRITE, DELETE, RESTORE and REVERT that a statement was. */
 } lm_table_state;
+
+static inline void lm_table_state_reach(lm_table_state *state, lm_reach reach) {
+    if (reach > state->reach) state->reach = reach;
+}
+
+static inline void lm_table_state_note(lm_table_state *state, lamina_operation_kind kind) {
+    state->kinds |= 1U << kind;
+}
+
+static inline bool lm_table_state_did(const lm_table_state *state, lamina_operation_kind kind) {
+    return (state->kinds >> kind & 1) != 0;
+}
 
 /* An operation of a concurrent commit, at the first version that did it. */
 typedef struct {
@@ -71,7 +88,7 @@ static inline bool lm_write_set_has_births(const lm_write_set *writes) {
     return writes->counts.inserted + writes->counts.updated > 0;
 }
 
-/* Adds the operations on rows, and those that say how the change came about. */
+/* Adds the operations on rows, and those that say how the write set came about. */
 bool lm_write_set_row_operations(const lm_write_set *writes, lm_operations *operations,
                                  lamina_status *status);
 

@@ -38,7 +38,7 @@ lamina_code lamina_alter_table(lamina_txn *txn, lamina_table_id table, const lam
     if (ok) {
         lm_schema_release(writes->now.schema);
         writes->now.schema = lm_schema_hold(altered);
-        writes->now.written = true;
+        lm_table_state_reach(&writes->now, LM_SHARES_ROWS);
         if (altered->dropped) lm_write_set_empty(writes);
     }
     lm_schema_release(altered);

@@ -10,7 +10,7 @@ static bool begin_going_back(lamina_txn *txn, lamina_table_id table, uint64_t ve
                              lamina_status *status) {
     if (!lm_txn_write_set(txn, table, NULL, writes, status)) return false;
     const char *name = (*writes)->now.schema->definition.name;
-    if ((*writes)->now.written && (*writes)->now.schema->dropped)
+    if ((*writes)->now.reach != LM_UNTOUCHED && (*writes)->now.schema->dropped)
         return lm_fail(status, LAMINA_INVALID, "table '%s' was dropped by this very transaction", name);
     if (version > txn->pin.version) {
         return lm_fail(status, LAMINA_NOT_FOUND, "there is no version %" PRIu64 ": the latest is %" PRIu64,
@@ -79,7 +79,7 @@ lamina_code lamina_restore(lamina_txn *txn, lamina_table_id table, uint64_t vers
     if (ok) {
         lm_schema_release(writes->now.schema);
         writes->now.schema = lm_schema_hold(schema);
-        writes->now.restored = true;
+        lm_table_state_note(&writes->now, LAMINA_OP_RESTORE);
     }
     lm_schema_release(schema);
     return lm_result(ok, status);
@@ -123,7 +123,7 @@ static bool undo_change(reversal *self, lamina_status *status) {
 
 static bool check_revertible(const lamina_txn *txn, const lm_write_set *writes, uint64_t version,
                              lamina_status *status) {
-    if (writes->now.written) {
+    if (writes->now.reach != LM_UNTOUCHED) {
         return lm_fail(status, LAMINA_INVALID, "a revert must be the transaction's first write to table '%s'",
                        writes->now.schema->definition.name);
     }
@@ -155,7 +155,7 @@ static bool revert_rows(const lamina_txn *txn, lm_write_set *writes, uint64_t ve
     }
     /* A row that comes back has no kill, by which another revert of the same commit would be noticed. */
     if (ok && self.statement.births > self.statement.deaths - self.statement.deletes)
-        writes->now.exclusive = true;
+        lm_table_state_reach(&writes->now, LM_OWNS_ROWS);
     lm_snapshot_free(&before);
     lm_feed_free(&self.undo);
     lm_feed_free(&self.since);
@@ -170,6 +170,6 @@ lamina_code lamina_revert(lamina_txn *txn, lamina_table_id table, uint64_t versi
     bool ok = lm_txn_sees(txn, table, false, status) &&
               begin_going_back(txn, table, version, &writes, status) &&
               check_revertible(txn, writes, version, status) && revert_rows(txn, writes, version, status);
-    if (ok) writes->now.reverted = true;
+    if (ok) lm_table_state_note(&writes->now, LAMINA_OP_REVERT);
     return lm_result(ok, status);
 }

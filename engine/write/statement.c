@@ -279,8 +279,8 @@ bool lm_statement_apply(const lm_statement *statement, lm_write_set *writes, boo
     lm_view_release(now->view);
     now->view = extended;
     now->rows += statement->births - statement->deaths;
-    now->killed = now->killed || statement->deaths > 0;
+    now->kills += statement->deaths;
     now->statements++;
-    now->written = true;
+    lm_table_state_reach(now, LM_SHARES_ROWS);
     return true;
 }

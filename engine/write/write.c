@@ -97,7 +97,7 @@ lamina_code lamina_write_open(lamina_txn *txn, lamina_table_id table, const lami
     static const lamina_write_options append = {.mode = LAMINA_APPEND};
     lm_write_set *writes = NULL;
     *write = NULL;
-    if (txn->writer.id == 0) atomic_store(&txn->writer.unlisted, true);
+    if (txn->writer.id == 0) lm_writer_move(&txn->writer, LM_WRITING, LM_STARTING);
     bool ok = lm_txn_writable(txn, status) && lm_txn_sees(txn, table, false, status) &&
               lm_txn_write_set(txn, table, NULL, &writes, status) &&
               lm_write_set_tidy(writes, &lm_txn_catalog(txn)->env, status) && LM_NEW(*write, 1, status) &&
@@ -106,7 +106,7 @@ lamina_code lamina_write_open(lamina_txn *txn, lamina_table_id table, const lami
     if (!ok) {
         lamina_write_close(*write);
         *write = NULL;
-        atomic_store(&txn->writer.unlisted, false);
+        lm_writer_move(&txn->writer, LM_STARTING, LM_WRITING);
     }
     return lm_result(ok, status);
 }
@@ -118,7 +118,7 @@ static void end(lamina_write *write) {
     lamina_txn *txn = write->table->txn;
     if (txn->staging != NULL && write->new_rows != writes->now.new_rows) txn->staging->broken = true;
     writes->writing = false;
-    atomic_store(&txn->writer.unlisted, false);
+    lm_writer_move(&txn->writer, LM_STARTING, LM_WRITING);
     txn->open_statements--;
 }
 
@@ -147,8 +147,7 @@ bool lm_write_usable(const lamina_write *write, lamina_status *status) {
 }
 
 bool lm_write_goes_on(lamina_write *write, bool ok) {
-    atomic_bool *unlisted = &write->table->txn->writer.unlisted;
-    if (write->statement.writer != NULL && atomic_load(unlisted)) atomic_store(unlisted, false);
+    if (write->statement.writer != NULL) lm_writer_move(&write->table->txn->writer, LM_STARTING, LM_WRITING);
     if (!ok) end(write);
     return ok;
 }
@@ -180,9 +179,9 @@ static bool finish(lamina_write *write, lamina_status *status) {
     writes->now.new_rows = write->new_rows;
     for (size_t i = 0; i < write->published.count; i++)
         txn->published.items[txn->published.count++] = write->published.items[i];
-    writes->now.overwrote |= overwrites;
-    writes->now.deleted |= !overwrites && statement->deletes > 0;
-    writes->now.exclusive |= write->mode == LAMINA_SYNC;
+    if (overwrites) lm_table_state_note(&writes->now, LAMINA_OP_OVERWRITE);
+    if (!overwrites && statement->deletes > 0) lm_table_state_note(&writes->now, LAMINA_OP_DELETE);
+    if (write->mode == LAMINA_SYNC) lm_table_state_reach(&writes->now, LM_OWNS_ROWS);
     return true;
 }
 
