@@ -16,7 +16,7 @@ change under live writers, and a few lines of Lua decide what is kept and what m
 
 supported_platforms = { "linux" }
 
--- CMake finds RocksDB, LZ4 and SQLite with pkg-config.
+-- CMake finds RocksDB, LZ4, GLib and SQLite with pkg-config.
 dependencies = { "lua ~> 5.4", "argparse >= 0.7", "dkjson >= 2.5", "lpeg >= 1.0", "readline >= 3.0" }
 
 build = {

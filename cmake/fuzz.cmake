@@ -4,7 +4,7 @@
 
 set(fuzz_includes engine engine/include bindings bindings/lua)
 list(TRANSFORM fuzz_includes PREPEND ${PROJECT_SOURCE_DIR}/)
-list(APPEND fuzz_includes ${LUA_INCLUDE_DIRS} ${ROCKSDB_INCLUDE_DIRS})
+list(APPEND fuzz_includes ${LUA_INCLUDE_DIRS} ${ROCKSDB_INCLUDE_DIRS} ${GLIB_INCLUDE_DIRS})
 list(TRANSFORM fuzz_includes PREPEND -I OUTPUT_VARIABLE fuzz_flags)
 set(fuzz_sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
 list(APPEND fuzz_flags -std=c11 -D_GNU_SOURCE -O0 -gline-tables-only -fPIC
@@ -29,7 +29,7 @@ function(link_fuzzer name pattern)
 endfunction()
 
 # What these two call beyond their own sources comes from the ordinary build.
-set(fuzz_libraries ${ROCKSDB_LINK_LIBRARIES} ${LZ4_LINK_LIBRARIES})
+set(fuzz_libraries ${ROCKSDB_LINK_LIBRARIES} ${LZ4_LINK_LIBRARIES} ${GLIB_LINK_LIBRARIES})
 set(fuzz_rest -fsanitize=fuzzer $<TARGET_FILE:lamina_static> ${fuzz_libraries})
 set(fuzz_values "fuzz/entry|base/(buffer|cast|date|decimal|memory|place|real|text|type|value)")
 set(fuzz_columns "column/(builder|chunk|dict|frames|kernels|seq|vector)")
