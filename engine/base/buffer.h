@@ -11,7 +11,8 @@ typedef struct {
     char *data;
     size_t size;
     size_t capacity;
-    bool failed; /* Memory ran out. */
+    bool failed;    /* Memory ran out. */
+    uint8_t format; /* See lm_buffer_need_format(). */
 } lm_buffer;
 
 void lm_buffer_free(lm_buffer *buffer);
@@ -22,6 +23,13 @@ bool lm_buffer_reserve(lm_buffer *buffer, size_t extra);
 static inline void lm_buffer_clear(lm_buffer *buffer) {
     buffer->size = 0;
     buffer->failed = false;
+    buffer->format = 0;
+}
+
+/* Notes that a build older than `format` would misread what is being put. If the bytes become a record, the
+ * database is raised to that format first. */
+static inline void lm_buffer_need_format(lm_buffer *buffer, uint8_t format) {
+    if (buffer->format < format) buffer->format = format;
 }
 
 static inline lm_bytes lm_buffer_bytes(const lm_buffer *buffer) {

@@ -23,7 +23,9 @@ lamina_code lamina_backup(lamina_db *db, const char *path, lamina_status *status
     lm_lock(&engine->commit_lock);
     bool ok = lm_store_checkpoint(engine->catalog.env.store, checkpoint.text, status);
     lm_unlock(&engine->commit_lock);
-    ok = ok && lm_fault_point("backup.checkpointed") && lm_backup_write(checkpoint.text, path, status) &&
+    unsigned format = 0; /* It only rises, so afterwards it is enough for all that the checkpoint holds. */
+    ok = ok && lm_store_format(engine->catalog.env.store, &format, status) &&
+         lm_fault_point("backup.checkpointed") && lm_backup_write(checkpoint.text, format, path, status) &&
          lm_fault_point("backup.completed");
     lm_remove_tree(checkpoint.text);
     return lm_result(ok, status);

@@ -115,6 +115,11 @@ static bool check_descriptors(lm_checker *checker, lamina_status *status) {
     return ok;
 }
 
+static bool check_format(lm_store *store, lamina_status *status) {
+    unsigned format = 0;
+    return lm_store_format(store, &format, status);
+}
+
 bool lm_check_store(lm_checker *checker, lamina_status *status) {
     static const lm_key_kind OTHER_KINDS[] = {LM_KEY_EXPIRED,   LM_KEY_GENERATION, LM_KEY_JOB,
                                               LM_KEY_PUBLISHED, LM_KEY_SCHEMA,     LM_KEY_TAG};
@@ -123,7 +128,8 @@ bool lm_check_store(lm_checker *checker, lamina_status *status) {
         if (!lm_reported(checker, lm_store_verify(store, LM_KEY(OTHER_KINDS[i]), status), status))
             return false;
     }
-    return lm_reported(checker, check_commits(checker, status), status) &&
+    return lm_reported(checker, check_format(store, status), status) &&
+           lm_reported(checker, check_commits(checker, status), status) &&
            lm_reported(checker, check_descriptors(checker, status), status) &&
            lm_reported(checker, check_orphans(checker, LM_RECORDS, status), status) &&
            lm_reported(checker, check_orphans(checker, LM_FILES, status), status);

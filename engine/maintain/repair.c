@@ -20,6 +20,7 @@ typedef struct {
     LM_LIST(lm_remains) tables; /* By id. */
     lm_moment last;
     bool has_gaps;
+    bool format_mended;
     lm_checker report;
 } repair;
 
@@ -207,7 +208,10 @@ static bool copy_what_is_sound(repair *self, const char *path, lamina_status *st
         !lm_directory_hold(&directory, &target.store, status)) {
         return false;
     }
-    bool ok = lm_copy_database_records(source->store, self->last, target.store, &self->report, status);
+    unsigned format = 0;
+    bool ok = lm_directory_format(&self->directory, &format, status) &&
+              lm_store_need_format(target.store, format, status) &&
+              lm_copy_database_records(source->store, self->last, target.store, &self->report, status);
     for (size_t i = 0; ok && i < self->tables.count; i++) {
         const lm_remains *table = &self->tables.items[i];
         ok = table->damage.code != LAMINA_OK || lm_copy_table(source, table->id, &target, status);
@@ -299,12 +303,21 @@ static bool rebuild(repair *self, lamina_status *status) {
     return true;
 }
 
+/* A FORMAT file that was lost has been given the newest format, but a sound store knows its own. */
+static bool settle_format(const repair *self, lamina_status *status) {
+    unsigned format = 0;
+    if (!self->format_mended) return true;
+    return lm_store_format(self->source.catalog.env.store, &format, status) &&
+           lm_directory_write_format(self->directory.root.text, format, status);
+}
+
 static bool run(repair *self, lamina_status *status) {
     bool damaged = false;
     if (!lm_path_join(&self->work, self->directory.staging.text, LM_PRIVATE_PREFIX "repair", status))
         return false;
     if (mkdir(self->work.text, 0777) != 0) return lm_fail_errno(status, "cannot make '%s'", self->work.text);
-    bool ok = examine(self, &damaged, status) && (!damaged || rebuild(self, status));
+    bool ok =
+        examine(self, &damaged, status) && (damaged ? rebuild(self, status) : settle_format(self, status));
 
     lm_catalog *catalog = &self->source.catalog;
     for (size_t i = 0; i < self->tables.count; i++) lm_schema_release(self->tables.items[i].schema);
@@ -321,12 +334,12 @@ lamina_code lamina_repair(const char *path, char **report, lamina_status *status
     repair self = {.report.unlimited = true};
     lm_mutex_init(&self.source.commit_lock);
     lm_mutex_init(&self.source.catalog.lock);
-    bool format_mended = false;
     *report = NULL;
-    if (!lm_process_usable(status) || !lm_directory_seize(path, &self.directory, &format_mended, status))
+    if (!lm_process_usable(status) || !lm_directory_seize(path, &self.directory, &self.format_mended, status))
         return status->code;
     bool ok = run(&self, status);
     lm_directory_release(&self.directory);
-    if (format_mended) lm_report(&self.report, "the FORMAT file was damaged, and has been written again");
+    if (self.format_mended)
+        lm_report(&self.report, "the FORMAT file was damaged, and has been written again");
     return lm_checker_finish(&self.report, ok, report, status);
 }

@@ -44,6 +44,7 @@ bool lm_layout_has(const lm_layout *layout, uint32_t id, size_t hint, size_t *in
 void lm_put_type(lm_buffer *buffer, lamina_type type) {
     lm_put_byte(buffer, type.kind);
     if (type.kind != LAMINA_DECIMAL) return;
+    if (lm_type_is_wide(type)) lm_buffer_need_format(buffer, 2);
     lm_put_byte(buffer, type.precision);
     lm_put_byte(buffer, type.scale);
 }

@@ -54,7 +54,7 @@ static bool prepare_root(const char *path, bool *made, lamina_status *status) {
 }
 
 /* FORMAT comes last, so a backup that was cut short is never taken for a database. */
-bool lm_backup_write(const char *checkpoint, const char *path, lamina_status *status) {
+bool lm_backup_write(const char *checkpoint, unsigned format, const char *path, lamina_status *status) {
     lm_path store;
     lm_path staging;
     bool made = false;
@@ -65,12 +65,12 @@ bool lm_backup_write(const char *checkpoint, const char *path, lamina_status *st
     if (mkdir(store.text, 0777) != 0) return lm_fail_errno(status, "cannot make '%s'", store.text);
     if (copy_files(checkpoint, store.text, status) &&
         (mkdir(staging.text, 0777) == 0 || lm_fail_errno(status, "cannot make '%s'", staging.text)) &&
-        lm_fault_point("backup.copied") && lm_directory_complete(path, status)) {
+        lm_fault_point("backup.copied") && lm_directory_complete(path, format, status)) {
         return true;
     }
-    lm_path format;
+    lm_path format_file;
     lamina_status ignored;
-    if (lm_path_join(&format, path, "FORMAT", &ignored)) unlink(format.text);
+    if (lm_path_join(&format_file, path, "FORMAT", &ignored)) unlink(format_file.text);
     lm_remove_tree(store.text);
     rmdir(staging.text);
     if (made) rmdir(path);

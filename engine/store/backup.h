@@ -8,6 +8,6 @@
 bool lm_store_checkpoint(lm_store *store, const char *path, lamina_status *status);
 
 /* Makes a database at `path` from a copy of the checkpoint. Errors: EXISTS, IO. */
-bool lm_backup_write(const char *checkpoint, const char *path, lamina_status *status);
+bool lm_backup_write(const char *checkpoint, unsigned format, const char *path, lamina_status *status);
 
 #endif

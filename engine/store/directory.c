@@ -59,7 +59,7 @@ static bool read_format_file(const char *root, long *format, lamina_status *stat
     if (*format < 1) return refuse_format(root, status);
     if (*format <= LM_FORMAT) return true;
     return lm_fail(status, LAMINA_INVALID,
-                   "'%s' has format %ld, which needs a newer Lamina: this one reads %d", root, *format,
+                   "'%s' has format %ld, which needs a newer Lamina: this one reads up to %d", root, *format,
                    LM_FORMAT);
 }
 
@@ -186,16 +186,20 @@ static bool prepare_staging(const char *staging, lamina_status *status) {
     return true;
 }
 
-bool lm_directory_complete(const char *root, lamina_status *status) {
-    lm_path parent;
+bool lm_directory_write_format(const char *root, unsigned format, lamina_status *status) {
     int fd = -1;
-    bool ok = lm_path_join(&parent, root, "..", status) && lm_sync_path(root, status) &&
-              lm_sync_path(parent.text, status) && open_file(root, "FORMAT", &fd, status) &&
-              write_line(fd, FORMAT_PREFIX, LM_FORMAT, "the FORMAT file", status) &&
-              (fsync(fd) == 0 || lm_fail_errno(status, "cannot sync the FORMAT file")) &&
-              lm_sync_path(root, status);
-    if (fd >= 0) close(fd);
+    if (!open_file(root, "FORMAT", &fd, status)) return false;
+    bool ok = write_line(fd, FORMAT_PREFIX, format, "the FORMAT file", status) &&
+              (fsync(fd) == 0 || lm_fail_errno(status, "cannot sync the FORMAT file"));
+    close(fd);
     return ok;
+}
+
+bool lm_directory_complete(const char *root, unsigned format, lamina_status *status) {
+    lm_path parent;
+    return lm_path_join(&parent, root, "..", status) && lm_sync_path(root, status) &&
+           lm_sync_path(parent.text, status) && lm_directory_write_format(root, format, status) &&
+           lm_sync_path(root, status);
 }
 
 bool lm_directory_hold(lm_directory *directory, lm_store **store, lamina_status *status) {
@@ -206,10 +210,12 @@ bool lm_directory_hold(lm_directory *directory, lm_store **store, lamina_status 
     bool ok = take_lock(directory, status) && read_format(root, &format, status) &&
               prepare_staging(directory->staging.text, status) &&
               lm_signals_open(root, false, &directory->signals_fd, status);
-    const lm_rocks_plan plan = {
-        .path = directory->store.text, .create = format == UNFINISHED, .signals_fd = directory->signals_fd};
+    const lm_rocks_plan plan = {.path = directory->store.text,
+                                .root = root,
+                                .create = format == UNFINISHED,
+                                .signals_fd = directory->signals_fd};
     ok = ok && lm_fault_point("open.locked") && lm_rocks_open(&plan, store, status) &&
-         lm_fault_point("open.recovered") && (!plan.create || lm_directory_complete(root, status));
+         lm_fault_point("open.recovered") && (!plan.create || lm_directory_complete(root, 1, status));
     if (ok) return true;
     lm_store_close(*store);
     *store = NULL;
@@ -223,7 +229,7 @@ bool lm_directory_seize(const char *path, lm_directory *directory, bool *format_
     *format_mended = !found && status->code == LAMINA_CORRUPT;
     bool ok = (*format_mended || (found && lm_directory_is_made(directory, status))) &&
               take_lock(directory, status) && prepare_staging(directory->staging.text, status) &&
-              (!*format_mended || lm_directory_complete(directory->root.text, status));
+              (!*format_mended || lm_directory_complete(directory->root.text, LM_FORMAT, status));
     if (!ok) lm_directory_release(directory);
     return ok;
 }
@@ -252,8 +258,14 @@ void lm_directory_release(lm_directory *directory) {
     directory->holder_fd = directory->signals_fd = -1;
 }
 
+bool lm_directory_format(const lm_directory *directory, unsigned *format, lamina_status *status) {
+    long found = UNFINISHED;
+    if (!read_format(directory->root.text, &found, status)) return false;
+    *format = (unsigned)found;
+    return found > UNFINISHED || no_database(directory->root.text, status);
+}
+
 bool lm_directory_is_made(const lm_directory *directory, lamina_status *status) {
-    long format = UNFINISHED;
-    return read_format(directory->root.text, &format, status) &&
-           (format > UNFINISHED || no_database(directory->root.text, status));
+    unsigned format = 0;
+    return lm_directory_format(directory, &format, status);
 }

@@ -11,7 +11,7 @@
 
 #include <sys/types.h>
 
-#define LM_FORMAT 1
+#define LM_FORMAT 2 /* The newest that this build reads. See format.c. */
 
 typedef struct {
     dev_t device; /* With the inode, the same under every spelling of the path. */
@@ -30,7 +30,8 @@ bool lm_directory_find(const char *path, bool create, lm_directory *directory, l
 /* Makes this process the holder, or fails at once with LAMINA_LOCKED, and opens the store. */
 bool lm_directory_hold(lm_directory *directory, lm_store **store, lamina_status *status);
 
-/* For a repair: finds and locks the database, but leaves its store alone. It mends a damaged FORMAT file. */
+/* For a repair: finds and locks the database, but leaves its store alone. A damaged FORMAT file is given the
+ * newest format. */
 bool lm_directory_seize(const char *path, lm_directory *directory, bool *format_mended,
                         lamina_status *status);
 
@@ -46,6 +47,11 @@ bool lm_directory_is_made(const lm_directory *directory, lamina_status *status);
 
 /* For making a database by other means: the first tells whether there is room, the second comes last. */
 bool lm_directory_has_files(const char *root, bool *found, lamina_status *status);
-bool lm_directory_complete(const char *root, lamina_status *status);
+bool lm_directory_complete(const char *root, unsigned format, lamina_status *status);
+
+/* Writes and syncs the FORMAT file in place, because other processes hold locks on it. */
+bool lm_directory_write_format(const char *root, unsigned format, lamina_status *status);
+
+bool lm_directory_format(const lm_directory *directory, unsigned *format, lamina_status *status);
 
 #endif

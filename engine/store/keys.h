@@ -10,6 +10,7 @@ typedef enum {
     LM_KEY_CHUNK = 'C',      /* part, ordinal */
     LM_KEY_DESCRIPTOR = 'D', /* table, generation, part */
     LM_KEY_EXPIRED = 'E',    /* table, first version */
+    LM_KEY_FORMAT = 'F',     /* nothing */
     LM_KEY_GENERATION = 'G', /* table, first version */
     LM_KEY_HISTORY = 'H',    /* table, version */
     LM_KEY_JOB = 'J',        /* name */

@@ -30,6 +30,9 @@ struct lm_store {
     /* A checkpoint lists the files before it copies the log. If one were deleted in between, and then its
      * pending record, the copy would hold a part without an owner. */
     pthread_mutex_t deletion_lock;
+    lm_path root; /* Of the database; empty for a follower or a scratch copy. */
+    pthread_mutex_t format_lock;
+    atomic_uint format; /* The database is known to have reached it. */
     atomic_bool broken;
     atomic_bool shrunk; /* No record has been deleted since. */
     atomic_uint_fast64_t deleted_bytes;
@@ -39,6 +42,7 @@ struct lm_store {
 
 typedef struct {
     const char *path;
+    const char *root; /* Given by the holder of a database. */
     bool create;
     bool uninspected; /* See inspect.h. */
     int signals_fd;

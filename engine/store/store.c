@@ -61,6 +61,9 @@ static bool inspect(const lm_rocks_plan *plan, lamina_status *status) {
 bool lm_rocks_open(const lm_rocks_plan *plan, lm_store **store, lamina_status *status) {
     if (!LM_NEW(*store, 1, status)) return false;
     pthread_mutex_init(&(*store)->deletion_lock, NULL);
+    pthread_mutex_init(&(*store)->format_lock, NULL);
+    atomic_init(&(*store)->format, 1);
+    if (plan->root != NULL) snprintf((*store)->root.text, sizeof(*store)->root.text, "%s", plan->root);
     for (size_t i = 0; i < LM_SPACE_COUNT; i++) (*store)->reading[i] = rocksdb_readoptions_create();
     /* RocksDB 7.8 keeps a block cache for them despite `no_block_cache`. */
     rocksdb_readoptions_set_fill_cache((*store)->reading[LM_FILES], 0);
@@ -103,6 +106,7 @@ void lm_store_close(lm_store *store) {
     for (size_t i = 0; i < LM_SPACE_COUNT; i++) rocksdb_readoptions_destroy(store->reading[i]);
     rocksdb_writeoptions_destroy(store->writing);
     pthread_mutex_destroy(&store->deletion_lock);
+    pthread_mutex_destroy(&store->format_lock);
     free(store);
 }
 
@@ -200,6 +204,7 @@ void lm_store_batch_put_bytes(lm_store_batch *batch, lm_key key, lm_bytes value)
 
 void lm_store_batch_put(lm_store_batch *batch, lm_key key, const lm_buffer *value) {
     if (value->failed) batch->failed = true;
+    if (batch->format < value->format) batch->format = value->format;
     lm_store_batch_put_bytes(batch, key, lm_buffer_bytes(value));
 }
 
@@ -238,7 +243,7 @@ static bool leave_after_writing(lm_store *store, char *error, const char *doing,
 bool lm_store_write(lm_store *store, const lm_store_batch *batch, lamina_status *status) {
     if (batch->failed) return lm_no_memory(status);
     if (batch->writes == NULL) return true;
-    if (!enter_to_write(store, status)) return false;
+    if (!lm_store_need_format(store, batch->format, status) || !enter_to_write(store, status)) return false;
     char *error = NULL;
     rocksdb_write(store->db, store->writing, batch->writes, &error);
     if (batch->deletes) atomic_store(&store->shrunk, false);

@@ -50,6 +50,7 @@ typedef struct {
     bool deletes;
     uint64_t deleted_bytes; /* As far as the caller knows them. */
     bool failed;            /* A value ran out of memory. */
+    uint8_t format;         /* The newest that a value needs. */
 } lm_store_batch;
 
 void lm_store_batch_put(lm_store_batch *batch, lm_key key, const lm_buffer *value);
@@ -60,6 +61,13 @@ void lm_store_batch_free(lm_store_batch *batch);
 /* Applies the batch without waiting for the disk. Batches become durable in the order of these calls.
  * Once a write or a sync has failed, nobody knows what is on disk, so later ones get LAMINA_READ_ONLY. */
 bool lm_store_write(lm_store *store, const lm_store_batch *batch, lamina_status *status);
+
+/* Raises the database to `format` unless it is there, so that older builds refuse it. Call it before storing
+ * what they would misread; lm_store_write() does so for values that lm_buffer_need_format() has marked. */
+bool lm_store_need_format(lm_store *store, unsigned format, lamina_status *status);
+
+/* The newest format that the store's content has needed. */
+bool lm_store_format(lm_store *store, unsigned *format, lamina_status *status);
 
 /* Returns when every batch written before the call survives a loss of power. */
 bool lm_store_sync(lm_store *store, lamina_status *status);

@@ -72,7 +72,8 @@ workload.steps = {
   function(db) db:tag("early") end,
   function(db) db:table("documents"):insert(rows(1, 11, document)) end,
   publish,
-  function(db) db:table("accounts"):add_column { name = "note", type = "string", default = "none" } end,
+  -- This raises the format.
+  function(db) db:table("accounts"):add_column { name = "note", type = "decimal(38,2)", default = 1 } end,
   function(db) db:table("documents"):delete { where = { id = { le = 2 } } } end,
   function(db) db:compact() end,
   transfer,

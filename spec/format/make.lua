@@ -1,9 +1,8 @@
--- Makes the stored database of a format, with every kind of record, part and chunk, and its description.
+-- Makes the stored database of format 1, with every kind of record, part and chunk, and its description.
 -- Once a format is released its directory never changes: a new format gets a new one.
 --
 -- usage: build/bin/lamina-lua spec/format/make.lua spec/format/1
-local damage = require("spec.faults.damage")
-local describe = require("spec.format.describe")
+local keep = require("spec.format.keep")
 local lamina = require("lamina")
 local support = require("spec.support")
 
@@ -122,13 +121,6 @@ samples:revert(samples:delete({ where = { id = 6 } }, options()).version, option
 db:table("notes"):set({ ["retention.policy"] = "last_n", ["retention.keep"] = "100" }, options())
 local waiting = stage(5001, 5003)
 
-local script = [[
-  rm -rf "$target" && mkdir -p "$target" && cp -r "$source" "$target/db" && cd "$target/db" &&
-  rm -f HOLDER SOCKET store/LOCK store/LOG* store/OPTIONS-* && find . -name '*.log' -empty -delete
-]]
-local image <close> = damage.crash(dir:file("db"))
-local copied = support.shell(script, { env = { source = image:file("db"), target = target } })
-assert(copied.status == 0, copied.stderr)
-support.write_file(target .. "/description.txt", describe(db))
+keep(db, dir, target)
 support.write_file(target .. "/receipts.txt", published .. "\n" .. waiting .. "\n")
 db:close()

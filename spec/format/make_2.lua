@@ -1,0 +1,42 @@
+-- Makes the stored database of format 2, with each thing that it adds to format 1, and its description.
+-- Once the format is released its directory never changes.
+--
+-- usage: build/bin/lamina-lua spec/format/make_2.lua spec/format/2
+local keep = require("spec.format.keep")
+local support = require("spec.support")
+
+local target = assert(arg[1], "name the directory to make")
+local dir <close> = support.temp_dir()
+local db = support.open(dir)
+
+-- ---- Wide decimals: as keys, partitions and defaults, in a part, and at the end of a change of type ----
+
+local ledger = db:create_table("ledger", {
+  columns = {
+    { name = "id", type = "decimal(30,0)" },
+    { name = "amount", type = "decimal(38,10)", default = "-0.0000000001" },
+    { name = "fee", type = "decimal(10,2)" },
+    { name = "book", type = "decimal(20,1)" },
+  },
+  key = { "id" },
+  partition_by = { "book" },
+})
+ledger:insert(support.generate(1, 1100, function(n)
+  return {
+    id = ("1%025d"):format(n),
+    amount = n % 10 > 0 and ("%d000000000000000000.5"):format(n - 500) or nil,
+    fee = n % 7,
+    book = n % 2 == 0 and "9999999999999999999.9" or "-1",
+  }
+end))
+ledger:change_type("fee", "decimal(25,5)")
+db:compact()
+
+-- ---- Commits that are only in the log ----
+
+db:close()
+db = support.open(dir)
+db:table("ledger"):insert { id = -1, amount = ("9"):rep(28) .. "." .. ("9"):rep(10), fee = "0.00001" }
+
+keep(db, dir, target)
+db:close()
