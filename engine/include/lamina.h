@@ -438,7 +438,8 @@ lamina_code lamina_count(lamina_table *table, const lamina_filter *filter, uint6
 typedef enum { LAMINA_COUNT, LAMINA_SUM, LAMINA_MIN, LAMINA_MAX, LAMINA_AVG } lamina_function;
 
 /* NULLs are left out. COUNT is a bigint and AVG a double; SUM is an exact bigint or decimal, or a
- * double. All but COUNT are NULL over no values. */
+ * double. All but COUNT are NULL over no values. A sum of decimals may have 10 digits more than its column,
+ * up to LAMINA_MAX_PRECISION. That of a narrow column is itself narrow whenever its value allows. */
 typedef struct {
     lamina_function function;
     const char *column; /* NULL with COUNT counts rows. */

@@ -7,11 +7,20 @@
 
 typedef LM_LIST(lm_tally) tally_list;
 
+/* The tallies of a measure, or of its high halves. */
+typedef struct {
+    lm_measure measure;
+    bool high_halves;
+    size_t input;
+    tally_list tallies; /* One for each group. */
+} total;
+
 struct lm_aggregator {
     lm_grouping grouping;
     lm_groups groups;
-    tally_list *totals; /* For each measure, a tally for each group. */
-    lm_cells *cells;    /* These two are room to work in. */
+    total *totals; /* In the order of the measures; high halves follow their low ones. */
+    size_t total_count;
+    lm_cells *cells; /* These two are room to work in. */
     tally_list parts;
 };
 
@@ -43,12 +52,24 @@ static bool check_measure(const lm_measure *measure, lamina_status *status) {
 
 /* Gives the groups that are new an empty tally for each measure. */
 static bool cover_groups(lm_aggregator *aggregator, lamina_status *status) {
-    for (size_t i = 0; i < aggregator->grouping.measure_count; i++) {
-        tally_list *totals = &aggregator->totals[i];
+    for (size_t i = 0; i < aggregator->total_count; i++) {
+        tally_list *totals = &aggregator->totals[i].tallies;
         size_t added = aggregator->groups.count - totals->count;
         if (!LM_RESERVE(totals, added, status)) return false;
         memset(totals->items + totals->count, 0, added * sizeof *totals->items);
         totals->count += added;
+    }
+    return true;
+}
+
+static bool list_totals(lm_aggregator *aggregator, lamina_status *status) {
+    const lm_grouping *grouping = &aggregator->grouping;
+    if (!LM_NEW(aggregator->totals, 2 * grouping->measure_count, status)) return false;
+    for (size_t i = 0; i < grouping->measure_count; i++) {
+        total next = {.measure = grouping->measures[i], .input = grouping->group_count + i};
+        aggregator->totals[aggregator->total_count++] = next;
+        next.high_halves = true;
+        if (lm_measure_has_halves(&next.measure)) aggregator->totals[aggregator->total_count++] = next;
     }
     return true;
 }
@@ -63,8 +84,8 @@ bool lm_aggregator_create(const lm_grouping *grouping, lm_aggregator **aggregato
     made->grouping = *grouping;
     lm_groups_start(&made->groups, grouping->groups, grouping->group_count);
     made->cells = malloc(sizeof *made->cells); /* It is large, and needs no zeroing. */
-    if ((made->cells != NULL || lm_no_memory(status)) &&
-        LM_NEW(made->totals, grouping->measure_count, status) && cover_groups(made, status)) {
+    if ((made->cells != NULL || lm_no_memory(status)) && list_totals(made, status) &&
+        cover_groups(made, status)) {
         *aggregator = made;
         return true;
     }
@@ -74,9 +95,9 @@ bool lm_aggregator_create(const lm_grouping *grouping, lm_aggregator **aggregato
 
 void lm_aggregator_free(lm_aggregator *aggregator) {
     if (aggregator == NULL) return;
-    for (size_t i = 0; aggregator->totals != NULL && i < aggregator->grouping.measure_count; i++) {
-        tally_list *totals = &aggregator->totals[i];
-        lm_tallies_release(&aggregator->grouping.measures[i], totals->items, totals->count);
+    for (size_t i = 0; i < aggregator->total_count; i++) {
+        tally_list *totals = &aggregator->totals[i].tallies;
+        lm_tallies_release(&aggregator->totals[i].measure, totals->items, totals->count);
         free(totals->items);
     }
     lm_groups_free(&aggregator->groups);
@@ -94,10 +115,11 @@ bool lm_aggregator_add(lm_aggregator *aggregator, const lm_vector *const *inputs
     lm_cells_assign(cells, inputs, grouping->group_count, count, rows);
     bool ok = lm_groups_find(&aggregator->groups, inputs, cells, status) &&
               cover_groups(aggregator, status) && LM_RESERVE(&aggregator->parts, cells->count, status);
-    for (size_t i = 0; ok && i < grouping->measure_count; i++) {
-        const lm_measure *measure = &grouping->measures[i];
-        lm_tally_cells(measure, inputs[grouping->group_count + i], rows, cells, aggregator->parts.items);
-        ok = lm_tallies_merge(measure, aggregator->totals[i].items, cells->groups, aggregator->parts.items,
+    for (size_t i = 0; ok && i < aggregator->total_count; i++) {
+        const total *into = &aggregator->totals[i];
+        lm_tally_cells(&into->measure, into->high_halves, inputs[into->input], rows, cells,
+                       aggregator->parts.items);
+        ok = lm_tallies_merge(&into->measure, into->tallies.items, cells->groups, aggregator->parts.items,
                               cells->used, cells->used_count, status);
     }
     return ok;
@@ -111,20 +133,24 @@ bool lm_aggregator_absorb(lm_aggregator *aggregator, const lm_aggregator *other,
         uint32_t count = rest < LM_BLOCK_ROWS ? (uint32_t)rest : LM_BLOCK_ROWS;
         ok = lm_groups_adopt(&aggregator->groups, &other->groups, first, count, groups, status) &&
              cover_groups(aggregator, status);
-        for (size_t i = 0; ok && i < aggregator->grouping.measure_count; i++) {
-            ok = lm_tallies_merge(&aggregator->grouping.measures[i], aggregator->totals[i].items, groups,
-                                  other->totals[i].items + first, NULL, count, status);
+        for (size_t i = 0; ok && i < aggregator->total_count; i++) {
+            const total *into = &aggregator->totals[i];
+            ok = lm_tallies_merge(&into->measure, into->tallies.items, groups,
+                                  other->totals[i].tallies.items + first, NULL, count, status);
         }
     }
     return ok;
 }
 
-/* The bytes of the groups' texts, and of those that MIN and MAX have picked. */
+/* The bytes of the groups' texts, of those that MIN and MAX have picked, and of sums that may be wide. */
 static size_t result_text_size(const lm_aggregator *aggregator) {
     size_t size = aggregator->groups.texts.text.size;
-    for (size_t i = 0; i < aggregator->grouping.measure_count; i++) {
-        if (lm_tally_kind_of(&aggregator->grouping.measures[i]) != LM_PICKING_TEXT) continue;
-        const tally_list *totals = &aggregator->totals[i];
+    for (size_t i = 0; i < aggregator->total_count; i++) {
+        const lm_measure *measure = &aggregator->totals[i].measure;
+        const tally_list *totals = &aggregator->totals[i].tallies;
+        bool sums_decimals = measure->function == LAMINA_SUM && measure->type.kind == LAMINA_DECIMAL;
+        if (sums_decimals && !aggregator->totals[i].high_halves) size += totals->count * LAMINA_WIDE_BYTES;
+        if (lm_tally_kind_of(measure) != LM_PICKING_TEXT) continue;
         for (size_t group = 0; group < totals->count; group++) size += totals->items[group].best_text.size;
     }
     return size;
@@ -132,8 +158,8 @@ static size_t result_text_size(const lm_aggregator *aggregator) {
 
 LM_SPECIALISED void prefetch_group(const lm_aggregator *aggregator, uint32_t group) {
     __builtin_prefetch(lm_group_key(&aggregator->groups, group));
-    for (size_t i = 0; i < aggregator->grouping.measure_count; i++)
-        __builtin_prefetch(&aggregator->totals[i].items[group]);
+    for (size_t i = 0; i < aggregator->total_count; i++)
+        __builtin_prefetch(&aggregator->totals[i].tallies.items[group]);
 }
 
 /* Each distinct text of the group columns is copied to `text` once, and the measures' texts follow. */
@@ -150,9 +176,13 @@ static bool write_rows(const lm_aggregator *aggregator, const uint32_t *order, l
             lm_group_value(groups, order[row], column, value);
             if (value->size > 0) value->bytes = text + (value->bytes - shared.data);
         }
-        for (size_t i = 0; i < aggregator->grouping.measure_count; i++, value++) {
-            const lm_tally *tally = &aggregator->totals[i].items[order[row]];
-            if (!lm_tally_value(&aggregator->grouping.measures[i], tally, value, status)) return false;
+        for (size_t i = 0; i < aggregator->total_count; i++, value++) {
+            const lm_measure *measure = &aggregator->totals[i].measure;
+            const lm_tally *tally = &aggregator->totals[i].tallies.items[order[row]];
+            const lm_tally *high = NULL;
+            if (lm_measure_has_halves(measure)) high = &aggregator->totals[++i].tallies.items[order[row]];
+            char room[LAMINA_WIDE_BYTES];
+            if (!lm_tally_value(measure, tally, high, value, room, status)) return false;
             if (lm_type_storage(value->type) != LM_BYTES) continue;
             value->bytes = memcpy(end, value->bytes, value->size);
             end += value->size;

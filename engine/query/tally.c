@@ -68,23 +68,40 @@ void lm_tallies_release(const lm_measure *measure, lm_tally *totals, size_t coun
     for (size_t i = 0; i < count; i++) free((void *)totals[i].best_text.data);
 }
 
-static bool integer_sum_value(const lm_measure *measure, const lm_tally *tally, lamina_value *value,
-                              lamina_status *status) {
+static lamina_value integer_mean(const lm_measure *measure, const lm_tally *tally, const lm_tally *high) {
     lm_int128 sum = tally->integer_sum;
-    if (measure->function == LAMINA_AVG) {
-        double divisor = (double)tally->count * (double)lm_power_of_ten(measure->type.scale);
-        *value = lamina_double((sum == (int64_t)sum ? (double)(int64_t)sum : (double)sum) / divisor);
-        return true;
+    double total = sum == (int64_t)sum ? (double)(int64_t)sum : (double)sum;
+    if (high != NULL) {
+        lm_int128 upper = high->integer_sum + (sum >> 64);
+        lm_int128 whole = (lm_int128)((lm_uint128)upper << 64 | (uint64_t)sum);
+        total = upper == (int64_t)upper ? (double)whole : (double)upper * 0x1p64;
     }
-    *value = lamina_bigint((int64_t)sum);
-    bool fits = sum >= INT64_MIN && sum <= INT64_MAX;
-    if (measure->type.kind == LAMINA_DECIMAL) {
-        value->type = (lamina_type){LAMINA_DECIMAL, LM_MAX_PRECISION, measure->type.scale};
-        fits = sum > -lm_power_of_ten(LM_MAX_PRECISION) && sum < lm_power_of_ten(LM_MAX_PRECISION);
-    }
+    return lamina_double(total / ((double)tally->count * (double)lm_wide_power_of_ten(measure->type.scale)));
+}
+
+static bool fail_to_sum(const lm_measure *measure, lamina_type type, lamina_status *status) {
     char name[LAMINA_TEXT_SIZE];
-    return fits || lm_fail(status, LAMINA_LIMIT, "the sum of column '%s' overflows %s", measure->column,
-                           lamina_type_name(value->type, name));
+    return lm_fail(status, LAMINA_LIMIT, "the sum of column '%s' overflows %s", measure->column,
+                   lamina_type_name(type, name));
+}
+
+static bool decimal_sum(const lm_measure *measure, const lm_tally *tally, const lm_tally *high,
+                        lamina_value *value, char room[LAMINA_WIDE_BYTES], lamina_status *status) {
+    enum { EXTRA_DIGITS = 10 };
+    lm_int128 sum = tally->integer_sum;
+    lamina_type type = measure->type;
+    type.precision += EXTRA_DIGITS;
+    if (type.precision > LAMINA_MAX_PRECISION) type.precision = LAMINA_MAX_PRECISION;
+    if (high != NULL) {
+        lm_int128 upper = high->integer_sum + (sum >> 64);
+        if (upper != (int64_t)upper) return fail_to_sum(measure, type, status);
+        sum = (lm_int128)((lm_uint128)upper << 64 | (uint64_t)sum);
+    } else if (lm_wide_fits(sum, LAMINA_NARROW_PRECISION)) {
+        type.precision = LAMINA_NARROW_PRECISION;
+    }
+    if (!lm_wide_fits(sum, type.precision)) return fail_to_sum(measure, type, status);
+    *value = lm_value_of_units(type, sum, room);
+    return true;
 }
 
 static lamina_value real_sum_value(const lm_measure *measure, const lm_tally *tally) {
@@ -94,15 +111,20 @@ static lamina_value real_sum_value(const lm_measure *measure, const lm_tally *ta
     return lamina_double(measure->function == LAMINA_AVG ? sum / (double)tally->count : sum);
 }
 
-bool lm_tally_value(const lm_measure *measure, const lm_tally *tally, lamina_value *value,
-                    lamina_status *status) {
+bool lm_tally_value(const lm_measure *measure, const lm_tally *tally, const lm_tally *high,
+                    lamina_value *value, char room[LAMINA_WIDE_BYTES], lamina_status *status) {
     lm_tally_kind kind = lm_tally_kind_of(measure);
     if (kind == LM_COUNTING) {
         *value = lamina_bigint((int64_t)tally->count);
     } else if (tally->count == 0) {
         *value = (lamina_value){0};
+    } else if (kind == LM_SUMMING_INTEGERS && measure->function == LAMINA_AVG) {
+        *value = integer_mean(measure, tally, high);
+    } else if (kind == LM_SUMMING_INTEGERS && measure->type.kind == LAMINA_DECIMAL) {
+        return decimal_sum(measure, tally, high, value, room, status);
     } else if (kind == LM_SUMMING_INTEGERS) {
-        return integer_sum_value(measure, tally, value, status);
+        *value = lamina_bigint((int64_t)tally->integer_sum);
+        return value->integer == tally->integer_sum || fail_to_sum(measure, value->type, status);
     } else if (kind == LM_SUMMING_REALS) {
         *value = real_sum_value(measure, tally);
     } else if (kind == LM_PICKING_NUMBER) {

@@ -17,6 +17,13 @@ typedef struct {
 /* Aligned as a word, which makes a tally a quarter smaller. */
 typedef lm_int128 lm_integer_sum __attribute__((aligned(8)));
 
+/* A sum of wide decimals may pass 128 bits on its way to a result that fits. It takes two tallies: one for
+ * the low 64 bits of the values, and one for their high halves. */
+static inline bool lm_measure_has_halves(const lm_measure *measure) {
+    return lm_type_is_wide(measure->type) &&
+           (measure->function == LAMINA_SUM || measure->function == LAMINA_AVG);
+}
+
 /* Starts zeroed. A cell's tally borrows its text from the vector; a group's owns it. */
 typedef struct {
     uint64_t count; /* Of the values that are not NULL. */
@@ -70,7 +77,7 @@ static inline void lm_real_sum_add(lm_real_sum *total, double real) {
 }
 
 /* Sets the tally of each used cell. `input` is NULL for a count of rows. */
-void lm_tally_cells(const lm_measure *measure, const lm_vector *input, const lm_mask *rows,
+void lm_tally_cells(const lm_measure *measure, bool high_halves, const lm_vector *input, const lm_mask *rows,
                     const lm_cells *cells, lm_tally *tallies);
 
 /* For each of `count` tallies, adds `parts[picks[i]]` (or `parts[i]` without `picks`) to `totals[groups[i]]`.
@@ -81,8 +88,9 @@ bool lm_tallies_merge(const lm_measure *measure, lm_tally *totals, const uint32_
 /* Frees the text of groups' tallies, not the array. */
 void lm_tallies_release(const lm_measure *measure, lm_tally *totals, size_t count);
 
-/* Text is borrowed from the tally. Fails with LAMINA_LIMIT for a sum that its type cannot hold. */
-bool lm_tally_value(const lm_measure *measure, const lm_tally *tally, lamina_value *value,
-                    lamina_status *status);
+/* `high` is NULL unless the measure has halves. Text is borrowed from the tally, and a wide sum is put in
+ * `room`. Fails with LAMINA_LIMIT for a sum that its type cannot hold. */
+bool lm_tally_value(const lm_measure *measure, const lm_tally *tally, const lm_tally *high,
+                    lamina_value *value, char room[LAMINA_WIDE_BYTES], lamina_status *status);
 
 #endif

@@ -48,6 +48,14 @@ static void sum_integers(const lm_vector *input, const lm_mask *rows, const lm_c
     }
 }
 
+static void sum_halves(bool high, const lm_vector *input, const lm_mask *rows, const lm_cells *cells,
+                       lm_tally *tallies) {
+    LM_EACH_BIT(row, rows->words, input->count) {
+        lm_int128 units = lm_wide_read(lm_vector_entry(input, lm_vector_code(input, row)).data);
+        tallies[cell_of(cells, row)].integer_sum += high ? units >> 64 : (uint64_t)units;
+    }
+}
+
 static inline double real_at(const lm_vector *input, uint32_t row) {
     return (lamina_value){.integer = lm_vector_integer(input, row)}.real;
 }
@@ -99,7 +107,7 @@ static void pick_texts(const lm_measure *measure, const lm_vector *input, const 
     }
 }
 
-void lm_tally_cells(const lm_measure *measure, const lm_vector *input, const lm_mask *rows,
+void lm_tally_cells(const lm_measure *measure, bool high_halves, const lm_vector *input, const lm_mask *rows,
                     const lm_cells *cells, lm_tally *tallies) {
     count_values(input, rows, cells, tallies);
     lm_tally_kind kind = lm_tally_kind_of(measure);
@@ -107,7 +115,11 @@ void lm_tally_cells(const lm_measure *measure, const lm_vector *input, const lm_
     lm_mask values = *rows;
     lm_vector_drop_nulls(input, &values);
     if (lm_mask_empty(&values)) return;
-    if (kind == LM_SUMMING_INTEGERS) sum_integers(input, &values, cells, tallies);
+    if (lm_measure_has_halves(measure)) {
+        sum_halves(high_halves, input, &values, cells, tallies);
+    } else if (kind == LM_SUMMING_INTEGERS) {
+        sum_integers(input, &values, cells, tallies);
+    }
     if (kind == LM_SUMMING_REALS) sum_reals(input, &values, cells, tallies);
     if (kind == LM_PICKING_NUMBER) pick_numbers(measure, input, &values, cells, tallies);
     if (kind == LM_PICKING_TEXT) pick_texts(measure, input, &values, cells, tallies);

@@ -20,7 +20,8 @@ static bool add_column(lm_draft *draft, const lamina_column *declared, lamina_st
     if (!lm_type_valid(declared->type)) {
         return lm_fail(status, LAMINA_INVALID, "column '%s' has no valid type", declared->name);
     }
-    char room[LAMINA_WIDE_BYTES];
+    char *room = NULL;
+    if (!LM_ARENA_NEW(&draft->arena, room, LAMINA_WIDE_BYTES, status)) return false;
     if (!lm_value_convert(default_value, declared->type, default_value, room, status)) {
         return lm_fail_in(status, "the default of column '%s'", declared->name);
     }

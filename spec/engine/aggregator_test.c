@@ -181,7 +181,7 @@ TEST(an_integer_sum_is_exact_and_only_its_end_must_fit) {
     CHECK_TEXT(status.message, "the sum of column 'price' overflows bigint");
 }
 
-TEST(a_decimal_sum_keeps_its_scale_and_has_18_digits) {
+TEST(a_decimal_sum_keeps_its_scale_and_is_narrow_if_it_can_be) {
     const lamina_type small = {LAMINA_DECIMAL, 3, 2};
     const lamina_value prices[] = {{small, .integer = 999}, {small, .integer = 351}};
     lamina_value value;
@@ -193,8 +193,9 @@ TEST(a_decimal_sum_keeps_its_scale_and_has_18_digits) {
     const lamina_type large = {LAMINA_DECIMAL, 18, 2};
     const lamina_value debts[] = {{large, .integer = -999999999999999999}, {large, .integer = -1}};
     MUST(measure(LAMINA_SUM, debts, 1, &value));
-    CHECK(!measure(LAMINA_SUM, debts, 2, &value));
-    CHECK_EQUAL(status.code, LAMINA_LIMIT);
+    CHECK_EQUAL(value.type.precision, 18);
+    MUST(measure(LAMINA_SUM, debts, 2, &value));
+    CHECK_EQUAL(value.type.precision, 28);
 }
 
 static double of_reals(lamina_function function, double first, double second, double third) {

@@ -22,6 +22,8 @@ NATIVE = [
     ("float", pa.float32(), [-math.inf, 2.0**-149, 0.1, 3.4e38]),
     ("double", pa.float64(), [math.inf, 5e-324, 0.1, -1.7976931348623157e308]),
     ("decimal(18,4)", pa.decimal128(18, 4), [Decimal("-99999999999999.9999"), Decimal("0.0001")]),
+    ("decimal(38,0)", pa.decimal128(38, 0), [Decimal(1 - 10**38), Decimal(2**64), Decimal(10**38 - 1)]),
+    ("decimal(20,19)", pa.decimal128(20, 19), [Decimal("-9.9999999999999999999"), Decimal("1e-19")]),
     ("string", pa.string(), TEXTS),
     ("binary", pa.binary(), [b"", b"\xff\0", bytes(range(256))]),
     ("date", pa.date32(), [-719528, -1, 0, 2932896]),
@@ -152,6 +154,26 @@ class Types(Case):
                 self.db.read("t").to_pydict(), {"c0": values, "c1": values, "c2": list(map(float, values))}
             )
 
+    def test_every_kind_of_number_goes_to_a_wide_decimal(self):
+        for array, expected in [
+            (pa.array([2**64 - 1], pa.uint64()), "18446744073709551615"),
+            (pa.array([-(2**63)]), "-9223372036854775808"),
+            (pa.array([2.675e20]), "267500000000000000000"),
+            (pa.array(["-12345678901234567890.125"]), "-12345678901234567890.13"),
+            (pa.array([Decimal("1.5")], pa.decimal128(5, 1)), "1.5"),
+            (
+                pa.array([Decimal("12345678901234567890.125")], pa.decimal256(76, 40)),
+                "12345678901234567890.13",
+            ),
+        ]:
+            with self.subTest(array.type):
+                self.assertEqual(self.convert(array, "decimal(30,2)"), [Decimal(expected)])
+
+    def test_a_wide_decimal_makes_a_column_and_filters_it(self):
+        values = [Decimal("123456789012345678901234567890.12"), Decimal("123456789012345678901234567890.13")]
+        self.db.write("t", pa.table({"d": pa.array(values, pa.decimal128(38, 2))}))
+        self.assertEqual(self.db.read("t", where={"d": {"gt": values[0]}}).to_pydict(), {"d": values[1:]})
+
     def test_a_value_that_does_not_fit_is_refused(self):
         cases = [
             ("int", pa.array([0, 2**31]), "out of range"),
@@ -163,6 +185,8 @@ class Types(Case):
             ("float", pa.array([0, 1e300]), "out of range"),
             ("decimal(4,2)", pa.array([0, 100], pa.decimal128(5, 2)), "out of range"),
             ("decimal(18,0)", pa.array([0, 2**64 + 1], pa.decimal128(38, 0)), "does not fit"),
+            ("decimal(20,2)", pa.array([0, 10**18], pa.decimal128(38, 0)), "out of range"),
+            ("decimal(38,0)", pa.array([0, 2**130], pa.decimal256(76, 0)), "does not fit"),
             ("string", pa.array([b"", b"\xff"]), "UTF-8"),
             ("boolean", pa.array([None, 2]), "true or false"),
             ("date", pa.array([0, 2932897], pa.date32()), "9999"),
@@ -190,6 +214,6 @@ class Types(Case):
             for table in ("t", "missing"):
                 with self.subTest(arrow), self.refused("invalid", "column 'n'", name):
                     self.db.write(table, pa.table({"n": pa.nulls(1, arrow)}))
-        with self.refused("invalid", "column 'n'", "18 digits"):
-            self.db.write("missing", pa.table({"n": pa.nulls(1, pa.decimal128(19, 0))}))
+        with self.refused("invalid", "column 'n'", "38 digits"):
+            self.db.write("missing", pa.table({"n": pa.nulls(1, pa.decimal256(39, 0))}))
         self.assertEqual(self.db.tables(), ["t"])

@@ -18,7 +18,7 @@ Where = Mapping[str, Any]
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 BOOLEAN, BIGINT, DOUBLE, DECIMAL, STRING, BINARY, DATE, TIMESTAMP = 1, 3, 5, 6, 7, 8, 9, 10
-MAX_PRECISION = 18
+NARROW_PRECISION, MAX_PRECISION = 18, 38
 MAX_VALUE_BYTES = 64 << 20
 AT_VERSION, AT_TIME, AT_TAG = 1, 2, 3
 TESTS = ["eq", "ne", "lt", "le", "gt", "ge", "any_of"]
@@ -45,8 +45,12 @@ def _decimal_value(number: Decimal) -> Value:
         numerator, denominator = number.as_integer_ratio()
         for scale in range(MAX_PRECISION + 1):
             units, rest = divmod(numerator * 10**scale, denominator)
-            if rest == 0 and abs(units) < 10**MAX_PRECISION:
-                return Value(Type(DECIMAL, MAX_PRECISION, scale), 0, Content(units))
+            if rest != 0 or abs(units) >= 10**MAX_PRECISION:
+                continue
+            if scale <= NARROW_PRECISION and abs(units) < 10**NARROW_PRECISION:
+                return Value(Type(DECIMAL, NARROW_PRECISION, scale), 0, Content(units))
+            wide = (units + 2**127).to_bytes(16, "big")
+            return Value(Type(DECIMAL, MAX_PRECISION, scale), len(wide), Content(bytes=wide))
     return to_value(str(number))  # A decimal column compares with text of any length.
 
 

@@ -121,7 +121,7 @@ static void convert(lamina_kind kind, const int64_t *numbers, uint32_t count, vo
     if (kind == LAMINA_BOOLEAN) {
         for (uint32_t i = 0; i < count; i++) ((uint8_t *)values)[i / 8] |= (numbers[i] & 1) << i % 8;
     } else if (kind == LAMINA_DECIMAL) {
-        for (uint32_t i = 0; i < count; i++) ((__int128 *)values)[i] = numbers[i];
+        for (uint32_t i = 0; i < count; i++) ((lm_int128 *)values)[i] = numbers[i];
     } else if (kind == LAMINA_FLOAT) {
         for (uint32_t i = 0; i < count; i++)
             ((float *)values)[i] = (float)(lamina_value){.integer = numbers[i]}.real;
@@ -139,6 +139,13 @@ static bool copy_numbers(const lm_vector *vector, lm_selection selection, struct
     uint32_t count = kind == LAMINA_BOOLEAN ? (selection.count + 7) / 8 : selection.count;
     void *values = add_buffer(array, VALUE_BUFFER, count, sizes[kind], status);
     if (values == NULL) return false;
+    if (lm_type_is_wide(vector->type)) {
+        for (uint32_t i = 0; i < count; i++) {
+            lm_bytes entry = lm_vector_entry(vector, lm_vector_code(vector, selection.rows[i]));
+            ((lm_int128 *)values)[i] = lm_wide_read(entry.data);
+        }
+        return true;
+    }
     if (sizes[kind] == sizeof(int64_t)) {
         gather(*vector, selection, values);
         return true;
@@ -173,14 +180,14 @@ static bool copy_text(const lm_vector *vector, lm_selection selection, struct Ar
 
 static bool copy_column(const lm_vector *vector, lm_selection selection, struct ArrowArray *array,
                         lamina_status *status) {
-    bool is_text = lm_type_storage(vector->type) == LM_BYTES;
+    bool is_text = lm_type_is_text(vector->type);
     return start_array(array, selection.count, (is_text ? TEXT_BUFFER : VALUE_BUFFER) + 1, status) &&
            copy_validity(vector, selection, array, status) &&
            (is_text ? copy_text : copy_numbers)(vector, selection, array, status);
 }
 
 static uint32_t rows_that_fit(const lm_vector *vector, lm_selection selection) {
-    if (lm_type_storage(vector->type) != LM_BYTES) return selection.count;
+    if (!lm_type_is_text(vector->type)) return selection.count;
     size_t size = 0;
     for (uint32_t i = 0; i < selection.count; i++) {
         size += text_at(vector, selection.rows[i]).size;

@@ -38,8 +38,15 @@ bool lm_arrow_field_parse(lm_arrow_field *field, const struct ArrowSchema *schem
 bool lm_arrow_field_bind(lm_arrow_field *field, const struct ArrowArray *array, int64_t length,
                          lamina_status *status);
 
-/* Reads a value of the bound array, and casts it to `type`. Text is borrowed from the array. */
-bool lm_arrow_field_read(const lm_arrow_field *field, int64_t index, lamina_type type, lamina_value *value,
+/* Where a value goes. */
+typedef struct {
+    lamina_type type;
+    lamina_value *value;
+    char *room; /* For a wide decimal. */
+} lm_arrow_target;
+
+/* Reads a value of the bound array, and casts it to the target's type. Text is borrowed from the array. */
+bool lm_arrow_field_read(const lm_arrow_field *field, int64_t index, const lm_arrow_target *to,
                          lamina_status *status);
 
 /* `at` includes the array's offset. */

@@ -8,7 +8,8 @@
 typedef struct {
     lm_arrow_field field;
     size_t column;
-    lamina_type type;
+    lm_arrow_target target;
+    char room[LAMINA_WIDE_BYTES];
 } source;
 
 typedef struct {
@@ -40,7 +41,8 @@ static bool match_field(importer *self, const struct ArrowSchema *field, source 
     if (!lm_is_absent(&self->row[from->column]))
         return lm_fail(status, LAMINA_INVALID, "the Arrow data has column '%s' twice", name);
     self->row[from->column] = (lamina_value){0};
-    from->type = lm_schema_type_at(self->schema, from->column);
+    from->target = (lm_arrow_target){lm_schema_type_at(self->schema, from->column), &self->row[from->column],
+                                     from->room};
     return lm_arrow_field_parse(&from->field, field, &self->arena, status) ||
            fail_in_column(self, from, status);
 }
@@ -65,7 +67,7 @@ static bool take_row(importer *self, const struct ArrowArray *batch, int64_t at,
         return lm_fail(status, LAMINA_INVALID, "the whole row is null");
     for (size_t i = 0; i < self->source_count; i++) {
         const source *from = &self->sources[i];
-        if (!lm_arrow_field_read(&from->field, at, from->type, &self->row[from->column], status))
+        if (!lm_arrow_field_read(&from->field, at, &from->target, status))
             return fail_in_column(self, from, status);
     }
     return lm_write_typed_row(self->write, self->row, status);
