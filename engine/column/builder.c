@@ -47,6 +47,11 @@ static void add_numbers(lm_builder *builder, const lamina_value *values, size_t 
     builder->numbers.count += count;
 }
 
+static bool check_text_size(const lm_builder *builder, lamina_status *status) {
+    return builder->dictionary.text.size < MAX_TEXT_BYTES ||
+           lm_fail(status, LAMINA_LIMIT, "one block of a column cannot hold 1 GiB of text");
+}
+
 static bool add_text(lm_builder *builder, const lamina_value *values, size_t count, size_t stride,
                      lamina_status *status) {
     for (size_t i = 0; i < count; i++) {
@@ -59,19 +64,106 @@ static bool add_text(lm_builder *builder, const lamina_value *values, size_t cou
         }
         builder->numbers.items[builder->numbers.count++] = entry;
     }
-    return builder->dictionary.text.size < MAX_TEXT_BYTES ||
-           lm_fail(status, LAMINA_LIMIT, "one block of a column cannot hold 1 GiB of text");
+    return check_text_size(builder, status);
+}
+
+static bool make_room(lm_builder *builder, size_t count, lamina_status *status) {
+    if (count > LM_BLOCK_ROWS - builder->numbers.count) {
+        return lm_fail(status, LAMINA_LIMIT, "one block cannot hold more than %d rows", LM_BLOCK_ROWS);
+    }
+    return LM_RESERVE(&builder->numbers, count, status);
 }
 
 bool lm_builder_add(lm_builder *builder, const lamina_value *values, size_t count, size_t stride,
                     lamina_status *status) {
     if (count == 0) return true;
-    if (count > LM_BLOCK_ROWS - builder->numbers.count) {
-        return lm_fail(status, LAMINA_LIMIT, "one block cannot hold more than %d rows", LM_BLOCK_ROWS);
-    }
-    if (!LM_RESERVE(&builder->numbers, count, status)) return false;
+    if (!make_room(builder, count, status)) return false;
     if (lm_type_storage(builder->type) == LM_BYTES) return add_text(builder, values, count, stride, status);
     add_numbers(builder, values, count, stride);
+    return true;
+}
+
+LM_SPECIALISED void gather_codes(unsigned width, const lm_column_values *column, uint32_t first,
+                                 uint32_t count, uint64_t base, int64_t *restrict numbers) {
+    const void *codes = column->vector->codes;
+    const uint16_t *selection = column->selection;
+    if (selection == NULL) {
+        for (size_t i = 0; i < count; i++) numbers[i] = (int64_t)(base + lm_code_at(codes, width, first + i));
+    } else {
+        for (size_t i = 0; i < count; i++)
+            numbers[i] = (int64_t)(base + lm_code_at(codes, width, selection[first + i]));
+    }
+}
+
+static void gather_nulls(lm_builder *builder, const lm_column_values *column, uint32_t first,
+                         uint32_t count) {
+    const lm_vector *vector = column->vector;
+    const uint16_t *selection = column->selection;
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t at = selection == NULL ? first + i : selection[first + i];
+        if (selection == NULL && vector->nulls[at / 64] >> at % 64 == 0) {
+            i += 63 - at % 64;
+        } else if (lm_vector_is_null(vector, at)) {
+            mark_null(builder, builder->numbers.count + i);
+        }
+    }
+}
+
+/* Turns the vector's codes that have just been gathered into entries of the builder's own dictionary. */
+static bool translate_codes(lm_builder *builder, const lm_vector *vector, uint32_t count,
+                            lamina_status *status) {
+    enum { ENTRIES_CLEARED_PER_ROW = 32 };
+    uint16_t known[LM_BLOCK_ROWS]; /* For each code, its entry plus one, or 0. */
+    bool remembers = vector->max_code < LM_BLOCK_ROWS && vector->max_code / ENTRIES_CLEARED_PER_ROW < count;
+    if (remembers) memset(known, 0, (vector->max_code + 1) * sizeof *known);
+    int64_t *numbers = builder->numbers.items;
+    for (size_t row = builder->numbers.count, end = row + count; row < end; row++) {
+        if (vector->nulls != NULL && lm_mask_has(&builder->nulls, (uint32_t)row)) continue;
+        uint64_t code = (uint64_t)numbers[row];
+        uint32_t entry = 0;
+        if (remembers && known[code] != 0) {
+            entry = known[code] - 1U;
+        } else if (!lm_dictionary_intern(&builder->dictionary, lm_vector_entry(vector, code), &entry,
+                                         status)) {
+            return false;
+        } else if (remembers) {
+            known[code] = (uint16_t)(entry + 1);
+        }
+        numbers[row] = entry;
+    }
+    return check_text_size(builder, status);
+}
+
+static bool add_vector(lm_builder *builder, const lm_column_values *column, uint32_t first, uint32_t count,
+                       lamina_status *status) {
+    const lm_vector *vector = column->vector;
+    lm_assert(lm_type_equal(vector->type, builder->type));
+    if (!make_room(builder, count, status)) return false;
+    bool has_dictionary = lm_type_storage(builder->type) == LM_BYTES;
+    uint64_t base = has_dictionary ? 0 : vector->base;
+    int64_t *numbers = builder->numbers.items + builder->numbers.count;
+    if (vector->width == 0) {
+        gather_codes(0, column, first, count, base, numbers);
+    } else {
+        LM_FOR_WIDTH(vector->width, gather_codes, column, first, count, base, numbers);
+    }
+    if (vector->nulls != NULL) gather_nulls(builder, column, first, count);
+    if (has_dictionary && !translate_codes(builder, vector, count, status)) return false;
+    builder->numbers.count += count;
+    return true;
+}
+
+bool lm_builder_add_column(lm_builder *builder, const lm_column_values *column, uint32_t first,
+                           uint32_t count, lamina_status *status) {
+    lm_assert(count > 0 && !lm_column_is_absent(column));
+    if (column->vector != NULL) return add_vector(builder, column, first, count, status);
+    if (column->selection == NULL)
+        return lm_builder_add(builder, column->values + first * column->stride, count, column->stride,
+                              status);
+    for (uint32_t row = first; row < first + count; row++) {
+        if (!lm_builder_add(builder, column->values + column->selection[row] * column->stride, 1, 1, status))
+            return false;
+    }
     return true;
 }
 

@@ -3,8 +3,8 @@
 #define LM_COLUMN_BUILDER_H
 
 #include "base/buffer.h"
+#include "column/batch.h"
 #include "column/statistics.h"
-#include "column/vector.h"
 
 /* Its memory grows with the rows that it holds. */
 typedef struct lm_builder lm_builder;
@@ -16,6 +16,11 @@ void lm_builder_free(lm_builder *builder); /* Accepts NULL. */
  * rows. They have the builder's type or are NULL. It holds up to LM_BLOCK_ROWS, and under 1 GiB of text. */
 bool lm_builder_add(lm_builder *builder, const lamina_value *values, size_t count, size_t stride,
                     lamina_status *status);
+
+/* The same for `count` rows of a batch's column, from `first` on. Text in a vector is hashed once for each
+ * entry of its dictionary that those rows use, and the other entries are left behind. */
+bool lm_builder_add_column(lm_builder *builder, const lm_column_values *column, uint32_t first,
+                           uint32_t count, lamina_status *status);
 
 /* Both need a row or more, and leave the builder empty for the next block. The chunk is appended. */
 bool lm_builder_chunk(lm_builder *builder, lm_buffer *chunk, lm_statistics *statistics,

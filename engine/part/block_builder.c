@@ -64,6 +64,37 @@ bool lm_block_builder_add(lm_block_builder *builder, lamina_status *status) {
     return (builder->staged_rows < STAGE_ROWS && !still_borrowed) || empty_stage(builder, status);
 }
 
+/* How many of the rows fit. As with single rows, the last of them may pass a limit. */
+static uint32_t take_room(lm_block_builder *builder, const lm_column_values *columns, uint32_t first,
+                          uint32_t count) {
+    size_t most = (MAX_BLOCK_VALUES + builder->width - 1) / builder->width;
+    if (most > LM_BLOCK_ROWS) most = LM_BLOCK_ROWS;
+    if (count > most - builder->rows) count = (uint32_t)(most - builder->rows);
+    if (builder->text_columns.count == 0) return count;
+
+    uint64_t sizes[LM_BLOCK_ROWS];
+    memset(sizes, 0, count * sizeof *sizes);
+    for (size_t i = 0; i < builder->text_columns.count; i++)
+        lm_column_add_sizes(&columns[builder->text_columns.items[i]], first, count, sizes);
+    uint32_t fitting = 0;
+    size_t text_bytes = builder->text_bytes;
+    while (fitting < count && text_bytes < MAX_BLOCK_TEXT_BYTES) text_bytes += sizes[fitting++];
+    builder->text_bytes = text_bytes;
+    return fitting;
+}
+
+bool lm_block_builder_add_batch(lm_block_builder *builder, const lm_column_values *columns, uint32_t first,
+                                uint32_t *count, lamina_status *status) {
+    lm_assert(!lm_block_builder_full(builder));
+    if (!empty_stage(builder, status)) return false;
+    *count = take_room(builder, columns, first, *count);
+    for (size_t i = 0; i < builder->width; i++) {
+        if (!lm_builder_add_column(builder->columns[i], &columns[i], first, *count, status)) return false;
+    }
+    builder->rows += *count;
+    return true;
+}
+
 bool lm_block_builder_full(const lm_block_builder *builder) {
     return builder->rows == LM_BLOCK_ROWS || builder->rows * builder->width >= MAX_BLOCK_VALUES ||
            builder->text_bytes >= MAX_BLOCK_TEXT_BYTES;

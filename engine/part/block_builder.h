@@ -1,4 +1,4 @@
-/* Turns rows into the column chunks of one block after another. */
+/* Turns rows and batches into the column chunks of one block after another. */
 #ifndef LM_PART_BLOCK_BUILDER_H
 #define LM_PART_BLOCK_BUILDER_H
 
@@ -31,6 +31,10 @@ static inline lamina_value *lm_block_builder_row(const lm_block_builder *builder
     return &builder->stage[builder->staged_rows * builder->width];
 }
 bool lm_block_builder_add(lm_block_builder *builder, lamina_status *status);
+
+/* Adds rows of a batch from `first` on, `*count` of them or as many as fill the block, and says how many. */
+bool lm_block_builder_add_batch(lm_block_builder *builder, const lm_column_values *columns, uint32_t first,
+                                uint32_t *count, lamina_status *status);
 
 /* The block must be written before another row is added. */
 bool lm_block_builder_full(const lm_block_builder *builder);

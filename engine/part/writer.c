@@ -7,6 +7,9 @@
 /* The blocks of rows, or of kills. */
 typedef struct {
     lm_sorter unsorted;
+    bool in_order; /* The second phase: the sorter is being read. */
+    bool has_waiting;
+    lm_record waiting; /* The least row that the sorter has given, and that is not in a block yet. */
     lm_listing listing;
     lm_block_builder builder;
     const lm_layout *layout; /* That the builder is set up for; NULL for kills. */
@@ -26,6 +29,7 @@ struct lm_part_writer {
     lm_buffer key;
     lm_buffer payload;
     LM_LIST(lamina_value) values;
+    LM_LIST(lm_column_values) columns;
 };
 
 bool lm_part_writer_create(const lm_part_plan *plan, lm_part_writer **writer, lamina_status *status) {
@@ -33,6 +37,7 @@ bool lm_part_writer_create(const lm_part_plan *plan, lm_part_writer **writer, la
     (*writer)->plan = *plan;
     (*writer)->sink =
         (lm_chunk_sink){.env = plan->env, .segment = plan->segment, .chunks.id = plan->segment_id};
+    (*writer)->rows.in_order = plan->rows_in_order;
     (*writer)->rows.unsorted.directory = plan->env->staging;
     (*writer)->kills.unsorted.directory = plan->env->staging;
     (*writer)->index_entries.directory = plan->env->staging;
@@ -58,6 +63,7 @@ void lm_part_writer_free(lm_part_writer *writer) {
     lm_buffer_free(&writer->key);
     lm_buffer_free(&writer->payload);
     free(writer->values.items);
+    free(writer->columns.items);
     free(writer);
 }
 
@@ -78,16 +84,21 @@ static bool number_layout(lm_part_writer *writer, lm_layout *layout, uint32_t *n
     return LM_PUSH(&writer->layouts, lm_layout_hold(layout), status);
 }
 
-static bool write_block(lm_part_writer *writer, block_stream *stream, lamina_status *status) {
-    lm_block_builder *builder = &stream->builder;
+/* Its chunks have been written, and their statistics are in the builder. */
+static void list_block(block_stream *stream) {
+    const lm_block_builder *builder = &stream->builder;
     lm_block *block = &stream->block;
-    block->rows = builder->rows;
-    if (block->rows == 0) return true;
-    if (!lm_block_builder_write(builder, &writer->sink, status)) return false;
     block->min_end = (uint64_t)builder->statistics[LM_END_CHUNK].min;
     block->max_end = (uint64_t)builder->statistics[LM_END_CHUNK].max;
     block->statistics = builder->statistics + LM_FIRST_COLUMN_CHUNK;
     lm_listing_add_block(&stream->listing, block, builder->width - LM_FIRST_COLUMN_CHUNK);
+}
+
+static bool write_block(lm_part_writer *writer, block_stream *stream, lamina_status *status) {
+    stream->block.rows = stream->builder.rows;
+    if (stream->block.rows == 0) return true;
+    if (!lm_block_builder_write(&stream->builder, &writer->sink, status)) return false;
+    list_block(stream);
     return true;
 }
 
@@ -127,16 +138,27 @@ static lamina_value number_value(uint64_t number) {
     return (lamina_value){.type = {.kind = LAMINA_BIGINT}, .integer = (int64_t)number};
 }
 
+/* Makes the block that is being built one that the row can be added to. */
+static bool make_room(lm_part_writer *writer, block_stream *stream, const lm_row *row, uint32_t layout,
+                      lamina_status *status) {
+    const lm_block_builder *builder = &stream->builder;
+    const lm_block *block = &stream->block;
+    int order = builder->width == 0 ? 1 : lm_bytes_compare(row->sort_key.partition, block->partition);
+    bool same_partition = order == 0;
+    if (same_partition) order = lm_address_compare(row->sort_key.address, block->last);
+    if (order < 0) return lm_fail(status, LAMINA_CORRUPT, "the stored rows are out of order");
+    if (order == 0) writer->repeated_sort_key = true;
+    bool fits =
+        same_partition && layout == block->layout && builder->rows > 0 && !lm_block_builder_full(builder);
+    return fits || start_block(writer, stream, row, layout, status);
+}
+
 /* Takes rows in order. A kill is a row without a layout. */
 static bool append(lm_part_writer *writer, block_stream *stream, const lm_row *row, uint32_t layout,
                    lamina_status *status) {
     lm_block_builder *builder = &stream->builder;
     lm_block *block = &stream->block;
-    bool same_partition = builder->width > 0 && lm_bytes_equal(row->sort_key.partition, block->partition);
-    if (same_partition && lm_address_compare(row->sort_key.address, block->last) <= 0)
-        writer->repeated_sort_key = true;
-    bool fits = same_partition && layout == block->layout && !lm_block_builder_full(builder);
-    if (!fits && !start_block(writer, stream, row, layout, status)) return false;
+    if (!make_room(writer, stream, row, layout, status)) return false;
     block->last = row->sort_key.address;
 
     lamina_value *values = lm_block_builder_row(builder);
@@ -153,8 +175,8 @@ static bool append(lm_part_writer *writer, block_stream *stream, const lm_row *r
             lm_index_add(&writer->index_entries, lm_buffer_bytes(&writer->key), position, status));
 }
 
-/* The key is the place; partitions are never a prefix of each other. The payload is the end, and for a
- * row its layout and values. */
+/* The sorter's key is the sort key, as bytes; partitions are never a prefix of each other. The payload is the
+ * end, and for a row its layout and values. */
 static bool defer(lm_part_writer *writer, block_stream *stream, const lm_row *row, uint32_t layout,
                   lamina_status *status) {
     lm_buffer *key = &writer->key;
@@ -173,13 +195,18 @@ static bool defer(lm_part_writer *writer, block_stream *stream, const lm_row *ro
            lm_sorter_add(&stream->unsorted, lm_buffer_bytes(key), lm_buffer_bytes(payload), status);
 }
 
+static lm_sort_key sort_key_of(lm_record record) {
+    lm_parser key = {.rest = record.key};
+    lm_sort_key sort_key = {.partition = lm_take(&key, record.key.size - sizeof(lm_address))};
+    sort_key.address.version = lm_take_ordered(&key);
+    sort_key.address.row_id = lm_take_ordered(&key);
+    return sort_key;
+}
+
 static bool append_deferred(lm_part_writer *writer, block_stream *stream, lm_record record,
                             lamina_status *status) {
-    lm_parser key = {.rest = record.key};
     lm_parser payload = {.rest = record.payload};
-    lm_row row = {.sort_key.partition = lm_take(&key, record.key.size - sizeof(lm_address))};
-    row.sort_key.address.version = lm_take_ordered(&key);
-    row.sort_key.address.row_id = lm_take_ordered(&key);
+    lm_row row = {.sort_key = sort_key_of(record)};
     row.end = lm_take_varint(&payload);
     if (stream == &writer->kills) return append(writer, stream, &row, 0, status);
 
@@ -191,10 +218,144 @@ static bool append_deferred(lm_part_writer *writer, block_stream *stream, lm_rec
     return append(writer, stream, &row, layout, status);
 }
 
+/* Begins the second phase if need be, and appends the deferred rows up to `bound`, or all if that is NULL. */
+static bool catch_up(lm_part_writer *writer, block_stream *stream, const lm_sort_key *bound,
+                     lamina_status *status) {
+    if (!stream->in_order) {
+        stream->in_order = true;
+        if (!lm_sorter_sort(&stream->unsorted, status)) return false;
+        if (!lm_sorter_next(&stream->unsorted, &stream->waiting, &stream->has_waiting, status)) return false;
+    }
+    while (stream->has_waiting) {
+        if (bound != NULL && lm_sort_key_compare(sort_key_of(stream->waiting), *bound) > 0) break;
+        if (!append_deferred(writer, stream, stream->waiting, status)) return false;
+        if (!lm_sorter_next(&stream->unsorted, &stream->waiting, &stream->has_waiting, status)) return false;
+    }
+    return true;
+}
+
 bool lm_part_writer_row(lm_part_writer *writer, const lm_row *row, lamina_status *status) {
+    block_stream *stream = &writer->rows;
     uint32_t layout = 0;
-    return number_layout(writer, row->layout, &layout, status) &&
-           (writer->plan.rows_in_order ? append : defer)(writer, &writer->rows, row, layout, status);
+    if (!number_layout(writer, row->layout, &layout, status)) return false;
+    if (!stream->in_order) return defer(writer, stream, row, layout, status);
+    return catch_up(writer, stream, &row->sort_key, status) && append(writer, stream, row, layout, status);
+}
+
+static lm_row row_at(const lm_part_rows *rows, uint32_t index) {
+    return (lm_row){.sort_key = {rows->partition, {rows->versions[index], rows->row_ids[index]}},
+                    .layout = rows->layout};
+}
+
+/* How many rows from `first` on come before the next deferred one. */
+static uint32_t rows_before_waiting(const block_stream *stream, const lm_part_rows *rows, uint32_t first) {
+    if (!stream->has_waiting) return rows->values.count - first;
+    const lm_sort_key waiting = sort_key_of(stream->waiting);
+    uint32_t end = first + 1;
+    while (end < rows->values.count && lm_sort_key_compare(row_at(rows, end).sort_key, waiting) < 0) end++;
+    return end - first;
+}
+
+/* The rows are in the block that is being built, from `position` on. */
+static bool index_rows(lm_part_writer *writer, const lm_part_rows *rows, uint32_t first, uint32_t count,
+                       uint32_t position, lamina_status *status) {
+    const size_t key_count = writer->plan.key_count;
+    if (key_count == 0) return true;
+    if (!LM_RESERVE(&writer->values, key_count, status)) return false;
+    lamina_value *key = writer->values.items;
+    for (uint32_t i = 0; i < count; i++) {
+        for (size_t k = 0; k < key_count; k++)
+            key[k] = lm_column_value(&rows->values.columns[writer->key_columns[k]], first + i);
+        const lm_position at = {(uint32_t)writer->rows.listing.count, position + i};
+        if (!lm_encode_key(&writer->key, key, NULL, key_count, status)) return false;
+        if (!lm_index_add(&writer->index_entries, lm_buffer_bytes(&writer->key), at, status)) return false;
+    }
+    return true;
+}
+
+/* The first three columns of a block, as they come in a batch. */
+typedef struct {
+    lm_vector vectors[LM_FIRST_COLUMN_CHUNK];
+} number_columns;
+
+static void lend_numbers(const lm_part_rows *rows, number_columns *numbers, lm_column_values *columns) {
+    const uint64_t *arrays[] = {
+        [LM_VERSION_CHUNK] = rows->versions, [LM_ROW_ID_CHUNK] = rows->row_ids, [LM_END_CHUNK] = rows->ends};
+    for (size_t i = 0; i < LM_FIRST_COLUMN_CHUNK; i++) {
+        numbers->vectors[i] = (lm_vector){.type.kind = LAMINA_BIGINT,
+                                          .width = arrays[i] == NULL ? 0 : sizeof(uint64_t),
+                                          .codes = arrays[i]};
+        columns[i] = (lm_column_values){.vector = &numbers->vectors[i]};
+    }
+}
+
+bool lm_part_writer_batch(lm_part_writer *writer, const lm_part_rows *rows, lamina_status *status) {
+    lm_assert(rows->values.width == rows->layout->count);
+    block_stream *stream = &writer->rows;
+    uint32_t layout = 0;
+    if (!number_layout(writer, rows->layout, &layout, status)) return false;
+    if (!LM_RESERVE(&writer->columns, LM_FIRST_COLUMN_CHUNK + rows->values.width, status)) return false;
+    lm_column_values *columns = writer->columns.items;
+    number_columns numbers;
+    lend_numbers(rows, &numbers, columns);
+    memcpy(columns + LM_FIRST_COLUMN_CHUNK, rows->values.columns, rows->values.width * sizeof *columns);
+
+    for (uint32_t first = 0, count = 0; first < rows->values.count; first += count) {
+        const lm_row head = row_at(rows, first);
+        if (!catch_up(writer, stream, &head.sort_key, status)) return false;
+        if (!make_room(writer, stream, &head, layout, status)) return false;
+        uint32_t position = stream->builder.rows;
+        count = rows_before_waiting(stream, rows, first);
+        if (!lm_block_builder_add_batch(&stream->builder, columns, first, &count, status)) return false;
+        stream->block.last = row_at(rows, first + count - 1).sort_key.address;
+        if (!index_rows(writer, rows, first, count, position, status)) return false;
+    }
+    return true;
+}
+
+/* The addresses are encoded anew, since the old part may hold them as provisional numbers. */
+static bool copy_chunks(lm_part_writer *writer, const lm_part *part, const lm_block *block,
+                        const lm_part_rows *rows, lamina_status *status) {
+    lm_block_builder *builder = &writer->rows.builder;
+    lm_buffer *chunk = &builder->chunk;
+    lm_column_values columns[LM_FIRST_COLUMN_CHUNK];
+    number_columns numbers;
+    lend_numbers(rows, &numbers, columns);
+    for (size_t i = 0; i < builder->width; i++) {
+        lm_buffer_clear(chunk);
+        if (i < LM_FIRST_COLUMN_CHUNK) {
+            if (!lm_builder_add_column(builder->columns[i], &columns[i], 0, block->rows, status))
+                return false;
+            if (!lm_builder_chunk(builder->columns[i], chunk, &builder->statistics[i], status)) return false;
+        } else {
+            builder->statistics[i] = block->statistics[i - LM_FIRST_COLUMN_CHUNK];
+            if (!lm_chunks_read(part->env, &part->descriptor.chunks, block->first_chunk + i, chunk, status))
+                return false;
+        }
+        if (!lm_sink_add(&writer->sink, chunk, status)) return false;
+    }
+    return true;
+}
+
+bool lm_part_writer_copy(lm_part_writer *writer, const lm_part *part, const lm_block *block,
+                         const lm_part_rows *rows, bool *copied, lamina_status *status) {
+    lm_assert(rows->values.count == block->rows && rows->layout == lm_block_layout(part, block));
+    block_stream *stream = &writer->rows;
+    const lm_row head = row_at(rows, 0);
+    uint32_t layout = 0;
+    if (!catch_up(writer, stream, &head.sort_key, status)) return false;
+    *copied = block->rows == LM_BLOCK_ROWS && rows_before_waiting(stream, rows, 0) == block->rows;
+    if (!*copied) return true;
+
+    if (!number_layout(writer, rows->layout, &layout, status)) return false;
+    if (!write_block(writer, stream, status) || !make_room(writer, stream, &head, layout, status))
+        return false;
+    if (!index_rows(writer, rows, 0, block->rows, 0, status)) return false;
+    if (!copy_chunks(writer, part, block, rows, status)) return false;
+    stream->block.rows = block->rows;
+    stream->block.last = row_at(rows, block->rows - 1).sort_key.address;
+    list_block(stream);
+    return true;
 }
 
 bool lm_part_writer_kill(lm_part_writer *writer, lm_sort_key sort_key, uint64_t end, lamina_status *status) {
@@ -203,14 +364,7 @@ bool lm_part_writer_kill(lm_part_writer *writer, lm_sort_key sort_key, uint64_t 
 }
 
 static bool finish_stream(lm_part_writer *writer, block_stream *stream, lamina_status *status) {
-    bool found = true;
-    bool ok = lm_sorter_sort(&stream->unsorted, status);
-    while (ok && found) {
-        lm_record record;
-        ok = lm_sorter_next(&stream->unsorted, &record, &found, status) &&
-             (!found || append_deferred(writer, stream, record, status));
-    }
-    ok = ok && write_block(writer, stream, status);
+    bool ok = catch_up(writer, stream, NULL, status) && write_block(writer, stream, status);
     lm_sorter_free(&stream->unsorted);
     lm_block_builder_free(&stream->builder);
     return ok;

@@ -10,7 +10,17 @@ typedef struct {
     uint32_t block;
     lm_sort_key first;
     lm_sort_key last;
+    bool in_order; /* A block that comes after all others of which this is true, and so skips the sorter. */
 } run;
+
+/* The rows of a block that go to one of the two parts. */
+typedef struct {
+    uint32_t count;
+    uint16_t positions[LM_BLOCK_ROWS];
+    uint64_t versions[LM_BLOCK_ROWS];
+    uint64_t row_ids[LM_BLOCK_ROWS];
+    uint64_t ends[LM_BLOCK_ROWS];
+} selection;
 
 typedef struct {
     const lm_rewrite_plan *plan;
@@ -19,7 +29,9 @@ typedef struct {
     lm_visibility visibility;
     lm_slice slice;
     lm_mask alive;
-    LM_LIST(lm_cached *) columns; /* Of the block, as they are stored. */
+    selection *selected;
+    LM_LIST(lm_cached *) vectors; /* For each stored column of the block, NULL until it is needed. */
+    LM_LIST(lm_column_values) columns;
     LM_LIST(lamina_value) values;
     lm_part_writer *open;
     lm_part_writer *closed;
@@ -30,13 +42,13 @@ static bool list_runs(rewriter *self, lamina_status *status) {
         lm_source source = self->input->sources[i];
         if (source.part == NULL) {
             const lm_entry *last = lm_tail_entry(source.tail, lm_tail_count(source.tail) - 1);
-            const run whole = {i, 0, lm_tail_entry(source.tail, 0)->sort_key, last->sort_key};
+            const run whole = {i, 0, lm_tail_entry(source.tail, 0)->sort_key, last->sort_key, false};
             if (!LM_PUSH(&self->runs, whole, status)) return false;
             continue;
         }
         for (uint32_t number = 0; number < source.part->rows.count; number++) {
             const lm_block *block = &source.part->rows.blocks[number];
-            const run one = {i, number, lm_block_first(block), lm_block_last(block)};
+            const run one = {i, number, lm_block_first(block), lm_block_last(block), false};
             if (!LM_PUSH(&self->runs, one, status)) return false;
         }
     }
@@ -47,86 +59,152 @@ static int compare_runs(const void *left, const void *right) {
     return lm_sort_key_compare(((const run *)left)->first, ((const run *)right)->first);
 }
 
-/* True if reading the runs one after another gives the rows by place, which spares the sorter. */
-static bool order_runs(rewriter *self) {
-    const run *runs = self->runs.items;
-    if (self->runs.count > 1) qsort(self->runs.items, self->runs.count, sizeof *runs, compare_runs);
+static void order_runs(rewriter *self) {
+    if (self->runs.count > 1) qsort(self->runs.items, self->runs.count, sizeof(run), compare_runs);
+    /* Under one version rows sort by id alone, and an update gives a later statement an earlier id. */
+    if (self->plan->as_one_statement && self->plan->has_updates) return;
+    const run *previous = NULL;
     for (size_t i = 0; i < self->runs.count; i++) {
-        bool mixes_partitions =
-            self->input->sources[runs[i].source].part == NULL && runs[i].first.partition.size > 0;
-        if (mixes_partitions || (i > 0 && lm_sort_key_compare(runs[i - 1].last, runs[i].first) >= 0))
+        run *next = &self->runs.items[i];
+        if (self->input->sources[next->source].part == NULL) continue;
+        next->in_order = previous == NULL || lm_sort_key_compare(previous->last, next->first) < 0;
+        if (next->in_order) previous = next;
+    }
+}
+
+/* Fills in the row's sort key and end, as they will be in the new part. */
+static bool judge_row(rewriter *self, const run *from, uint32_t index, lm_row *row, bool *needed,
+                      lamina_status *status) {
+    const lm_rewrite_plan *plan = self->plan;
+    row->end = 0;
+    if (!lm_slice_sort_key(&self->slice, index, &row->sort_key, status)) return false;
+    if (!lm_mask_has(&self->alive, index)) {
+        const lm_lookup lookup = {true, from->source, {from->block, index}, row->sort_key};
+        if (!lm_lookup_end(self->input, LM_EVERY_VERSION, &lookup, &row->end, status)) return false;
+    }
+    uint64_t end = row->end != 0 ? row->end : plan->generation_end;
+    *needed = end == 0 || (plan->retention != NULL &&
+                           lm_retention_needs(plan->retention, row->sort_key.address.version, end));
+    if (plan->as_one_statement) row->sort_key.address.version = LM_PROVISIONAL;
+    return true;
+}
+
+static bool copy_tail(rewriter *self, const run *from, lamina_status *status) {
+    for (uint32_t index = 0; index < self->slice.count; index++) {
+        const lm_entry *entry = lm_tail_entry(self->slice.source.tail, index);
+        lm_row row = {.layout = entry->layout, .values = entry->values};
+        bool needed = false;
+        if (entry->layout != NULL && !judge_row(self, from, index, &row, &needed, status)) return false;
+        if (needed && !lm_part_writer_row(row.end == 0 ? self->open : self->closed, &row, status))
             return false;
     }
-    /* Under one version, rows sort by id alone, and only an update gives a later statement an earlier id. */
-    return !self->plan->as_one_statement || !self->plan->has_updates;
+    return true;
 }
 
-static void release_columns(rewriter *self) {
-    while (self->columns.count > 0) lm_cache_release(self->columns.items[--self->columns.count]);
-}
-
-static bool load_columns(rewriter *self, const lm_layout *layout, lamina_status *status) {
-    const lm_slice *slice = &self->slice;
-    if (!LM_RESERVE(&self->columns, layout->count, status) ||
-        !LM_RESERVE(&self->values, layout->count, status)) {
-        return false;
+static bool select_rows(rewriter *self, const run *from, const lm_mask *among, lamina_status *status) {
+    selection *rows = self->selected;
+    rows->count = 0;
+    LM_EACH_BIT(index, among->words, self->slice.count) {
+        lm_row row;
+        bool needed = false;
+        if (!judge_row(self, from, (uint32_t)index, &row, &needed, status)) return false;
+        if (!needed) continue;
+        rows->positions[rows->count] = (uint16_t)index;
+        rows->versions[rows->count] = row.sort_key.address.version;
+        rows->row_ids[rows->count] = row.sort_key.address.row_id;
+        rows->ends[rows->count++] = row.end;
     }
-    for (size_t *i = &self->columns.count; *i < layout->count; ++*i) {
-        if (!lm_part_vector(slice->source.part, slice->block->first_chunk + LM_FIRST_COLUMN_CHUNK + *i,
-                            layout->columns[*i].type, slice->count, &self->columns.items[*i], status)) {
+    return true;
+}
+
+static bool is_key(const lm_schema *schema, uint32_t column_id) {
+    for (size_t i = 0; i < schema->definition.key_count; i++) {
+        if (schema->key_ids[i] == column_id) return true;
+    }
+    return false;
+}
+
+/* Columns keep the types that they were stored in. */
+static bool load_columns(rewriter *self, const lm_layout *layout, bool only_key, lamina_status *status) {
+    const lm_slice *slice = &self->slice;
+    if (!LM_RESERVE(&self->columns, layout->count, status)) return false;
+    while (self->vectors.count < layout->count) {
+        if (!LM_PUSH(&self->vectors, NULL, status)) return false;
+    }
+    for (size_t i = 0; i < layout->count; i++) {
+        lm_cached **vector = &self->vectors.items[i];
+        uint64_t ordinal = slice->block->first_chunk + LM_FIRST_COLUMN_CHUNK + i;
+        if (only_key && !is_key(self->plan->schema, layout->columns[i].id)) continue;
+        if (*vector == NULL && !lm_part_vector(slice->source.part, ordinal, layout->columns[i].type,
+                                               slice->count, vector, status)) {
             return false;
         }
+        self->columns.items[i] =
+            (lm_column_values){.vector = lm_cached_vector(*vector), .selection = self->selected->positions};
     }
     return true;
 }
 
-static bool read_values(rewriter *self, uint32_t index, lm_row *row, lamina_status *status) {
-    if (self->slice.block == NULL) {
-        const lm_entry *entry = lm_tail_entry(self->slice.source.tail, index);
-        row->layout = entry->layout;
-        row->values = entry->values;
-        return true;
+static bool sort_rows(rewriter *self, const lm_part_rows *rows, lm_part_writer *writer,
+                      lamina_status *status) {
+    if (!LM_RESERVE(&self->values, rows->values.width, status)) return false;
+    for (uint32_t i = 0; i < rows->values.count; i++) {
+        const lm_row row = {{rows->partition, {rows->versions[i], rows->row_ids[i]}},
+                            rows->ends[i],
+                            rows->layout,
+                            self->values.items};
+        lm_column_batch_row(&rows->values, i, self->values.items);
+        if (!lm_part_writer_row(writer, &row, status)) return false;
     }
-    row->layout = lm_block_layout(self->slice.source.part, self->slice.block);
-    if (self->columns.count == 0 && !load_columns(self, row->layout, status)) return false;
-    for (size_t i = 0; i < row->layout->count; i++) {
-        self->values.items[i] = lm_vector_value(lm_cached_vector(self->columns.items[i]), index);
-    }
-    row->values = self->values.items;
     return true;
 }
 
-static bool needed(const lm_rewrite_plan *plan, const lm_row *row) {
-    uint64_t end = row->end != 0 ? row->end : plan->generation_end;
-    return end == 0 || (plan->retention != NULL &&
-                        lm_retention_needs(plan->retention, row->sort_key.address.version, end));
+static bool copy_rows(rewriter *self, const run *from, const lm_mask *among, lm_part_writer *writer,
+                      lamina_status *status) {
+    const lm_part *part = self->slice.source.part;
+    const lm_block *block = self->slice.block;
+    lm_layout *layout = lm_block_layout(part, block);
+    const selection *selected = self->selected;
+    if (!select_rows(self, from, among, status)) return false;
+    if (selected->count == 0) return true;
+
+    if (!load_columns(self, layout, true, status)) return false;
+    const lm_part_rows rows = {block->partition,   layout,
+                               selected->versions, selected->row_ids,
+                               selected->ends,     {self->columns.items, layout->count, selected->count}};
+    bool copied = false;
+    bool untouched = from->in_order && selected->count == block->rows;
+    if (untouched && !lm_part_writer_copy(writer, part, block, &rows, &copied, status)) return false;
+    if (copied) return true;
+    if (!load_columns(self, layout, false, status)) return false;
+    return from->in_order ? lm_part_writer_batch(writer, &rows, status)
+                          : sort_rows(self, &rows, writer, status);
 }
 
-static bool copy_row(rewriter *self, const run *from, uint32_t index, lamina_status *status) {
-    lm_row row = {0};
-    if (lm_slice_layout(&self->slice, index) == NULL) return true;
-    if (!lm_slice_sort_key(&self->slice, index, &row.sort_key, status)) return false;
-    const lm_lookup lookup = {true, from->source, {from->block, index}, row.sort_key};
-    if (!lm_mask_has(&self->alive, index) &&
-        !lm_lookup_end(self->input, LM_EVERY_VERSION, &lookup, &row.end, status)) {
-        return false;
-    }
-    if (!needed(self->plan, &row)) return true;
-    if (self->plan->as_one_statement) row.sort_key.address.version = LM_PROVISIONAL;
-    return read_values(self, index, &row, status) &&
-           lm_part_writer_row(row.end == 0 ? self->open : self->closed, &row, status);
-}
-
-static bool copy_run(rewriter *self, const run *from, lamina_status *status) {
-    if (self->plan->stop != NULL && atomic_load(self->plan->stop)) {
-        return lm_fail(status, LAMINA_CLOSED, "the merge was interrupted");
-    }
-    bool ok = lm_slice_move(&self->slice, self->input->sources[from->source], from->block, status) &&
-              lm_visible_rows(&self->visibility, from->source, &self->slice, &self->alive, status);
-    for (uint32_t index = 0; ok && index < self->slice.count; index++)
-        ok = copy_row(self, from, index, status);
-    release_columns(self);
+static bool copy_block(rewriter *self, const run *from, lamina_status *status) {
+    lm_mask dead;
+    lm_mask_fill(&dead, self->slice.count);
+    lm_mask_subtract(&dead, &self->alive);
+    if (self->selected == NULL && !LM_NEW(self->selected, 1, status)) return false;
+    bool ok = copy_rows(self, from, &self->alive, self->open, status) &&
+              copy_rows(self, from, &dead, self->closed, status);
+    while (self->vectors.count > 0) lm_cache_release(self->vectors.items[--self->vectors.count]);
     return ok;
+}
+
+static bool copy_runs(rewriter *self, bool in_order, lamina_status *status) {
+    for (size_t i = 0; i < self->runs.count; i++) {
+        const run *from = &self->runs.items[i];
+        if (from->in_order != in_order) continue;
+        if (self->plan->stop != NULL && atomic_load(self->plan->stop))
+            return lm_fail(status, LAMINA_CLOSED, "the merge was interrupted");
+        if (!lm_slice_move(&self->slice, self->input->sources[from->source], from->block, status))
+            return false;
+        if (!lm_visible_rows(&self->visibility, from->source, &self->slice, &self->alive, status))
+            return false;
+        if (!(self->slice.block == NULL ? copy_tail : copy_block)(self, from, status)) return false;
+    }
+    return true;
 }
 
 static lm_step pass_on_kill(void *context, const lm_event *death, lamina_status *status) {
@@ -141,7 +219,6 @@ static lm_step pass_on_kill(void *context, const lm_event *death, lamina_status 
 
 static bool start_writers(rewriter *self, lamina_status *status) {
     lm_part_plan plan = {.env = self->plan->env,
-                         .rows_in_order = order_runs(self),
                          .key_ids = self->plan->schema->key_ids,
                          .key_count = self->plan->schema->definition.key_count};
     if (!lm_part_writer_create(&plan, &self->closed, status)) return false;
@@ -149,24 +226,30 @@ static bool start_writers(rewriter *self, lamina_status *status) {
     return lm_part_writer_create(&plan, &self->open, status);
 }
 
-bool lm_rewrite(const lm_rewrite_plan *plan, const lm_view *input, lm_view **output, lamina_status *status) {
+static bool rewrite(rewriter *self, lm_source made[2], lamina_status *status) {
     const lm_event_range deaths = {.until = UINT64_MAX, .deaths = true};
+    if (!list_runs(self, status) || !start_writers(self, status)) return false;
+    if (!lm_visibility_prepare(&self->visibility, self->input, LM_EVERY_VERSION, status)) return false;
+    order_runs(self);
+    /* What has to be sorted goes first, since the writers merge it in among the rest. */
+    if (!copy_runs(self, false, status) || !copy_runs(self, true, status)) return false;
+    if (!lm_events_visit(self->input, deaths, pass_on_kill, self, status)) return false;
+    return lm_part_writer_finish(self->open, &made[0].part, status) &&
+           lm_part_writer_finish(self->closed, &made[1].part, status);
+}
+
+bool lm_rewrite(const lm_rewrite_plan *plan, const lm_view *input, lm_view **output, lamina_status *status) {
     rewriter self = {.plan = plan, .input = input, .slice = {.env = plan->env, .schema = plan->schema}};
     lm_source made[2] = {0};
-    bool ok = list_runs(&self, status) && start_writers(&self, status) &&
-              lm_visibility_prepare(&self.visibility, input, LM_EVERY_VERSION, status);
-    for (size_t i = 0; ok && i < self.runs.count; i++) ok = copy_run(&self, &self.runs.items[i], status);
-    ok = ok && lm_events_visit(input, deaths, pass_on_kill, &self, status) &&
-         lm_part_writer_finish(self.open, &made[0].part, status) &&
-         lm_part_writer_finish(self.closed, &made[1].part, status) &&
-         lm_view_create(made, LM_LENGTH(made), output, status);
-
+    bool ok = rewrite(&self, made, status) && lm_view_create(made, LM_LENGTH(made), output, status);
     for (size_t i = 0; i < LM_LENGTH(made); i++) lm_source_release(made[i]);
     lm_part_writer_free(self.open);
     lm_part_writer_free(self.closed);
     lm_slice_free(&self.slice);
     lm_visibility_free(&self.visibility);
     free(self.runs.items);
+    free(self.selected);
+    free(self.vectors.items);
     free(self.columns.items);
     free(self.values.items);
     return ok;

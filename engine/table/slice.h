@@ -62,7 +62,8 @@ bool lm_slice_row(lm_slice *slice, uint32_t row, lamina_value *values, lamina_st
 /* Replaces the buffer's content. `values` is scratch space for a row. */
 bool lm_slice_key(lm_slice *slice, uint32_t row, lamina_value *values, lm_buffer *key, lamina_status *status);
 
-/* The vector lasts until the slice moves. Only its `rows`, which must be visible ones, are meaningful. */
+/* The vector lasts until the slice moves. Only its `rows`, which must be visible ones, are meaningful.
+ * They may be NULL for one of the schema's columns in a block. */
 bool lm_slice_vector(lm_slice *slice, size_t column, const lm_mask *rows, const lm_vector **vector,
                      lamina_status *status);
 

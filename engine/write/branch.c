@@ -45,7 +45,8 @@ bool lm_branch_open(lamina_write *trunk, lamina_write **branch, lamina_status *s
     made->statement = (lm_statement){.env = statement->env,
                                      .schema = statement->schema,
                                      .version = statement->version,
-                                     .only_appends = true};
+                                     .only_appends = true,
+                                     .one_partition = statement->one_partition};
     if (!LM_NEW(made->row, statement->schema->width, status) ||
         !lm_statement_start_part(&made->statement, NULL, 0, status)) {
         lamina_write_close(made);

@@ -12,10 +12,12 @@ static void release_entries(lm_statement *statement) {
 void lm_statement_free(lm_statement *statement) {
     release_entries(statement);
     free(statement->entries.items);
+    free(statement->numbers.items);
     lm_buffer_free(&statement->key);
     lm_buffer_free(&statement->partition);
     lm_buffer_free(&statement->repeated_key);
     lm_part_writer_free(statement->writer);
+    lm_patches_free(&statement->patches);
     for (size_t i = 0; i < statement->sources.count; i++) lm_source_release(statement->sources.items[i]);
     free(statement->sources.items);
     lm_view_release(statement->view);
@@ -29,12 +31,17 @@ static bool write_to_part(const lm_statement *statement, const lm_entry *entry, 
             lm_part_writer_kill(statement->writer, lm_entry_target(entry), statement->version, status));
 }
 
+static bool comes_in_order(const lm_statement *statement) {
+    return statement->only_appends &&
+           (statement->one_partition || statement->schema->definition.partition_count == 0);
+}
+
 bool lm_statement_start_part(lm_statement *statement, const char *segment, uint64_t segment_id,
                              lamina_status *status) {
     const lamina_definition *definition = &statement->schema->definition;
     const lm_part_plan plan = {.env = statement->env,
                                .open = true,
-                               .rows_in_order = statement->only_appends && definition->partition_count == 0,
+                               .rows_in_order = comes_in_order(statement),
                                .key_ids = statement->schema->key_ids,
                                .key_count = definition->key_count,
                                .repeated_key = &statement->repeated_key,
@@ -71,9 +78,7 @@ static bool check_values(const lm_schema *schema, const lamina_value *values, la
                        schema->columns[i].key_position > 0 ? "key " : "", column->name,
                        schema->definition.name);
     }
-    return text_bytes <= (size_t)LAMINA_MAX_ROW_BYTES ||
-           lm_fail(status, LAMINA_LIMIT, "a row may have %d bytes, and this one has %zu",
-                   LAMINA_MAX_ROW_BYTES, text_bytes);
+    return lm_check_row_bytes(text_bytes, status);
 }
 
 static bool check_size(const lm_buffer *encoded, const char *what, const char *const *columns,
@@ -96,18 +101,21 @@ static bool refuse_move(const lm_schema *schema, lm_bytes partition, const lamin
                    lm_schema_name_at(schema, column), schema->definition.name);
 }
 
+static bool encode_partition(lm_statement *statement, const lamina_value *values, lamina_status *status) {
+    const lamina_definition *definition = &statement->schema->definition;
+    return lm_encode_partition(&statement->partition, values, NULL, definition->partition_count, status) &&
+           check_size(&statement->partition, "partition", definition->partition_by, status);
+}
+
 bool lm_statement_write(lm_statement *statement, uint64_t row_id, const lm_sort_key *replaced,
                         const lamina_value *values, lamina_status *status) {
     const lm_schema *schema = statement->schema;
     const lamina_definition *definition = &schema->definition;
-    if (!check_values(schema, values, status) ||
-        !lm_encode_key(&statement->key, values, schema->key_columns, definition->key_count, status) ||
-        !check_size(&statement->key, "key", definition->key, status) ||
-        !lm_encode_partition(&statement->partition, values + schema->first_partition, NULL,
-                             definition->partition_count, status) ||
-        !check_size(&statement->partition, "partition", definition->partition_by, status)) {
+    if (!check_values(schema, values, status)) return false;
+    if (!lm_encode_key(&statement->key, values, schema->key_columns, definition->key_count, status))
         return false;
-    }
+    if (!check_size(&statement->key, "key", definition->key, status)) return false;
+    if (!encode_partition(statement, values + schema->first_partition, status)) return false;
     const lm_entry entry = {
         .sort_key = {lm_buffer_bytes(&statement->partition), {statement->version, row_id}},
         .killed_version = replaced == NULL ? 0 : replaced->address.version,
@@ -124,6 +132,83 @@ bool lm_statement_delete(lm_statement *statement, lm_sort_key sort_key, lamina_s
     const lm_entry entry = {.sort_key = {sort_key.partition, {statement->version, sort_key.address.row_id}},
                             .killed_version = sort_key.address.version};
     return add(statement, &entry, status);
+}
+
+bool lm_statement_takes_patch(lm_statement *statement, const lm_snapshot *before, const lm_lookup *old) {
+    statement->patches.before = before;
+    statement->patches.spool.directory = statement->env->staging;
+    return statement->writer != NULL && lm_patches_take(&statement->patches, old);
+}
+
+bool lm_statement_patch(lm_statement *statement, const lm_lookup *old, const lamina_value *values,
+                        lamina_status *status) {
+    lm_assert(!statement->only_appends);
+    if (!check_values(statement->schema, values, status)) return false;
+    statement->births++;
+    statement->deaths++;
+    return lm_patches_add(&statement->patches, old, values, status) &&
+           lm_part_writer_kill(statement->writer, old->sort_key, statement->version, status);
+}
+
+/* True if no row is near the limit on its size, or on that of its key. */
+static bool is_surely_small(const lm_schema *schema, const lm_column_batch *batch, bool only_key) {
+    /* In a key a value takes at most twice its bytes, and this many more. */
+    enum { OVERHEAD = 8 };
+    uint64_t sizes[LM_BLOCK_ROWS];
+    memset(sizes, 0, batch->count * sizeof *sizes);
+    for (size_t i = 0; i < schema->width; i++) {
+        const lm_column *column = &schema->columns[i];
+        if (lm_type_storage(column->declared.type) == LM_BYTES && (!only_key || column->key_position > 0))
+            lm_column_add_sizes(&batch->columns[i], 0, batch->count, sizes);
+    }
+    uint64_t most = 0;
+    for (uint32_t row = 0; row < batch->count; row++) most = sizes[row] > most ? sizes[row] : most;
+    if (!only_key) return most <= (uint64_t)LAMINA_MAX_ROW_BYTES;
+    return 2 * most + OVERHEAD * schema->definition.key_count <= LAMINA_MAX_KEY_BYTES;
+}
+
+bool lm_statement_takes_batch(const lm_statement *statement, const lm_column_batch *batch) {
+    const lm_schema *schema = statement->schema;
+    if (!comes_in_order(statement)) return false;
+    if (statement->writer == NULL && statement->entries.count + batch->count <= MAX_TAIL_ENTRIES)
+        return false;
+    for (size_t i = 0; i < schema->width; i++) {
+        if (schema->columns[i].declared.not_null && lm_column_has_null(&batch->columns[i], batch->count))
+            return false;
+    }
+    return is_surely_small(schema, batch, false) && is_surely_small(schema, batch, true);
+}
+
+static bool find_partition(lm_statement *statement, const lm_column_batch *batch, lamina_status *status) {
+    const size_t first = statement->schema->first_partition;
+    const lm_column_batch columns = {batch->columns + first, batch->width - first, batch->count};
+    lamina_value *values = NULL;
+    if (!LM_NEW(values, columns.width, status)) return false;
+    lm_column_batch_row(&columns, 0, values);
+    bool ok = encode_partition(statement, values, status);
+    free(values);
+    return ok;
+}
+
+bool lm_statement_append(lm_statement *statement, uint64_t first_row_id, const lm_column_batch *batch,
+                         lamina_status *status) {
+    lm_assert(comes_in_order(statement) && batch->count > 0);
+    if (statement->writer == NULL && !lm_statement_start_part(statement, NULL, 0, status)) return false;
+    if (!find_partition(statement, batch, status)) return false;
+    if (!LM_RESERVE(&statement->numbers, (size_t)2 * batch->count, status)) return false;
+    uint64_t *versions = statement->numbers.items;
+    uint64_t *row_ids = versions + batch->count;
+    for (uint32_t i = 0; i < batch->count; i++) {
+        versions[i] = statement->version;
+        row_ids[i] = first_row_id + i;
+    }
+    const lm_part_rows rows = {.partition = lm_buffer_bytes(&statement->partition),
+                               .layout = statement->schema->layout,
+                               .versions = versions,
+                               .row_ids = row_ids,
+                               .values = *batch};
+    statement->births += batch->count;
+    return lm_part_writer_batch(statement->writer, &rows, status);
 }
 
 bool lm_statement_adopt(lm_statement *statement, lm_part *part, lamina_status *status) {
@@ -248,14 +333,21 @@ static bool check_keys(lm_statement *statement, const lm_snapshot *before, lamin
     return ok;
 }
 
+static bool finish_part(lm_statement *statement, lm_part **part, lamina_status *status) {
+    if (!lm_patches_write(&statement->patches, statement->version, statement->writer, status)) return false;
+    return explain(statement, lm_part_writer_finish(statement->writer, part, status), status);
+}
+
 bool lm_statement_finish(lm_statement *statement, const lm_snapshot *before, lamina_status *status) {
+    lm_assert(statement->view == NULL);
     if (!LM_PUSH(&statement->sources, (lm_source){0}, status)) return false;
     lm_source *own = &statement->sources.items[statement->sources.count - 1];
-    return (statement->writer == NULL
-                ? finish_tail(statement, &own->tail, status)
-                : explain(statement, lm_part_writer_finish(statement->writer, &own->part, status), status)) &&
-           lm_view_create(statement->sources.items, statement->sources.count, &statement->view, status) &&
-           (!statement->has_new_keys || check_keys(statement, before, status));
+    bool finished = statement->writer == NULL ? finish_tail(statement, &own->tail, status)
+                                              : finish_part(statement, &own->part, status);
+    if (!finished) return false;
+    if (!lm_view_create(statement->sources.items, statement->sources.count, &statement->view, status))
+        return false;
+    return !statement->has_new_keys || check_keys(statement, before, status);
 }
 
 static bool extend(lm_view *view, lm_view *added, lm_view **extended, lamina_status *status) {

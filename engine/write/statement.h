@@ -5,13 +5,15 @@
 #include "part/writer.h"
 #include "table/snapshot.h"
 #include "txn/write_set.h"
+#include "write/patches.h"
 
-/* Starts zeroed, but for the first four fields. */
+/* Starts zeroed, but for the first five fields. */
 typedef struct lm_statement {
     const lm_env *env;
     const lm_schema *schema;
     uint64_t version;
-    bool only_appends; /* The rows, if not the deletes, come in the order of their ids. */
+    bool only_appends;  /* The rows, if not the deletes, come in the order of their ids. */
+    bool one_partition; /* All rows are for the same partition. */
 
     bool has_new_keys; /* Set by whoever adds a row whose key the table may have already. */
     uint64_t births;
@@ -23,6 +25,8 @@ typedef struct lm_statement {
     LM_LIST(lm_entry *) entries;
     size_t entry_bytes;
     lm_part_writer *writer;
+    lm_patches patches;
+    LM_LIST(uint64_t) numbers;  /* Room for the addresses of a batch. */
     LM_LIST(lm_source) sources; /* Parts that were written elsewhere, and at the end its own. */
     lm_view *view;              /* The result: a tail, or parts. */
 } lm_statement;
@@ -33,6 +37,21 @@ bool lm_statement_write(lm_statement *statement, uint64_t row_id, const lm_sort_
                         const lamina_value *values, lamina_status *status);
 bool lm_statement_delete(lm_statement *statement, lm_sort_key sort_key, lamina_status *status);
 
+/* True if an update of that row can leave out the columns that it does not assign, */
+bool lm_statement_takes_patch(lm_statement *statement, const lm_snapshot *before, const lm_lookup *old);
+
+/* as this does. The absent `values` stay as they are, and so must the key and the partition. */
+bool lm_statement_patch(lm_statement *statement, const lm_lookup *old, const lamina_value *values,
+                        lamina_status *status);
+
+/* True if the batch, which has no absent column, can be added a column at a time. It cannot if its rows would
+ * fit a tail or need sorting, or if one might break a rule, which lm_statement_write() then finds. */
+bool lm_statement_takes_batch(const lm_statement *statement, const lm_column_batch *batch);
+
+/* Adds such a batch as new rows, with ids from `first_row_id` on. */
+bool lm_statement_append(lm_statement *statement, uint64_t first_row_id, const lm_column_batch *batch,
+                         lamina_status *status);
+
 /* Sends all rows to a part, however few. Unless `segment` is NULL, that part is the file at this path. */
 bool lm_statement_start_part(lm_statement *statement, const char *segment, uint64_t segment_id,
                              lamina_status *status);
@@ -40,7 +59,7 @@ bool lm_statement_start_part(lm_statement *statement, const char *segment, uint6
 /* Ends the file of a segment. */
 bool lm_statement_finish_file(lm_statement *statement, lm_chunks *chunks, lamina_status *status);
 
-/* Adds a part of new rows that have the delta's version. */
+/* Adds a part of new rows that have the statement's version. */
 bool lm_statement_adopt(lm_statement *statement, lm_part *part, lamina_status *status);
 
 /* Fails with LAMINA_CONSTRAINT over a key that the statement was given twice. */
@@ -50,7 +69,7 @@ bool lm_statement_refuse_repeat(lm_statement *statement, lm_bytes key, lamina_st
  * Errors: CONSTRAINT. */
 bool lm_statement_finish(lm_statement *statement, const lm_snapshot *before, lamina_status *status);
 
-/* Makes a finished delta the change's next statement, after emptying the table if it `replaces` it. */
+/* Makes a finished statement the write set's next one, after emptying the table if it `replaces` it. */
 bool lm_statement_apply(const lm_statement *statement, lm_write_set *writes, bool replaces,
                         lamina_status *status);
 

@@ -27,6 +27,14 @@ static bool fix_partition_value(lamina_write *write, const lamina_partition_valu
     return ok;
 }
 
+static bool names_one_partition(const lamina_write *write) {
+    for (size_t i = 0; write->fixed != NULL && i < write->table->snapshot.schema->definition.partition_count;
+         i++) {
+        if (lm_is_absent(&write->fixed[i])) return false;
+    }
+    return write->fixed != NULL;
+}
+
 static bool fix_partition(lamina_write *write, const lamina_write_options *options, lamina_status *status) {
     size_t count = write->table->snapshot.schema->definition.partition_count;
     if (options->partition_count == 0) return true;
@@ -35,11 +43,9 @@ static bool fix_partition(lamina_write *write, const lamina_write_options *optio
     for (size_t i = 0; i < options->partition_count; i++) {
         if (!fix_partition_value(write, &options->partition[i], status)) return false;
     }
-    for (size_t i = 0; i < count; i++) {
-        if (lm_is_absent(&write->fixed[i])) return true;
-    }
-    return !write->by_partition || (lm_encode_partition(&write->key, write->fixed, NULL, count, status) &&
-                                    lm_set_add(&write->partitions, lm_buffer_bytes(&write->key), status));
+    if (!write->by_partition || !names_one_partition(write)) return true;
+    return lm_encode_partition(&write->key, write->fixed, NULL, count, status) &&
+           lm_set_add(&write->partitions, lm_buffer_bytes(&write->key), status);
 }
 
 static bool choose_mode(lamina_write *write, const lamina_write_options *options, lamina_status *status) {
@@ -84,6 +90,8 @@ static bool start(lamina_write *write, lm_write_set *writes, const lamina_write_
                        .schema = schema,
                        .version = lm_write_set_next_version(writes),
                        .only_appends = write->mode == LAMINA_APPEND || write->mode == LAMINA_OVERWRITE};
+    write->statement.one_partition = names_one_partition(write);
+    write->finder.snapshot = &write->table->snapshot;
     write->target = staging == NULL ? &write->statement : staging->statement;
     write->new_rows = writes->now.new_rows;
     write->writes = writes;
@@ -130,7 +138,9 @@ void lamina_write_close(lamina_write *write) {
     lm_marks_free(&write->given);
     free(write->published.items);
     free(write->row);
+    free(write->columns);
     lm_slice_free(&write->slice);
+    lm_finder_free(&write->finder);
     lm_buffer_free(&write->key);
     lm_arena_free(&write->arena);
     lamina_table_close(write->table);

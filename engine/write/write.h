@@ -1,8 +1,11 @@
-/* A statement that is being written. write.c has its life, and write_rows.c what it does with each row. */
+/* A statement that is being written. write.c has its life, and write_rows.c what it does with rows
+ * and batches. */
 #ifndef LM_WRITE_WRITE_H
 #define LM_WRITE_WRITE_H
 
 #include "read/handles.h"
+#include "table/finder.h"
+#include "write/batch.h"
 #include "write/sweep.h"
 
 struct lamina_write {
@@ -12,7 +15,7 @@ struct lamina_write {
     bool by_partition;   /* An overwrite that leaves the other partitions alone. */
     lamina_value *fixed; /* For each partition column, its value or absent. NULL if none is named. */
     lm_statement statement;
-    lm_statement *target; /* Where new rows go: `delta`, or a stage's. */
+    lm_statement *target; /* Where new rows go: `statement`, or a stage's. */
     uint64_t new_rows;
     bool is_branch;
     lm_published_list published;
@@ -21,16 +24,12 @@ struct lamina_write {
 
     lamina_value *row;
     char (*rooms)[LAMINA_WIDE_BYTES]; /* For each value of `row`. */
+    lm_column_values *columns;        /* A batch with its defaults; NULL until there is one. */
     lm_slice slice;
-    lm_lookup looked_up;
+    lm_finder finder;
     lm_buffer key;
     lm_arena arena;
 };
-
-bool lm_write_usable(const lamina_write *write, lamina_status *status);
-
-/* Ends the write unless `ok`, which it returns. */
-bool lm_write_goes_on(lamina_write *write, bool ok);
 
 /* Gives `row` the values that the write fixes for partition columns, or checks that it has them. */
 bool lm_write_fix_partition(lamina_write *write, lamina_status *status);

@@ -1,4 +1,4 @@
-/* What a write does with each row, in each of its modes. */
+/* What a write does with rows and batches, in each of its modes. */
 #include "part/ordered.h"
 #include "write/loading.h"
 #include "write/write.h"
@@ -56,7 +56,7 @@ typedef struct {
     bool partition;
 } differences;
 
-/* Takes the values that the row leaves out from the one at the location, and compares the others. */
+/* Takes the values that the row leaves out from the old one, and compares the others. */
 static bool complete_row(lamina_write *write, const lm_lookup *old, differences *differ,
                          lamina_status *status) {
     const lm_schema *schema = schema_of(write);
@@ -87,6 +87,31 @@ static bool complete_row(lamina_write *write, const lm_lookup *old, differences 
 static bool replace_row(lamina_write *write, const lm_lookup *old, lamina_status *status) {
     return lm_statement_write(&write->statement, old->sort_key.address.row_id, &old->sort_key, write->row,
                               status);
+}
+
+/* True if the row leaves some column as it is, and can change neither its key nor its partition. */
+static bool is_patch(const lamina_write *write) {
+    const lm_schema *schema = schema_of(write);
+    for (size_t i = schema->first_partition; i < schema->width; i++) {
+        if (!lm_is_absent(&write->row[i])) return false;
+    }
+    for (size_t i = 0; write->mode == LAMINA_EDIT && i < schema->definition.key_count; i++) {
+        if (!lm_is_absent(&write->row[schema->key_columns[i]])) return false;
+    }
+    for (size_t i = 0; i < schema->width; i++) {
+        if (lm_is_absent(&write->row[i])) return true;
+    }
+    return false;
+}
+
+static bool update_row(lamina_write *write, const lm_lookup *old, lamina_status *status) {
+    lm_statement *statement = &write->statement;
+    if (lm_statement_takes_patch(statement, &write->table->snapshot, old) && is_patch(write))
+        return lm_statement_patch(statement, old, write->row, status);
+    differences differ;
+    if (!complete_row(write, old, &differ, status)) return false;
+    statement->has_new_keys |= differ.key;
+    return replace_row(write, old, status);
 }
 
 static bool sync_row(lamina_write *write, const lm_lookup *old, lamina_status *status) {
@@ -125,9 +150,7 @@ static bool merge_row(lamina_write *write, lamina_status *status) {
         return false;
     }
     if (!old.found) return insert_row(write, status);
-    if (write->mode == LAMINA_SYNC) return sync_row(write, &old, status);
-    differences differ;
-    return complete_row(write, &old, &differ, status) && replace_row(write, &old, status);
+    return write->mode == LAMINA_SYNC ? sync_row(write, &old, status) : update_row(write, &old, status);
 }
 
 static bool take_row(lamina_write *write, lamina_status *status) {
@@ -162,16 +185,17 @@ bool lm_write_repeats_key(lamina_write *write, const lamina_value *row) {
            lm_bytes_equal(lm_buffer_bytes(&write->key), lm_buffer_bytes(&write->statement.repeated_key));
 }
 
+static bool check_edits(const lamina_write *write, lamina_status *status) {
+    return write->mode == LAMINA_EDIT || lm_fail(status, LAMINA_INVALID, "this write cannot edit rows");
+}
+
 /* A NULL row deletes. */
 static bool edit_row(lamina_write *write, const lm_lookup *old, const lamina_value *row,
                      lamina_status *status) {
-    if (write->mode != LAMINA_EDIT) return lm_fail(status, LAMINA_INVALID, "this write cannot edit rows");
+    if (!check_edits(write, status)) return false;
     if (ignores_rows(write)) return true;
     if (row == NULL) return lm_statement_delete(&write->statement, old->sort_key, status);
-    differences differ;
-    if (!cast_row(write, row, status) || !complete_row(write, old, &differ, status)) return false;
-    write->statement.has_new_keys |= differ.key;
-    return replace_row(write, old, status);
+    return cast_row(write, row, status) && update_row(write, old, status);
 }
 
 static lamina_code edit_scanned(lamina_write *write, const lamina_scan *scan, const lamina_value *row,
@@ -195,13 +219,8 @@ lamina_code lamina_write_delete(lamina_write *write, lamina_scan *scan, lamina_s
 
 static bool look_up_visible(lamina_write *write, lm_address address, lamina_status *status) {
     const lm_snapshot *before = &write->table->snapshot;
-    lm_lookup *row = &write->looked_up;
-    uint64_t end = 0;
-    if (!lm_lookup_address(before->view, address, row, status) ||
-        (row->found && !lm_lookup_end(before->view, before->horizon, row, &end, status))) {
-        return false;
-    }
-    return (row->found && end == 0 && lm_sees(before->horizon, address.version)) ||
+    if (!lm_finder_find(&write->finder, address, status)) return false;
+    return write->finder.row.found ||
            lm_fail(status, LAMINA_NOT_FOUND, "table '%s' shows no row %" PRIu64 " of version %" PRIu64,
                    before->schema->definition.name, address.row_id, address.version);
 }
@@ -209,7 +228,7 @@ static bool look_up_visible(lamina_write *write, lm_address address, lamina_stat
 static lamina_code edit_at(lamina_write *write, lm_address address, const lamina_value *row,
                            lamina_status *status) {
     bool ok = lm_write_usable(write, status) && look_up_visible(write, address, status) &&
-              edit_row(write, &write->looked_up, row, status);
+              edit_row(write, &write->finder.row, row, status);
     return lm_result(lm_write_goes_on(write, ok), status);
 }
 
@@ -221,4 +240,81 @@ lamina_code lamina_write_update_at(lamina_write *write, uint64_t version, uint64
 lamina_code lamina_write_delete_at(lamina_write *write, uint64_t version, uint64_t row_id,
                                    lamina_status *status) {
     return edit_at(write, (lm_address){version, row_id}, NULL, status);
+}
+
+/* ---- Batches ----------------------------------------------------------------------------------- */
+
+static bool is_constantly(const lm_column_values *column, uint32_t count, const lamina_value *value) {
+    for (uint32_t row = 0; row < count; row++) {
+        lamina_value given = lm_column_value(column, row);
+        if (lm_value_compare(&given, value) != 0) return false;
+    }
+    return true;
+}
+
+/* Gives absent columns the values that new rows get. False if a row is not in the write's partition. */
+static bool complete_batch(lamina_write *write, const lm_column_batch *batch) {
+    const lm_schema *schema = schema_of(write);
+    for (size_t i = 0; i < schema->width; i++) {
+        const lamina_value *fixed = NULL;
+        if (write->fixed != NULL && i >= schema->first_partition)
+            fixed = &write->fixed[i - schema->first_partition];
+        if (fixed != NULL && lm_is_absent(fixed)) fixed = NULL;
+        write->columns[i] = batch->columns[i];
+        if (lm_column_is_absent(&batch->columns[i])) {
+            write->columns[i] = (lm_column_values){
+                .values = fixed != NULL ? fixed : &schema->columns[i].declared.default_value};
+        } else if (fixed != NULL && !is_constantly(&batch->columns[i], batch->count, fixed)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool take_batch(lamina_write *write, const lm_column_batch *batch, uint32_t *taken,
+                       lamina_status *status) {
+    if (write->columns == NULL && !LM_NEW(write->columns, batch->width, status)) return false;
+    const lm_column_batch complete = {write->columns, batch->width, batch->count};
+    if (complete_batch(write, batch) && lm_statement_takes_batch(write->target, &complete)) {
+        write->statement.has_new_keys = true;
+        write->new_rows += batch->count;
+        return lm_statement_append(write->target, LM_PROVISIONAL + write->new_rows - batch->count, &complete,
+                                   status);
+    }
+    for (; *taken < batch->count; ++*taken) {
+        lm_column_batch_row(batch, *taken, write->row);
+        if (!take_row(write, status)) return false;
+    }
+    return true;
+}
+
+bool lm_write_batch(lamina_write *write, const lm_column_batch *batch, uint32_t *taken,
+                    lamina_status *status) {
+    lm_assert(batch->width == schema_of(write)->width && batch->count <= LM_BLOCK_ROWS);
+    *taken = 0;
+    bool ok = lm_write_usable(write, status) &&
+              (ignores_rows(write) || batch->count == 0 || take_batch(write, batch, taken, status));
+    if (ok) *taken = batch->count;
+    return lm_write_goes_on(write, ok);
+}
+
+static bool edit_batch_row(lamina_write *write, lm_address address, const lm_column_batch *changes,
+                           uint32_t row, lamina_status *status) {
+    if (!look_up_visible(write, address, status)) return false;
+    if (changes == NULL) return lm_statement_delete(&write->statement, write->finder.row.sort_key, status);
+    lm_column_batch_row(changes, row, write->row);
+    return update_row(write, &write->finder.row, status);
+}
+
+bool lm_write_edit_batch(lamina_write *write, const uint64_t *versions, const uint64_t *row_ids,
+                         uint32_t count, const lm_column_batch *changes, uint32_t *taken,
+                         lamina_status *status) {
+    lm_assert(changes == NULL || (changes->width == schema_of(write)->width && changes->count == count));
+    bool ok = lm_write_usable(write, status) && check_edits(write, status);
+    *taken = ok && ignores_rows(write) ? count : 0;
+    while (ok && *taken < count) {
+        ok = edit_batch_row(write, (lm_address){versions[*taken], row_ids[*taken]}, changes, *taken, status);
+        *taken += ok;
+    }
+    return lm_write_goes_on(write, ok);
 }
