@@ -20,6 +20,8 @@ static void free_scan(lamina_scan *scan) {
     lm_scan_plan_free(&scan->scan_plan);
     free(scan->columns);
     free(scan->values);
+    free(scan->batch);
+    free(scan->selection);
     lamina_table_close(scan->table);
     free(scan);
 }

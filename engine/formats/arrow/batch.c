@@ -1,5 +1,7 @@
 #include "formats/arrow/batch.h"
 
+#include "base/memory.h"
+
 #include <stdio.h>
 
 /* A dictionary lets a small block stand for more text than Arrow's 32-bit offsets reach. */
@@ -24,27 +26,25 @@ static void release_schema(struct ArrowSchema *schema) {
     schema->release = NULL;
 }
 
-static bool describe_column(const lm_schema *schema, size_t column, struct ArrowSchema *field,
-                            lamina_status *status) {
+static bool describe_column(const lamina_column *column, struct ArrowSchema *field, lamina_status *status) {
     static const char *const formats[] = {
         [LAMINA_BOOLEAN] = "b", [LAMINA_INT] = "i",    [LAMINA_BIGINT] = "l",
         [LAMINA_FLOAT] = "f",   [LAMINA_DOUBLE] = "g", [LAMINA_STRING] = "u",
         [LAMINA_BINARY] = "z",  [LAMINA_DATE] = "tdD", [LAMINA_TIMESTAMP] = "tsu:UTC"};
     field_text *text = NULL;
     if (!LM_NEW(text, 1, status)) return false;
-    lamina_type type = lm_schema_type_at(schema, column);
+    lamina_type type = column->type;
     snprintf(text->format, sizeof text->format, "d:%d,%d", type.precision, type.scale);
-    snprintf(text->name, sizeof text->name, "%s", lm_schema_name_at(schema, column));
-    bool not_null = column < schema->width && schema->definition.columns[column].not_null;
+    snprintf(text->name, sizeof text->name, "%s", column->name);
     *field = (struct ArrowSchema){.format = type.kind == LAMINA_DECIMAL ? text->format : formats[type.kind],
                                   .name = text->name,
-                                  .flags = not_null ? 0 : ARROW_FLAG_NULLABLE,
+                                  .flags = column->not_null ? 0 : ARROW_FLAG_NULLABLE,
                                   .release = release_schema,
                                   .private_data = text};
     return true;
 }
 
-bool lm_arrow_schema(const lm_schema *schema, const size_t *columns, size_t width, struct ArrowSchema *result,
+bool lm_arrow_schema(const lamina_column *columns, size_t width, struct ArrowSchema *result,
                      lamina_status *status) {
     struct ArrowSchema *fields = NULL;
     *result = (struct ArrowSchema){.format = "+s", .name = "", .release = release_schema};
@@ -52,13 +52,19 @@ bool lm_arrow_schema(const lm_schema *schema, const size_t *columns, size_t widt
     result->private_data = fields;
     for (size_t i = 0; ok && i < width; i++) {
         result->children[result->n_children++] = &fields[i];
-        ok = describe_column(schema, columns[i], &fields[i], status);
+        ok = describe_column(&columns[i], &fields[i], status);
     }
     if (!ok) release_schema(result);
     return ok;
 }
 
 /* ---- Batches ------------------------------------------------------------------------------------- */
+
+/* Some rows of a vector, in order. */
+typedef struct {
+    const uint16_t *rows;
+    uint32_t count;
+} row_list;
 
 typedef struct {
     void *buffers[MOST_BUFFERS];
@@ -97,7 +103,7 @@ static void *add_buffer(struct ArrowArray *array, size_t index, size_t count, si
     return memory->buffers[index] = lm_allocate(count, size, status);
 }
 
-static bool copy_validity(const lm_vector *vector, lm_selection selection, struct ArrowArray *array,
+static bool copy_validity(const lm_vector *vector, row_list selection, struct ArrowArray *array,
                           lamina_status *status) {
     if (vector->nulls == NULL) return true;
     uint64_t *bits = add_buffer(array, VALIDITY_BUFFER, lm_mask_words(selection.count), sizeof *bits, status);
@@ -113,7 +119,7 @@ static bool copy_validity(const lm_vector *vector, lm_selection selection, struc
 }
 
 /* Integers, or the bits of doubles. The vector comes by value so that no store can seem to change it. */
-static void gather(lm_vector vector, lm_selection selection, int64_t *numbers) {
+static void gather(lm_vector vector, row_list selection, int64_t *numbers) {
     for (uint32_t i = 0; i < selection.count; i++) numbers[i] = lm_vector_integer(&vector, selection.rows[i]);
 }
 
@@ -130,7 +136,7 @@ static void convert(lamina_kind kind, const int64_t *numbers, uint32_t count, vo
     }
 }
 
-static bool copy_numbers(const lm_vector *vector, lm_selection selection, struct ArrowArray *array,
+static bool copy_numbers(const lm_vector *vector, row_list selection, struct ArrowArray *array,
                          lamina_status *status) {
     static const uint8_t sizes[] = {
         [LAMINA_BOOLEAN] = 1, [LAMINA_INT] = 4,      [LAMINA_BIGINT] = 8, [LAMINA_FLOAT] = 4,
@@ -162,7 +168,7 @@ static inline lm_bytes text_at(const lm_vector *vector, uint32_t row) {
     return text;
 }
 
-static bool copy_text(const lm_vector *vector, lm_selection selection, struct ArrowArray *array,
+static bool copy_text(const lm_vector *vector, row_list selection, struct ArrowArray *array,
                       lamina_status *status) {
     uint32_t *offsets = add_buffer(array, VALUE_BUFFER, selection.count + 1, sizeof *offsets, status);
     if (offsets == NULL) return false;
@@ -178,7 +184,7 @@ static bool copy_text(const lm_vector *vector, lm_selection selection, struct Ar
     return true;
 }
 
-static bool copy_column(const lm_vector *vector, lm_selection selection, struct ArrowArray *array,
+static bool copy_column(const lm_vector *vector, row_list selection, struct ArrowArray *array,
                         lamina_status *status) {
     bool is_text = lm_type_is_text(vector->type);
     return start_array(array, selection.count, (is_text ? TEXT_BUFFER : VALUE_BUFFER) + 1, status) &&
@@ -186,7 +192,7 @@ static bool copy_column(const lm_vector *vector, lm_selection selection, struct 
            (is_text ? copy_text : copy_numbers)(vector, selection, array, status);
 }
 
-static uint32_t rows_that_fit(const lm_vector *vector, lm_selection selection) {
+static uint32_t rows_that_fit(const lm_vector *vector, row_list selection) {
     if (!lm_type_is_text(vector->type)) return selection.count;
     size_t size = 0;
     for (uint32_t i = 0; i < selection.count; i++) {
@@ -196,16 +202,22 @@ static uint32_t rows_that_fit(const lm_vector *vector, lm_selection selection) {
     return selection.count;
 }
 
-bool lm_arrow_batch(const lm_vector *const *vectors, size_t width, lm_selection selection,
-                    struct ArrowArray *batch, lamina_status *status) {
+bool lm_arrow_batch(const lm_column_batch *rows, uint32_t first, struct ArrowArray *batch,
+                    lamina_status *status) {
+    lm_assert(first < rows->count);
+    const lm_column_values *columns = rows->columns;
+    const size_t width = rows->width;
+    uint32_t count = rows->count - first;
     batch->release = NULL;
-    for (size_t i = 0; i < width; i++) selection.count = rows_that_fit(vectors[i], selection);
-    if (!start_array(batch, selection.count, VALIDITY_BUFFER + 1, status)) return false;
+    for (size_t i = 0; i < width; i++)
+        count = rows_that_fit(columns[i].vector, (row_list){columns[i].selection + first, count});
+    if (!start_array(batch, count, VALIDITY_BUFFER + 1, status)) return false;
     array_memory *memory = batch->private_data;
     bool ok = LM_NEW(batch->children, width, status) && LM_NEW(memory->children, width, status);
     for (size_t i = 0; ok && i < width; i++) {
         batch->children[batch->n_children++] = &memory->children[i];
-        ok = copy_column(vectors[i], selection, &memory->children[i], status);
+        ok = copy_column(columns[i].vector, (row_list){columns[i].selection + first, count},
+                         &memory->children[i], status);
     }
     if (!ok) release_array(batch);
     return ok;

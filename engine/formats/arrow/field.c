@@ -1,4 +1,4 @@
-/* The types and shapes of Arrow arrays. arrow_value.c reads what is in them. */
+/* The types and shapes of Arrow arrays. value.c reads what is in them. */
 #include "formats/arrow/field.h"
 
 #include "base/ascii.h"

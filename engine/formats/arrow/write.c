@@ -1,30 +1,30 @@
 /* An Arrow stream into a write. */
-#include "write/write.h"
-#include "formats/arrow/field.h"
-#include "write/loading.h"
+#include "formats/arrow/column.h"
+#include "write/batch.h"
 
 #include <inttypes.h>
 
+/* Wide streams make shorter batches, which bounds their memory. */
+enum { MOST_BATCH_VALUES = 1024 * 1024 };
+
 typedef struct {
-    lm_arrow_field field;
-    size_t column;
-    lm_arrow_target target;
-    char room[LAMINA_WIDE_BYTES];
+    lm_arrow_column reader;
+    size_t column; /* In the table. */
 } source;
 
 typedef struct {
     lamina_write *write;
-    const lm_schema *schema;
+    const lamina_definition *table;
     source *sources; /* For each field of the stream. */
     size_t source_count;
-    lamina_value *row;
+    lm_column_values *columns; /* For each column of the table. */
     uint64_t rows_taken;
     lm_arena arena;
 } importer;
 
 static bool fail_in_column(const importer *self, const source *from, lamina_status *status) {
-    return lm_fail_in(status, "column '%s' of table '%s'", lm_schema_name_at(self->schema, from->column),
-                      self->schema->definition.name);
+    return lm_fail_in(status, "column '%s' of table '%s'", self->table->columns[from->column].name,
+                      self->table->name);
 }
 
 static bool stream_went_well(struct ArrowArrayStream *stream, int error, lamina_status *status) {
@@ -37,40 +37,58 @@ static bool stream_went_well(struct ArrowArrayStream *stream, int error, lamina_
 static bool match_field(importer *self, const struct ArrowSchema *field, source *from,
                         lamina_status *status) {
     const char *name = field->name == NULL ? "" : field->name;
-    if (!lm_schema_find(self->schema, name, &from->column, status)) return false;
-    if (!lm_is_absent(&self->row[from->column]))
+    if (lamina_table_column(lamina_write_table(self->write), name, &from->column, status) != LAMINA_OK)
+        return false;
+    if (!lm_column_is_absent(&self->columns[from->column]))
         return lm_fail(status, LAMINA_INVALID, "the Arrow data has column '%s' twice", name);
-    self->row[from->column] = (lamina_value){0};
-    from->target = (lm_arrow_target){lm_schema_type_at(self->schema, from->column), &self->row[from->column],
-                                     from->room};
-    return lm_arrow_field_parse(&from->field, field, &self->arena, status) ||
+    self->columns[from->column].vector = &from->reader.vector;
+    from->reader.type = self->table->columns[from->column].type;
+    return lm_arrow_field_parse(&from->reader.field, field, &self->arena, status) ||
            fail_in_column(self, from, status);
 }
 
 static bool match_fields(importer *self, const struct ArrowSchema *fields, lamina_status *status) {
     if (strcmp(fields->format, "+s") != 0 || fields->n_children <= 0)
         return lm_fail(status, LAMINA_INVALID, "the Arrow data has no named columns");
+    if (!LM_ARENA_NEW(&self->arena, self->sources, (size_t)fields->n_children, status)) return false;
+    if (!LM_ARENA_NEW(&self->arena, self->columns, self->table->column_count, status)) return false;
     self->source_count = (size_t)fields->n_children;
-    if (!LM_ARENA_NEW(&self->arena, self->sources, self->source_count, status) ||
-        !LM_ARENA_NEW(&self->arena, self->row, self->schema->width, status)) {
-        return false;
-    }
-    for (size_t i = 0; i < self->schema->width; i++) self->row[i] = lamina_absent();
     for (size_t i = 0; i < self->source_count; i++) {
         if (!match_field(self, fields->children[i], &self->sources[i], status)) return false;
     }
     return true;
 }
 
-static bool take_row(importer *self, const struct ArrowArray *batch, int64_t at, lamina_status *status) {
-    if (batch->n_buffers > 0 && lm_arrow_is_null(batch, at))
-        return lm_fail(status, LAMINA_INVALID, "the whole row is null");
-    for (size_t i = 0; i < self->source_count; i++) {
-        const source *from = &self->sources[i];
-        if (!lm_arrow_field_read(&from->field, at, &from->target, status))
-            return fail_in_column(self, from, status);
+/* If a row cannot be read, `*count` becomes the number of those before the first such row, which are read. */
+static bool read_rows(importer *self, const struct ArrowArray *batch, int64_t first, uint32_t *count,
+                      lamina_status *status) {
+    bool ok = true;
+    for (uint32_t row = 0; batch->n_buffers > 0 && batch->null_count != 0 && row < *count; row++) {
+        if (!lm_arrow_is_null(batch, first + row)) continue;
+        ok = lm_fail(status, LAMINA_INVALID, "the whole row is null");
+        *count = row;
     }
-    return lm_write_typed_row(self->write, self->row, status);
+    for (size_t i = 0; *count > 0 && i < self->source_count; i++) {
+        source *from = &self->sources[i];
+        if (!lm_arrow_column_read(&from->reader, first, count, &self->columns[from->column], status))
+            ok = fail_in_column(self, from, status);
+    }
+    return ok;
+}
+
+/* The rows before one that cannot be read are written too, so that the error is always of the first bad row.
+ */
+static bool take_rows(importer *self, const struct ArrowArray *batch, int64_t first, uint32_t count,
+                      lamina_status *status) {
+    lamina_status unreadable;
+    bool readable = read_rows(self, batch, first, &count, &unreadable);
+    const lm_column_batch rows = {self->columns, self->table->column_count, count};
+    uint32_t taken = 0;
+    bool written = lm_write_batch(self->write, &rows, &taken, status);
+    self->rows_taken += taken;
+    if (written && readable) return true;
+    if (written) *status = unreadable;
+    return lm_fail_in(status, "the Arrow row at index %" PRIu64, self->rows_taken);
 }
 
 static bool take_batch(importer *self, const struct ArrowArray *batch, lamina_status *status) {
@@ -78,12 +96,13 @@ static bool take_batch(importer *self, const struct ArrowArray *batch, lamina_st
         return lm_arrow_malformed("a batch does not have the shape of the schema", status);
     int64_t end = batch->offset + batch->length;
     for (size_t i = 0; i < self->source_count; i++) {
-        if (!lm_arrow_field_bind(&self->sources[i].field, batch->children[i], end, status))
+        if (!lm_arrow_field_bind(&self->sources[i].reader.field, batch->children[i], end, status))
             return fail_in_column(self, &self->sources[i], status);
     }
-    for (int64_t at = batch->offset; at < end; at++, self->rows_taken++) {
-        if (!take_row(self, batch, at, status))
-            return lm_fail_in(status, "the Arrow row at index %" PRIu64, self->rows_taken);
+    int64_t step = MOST_BATCH_VALUES / (int64_t)self->source_count;
+    if (step > LM_BLOCK_ROWS) step = LM_BLOCK_ROWS;
+    for (int64_t at = batch->offset; at < end; at += step) {
+        if (!take_rows(self, batch, at, (uint32_t)(end - at < step ? end - at : step), status)) return false;
     }
     return true;
 }
@@ -105,8 +124,9 @@ static bool take_stream(importer *self, struct ArrowArrayStream *stream, lamina_
 }
 
 lamina_code lamina_write_arrow(lamina_write *write, struct ArrowArrayStream *stream, lamina_status *status) {
-    importer self = {.write = write, .schema = write->table->snapshot.schema};
+    importer self = {.write = write, .table = lamina_table_definition(lamina_write_table(write))};
     bool ok = lm_write_usable(write, status) && take_stream(&self, stream, status);
+    for (size_t i = 0; i < self.source_count; i++) lm_arrow_column_free(&self.sources[i].reader);
     lm_arena_free(&self.arena);
     return lm_result(lm_write_goes_on(write, ok), status);
 }
