@@ -112,4 +112,8 @@ foreach(source IN LISTS test_sources)
   add_dependencies(c_tests ${name})
 endforeach()
 
+add_executable(arrow_load spec/bench/arrow.c)
+set_target_properties(arrow_load PROPERTIES RUNTIME_OUTPUT_DIRECTORY tests)
+target_link_libraries(arrow_load PRIVATE lamina)
+
 include(cmake/fuzz.cmake)

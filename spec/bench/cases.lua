@@ -74,11 +74,26 @@ local function time_ddl(engine, plan, figures)
   end
 end
 
+-- Returns the seconds that it takes to write the database's flights to a new table, from Arrow in memory.
+local function load_from_arrow(directory, plan)
+  do
+    local engine <close> = Lamina.open(directory)
+    engine:create("from_arrow")
+  end
+  local result = support.run("../tests/arrow_load", { directory .. "/db", "flights", "from_arrow" })
+  assert(result.status == 0, result.stderr)
+  local engine <close> = Lamina.open(directory)
+  check_totals(engine.db:table("from_arrow"), plan, 10)
+  engine.db:drop_table("from_arrow")
+  return tonumber(result.stdout)
+end
+
 local function run_tenfold(parent, plan, chosen, figures)
   local small <close> = system.scratch(parent)
   local large <close> = system.scratch(parent)
   figures.load_once = load_apart(small.path, plan.dataset.path)
   figures.load_tenfold, figures.tenfold_memory = load_apart(large.path, plan.dataset.tenfold())
+  figures.load_arrow = load_from_arrow(large.path, plan)
   local engine <close> = Lamina.open(large.path)
   check_totals(engine.flights, plan, 10)
   if chosen.ddl then time_ddl(engine, plan, figures) end

@@ -57,6 +57,7 @@ local lines = {
   { "load_once", "Load in a new process", "s" },
   { "load_tenfold", "The same, ten times the rows", "s", first = { 12, "lamina", "load_once" } },
   { "tenfold_memory", "Its peak memory", "MB", worst = true, first = { 512 } },
+  { "load_arrow", "The same rows from Arrow", "s", first = { 0.5, "lamina", "load_tenfold" } },
 }
 
 for _, ddl in ipairs {
