@@ -1,5 +1,6 @@
 local Fixture = require("spec.policies.fixture")
 local duration = require("lamina.policies.duration")
+local new_scratch = require("spec.support.scratch")
 local support = require("spec.support")
 
 describe("a duration", function()
@@ -82,5 +83,41 @@ describe("a policy's property", function()
     assert.are.same({ ["failed_writes.policy"] = "eager" }, f.t:properties())
     f.t:reset { "hoodie.cleaner.policy.failed.writes" }
     assert.are.same({}, f.t:properties())
+  end)
+end)
+
+describe("a near miss of one of Lamina's properties", function()
+  it("is refused on every route, with the name that was meant", function()
+    local scratch <close> = new_scratch()
+    local t = scratch:counters("t", 1)
+    for slip, meant in pairs {
+      ["retention.kep"] = "retention.keep",
+      ["Retention.Keep"] = "retention.keep",
+      ["retention_keep "] = "retention.keep",
+      ["retnetion.polcy"] = "retention.policy",
+      ["failed-writes.staged-timeout"] = "failed_writes.staged_timeout",
+      ["hoodie.cleaner.policy.failed.write"] = "hoodie.cleaner.policy.failed.writes",
+    } do
+      for _, route in ipairs {
+        function() t:set { [slip] = "365 days" } end,
+        function() t:reset { slip } end,
+        function() scratch:counters("u", 1, { [slip] = "365 days" }) end,
+        function() scratch.db:exec(("ALTER TABLE t SET TBLPROPERTIES ('%s' = '1')"):format(slip)) end,
+      } do
+        support.raises("invalid", route, slip, ("did you mean '%s'?"):format(meant))
+      end
+    end
+    t:set { ["retention.owner"] = "legal", ["retention.keep_tags"] = "all", policy = "none" }
+  end)
+
+  it("can be reset where it has been stored", function()
+    local scratch <close> = new_scratch()
+    local t = scratch:counters("t", 1)
+    local txn <close> = scratch.db.session.connection.db:begin()
+    txn:alter_table(t.id, { { kind = "set", name = "retention.kep", text = "1" } })
+    txn:commit()
+    t:set { owner = "sales" }
+    t:reset { "retention.kep" }
+    assert.are.same({ owner = "sales" }, t:properties())
   end)
 end)

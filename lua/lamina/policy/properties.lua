@@ -2,6 +2,7 @@
 local duration = require("lamina.policies.duration")
 local errors = require("lamina.errors")
 local host = require("lamina.policy.host")
+local property_names = require("lamina.policy.property_names")
 local sources = require("lamina.policy.sources")
 
 local properties = {}
@@ -102,6 +103,7 @@ end
 ---@return table<string, string> set
 ---@return string[] reset
 function properties.prepare(policy_path, current, set, reset)
+  property_names.check(current, set or {}, reset or {})
   set = respell(set or {})
   for kind in pairs(host.DEFAULTS) do
     local name = set[kind .. ".policy"]
