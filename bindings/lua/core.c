@@ -81,6 +81,8 @@ void lb_push_core(lua_State *L) {
     lua_setfield(L, -2, "null");
     lb_push_error_metatable(L);
     lua_setfield(L, -2, "error_metatable");
+    lua_pushcfunction(L, lb_find_caller);
+    lua_setfield(L, -2, "find_caller");
 
     lb_define_database(L);
     lb_define_transaction(L);
@@ -91,4 +93,5 @@ void lb_push_core(lua_State *L) {
     lb_define_output(L);
     lb_define_spool(L);
     lb_define_stage(L);
+    lb_define_queue(L);
 }

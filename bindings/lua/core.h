@@ -22,6 +22,7 @@ void lb_define_files(lua_State *L);
 void lb_define_output(lua_State *L);
 void lb_define_spool(lua_State *L);
 void lb_define_stage(lua_State *L);
+void lb_define_queue(lua_State *L);
 void lb_define_line(lua_State *L);
 void lb_define_serving(lua_State *L);
 
@@ -32,6 +33,7 @@ int lb_db_get(lua_State *L);
 int lb_db_input(lua_State *L);
 int lb_db_stage(lua_State *L);
 int lb_db_discard(lua_State *L);
+int lb_db_queue(lua_State *L);
 int lb_db_serve(lua_State *L);
 int lb_write_publish(lua_State *L);
 int lb_txn_get(lua_State *L);

@@ -68,6 +68,14 @@ function core.monotonic() end
 ---@param microseconds integer
 function core.sleep(microseconds) end
 
+---@param work function
+---@param ... any
+---@return boolean yielded
+function core.call_noting_yield(work, ...) end
+
+---@return string? where the file and line of the innermost call from outside the library
+function core.find_caller() end
+
 ---@param path string an existing file
 ---@return string
 function core.absolute_path(path) end
@@ -181,12 +189,35 @@ function Db:stage(table_name, job) end
 ---@return boolean removed
 function Db:discard(receipt) end
 
+---@return lamina.core.Queue
+function Db:queue() end
+
 ---Takes a share of the engine's server of requests, which ends with its last share. Only with `options` is
 ---one started.
 ---@param options? { path: string, module_path: string, policy_path: string }
 ---@return lamina.core.Handle share
 ---@return string? problem why it could not start
 function Db:serve(options) end
+
+---@class lamina.core.Queue: lamina.core.Handle
+local Queue = {}
+
+---@param id integer
+---@param ticket integer
+function Queue:join(id, ticket) end
+
+---@param id integer
+---@param ticket integer
+function Queue:leave(id, ticket) end
+
+---@return boolean
+function Queue:is_empty() end
+
+---@param id integer
+---@param after integer
+---@param before integer
+---@return integer? ticket
+function Queue:first(id, after, before) end
 
 ---@class lamina.core.Stage: lamina.core.Handle
 local Stage = {}
@@ -226,6 +257,10 @@ function Txn:version() end
 
 ---@return boolean
 function Txn:replays() end
+
+---Raises `exists` if the transaction's job has been done for other tables.
+---@param name_or_id string|integer
+function Txn:note_table(name_or_id) end
 
 ---@class lamina.core.Commit
 ---@field version integer

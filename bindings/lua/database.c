@@ -206,6 +206,7 @@ void lb_define_database(lua_State *L) {
         {"backup", db_backup},
         {"stage", lb_db_stage},
         {"discard", lb_db_discard},
+        {"queue", lb_db_queue},
         {"serve", lb_db_serve},
         {"input", lb_db_input},
         {"get", lb_db_get},

@@ -2,11 +2,44 @@
 
 #include <stdarg.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define GUARD "lamina.core.guard"
 
+int lb_find_caller(lua_State *L) {
+    lb_push_error_metatable(L);
+    lua_getfield(L, -1, "library");
+    size_t size = 0;
+    const char *library = lua_tolstring(L, -1, &size);
+    lua_Debug frame;
+    int level = 0;
+    bool found = false;
+    while (!found && lua_getstack(L, level++, &frame) && lua_getinfo(L, "Sl", &frame)) {
+        found = frame.currentline > 0 && (library == NULL || strncmp(frame.source, library, size) != 0);
+    }
+    lua_pop(L, 2);
+    if (found) {
+        lua_pushfstring(L, "%s:%d", frame.short_src, frame.currentline);
+    } else {
+        lua_pushnil(L);
+    }
+    return 1;
+}
+
+/* The interpreter, like other hosts, reports an uncaught error from a message handler in C. Such a function
+ * has no name, unlike `tostring`, `print` and the others that a program calls on an error that it has caught.
+ */
+static bool is_uncaught(lua_State *L) {
+    lua_Debug asker;
+    return lua_getstack(L, 1, &asker) && lua_getinfo(L, "Sn", &asker) && strcmp(asker.what, "C") == 0 &&
+           asker.name == NULL;
+}
+
 static int error_text(lua_State *L) {
+    bool located = is_uncaught(L) && lua_getfield(L, 1, "where") == LUA_TSTRING;
+    if (located) lua_pushliteral(L, ": ");
     lua_getfield(L, 1, "message");
+    if (located) lua_concat(L, 3);
     return 1;
 }
 
@@ -29,11 +62,13 @@ void lb_raise(lua_State *L, lamina_code code, const char *format, ...) {
     va_start(arguments, format);
     lua_pushvfstring(L, format, arguments);
     va_end(arguments);
-    lua_createtable(L, 0, 2);
+    lua_createtable(L, 0, 3);
     lua_insert(L, -2);
     lua_setfield(L, -2, "message");
     lua_pushstring(L, lamina_code_name(code));
     lua_setfield(L, -2, "code");
+    lb_find_caller(L);
+    lua_setfield(L, -2, "where");
     lb_push_error_metatable(L);
     lua_setmetatable(L, -2);
     lua_error(L);

@@ -60,7 +60,7 @@ static inline lb_loan lb_borrow(const lb_handle *lender) {
     return (lb_loan){lender, lender->uses};
 }
 
-/* Raise an error object, { code, message }. The format is that of lua_pushfstring(). */
+/* Raise an error object, { code, message, where }. The format is that of lua_pushfstring(). */
 _Noreturn void lb_raise(lua_State *L, lamina_code code, const char *format, ...);
 _Noreturn void lb_raise_status(lua_State *L, const lamina_status *status);
 
@@ -75,6 +75,10 @@ static inline void lb_check_loan(lua_State *L, lb_loan loan) {
 static inline void lb_try(lua_State *L, lamina_code code, const lamina_status *status) {
     if (code != LAMINA_OK) lb_raise_status(L, status);
 }
+
+/* Returns "file:line" of the innermost call from outside the library, or nil. The library's sources are those
+ * that start with the field `library` of the metatable of error objects. */
+int lb_find_caller(lua_State *L);
 
 /* Pushes the metatable of error objects. */
 void lb_push_error_metatable(lua_State *L);

@@ -69,6 +69,14 @@ static int txn_replays(lua_State *L) {
     return 1;
 }
 
+static int txn_note_table(lua_State *L) {
+    const char *name = lua_type(L, 2) == LUA_TSTRING ? lb_to_text(L, 2, "the table's name") : NULL;
+    lamina_table_id id = name == NULL ? lb_to_id(L, 2, "the table") : 0;
+    lamina_status status;
+    lb_try(L, lamina_txn_note_table(lb_check(L, 1, LB_TXN), id, name, &status), &status);
+    return 0;
+}
+
 void lb_push_commit(lua_State *L, const lamina_commit_info *commit) {
     lua_createtable(L, 0, 8);
     lb_set_count(L, "version", commit->version);
@@ -232,6 +240,7 @@ void lb_define_transaction(lua_State *L) {
         {"db", txn_db},
         {"version", txn_version},
         {"replays", txn_replays},
+        {"note_table", txn_note_table},
         {"commit", txn_commit},
         {"next_question", txn_next_question},
         {"create_table", txn_create_table},

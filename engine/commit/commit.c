@@ -20,6 +20,7 @@
 #include "commit/conflicts.h"
 #include "commit/rebase.h"
 #include "staging/published.h"
+#include "txn/job_tables.h"
 
 #include <inttypes.h>
 
@@ -132,7 +133,7 @@ static bool check(lamina_txn *txn, lamina_status *status) {
     lm_store *store = lm_txn_catalog(txn)->env.store;
     if (!lm_job_find(store, lm_key_named(LM_KEY_JOB, job), &txn->first_commit, &done, status)) return false;
     if (done && txn->published.count > 0) return lm_refuse_finished_job(job, status);
-    return passed || done;
+    return done ? lm_job_tables_check(txn, status) : passed;
 }
 
 /* ---- 3. Plan ----------------------------------------------------------------------------------------- */
@@ -306,6 +307,7 @@ static bool put_jobs(commit *self, lamina_status *status) {
         if (!lm_published_check_job(self->catalog->env.store, &txn->published.items[i], status)) return false;
         lm_published_put(&self->batch, &txn->published.items[i], &self->info);
     }
+    lm_job_tables_put(&self->batch, txn);
     return true;
 }
 

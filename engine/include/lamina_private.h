@@ -25,6 +25,25 @@ uint64_t lamina_table_definition_id(const lamina_table *table);
 /* Tells whether lamina_list_unfinished() has anything for any table that `txn` has written to. */
 lamina_code lamina_txn_contended(lamina_txn *txn, bool *contended, lamina_status *status);
 
+/* For a caller that skips the statements of a job that is done: does with a table's id, or else its name,
+ * what a statement on it would. Errors: EXISTS (the job was done for other tables). */
+lamina_code lamina_txn_note_table(lamina_txn *txn, lamina_table_id id, const char *name,
+                                  lamina_status *status);
+
+/* Lets transactions that run again, in any thread or process, see who is ahead of them on a table. The engine
+ * itself pays no heed to it. Tickets are microseconds of CLOCK_MONOTONIC. A handle does not see its own. */
+typedef struct lamina_queue lamina_queue;
+
+lamina_code lamina_queue_open(lamina_db *db, lamina_queue **queue, lamina_status *status);
+void lamina_queue_close(lamina_queue *queue);
+void lamina_queue_join(lamina_queue *queue, lamina_table_id table, uint64_t ticket);
+void lamina_queue_leave(lamina_queue *queue, lamina_table_id table, uint64_t ticket);
+bool lamina_queue_is_empty(const lamina_queue *queue);
+
+/* The least ticket for the table between the two, or 0. */
+uint64_t lamina_queue_first(const lamina_queue *queue, lamina_table_id table, uint64_t after,
+                            uint64_t before);
+
 #pragma GCC visibility pop
 
 #endif

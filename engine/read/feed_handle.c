@@ -12,6 +12,17 @@ struct lamina_feed {
     bool failed;
 };
 
+/* A consumer that follows the name would miss that all the rows of the other table have gone. */
+static bool keeps_its_name(const lamina_table *table, uint64_t from, lamina_status *status) {
+    const char *name = table->snapshot.schema->definition.name;
+    const lm_table *named_then = lm_catalog_named(lm_txn_catalog(table->txn), name, from);
+    if (named_then == NULL || named_then->id == table->id) return true;
+    return lm_fail(status, LAMINA_INVALID,
+                   "'%s' was another table at version %" PRIu64 " than at version %" PRIu64
+                   ", so no changes lead from one to the other: read it afresh",
+                   name, from, table->snapshot.horizon.commit);
+}
+
 static bool start(lamina_feed *feed, uint64_t from, lamina_feed_kind kind, lamina_status *status) {
     const lm_snapshot *snapshot = &feed->table->snapshot;
     lm_catalog *catalog = lm_txn_catalog(feed->table->txn);
@@ -21,7 +32,8 @@ static bool start(lamina_feed *feed, uint64_t from, lamina_feed_kind kind, lamin
                                kind,
                                from,
                                snapshot->horizon.commit};
-    if (!lm_catalog_has_version(catalog, from, status)) return false;
+    if (!lm_catalog_has_version(catalog, from, status) || !keeps_its_name(feed->table, from, status))
+        return false;
     if (kind > LAMINA_NET_CHANGE) return lm_fail(status, LAMINA_INVALID, "a feed is of an unknown kind");
     if (kind == LAMINA_EVERY_CHANGE && from > plan.to) {
         return lm_fail(status, LAMINA_INVALID,

@@ -14,6 +14,7 @@ typedef enum {
     LM_KEY_GENERATION = 'G', /* table, first version */
     LM_KEY_HISTORY = 'H',    /* table, version */
     LM_KEY_JOB = 'J',        /* name */
+    LM_KEY_JOB_TABLES = 'K', /* name */
     LM_KEY_TAG = 'N',        /* name */
     LM_KEY_PENDING = 'P',    /* part */
     LM_KEY_PUBLISHED = 'R',  /* segment */

@@ -32,16 +32,22 @@ bool lm_signal_raised(int fd, lm_signal signal, uint64_t number) {
     return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 
-uint64_t lm_signal_least(int fd, lm_signal signal) {
-    const off_t base = (off_t)signal << LM_SIGNAL_BITS;
+uint64_t lm_signal_least_within(int fd, lm_signal signal, uint64_t first, uint64_t until) {
     uint64_t least = UINT64_MAX;
-    for (off_t size = (off_t)1 << LM_SIGNAL_BITS; size > 0;) {
-        struct flock lock = {.l_type = F_WRLCK, .l_start = base, .l_len = size};
-        if (fcntl(fd, F_OFD_GETLK, &lock) != 0 || lock.l_type == F_UNLCK || lock.l_start < base) break;
-        size = lock.l_start - base;
-        least = (uint64_t)size;
+    while (first < until) {
+        struct flock lock = byte_of(signal, first, F_WRLCK);
+        const off_t start = lock.l_start;
+        lock.l_len = (off_t)(until - first);
+        /* A lock on the whole file is some other program's. */
+        if (fcntl(fd, F_OFD_GETLK, &lock) != 0 || lock.l_type == F_UNLCK || lock.l_len == 0) break;
+        if (lock.l_start < start) break;
+        least = until = first + (uint64_t)(lock.l_start - start);
     }
     return least;
+}
+
+uint64_t lm_signal_least(int fd, lm_signal signal) {
+    return lm_signal_least_within(fd, signal, 0, UINT64_C(1) << LM_SIGNAL_BITS);
 }
 
 bool lm_signal_claim(int fd, uint64_t segment, bool *claimed, lamina_status *status) {

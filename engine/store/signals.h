@@ -8,11 +8,12 @@
 
 /* Processes of different releases must agree on these numbers. */
 typedef enum {
-    LM_OPENING = 1, /* A reader waits for the store's files to stand still. */
-    LM_LEASE = 2,   /* version, then LM_LEASE_BITS that tell its readers apart */
-    LM_STAGING = 3, /* segment: its writer is alive */
-    LM_CLAIM = 4,   /* segment: someone is publishing or removing it */
-    LM_ARRIVING = 5 /* version: a reader is about to take a lease on it, or on a later one */
+    LM_RETRYING = 0, /* table, then ticket: a transaction that has lost races has a place in the queue */
+    LM_OPENING = 1,  /* A reader waits for the store's files to stand still. */
+    LM_LEASE = 2,    /* version, then LM_LEASE_BITS that tell its readers apart */
+    LM_STAGING = 3,  /* segment: its writer is alive */
+    LM_CLAIM = 4,    /* segment: someone is publishing or removing it */
+    LM_ARRIVING = 5  /* version: a reader is about to take a lease on it, or on a later one */
 } lm_signal;
 
 enum { LM_SIGNAL_BITS = 60, LM_LEASE_BITS = 20 };
@@ -26,6 +27,7 @@ bool lm_signal_raised(int fd, lm_signal signal, uint64_t number);
 
 /* The least number for which the signal is raised, or UINT64_MAX. */
 uint64_t lm_signal_least(int fd, lm_signal signal);
+uint64_t lm_signal_least_within(int fd, lm_signal signal, uint64_t first, uint64_t until);
 
 /* Only one descriptor at a time has a claim, until it is closed. */
 bool lm_signal_claim(int fd, uint64_t segment, bool *claimed, lamina_status *status);

@@ -1,6 +1,8 @@
 /* The tables as a transaction sees them: the catalog at its version, with its changes on top. */
 #include "txn/txn.h"
 
+#include "txn/job_tables.h"
+
 #include <inttypes.h>
 
 lm_write_set *lm_txn_find_write_set(const lamina_txn *txn, lamina_table_id id) {
@@ -50,6 +52,7 @@ static bool add_write_set(lamina_txn *txn, lamina_table_id id, lm_schema *create
                           lamina_status *status) {
     lm_catalog *catalog = lm_txn_catalog(txn);
     lm_write_set added = {.id = id, .checked = txn->pin.version};
+    if (!lm_txn_note_table(txn, id, created == NULL ? NULL : created->definition.name, status)) return false;
     if (created == NULL) {
         added.table = lm_catalog_table(catalog, id);
         added.base = lm_table_schema(catalog, added.table, txn->pin.version);

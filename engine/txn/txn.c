@@ -169,6 +169,7 @@ void lm_txn_release(lamina_txn *txn) {
     free(txn->reads.items);
     free(txn->questions.items);
     free(txn->published.items);
+    lm_buffer_free(&txn->job_tables);
     free(txn->writer.tables.items);
     lm_arena_free(&txn->arena);
     lm_engine_release(txn->engine);

@@ -38,6 +38,7 @@ struct lamina_txn {
     bool settled; /* A commit has begun, and only another one or a close may follow. */
     size_t open_statements;
     lamina_commit_info first_commit; /* Of its job, if `replayed`. */
+    lm_buffer job_tables;            /* See job_tables.h. */
 
     LM_LIST(lm_write_set *) write_sets;
     LM_LIST(lm_read_set) reads;

@@ -1,10 +1,12 @@
 /* Creating and altering tables within a transaction. */
 #include "schema/alter.h"
+#include "txn/job_tables.h"
 #include "txn/txn.h"
 
 static bool create_table(lamina_txn *txn, lm_schema *schema, lamina_table_id *table, lamina_status *status) {
     const char *name = schema->definition.name;
-    if (lamina_txn_replays(txn) && (*table = lm_txn_named(txn, name)) != 0) return true;
+    if (lamina_txn_replays(txn) && (*table = lm_txn_named(txn, name)) != 0)
+        return lm_txn_note_table(txn, *table, name, status);
     lm_write_set *writes = NULL;
     if (!lm_txn_name_is_free(txn, name, 0, status) ||
         !lm_txn_write_set(txn, atomic_fetch_add(&lm_txn_catalog(txn)->last_table_id, 1) + 1, schema, &writes,
@@ -28,7 +30,7 @@ lamina_code lamina_create_table(lamina_txn *txn, const lamina_definition *defini
 lamina_code lamina_alter_table(lamina_txn *txn, lamina_table_id table, const lamina_alteration *alterations,
                                size_t count, lamina_status *status) {
     if (!lm_txn_alterable(txn, status)) return status->code;
-    if (lamina_txn_replays(txn)) return lm_result(true, status);
+    if (lamina_txn_replays(txn)) return lm_result(lm_txn_note_table(txn, table, NULL, status), status);
     lm_write_set *writes = NULL;
     lm_schema *altered = NULL;
     bool ok =

@@ -1,5 +1,7 @@
 #include "write/loading.h"
 
+#include "txn/job_tables.h"
+
 #include "database/attachment.h"
 #include "store/process.h"
 #include "txn/txn.h"
@@ -23,6 +25,7 @@ bool lm_savepoint_open(lamina_txn *txn, const char *table, lm_savepoint **savepo
     lm_write_set *writes = NULL;
     *savepoint = NULL;
     if (!lm_txn_writable(txn, status) || !lm_check_name(table, "table", status)) return false;
+    if (!lm_txn_note_table(txn, 0, table, status)) return false;
     lamina_table_id id = lm_txn_named(txn, table);
     if ((id != 0 && !lm_txn_write_set(txn, id, NULL, &writes, status)) || !LM_NEW(*savepoint, 1, status))
         return false;

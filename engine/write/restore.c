@@ -1,6 +1,7 @@
 /* Going back: both write an ordinary statement, under the old row ids, from a feed of changes. */
 #include "read/feed.h"
 #include "schema/alter.h"
+#include "txn/job_tables.h"
 #include "txn/txn.h"
 #include "write/statement.h"
 
@@ -67,7 +68,7 @@ static bool restore_rows(const lamina_txn *txn, lm_write_set *writes, const lm_s
 
 lamina_code lamina_restore(lamina_txn *txn, lamina_table_id table, uint64_t version, lamina_status *status) {
     if (!lm_txn_alterable(txn, status)) return status->code;
-    if (lamina_txn_replays(txn)) return lm_result(true, status);
+    if (lamina_txn_replays(txn)) return lm_result(lm_txn_note_table(txn, table, NULL, status), status);
     lm_write_set *writes = NULL;
     lm_schema *schema = NULL;
     bool ok =
@@ -165,7 +166,7 @@ static bool revert_rows(const lamina_txn *txn, lm_write_set *writes, uint64_t ve
 
 lamina_code lamina_revert(lamina_txn *txn, lamina_table_id table, uint64_t version, lamina_status *status) {
     if (!lm_txn_alterable(txn, status)) return status->code;
-    if (lamina_txn_replays(txn)) return lm_result(true, status);
+    if (lamina_txn_replays(txn)) return lm_result(lm_txn_note_table(txn, table, NULL, status), status);
     lm_write_set *writes = NULL;
     bool ok = lm_txn_sees(txn, table, false, status) &&
               begin_going_back(txn, table, version, &writes, status) &&

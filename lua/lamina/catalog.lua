@@ -24,8 +24,7 @@ end
 ---@param name string
 ---@return lamina.Table
 function Catalog:table(name)
-  local txn, _ <close> = self.session:read()
-  return Table.new(self.session, definitions.find(txn, name))
+  return Table.new(self.session, self.session:find_table(name), name)
 end
 
 ---@param name string
@@ -36,7 +35,7 @@ function Catalog:create_table(name, definition, options)
   local id
   local commit = self.session:write(commit_options.check(options, "create_table"), function(txn)
     id = definitions.create(self.session, txn, name, definition)
-  end)
+  end, check.string(name, "the table's name"))
   if not id or (commit and commit.replayed) then
     return self:table(name)
   end
@@ -49,7 +48,7 @@ end
 function Catalog:drop_table(name, options)
   return self.session:write(commit_options.check(options, "drop_table"), function(txn)
     txn:alter_table(definitions.find(txn, name), { { kind = "drop_table" } })
-  end)
+  end, check.string(name, "the table's name"))
 end
 
 ---@param old string
@@ -60,7 +59,7 @@ function Catalog:rename_table(old, new, options)
   local alteration = { kind = "rename_table", text = check.string(new, "the table's new name") }
   return self.session:write(commit_options.check(options, "rename_table"), function(txn)
     txn:alter_table(definitions.find(txn, old), { alteration })
-  end)
+  end, check.string(old, "the table's name"))
 end
 
 ---@param name string
@@ -101,7 +100,7 @@ end
 ---@return fun(): lamina.Row? iterator
 ---@return nil
 ---@return nil
----@return lamina.sql.Result
+---@return lamina.Guard
 function Catalog:rows(text, ...)
   return require("lamina.sql").rows(self.session, text, ...)
 end

@@ -22,6 +22,8 @@ local errors = require("lamina.errors")
 ---@field background? lamina.policy.Background
 ---@field server? lamina.core.Handle its share of the thread that takes requests
 ---@field serving_problem? string why other processes cannot send it requests
+---@field outwaited? integer the last ticket in the queue that has outlasted this connection's patience
+---@field private own_queue? lamina.core.Queue
 ---@field private former? lamina.core.Db the attached handle, on which views may still be open
 local Connection = {}
 Connection.__index = Connection
@@ -130,6 +132,12 @@ function Connection:check_open()
   if not self.db:is_open() then
     errors.raise("closed", "the database is closed")
   end
+end
+
+---@return lamina.core.Queue queue in which the retries of all threads and processes take turns
+function Connection:queue()
+  self.own_queue = self.own_queue or self.db:queue()
+  return self.own_queue
 end
 
 ---@return lamina.Connection attached another, to the same database

@@ -48,7 +48,9 @@ end
 function Database:transaction(work, options)
   check.callback(work, "the first argument of transaction")
   return self.session:transact(commit_options.of_transaction(options, "transaction"), function(session)
-    work(Transaction.new(session))
+    if not session.txn:replays() then
+      work(Transaction.new(session))
+    end
   end)
 end
 
@@ -68,6 +70,7 @@ end
 ---@param at? lamina.Point the latest version by default
 ---@return integer version
 function Database:tag(name, at)
+  self.session:check_unbound("tag")
   -- The pin keeps the version from being dropped before the tag holds it.
   local pin <close> = self.connection.db:begin_read(points.check(at, "tag"))
   requests.call(self.connection, "tag", { name = check.string(name, "the tag"), version = pin:version() })
@@ -76,6 +79,7 @@ end
 
 ---@param name string
 function Database:untag(name)
+  self.session:check_unbound("untag")
   requests.call(self.connection, "untag", { name = check.string(name, "the tag") })
 end
 
@@ -91,11 +95,13 @@ end
 ---@param options? lamina.CleanOptions
 ---@return lamina.Cleaning
 function Database:clean(options)
+  self.session:check_unbound("clean")
   return cleaning.run(self.connection, options)
 end
 
 ---@param options? { table: string? }
 function Database:compact(options)
+  self.session:check_unbound("compact")
   requests.call(self.connection, "compact", check.options(options, { table = check.string }, "compact"))
 end
 

@@ -21,8 +21,11 @@ local core = require("lamina.core")
 ---@class lamina.Error
 ---@field code lamina.ErrorCode
 ---@field message string
+---@field where? string the file and line of the call, which an uncaught error prints first
 
 local errors = {}
+
+core.error_metatable.library = debug.getinfo(1, "S").source:match("^(.*/)errors%.lua$")
 
 ---@param code lamina.ErrorCode
 ---@param message string a format if arguments follow, and plain text otherwise
@@ -32,7 +35,7 @@ function errors.new(code, message, ...)
   if select("#", ...) > 0 then
     message = message:format(...)
   end
-  return setmetatable({ code = code, message = message }, core.error_metatable)
+  return setmetatable({ code = code, message = message, where = core.find_caller() }, core.error_metatable)
 end
 
 ---@param code lamina.ErrorCode

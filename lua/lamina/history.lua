@@ -3,6 +3,7 @@ local Guard = require("lamina.guard")
 local check = require("lamina.check")
 local core = require("lamina.core")
 local iterate = require("lamina.iterate")
+local naming = require("lamina.naming")
 local points = require("lamina.points")
 
 ---@class lamina.HistoryOptions
@@ -189,28 +190,30 @@ function history.of_database(session, options)
   return table.move(commits, 1, math.min(#commits, span.limit), 1, {})
 end
 
----@param session lamina.Session
----@param id integer
+---@param subject lamina.Table
 ---@param call "changes"|"diff"
 ---@param options? lamina.FeedOptions
 ---@return fun(): lamina.Change? iterator
 ---@return nil
 ---@return nil
 ---@return lamina.Guard
-function history.feed(session, id, call, options)
+function history.feed(subject, call, options)
+  local session = subject.session
   local checked, db = check.options(options, FEED_FIELDS, call), session.connection.db
   session:check_open()
   -- The start stays pinned until the feed is open, so that it cannot be dropped in between.
   local start <close> = db:begin_read(checked.from or { version = 0 })
   local txn = db:begin_read(checked.to or session.txn and { version = session.txn:version() })
   local guard <close> = Guard.new(txn)
+  local present, _ <close> = session:read()
+  local id = naming.of_table(subject, present, txn, start)
   if session.txn and not checked.to then
     -- The feed has a transaction of its own, so a serializable caller's must be told that it reads the table.
-    local source <close> = session.txn:table(id)
+    local source <close> = session.txn:table(subject.id)
     source:count()
   end
   local feed = txn:table(id):feed(start:version(), call == "diff" and "net" or "every")
-  return iterate(guard:give_away(), function()
+  return iterate.over(guard:give_away(), function()
     local change = feed:next(checked.nulls)
     ---@cast change any
     if change then

@@ -1,17 +1,24 @@
----Makes the four values of a generic `for` over something that holds a version. The version is released
----after the last item, or when the loop is left.
+---Iterators over what the database holds.
 local Guard = require("lamina.guard")
 
+local iterate = {}
+
+---Counts the iterators that have come to their end. If it grows while some function is called, that function
+---was reading the database, and not an iterator that had been used up before.
+iterate.endings = 0
+
+---Makes the four values of a generic `for` over something that holds a version. The version is released
+---after the last item, or when the loop is left.
 ---@generic T
----@param handle lamina.core.Handle? closing it releases everything that `step` uses
+---@param handle { close: function }? closing it releases everything that `step` uses
 ---@param step fun(): T?
 ---@param limit? integer
 ---@return fun(): T? iterator
 ---@return nil
 ---@return nil
 ---@return lamina.Guard
-return function(handle, step, limit)
-  local guard = Guard.new(handle)
+function iterate.over(handle, step, limit)
+  local guard = Guard.new(handle --[[@as lamina.core.Handle?]])
   local left = limit or math.maxinteger
   if left == 0 then
     guard:close()
@@ -23,9 +30,12 @@ return function(handle, step, limit)
     local item = step()
     left = left - 1
     if item == nil or left == 0 then
+      iterate.endings = iterate.endings + 1
       guard:close()
     end
     return item
   end
   return iterator, nil, nil, guard
 end
+
+return iterate

@@ -66,7 +66,7 @@ function publishing.publish(session, publication)
       transaction.lost_race = errors.is(problem, "conflict") and problem or nil
       error(problem, 0)
     end
-  end, not publication.as_load)
+  end, publication.table, not publication.as_load)
 end
 
 return publishing

@@ -83,7 +83,7 @@ function reads.scan(session, id, options)
   local source <close> = txn:table(id)
   local scan, step = open_scan(source, checked)
   guard.handle = owned or scan
-  return iterate(guard:give_away(), step, checked.limit)
+  return iterate.over(guard:give_away(), step, checked.limit)
 end
 
 ---@param source lamina.core.Table

@@ -1,21 +1,81 @@
 ---Going back: restoring a table, also a dropped one, and reverting a commit.
+local Guard = require("lamina.guard")
 local check = require("lamina.check")
 local commit_options = require("lamina.commit_options")
 local definitions = require("lamina.definitions")
 local errors = require("lamina.errors")
+local naming = require("lamina.naming")
 local points = require("lamina.points")
+local where = require("lamina.where")
 
 local restoring = {}
 
 -- `time` is the point here, so a backfill's time has to come in the last argument.
 local RESTORE_FIELDS = check.union(points.FIELDS, { message = check.string, job = check.string })
 
----@param session lamina.Session
+---@param txn lamina.core.Txn
+---@param past lamina.core.Txn
 ---@param id integer
+---@return integer copy the id of a new table with the name, columns and rows that the other had
+local function copy_from_past(txn, past, id)
+  local source <close> = past:table(id)
+  local copy = txn:create_table(source:definition())
+  local scan <close> = source:scan()
+  local write <close> = txn:write(copy, { mode = "append" })
+  for row in where.matches(scan, true) do
+    write:row(row)
+  end
+  write:finish()
+  return copy
+end
+
+---@param txn lamina.core.Txn
+---@param id integer
+---@param name string
+---@return boolean dropped by an earlier commit, and under that name
+local function was_dropped_as(txn, id, name)
+  for _, entry in ipairs(txn:list_tables()) do
+    if entry.id == id then
+      return entry.dropped and not entry.written and definitions.same_name(entry.name, name)
+    end
+  end
+  return false
+end
+
+---Gives a name back to the table that had it. The table that has taken the name is dropped, and so keeps its
+---history. If the former one has gone on under another name it is left alone, and its past is copied.
+---@param txn lamina.core.Txn
+---@param name string
+---@param past lamina.core.Txn
+---@param id integer
+---@return integer id of the table that has the name afterwards
+local function restore_name(txn, name, past, id)
+  local holder = txn:find_table(name)
+  if holder == id then
+    txn:restore(id, past:version())
+    return id
+  end
+  past:table(id):close()
+  local comes_back = was_dropped_as(txn, id, name)
+  if holder then
+    txn:alter_table(holder, { { kind = "drop_table" } })
+  end
+  -- A drop cannot be taken back, so a failure from here on has to end the whole transaction.
+  local until_whole <close> = Guard.new(txn)
+  if comes_back then
+    txn:restore(id, past:version())
+  else
+    id = copy_from_past(txn, past, id)
+  end
+  until_whole:give_away()
+  return id
+end
+
+---@param subject lamina.Table which afterwards is the table that has its name
 ---@param at any
 ---@param last? lamina.CommitOptions
 ---@return lamina.Commit?
-function restoring.restore(session, id, at, last)
+function restoring.restore(subject, at, last)
   local checked = type(at) == "table" and check.options(at, RESTORE_FIELDS, "restore")
     or points.check(at, "restore")
   local point = points.take(checked or {}, "restore")
@@ -24,10 +84,18 @@ function restoring.restore(session, id, at, last)
     return
   end
   local options = commit_options.check(last, "restore", { message = checked.message, job = checked.job })
-  return session:write(options, function(txn)
+  local session, restored = subject.session, subject.id
+  local commit = session:write(options, function(txn)
     local past <close> = session.connection.db:begin_read(point)
-    txn:restore(id, past:version())
-  end)
+    restored = naming.of_table(subject, txn, past)
+    if restored == subject.id then
+      txn:restore(restored, past:version())
+    else
+      restored = restore_name(txn, subject.found_as, past, restored)
+    end
+  end, subject.id)
+  subject.id = restored
+  return commit
 end
 
 ---@param session lamina.Session
@@ -42,7 +110,7 @@ function restoring.revert(session, id, version, last)
   end
   return session:write(commit_options.check(last, "revert"), function(txn)
     txn:revert(id, points.version(session.connection.db, point))
-  end)
+  end, id)
 end
 
 ---@param txn lamina.core.Txn
@@ -61,18 +129,22 @@ local function tables_named(txn, name)
   return entries
 end
 
----Of several tables that have had one name, this restores the one that existed at the point.
+---If no table had the name at the point, it means the table that has it now, or else a dropped one.
 ---@param txn lamina.core.Txn
 ---@param name string
 ---@param past lamina.core.Txn
 local function restore_to(txn, name, past)
-  local existed = {}
+  local named_then = past:find_table(name)
+  if named_then then
+    restore_name(txn, name, past, named_then)
+    return
+  end
+  local existed, chosen = {}, txn:find_table(name)
   for _, entry in ipairs(past:list_tables()) do
     existed[entry.id] = not entry.dropped
   end
-  local named_then, chosen = past:find_table(name), nil
-  for _, entry in ipairs(tables_named(txn, name)) do
-    if existed[entry.id] and (chosen == nil or chosen ~= named_then) then
+  for _, entry in ipairs(chosen and {} or tables_named(txn, name)) do
+    if existed[entry.id] then
       chosen = entry.id
     end
   end
@@ -115,7 +187,7 @@ function restoring.restore_table(session, name, at, last)
     else
       undo_last_drop(txn, name)
     end
-  end)
+  end, name)
 end
 
 return restoring

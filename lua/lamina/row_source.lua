@@ -2,11 +2,9 @@
 ---once for each attempt of a statement.
 local check = require("lamina.check")
 local core = require("lamina.core")
-local errors = require("lamina.errors")
+local iterate = require("lamina.iterate")
 
 ---@alias lamina.Rows lamina.Row|lamina.Row[]|fun(): lamina.Row?
-
-local WEAK_KEYS = { __mode = "k" }
 
 ---@class lamina.RowSource
 ---@field private rows any
@@ -33,10 +31,11 @@ function RowSource.new(rows, session)
   end
   if type(rawget(rows, "columns")) == "table" then
     -- The result of a query: no row has a table for a value.
-    return setmetatable({ rows = rows }, RowSource)
+    return setmetatable({ rows = rows, session = session }, RowSource)
   end
   local is_row = type(next(rows)) == "string" and rawget(rows, 1) == nil
-  return setmetatable({ rows = is_row and { rows } or check.array(rows, "rows") }, RowSource)
+  rows = is_row and { rows } or check.array(rows, "rows")
+  return setmetatable({ rows = rows, session = session }, RowSource)
 end
 
 ---@param write lamina.core.Write
@@ -56,19 +55,15 @@ local function write_each(write, iterator, state, spool)
   return number
 end
 
----In a transaction it is the caller's function that runs again, and its rows may rightly differ each time.
----But an iterator that was made outside it is used up by then, and a commit would lack those rows.
+---In a transaction it is the caller's function that runs again, so the rows are not kept, only counted.
 ---@param session lamina.Session
+---@param write lamina.core.Write
 ---@param iterator any
----@param count integer the rows that it has just given
-local function refuse_used_up(session, iterator, count)
-  local drained = session.drained or setmetatable({}, WEAK_KEYS)
-  session.drained = drained
-  if count > 0 then
-    drained[iterator] = session
-  elseif (drained[iterator] or session) ~= session then
-    errors.raise("conflict", "the transaction lost a race, and cannot run again: its iterator is used up; "
-      .. "make the iterator inside the transaction's function")
+local function write_once(session, write, iterator)
+  local endings = iterate.endings
+  local count = write_each(write, iterator)
+  if session.attempts then
+    session.attempts:note_rows(count, iterate.endings == endings)
   end
 end
 
@@ -80,7 +75,7 @@ function RowSource:write_to(write)
     self.spool:rewind()
     write_each(write, self.spool.next, self.spool)
   elseif is_callable(rows) and self.session.txn then
-    refuse_used_up(self.session, rows, write_each(write, rows))
+    write_once(self.session, write, rows)
   elseif is_callable(rows) then
     self.spool = core.spool(self.session.connection.path .. "/staging")
     write_each(write, rows, nil, self.spool)
@@ -88,6 +83,9 @@ function RowSource:write_to(write)
     local numbered = rows[2] ~= nil
     for number, row in ipairs(rows) do
       write:row(row, numbered and number or nil)
+    end
+    if self.session.attempts then
+      self.session.attempts:note_rows(#rows, false)
     end
   end
 end

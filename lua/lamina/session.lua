@@ -1,12 +1,15 @@
 ---Where statements run, and the one path by which they commit. A database, a transaction and a pinned view
 ---each have a session; tables and SQL work the same on all three.
+local Attempts = require("lamina.attempts")
+local Turn = require("lamina.turns")
 local conflict = require("lamina.policy.conflict")
 local core = require("lamina.core")
+local definitions = require("lamina.definitions")
 local errors = require("lamina.errors")
 local failed_writes = require("lamina.policy.failed_writes")
 
-local FIRST_PAUSE_MICROSECONDS = 100
-local LONGEST_PAUSE_MICROSECONDS = 50000
+-- For a rival that is still at work, against which an immediate retry would only fail again.
+local PAUSE_MICROSECONDS = 2000
 
 ---@class lamina.Commit
 ---@field version integer
@@ -20,9 +23,10 @@ local LONGEST_PAUSE_MICROSECONDS = 50000
 ---@class lamina.Session
 ---@field connection lamina.Connection
 ---@field txn? lamina.core.Txn nil on a database, where each statement has a transaction of its own
+---@field joined? boolean it is a database's, and has `txn` from SQL's BEGIN until its end
 ---@field pinned? boolean `txn` only reads
 ---@field committed? lamina.Commit
----@field drained? table<any, lamina.Session> in `transact`: the attempt that last took rows from an iterator
+---@field attempts? lamina.Attempts in `transact`
 ---@field lost_race? lamina.Error a conflict before the commit, after which `transact` may try again
 ---@field private failure? any what `commit` raised
 local Session = {}
@@ -39,8 +43,36 @@ end
 ---@param options? lamina.core.TxnOptions
 ---@return lamina.Session transaction
 function Session:begin(options)
+  if self.joined then
+    errors.raise("invalid", "BEGIN has opened a transaction on this database: end it before another begins")
+  end
   self.connection:hold("this write")
   return Session.new(self.connection, self.connection.db:begin(options))
+end
+
+---Makes every later call on a database's session part of one transaction, until `leave`.
+function Session:join()
+  self:check_unbound("BEGIN")
+  self.txn, self.joined = self:begin().txn, true
+end
+
+---@return lamina.Session? transaction that `join` began, for the caller to commit or close
+function Session:leave()
+  if not self.joined then
+    return nil
+  end
+  local transaction = Session.new(self.connection, self.txn)
+  self.txn, self.joined = nil, nil
+  return transaction
+end
+
+---Gives a handle that lasts through all the attempts of a transaction, and is closed after the last.
+---@generic T
+---@param key any
+---@param open fun(): T called in the first attempt that asks for the key
+---@return T? handle nil if the transaction has only one attempt
+function Session:keep(key, open)
+  return self.attempts and self.attempts:keep(key, open)
 end
 
 ---@param point? lamina.core.Point
@@ -89,10 +121,26 @@ end
 function Session:read()
   if self.txn then
     self:check_open()
+    if self.attempts then
+      self.attempts:note_read()
+    end
     return self.txn, nil
   end
   local txn = self.connection.db:begin_read()
   return txn, txn
+end
+
+---@param name string
+---@return integer id
+function Session:find_table(name)
+  self:check_open()
+  -- To find a table that is there tells a transaction nothing, so that is not a `read`.
+  local id = self.txn and self.txn:find_table(name)
+  if id then
+    return id
+  end
+  local txn, _ <close> = self:read()
+  return definitions.find(txn, name)
 end
 
 ---@return integer
@@ -130,6 +178,9 @@ end
 function Session:commit()
   self:check_open()
   local txn <close> = assert(self.txn)
+  if self.attempts and not txn:replays() then
+    self.attempts:refuse_lost_input()
+  end
   local ok, result = pcall(judge_and_commit, self.connection, txn)
   if not ok then
     self.failure = result
@@ -140,73 +191,89 @@ function Session:commit()
 end
 
 ---@param transaction lamina.Session
+---@param turn lamina.Turn
 ---@param work fun(transaction: lamina.Session)
----@param always? boolean
-local function work_and_commit(transaction, work, always)
-  local txn = assert(transaction.txn)
-  if always or not txn:replays() then
-    work(transaction)
-  end
+---@return boolean gave_way the attempt is to be given up for another
+local function work_and_commit(transaction, turn, work)
+  local txn, attempts = assert(transaction.txn), assert(transaction.attempts)
+  local yielded = core.call_noting_yield(work, transaction)
   if txn:is_open() then
+    if not turn:arrives(txn, yielded and not attempts.takes_outside_rows) then
+      return true
+    end
     transaction:commit()
   elseif not transaction.connection.db:is_open() and not transaction.committed then
     errors.raise("closed", "the database was closed before the transaction could commit")
   end
+  return false
 end
 
----Runs `work` in a new transaction and commits it, again after each conflict until `busy_timeout` has passed
----since the first. `work` does not run if the job is done already, and may end the transaction itself.
+---Runs `work` in a new transaction and commits it, again after each conflict until `busy_timeout` has passed.
+---`work` may end the transaction itself, and is also called if the job is done already.
 ---@param options lamina.core.TxnOptions?
 ---@param work fun(transaction: lamina.Session)
----@param always? boolean `work` runs even if the job is done
 ---@return lamina.Commit? commit nil if `work` rolled back
-function Session:transact(options, work, always)
-  local pause, deadline = FIRST_PAUSE_MICROSECONDS, nil
-  local drained = nil
+function Session:transact(options, work)
+  local attempts <close> = Attempts.new()
+  local turn <close> = Turn.new(self.connection, options and options.serializable)
   while true do
     local transaction <close> = self:begin(options)
-    transaction.drained = drained
-    local ok, problem = pcall(work_and_commit, transaction, work, always)
-    if ok and not transaction.failure then
+    transaction.attempts = attempts
+    local ok, outcome = pcall(work_and_commit, transaction, turn, work)
+    local gave_way = ok and outcome
+    if ok and not gave_way and not transaction.failure then
       return transaction.committed
-    elseif ok then
-      problem = transaction.failure
+    elseif not gave_way then
+      local problem = ok and transaction.failure or outcome
+      -- Only a lost race is worth another try: the conflict of a revert, for one, would come again.
+      local race = transaction.failure or transaction.lost_race
+      if not (rawequal(problem, race) and errors.is(problem, "conflict") and turn:lose()) then
+        error(problem, 0)
+      end
     end
-    drained = transaction.drained
-    -- Only a lost race is worth another try: the conflict of a revert, for one, would come again.
-    local race = transaction.failure or transaction.lost_race
-    if not (rawequal(problem, race) and errors.is(problem, "conflict")) then
-      error(problem, 0)
+    transaction:close()
+    if transaction.lost_race then
+      core.sleep(PAUSE_MICROSECONDS)
     end
-    local now = core.monotonic()
-    deadline = deadline or now + self.connection.busy_timeout * 1e6
-    if now >= deadline then
-      error(problem, 0)
-    end
-    -- The clock's last digits keep rivals apart, and leave the program's `math.random` sequence alone.
-    core.sleep(math.ceil(math.min(pause // 2 + now % pause, deadline - now)))
-    pause = math.min(pause * 2, LONGEST_PAUSE_MICROSECONDS)
+    turn:wait()
+    attempts:next()
+  end
+end
+
+---@param transaction lamina.Session
+---@param statement fun(txn: lamina.core.Txn, transaction: lamina.Session)
+---@param target? string|integer
+---@param always? boolean
+local function run_statement(transaction, statement, target, always)
+  local txn = assert(transaction.txn)
+  if target then
+    txn:note_table(target)
+  end
+  if always or not txn:replays() then
+    statement(txn, transaction)
   end
 end
 
 ---Runs a statement that writes. On a database it is one commit, and may run several times; in a transaction
----it runs once, and must leave nothing behind if it fails.
+---it runs once, and must leave nothing behind if it fails. Under a job that is done it does not run.
 ---@param options lamina.core.TxnOptions? nil if the caller gave none
 ---@param statement fun(txn: lamina.core.Txn, transaction: lamina.Session)
+---@param target? string|integer its table's name or id, which a job that is done must have had too
 ---@param always? boolean it runs even if the job is done
 ---@return lamina.Commit? commit nil in a transaction
-function Session:write(options, statement, always)
+function Session:write(options, statement, target, always)
   if not self.txn then
     return self:transact(options, function(transaction)
-      statement(transaction.txn, transaction)
-    end, always)
+      run_statement(transaction, statement, options and target, always)
+    end)
   end
   self:check_writable()
   if options then
     errors.raise("invalid", "in a transaction, message, job and time are options of the transaction")
-  end
-  if always or not self.txn:replays() then
-    statement(self.txn, self)
+  elseif self.attempts then
+    self.attempts:watch_write(run_statement, self, statement, target, always)
+  else
+    run_statement(self, statement, target, always)
   end
   return nil
 end

@@ -1,11 +1,12 @@
----A table of a database, a transaction or a pinned view. It holds only the table's id, so it follows the
----table through renames, and costs nothing while it is not used.
+---A table of a database, a transaction or a pinned view. It holds the table's id, so it follows the table
+---through renames, and costs nothing while it is not used.
 local Guard = require("lamina.guard")
 local check = require("lamina.check")
 local commit_options = require("lamina.commit_options")
 local definitions = require("lamina.definitions")
 local exporting = require("lamina.exporting")
 local history = require("lamina.history")
+local naming = require("lamina.naming")
 local points = require("lamina.points")
 local publishing = require("lamina.publishing")
 local reads = require("lamina.reads")
@@ -16,6 +17,7 @@ local writes = require("lamina.writes")
 ---@class lamina.Table
 ---@field session lamina.Session
 ---@field id integer
+---@field found_as? string the name by which it was asked for
 ---@field package owns_session? boolean it was made by `at`
 local Table = { __name = "lamina.Table" }
 Table.__index = Table
@@ -26,9 +28,10 @@ local check_versions = check.array_of(check.count)
 
 ---@param session lamina.Session
 ---@param id integer
+---@param found_as? string
 ---@return lamina.Table
-function Table.new(session, id)
-  return setmetatable({ session = session, id = id }, Table)
+function Table.new(session, id, found_as)
+  return setmetatable({ session = session, id = id, found_as = found_as }, Table)
 end
 
 ---Calls `read` with the table as its session sees it now, and with the other arguments.
@@ -168,7 +171,7 @@ end
 local function alter(self, call, alteration, options)
   return self.session:write(commit_options.check(options, call), function(txn)
     txn:alter_table(self.id, { alteration })
-  end)
+  end, self.id)
 end
 
 ---@param name any
@@ -225,7 +228,7 @@ function Table:set(properties, options)
   local set = definitions.check_properties(properties, "properties")
   return self.session:write(commit_options.check(options, "set"), function(txn)
     txn:alter_table(self.id, definitions.property_changes(self.session, txn, self.id, set, nil))
-  end)
+  end, self.id)
 end
 
 ---@param names string|string[]
@@ -235,7 +238,7 @@ function Table:reset(names, options)
   local reset = check.strings(names, "names")
   return self.session:write(commit_options.check(options, "reset"), function(txn)
     txn:alter_table(self.id, definitions.property_changes(self.session, txn, self.id, nil, reset))
-  end)
+  end, self.id)
 end
 
 ---- History -------------------------------------------------------------------------------------------------
@@ -245,9 +248,11 @@ end
 function Table:at(point)
   local session = self.session:pin(points.check(point, "at"))
   local until_readable <close> = Guard.new(session.txn)
-  session.txn:table(self.id):close()
+  local present, _ <close> = self.session:read()
+  local id = naming.of_table(self, present, session.txn)
+  session.txn:table(id):close()
   until_readable:give_away()
-  local pinned = Table.new(session, self.id)
+  local pinned = Table.new(session, id, self.found_as)
   pinned.owns_session = true
   return pinned
 end
@@ -278,7 +283,7 @@ end
 ---@return nil
 ---@return lamina.Guard
 function Table:changes(options)
-  return history.feed(self.session, self.id, "changes", options)
+  return history.feed(self, "changes", options)
 end
 
 ---@param options? lamina.FeedOptions
@@ -287,14 +292,14 @@ end
 ---@return nil
 ---@return lamina.Guard
 function Table:diff(options)
-  return history.feed(self.session, self.id, "diff", options)
+  return history.feed(self, "diff", options)
 end
 
 ---@param point lamina.Point
 ---@param options? lamina.CommitOptions
 ---@return lamina.Commit?
 function Table:restore(point, options)
-  return restoring.restore(self.session, self.id, point, options)
+  return restoring.restore(self, point, options)
 end
 
 ---@param version lamina.Point

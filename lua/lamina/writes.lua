@@ -82,7 +82,7 @@ function writes.put(session, id, call, rows, options, last)
     local write <close> = txn:write(id, { mode = mode, partition = checked.partition })
     source:write_to(write)
     write:finish()
-  end)
+  end, id)
 end
 
 ---@param checked table<string, any>
@@ -134,11 +134,14 @@ end
 ---@param change fun(write: lamina.core.Write, checked: table<string, any>)
 ---@return lamina.Commit?
 local function edit(session, id, options, checked, change)
+  if session.attempts and (type(checked.where) == "function" or type(checked.set) == "function") then
+    session.attempts:note_read()
+  end
   return session:write(options, function(txn)
     local write <close> = txn:write(id, EDIT)
     change(write, checked)
     write:finish()
-  end)
+  end, id)
 end
 
 ---@param session lamina.Session

@@ -182,12 +182,14 @@ describe("restore", function()
     support.raises("invalid", function() tx:restore_table("t") end, "dropped by this")
   end)
 
-  it("does not bring a dropped table back over another of its name", function()
+  it("brings a dropped table back over another of its name only from a given point", function()
     scratch:counters("t", 1)
     db:drop_table("t")
     scratch:create("t", { "word string" }):insert { word = "mine" }
-    support.raises("exists", function() db:restore_table("t", 2) end)
-    assert.are.same({ { word = "mine" } }, support.rows(db:table("t")))
+    support.raises("exists", function() db:restore_table("t") end)
+    db:restore_table("t", 2)
+    assert.are.same({ { id = 1, n = 0 } }, support.rows(db:table("t")))
+    assert.are.same({ { word = "mine" } }, support.rows_at(db:table("t"), 5))
   end)
 end)
 

@@ -68,6 +68,53 @@ describe("a statement that loses a race", function()
     assert.are.equal(1, upsert_racing(make_iterator).inserted)
   end)
 
+  describe("and has used up its input", function()
+    local function race(work)
+      local attempts = 0
+      return db:transaction(function(tx)
+        attempts = attempts + 1
+        tx:table("items"):update { set = { flag = true }, where = { id = 1 } }
+        work(tx:table("items"), tx)
+        if attempts == 1 then rival() end
+      end)
+    end
+
+    for way, work in pairs {
+      ["behind a new closure"] = function(t, rows)
+        t:get(1)
+        t:insert(function() return rows() end)
+      end,
+      ["for an overwrite"] = function(t, rows) t:overwrite(function() return rows() end) end,
+      ["under pcall"] = function(t, rows) pcall(t.insert, t, function() return rows() end) end,
+      ["for an array"] = function(t, rows) t:insert(support.collect(rows)) end,
+      ["in a loop"] = function(t, rows)
+        for row in rows do t:insert(row) end
+      end,
+    } do
+      it("is refused: " .. way, function()
+        local rows = db:rows("SELECT 2 AS id UNION ALL SELECT 3")
+        support.raises("conflict", function() race(function(t) work(t, rows) end) end, "used up")
+        assert.are.same({ { id = 1, n = 1 } }, support.rows(items))
+      end)
+    end
+
+    it("is not confused with one whose rows the winner has taken", function()
+      local done = db:create_table("done", items:definition())
+      for _, rows_of in ipairs {
+        function(t) return t:scan { where = { n = 0 } } end,
+        function(t) return support.rows(t, nil, { where = { n = 0 } }) end,
+        function(_, tx)
+          local rows = tx:rows("SELECT * FROM items WHERE n = 0")
+          return function() return rows() end
+        end,
+      } do
+        items:upsert { id = 1, n = 0 }
+        assert.are.equal(1, race(function(t, tx) tx:table("done"):insert((rows_of(t, tx))) end).updated)
+        assert.are.equal(0, done:count())
+      end
+    end)
+  end)
+
   it("computes its changes again from the winner's rows", function()
     local attempts = 0
     items:update {

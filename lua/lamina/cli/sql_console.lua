@@ -1,5 +1,4 @@
 ---Runs SQL and prints what comes of it. While a console is open, Ctrl-C cancels the running statement.
-local Script = require("lamina.sql.script")
 local core = require("lamina.core")
 local failure = require("lamina.cli.failure")
 local output = require("lamina.cli.output")
@@ -28,7 +27,7 @@ end
 
 ---@return boolean
 function Console:in_transaction()
-  return Script.state(self.db.session).transaction ~= nil
+  return self.db.session.joined == true
 end
 
 local function stop_if_interrupted()

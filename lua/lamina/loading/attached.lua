@@ -109,7 +109,7 @@ end
 function attached_load.run(connection, name, inputs, options, last)
   load_options.check(options, last)
   local all = check.union(options or {}, last or {})
-  local done = all.job and requests.call(connection, "find_job", { job = all.job })
+  local done = all.job and requests.call(connection, "find_job", { job = all.job, table = name })
   if done then
     return done
   end

@@ -28,7 +28,7 @@ function loading.load(session, name, file, options, last)
   return session:write(commit, function(txn)
     input.handle = input.handle or files.open_input(session.connection.db, file)
     load_statement(txn, name, input.handle --[[@as lamina.core.Input]], checked)
-  end)
+  end, name)
 end
 
 return loading

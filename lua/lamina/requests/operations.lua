@@ -45,9 +45,10 @@ operations.publish = {
 }
 
 operations.find_job = {
-  fields = { job = check.string },
+  fields = { job = check.string, table = check.string },
   run = function(connection, arguments)
     local transaction <close> = Session.new(connection):begin { job = arguments.job }
+    transaction.txn:note_table(arguments.table)
     return transaction.txn:replays() and transaction:commit() or nil
   end,
 }
@@ -71,7 +72,7 @@ operations.load = {
         load_statement(txn, arguments.table, input, options, index > 1 and "append" or nil)
         options.rename = nil
       end
-    end)
+    end, arguments.table)
   end,
 }
 

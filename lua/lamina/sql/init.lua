@@ -5,6 +5,7 @@
 local Script = require("lamina.sql.script")
 local check = require("lamina.check")
 local errors = require("lamina.errors")
+local iterators = require("lamina.iterate")
 
 local sql = {}
 
@@ -72,26 +73,18 @@ end
 ---@return fun(): lamina.Row? iterator
 ---@return nil
 ---@return nil
----@return lamina.sql.Result
+---@return lamina.Guard
 local function iterate(session, script, ...)
   local _, result = script:run(session, table.pack(...))
-  local ended = false
-  local function iterator()
-    if ended then
-      return nil
-    end
+  return iterators.over(result, function()
     local stepped, row = pcall(result.next, result)
-    if stepped and row then
-      return row
-    end
-    ended = true
-    result:close()
     if not stepped then
+      result:close()
       session:check_open()
       error(row, 0)
     end
-  end
-  return iterator, nil, nil, result
+    return row
+  end)
 end
 
 ---@param session lamina.Session
@@ -118,7 +111,7 @@ end
 ---@return fun(): lamina.Row? iterator
 ---@return nil
 ---@return nil
----@return lamina.sql.Result
+---@return lamina.Guard
 function sql.rows(session, text, ...)
   local script, _ <close> = script_of(session, text)
   return iterate(session, script, ...)
@@ -153,7 +146,7 @@ end
 ---@return fun(): lamina.Row? iterator
 ---@return nil
 ---@return nil
----@return lamina.sql.Result
+---@return lamina.Guard
 function Statement:rows(...)
   return iterate(self.session, self:open_script(), ...)
 end

@@ -45,7 +45,6 @@ end
 ---@param arguments table
 ---@return lamina.sql.Call
 local function new_call(session, state, statement, arguments)
-  session = state.transaction or session
   return {
     session = session,
     state = state,
@@ -150,13 +149,13 @@ function Script:run(session, arguments, observe)
     errors.raise("invalid", "the SQL has %d parameters, but %d were given", self.parameter_count, arguments.n)
   end
   local state = Script.state(session)
-  local inherited = state.transaction
+  local inherited = session.txn
   local succeeded, commit, result = pcall(run_statements, self, session, state, arguments, observe)
   if succeeded then
     return commit, result or Result.of_rows({}, {})
-  elseif state.transaction and state.transaction ~= inherited then
-    state.transaction:close()
-    state.transaction, state.abandoned = nil, true
+  elseif session.joined and session.txn ~= inherited then
+    session:leave():close()
+    state.abandoned = true
   end
   error(commit, 0)
 end

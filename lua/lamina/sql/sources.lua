@@ -2,6 +2,7 @@
 local constants = require("lamina.sql.constants")
 local definitions = require("lamina.definitions")
 local errors = require("lamina.errors")
+local naming = require("lamina.naming")
 
 local sources = {}
 
@@ -36,30 +37,6 @@ local function pin(call, holdings, point)
   return txn
 end
 
----@param txn lamina.core.Txn
----@param id integer
----@return boolean
-local function exists(txn, id)
-  local opened, result = pcall(txn.table, txn, id)
-  if opened then
-    result:close()
-  end
-  return opened or not errors.is(result, "not_found")
-end
-
----A name means the table that has it now, unless only another one had it then.
----@param txn lamina.core.Txn
----@param past lamina.core.Txn
----@param name string
----@return integer id
-local function find_in_past(txn, past, name)
-  local id = txn:find_table(name)
-  if id and exists(past, id) then
-    return id
-  end
-  return past:find_table(name) or id or definitions.find(txn, name)
-end
-
 ---@param call lamina.sql.Call
 ---@param txn lamina.core.Txn
 ---@param holdings lamina.sql.Holdings
@@ -76,7 +53,7 @@ local function locate_changes(call, txn, holdings, arguments)
   local first = pin(call, holdings, constants.point(call, arguments[2]))
   local to = arguments[3] and constants.point(call, arguments[3]) or { version = txn:version() }
   local last = pin(call, holdings, to)
-  return last, find_in_past(txn, last, name), first:version()
+  return last, naming.find(txn, name, last, first), first:version()
 end
 
 ---@param call lamina.sql.Call
@@ -91,7 +68,7 @@ function sources.locate(call, txn, holdings, node)
     return locate_changes(call, txn, holdings, node.arguments)
   elseif node.point then
     local past = pin(call, holdings, constants.point(call, node.point.value, node.point.is_time))
-    return past, find_in_past(txn, past, node.name)
+    return past, naming.find(txn, node.name, past)
   end
   return txn, definitions.find(txn, node.name)
 end

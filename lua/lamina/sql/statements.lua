@@ -17,8 +17,7 @@ local writes = require("lamina.sql.writes")
 ---What SQL remembers about a database, a transaction or a view from one call to the next.
 ---@class lamina.sql.State
 ---@field pushdown boolean
----@field transaction? lamina.Session between BEGIN and its end
----@field abandoned? boolean a failure has rolled that back, so a ROLLBACK may follow
+---@field abandoned? boolean a failure has rolled back what BEGIN began, so a ROLLBACK may follow
 
 ---One run of one statement.
 ---@class lamina.sql.Call
@@ -95,19 +94,18 @@ function statements.optimize(call, statement)
 end
 
 function statements.begin(call)
-  call.session:check_unbound("BEGIN")
-  call.state.transaction, call.state.abandoned = call.session:begin(), nil
+  call.session:join()
+  call.state.abandoned = nil
 end
 
 ---@param call lamina.sql.Call
 ---@param word string
 ---@return lamina.Session
 local function take_transaction(call, word)
-  local transaction = call.state.transaction
+  local transaction = call.session:leave()
   if not transaction and call.session.txn and not call.session.pinned then
     errors.raise("invalid", "this transaction is ended by tx:%s(), not by %s", word:lower(), word)
   end
-  call.state.transaction = nil
   return transaction or error(errors.new("invalid", "%s has no BEGIN before it", word))
 end
 

@@ -185,7 +185,7 @@ function tables.create(call, statement)
     else
       definitions.create(call.session, txn, statement.table, definition_of(call, statement, {}))
     end
-  end)
+  end, statement.table)
 end
 
 ---@type lamina.sql.Handler
@@ -194,7 +194,7 @@ function tables.drop(call, statement)
     if txn:find_table(statement.table) or not statement.if_exists then
       txn:alter_table(definitions.find(txn, statement.table), { { kind = "drop_table" } })
     end
-  end)
+  end, statement.table)
 end
 
 ---Hive's CHANGE restates the name and the type, of which only what differs is a change.
@@ -252,7 +252,7 @@ function tables.alter(call, statement)
   return call.session:write(nil, function(txn)
     local id = definitions.find(txn, statement.table)
     txn:alter_table(id, alterations_of(call, txn, id, statement))
-  end)
+  end, statement.table)
 end
 
 return tables

@@ -121,7 +121,7 @@ function writes.change(call, statement)
       end
     end
     write:finish()
-  end)
+  end, statement.table)
 end
 
 ---@type lamina.sql.Handler
@@ -138,7 +138,7 @@ function writes.truncate(call, statement)
     end
     local write <close> = txn:write(id, { mode = "overwrite", partition = partition })
     write:finish()
-  end)
+  end, statement.table)
 end
 
 local function stop_if_interrupted()

@@ -1,3 +1,4 @@
+local errors = require("lamina.errors")
 local failure = require("lamina.cli.failure")
 local lamina = require("lamina")
 
@@ -7,25 +8,6 @@ local function declare(parser)
   parser:argument("ARG", "Passed on as `...` and in `arg`, options too."):target("arguments"):args("*")
 end
 
----The library's errors name no line, so this adds the script's. It runs while the stack is still there.
----@param source string the script's, as debug.getinfo gives it
----@param problem any
----@return any problem
-local function locate(source, problem)
-  if type(problem) ~= "table" then
-    return problem
-  end
-  for level = 2, math.maxinteger do
-    local frame = debug.getinfo(level, "Sl")
-    if not frame then
-      break
-    elseif frame.source == source then
-      return ("%s:%d: %s"):format(frame.short_src, frame.currentline, failure.message(problem))
-    end
-  end
-  return failure.message(problem)
-end
-
 ---@param args table
 local function run(args)
   -- A script that is missing or does not compile must not leave a new database behind.
@@ -33,16 +15,14 @@ local function run(args)
   if not script then
     error(reason, 0)
   end
-  local source = debug.getinfo(script, "S").source
 
   local db <close> = lamina.open(args.database, { if_held = "attach" })
   _G.db = db
   _G.arg = { [0] = args.script, table.unpack(args.arguments) }
-  local succeeded, problem = xpcall(script, function(raised)
-    return locate(source, raised)
-  end, table.unpack(args.arguments))
+  local succeeded, problem = pcall(script, table.unpack(args.arguments))
   if not succeeded then
-    error(problem, 0)
+    local where = errors.is(problem) and problem.where
+    error((where and where .. ": " or "") .. failure.message(problem), 0)
   end
 end
 

@@ -1,0 +1,58 @@
+/* A place in the queue is a signal, so that every process sees it and it ends with its owner. Its number is
+ * the table's id and then the ticket, each cut to its last bits: tables that share those share a line. */
+#include "database/attachment.h"
+#include "lamina_private.h"
+#include "store/process.h"
+#include "store/signals.h"
+
+#include <unistd.h>
+
+enum { TICKET_BITS = 48, TABLE_BITS = LM_SIGNAL_BITS - TICKET_BITS };
+
+struct lamina_queue {
+    int fd;
+};
+
+static uint64_t last_bits(uint64_t number, unsigned count) {
+    return number & ((UINT64_C(1) << count) - 1);
+}
+
+static uint64_t number_of(lamina_table_id table, uint64_t ticket) {
+    return last_bits(table, TABLE_BITS) << TICKET_BITS | last_bits(ticket, TICKET_BITS);
+}
+
+lamina_code lamina_queue_open(lamina_db *db, lamina_queue **queue, lamina_status *status) {
+    *queue = NULL;
+    if (!lm_process_usable(status) || !LM_NEW(*queue, 1, status)) return status->code;
+    if (lm_signals_open(lm_db_directory(db)->root.text, false, &(*queue)->fd, status))
+        return lm_result(true, status);
+    free(*queue);
+    *queue = NULL;
+    return status->code;
+}
+
+void lamina_queue_close(lamina_queue *queue) {
+    if (queue == NULL) return;
+    close(queue->fd);
+    free(queue);
+}
+
+void lamina_queue_join(lamina_queue *queue, lamina_table_id table, uint64_t ticket) {
+    lamina_status ignored; /* Without its place a transaction only loses its precedence. */
+    lm_signal_raise(queue->fd, LM_RETRYING, number_of(table, ticket), &ignored);
+}
+
+void lamina_queue_leave(lamina_queue *queue, lamina_table_id table, uint64_t ticket) {
+    lm_signal_lower(queue->fd, LM_RETRYING, number_of(table, ticket));
+}
+
+bool lamina_queue_is_empty(const lamina_queue *queue) {
+    return lm_signal_least(queue->fd, LM_RETRYING) == UINT64_MAX;
+}
+
+uint64_t lamina_queue_first(const lamina_queue *queue, lamina_table_id table, uint64_t after,
+                            uint64_t before) {
+    uint64_t until = number_of(table, before);
+    uint64_t least = lm_signal_least_within(queue->fd, LM_RETRYING, number_of(table, after) + 1, until);
+    return least == UINT64_MAX ? 0 : before - (until - least);
+}
