@@ -6,6 +6,7 @@ from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
 import duckdb
+import lamina
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -125,6 +126,15 @@ class Reading(Case):
                     self.assert_same_rows(rows, numbers(6000 * (split + 1), 6000 * (split + 2)))
                     self.assert_same_rows(scan.reader(split, 4).read_all(), rows)
 
+    def test_takes_a_file_uri_and_refuses_any_other(self):
+        self.path = self.directory / "a b.db"
+        for uri in (self.path.as_uri(), f"file:{self.path}", f"file://localhost{self.path}"):
+            with lamina.Database(uri) as db:
+                self.assertEqual(db.path, str(self.path))
+        for uri in ("s3://bucket/a.db", "file://elsewhere/a.db", "dbfs:/a.db"):
+            with self.refused("invalid", uri):
+                lamina.Database(uri)
+
     def test_threads_share_a_scan(self):
         self.db.write("t", numbers(0, 50_000))
         with self.db.scan("t", where={"n": {"ge": 100}}) as scan, ThreadPoolExecutor(4) as pool:
@@ -172,6 +182,36 @@ class Libraries(Case):
         pd.testing.assert_frame_equal(read, expected)
         self.db.write("t", frame.set_index("kind"), mode="overwrite")
         self.assertEqual(self.values("t", "kind"), ["a", "b", "a", "a"])
+
+    def test_a_named_index_of_pandas_is_a_column_however_it_is_spaced(self):
+        for number, years in enumerate([[2020, 2021, 2022], [2030, 2020, 2010], [1, 2, 4], [7], []]):
+            frame = pd.DataFrame({"year": pd.Series(years, dtype="int64"), "n": range(len(years))})
+            indexed = frame.set_index("year")
+            for form, data in enumerate(
+                [
+                    indexed,
+                    pa.Table.from_pandas(indexed).to_reader(max_chunksize=2),
+                    frame.set_index("year", drop=False),
+                    frame.set_index(["year", "n"]),
+                ]
+            ):
+                with self.subTest(years=years, form=form):
+                    self.db.write(f"t{number}_{form}", data)
+                    self.assertEqual(self.db.read(f"t{number}_{form}").to_pydict(), frame.to_dict("list"))
+
+    def test_refuses_what_pandas_means_by_other_values_than_it_stores(self):
+        months = pd.period_range("2020-01", periods=3, freq="M")
+        years = pd.DataFrame({"year": [1, 2, 3], "n": 0}).set_index("year")
+        for data, part in [
+            (pd.DataFrame({"m": months}), "column 'm'.*to_timestamp"),
+            (pd.DataFrame({"m": pd.Categorical(months)}), "column 'm'"),
+            (pd.DataFrame({"n": 0}, index=months.rename("m")), "column 'm'"),
+            (pd.DataFrame({"m": pd.interval_range(0, 3)}), "column 'm'.*interval"),
+            (pd.DataFrame({"n": 0}, index=months.to_timestamp()), "rename_axis"),
+            (pa.Table.from_pandas(years).slice(1), "index 'year'"),
+        ]:
+            with self.subTest(part), self.assertRaisesRegex(lamina.Error, part):
+                self.db.write("t", data)
 
     def test_polars_goes_both_ways(self):
         frame = pl.DataFrame({"n": [1, None], "s": ["a text that is not short", None], "day": [date.max] * 2})

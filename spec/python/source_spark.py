@@ -1,5 +1,6 @@
 """The Spark data source."""
 
+import gc
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
@@ -70,6 +71,29 @@ class Source(SparkCase):
         frame = self.load("t", columns="n", where='{"n": {"lt": 3}}', splits=2)
         self.sql("DELETE FROM t WHERE n = 1")
         self.assertEqual([tuple(row) for row in frame.collect()], [(0,), (1,), (2,)])
+
+    def test_a_data_frame_with_a_schema_keeps_the_version_of_its_load_from_being_dropped(self):
+        self.db.write("t", numbers(0, 3))
+        reader = self.spark.read.format("lamina").schema("n bigint").option("table", "t")
+        frame = reader.load(self.path.as_uri()).filter("n > 0")
+        self.sql("DELETE FROM t; ALTER TABLE t SET TBLPROPERTIES ('retention.policy' = 'unreferenced')")
+        gc.collect()
+        self.spark._jvm.System.gc()
+        later = reader.load(str(self.path))
+        self.command("clean")
+        self.assertEqual([row.n for row in frame.collect()], [1, 2])
+        self.assertEqual(later.collect(), [])
+
+    def test_the_sessions_setting_decides_what_an_overwrite_replaces(self):
+        self.sql("CREATE TABLE t (n bigint) PARTITIONED BY (p int); INSERT INTO t VALUES (-1, 1), (-2, 2)")
+        self.spark.conf.set("spark.sql.sources.partitionOverwriteMode", "DYNAMIC")
+        self.addCleanup(self.spark.conf.unset, "spark.sql.sources.partitionOverwriteMode")
+        frame = self.range(1).selectExpr("n", "2 AS p").coalesce(1)
+        self.save(frame, "t", "overwrite")
+        self.save(frame.limit(0), "t", "overwrite")
+        self.assertEqual(sorted(self.values("t")), [-1, 0])
+        self.save(frame, "t", "overwrite", partitionOverwriteMode="static")
+        self.assertEqual(self.values("t"), [0])
 
     def test_a_retried_task_adds_no_row_twice(self):
         self.spark.dataSource.register(flaky_source(1))

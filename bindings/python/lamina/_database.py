@@ -24,6 +24,7 @@ from lamina._native import (
     library,
     open_table,
 )
+from lamina._paths import local_path
 from lamina._scan import Scan
 from lamina._stage import ArrowData, open_data, stage
 
@@ -34,7 +35,7 @@ class Database:
     """A database's directory. This never holds the database, and threads may share it."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = os.path.join(os.getcwd(), path)
+        self.path = local_path(path)
         c_text(self.path, "a path")
         self._handle: Handle | None = None
         self._closed = False
@@ -190,7 +191,9 @@ class Database:
         self._check_open()
         options = [b"--mode=append" if mode == "append" else b"--mode=overwrite"]
         if mode == "overwrite_partitions":
-            options.append(partition_option(self._partition_columns(table)))
+            if not (columns := self._partition_columns(table)):
+                raise Error("invalid", f"table '{table}' has no partitions")
+            options.append(partition_option(columns))
         return publish(self.path, table, names(receipts), options, message=message, job=job)
 
     def discard(self, receipt: str) -> bool:
@@ -217,8 +220,6 @@ class Database:
     def _partition_columns(self, table: str) -> list[str]:
         with begin_read(self._attached()) as txn, open_table(txn, table) as opened:
             definition = library.lamina_table_definition(opened)[0]
-            if definition.partition_count == 0:
-                raise Error("invalid", f"table '{table}' has no partitions")
             return [name.decode() for name in definition.partition_by[: definition.partition_count]]
 
 

@@ -1,16 +1,14 @@
 """Writing Arrow data into a staged segment."""
 
-import re
 from collections.abc import Iterator
 from ctypes import addressof, byref, c_void_p, create_string_buffer
 from typing import Protocol
 
 import pyarrow as pa
 
+from lamina._conventions import as_meant
 from lamina._errors import Error
 from lamina._native import RECEIPT_SIZE, ArrowStream, Handle, c_text, call, find_table, library
-
-UNNAMED_PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 
 
 class ArrowData(Protocol):
@@ -20,17 +18,12 @@ class ArrowData(Protocol):
 
 
 def open_data(data: ArrowData) -> pa.RecordBatchReader:
-    """Leaves out an unnamed index of pandas, which a data frame has as soon as it is filtered or sorted."""
     if not hasattr(data, "__arrow_c_stream__"):
         raise Error("invalid", f"{type(data).__name__} is not Arrow data; convert it with pyarrow.table()")
     if isinstance(data, pa.Table):
         data = data.to_reader()
     reader = data if isinstance(data, pa.RecordBatchReader) else pa.RecordBatchReader.from_stream(data)
-    kept = [i for i, name in enumerate(reader.schema.names) if not UNNAMED_PANDAS_INDEX.fullmatch(name)]
-    if len(kept) == len(reader.schema) or reader.schema.pandas_metadata is None:
-        return reader
-    schema = pa.schema([reader.schema.field(i) for i in kept])
-    return pa.RecordBatchReader.from_batches(schema, (batch.select(kept) for batch in reader))
+    return as_meant(reader)
 
 
 def _write(write: Handle, reader: pa.RecordBatchReader) -> None:
