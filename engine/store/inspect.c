@@ -64,7 +64,7 @@ bool lm_inspect_manifest(const char *store, lamina_status *status) {
     lm_path path;
     lm_log_survey survey;
     if (!read_seal(store, &sealed, status) || !find_manifest(store, &present, &path, status) ||
-        !lm_log_examine(path.text, &survey, status)) {
+        !lm_log_examine(path.text, LM_OF_MANIFEST, &survey, status)) {
         return false;
     }
     if (survey.state == LM_LOG_DAMAGED) {
@@ -111,7 +111,8 @@ bool lm_survey_logs(const char *store, lm_log_files *logs, lamina_status *status
         lm_path path;
         if (!lm_path_join(&path, store, logs->items[i].name, status)) return false;
         /* A holder may have flushed it since the listing. */
-        if (!lm_log_examine(path.text, survey, status) && status->code != LAMINA_NOT_FOUND) return false;
+        if (!lm_log_examine(path.text, LM_OF_BATCHES, survey, status) && status->code != LAMINA_NOT_FOUND)
+            return false;
         /* A recovery removes the logs that it took records from, but leaves one that had none. */
         if (continued && survey->state == LM_LOG_TORN && survey->sound_bytes > 0)
             survey->state = LM_LOG_DAMAGED;

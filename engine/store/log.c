@@ -10,6 +10,10 @@
 enum { BLOCK_BYTES = 32 * 1024, LENGTH_AT = 4, TYPE_AT = 6, HEADER_BYTES = 7 };
 enum { WHOLE_BATCH = 1, FIRST_PIECE = 2, MIDDLE_PIECE = 3, LAST_PIECE = 4 };
 
+/* A batch has a sequence number (8 bytes) and a count (4), and then that many writes. Each is a tag, the
+ * sized key, and for a put the sized value. */
+enum { BATCH_HEADER_BYTES = 12, DELETE = 0, PUT = 1 };
+
 static uint32_t crc_table[256];
 static pthread_once_t crc_table_once = PTHREAD_ONCE_INIT;
 
@@ -72,9 +76,47 @@ static bool looks_torn(lm_bytes log, size_t at) {
            !checksum_holds(log.data + at, left - HEADER_BYTES);
 }
 
-/* A batch has a header, and then for each put a tag, the key and the value. A commit puts its own first. */
+/* Joins the pieces from `at` to the end of the log, of which the last may be shorter than it says. */
+static void join_pieces(lm_bytes log, size_t at, lm_buffer *batch) {
+    while (at + HEADER_BYTES <= log.size) {
+        if (rest_of_block(at) < HEADER_BYTES) {
+            at += rest_of_block(at);
+            continue;
+        }
+        size_t length = length_of(log.data + at);
+        at += HEADER_BYTES;
+        lm_put(batch, log.data + at, length < log.size - at ? length : log.size - at);
+        at += length;
+    }
+}
+
+static uint64_t sequence_of(const char *batch) {
+    uint64_t sequence = 0;
+    memcpy(&sequence, batch, sizeof sequence);
+    return sequence;
+}
+
+/* A batch says itself where it ends. If it is sound as far as it goes, and goes on past the end of the log,
+ * then all that is left belongs to it, however much a value in it may look like more records. */
+static bool is_cut_short(lm_bytes batch, uint64_t earlier_sequence) {
+    if (batch.size < BATCH_HEADER_BYTES) return false;
+    if (earlier_sequence != 0 && sequence_of(batch.data) - earlier_sequence > UINT32_MAX) return false;
+    uint32_t count = 0;
+    memcpy(&count, batch.data + sizeof(uint64_t), sizeof count);
+    lm_parser writes = {.rest = batch};
+    lm_take(&writes, BATCH_HEADER_BYTES);
+    for (; count > 0 && !writes.failed; count--) {
+        uint8_t tag = lm_take_byte(&writes);
+        uint64_t key_size = lm_take_varint(&writes);
+        if (tag > PUT || key_size > sizeof(lm_key)) return false;
+        lm_take(&writes, key_size);
+        if (tag == PUT) lm_take_sized(&writes);
+    }
+    return writes.failed;
+}
+
+/* A commit puts its own record first. */
 static uint64_t commit_in(const char *record) {
-    enum { BATCH_HEADER_BYTES = 12, PUT = 1 };
     if (record[TYPE_AT] != WHOLE_BATCH && record[TYPE_AT] != FIRST_PIECE) return 0;
     lm_parser batch = {.rest = {record + HEADER_BYTES, length_of(record)}};
     lm_take(&batch, BATCH_HEADER_BYTES);
@@ -83,8 +125,10 @@ static uint64_t commit_in(const char *record) {
     return key.size > 0 && key.data[0] == LM_KEY_COMMIT ? lm_key_number(key, 0) : 0;
 }
 
-static lm_log_survey walk(lm_bytes log) {
+/* Past a flaw it looks for a record at every byte, to learn whether the log goes on. */
+static lm_log_survey walk(lm_bytes log, lm_log_kind kind, lm_buffer *last_batch) {
     lm_log_survey survey = {0};
+    uint64_t sequence = 0;
     bool flawed = false;
     for (size_t at = 0; at < log.size;) {
         const char *record = log.data + at;
@@ -93,24 +137,33 @@ static lm_log_survey walk(lm_bytes log) {
         } else if (is_intact(log, at)) {
             at += HEADER_BYTES + length_of(record);
             bool ends_batch = record[TYPE_AT] == WHOLE_BATCH || record[TYPE_AT] == LAST_PIECE;
+            if (record[TYPE_AT] == WHOLE_BATCH && length_of(record) >= BATCH_HEADER_BYTES)
+                sequence = sequence_of(record + HEADER_BYTES);
             if (flawed) survey.state = LM_LOG_DAMAGED;
             if (!flawed && ends_batch) survey.sound_bytes = at;
             if (commit_in(record) > survey.last_commit) survey.last_commit = commit_in(record);
-        } else {
-            if (!flawed) survey.state = looks_torn(log, at) ? LM_LOG_TORN : LM_LOG_DAMAGED;
-            flawed = true;
+        } else if (flawed) {
             at++;
+        } else {
+            flawed = true;
+            survey.state = looks_torn(log, at) ? LM_LOG_TORN : LM_LOG_DAMAGED;
+            if (survey.state == LM_LOG_DAMAGED || kind != LM_OF_BATCHES) continue;
+            join_pieces(log, survey.sound_bytes, last_batch);
+            if (is_cut_short(lm_buffer_bytes(last_batch), sequence)) break;
         }
     }
     if (!flawed && survey.sound_bytes + HEADER_BYTES <= log.size) survey.state = LM_LOG_TORN;
     return survey;
 }
 
-bool lm_log_examine(const char *path, lm_log_survey *survey, lamina_status *status) {
+bool lm_log_examine(const char *path, lm_log_kind kind, lm_log_survey *survey, lamina_status *status) {
     lm_buffer content = {0};
+    lm_buffer last_batch = {0};
     pthread_once(&crc_table_once, fill_crc_table);
     bool ok = lm_read_file(path, &content, status);
-    if (ok) *survey = walk(lm_buffer_bytes(&content));
+    if (ok) *survey = walk(lm_buffer_bytes(&content), kind, &last_batch);
+    ok = ok && lm_buffer_ok(&last_batch, status);
+    lm_buffer_free(&last_batch);
     lm_buffer_free(&content);
     return ok;
 }

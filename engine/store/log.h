@@ -20,7 +20,9 @@ typedef struct {
     uint64_t last_commit; /* The highest version in any intact record, also after a flaw; or 0. */
 } lm_log_survey;
 
-bool lm_log_examine(const char *path, lm_log_survey *survey, lamina_status *status);
+typedef enum { LM_OF_BATCHES, LM_OF_MANIFEST } lm_log_kind;
+
+bool lm_log_examine(const char *path, lm_log_kind kind, lm_log_survey *survey, lamina_status *status);
 
 /* Makes an empty buffer a log of one batch. */
 void lm_log_frame(lm_bytes batch, lm_buffer *log);

@@ -183,6 +183,33 @@ describe("the log of a crashed database", function()
     assert.are.same({ "later" }, reader:tables())
   end)
 
+  it("may end within a value that is itself a log", function()
+    local records = support.read_file(image:file(log))
+    -- The long value spans several of the log's blocks.
+    for _, value in ipairs { records, records:rep(70000 // #records) } do
+      local scratch <close> = require("spec.support.scratch")()
+      scratch:create("files", { "content binary" }):insert { content = value }
+      local crashed <close> = damage.crash(scratch.path)
+      local name = "db/" .. damage.files(crashed:file("db"), "%.log$")[1]
+      local size = support.size(crashed:file(name))
+      support.contains(support.read_file(crashed:file(name)), records)
+      for _, missing in ipairs { 1, #records // 2, #value // 2 } do
+        local dir <close> = damage.copy(crashed:file("db"))
+        damage.truncate(dir:file(name), size - missing)
+        for _, read_only in ipairs { true, false } do
+          local db <close> = support.open(dir, { read_only = read_only })
+          assert.are.same({ 1, {} }, { db:version(), db:check() })
+        end
+      end
+    end
+  end)
+
+  it("is refused if a record's checksum and length are both damaged, and later ones follow", function()
+    for _, junk in ipairs { "junk\0\x40", "junk\0\x40" .. ("\1"):rep(13) } do
+      is_refused(function(path) damage.overwrite(path, starts[COMMITS // 2], junk) end)
+    end
+  end)
+
   it("may end within its last record, or in blank space, as after a loss of power", function()
     local whole = support.read_file(image:file(log))
     for content, version in pairs {
