@@ -1,5 +1,6 @@
 #include "database/engine.h"
 
+#include "base/clock.h"
 #include "store/process.h"
 #include "store/signals.h"
 
@@ -141,9 +142,11 @@ bool lm_engine_open(const char *path, const lamina_options *options, lm_engine *
     if (!lm_process_usable(status) || !lm_directory_find(path, !options->must_exist, &directory, status)) {
         return false;
     }
-    int64_t patience_ms = lm_busy_timeout_ms(options);
-    for (; !join_or_start(&directory, options, engine, status); patience_ms -= BUSY_POLL_MS) {
-        if (status->code != LAMINA_LOCKED || patience_ms <= 0) return false;
+    /* A signal cuts a pause short, so the clock decides, and not the number of pauses. */
+    const int64_t started = lm_clock_coarse();
+    while (!join_or_start(&directory, options, engine, status)) {
+        int64_t waited_ms = (lm_clock_coarse() - started) / 1000;
+        if (status->code != LAMINA_LOCKED || waited_ms > lm_busy_timeout_ms(options)) return false;
         usleep(BUSY_POLL_MS * 1000);
     }
     return true;

@@ -195,11 +195,22 @@ bool lm_directory_write_format(const char *root, unsigned format, lamina_status 
     return ok;
 }
 
-bool lm_directory_complete(const char *root, unsigned format, lamina_status *status) {
+/* A parent that may not be listed cannot be opened to sync it, but its whole file system can be synced. */
+static bool sync_parent(const char *root, lamina_status *status) {
     lm_path parent;
-    return lm_path_join(&parent, root, "..", status) && lm_sync_path(root, status) &&
-           lm_sync_path(parent.text, status) && lm_directory_write_format(root, format, status) &&
-           lm_sync_path(root, status);
+    if (!lm_path_join(&parent, root, "..", status)) return false;
+    int fd = open(parent.text, O_RDONLY | O_CLOEXEC);
+    bool is_hidden = fd < 0 && errno == EACCES;
+    if (is_hidden) fd = open(root, O_RDONLY | O_CLOEXEC);
+    bool ok = (fd >= 0 && (is_hidden ? syncfs(fd) : fsync(fd)) == 0) ||
+              lm_fail_errno(status, "cannot sync '%s'", parent.text);
+    if (fd >= 0) close(fd);
+    return ok;
+}
+
+bool lm_directory_complete(const char *root, unsigned format, lamina_status *status) {
+    return lm_sync_path(root, status) && sync_parent(root, status) &&
+           lm_directory_write_format(root, format, status) && lm_sync_path(root, status);
 }
 
 bool lm_directory_hold(lm_directory *directory, lm_store **store, lamina_status *status) {

@@ -1,6 +1,8 @@
 /* How RocksDB is configured, and how its errors become ours. */
 #include "store/rocks.h"
 
+#include <sys/resource.h>
+
 /* clang-format off */
 #define COMMON_OPTIONS                                                                                       \
     /* The default mode silently drops every commit after one damaged byte. */                              \
@@ -11,7 +13,9 @@
     "db_host_id=;"                                                                                           \
     /* Or an empty database takes 74 MB. */                                                                  \
     "allow_fallocate=false;"                                                                                 \
-    "max_open_files=400;max_file_opening_threads=1;max_manifest_file_size=8388608;"                          \
+    /* Each shard of the cache of open files rounds its share of them up. */                                \
+    "table_cache_numshardbits=2;"                                                                            \
+    "max_file_opening_threads=1;max_manifest_file_size=8388608;"                                             \
     /* Replaying the log after a crash is slow, so it is kept short. */                                      \
     "write_buffer_size=8388608;max_write_buffer_number=4;"
 
@@ -49,10 +53,19 @@ void lm_suggest_repair(lamina_status *status) {
     lm_status_set(status, cause.code, "%.900s (`lamina repair` recovers what it can)", cause.message);
 }
 
+/* The program has files of its own, and may hold other databases too. */
+static int count_open_files(void) {
+    enum { MOST = 400, SHARES = 4 };
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur / SHARES > MOST) return MOST;
+    return (int)(limit.rlim_cur / SHARES);
+}
+
 bool lm_rocks_options(lm_space space, rocksdb_options_t **options, lamina_status *status) {
     char *error = NULL;
     rocksdb_options_t *defaults = rocksdb_options_create();
     *options = rocksdb_options_create();
+    rocksdb_options_set_max_open_files(defaults, count_open_files());
     rocksdb_get_options_from_string(defaults, SPACE_OPTIONS[space], *options, &error);
     rocksdb_options_destroy(defaults);
     if (lm_rocks_ok(error, "configure RocksDB", status)) return true;

@@ -1,3 +1,4 @@
+#include "base/clock.h"
 #include "store/inspect.h"
 #include "store/rocks.h"
 #include "store/signals.h"
@@ -227,8 +228,9 @@ static bool enter_to_write(lm_store *store, lamina_status *status) {
 /* Before a change to the MANIFEST, so that readers in other processes cannot starve. The wait is bounded, so
  * one that has been stopped cannot block the holder. */
 static bool enter_to_change_files(lm_store *store, lamina_status *status) {
-    enum { PAUSE_MICROSECONDS = 1000, MAX_PAUSES = 250 };
-    for (unsigned i = 0; i < MAX_PAUSES && lm_signal_raised(store->signals_fd, LM_OPENING, 0); i++) {
+    enum { PAUSE_MICROSECONDS = 1000, PATIENCE_MICROSECONDS = 250000 };
+    const int64_t deadline = lm_clock_coarse() + PATIENCE_MICROSECONDS;
+    while (lm_signal_raised(store->signals_fd, LM_OPENING, 0) && lm_clock_coarse() < deadline) {
         usleep(PAUSE_MICROSECONDS);
     }
     return enter_to_write(store, status);

@@ -1,0 +1,83 @@
+-- What other programs and the system's settings do around a database.
+local lamina = require("lamina")
+local support = require("spec.support")
+
+local dir
+before_each(function() dir = support.temp_dir() end)
+after_each(function()
+  os.execute("chmod -R u+rwx " .. support.quote(dir.path))
+  dir:close()
+end)
+
+-- Runs a script after a shell's `prefix`, and returns what it prints.
+local function run(prefix, source)
+  local script = dir:write("script.lua", 'local lamina = require("lamina")\n' .. source)
+  local command = ("%s %s %s"):format(prefix, support.quote(support.program("lamina-lua")), script)
+  local result = support.shell(command, { cwd = dir.path })
+  assert.are.same({ 0, "" }, { result.status, result.stderr })
+  return result.stdout
+end
+
+describe("a database", function()
+  it("is waited for as long as busy_timeout says, however many signals arrive", function()
+    local _ <close> = support.open(dir)
+    assert.are.equal("locked\n", run("", [[
+      local uv = require("luv")
+      uv.new_signal():start("sigusr1", function() end)
+      local sender = io.popen(("echo $$; while kill -USR1 %d; do :; done"):format(uv.os_getpid()))
+      local pid = sender:read("n")
+      local started = uv.hrtime()
+      local _, raised = pcall(lamina.open, "db", { busy_timeout = 0.5, if_held = "wait" })
+      local waited = (uv.hrtime() - started) / 1e9
+      uv.kill(pid, "sigkill")
+      print(waited >= 0.49 and raised.code or waited)
+    ]]))
+  end)
+
+  it("is created and backed up in a directory that may be entered but not listed", function()
+    assert(os.execute(("cd %s && mkdir -p parent/db && chmod 311 parent"):format(support.quote(dir.path))))
+    -- The modes do not hold for root until it gives up its capabilities.
+    local unprivileged = support.shell("id -u").stdout == "0\n" and "setpriv --bounding-set=-all" or ""
+    run(unprivileged, [[
+      assert(not io.open("parent"))
+      lamina.open("parent/other"):close()
+      local db <close> = lamina.open("parent/db")
+      db:exec "CREATE TABLE t (n int); INSERT INTO t VALUES (1)"
+      db:backup("parent/copy")
+    ]])
+    local copy <close> = lamina.open(dir:file("parent/copy"))
+    assert.are.same({ { n = 1 } }, support.rows(copy:table("t")))
+  end)
+
+  it("is held with more parts than the process may open files #slow", function()
+    assert.are.equal("300\t0\n", run("ulimit -n 256;", [[
+      local options = { sync = false, maintenance_interval = false }
+      local db = lamina.open("db", options)
+      for n = 1, 10 do
+        db:exec(("CREATE TABLE t%d (n int)"):format(n))
+      end
+      local receipts = {}
+      for index = 0, 299 do
+        local name = "t" .. index // 30 + 1
+        local stage <close> = lamina.stage("db", name)
+        stage:insert { n = index }
+        receipts[name] = receipts[name] or {}
+        table.insert(receipts[name], stage:finish())
+      end
+      for name, own in pairs(receipts) do
+        db:table(name):publish(own)
+      end
+      db:backup("copy")
+      db:close()
+      db = lamina.open("copy", options)
+      local rows, own_files = 0, {}
+      for name in pairs(receipts) do
+        for _ in db:table(name):scan() do rows = rows + 1 end
+      end
+      for n = 1, 100 do
+        own_files[n] = assert(io.open("script.lua"))
+      end
+      print(rows, #db:check())
+    ]]))
+  end)
+end)
