@@ -10,6 +10,13 @@ bool lm_column_has_null(const lm_column_values *column, uint32_t count) {
 }
 
 void lm_column_add_sizes(const lm_column_values *column, uint32_t first, uint32_t count, uint64_t *sizes) {
+    if (column->values != NULL && column->selection == NULL) {
+        const size_t stride = column->stride;
+        const lamina_value *values = column->values + first * stride;
+        for (size_t i = 0; i < count; i++)
+            sizes[i] += lm_is_null(&values[i * stride]) ? 0 : values[i * stride].size;
+        return;
+    }
     const lm_column_values from = *column; /* A copy, which the stores cannot seem to change. */
     for (uint32_t i = 0; i < count; i++) {
         lamina_value value = lm_column_value(&from, first + i);

@@ -54,16 +54,20 @@ static bool check_text_size(const lm_builder *builder, lamina_status *status) {
 
 static bool add_text(lm_builder *builder, const lamina_value *values, size_t count, size_t stride,
                      lamina_status *status) {
+    int64_t *numbers = builder->numbers.items + builder->numbers.count;
     for (size_t i = 0; i < count; i++) {
         const lamina_value *value = &values[i * stride];
         uint32_t entry = 0;
         if (lm_is_null(value)) {
-            mark_null(builder, builder->numbers.count);
+            mark_null(builder, builder->numbers.count + i);
+        } else if (stride == 0 && i > 0) {
+            entry = (uint32_t)numbers[0];
         } else if (!lm_dictionary_intern(&builder->dictionary, lm_value_bytes(value), &entry, status)) {
             return false;
         }
-        builder->numbers.items[builder->numbers.count++] = entry;
+        numbers[i] = entry;
     }
+    builder->numbers.count += count;
     return check_text_size(builder, status);
 }
 

@@ -1,8 +1,12 @@
 #include "part/block_builder.h"
 
+#include "base/parallel.h"
+
 enum {
     STAGE_ROWS = 64,
     STAGE_TEXT_BYTES = 16 * 1024,
+    VALUES_FOR_A_THREAD = 32 * 1024,
+    MOST_KEPT_CHUNK_BYTES = 128 * 1024,
     /* Wide rows and long values make shorter blocks, which bounds the memory of writers and readers. */
     MAX_BLOCK_VALUES = 2 * 1024 * 1024,
     MAX_BLOCK_TEXT_BYTES = 8 * 1024 * 1024
@@ -12,6 +16,7 @@ bool lm_block_builder_start(lm_block_builder *builder, const lamina_type *types,
                             lamina_status *status) {
     lm_block_builder_free(builder);
     if (!LM_NEW(builder->columns, width, status)) return false;
+    if (!LM_NEW(builder->chunks, width, status)) return false;
     builder->width = width;
     for (size_t i = 0; i < width; i++) {
         if (!lm_builder_create(types[i], &builder->columns[i], status)) return false;
@@ -23,14 +28,17 @@ bool lm_block_builder_start(lm_block_builder *builder, const lamina_type *types,
 }
 
 void lm_block_builder_free(lm_block_builder *builder) {
-    for (size_t i = 0; i < builder->width; i++) lm_builder_free(builder->columns[i]);
+    for (size_t i = 0; i < builder->width; i++) {
+        lm_builder_free(builder->columns[i]);
+        lm_buffer_free(&builder->chunks[i]);
+    }
     free(builder->columns);
     free(builder->text_columns.items);
     free(builder->statistics);
     free(builder->stage);
     free(builder->staged_text);
-    lm_buffer_free(&builder->chunk);
-    *builder = (lm_block_builder){0};
+    free(builder->chunks);
+    *builder = (lm_block_builder){.threads = builder->threads};
 }
 
 static bool empty_stage(lm_block_builder *builder, lamina_status *status) {
@@ -83,16 +91,45 @@ static uint32_t take_room(lm_block_builder *builder, const lm_column_values *col
     return fitting;
 }
 
+static bool encode_column(void *context, size_t index, lamina_status *status) {
+    lm_block_builder *builder = context;
+    lm_buffer_clear(&builder->chunks[index]);
+    return lm_builder_chunk(builder->columns[index], &builder->chunks[index], &builder->statistics[index],
+                            status);
+}
+
+typedef struct {
+    lm_block_builder *builder;
+    const lm_column_values *columns;
+    uint32_t first;
+    uint32_t count;
+} addition;
+
+/* A column that is complete is encoded at once, while it is in this processor's cache. */
+static bool add_column(void *context, size_t index, lamina_status *status) {
+    const addition *rows = context;
+    lm_block_builder *builder = rows->builder;
+    if (!lm_builder_add_column(builder->columns[index], &rows->columns[index], rows->first, rows->count,
+                               status))
+        return false;
+    return !builder->encoded || encode_column(builder, index, status);
+}
+
+static unsigned threads_for(const lm_block_builder *builder, uint32_t rows) {
+    size_t worthwhile = rows * builder->width / VALUES_FOR_A_THREAD;
+    return worthwhile < builder->threads ? (unsigned)worthwhile : builder->threads;
+}
+
 bool lm_block_builder_add_batch(lm_block_builder *builder, const lm_column_values *columns, uint32_t first,
                                 uint32_t *count, lamina_status *status) {
     lm_assert(!lm_block_builder_full(builder));
     if (!empty_stage(builder, status)) return false;
     *count = take_room(builder, columns, first, *count);
-    for (size_t i = 0; i < builder->width; i++) {
-        if (!lm_builder_add_column(builder->columns[i], &columns[i], first, *count, status)) return false;
-    }
     builder->rows += *count;
-    return true;
+    builder->encoded = lm_block_builder_full(builder);
+    addition rows = {builder, columns, first, *count};
+    unsigned threads = threads_for(builder, builder->encoded ? builder->rows : *count);
+    return lm_run_tasks(add_column, &rows, builder->width, threads, status);
 }
 
 bool lm_block_builder_full(const lm_block_builder *builder) {
@@ -102,13 +139,14 @@ bool lm_block_builder_full(const lm_block_builder *builder) {
 
 bool lm_block_builder_write(lm_block_builder *builder, lm_chunk_sink *sink, lamina_status *status) {
     if (!empty_stage(builder, status)) return false;
+    unsigned threads = threads_for(builder, builder->rows);
+    if (!builder->encoded && !lm_run_tasks(encode_column, builder, builder->width, threads, status))
+        return false;
     for (size_t i = 0; i < builder->width; i++) {
-        lm_buffer_clear(&builder->chunk);
-        if (!lm_builder_chunk(builder->columns[i], &builder->chunk, &builder->statistics[i], status) ||
-            !lm_sink_add(sink, &builder->chunk, status)) {
-            return false;
-        }
+        if (!lm_sink_add(sink, &builder->chunks[i], status)) return false;
+        if (builder->chunks[i].capacity > MOST_KEPT_CHUNK_BYTES) lm_buffer_free(&builder->chunks[i]);
     }
+    builder->encoded = false;
     builder->rows = 0;
     builder->text_bytes = 0;
     return true;

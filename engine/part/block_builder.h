@@ -7,6 +7,7 @@
 
 /* Rows wait in a small stage, and reach the column builders a run at a time. Starts zeroed. */
 typedef struct {
+    unsigned threads; /* That may share the columns of a large batch; 0 counts as 1. */
     size_t width;
     lm_builder **columns;
     LM_LIST(size_t) text_columns;
@@ -18,10 +19,12 @@ typedef struct {
     uint32_t staged_rows;
     char *staged_text;
     size_t staged_text_bytes;
-    lm_buffer chunk;
+    lm_buffer *chunks; /* For each column. */
+    bool encoded;      /* They hold the block, which is full. */
 } lm_block_builder;
 
-/* Sets the columns, replacing any earlier ones. The builder must hold no rows. */
+/* Sets the columns, replacing any earlier ones, and leaves `threads` as it is. The builder must hold no rows.
+ */
 bool lm_block_builder_start(lm_block_builder *builder, const lamina_type *types, size_t width,
                             lamina_status *status);
 void lm_block_builder_free(lm_block_builder *builder);

@@ -46,11 +46,24 @@ bool lm_index_find(lm_part *part, lm_bytes key, lm_index_visitor visitor, void *
 /* Visits every row, by key. */
 bool lm_index_walk(lm_part *part, lm_index_visitor visitor, void *context, lamina_status *status);
 
-bool lm_index_add(lm_sorter *entries, lm_bytes key, lm_position position, lamina_status *status);
+/* The keys of a part that is being written. Starts zeroed, but for the sorter's directory. As long as each
+ * key is the integer after the last, as ids are, they are only counted. */
+typedef struct {
+    lm_sorter sorter;
+    bool sorts;
+    uint64_t first_head;
+    uint64_t counted;
+    LM_LIST(uint32_t) block_rows; /* How many of the counted keys each block has. */
+} lm_index_entries;
+
+void lm_index_entries_free(lm_index_entries *entries);
+
+/* Takes every row of the part, in order. */
+bool lm_index_add(lm_index_entries *entries, lm_bytes key, lm_position position, lamina_status *status);
 
 /* Writes the entries. If `repeated` is given, a key that comes twice is put there and fails the call
  * with LAMINA_CONSTRAINT. */
-bool lm_index_write(lm_sorter *entries, lm_chunk_sink *sink, lm_listing *listing, lm_buffer *repeated,
+bool lm_index_write(lm_index_entries *entries, lm_chunk_sink *sink, lm_listing *listing, lm_buffer *repeated,
                     lamina_status *status);
 
 #endif

@@ -19,9 +19,55 @@ static const lamina_type ENTRY_TYPES[] = {
     [LM_POSITION_CHUNK] = {.kind = LAMINA_BIGINT},
 };
 
-bool lm_index_add(lm_sorter *entries, lm_bytes key, lm_position position, lamina_status *status) {
-    int64_t number = (int64_t)position.block * LM_BLOCK_ROWS + position.row;
-    return lm_sorter_add(entries, key, (lm_bytes){(const char *)&number, sizeof number}, status);
+void lm_index_entries_free(lm_index_entries *entries) {
+    lm_sorter_free(&entries->sorter);
+    free(entries->block_rows.items);
+}
+
+static int64_t position_number(lm_position position) {
+    return (int64_t)position.block * LM_BLOCK_ROWS + position.row;
+}
+
+static bool sort_entry(lm_index_entries *entries, lm_bytes key, lm_position position, lamina_status *status) {
+    int64_t number = position_number(position);
+    return lm_sorter_add(&entries->sorter, key, (lm_bytes){(const char *)&number, sizeof number}, status);
+}
+
+/* The key that was counted at this index. It is put in `room`. */
+static lm_bytes counted_key(const lm_index_entries *entries, uint64_t index, uint64_t *room) {
+    *room = __builtin_bswap64(entries->first_head + index);
+    return (lm_bytes){(const char *)room, sizeof *room};
+}
+
+static lm_position next_position(const lm_index_entries *entries, lm_position position) {
+    if (position.row + 1 < entries->block_rows.items[position.block])
+        return (lm_position){position.block, position.row + 1};
+    return (lm_position){position.block + 1, 0};
+}
+
+static bool start_sorting(lm_index_entries *entries, lamina_status *status) {
+    lm_position position = {0, 0};
+    entries->sorts = true;
+    for (uint64_t i = 0, room; i < entries->counted; i++, position = next_position(entries, position)) {
+        if (!sort_entry(entries, counted_key(entries, i, &room), position, status)) return false;
+    }
+    return true;
+}
+
+bool lm_index_add(lm_index_entries *entries, lm_bytes key, lm_position position, lamina_status *status) {
+    if (entries->sorts) return sort_entry(entries, key, position, status);
+    uint64_t head = lm_bytes_head(key);
+    if (entries->counted == 0) entries->first_head = head;
+    if (key.size != sizeof head || head < entries->first_head ||
+        head - entries->first_head != entries->counted)
+        return start_sorting(entries, status) && sort_entry(entries, key, position, status);
+
+    if (position.row == 0 && !LM_PUSH(&entries->block_rows, 0, status)) return false;
+    lm_assert(position.block + 1 == entries->block_rows.count);
+    lm_assert(position.row == entries->block_rows.items[position.block]);
+    entries->block_rows.items[position.block]++;
+    entries->counted++;
+    return true;
 }
 
 static bool write_filter(index_writer *writer, uint32_t keys, lamina_status *status) {
@@ -90,13 +136,43 @@ static bool write_entries(index_writer *writer, lm_sorter *entries, lm_buffer *r
     }
 }
 
-bool lm_index_write(lm_sorter *entries, lm_chunk_sink *sink, lm_listing *listing, lm_buffer *repeated,
+static bool write_counted(index_writer *writer, const lm_index_entries *entries, lamina_status *status) {
+    uint16_t steps[LM_BLOCK_ROWS];
+    for (uint32_t i = 0; i < LM_BLOCK_ROWS; i++) steps[i] = (uint16_t)i;
+    uint64_t *numbers = writer->hashes; /* Consecutive keys need no filter. */
+    lm_vector heads = {.type = ENTRY_TYPES[LM_HEAD_CHUNK], .width = sizeof *steps, .codes = steps};
+    const lamina_value rest = {.type = ENTRY_TYPES[LM_REST_CHUNK], .bytes = ""};
+    const lm_vector positions = {
+        .type = ENTRY_TYPES[LM_POSITION_CHUNK], .width = sizeof *numbers, .codes = numbers};
+    const lm_column_values columns[] = {[LM_HEAD_CHUNK].vector = &heads,
+                                        [LM_REST_CHUNK].values = &rest,
+                                        [LM_POSITION_CHUNK].vector = &positions};
+    lm_position position = {0, 0};
+    writer->consecutive = true;
+    for (uint64_t first = 0, room; first < entries->counted; first += LM_BLOCK_ROWS) {
+        uint32_t count =
+            entries->counted - first < LM_BLOCK_ROWS ? (uint32_t)(entries->counted - first) : LM_BLOCK_ROWS;
+        for (uint32_t i = 0; i < count; i++, position = next_position(entries, position))
+            numbers[i] = (uint64_t)position_number(position);
+        if (!keep(&writer->first_key, counted_key(entries, first, &room), status)) return false;
+        if (!keep(&writer->last_key, counted_key(entries, first + count - 1, &room), status)) return false;
+        heads.base = (uint64_t)lm_key_head(lm_buffer_bytes(&writer->first_key));
+        uint32_t taken = count;
+        if (!lm_block_builder_add_batch(&writer->entries, columns, 0, &taken, status)) return false;
+        lm_assert(taken == count);
+        if (!write_run(writer, status)) return false;
+    }
+    return true;
+}
+
+bool lm_index_write(lm_index_entries *entries, lm_chunk_sink *sink, lm_listing *listing, lm_buffer *repeated,
                     lamina_status *status) {
     index_writer writer = {.sink = sink, .listing = listing};
-    bool ok = lm_sorter_sort(entries, status) && LM_NEW(writer.hashes, LM_BLOCK_ROWS, status) &&
+    bool ok = lm_sorter_sort(&entries->sorter, status) && LM_NEW(writer.hashes, LM_BLOCK_ROWS, status) &&
               lm_block_builder_start(&writer.entries, ENTRY_TYPES, LM_LENGTH(ENTRY_TYPES), status) &&
               lm_block_builder_start(&writer.filter, &ENTRY_TYPES[LM_HEAD_CHUNK], 1, status) &&
-              write_entries(&writer, entries, repeated, status);
+              (entries->sorts ? write_entries(&writer, &entries->sorter, repeated, status)
+                              : write_counted(&writer, entries, status));
     lm_block_builder_free(&writer.entries);
     lm_block_builder_free(&writer.filter);
     lm_buffer_free(&writer.first_key);

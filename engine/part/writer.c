@@ -23,7 +23,7 @@ struct lm_part_writer {
     LM_LIST(lm_layout *) layouts;
     block_stream rows;
     block_stream kills;
-    lm_sorter index_entries;
+    lm_index_entries index_entries;
     size_t *key_columns; /* In the layout of the rows' builder. */
     bool repeated_sort_key;
     lm_buffer key;
@@ -37,10 +37,11 @@ bool lm_part_writer_create(const lm_part_plan *plan, lm_part_writer **writer, la
     (*writer)->plan = *plan;
     (*writer)->sink =
         (lm_chunk_sink){.env = plan->env, .segment = plan->segment, .chunks.id = plan->segment_id};
+    (*writer)->rows.builder.threads = plan->threads;
     (*writer)->rows.in_order = plan->rows_in_order;
     (*writer)->rows.unsorted.directory = plan->env->staging;
     (*writer)->kills.unsorted.directory = plan->env->staging;
-    (*writer)->index_entries.directory = plan->env->staging;
+    (*writer)->index_entries.sorter.directory = plan->env->staging;
     return LM_NEW((*writer)->key_columns, plan->key_count, status);
 }
 
@@ -58,7 +59,7 @@ void lm_part_writer_free(lm_part_writer *writer) {
     free(writer->layouts.items);
     free_stream(&writer->rows);
     free_stream(&writer->kills);
-    lm_sorter_free(&writer->index_entries);
+    lm_index_entries_free(&writer->index_entries);
     free(writer->key_columns);
     lm_buffer_free(&writer->key);
     lm_buffer_free(&writer->payload);
@@ -317,7 +318,7 @@ bool lm_part_writer_batch(lm_part_writer *writer, const lm_part_rows *rows, lami
 static bool copy_chunks(lm_part_writer *writer, const lm_part *part, const lm_block *block,
                         const lm_part_rows *rows, lamina_status *status) {
     lm_block_builder *builder = &writer->rows.builder;
-    lm_buffer *chunk = &builder->chunk;
+    lm_buffer *chunk = &builder->chunks[0];
     lm_column_values columns[LM_FIRST_COLUMN_CHUNK];
     number_columns numbers;
     lend_numbers(rows, &numbers, columns);

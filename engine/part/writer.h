@@ -14,6 +14,7 @@ typedef struct {
     const lm_env *env;
     bool open;
     bool rows_in_order; /* The writer starts in its second phase. */
+    unsigned threads;   /* That may encode its columns; 0 counts as 1. */
     const uint32_t *key_ids;
     size_t key_count;
     lm_buffer *repeated_key; /* If given, keys must be distinct, and one that is not is put here. */

@@ -46,6 +46,7 @@ bool lm_branch_open(lamina_write *trunk, lamina_write **branch, lamina_status *s
                                      .schema = statement->schema,
                                      .version = statement->version,
                                      .only_appends = true,
+                                     .has_own_thread = true,
                                      .one_partition = statement->one_partition};
     if (!LM_NEW(made->row, statement->schema->width, status) ||
         !lm_statement_start_part(&made->statement, NULL, 0, status)) {

@@ -41,6 +41,7 @@ bool lm_statement_start_part(lm_statement *statement, const char *segment, uint6
     const lamina_definition *definition = &statement->schema->definition;
     const lm_part_plan plan = {.env = statement->env,
                                .open = true,
+                               .threads = statement->has_own_thread ? 1 : statement->env->threads,
                                .rows_in_order = comes_in_order(statement),
                                .key_ids = statement->schema->key_ids,
                                .key_count = definition->key_count,

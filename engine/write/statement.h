@@ -7,13 +7,14 @@
 #include "txn/write_set.h"
 #include "write/patches.h"
 
-/* Starts zeroed, but for the first five fields. */
+/* Starts zeroed, but for the first six fields. */
 typedef struct lm_statement {
     const lm_env *env;
     const lm_schema *schema;
     uint64_t version;
-    bool only_appends;  /* The rows, if not the deletes, come in the order of their ids. */
-    bool one_partition; /* All rows are for the same partition. */
+    bool only_appends;   /* The rows, if not the deletes, come in the order of their ids. */
+    bool one_partition;  /* All rows are for the same partition. */
+    bool has_own_thread; /* It is one of several that are filled side by side. */
 
     bool has_new_keys; /* Set by whoever adds a row whose key the table may have already. */
     uint64_t births;

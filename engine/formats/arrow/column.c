@@ -69,21 +69,23 @@ static void use_one_nan(int64_t *bits, uint32_t count) {
 }
 
 /* False if some value is not one of the column's. */
-static bool copy_numbers(lm_arrow_column *column, int64_t at, uint32_t count) {
+static bool lend_numbers(lm_arrow_column *column, int64_t at, uint32_t count) {
     const lm_arrow_field *field = &column->field;
     const char *source = (const char *)field->array->buffers[1] + at * field->size;
     int64_t *numbers = column->numbers.items;
-    if (field->size == sizeof(int64_t)) {
-        memcpy(numbers, source, count * sizeof *numbers);
-    } else {
-        for (size_t i = 0; i < count; i++) numbers[i] = LOAD(int32_t, source + i * sizeof(int32_t));
-    }
     column->vector =
         (lm_vector){.type = column->type, .width = sizeof *numbers, .count = count, .codes = numbers};
-    if (read_nulls(field->array, at, count, &column->nulls)) {
-        column->vector.nulls = column->nulls.words;
-        LM_EACH_BIT(row, column->nulls.words, count) numbers[row] = 0; /* Arrow lets them be anything. */
+    if (read_nulls(field->array, at, count, &column->nulls)) column->vector.nulls = column->nulls.words;
+    if (field->size != sizeof *numbers) {
+        for (size_t i = 0; i < count; i++) numbers[i] = LOAD(int32_t, source + i * sizeof(int32_t));
+    } else if (column->type.kind == LAMINA_BIGINT && (uintptr_t)source % sizeof *numbers == 0) {
+        column->vector.codes = source; /* There is nothing to change or to check. */
+        return true;
+    } else {
+        memcpy(numbers, source, count * sizeof *numbers);
     }
+    /* Arrow lets a NULL's number be anything. */
+    if (column->vector.nulls != NULL) LM_EACH_BIT(row, column->nulls.words, count) numbers[row] = 0;
     if (field->layout == LM_ARROW_REAL) use_one_nan(numbers, count);
     if (field->layout == LM_ARROW_REAL || column->type.kind == LAMINA_BIGINT) return true;
     if (field->layout == LM_ARROW_TICKS && !ticks_to_microseconds(numbers, count, field->scale)) return false;
@@ -150,7 +152,7 @@ bool lm_arrow_column_read(lm_arrow_column *column, int64_t first, uint32_t *coun
     if (holds_plain_numbers(field, column->type)) {
         if (!LM_RESERVE(&column->numbers, wanted, status)) return false;
         *result = (lm_column_values){.vector = &column->vector};
-        *count = copy_numbers(column, at, wanted) ? wanted : 0;
+        *count = lend_numbers(column, at, wanted) ? wanted : 0;
         if (*count > 0) return true;
     }
     if (!LM_RESERVE(&column->values, wanted, status)) return false;
