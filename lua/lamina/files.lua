@@ -91,17 +91,16 @@ end
 
 ---@param db lamina.InputTaker
 ---@param file lamina.File
----@return lamina.core.Input
+---@return lamina.core.Input input
+---@return boolean? is_pipe reading it has used it up
 function files.open_input(db, file)
-  if file == "-" or type(file) ~= "string" then
-    return db:input(file == "-" and io.stdin or file --[[@as file*]], files.label(file))
-  end
   local _, decompressor = files.kind(file)
   if decompressor then
-    return decompress(db, file, decompressor)
+    return decompress(db, file --[[@as string]], decompressor)
   end
-  local opened <close> = open(file)
-  return db:input(opened, file)
+  local opened <close> = type(file) == "string" and file ~= "-" and open(file) or nil
+  local handle = opened or (file == "-" and io.stdin or file) --[[@as file*]]
+  return db:input(handle, files.label(file)), not handle:seek()
 end
 
 ---Runs a load or an export to its end.

@@ -1,5 +1,6 @@
 ---`db:load`, in the process that holds the database or in another.
 local Guard = require("lamina.guard")
+local Pipes = require("lamina.loading.pipes")
 local attached_load = require("lamina.loading.attached")
 local check = require("lamina.check")
 local files = require("lamina.files")
@@ -7,6 +8,17 @@ local load_options = require("lamina.loading.options")
 local load_statement = require("lamina.loading.statement")
 
 local loading = {}
+
+---One attempt of `db:transaction`, whose function loads again in the next.
+---@param attempt lamina.Session
+---@param name string
+---@param file lamina.File
+---@param checked table<string, any>
+local function load_in_attempt(attempt, name, file, checked)
+  local input, is_kept = assert(attempt:keep(Pipes, Pipes.new)):open_input(attempt, file)
+  local _ <close> = not is_kept and input or nil
+  attempt.attempts:note_rows(load_statement(attempt.txn, name, input, checked), is_kept)
+end
 
 ---@param session lamina.Session
 ---@param name string
@@ -22,6 +34,11 @@ function loading.load(session, name, file, options, last)
       return attached_load.run(session.connection, name, { file }, options, last)
     end
     session.connection:hold("a load in the mode " .. checked.mode)
+  end
+  if session.attempts then
+    return session:write(commit, function()
+      load_in_attempt(session, name, file, checked)
+    end, name)
   end
   -- The first attempt opens the file, and later ones share it: a pipe can be read only once.
   local input <close> = Guard.new()
