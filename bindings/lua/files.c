@@ -57,6 +57,7 @@ static char field_character(lua_State *L, int index, const char *name) {
 
 static lamina_load_options to_load_options(lua_State *L, int index) {
     static const char *const DATE_ORDERS[] = {"", "dmy", "mdy", NULL};
+    static const char *const EXACTNESSES[] = {"value", "spelling", "round", NULL};
     static const char *const TREATMENTS[] = {"error", "skip", "keep", NULL};
     lamina_load_options options = {
         .format = (lamina_format)lb_field_choice(L, index, "format", FORMATS),
@@ -65,7 +66,8 @@ static lamina_load_options to_load_options(lua_State *L, int index) {
         .decimal_mark = field_character(L, index, "decimal_mark"),
         .date_order = (lamina_date_order)lb_field_choice(L, index, "date_order", DATE_ORDERS),
         .first_year = (int)lb_field_integer(L, index, "first_year"),
-        .exact = lb_field_flag(L, index, "exact"),
+        .timezone = lb_field_text(L, index, "timezone"),
+        .exact = (lamina_exactness)lb_field_choice(L, index, "exact", EXACTNESSES),
         .accounting = lb_field_flag(L, index, "accounting"),
         .units = (lamina_row_treatment)lb_field_choice(L, index, "units", TREATMENTS),
         .totals = (lamina_row_treatment)lb_field_choice(L, index, "totals", TREATMENTS),

@@ -86,6 +86,7 @@ bool lm_datetime_parse_clock(int64_t days, lm_bytes text, lm_datetime *moment) {
     if (has_seconds && !(lm_accept_number(&text, 2, 2, &second) && accept_fraction(&text, moment)))
         return false;
     if (!accept_half_of_day(&text, &hour) || !parse_zone(text, &minutes_east)) return false;
+    moment->has_offset = text.size > 0;
     moment->time += (int64_t)((hour * 60 + minute - minutes_east) * 60 + second) * MICROSECONDS_PER_SECOND;
     return hour < 24 && minute < 60 && second < 60;
 }

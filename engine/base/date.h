@@ -19,10 +19,11 @@ int64_t lm_day_of(int64_t time);
 
 /* A moment as it was written. An offset can put it just outside the years that a timestamp holds. */
 typedef struct {
-    int64_t time;   /* Cut off after the microsecond. */
-    bool has_clock; /* More than a date was written. */
-    bool inexact;   /* Something was cut off, */
-    bool past_half; /* and it was half a microsecond or more. */
+    int64_t time;    /* Cut off after the microsecond. */
+    bool has_clock;  /* More than a date was written. */
+    bool has_offset; /* Or a word like UTC. */
+    bool inexact;    /* Something was cut off, */
+    bool past_half;  /* and it was half a microsecond or more. */
 } lm_datetime;
 
 /* Reads all of `text`: "2013-01-31", perhaps followed by a time of day as below, or "20130131" and a time. */

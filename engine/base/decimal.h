@@ -5,8 +5,6 @@
 #include "base/bytes.h"
 #include "lamina.h"
 
-enum { LM_MAX_PRECISION = LAMINA_NARROW_PRECISION };
-
 __extension__ typedef __int128 lm_int128;
 __extension__ typedef unsigned __int128 lm_uint128;
 

@@ -105,6 +105,48 @@ static scientific shortest(double magnitude, lamina_kind kind) {
     return number;
 }
 
+lm_significand lm_numeral_significand(const lm_numeral *numeral) {
+    size_t first = 0;
+    size_t end = lm_numeral_length(numeral);
+    while (end > 0 && lm_numeral_digit(numeral, end - 1) == 0) end--;
+    if (end == 0) return (lm_significand){0};
+    while (lm_numeral_digit(numeral, first) == 0) first++;
+    return (lm_significand){first, end - first,
+                            (int64_t)numeral->whole.size - (int64_t)end + numeral->exponent};
+}
+
+/* Settles nearly all that programs print without printing it again. The product is off by less than 0.01. */
+static bool is_surely_nearest(double magnitude, scientific number) {
+    if (LDBL_MANT_DIG < 64 || number.exponent > 0 || number.exponent < -LAMINA_NARROW_PRECISION) return false;
+    return fabsl((long double)magnitude * lm_power_of_ten((unsigned)-number.exponent) - number.digits) <
+           0.49L;
+}
+
+static bool prints_as(double magnitude, const lm_numeral *numeral, lm_significand digits) {
+    char text[DECIDING_DIGITS + LAMINA_TEXT_SIZE];
+    if (digits.count > DECIDING_DIGITS) return false;
+    snprintf(text, sizeof text, "%.*e", (int)digits.count - 1, magnitude);
+    size_t index = digits.first;
+    for (const char *at = text; *at != 'e'; at++) {
+        if (lm_is_digit(*at) && (unsigned)(*at - '0') != lm_numeral_digit(numeral, index++)) return false;
+    }
+    return true;
+}
+
+bool lm_real_keeps_digits(double real, lamina_kind kind, const lm_numeral *numeral) {
+    const double magnitude = fabs(real);
+    const bool single = kind == LAMINA_FLOAT;
+    const size_t safe_digits = magnitude < (single ? FLT_MIN : DBL_MIN) ? 0 : single ? FLT_DIG : DBL_DIG;
+    if (lm_numeral_length(numeral) <= safe_digits) return true;
+    const lm_significand digits = lm_numeral_significand(numeral);
+    if (digits.count <= safe_digits) return true;
+    if (digits.count > DBL_DECIMAL_DIG) return prints_as(magnitude, numeral, digits);
+    scientific written = {0, (int)digits.exponent};
+    for (size_t i = 0; i < digits.count; i++)
+        written.digits = written.digits * 10 + lm_numeral_digit(numeral, digits.first + i);
+    return is_surely_nearest(magnitude, written) || prints_as(magnitude, numeral, digits);
+}
+
 static size_t write_with_exponent(lm_bytes digits, int power, char *text) {
     size_t size = 0;
     for (size_t i = 0; i < digits.size; i++) {

@@ -311,6 +311,7 @@ typedef struct {
     const char *name;
     lamina_type type;
     bool not_null;
+    bool inferred; /* A load has guessed its type, so later loads do not read 007 as a number. */
     lamina_value default_value;
     const char *comment; /* Or NULL. */
 } lamina_column;
@@ -748,6 +749,14 @@ typedef enum { LAMINA_DATES_UNSTATED, LAMINA_DATES_DAY_FIRST, LAMINA_DATES_MONTH
 /* What a load does with a row that may not be data. */
 typedef enum { LAMINA_ROW_REFUSE, LAMINA_ROW_SKIP, LAMINA_ROW_KEEP } lamina_row_treatment;
 
+/* How much of a cell a load has to keep, or else refuse it. */
+typedef enum {
+    LAMINA_KEEP_VALUE, /* Every digit, and in a column whose type was inferred also the form of 007 and +44.
+                        */
+    LAMINA_KEEP_SPELLING, /* That form in every column that `types` does not name. */
+    LAMINA_ROUND,         /* Nothing is refused for this. */
+} lamina_exactness;
+
 /* Zero asks for the default in every field. */
 typedef struct {
     lamina_write_options write; /* Any mode but EDIT. A new table is partitioned by `write.partition`. */
@@ -772,11 +781,12 @@ typedef struct {
     size_t type_count;
     const lamina_rename *renames; /* Columns of the table that the file calls by a new name. */
     size_t rename_count;
-    bool evolve;      /* Add and widen columns to fit the file; SYNC and OVERWRITE also drop them. */
-    bool exact;       /* Refuse 007, +44 and digits that would round away, in columns not in `types`. */
-    bool fit_ragged;  /* Pad short rows with NULL and cut long ones, instead of failing. */
-    bool allow_empty; /* Let a file without rows replace the table's rows. */
-    unsigned workers; /* Threads for a large file, up to 16. By default the database's, up to 4. */
+    bool evolve; /* Add and widen columns to fit the file; SYNC and OVERWRITE also drop them. */
+    lamina_exactness exact;
+    bool fit_ragged;      /* Pad short rows with NULL and cut long ones, instead of failing. */
+    bool allow_empty;     /* Let a file without rows replace the table's rows. */
+    unsigned workers;     /* Threads for a large file, up to 16. By default the database's, up to 4. */
+    const char *timezone; /* Of times without an offset, as in "Europe/Berlin". By default UTC. */
 } lamina_load_options;
 
 typedef struct lamina_load lamina_load;

@@ -5,13 +5,15 @@
 #include "schema/schema.h"
 
 enum { ON_TIME = 1, DROPPED = 2 };
-enum { NOT_NULL = 1, PARTITIONS = 2 };
+/* A build of format 1 ignores INFERRED, and reads every value as well without it. */
+enum { NOT_NULL = 1, PARTITIONS = 2, INFERRED = 4 };
 
 static void put_column(lm_buffer *buffer, const lm_column *column) {
     const lamina_column *declared = &column->declared;
     lm_put_varint(buffer, declared->id);
     lm_put_text(buffer, declared->name);
-    lm_put_byte(buffer, (declared->not_null ? NOT_NULL : 0) | (column->partitions ? PARTITIONS : 0));
+    lm_put_byte(buffer, (declared->not_null ? NOT_NULL : 0) | (column->partitions ? PARTITIONS : 0) |
+                            (declared->inferred ? INFERRED : 0));
     lm_put_varint(buffer, column->key_position);
     lm_put_varint(buffer, column->earlier_count);
     for (size_t i = 0; i < column->earlier_count; i++) lm_put_type(buffer, column->earlier_types[i]);
@@ -45,6 +47,7 @@ static bool take_column(lm_parser *parser, lm_draft *draft, lamina_status *statu
     column.declared.name = take_required_text(parser);
     uint8_t flags = lm_take_byte(parser);
     column.declared.not_null = (flags & NOT_NULL) != 0;
+    column.declared.inferred = (flags & INFERRED) != 0;
     column.partitions = (flags & PARTITIONS) != 0;
     column.key_position = lm_take_varint(parser);
     column.earlier_count = lm_take_count(parser);

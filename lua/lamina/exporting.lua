@@ -21,6 +21,19 @@ local EXPORT_FIELDS = check.union(reads.FIELDS, {
   progress = check.callback,
 })
 
+-- Programs choose how to open a file by its name, so text under one of these endings would be a broken file.
+local OTHER_FORMATS = "xls xlsx xlsm xlsb ods numbers parquet pq arrow arrows feather ipc orc avro h5 hdf5 "
+  .. "db sqlite sqlite3 duckdb dta sav rds pkl pickle xml html htm yaml yml pdf docx zip 7z tar tgz br"
+
+---@param file lamina.File
+local function refuse_other_format(file)
+  local ending = type(file) == "string" and file:lower():match("%.(%w+)$")
+  if ending and (" " .. OTHER_FORMATS .. " "):find(" " .. ending .. " ", 1, true) then
+    errors.raise("invalid", "export writes csv, tsv or jsonl, not %s: give %s another ending, or set the "
+      .. "option format", ending, file)
+  end
+end
+
 ---@param source lamina.core.Table
 ---@param file lamina.File
 ---@param options? lamina.ExportOptions
@@ -31,6 +44,8 @@ function exporting.export(source, file, options)
   local format, compressor = files.kind(file)
   if compressor then
     errors.raise("invalid", "export does not compress: write %s through a pipe to %s", file, compressor)
+  elseif not checked.format then
+    refuse_other_format(file)
   end
   local filter = where.as_filter(source, checked.where, checked.nulls)
   local output <close> = core.output(file == "-" and io.stdout or file)

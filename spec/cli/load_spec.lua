@@ -14,6 +14,24 @@ describe("lamina load", function()
     return shop:script(code:format(name))
   end
 
+  local function created(name)
+    return ("created %s (id bigint, name string, price double)\n"):format(name)
+  end
+
+  it("prints the columns of a table that it creates, without control characters", function()
+    local printed = shop:ok("lamina load shop.db odd -", "a\27b,sum\n2021-03-04,$1\n")
+    assert.are.equal("created odd (a\\x1bb date, sum decimal(18,2))\nversion 1: 1 inserted\n", printed)
+    assert.are.equal("version 2: 1 inserted\n", shop:ok("lamina load shop.db ODD -", "sum\n2\n"))
+  end)
+
+  it("rounds, and reads local times, on request", function()
+    local command, text = "lamina load shop.db t - --types 'n=decimal(3,1)'", "n,at\n1.25,2021-07-01 12:00\n"
+    shop.dir:write("local.csv", text)
+    shop:fails(1, command .. " <local.csv", "1.25", "exact")
+    shop:ok(command .. " --no-exact --timezone America/New_York", text)
+    assert.are.equal("n,at\n1.3,2021-07-01 16:00:00\n", shop:rows("t"))
+  end)
+
   it("fails, and is not killed, at a limit on the size of files", function()
     shop:ok("lamina load shop.db items items.csv")
     shop:fails(1, "ulimit -f 400; yes 1 2>&- | lamina load shop.db ones -", "File too large")
@@ -21,7 +39,8 @@ describe("lamina load", function()
   end)
 
   it("reads a file, a compressed file and a pipe alike", function()
-    assert.are.equal("version 1: 3 inserted\n", shop:ok("lamina load shop.db plain items.csv"))
+    assert.are.equal(created("plain") .. "version 1: 3 inserted\n",
+      shop:ok("lamina load shop.db plain items.csv"))
     shop:ok("xz -k items.csv && lamina load shop.db packed items.csv.xz")
     shop:ok("cat items.csv | lamina load shop.db piped -")
     shop:ok("mkfifo queue; cat items.csv >queue & lamina load shop.db queued queue")
@@ -143,7 +162,8 @@ describe("lamina load", function()
       shop:fails(1, "lamina load shop.db items items.csv more.csv later.csv --key id", "key")
       assert.are.same({}, shop:versions())
       local command = "lamina load shop.db items items.csv more.csv --key id --job both"
-      assert.are.equal("version 1: 4 inserted\n", shop:ok(command))
+      assert.are.equal(created("items") .. "version 1: 4 inserted\n",
+      shop:ok(command))
       assert.are.equal("this job was already done, in version 1\n", shop:ok(command))
       assert.are.equal(Shop.ITEMS .. MORE, shop:rows("items"))
     end)
@@ -170,7 +190,8 @@ describe("lamina load", function()
       local command = "lamina load shop.db items items.csv later.csv --key id --mode sync"
       shop:fails(2, command .. " --job both", "one file")
       local said = shop:ok(command)
-      assert.are.equal("version 1: 3 inserted\nversion 2: 1 inserted, 1 updated, 1 deleted\n", said)
+      assert.are.equal(created("items")
+      .. "version 1: 3 inserted\nversion 2: 1 inserted, 1 updated, 1 deleted\n", said)
 
       shop:script([[db:table("items"):set { ["insert.mode"] = "replace" }]])
       shop:ok("lamina load shop.db ITEMS items.csv later.csv")

@@ -29,7 +29,7 @@ describe("the main job", function()
   it("gives SQLite's answers on the real flights #slow", function()
     local shop <close> = Shop.empty()
     local packed = support.quote(support.data("flights.csv.xz", pending))
-    assert.are.equal("version 1: 336,776 inserted\n", shop:ok("lamina load air.db flights " .. packed))
+    assert.matches("\nversion 1: 336,776 inserted\n$", shop:ok("lamina load air.db flights " .. packed))
     local report = shop:ok("lamina run air.db " .. support.quote(DEMO .. "/correct.lua"))
 
     support.unpack_data(shop.dir, "flights.csv", pending)

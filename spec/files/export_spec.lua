@@ -85,6 +85,21 @@ describe("an export", function()
     assert.are.equal(1, bench.db:load("t", path).inserted)
   end)
 
+  it("refuses a name that promises another format, unless the format is given", function()
+    create_sample()
+    for _, name in ipairs { "x.xlsx", "x.ODS", "x.csv.zip", "x.sqlite", "x.xml" } do
+      support.raises("invalid", function() exported(nil, name) end, name, "csv, tsv or jsonl")
+      assert.is_nil((io.open(bench.dir:file(name))))
+    end
+    assert.are.equal(exported(nil, "x.txt"), (exported({ format = "csv" }, "x.xls")))
+  end)
+
+  it("keeps a row that is the same as the header", function()
+    bench.create { "a string", "2020 int" }:insert { a = "a", ["2020"] = 2020 }
+    local _, path = exported(nil, "out.csv")
+    assert.are.equal(1, bench.db:load("t", path).inserted)
+  end)
+
   it("reports a write that fails", function()
     create_sample()
     support.raises("io", function() bench.db:table("t"):export("/dev/full") end, "No space left")
@@ -118,6 +133,9 @@ describe("an export", function()
     double = function() return random_real("d") end,
     ["decimal(18,3)"] = function()
       return ("%d.%03d"):format(math.random(-999999999999999, 999999999999999), math.random(0, 999))
+    end,
+    ["decimal(38,20)"] = function()
+      return ("%d.%010d%010d"):format(math.random(0) // 10, math.random(0, 9999999999), math.random(0, 99))
     end,
     string = random_text,
     binary = function() return random_text() .. pick { "", "\xff" } end,
@@ -158,7 +176,43 @@ describe("an export", function()
 
   local TYPES = {
     "boolean", "int", "bigint", "float", "double", "decimal(18,3)", "string", "binary", "date", "timestamp",
+    "decimal(38,20)",
   }
+
+  it("keeps any names of columns, in a new table and in the same", function()
+    support.seed()
+    local pieces = {
+      "a", "b", " ", ",", ";", "|", "\t", '"', "\n", "#", ":", "NA", "1", "{", "sep=", "\u{feff}",
+    }
+    for round = 1, 40 do
+      local columns, row, seen = {}, {}, {}
+      for _ = 1, math.random(3) do
+        local name = table.concat(support.generate(1, math.random(3), function() return pick(pieces) end))
+        local trimmed = name:match("^[ \t]*(.-)[ \t]*$")
+        if not seen[trimmed] then
+          seen[trimmed], row[name], columns[#columns + 1] = true, 7, { name = name, type = "bigint" }
+        end
+      end
+      local t = bench.db:create_table("t" .. round, { columns = columns })
+      t:insert { row, row }
+      local path = bench.dir:file(pick { "out.csv", "out.tsv", "out.jsonl" })
+      t:export(path)
+      for _, name in ipairs { "t" .. round, "new" .. round } do
+        bench.db:load(name, path, { mode = "overwrite" })
+        assert.are.same({ row, row }, support.rows(bench.db:table(name)), support.read_file(path))
+      end
+    end
+  end)
+
+  it("keeps names apart that differ only in their spaces", function()
+    local columns = { { name = " a", type = "int" }, { name = "a", type = "int" } }
+    bench.db:create_table("t", { columns = columns }):insert { [" a"] = 1, a = 2 }
+    local _, path = exported({ columns = { "a", " a" } }, "out.csv")
+    for _, name in ipairs { "t", "new" } do
+      bench.db:load(name, path, { mode = "overwrite" })
+      assert.are.same({ { [" a"] = 1, a = 2 } }, support.rows(bench.db:table(name)))
+    end
+  end)
 
   it("loads back to the last bit", function()
     support.seed()

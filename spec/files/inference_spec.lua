@@ -60,12 +60,14 @@ describe("the types of a new table", function()
   infers({ "", "" }, "string", {})
   infers({ '""', "3", "" }, "string", { "", "3" })
   infers({ '" 1"', "2" }, "string", { " 1", "2" })
-  infers({ '"1,2"', '"3,4"' }, "string", { "1,2", "3,4" })
+  infers({ '"1,2"', '"3,4"' }, "string", { "1,2", "3,4" }, { decimal = "." })
+  infers({ '"1,2"', '"3,4,5"' }, "string", { "1,2", "3,4,5" })
   infers({ "-", "5" }, "bigint", { nil, 5 }, { null = "-" })
   infers({ "NA", '"NA"', "x" }, "string", { nil, "NA", "x" }, { null = { "?", "NA" } })
   infers({ "007", "12.0" }, "int", { 7, 12 }, { types = { V = "int" } })
   infers({ "1", "f", "ON" }, "boolean", { true, false, true }, { types = { v = "boolean" } })
-  infers({ "1.005", "2" }, "decimal(5,2)", { "1.01", "2.00" }, { types = { v = "decimal(5,2)" } })
+  infers({ "1.005", "2" }, "decimal(5,2)", { "1.01", "2.00" },
+    { types = { v = "decimal(5,2)" }, exact = false })
   infers({ "20210304", "2021.3.5" }, "date", { "2021-03-04", "2021-03-05" }, { types = { v = "date" } })
   infers({ "1357034400.5", "20130101T100000Z" }, "timestamp",
     { "2013-01-01 10:00:00.500000", "2013-01-01 10:00:00" }, { types = { v = "timestamp" } })
@@ -82,6 +84,37 @@ describe("the types of a new table", function()
   infers({ "1,234" }, "double", { 1.234 }, nil, ";")
   infers({ "1.234", "0.5" }, "double", { 1.234, 0.5 }, nil, ";")
   infers({ "1.5", "2,5" }, "string", { "1.5", "2,5" }, nil, ";")
+
+  infers({ "11'613.94", "1’000’000" }, "double", { 11613.94, 1000000 })
+
+  infers({ "$103.00", '"$1,200.50"', "-$2.25", "$-1", "$ .5", "0" }, "decimal(18,2)",
+    { "103.00", "1200.50", "-2.25", "-1.00", "0.50", "0.00" })
+  infers({ "1.234,5 €", "-0,125\u{a0}€", "7€" }, "decimal(18,3)", { "1234.500", "-0.125", "7.000" }, nil, ";")
+  infers({ "£5", "(£6)", "£(7)" }, "decimal(18,2)", { "5.00", "-6.00", "-7.00" }, { accounting = true })
+  infers({ "1", "22", "₹101 102" }, "decimal(18,2)", { "1.00", "22.00", "101102.00" })
+  infers({ "$5" }, "int", { 5 }, { types = { v = "int" } })
+  stays_text { "$1.50", "€2.50" }
+  stays_text { "$1$" }
+  stays_text { "$007" }
+  stays_text { "$" }
+
+  infers({ "1.000000000000000001", "99999999999999.99" }, "decimal(38,18)",
+    { "1.000000000000000001", "99999999999999.990000000000000000" })
+  infers({ "1", "99999999999999.99", "2e-3" }, "decimal(18,3)", { "1.000", "99999999999999.990", "0.002" })
+  infers({ "0.10000000000000001", "10.357019999999999", "1.000000000000000056e-01", "0.5000000000000000000" },
+    "double", { 0.1, 10.357019999999999, 0.1, 0.5 })
+  infers({ "1.000000000000000001" }, "double", { 1 }, { exact = false })
+  stays_text { "0." .. ("1"):rep(39) }
+  stays_text { "1", "12345678", "0." .. ("1"):rep(31) }
+  stays_text { "1.000000000000000001", "NaN" }
+
+  infers({ "1", "-", "2" }, "string", { "1", "-", "2" }, { types = { v = "string" } })
+  infers({ "1", '"-"', "2" }, "bigint", { 1, nil, 2 }, { null = "-" })
+  stays_text { "1", "2", "x", "y" }
+  stays_text { "1", "2", "3", "4", "5", "6", "7", "a", "b", "c", "d", "e", "f" }
+  stays_text { "1", "2", "3b" }
+  stays_text { "1", "2", "we have no idea" }
+  stays_text { "01", "02", "none" }
 
   stays_text { "12", "007" }
   stays_text { "+4930123456" }
@@ -114,9 +147,36 @@ describe("the types of a new table", function()
   stays_text { "2021-03-04 10:00:00.123456789" }
 
   it("come from the whole file", function()
-    bench.load("a,b,c\n" .. ("1,1,1\n"):rep(250000) .. "x,1.5,1\n")
+    bench.load("a,b,c\n" .. ("1,1,1\n"):rep(250000) .. "x1,1.5,1\n")
     assert.are.same({ "a string", "b double", "c bigint" }, bench.columns())
     assert.are.equal(250000, bench.db:table("t"):count { where = { a = "1" } })
+  end)
+
+  for _, word in ipairs { "***", "#DIV/0!", "-", "no data", '"?"', "true" } do
+    it(("are not text for the placeholder %s, which is refused"):format(word), function()
+      for _, value in ipairs { "1", "0.5", "$2", "2021-03-04", "2021-03-04 10:00" } do
+        for line, cells in pairs { [2] = { word, value, "", value }, [5] = { value, "NA", value, word } } do
+          bench.refuses(file_of(cells, ","), nil, "invalid", ("line %d, column 'v'"):format(line),
+            (word:gsub('"', "")), "option null", "option types")
+        end
+      end
+    end)
+  end
+
+  it("are not text for a placeholder in JSON, or in a column that may widen", function()
+    bench.refuses('{"v":1}\n{"v":"-"}\n{"v":2}\n', nil, "invalid", "line 2, column 'v'", "option null")
+    bench.load("v\n1\n")
+    bench.refuses("v\n2\n3\n?\n", { evolve = true }, "invalid", "line 4", "option null", "option types")
+    bench.load("v\n2\n3\n?\n", { evolve = true, types = { v = "string" } })
+    assert.are.same({ "v string" }, bench.columns())
+  end)
+
+  it("are not text for what may be decimal commas, unless the file has decimal points", function()
+    for _, text in ipairs { 'id,v\n1,"-2,56"\n2,"731,10"', "id\tv\n1\t-2,56\n2\t3", 'id,v\n1,"1.234,5 €"' } do
+      bench.refuses(text, nil, "invalid", "line 2, column 'v'", "option decimal", "option types")
+    end
+    bench.load('x,v\n0.5,"1,2"\n')
+    assert.are.same({ { x = 0.5, v = "1,2" } }, bench.rows())
   end)
 
   it("are not guessed from an ambiguous date", function()

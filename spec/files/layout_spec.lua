@@ -19,6 +19,10 @@ describe("a file as people save it", function()
     { "a delimiter after each row", "id,name,price,\n1,Zoë,3.5,\n2,jam,,\n" },
     { "spaces around names", " id , name,price \n1,Zoë,3.5\n2,jam,\n" },
     { "spaces around quotes", 'id,name,price\n1, "Zoë" , 3.5\n2, "jam",\n' },
+    { "a space after each comma", "id, name, price\n1, Zoë, 3.5\n2, jam,\n" },
+    { "aligned columns", "id | name | price\n 1 | Zoë  |   3.5\n 2 | jam  |\n" },
+    { "its header twice", "id,name,price\n1,Zoë,3.5\nid,name,price\n2,jam,\n" },
+    { "two parts joined", ('\u{feff}"id","name","price"\r\n%s\r\n'):rep(2):format("1,Zoë,3.5", "2,jam,") },
     { "NA", "id,name,price\n1,Zoë,3.5\n2,jam,NA\n" },
     { "a title", "Stock\nid,name,price\n1,Zoë,3.5\n2,jam,\n" },
     { "a padded title", "Stock;;\n;;\nid;name;price\n1;Zoë;3,5\n2;jam;\n" },
@@ -68,7 +72,7 @@ describe("a file as people save it", function()
   for _, case in ipairs {
     { "Ort;Preis, netto\nBonn;1,5\nUlm;2,25\n", { Ort = "Bonn", ["Preis, netto"] = 1.5 } },
     { "Luft\n\nOrt;PM2,5\nBonn;12,5\nUlm;3,5\n", { Ort = "Bonn", ["PM2,5"] = 12.5 } },
-    { "name, tags\n\nAl, a;b\nBo, c;d\n", { name = "Al", tags = " a;b" } },
+    { "name, tags\n\nAl, a;b\nBo, c;d\n", { name = "Al", tags = "a;b" } },
     { "last, first\tage\nDoe, Jane\t7\n", { ["last, first"] = "Doe, Jane", age = 7 } },
     { "Bonn;1,5\nUlm;2,25\n", { column1 = "Bonn", column2 = 1.5 }, false },
     { "1,5;2,5\n3,5;4,5\n", { column1 = 1.5, column2 = 2.5 }, false },
@@ -215,6 +219,37 @@ describe("a file as people save it", function()
     bench.load("1,a\n", { header = false })
     bench.load(",column2\n2,b\n")
     assert.are.same({ { column1 = 1, column2 = "a" }, { column1 = 2, column2 = "b" } }, bench.rows())
+  end)
+
+  it("keeps the spaces of its cells unless every delimiter has one", function()
+    bench.load("id, name\n1, Al\n2,Bo\n")
+    bench.load("id,name\n3, Cy\n4, Di\n")
+    assert.are.same({ " Al", "Bo", " Cy", " Di" }, support.pluck(bench.rows(), "name"))
+  end)
+
+  it("keeps a row like its header that has other quotes, one cell, or only numbers", function()
+    for index, text in ipairs { 'a,b\n"a",b\n', "word\nword\n", "0,1\n0,1\n", "a,b\nA,B\n" } do
+      assert.are.equal(1, bench.db:load("t" .. index, bench.dir:write("data.csv", text)).inserted)
+    end
+  end)
+
+  it("has its header twice under other names", function()
+    bench.load("a,b\n1,2\na,b\n3,4\n", { columns = { "x", "y" } })
+    assert.are.same({ { x = 1, y = 2 }, { x = 3, y = 4 } }, bench.rows())
+  end)
+
+  it("keeps its last letter in an encoding that waits for an accent", function()
+    for _, case in ipairs { { "windows-1258", "Hanoi", "Hanoi" }, { "windows-1255", "\xe0", "א" } } do
+      bench.load("id,city\n1," .. case[2], { encoding = case[1], mode = "overwrite" })
+      assert.are.same({ { id = 1, city = case[3] } }, bench.rows())
+    end
+  end)
+
+  it("needs to be told whether a word above a table of text is a title or a name", function()
+    local text = "Carriers\ncode;name\nAA;American\nUA;United\n"
+    bench.refuses(text, nil, "invalid", "line 2", "option skip to 1", "option delimiter")
+    bench.load(text, { skip = 1 })
+    assert.are.same({ "AA", "UA" }, support.pluck(bench.rows(), "code"))
   end)
 
   it("keeps text as it is", function()

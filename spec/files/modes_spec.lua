@@ -127,6 +127,56 @@ describe("a load", function()
     support.contains(result.stdout, "50000.0\n0.5\n")
   end)
 
+  -- Runs `load` in a transaction whose first attempt loses a race.
+  local function load_with_retry(load)
+    bench.load("id,n\n0,0\n", { key = { "id" } })
+    local attempts = 0
+    bench.db:transaction(function(tx)
+      attempts = attempts + 1
+      tx:table("t"):upsert { id = 0, n = tx:table("t"):get(0).n + 1 }
+      load(tx, attempts)
+      if attempts == 1 then
+        bench.db:table("t"):upsert { id = 0, n = 10 }
+      end
+    end)
+    assert.are.equal(11, bench.db:table("t"):get(0).n)
+    return support.pluck(bench.rows("id"), "id")
+  end
+
+  local function named_pipe(text)
+    local path = bench.dir:file("queue")
+    assert(os.execute("mkfifo " .. support.quote(path)))
+    return path, assert(io.popen(("printf '%s' >%s"):format(text, support.quote(path))))
+  end
+
+  it("keeps its pipes for the retry of a transaction", function()
+    local pipe <close> = assert(io.popen("printf 'id\\n1\\n2\\n'"))
+    local path, _ <close> = named_pipe("id\\n3\\n")
+    assert.are.same({ 0, 1, 2, 3 }, load_with_retry(function(tx)
+      tx:load("t", pipe)
+      tx:load("t", pipe)
+      tx:load("t", path)
+    end))
+  end)
+
+  it("reads a file, or a new pipe, afresh in a retry", function()
+    assert.are.same({ 0, 2, 12 }, load_with_retry(function(tx, attempt)
+      tx:load("t", bench.dir:write("each.csv", "id\n" .. attempt))
+      local pipe <close> = assert(io.popen("printf 'id\\n1" .. attempt .. "'"))
+      tx:load("t", pipe)
+    end))
+  end)
+
+  it("does not commit a retry whose new pipe has turned out empty", function()
+    support.raises("conflict", function()
+      load_with_retry(function(tx, attempt)
+        local pipe <close> = assert(io.popen(attempt == 1 and "printf 'id\\n1'" or "true"))
+        tx:load("t", pipe)
+      end)
+    end, "used up")
+    assert.are.same({ { id = 0, n = 10 } }, bench.rows())
+  end)
+
   it("refuses a directory", function()
     support.raises("invalid", function() bench.db:load("t", bench.dir.path) end, "directory")
   end)
@@ -146,7 +196,9 @@ describe("a load that evolves its table", function()
     { "float", "0.1", "float" },
     { "float", "0.123456789", "double" },
     { "decimal(4,2)", "1.125\n1000", "decimal(7,3)" },
-    { "decimal(4,2)", "1e20", "string" },
+    { "decimal(4,2)", "1e20", "decimal(23,2)" },
+    { "decimal(4,2)", "1e36", "string" },
+    { "double", "1.000000000000000001", "string" },
     { "date", "2021-03-04 00:00:00", "date" },
     { "date", "2021-03-04 10:00:00", "timestamp" },
     { "boolean", "0", "boolean" },

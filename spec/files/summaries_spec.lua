@@ -43,6 +43,8 @@ describe("a row of totals", function()
     bench.load(HEADER .. "Oslo,1.5,3\nSubtotal,1.5,3\nRome,2.25,4\nTotal,3.75\n", { totals = "skip" })
     assert.are.same(ROWS, bench.rows())
     assert.are.equal(3, bench.load(HEADER .. BODY .. "Total,3.75,7\n", { totals = "keep" }).inserted)
+    bench.db:drop_table("t")
+    assert.are.equal(3, bench.load("id,n\n1,5\n2,6\nTotal,11\n", { totals = "keep" }).inserted)
   end)
 
   it("is skipped where a word for NULL comes before its label", function()
@@ -105,8 +107,8 @@ describe("a row of units", function()
 
   it("is data if it has a number, a name, or just one odd cell", function()
     for index, text in ipairs {
-      HEADER .. ",mm,2\n" .. BODY,
-      HEADER .. "Bern,none,none\n" .. BODY,
+      HEADER .. ",m2,2\n" .. BODY,
+      HEADER .. "Bern,m2,m3\n" .. BODY,
       HEADER .. ",NaN,NA\n" .. BODY,
       "code\nA1\n2\n3\n",
       "code,note\nA1,\n2,\n3,x\n",

@@ -57,7 +57,12 @@ describe("a load with several workers #threads", function()
 
   local SPREAD = {
     { "a late fraction", { [ROWS] = "1,5" }, "1", "double" },
-    { "a late word", { [ROWS] = "none" }, "1", "string" },
+    { "a late code", { [ROWS] = "A1" }, "1", "string" },
+    { "many words", { "a", "b", "c", [ROWS - 2] = "d", [ROWS - 1] = "e", [ROWS] = "f" }, "1", "string" },
+    { "a few numbers among words", { "1", "2", "3" }, "none", "string" },
+    { "a late currency sign", { [ROWS] = "2 €" }, "1", "decimal(18,2)" },
+    { "two currency signs", { "$2", [ROWS] = "2 €" }, "1", "string" },
+    { "a long fraction", { "1,0000000000000001", [ROWS] = "123" }, "1", "decimal(38,16)" },
     { "a fraction and a long integer", { [1] = "1,5", [ROWS] = "9007199254740993" }, "1", "string" },
     { "two decimal marks", { [1] = "1,5", [ROWS] = "1.5" }, "", "string" },
     { "one date that settles the order", { [ROWS] = "12/25/2021" }, "03/04/2021", "date" },
@@ -75,6 +80,7 @@ describe("a load with several workers #threads", function()
     bench.refuses(file_of({ [6000] = "1;2" }, "1"), options, "invalid", "line 6001", "4 fields")
     bench.refuses(file_of({ [6000] = '"1' }, "1"), options, "invalid", "line 6001", "never closed")
     bench.refuses(file_of({ [6000] = "03/04/2021" }, ""), { workers = 3 }, "invalid", "line 6001", "ambig")
+    bench.refuses(file_of({ [6000] = "***" }, "1"), { workers = 3 }, "invalid", "line 6001", "'***'")
     for _, id in ipairs { 7, ROWS } do
       local lines = ("line %d and line %d"):format(id + 1, ROWS + 2)
       bench.refuses(file_of({}, "1") .. id .. ";;1\n", options, "constraint", lines)

@@ -42,12 +42,12 @@ static void check_calendar(const lamina_value *value, const char *text) {
 /* What was read is a value of its type, and its own text reads back as the same. */
 static void check_value(const lamina_value *value) {
     lamina_value again;
-    lm_remarks remarks = {0};
+    lm_reading reading;
     char text[LAMINA_TEXT_SIZE];
     REQUIRE(lm_value_cast(value, value->type, &again, &status) && lm_value_identical(value, &again));
     lm_bytes written = {text, lamina_value_text(value, text)};
-    REQUIRE(lm_spelling_read(written, value->type, NOTATIONS[0], &again, &remarks));
-    REQUIRE(lm_value_identical(value, &again));
+    REQUIRE(lm_spelling_read(written, value->type, NOTATIONS[0], &reading));
+    REQUIRE(lm_value_identical(value, &reading.value) && !reading.rounded);
     if (value->type.kind == LAMINA_DATE || value->type.kind == LAMINA_TIMESTAMP) check_calendar(value, text);
 }
 
@@ -83,10 +83,10 @@ static void run_cell(lm_bytes text) {
         if (lm_value_place(&literal, *type, &value, room, &placement, &status) && placement != LM_BELOW_ALL)
             check_value(&value);
         for (size_t i = 0; i < LM_LENGTH(NOTATIONS); i++) {
-            lm_remarks remarks = {0};
-            if (!lm_spelling_read(text, *type, NOTATIONS[i], &value, &remarks)) continue;
-            check_value(&value);
-            if (NOTATIONS[i].decimal_mark == '.') check_number(terminated, text.size, &value);
+            lm_reading reading;
+            if (!lm_spelling_read(text, *type, NOTATIONS[i], &reading)) continue;
+            check_value(&reading.value);
+            if (NOTATIONS[i].decimal_mark == '.') check_number(terminated, text.size, &reading.value);
         }
     }
     lamina_type named;
@@ -116,8 +116,8 @@ static bool infer_types(lm_sheet *sheet, lm_field *fields, size_t *rows) {
     return ok;
 }
 
-/* A second pass finds the same rows, and each cell fits the type that was inferred for it or is called
- * ambiguous. */
+/* A second pass finds the same rows, and each cell fits the type that was inferred for it, is a placeholder
+ * or is called ambiguous. */
 static void check_rows(lm_sheet *sheet, const lm_field *fields, size_t rows) {
     static lm_running_total totals[LAMINA_MAX_COLUMNS];
     lm_cell *cells = NULL;
@@ -129,8 +129,11 @@ static void check_rows(lm_sheet *sheet, const lm_field *fields, size_t rows) {
         for (size_t i = 0; i < sheet->width; i++) {
             lamina_value value;
             bool is_utf8 = lm_utf8_valid(lm_cell_bytes(&cells[i]));
-            bool fits = lm_field_read(&fields[i], &cells[i], &value, &status);
-            REQUIRE(fits == is_utf8 || (!fits && strstr(status.message, "is ambiguous") != NULL));
+            char room[LAMINA_WIDE_BYTES];
+            bool fits = lm_field_read(&fields[i], &cells[i], &value, room, &status);
+            bool is_word = lm_spelling_is_word(lm_trim(lm_cell_bytes(&cells[i])));
+            REQUIRE(fits == is_utf8 ||
+                    (!fits && (is_word || strstr(status.message, "is ambiguous") != NULL)));
         }
     }
     REQUIRE(lm_sheet_next(sheet, &cells, &status) && cells == NULL);
@@ -176,6 +179,8 @@ void fuzz_start(void) {
         "v(1.234,5)",
         "v\uff11\uff12-",
         "v31-Jan-13",
+        "v-$1'200.50",
+        "cid, sum, share\n1, 5 \u20ac, 1.000000000000000001\nid, sum, share\n2, 6, 1\n3, -, 2\n",
         "cname,kg,ok\n,(kg),\na,1,Y\nb,2,N\n",
         "cname,n\na,1\nb,2\nTotal:,3\n",
         "vnumeric(10, 2)",

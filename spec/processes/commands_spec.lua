@@ -77,7 +77,8 @@ describe("several files, beside a holder,", function()
     scratch.dir:write("wider.tsv", "id\tn\tnote\n3\t0\ta, b\n")
     scratch.dir:write("bad.csv", "id,n\n4,0\nfive,0\n")
     support.contains(shell(scratch, "lamina load db t 1-2.csv bad.csv").stderr, "bad.csv, line 3")
-    assert.are.equal("version 1: 3 inserted\n", ok(scratch, "lamina load db t 1-2.csv wider.tsv --evolve"))
+    assert.matches("^created t .*\nversion 1: 3 inserted\n$",
+      ok(scratch, "lamina load db t 1-2.csv wider.tsv --evolve"))
     assert.are.equal("version 2: 3 inserted, 3 deleted\n",
       ok(scratch, "gzip wider.tsv; lamina load db t wider.tsv.gz - --evolve --mode overwrite <1-2.csv"))
     assert.are.same({ { id = 3, n = 0, note = "a, b" }, { id = 1, n = 0 }, { id = 2, n = 0 } },

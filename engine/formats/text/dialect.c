@@ -8,40 +8,31 @@
 
 #include <inttypes.h>
 
-typedef enum { ONE_COLUMN, TOO_WIDE, UNEVEN, EVEN_BELOW_TITLE, EVEN, NAMES_COLUMNS } fit;
+typedef enum { ONE_COLUMN, TOO_WIDE, UNEVEN, EVEN, NAMES_COLUMNS } fit;
 
 typedef struct {
     lm_dialect dialect;
     fit fit;
     size_t width;
-    bool explains_commas;
-    bool explains_commas_in_rows;
+    lm_title_doubt doubt;
+    uint64_t last_title_line;
+    bool explains_commas_in_rows; /* They read as part of their cells, and the delimiter does not. */
+    bool has_bare_comma_in_header;
     bool has_names_above_values;
-    bool may_be_lists;      /* One column with an empty row, which only seems to be a table below a title. */
-    uint64_t doubtful_line; /* Where the header seems to be, if that could as well be a title. */
 } trial;
 
-static bool may_have_title(const lamina_load_options *options) {
-    return options->skip_lines == 0 && !options->no_header;
-}
-
-static fit judge(const lm_sample *sample, const lamina_load_options *options, size_t *header) {
-    size_t named = 0;
-    if (!options->no_header && lm_sample_find_header(sample, &named) &&
-        (may_have_title(options) || named == 0)) {
-        *header = named;
+static fit judge(const lm_sample *sample, const lamina_load_options *options, trial *tried, size_t *header) {
+    const bool may_have_title = options->skip_lines == 0 && !options->no_header;
+    if (!options->no_header && lm_sample_find_names(sample, header) && (may_have_title || *header == 0))
         return NAMES_COLUMNS;
+    *header = may_have_title ? lm_sample_count_titles(sample, tried->dialect.delimiter, &tried->doubt) : 0;
+    /* The option columns is how a user says that such a line is the header. */
+    if (tried->doubt != LM_SURELY_TITLES && options->columns != NULL) {
+        if (tried->doubt == LM_MAY_BE_HEADER || options->column_count == 1) *header = 0;
+        tried->doubt = LM_SURELY_TITLES;
     }
-    *header = may_have_title(options) ? lm_sample_count_titles(sample) : 0;
-    if (*header > 0) return EVEN_BELOW_TITLE;
-    if (sample->records[0].width <= 1) return ONE_COLUMN;
-    return lm_sample_is_even(sample, 0) ? EVEN : UNEVEN;
-}
-
-static bool may_be_lists(const lm_sample *sample, size_t header) {
-    const lm_sampled_record *first = &sample->records[0];
-    return first->width == 1 && !first->is_comment && sample->records[header - 1].is_set_apart &&
-           !lm_sample_has_value(sample, header);
+    if (sample->records[*header].width <= 1) return ONE_COLUMN;
+    return lm_sample_summarise(sample, *header).is_even ? EVEN : UNEVEN;
 }
 
 static bool try_dialect(lm_scanner *scanner, const lamina_load_options *options, const lm_set *names,
@@ -53,71 +44,60 @@ static bool try_dialect(lm_scanner *scanner, const lamina_load_options *options,
         return false;
     }
     bool starts_past_limit = sample.broken && sample.count == 0 && status->code == LAMINA_LIMIT;
-    tried->fit = starts_past_limit ? TOO_WIDE : judge(&sample, options, &header);
-    tried->width = sample.records[header].width;
-    tried->explains_commas = lm_sample_explains_commas(&sample, header);
-    tried->has_names_above_values = !options->no_header && header + 1 < sample.count &&
-                                    !sample.records[header].has_value && sample.records[header + 1].has_value;
-    tried->explains_commas_in_rows = lm_sample_explains_commas(&sample, header + 1);
-    if (options->column_count == 0 && may_have_title(options)) {
-        tried->may_be_lists = tried->dialect.delimiter == '|' && tried->fit == EVEN_BELOW_TITLE &&
-                              may_be_lists(&sample, header);
-        if (tried->fit == EVEN && lm_sample_may_start_with_title(&sample))
-            tried->doubtful_line = sample.records[0].line;
+    tried->fit = starts_past_limit ? TOO_WIDE : judge(&sample, options, tried, &header);
+    const lm_sampled_record *first = &sample.records[header];
+    const bool has_rows = header + 1 < sample.count;
+    const lm_sample_summary table = lm_sample_summarise(&sample, header);
+    const lm_sample_summary rows = has_rows ? lm_sample_summarise(&sample, header + 1) : table;
+    tried->width = first->width;
+    tried->explains_commas_in_rows = !rows.has_bare_comma && (table.spacing & LM_SPACE_AFTER) == 0;
+    tried->has_bare_comma_in_header = first->has_bare_comma;
+    tried->has_names_above_values = !options->no_header && first->values == 0 && rows.has_value;
+    if (has_rows && !first->is_single && (table.spacing & LM_SPACE_AFTER) != 0)
+        tried->dialect.spacing = table.spacing;
+    if (header > 0) {
+        tried->last_title_line = first[-1].line;
+        tried->dialect.skipped_lines = first->line - 1;
     }
-    if (header > 0) tried->dialect.skipped_lines = sample.records[header].line - 1;
     return true;
 }
 
-static bool is_even(const trial *tried) {
-    return tried->fit == EVEN || tried->fit == EVEN_BELOW_TITLE;
-}
+typedef enum { WORSE, BETTER, AMBIGUOUS } verdict;
 
-/* Decimal commas, or names like "Doe, Jane", split every line evenly too. */
-static bool rivals_comma(const trial *tried, const trial *best) {
-    return best->dialect.delimiter == ',' && is_even(best) && is_even(tried);
-}
-
-static bool beats_comma(const trial *tried, const trial *best) {
-    return rivals_comma(tried, best) && tried->explains_commas &&
-           tried->dialect.skipped_lines == best->dialect.skipped_lines;
-}
-
-/* Where two delimiters do equally well the wider table wins, unless bars make it: they often join lists. */
-static bool is_better(const trial *tried, const trial *best) {
-    if (beats_comma(tried, best)) return true;
-    if (tried->fit != best->fit) return tried->fit > best->fit;
+static verdict compare(const trial *tried, const trial *best) {
+    if (tried->fit != best->fit) return tried->fit > best->fit ? BETTER : WORSE;
+    const uint64_t titles = tried->dialect.skipped_lines;
     /* Under a wrong delimiter the header looks like one more line of the title. */
-    if (tried->fit == EVEN_BELOW_TITLE && tried->dialect.skipped_lines != best->dialect.skipped_lines)
-        return tried->dialect.skipped_lines < best->dialect.skipped_lines;
+    if (tried->fit == EVEN && titles < best->dialect.skipped_lines) return BETTER;
+    /* Bars often join lists, and so make a table only seem wider. */
     bool joins_lists = tried->dialect.delimiter == '|' && tried->fit != NAMES_COLUMNS;
-    return tried->fit != ONE_COLUMN && tried->width > best->width && !joins_lists;
+    bool starts_later = tried->fit == EVEN && titles > best->dialect.skipped_lines;
+    if (tried->fit != ONE_COLUMN && tried->width > best->width && !joins_lists && !starts_later)
+        return BETTER;
+    /* Decimal commas, or names like "Doe, Jane", split every line evenly too. */
+    if (tried->fit != EVEN || best->dialect.delimiter != ',' || !tried->explains_commas_in_rows) return WORSE;
+    if (!tried->has_bare_comma_in_header && !starts_later) return BETTER;
+    return tried->has_names_above_values ? AMBIGUOUS : WORSE;
 }
 
-static bool ties_with_comma(const trial *tried, const trial *best) {
-    return rivals_comma(tried, best) && tried->explains_commas_in_rows && tried->has_names_above_values &&
-           !is_better(tried, best);
-}
-
-static bool fail_in_doubt(const lm_scanner *scanner, const trial *tried, lamina_status *status) {
+static bool fail_on_delimiter(const lm_scanner *scanner, const trial *tried, lamina_status *status) {
     char shown[LM_DESCRIPTION_SIZE];
     return lm_fail_on(scanner, tried->dialect.skipped_lines + 1, status, LAMINA_INVALID,
                       "the delimiter is ambiguous: ',' and %s both fit the lines; set the option delimiter",
                       lm_text_describe((lm_bytes){&tried->dialect.delimiter, 1}, shown));
 }
 
-static bool fail_on_lists(const lm_scanner *scanner, const trial *tried, lamina_status *status) {
-    return lm_fail_on(
-        scanner, tried->dialect.skipped_lines + 1, status, LAMINA_INVALID,
-        "this is ambiguous: if it is the header, below a title, set the option delimiter to '|'; "
-        "if the file is one column, set it to ','");
-}
-
 static bool fail_on_title(const lm_scanner *scanner, const trial *best, lamina_status *status) {
-    return lm_fail_on(scanner, best->doubtful_line, status, LAMINA_INVALID,
-                      "this is ambiguous: if it is a title, set the option skip to %" PRIu64
-                      "; if it is the header, give its names in the option columns",
-                      best->doubtful_line);
+    if (best->doubt == LM_MAY_BE_HEADER) {
+        return lm_fail_on(scanner, best->last_title_line, status, LAMINA_INVALID,
+                          "this is ambiguous: if it is a title, set the option skip to %" PRIu64
+                          "; if it is the header, give its names in the option columns",
+                          best->last_title_line);
+    }
+    return lm_fail_on(scanner, best->dialect.skipped_lines + 1, status, LAMINA_INVALID,
+                      "this is ambiguous: if it is the header, below a title, set the option skip to %" PRIu64
+                      "; if the file is one column, set the option delimiter to a character that it lacks",
+                      best->dialect.skipped_lines);
 }
 
 static lm_bytes unread_text(const lm_scanner *scanner) {
@@ -143,15 +123,15 @@ bool lm_dialect_find(lm_scanner *scanner, const lamina_load_options *options, co
     const char *delimiters = stated[0] != 0 ? stated : LM_USUAL_DELIMITERS;
     trial best = {0};
     for (size_t i = 0; delimiters[i] != '\0'; i++) {
-        trial tried = {.dialect = {delimiters[i], options->skip_lines + (announced != 0)}};
+        trial tried = {
+            .dialect = {.delimiter = delimiters[i], .skipped_lines = options->skip_lines + (announced != 0)}};
         if (!try_dialect(scanner, options, names, &tried, status)) return false;
-        if (i > 0 && best.fit == ONE_COLUMN && tried.may_be_lists)
-            return fail_on_lists(scanner, &tried, status);
-        if (ties_with_comma(&tried, &best)) return fail_in_doubt(scanner, &tried, status);
-        if (i == 0 || is_better(&tried, &best)) best = tried;
+        const verdict outcome = i == 0 ? BETTER : compare(&tried, &best);
+        if (outcome == AMBIGUOUS) return fail_on_delimiter(scanner, &tried, status);
+        if (outcome == BETTER) best = tried;
     }
     *dialect = best.dialect;
-    return best.doubtful_line == 0 || fail_on_title(scanner, &best, status);
+    return best.doubt == LM_SURELY_TITLES || fail_on_title(scanner, &best, status);
 }
 
 static bool is_json_space(char character) {

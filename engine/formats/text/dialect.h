@@ -9,6 +9,7 @@
 
 typedef struct {
     char delimiter;
+    unsigned spacing; /* Spaces on these sides of a delimiter belong to it, and not to the cell. */
     uint64_t skipped_lines;
 } lm_dialect;
 

@@ -21,7 +21,7 @@ static void render(lamina_export *exporter, const lamina_value *row) {
     if (exporter->format == LAMINA_JSONL) {
         lm_render_json(&exporter->lines, exporter->names, row, width);
     } else {
-        lm_render_delimited(&exporter->lines, exporter->style, row, width);
+        lm_render_delimited(&exporter->lines, exporter->style, exporter->names, row, width);
     }
 }
 
@@ -46,7 +46,8 @@ static bool open_export(lamina_export *exporter, lamina_table *table, const lami
         const char *name = lamina_scan_column_name(exporter->scan, i);
         exporter->names[i] = lamina_string(name, strlen(name));
     }
-    if (exporter->format != LAMINA_JSONL) render(exporter, exporter->names);
+    if (exporter->format != LAMINA_JSONL)
+        lm_render_header(&exporter->lines, exporter->style, exporter->names, width);
     return lm_buffer_ok(&exporter->lines, status);
 }
 

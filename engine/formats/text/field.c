@@ -1,6 +1,6 @@
 #include "formats/text/field.h"
 
-#include "formats/text/sheet.h"
+#include "base/cast.h"
 
 /* Turns \x and pairs of hexadecimal digits into their bytes. Any other cell stands for its own bytes. */
 static void decode_binary(lm_cell *cell) {
@@ -24,46 +24,43 @@ static bool read_bytes(lamina_type type, lm_cell *cell, lamina_value *value, lam
     return cell->size <= LAMINA_MAX_VALUE_BYTES || lm_value_cast(value, type, value, status);
 }
 
-static bool has_digit(lm_bytes text) {
-    for (size_t i = 0; i < text.size; i++) {
-        if (lm_is_digit(text.data[i])) return true;
-    }
-    return false;
-}
-
 /* What would make sense of a cell which the field cannot read. */
 static const char *remedy(const lm_field *field, lm_bytes text) {
     lm_notation other = lm_notation_lenient(field->notation);
     other.decimal_mark = other.decimal_mark == '.' ? ',' : '.';
     other.day_first = !other.day_first;
-    lamina_value value;
-    lm_remarks remarks = {0};
+    lm_reading reading;
     bool is_time = field->type.kind == LAMINA_DATE || field->type.kind == LAMINA_TIMESTAMP;
-    if (!lm_spelling_read(text, field->type, other, &value, &remarks)) {
-        if (is_time && has_digit(text)) {
-            return field->type.kind == LAMINA_DATE
-                       ? "expected a day of the calendar with a year of four digits, as in '2013-01-31'"
-                       : "expected a time with a year of four digits, as in '2013-01-31 10:00:00'";
+    if (lm_spelling_read(text, field->type, other, &reading)) {
+        if (is_time) {
+            return other.day_first ? "it has the day first, which needs the option date_order set to 'dmy'"
+                                   : "it has the month first, which needs the option date_order set to 'mdy'";
         }
-        return field->existing != NULL && field->freedom == LM_FIXED
-                   ? "if it stands for a missing value, list it in the option null; evolve widens a column"
-                   : "if it stands for a missing value, list it in the option null";
+        return other.decimal_mark == ',' ? "a decimal comma needs the option decimal set to ','"
+                                         : "a decimal point needs the option decimal set to '.'";
     }
-    if (is_time) {
-        return other.day_first ? "it has the day first, which needs the option date_order set to 'dmy'"
-                               : "it has the month first, which needs the option date_order set to 'mdy'";
+    if (is_time && !lm_spelling_is_word(text)) {
+        return field->type.kind == LAMINA_DATE
+                   ? "expected a day of the calendar with a year of four digits, as in '2013-01-31'"
+                   : "expected a time with a year of four digits, as in '2013-01-31 10:00:00'";
     }
-    return other.decimal_mark == ',' ? "a decimal comma needs the option decimal set to ','"
-                                     : "a decimal point needs the option decimal set to '.'";
+    if (field->existing == NULL || field->freedom != LM_FIXED) {
+        return "if it stands for a missing value, list it in the option null; if the column is text, say so "
+               "in "
+               "the option types";
+    }
+    return "if it stands for a missing value, list it in the option null; the options evolve and types widen "
+           "a "
+           "column";
 }
 
 static bool fail_to_read(const lm_field *field, lm_bytes text, lamina_status *status) {
     char shown[LM_DESCRIPTION_SIZE];
     char type[LAMINA_TEXT_SIZE];
-    lamina_value value;
-    lm_remarks remarks = {0};
+    lm_reading reading;
+    if (!lm_utf8_valid(text)) return lm_fail_not_utf8(text, status);
     lm_text_describe(text, shown);
-    if (!lm_spelling_read(text, field->type, lm_notation_lenient(field->notation), &value, &remarks)) {
+    if (!lm_spelling_read(text, field->type, lm_notation_lenient(field->notation), &reading)) {
         return lm_fail(status, LAMINA_INVALID, "%s does not fit the type %s; %s", shown,
                        lamina_type_name(field->type, type), remedy(field, text));
     }
@@ -75,25 +72,67 @@ static bool fail_to_read(const lm_field *field, lm_bytes text, lamina_status *st
         field->freedom == LM_FIXED ? "" : "; if it is text, say so in the option types");
 }
 
-static bool fail_inexact(const lm_field *field, lm_bytes text, lamina_status *status) {
+static bool fail_to_keep(const lm_field *field, lm_bytes text, const char *way_out, lamina_status *status) {
     char shown[LM_DESCRIPTION_SIZE];
     char type[LAMINA_TEXT_SIZE];
-    return lm_fail(status, LAMINA_INVALID,
-                   "%s would not stay as it is written in the type %s; give the column's type in the option "
-                   "types, which may be string for a new table",
-                   lm_text_describe(text, shown), lamina_type_name(field->type, type));
+    return lm_fail(status, LAMINA_INVALID, "%s would not stay as it is written in the type %s; %s",
+                   lm_text_describe(text, shown), lamina_type_name(field->type, type), way_out);
 }
 
-bool lm_field_read_any(const lm_field *field, lm_cell *cell, lamina_value *value, lamina_status *status) {
+/* What the column would lose of a cell that it can read, and how to settle that. NULL if nothing. */
+static const char *find_loss(const lm_field *field, const lm_reading *reading) {
+    if (reading->rounded && !field->rounds) {
+        return "to keep its digits, widen the column with the option evolve or types; to round it, set the "
+               "option exact to false";
+    }
+    if (reading->is_code && field->refuses_codes) {
+        return "if it is a number, give the column's type in the option types; if it is text, set the option "
+               "evolve, or give the type string to a new table";
+    }
+    if (reading->currency != 0 && reading->currency != field->currency) {
+        return "the column has another currency sign further up; give it the type string in the option types";
+    }
+    if ((reading->clues & (LM_UNIX_SECONDS | LM_SECONDS_LIKE_HOUR)) != 0 && !field->counts_seconds) {
+        return "write it as in '2013-01-31 10:00:00'; if it is in Unix seconds, set the option exact to "
+               "false";
+    }
+    return NULL;
+}
+
+static bool move_to_utc(const lm_field *field, lm_bytes text, int64_t *time, lamina_status *status) {
+    char shown[LM_DESCRIPTION_SIZE];
+    const lm_showing showing = lm_zone_to_utc(field->zone, *time, time);
+    const lm_integer_range range = lm_type_range(field->type);
+    if (*time < range.least || *time > range.most) {
+        return lm_fail(status, LAMINA_INVALID, "%s is outside the years 0000 to 9999 in UTC",
+                       lm_text_describe(text, shown));
+    }
+    return showing == LM_SHOWN_ONCE || field->rounds ||
+           lm_fail(status, LAMINA_INVALID,
+                   "%s %s in the option timezone, whose clocks change then; write it with an offset, or set "
+                   "the option exact to false to take the offset from before the change",
+                   lm_text_describe(text, shown),
+                   showing == LM_SHOWN_TWICE ? "is ambiguous" : "does not exist");
+}
+
+bool lm_field_convert(const lm_field *field, lm_bytes text, lamina_value *value, char room[LAMINA_WIDE_BYTES],
+                      lamina_status *status) {
+    lm_reading reading;
+    if (!lm_spelling_read(text, field->type, field->notation, &reading))
+        return fail_to_read(field, text, status);
+    const char *loss = find_loss(field, &reading);
+    if (loss != NULL) return fail_to_keep(field, text, loss, status);
+    *value = reading.value;
+    if (lm_type_is_wide(field->type)) value->bytes = memcpy(room, reading.room, LAMINA_WIDE_BYTES);
+    return !reading.local || field->zone == NULL || move_to_utc(field, text, &value->integer, status);
+}
+
+bool lm_field_read_any(const lm_field *field, lm_cell *cell, lamina_value *value,
+                       char room[LAMINA_WIDE_BYTES], lamina_status *status) {
     if (cell->size > 0 || cell->quoted) {
-        if (lm_type_storage(field->type) == LM_BYTES) return read_bytes(field->type, cell, value, status);
-        lm_bytes text = lm_trim(lm_cell_bytes(cell));
-        lm_remarks remarks = {0};
-        if (lm_spelling_read(text, field->type, field->notation, value, &remarks)) {
-            return !(remarks.lossy && field->exact) || fail_inexact(field, text, status);
-        }
-        if (!lm_utf8_valid(text)) return lm_fail_not_utf8(text, status);
-        if (!lm_spelling_is_missing(text)) return fail_to_read(field, text, status);
+        if (lm_type_is_text(field->type)) return read_bytes(field->type, cell, value, status);
+        if (!lm_cell_is_missing(cell))
+            return lm_field_convert(field, lm_trim(lm_cell_bytes(cell)), value, room, status);
     }
     *value = (lamina_value){.type.kind = cell->absent ? LAMINA_ABSENT : LAMINA_NULL};
     return true;

@@ -2,42 +2,46 @@
  *
  *     a new column       boolean | bigint -> double | date -> timestamp              and then string
  *     an existing one    int -> bigint -> double | float -> double | date -> timestamp |
- *                        decimal -> a larger decimal                                 and then string */
+ *                        decimal -> a larger decimal                                 and then string
+ *
+ * The numbers of a new column become decimals in the end, if they are amounts or a double would round one. */
 #include "formats/text/inference.h"
 
-#include "base/decimal.h"
-#include "base/real.h"
+enum { PLACES_OF_MONEY = 2 };
 
 static const lamina_type string_type = {.kind = LAMINA_STRING};
 
-/* A float holds what it holds exactly, and what it prints as: 0.1, but not 0.123456789. */
-static bool float_holds(lm_bytes text, lm_notation notation, double single) {
-    lamina_value written;
-    lamina_value printed;
-    lm_remarks remarks = {0};
-    char shortest[LAMINA_TEXT_SIZE];
-    lm_bytes print = {shortest, lm_real_text(single, LAMINA_FLOAT, shortest)};
-    const lamina_type type = {.kind = LAMINA_DOUBLE};
-    return lm_spelling_read(text, type, notation, &written, &remarks) &&
-           lm_spelling_read(print, type, (lm_notation){.decimal_mark = '.'}, &printed, &remarks) &&
-           (written.real == single || lm_value_compare(&written, &printed) == 0);
+static int larger(int left, int right) {
+    return left > right ? left : right;
+}
+
+static bool holds(const lm_inference *inference, const lm_reading *reading) {
+    const lm_field *field = inference->field;
+    if (field->freedom == LM_FIXED) return true; /* What it does not hold is refused later. */
+    if (reading->is_code || (reading->loose && field->freedom == LM_INFERRED)) return false;
+    if (reading->currency != 0 && inference->currency != 0 && reading->currency != inference->currency)
+        return false;
+    bool is_double = reading->value.type.kind == LAMINA_DOUBLE;
+    return !reading->rounded || (is_double && (field->rounds || field->freedom == LM_INFERRED));
 }
 
 /* If `type` holds the text, it becomes the inference's. */
 static bool try_type(lm_inference *inference, lamina_type type, lm_bytes text, bool *notated) {
-    lamina_value value;
-    lm_remarks remarks = {0};
-    if (!lm_spelling_read(text, type, inference->notation, &value, &remarks) || remarks.lossy) return false;
-    if (remarks.loose && inference->field->freedom == LM_INFERRED) return false;
-    if (type.kind == LAMINA_FLOAT && !float_holds(text, inference->notation, value.real)) return false;
+    lm_reading reading;
+    if (!lm_spelling_read(text, type, inference->notation, &reading) || !holds(inference, &reading))
+        return false;
     if (type.kind == LAMINA_BIGINT) {
-        double real = (double)value.integer;
-        inference->needs_bigint |= real >= 0x1p63 || (int64_t)real != value.integer;
+        double real = (double)reading.value.integer;
+        inference->needs_bigint |= real >= 0x1p63 || (int64_t)real != reading.value.integer;
     }
     inference->type = type;
-    inference->convincing |= !remarks.weak;
-    inference->clues |= remarks.clues;
-    *notated = remarks.notated;
+    inference->convincing |= !reading.weak;
+    inference->needs_decimal |= reading.rounded && !inference->field->rounds;
+    inference->clues |= reading.clues;
+    if (inference->currency == 0) inference->currency = reading.currency;
+    inference->whole_digits = larger(inference->whole_digits, reading.whole_digits);
+    inference->places = larger(inference->places, reading.places);
+    *notated = reading.notated;
     return true;
 }
 
@@ -48,16 +52,16 @@ static bool try_kind(lm_inference *inference, lamina_kind kind, lm_bytes text, b
     return !(kind == LAMINA_DOUBLE && inference->needs_bigint) && try_type(inference, type, text, notated);
 }
 
-static bool try_larger_decimals(lm_inference *inference, lm_bytes text, bool *notated) {
+static bool try_larger_decimal(lm_inference *inference, lm_bytes text, bool *notated) {
     const lamina_type start = inference->type;
-    for (int digits = 1; start.precision + digits <= LM_MAX_PRECISION; digits++) {
-        for (int places = 0; places <= digits; places++) {
-            lamina_type larger = {LAMINA_DECIMAL, (uint8_t)(start.precision + digits),
-                                  (uint8_t)(start.scale + places)};
-            if (try_type(inference, larger, text, notated)) return true;
-        }
-    }
-    return false;
+    lm_reading reading;
+    if (!lm_spelling_read(text, (lamina_type){.kind = LAMINA_DOUBLE}, inference->notation, &reading))
+        return false;
+    const int places = larger(start.scale, reading.places);
+    const int digits = larger(start.precision - start.scale, reading.whole_digits) + places;
+    return digits <= LAMINA_MAX_PRECISION &&
+           try_type(inference, (lamina_type){LAMINA_DECIMAL, (uint8_t)digits, (uint8_t)places}, text,
+                    notated);
 }
 
 static bool try_wider_types(lm_inference *inference, lm_bytes text, bool *notated) {
@@ -69,7 +73,7 @@ static bool try_wider_types(lm_inference *inference, lm_bytes text, bool *notate
         [LAMINA_DATE] = {LAMINA_TIMESTAMP},
         [LAMINA_TIMESTAMP] = {LAMINA_NULL},
     };
-    if (inference->type.kind == LAMINA_DECIMAL) return try_larger_decimals(inference, text, notated);
+    if (inference->type.kind == LAMINA_DECIMAL) return try_larger_decimal(inference, text, notated);
     for (const lamina_kind *kind = steps[inference->type.kind]; *kind != LAMINA_NULL; kind++) {
         if (try_kind(inference, *kind, text, notated)) return true;
     }
@@ -79,7 +83,7 @@ static bool try_wider_types(lm_inference *inference, lm_bytes text, bool *notate
 bool lm_inference_take(lm_inference *inference, lm_bytes text) {
     bool notated = true;
     lamina_type type = inference->type;
-    if (lm_type_storage(type) == LM_BYTES) return true;
+    if (lm_type_is_text(type)) return true;
     if (type.kind != LAMINA_NULL && try_type(inference, type, text, &notated)) return notated;
     if (inference->field->freedom != LM_FIXED && !try_wider_types(inference, text, &notated)) {
         inference->type = string_type;
@@ -87,8 +91,11 @@ bool lm_inference_take(lm_inference *inference, lm_bytes text) {
     return notated;
 }
 
-void lm_inference_take_text(lm_inference *inference) {
-    if (inference->field->freedom == LM_INFERRED) inference->type = string_type;
+bool lm_inference_equal(const lm_inference *left, const lm_inference *right) {
+    return lm_type_equal(left->type, right->type) && left->convincing == right->convincing &&
+           left->needs_bigint == right->needs_bigint && left->needs_decimal == right->needs_decimal &&
+           left->clues == right->clues && left->currency == right->currency &&
+           left->whole_digits == right->whole_digits && left->places == right->places;
 }
 
 static bool is_convincing(const lm_inference *inference) {
@@ -102,7 +109,21 @@ static bool is_convincing(const lm_inference *inference) {
     return false;
 }
 
+/* Of the two sizes in which decimals are stored, the smaller that will do. That leaves room for later files.
+ */
+static lamina_type decimal_type(const lm_inference *inference) {
+    const int places = larger(inference->places, inference->currency != 0 ? PLACES_OF_MONEY : 0);
+    const int digits = inference->whole_digits + places;
+    if (digits > LAMINA_MAX_PRECISION) return string_type;
+    const uint8_t precision =
+        digits > LAMINA_NARROW_PRECISION ? LAMINA_MAX_PRECISION : LAMINA_NARROW_PRECISION;
+    return (lamina_type){LAMINA_DECIMAL, precision, (uint8_t)places};
+}
+
 lamina_type lm_inference_result(const lm_inference *inference) {
-    return inference->field->freedom == LM_INFERRED && !is_convincing(inference) ? string_type
-                                                                                 : inference->type;
+    if (inference->field->freedom != LM_INFERRED) return inference->type;
+    if (!is_convincing(inference)) return string_type;
+    bool is_decimal =
+        lm_type_is_number(inference->type) && (inference->needs_decimal || inference->currency != 0);
+    return is_decimal ? decimal_type(inference) : inference->type;
 }

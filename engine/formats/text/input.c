@@ -3,7 +3,6 @@
 #include "base/files.h"
 #include "base/memory.h"
 #include "base/value.h"
-#include "formats/text/scanner.h"
 #include "formats/text/stream.h"
 #include "write/loading.h"
 
@@ -13,7 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { PIECE_BYTES = 16 * 1024 };
+enum { PIECE_BYTES = 16 * 1024, HELD_BACK_BYTES = 16 };
 
 /* Of a long path, the end says the most. */
 static void set_name(lamina_input *input, const char *name) {
@@ -111,6 +110,14 @@ static bool peek(const lm_input_reader *source, char *data, size_t *size, lamina
     return lm_read_at(input->fd, data, *size, input->start + source->offset, input->name, status);
 }
 
+/* A converter may hold a letter back, to see whether an accent follows it. */
+static void flush_converter(const lm_input_reader *source, lm_buffer *buffer) {
+    char *out = buffer->data + buffer->size;
+    size_t room = HELD_BACK_BYTES;
+    iconv(source->converter, NULL, NULL, &out, &room);
+    buffer->size = (size_t)(out - buffer->data);
+}
+
 static bool read_converted(lm_input_reader *source, lm_buffer *buffer, size_t room, lamina_status *status) {
     const size_t size_before = buffer->size;
     while (!lm_input_reader_ended(source)) {
@@ -127,14 +134,24 @@ static bool read_converted(lm_input_reader *source, lm_buffer *buffer, size_t ro
                lm_fail(status, LAMINA_INVALID, "the text is not %s; correct the option encoding",
                        source->encoding);
     }
+    flush_converter(source, buffer);
     return true;
 }
 
 bool lm_input_reader_read(lm_input_reader *source, lm_buffer *buffer, size_t size, lamina_status *status) {
+    lm_assert(size > PIECE_BYTES);
     if (!lm_buffer_reserve(buffer, size)) return lm_no_memory(status);
-    if (source->encoding != NULL) return read_converted(source, buffer, size, status);
+    if (source->encoding != NULL) return read_converted(source, buffer, size - HELD_BACK_BYTES, status);
     if (!peek(source, buffer->data + buffer->size, &size, status)) return false;
     buffer->size += size;
     source->offset += size;
     return true;
+}
+
+bool lm_fail_not_utf8(lm_bytes text, lamina_status *status) {
+    char shown[LM_DESCRIPTION_SIZE];
+    bool has_zero = memchr(text.data, '\0', text.size) != NULL;
+    return lm_fail(status, LAMINA_INVALID,
+                   "%s is not UTF-8; name the file's own encoding in the option encoding, as in '%s'",
+                   lm_text_describe(text, shown), has_zero ? "utf-16le" : "windows-1252");
 }

@@ -8,6 +8,10 @@
 
 enum { LM_FILE_NAME_SIZE = 300 }; /* Leaves most of a message for the cause. */
 
+/* Twice what a value or a row may hold, because quoting and hexadecimal can double them. */
+#define LM_MAX_CELL_BYTES ((size_t)2 * LAMINA_MAX_VALUE_BYTES + 1024)
+#define LM_MAX_RECORD_BYTES ((size_t)2 * LAMINA_MAX_ROW_BYTES + 1024 * 1024)
+
 /* A stretch of a regular file, fixed when it was opened. */
 struct lamina_input {
     int fd;
@@ -39,5 +43,8 @@ bool lm_input_reader_read(lm_input_reader *source, lm_buffer *buffer, size_t siz
 static inline bool lm_input_reader_ended(const lm_input_reader *source) {
     return source->offset == source->input.size;
 }
+
+/* Fails with a message that says how to load text in another encoding. */
+bool lm_fail_not_utf8(lm_bytes text, lamina_status *status);
 
 #endif

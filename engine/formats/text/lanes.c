@@ -56,7 +56,7 @@ void lm_lanes_close(lm_lanes *lanes) {
         lamina_write_close(lane->branch);
         lm_survey_close(&lane->survey);
         lm_sheet_close(&lane->sheet);
-        free(lane->row);
+        lm_text_batch_close(&lane->batch);
     }
     free(lanes->items);
     *lanes = (lm_lanes){0};

@@ -6,6 +6,7 @@
 #ifndef LM_FORMATS_TEXT_LANES_H
 #define LM_FORMATS_TEXT_LANES_H
 
+#include "formats/text/batch.h"
 #include "formats/text/survey.h"
 
 enum { LM_MAX_LANES = 16 };
@@ -21,12 +22,12 @@ typedef struct {
 bool lm_cuts_guess(const lm_sheet *sheet, unsigned workers, lm_cuts *cuts, bool *at_lines,
                    lamina_status *status);
 
-/* A lane owns the survey, branch and row that it is given. */
+/* A lane owns the survey, branch and batch that it is given. */
 typedef struct {
     lm_sheet sheet;
     lm_survey survey;
     lamina_write *branch;
-    lamina_value *row;
+    lm_text_batch batch;
     uint64_t rows;
     bool ended;
     bool has_totals_label;

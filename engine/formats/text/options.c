@@ -34,6 +34,7 @@ bool lm_load_options_check(const lamina_load_options *options, lamina_status *st
         return refuse(status, "the decimal mark must be '.' or ','");
     }
     if ((unsigned)options->date_order > LAMINA_DATES_MONTH_FIRST) return refuse(status, "unknown date order");
+    if ((unsigned)options->exact > LAMINA_ROUND) return refuse(status, "unknown exactness");
     if (options->first_year != 0 &&
         (options->first_year < LEAST_FIRST_YEAR || options->first_year > MOST_FIRST_YEAR)) {
         return lm_fail(status, LAMINA_INVALID, "the option first_year must be a year from %d to %d",
@@ -108,6 +109,7 @@ static bool keep_renames(lamina_load_options *options, lm_arena *arena, lamina_s
 
 bool lm_load_options_keep(lamina_load_options *options, lm_arena *arena, lamina_status *status) {
     return lm_arena_keep_text(arena, &options->encoding, status) &&
+           lm_arena_keep_text(arena, &options->timezone, status) &&
            keep_texts(arena, &options->key, options->key_count, status) &&
            keep_texts(arena, &options->columns, options->column_count, status) &&
            keep_texts(arena, &options->nulls, options->null_count, status) &&

@@ -10,11 +10,19 @@ static const char *quote(const char *name, char text[LM_DESCRIPTION_SIZE]) {
     return lm_text_describe(lm_bytes_of(name), text);
 }
 
+/* Two names may differ only in the spaces around them, so one that has the same is preferred. */
+static bool same_spaced_name(const char *left, const char *right) {
+    return lm_is_word(lm_bytes_of(left), right);
+}
+
 lm_field *lm_plan_field(const lm_plan *plan, const char *name) {
-    for (size_t i = 0; i < plan->sheet->width; i++) {
-        if (lm_same_name(plan->fields[i].name, name)) return &plan->fields[i];
+    lm_field *found = NULL;
+    for (lm_field *field = plan->fields; field < plan->fields + plan->sheet->width; field++) {
+        if (!lm_same_name(field->name, name)) continue;
+        if (same_spaced_name(field->name, name)) return field;
+        if (found == NULL) found = field;
     }
-    return NULL;
+    return found;
 }
 
 const lamina_type *lm_plan_stated_type(const lm_plan *plan, const char *name) {
@@ -53,8 +61,8 @@ bool lm_plan_find_table(lm_plan *plan, lm_set *names, lamina_status *status) {
     for (size_t i = 0; i < column_count(plan); i++) {
         const char *name = plan->definition->columns[i].name;
         plan->column_names[i] = renamed(plan, name);
-        if (!lm_names_add(names, lm_bytes_of(name), status) ||
-            !lm_names_add(names, lm_bytes_of(plan->column_names[i]), status)) {
+        if (!lm_names_add(names, lm_trim(lm_bytes_of(name)), status) ||
+            !lm_names_add(names, lm_trim(lm_bytes_of(plan->column_names[i])), status)) {
             return false;
         }
     }
@@ -140,7 +148,9 @@ static bool type_existing(const lm_plan *plan, lm_field *field, lamina_status *s
     const lamina_type *stated = lm_plan_stated_type(plan, field->name);
     field->type = field->existing->type;
     field->freedom = stated == NULL && may_widen(plan, field->existing) ? LM_WIDENING : LM_FIXED;
-    field->exact = stated == NULL && plan->options->exact;
+    field->is_declared = stated != NULL || !field->existing->inferred;
+    field->refuses_codes =
+        plan->options->exact == LAMINA_KEEP_SPELLING ? stated == NULL : !field->is_declared && !field->rounds;
     if (stated == NULL || lm_type_equal(*stated, field->type)) return true;
     if (plan->options->evolve) {
         field->type = *stated;
@@ -155,15 +165,30 @@ static bool type_existing(const lm_plan *plan, lm_field *field, lamina_status *s
                    lamina_type_name(*stated, wanted));
 }
 
-static bool match_field(const lm_plan *plan, lm_field *field, lamina_status *status) {
+/* The number of columns if the table has none for the field. */
+static size_t find_column(const lm_plan *plan, const lm_field *field) {
+    size_t found = column_count(plan);
     for (size_t i = 0; i < column_count(plan); i++) {
-        if (!lm_same_name(field->name, plan->column_names[i])) continue;
-        field->existing = &plan->definition->columns[i];
-        field->name = plan->column_names[i];
+        const char *name = plan->column_names[i];
+        if (!lm_same_name(field->name, name)) continue;
+        if (same_spaced_name(field->name, name)) return i;
+        if (lm_plan_field(plan, name) == field) found = i;
+    }
+    return found;
+}
+
+static bool match_field(const lm_plan *plan, lm_field *field, lamina_status *status) {
+    const size_t column = find_column(plan, field);
+    field->rounds = plan->options->exact == LAMINA_ROUND;
+    field->zone = plan->zone;
+    if (column < column_count(plan)) {
+        field->existing = &plan->definition->columns[column];
+        field->name = plan->column_names[column];
         return type_existing(plan, field, status);
     }
     const lamina_type *stated = lm_plan_stated_type(plan, field->name);
     field->freedom = stated == NULL ? LM_INFERRED : LM_FIXED;
+    field->is_declared = stated != NULL;
     if (stated != NULL) field->type = *stated;
     if (plan->table == NULL || plan->options->evolve) return true;
     char name[LM_DESCRIPTION_SIZE];

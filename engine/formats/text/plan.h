@@ -5,12 +5,13 @@
 #include "formats/text/field.h"
 #include "formats/text/sheet.h"
 
-/* Starts zeroed, but for the first four members, which are borrowed. */
+/* Starts zeroed, but for the first five members, which are borrowed. */
 typedef struct {
     lamina_txn *txn;
     const char *table_name;
     const lamina_load_options *options;
     lm_sheet *sheet;
+    const lm_zone *zone;
     lamina_table_id table_id;
     lamina_table *table;                 /* As it was before the load; NULL if it is new. */
     const lamina_definition *definition; /* Of `table`. */

@@ -1,6 +1,10 @@
 /* Making the table ready for a file's rows. */
 #include "formats/text/plan.h"
 
+static lamina_column new_column(const lm_field *field) {
+    return (lamina_column){.name = field->name, .type = field->type, .inferred = !field->is_declared};
+}
+
 /* A partition column that the file lacks has the type of its value, unless the options state one. */
 static lamina_column partition_column(const lm_plan *plan, const lamina_partition_value *partition) {
     const lamina_type *stated = lm_plan_stated_type(plan, partition->column);
@@ -21,7 +25,7 @@ static bool create_table(lm_plan *plan, lamina_status *status) {
     }
     size_t count = 0;
     for (; count < plan->sheet->width; count++) {
-        columns[count] = (lamina_column){.name = plan->fields[count].name, .type = plan->fields[count].type};
+        columns[count] = new_column(&plan->fields[count]);
     }
     for (size_t i = 0; i < partition_count; i++) {
         partition_by[i] = options->write.partition[i].column;
@@ -60,9 +64,8 @@ static size_t list_alterations(const lm_plan *plan, lamina_alteration *alteratio
     }
     for (const lm_field *field = plan->fields; field < plan->fields + plan->sheet->width; field++) {
         if (field->existing == NULL) {
-            alterations[count++] = (lamina_alteration){.kind = LAMINA_OP_ADD,
-                                                       .name = field->name,
-                                                       .column = {.name = field->name, .type = field->type}};
+            alterations[count++] =
+                (lamina_alteration){.kind = LAMINA_OP_ADD, .name = field->name, .column = new_column(field)};
         } else if (!lm_type_equal(field->type, field->existing->type)) {
             alterations[count++] =
                 (lamina_alteration){.kind = LAMINA_OP_CHANGE_TYPE, .name = field->name, .type = field->type};
@@ -102,19 +105,28 @@ static bool place_fields(lm_plan *plan, const lamina_table *table, lamina_status
 }
 
 /* Text, which is all that a command line has, is read as a cell of the column would be. */
-static void read_partition_value(const lamina_table *table, lamina_partition_value *partition) {
-    lamina_status ignored; /* The write refuses what stays wrong. */
+static bool read_partition_value(lm_plan *plan, const lamina_table *table, lamina_partition_value *partition,
+                                 lamina_status *status) {
     size_t index = 0;
-    if (partition->value.type.kind != LAMINA_STRING) return;
-    if (lamina_table_column(table, partition->column, &index, &ignored) != LAMINA_OK) return;
-    lamina_type type = lamina_table_definition(table)->columns[index].type;
-    if (lm_type_storage(type) == LM_BYTES) return;
-    lamina_value value;
-    lm_remarks remarks = {0};
-    lm_notation notation = {.decimal_mark = '.'};
-    if (!lm_spelling_read(lm_value_bytes(&partition->value), type, notation, &value, &remarks)) return;
-    bool ambiguous = remarks.notated && (type.kind == LAMINA_DATE || type.kind == LAMINA_TIMESTAMP);
-    if (!ambiguous) partition->value = value;
+    if (partition->value.type.kind != LAMINA_STRING) return true;
+    if (lamina_table_column(table, partition->column, &index, status) != LAMINA_OK)
+        return true; /* The write refuses it. */
+    const lamina_column *column = &lamina_table_definition(table)->columns[index];
+    const lm_bytes text = lm_value_bytes(&partition->value);
+    const lm_field field = {.type = column->type,
+                            .rounds = plan->options->exact == LAMINA_ROUND,
+                            .zone = plan->zone,
+                            .notation.decimal_mark = '.',
+                            .counts_seconds = true};
+    lm_reading reading;
+    if (lm_type_is_text(field.type) || !lm_spelling_read(text, field.type, field.notation, &reading))
+        return true;
+    if (reading.notated && !lm_type_is_number(field.type))
+        return true; /* The day or the month may come first. */
+    char *room = NULL;
+    return LM_ARENA_NEW(&plan->arena, room, LAMINA_WIDE_BYTES, status) &&
+           (lm_field_convert(&field, text, &partition->value, room, status) ||
+            lm_fail_in(status, "the partition column '%s'", column->name));
 }
 
 static bool open_write(lm_plan *plan, const lamina_table *table, lamina_write **write,
@@ -124,7 +136,7 @@ static bool open_write(lm_plan *plan, const lamina_table *table, lamina_write **
     if (!LM_ARENA_NEW(&plan->arena, partition, options.partition_count, status)) return false;
     for (size_t i = 0; i < options.partition_count; i++) {
         partition[i] = options.partition[i];
-        read_partition_value(table, &partition[i]);
+        if (!read_partition_value(plan, table, &partition[i], status)) return false;
     }
     options.partition = partition;
     return lamina_write_open(plan->txn, plan->table_id, &options, write, status) == LAMINA_OK;

@@ -32,18 +32,6 @@ static bool starts_like_formula(lm_bytes text) {
     return text.size > 0 && text.data[0] != '\0' && strchr("=+-@\t\r", text.data[0]) != NULL;
 }
 
-static bool needs_quotes(lm_bytes text, char delimiter, bool any_delimiter) {
-    if (lm_spelling_is_missing(text) || lm_trim(text).size < text.size) return true;
-    if (lm_accept_text(&text, LM_BYTE_ORDER_MARK)) return true;
-    if (any_delimiter && text.data[text.size - 1] == '{') return true; /* A quote next would make it JSON. */
-    for (size_t i = 0; i < text.size; i++) {
-        char character = text.data[i];
-        if (character == delimiter || character == '"' || character == '\n' || character == '\r') return true;
-        if (any_delimiter && strchr(LM_USUAL_DELIMITERS, character) != NULL) return true;
-    }
-    return false;
-}
-
 static void put_quoted(lm_buffer *out, const char *opening, lm_bytes text) {
     put_word(out, opening);
     for (size_t i = 0; i < text.size; i++) {
@@ -53,8 +41,9 @@ static void put_quoted(lm_buffer *out, const char *opening, lm_bytes text) {
     lm_put_byte(out, '"');
 }
 
-/* A spreadsheet splits at its own locale's delimiter, and a load looks for one in a cell that is `alone`. */
-static void put_cell(lm_buffer *out, const lamina_value *value, lm_render_style style, bool alone) {
+/* A spreadsheet splits at its own locale's delimiter, and a load looks for one in a cell that is `exposed`.
+ */
+static void put_cell(lm_buffer *out, const lamina_value *value, lm_render_style style, bool exposed) {
     if (value->type.kind == LAMINA_BINARY) {
         put_word(out, "\\x");
         put_hex(out, lm_value_bytes(value));
@@ -62,7 +51,7 @@ static void put_cell(lm_buffer *out, const lamina_value *value, lm_render_style 
         put_plain(out, value);
     } else if (style.spreadsheet && starts_like_formula(lm_value_bytes(value))) {
         put_quoted(out, "\"'", lm_value_bytes(value));
-    } else if (needs_quotes(lm_value_bytes(value), style.delimiter, alone || style.spreadsheet)) {
+    } else if (lm_needs_quotes(lm_value_bytes(value), style.delimiter, exposed || style.spreadsheet)) {
         put_quoted(out, "\"", lm_value_bytes(value));
     } else {
         lm_put(out, value->bytes, value->size);
@@ -76,20 +65,40 @@ static bool all_null(const lamina_value *row, size_t width) {
     return true;
 }
 
-/* Quotes tell a load that such a row is data. */
 static bool may_pass_for_totals(const lamina_value *cell, const lamina_value *row, size_t width) {
-    if (cell->type.kind != LAMINA_STRING || !lm_spelling_is_totals_label(lm_value_bytes(cell))) return false;
+    if (!lm_spelling_is_totals_label(lm_value_bytes(cell))) return false;
     for (size_t i = 0; i < width; i++) {
         if (lm_type_is_number(row[i].type)) return true;
     }
     return false;
 }
 
-void lm_render_delimited(lm_buffer *out, lm_render_style style, const lamina_value *row, size_t width) {
-    if (!style.spreadsheet && all_null(row, width)) put_word(out, LM_NULL_ROW_MARK);
+/* Judges by the text alone, as that is all that can be quoted. */
+static bool repeats_names(const lamina_value *names, const lamina_value *row, size_t width) {
+    for (size_t i = 0; i < width; i++) {
+        if (row[i].type.kind == LAMINA_STRING && !lm_value_identical(&row[i], &names[i])) return false;
+    }
+    return true;
+}
+
+void lm_render_header(lm_buffer *out, lm_render_style style, const lamina_value *names, size_t width) {
     for (size_t i = 0; i < width; i++) {
         if (i > 0) lm_put(out, &style.delimiter, 1);
-        if (may_pass_for_totals(&row[i], row, width)) {
+        put_cell(out, &names[i], style, true);
+    }
+    lm_put_byte(out, '\n');
+}
+
+void lm_render_delimited(lm_buffer *out, lm_render_style style, const lamina_value *names,
+                         const lamina_value *row, size_t width) {
+    if (!style.spreadsheet && all_null(row, width)) put_word(out, LM_NULL_ROW_MARK);
+    const bool is_like_header = width > 1 && repeats_names(names, row, width);
+    for (size_t i = 0; i < width; i++) {
+        const bool is_text = row[i].type.kind == LAMINA_STRING;
+        const bool is_formula = is_text && style.spreadsheet && starts_like_formula(lm_value_bytes(&row[i]));
+        if (i > 0) lm_put(out, &style.delimiter, 1);
+        /* Quotes tell a load that such a row is data. */
+        if (is_text && !is_formula && (is_like_header || may_pass_for_totals(&row[i], row, width))) {
             put_quoted(out, "\"", lm_value_bytes(&row[i]));
         } else if (!lm_is_null(&row[i])) {
             put_cell(out, &row[i], style, width == 1);

@@ -9,11 +9,13 @@ typedef struct {
     bool spreadsheet;
 } lm_render_style;
 
-/* Appends a line that a load reads back as the same values, unless it is for a spreadsheet. A header is a
- * row of strings. */
-void lm_render_delimited(lm_buffer *out, lm_render_style style, const lamina_value *row, size_t width);
+/* Both append a line that a load reads back as the same, unless it is for a spreadsheet. `names` are strings.
+ */
+void lm_render_header(lm_buffer *out, lm_render_style style, const lamina_value *names, size_t width);
+void lm_render_delimited(lm_buffer *out, lm_render_style style, const lamina_value *names,
+                         const lamina_value *row, size_t width);
 
-/* Appends an object on one line. `names` are strings. */
+/* Appends an object on one line. */
 void lm_render_json(lm_buffer *out, const lamina_value *names, const lamina_value *row, size_t width);
 
 #endif

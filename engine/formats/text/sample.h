@@ -5,22 +5,22 @@
 #include "base/set.h"
 #include "formats/text/scanner.h"
 
-enum { LM_SAMPLE_RECORDS = 32, LM_MOST_TITLE_LINES = 8, LM_LABEL_AND_VALUE = 2 };
+enum { LM_SAMPLE_RECORDS = 32, LM_MOST_TITLE_LINES = 8 };
 
-/* A value here is a number, a date or a boolean, which names and titles seldom are. */
+/* The sides of a delimiter on which there are spaces. */
+enum { LM_SPACE_AFTER = 1, LM_SPACE_BEFORE = 2 };
+
 typedef struct {
     uint64_t line;
     size_t width;
-    size_t filled_width;
-    size_t filled_cells;
-    size_t known_names; /* Cells that name a column of the table. */
-    bool has_value;
-    bool is_value[LM_LABEL_AND_VALUE]; /* Of its first cells. */
-    bool has_null_word;
-    bool is_comment;     /* It starts with '#'. */
-    bool is_label;       /* Its first cell ends in a colon, and at most one follows, which does not. */
+    size_t filled_width; /* Without the blank cells at its end. */
+    size_t known_names;  /* Cells that name a column of the table. */
+    uint64_t values;     /* A bit for each column with a number, date or boolean; the last is for the rest. */
+    uint64_t texts;      /* The same for all else that is not missing. */
+    unsigned spacing;    /* What all its delimiters have. */
+    bool is_single;      /* Only one cell is filled. */
+    bool is_note;        /* A # comment, or a label with a colon and at most its value. */
     bool is_phrase;      /* Some cell has several words. */
-    bool is_prose;       /* A space follows a delimiter. */
     bool is_set_apart;   /* An empty row follows. */
     bool has_bare_comma; /* One that is neither punctuation nor a decimal mark. */
 } lm_sampled_record;
@@ -36,28 +36,27 @@ typedef struct {
  * may only mean that the delimiter is the wrong one, and is left for the load to meet again. */
 bool lm_sample_take(lm_scanner *scanner, const lm_set *names, lm_sample *sample, lamina_status *status);
 
-/* True if the records from `first` on have one width. */
-bool lm_sample_is_even(const lm_sample *sample, size_t first);
+/* What the records from some point on have in common. */
+typedef struct {
+    bool is_even; /* They have one width. */
+    bool has_value;
+    bool has_bare_comma;
+    uint64_t values; /* The columns in which all have one. */
+    unsigned spacing;
+} lm_sample_summary;
 
-/* True if some record from `first` on has a value. */
-bool lm_sample_has_value(const lm_sample *sample, size_t first);
+lm_sample_summary lm_sample_summarise(const lm_sample *sample, size_t first);
 
-/* True if the commas from record `first` on read as part of their cells, and the delimiter does not. */
-bool lm_sample_explains_commas(const lm_sample *sample, size_t first);
+/* Finds the record that names the table's columns, unless rows may be above it. */
+bool lm_sample_find_names(const lm_sample *sample, size_t *header);
 
-/* Finds the record that names the table's columns, if at most titles are above it. */
-bool lm_sample_find_header(const lm_sample *sample, size_t *header);
+/* Why the titles that were counted may be none. */
+typedef enum { LM_SURELY_TITLES, LM_MAY_BE_HEADER, LM_MAY_BE_ONE_COLUMN } lm_title_doubt;
 
 /* Counts the records above the header from their looks alone. */
-size_t lm_sample_count_titles(const lm_sample *sample);
+size_t lm_sample_count_titles(const lm_sample *sample, char delimiter, lm_title_doubt *doubt);
 
-/* Where that count is 0: true if the first record could as well be a title as the header. */
-bool lm_sample_may_start_with_title(const lm_sample *sample);
-
-/* How many cells the current record has, without the blank ones at its end. An empty row has none. */
-size_t lm_filled_width(const lm_scanner *scanner);
-
-/* A set of column names, which ignores their case and the spaces around them. */
+/* A set of column names, which ignores their case. */
 bool lm_names_add(lm_set *names, lm_bytes name, lamina_status *status);
 bool lm_names_have(const lm_set *names, lm_bytes name);
 

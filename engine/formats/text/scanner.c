@@ -265,6 +265,15 @@ bool lm_scanner_next(lm_scanner *scanner, lamina_status *status) {
     return true;
 }
 
+size_t lm_scanner_filled_width(const lm_scanner *scanner) {
+    size_t width = scanner->count;
+    for (; width > 0; width--) {
+        const lm_cell *cell = &scanner->cells[width - 1];
+        if (cell->quoted || lm_trim(lm_cell_bytes(cell)).size > 0) break;
+    }
+    return width;
+}
+
 void lm_scanner_close(lm_scanner *scanner) {
     lm_input_reader_close(&scanner->source);
     lm_buffer_free(&scanner->buffer);

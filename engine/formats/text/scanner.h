@@ -10,10 +10,6 @@
 
 #define LM_BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-/* Twice what a value or a row may hold, because quoting and hexadecimal can double them. */
-#define LM_MAX_CELL_BYTES ((size_t)2 * LAMINA_MAX_VALUE_BYTES + 1024)
-#define LM_MAX_RECORD_BYTES ((size_t)2 * LAMINA_MAX_ROW_BYTES + 1024 * 1024)
-
 /* Lasts until the next record. Its bytes may be overwritten, and eight may be read from any of them. */
 typedef struct {
     char *data;
@@ -21,6 +17,7 @@ typedef struct {
     bool quoted;
     bool is_text;        /* A JSON string. */
     bool absent;         /* Not in its JSON object. */
+    bool means_null;     /* In quotes, it is a word that the options list for NULL. */
     bool doubled_quotes; /* Only while the record is being scanned. */
 } lm_cell;
 
@@ -52,6 +49,9 @@ bool lm_scanner_next_line(lm_scanner *scanner, lm_cell *line, lamina_status *sta
 static inline uint64_t lm_scanner_offset(const lm_scanner *scanner) {
     return scanner->source.offset - (scanner->buffer.size - scanner->at);
 }
+
+/* How many cells the current record has, without the blank ones at its end. An empty row has none. */
+size_t lm_scanner_filled_width(const lm_scanner *scanner);
 
 void lm_scanner_close(lm_scanner *scanner);
 

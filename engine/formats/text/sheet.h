@@ -19,6 +19,9 @@ typedef struct {
     size_t width;          /* 0 if the file has nothing in it. */
     size_t padded_width;   /* With the header's unnamed cells at the end, under which rows are empty too. */
     bool quotes_all;       /* Even the header is quoted, so quotes say little about a cell. */
+    bool quotes_freely;    /* The header quotes some name without need. */
+    const lm_cell *header; /* Its cells, if a row that repeats them can be told from data. */
+    size_t header_width;
     uint64_t *name_lines;  /* Of JSON Lines: where each name first appears, */
     uint16_t *field_slots; /* and a hash table of the fields. */
     lm_arena arena;
@@ -46,12 +49,8 @@ bool lm_sheet_next(lm_sheet *sheet, lm_cell **cells, lamina_status *status);
 /* True if the row's first cell with anything in it says Total or the like, and no quotes make that data. */
 bool lm_sheet_has_totals_label(const lm_sheet *sheet, const lm_cell *cells);
 
-/* Fails with a message that says how to load text in another encoding. */
-bool lm_fail_not_utf8(lm_bytes text, lamina_status *status);
-
-/* Between sheet.c and sheet_json.c. */
-bool lm_sheet_keep_name(lm_sheet *sheet, size_t index, lm_bytes name, lamina_status *status);
-bool lm_sheet_open_json(lm_sheet *sheet, lamina_status *status);
-bool lm_sheet_next_json(lm_sheet *sheet, lm_cell **cells, lamina_status *status);
+/* True if a cell with this text is read as something else unless it has quotes. `any_delimiter` is for a
+ * place where a load has yet to find out which one the file has. */
+bool lm_needs_quotes(lm_bytes text, char delimiter, bool any_delimiter);
 
 #endif

@@ -1,8 +1,10 @@
 #include "formats/text/spelling.h"
 
 #include "base/memory.h"
+#include "formats/text/spelling_number.h"
+#include "formats/text/spelling_time.h"
 
-static bool read_boolean(lm_bytes text, lamina_value *value, lm_remarks *remarks) {
+static bool read_boolean(lm_bytes text, lm_reading *reading) {
     static const struct {
         const char *word;
         bool truth;
@@ -14,38 +16,55 @@ static bool read_boolean(lm_bytes text, lamina_value *value, lm_remarks *remarks
     };
     for (size_t i = 0; i < LM_LENGTH(words); i++) {
         if (!lm_is_word(text, words[i].word)) continue;
-        value->integer = words[i].truth;
-        remarks->loose |= lm_is_digit(text.data[0]);
-        remarks->clues |= words[i].short_word;
-        remarks->weak |= words[i].short_word != 0 || lm_is_word(text, "no"); /* Also a country. */
+        reading->value.integer = words[i].truth;
+        reading->loose |= lm_is_digit(text.data[0]);
+        reading->clues |= words[i].short_word;
+        reading->weak |= words[i].short_word != 0 || lm_is_word(text, "no"); /* Also a country. */
         return true;
     }
     return false;
 }
 
-bool lm_spelling_read(lm_bytes text, lamina_type type, lm_notation notation, lamina_value *value,
-                      lm_remarks *remarks) {
-    *value = (lamina_value){.type = type};
+bool lm_spelling_read(lm_bytes text, lamina_type type, lm_notation notation, lm_reading *reading) {
+    *reading = (lm_reading){.value.type = type};
     switch (type.kind) {
     case LAMINA_BOOLEAN:
-        return read_boolean(text, value, remarks);
+        return read_boolean(text, reading);
     case LAMINA_DATE:
     case LAMINA_TIMESTAMP:
-        return lm_spelling_read_time(text, notation, value, remarks);
+        return lm_spelling_read_time(text, notation, reading);
     default:
-        return lm_spelling_read_number(text, notation, value, remarks);
+        return lm_spelling_read_number(text, notation, reading);
     }
 }
 
-bool lm_spelling_may_be(lm_bytes text, lamina_kind kind, lm_notation notation, lm_remarks *remarks) {
+bool lm_spelling_may_be(lm_bytes text, lamina_kind kind, lm_notation notation, lm_reading *reading) {
     for (int attempt = 0; attempt < 2; attempt++) {
-        lamina_value value;
         notation.decimal_mark = attempt == 0 ? '.' : ',';
         notation.day_first = attempt == 0;
-        *remarks = (lm_remarks){0};
-        if (lm_spelling_read(text, (lamina_type){.kind = kind}, notation, &value, remarks)) return true;
+        if (lm_spelling_read(text, (lamina_type){.kind = kind}, notation, reading)) return true;
     }
     return false;
+}
+
+bool lm_spelling_is_value(lm_bytes text) {
+    static const lamina_kind kinds[] = {LAMINA_DOUBLE, LAMINA_TIMESTAMP, LAMINA_BOOLEAN};
+    for (size_t i = 0; i < LM_LENGTH(kinds); i++) {
+        lm_reading reading;
+        if (lm_spelling_may_be(text, kinds[i], (lm_notation){0}, &reading) && !reading.loose && !reading.weak)
+            return true;
+    }
+    return false;
+}
+
+bool lm_spelling_is_word(lm_bytes text) {
+    if (lm_is_word(text, "#DIV/0!")) return true;
+    for (size_t i = 0; i < text.size; i++) {
+        if (lm_is_digit(text.data[i])) return false;
+    }
+    lm_reading reading;
+    return !lm_spelling_read(text, (lamina_type){.kind = LAMINA_DOUBLE}, (lm_notation){.decimal_mark = '.'},
+                             &reading);
 }
 
 bool lm_spelling_is_missing(lm_bytes text) {

@@ -1,9 +1,10 @@
-/* Numbers as files have them: with either decimal mark, and with or without separated thousands. */
+#include "formats/text/spelling_number.h"
+
 #include "base/cast.h"
 #include "base/memory.h"
 #include "base/real.h"
-#include "formats/text/spelling.h"
 
+#include <glib.h>
 #include <math.h>
 
 enum { LONGEST_GROUPED = 64, GROUP_DIGITS = 3 };
@@ -11,22 +12,24 @@ enum { LONGEST_GROUPED = 64, GROUP_DIGITS = 3 };
 #define MINUS_SIGN "\xe2\x88\x92"
 #define NO_BREAK_SPACE "\xc2\xa0"
 #define NARROW_NO_BREAK_SPACE "\xe2\x80\xaf"
+#define CURLY_APOSTROPHE "\xe2\x80\x99"
 
 /* The separator of thousands that `text` starts with, or NULL. */
 static const char *find_separator(lm_bytes text, char mark) {
-    const char *const separators[] = {mark == '.' ? "," : ".", " ", NO_BREAK_SPACE, NARROW_NO_BREAK_SPACE};
+    const char *const separators[] = {mark == '.' ? "," : ".", " ", NO_BREAK_SPACE,
+                                      NARROW_NO_BREAK_SPACE,   "'", CURLY_APOSTROPHE};
     for (size_t i = 0; i < LM_LENGTH(separators); i++) {
         if (lm_accept_text(&text, separators[i])) return separators[i];
     }
     return NULL;
 }
 
-/* Without decimals, telephone numbers and lists have ordinary spaces too. */
-static void remark_on_groups(const char *separator, lm_bytes first, bool has_decimals, lm_remarks *remarks) {
-    remarks->notated |= *separator == ',' || *separator == '.';
+/* Telephone numbers and lists have ordinary spaces too, but only an amount has decimals or a currency. */
+static void remark_on_groups(const char *separator, lm_bytes first, bool is_amount, lm_reading *reading) {
+    reading->notated |= *separator == ',' || *separator == '.';
     if (*separator != ' ') return;
-    remarks->weak |= !has_decimals;
-    remarks->clues |= has_decimals || first.size < GROUP_DIGITS ? LM_SPACED_LIKE_NUMBER : LM_SPACED_LIKE_LIST;
+    reading->weak |= !is_amount;
+    reading->clues |= is_amount || first.size < GROUP_DIGITS ? LM_SPACED_LIKE_NUMBER : LM_SPACED_LIKE_LIST;
 }
 
 static void append(char *plain, size_t *size, lm_bytes bytes) {
@@ -48,23 +51,59 @@ static lm_bytes narrow(lm_bytes text, char narrowed[LONGEST_GROUPED]) {
     return (lm_bytes){narrowed, size};
 }
 
-static bool accept_minus(lm_bytes *text, bool accounting) {
-    if (lm_accept(text, '-') || lm_accept_text(text, MINUS_SIGN)) return true;
-    char last = text->data[text->size - 1];
-    bool is_negative = accounting && (last == '-' || (last == ')' && lm_accept(text, '(')));
-    text->size -= is_negative;
-    return is_negative;
+static bool drop_suffix(lm_bytes *text, const char *suffix) {
+    size_t size = strlen(suffix);
+    bool found = text->size >= size && memcmp(text->data + text->size - size, suffix, size) == 0;
+    if (found) text->size -= size;
+    return found;
 }
 
-/* Rewrites `*text` into `plain` in ASCII, without its separators and with its minus in front. */
-static bool ungroup(lm_bytes *text, lm_notation notation, char plain[LONGEST_GROUPED], lm_remarks *remarks) {
+static bool accept_minus(lm_bytes *text, bool accounting) {
+    if (lm_accept(text, '-') || lm_accept_text(text, MINUS_SIGN)) return true;
+    if (!accounting || text->size == 0) return false;
+    return drop_suffix(text, "-") || (text->data[0] == '(' && drop_suffix(text, ")") && lm_accept(text, '('));
+}
+
+/* The currency sign that the text starts with, or 0. */
+static uint16_t find_currency(lm_bytes text) {
+    if (text.size == 0 || (text.data[0] != '$' && (uint8_t)text.data[0] < 0x80)) return 0;
+    gunichar sign = g_utf8_get_char_validated(text.data, (gssize)text.size);
+    return sign <= UINT16_MAX && g_unichar_type(sign) == G_UNICODE_CURRENCY_SYMBOL ? (uint16_t)sign : 0;
+}
+
+/* Takes a currency sign off either end of the text, with the space beside it. */
+static uint16_t accept_currency(lm_bytes *text) {
+    static const char *const spaces[] = {NO_BREAK_SPACE, NARROW_NO_BREAK_SPACE};
+    if (text->size == 0) return 0;
+    size_t last = text->size - 1;
+    while (last > 0 && (text->data[last] & 0xc0) == 0x80) last--;
+    uint16_t sign = find_currency(*text);
+    if (sign != 0) {
+        lm_accept_bytes(text, (size_t)g_unichar_to_utf8(sign, NULL));
+    } else {
+        sign = find_currency((lm_bytes){text->data + last, text->size - last});
+        if (sign == 0 || last + (size_t)g_unichar_to_utf8(sign, NULL) != text->size) return 0;
+        text->size = last;
+    }
+    for (size_t i = 0; i < LM_LENGTH(spaces); i++) {
+        if (!lm_accept_text(text, spaces[i])) drop_suffix(text, spaces[i]);
+    }
+    *text = lm_trim(*text);
+    return sign;
+}
+
+/* Rewrites `*text` into `plain` in ASCII, with only its minus, digits and decimal mark. */
+static bool simplify(lm_bytes *text, lm_notation notation, char plain[LONGEST_GROUPED], lm_reading *reading) {
     if (text->size == 0 || text->size > LONGEST_GROUPED) return false;
     char narrowed[LONGEST_GROUPED];
     lm_bytes rest = narrow(*text, narrowed);
     size_t size = 0;
-    if (accept_minus(&rest, notation.accounting)) plain[size++] = '-';
+    bool negative = accept_minus(&rest, notation.accounting);
+    reading->currency = accept_currency(&rest);
+    if (!negative && reading->currency != 0) negative = accept_minus(&rest, notation.accounting);
+    if (negative) plain[size++] = '-';
     const lm_bytes first = lm_accept_all(&rest, lm_is_digit);
-    if (first.size == 0) return false;
+    if (first.size == 0 && (rest.size == 0 || rest.data[0] != notation.decimal_mark)) return false;
     append(plain, &size, first);
     const char *separator = find_separator(rest, notation.decimal_mark);
     while (separator != NULL && lm_accept_text(&rest, separator)) {
@@ -72,7 +111,8 @@ static bool ungroup(lm_bytes *text, lm_notation notation, char plain[LONGEST_GRO
         if (first.size > GROUP_DIGITS || first.data[0] == '0' || group.size != GROUP_DIGITS) return false;
         append(plain, &size, group);
     }
-    if (separator != NULL) remark_on_groups(separator, first, rest.size > 0, remarks);
+    if (separator != NULL)
+        remark_on_groups(separator, first, rest.size > 0 || reading->currency != 0, reading);
     append(plain, &size, rest);
     *text = (lm_bytes){plain, size};
     return true;
@@ -89,45 +129,62 @@ static bool read_nonfinite(lm_bytes text, double *real) {
 }
 
 /* `integral` is true if the numeral is digits only. */
-static bool read_real(const lm_numeral *numeral, bool integral, lamina_value *value, lm_remarks *remarks) {
-    if (!lm_real_from_numeral(numeral, value->type.kind, &value->real)) return false;
-    if (!integral) return true;
-    /* Long runs of digits are names as often as amounts, so each digit counts. */
+static bool read_real(const lm_numeral *numeral, bool integral, lm_reading *reading) {
+    const lamina_kind kind = reading->value.type.kind;
+    if (!lm_real_from_numeral(numeral, kind, &reading->value.real)) return false;
+    const double real = reading->value.real;
     int64_t integer = 0;
-    if (!lm_fixed_round(lm_fixed_from_numeral(numeral, 0), &integer)) {
-        remarks->lossy = true;
+    bool is_bigint = integral && lm_fixed_round(lm_fixed_from_numeral(numeral, 0), &integer);
+    /* Long runs of digits are names as often as amounts, so even the zeros at their end count. */
+    reading->rounded =
+        is_bigint ? real >= 0x1p63 || (int64_t)real != integer : !lm_real_keeps_digits(real, kind, numeral);
+    reading->is_code |= integral && (reading->rounded || !is_bigint);
+    return true;
+}
+
+static bool read_fixed(const lm_numeral *numeral, bool integral, lm_reading *reading) {
+    const lamina_type type = reading->value.type;
+    const lm_fixed fixed = lm_fixed_from_numeral(numeral, type.scale);
+    if (type.kind == LAMINA_DECIMAL) {
+        lm_int128 units = 0;
+        if (!lm_fixed_round_wide(fixed, type.precision, &units)) return false;
+        reading->value = lm_value_of_units(type, units, reading->room);
+        reading->rounded = fixed.inexact;
         return true;
     }
-    return value->real < 0x1p63 && (int64_t)value->real == integer;
+    const lm_integer_range range = lm_type_range(type);
+    int64_t *integer = &reading->value.integer;
+    reading->loose = !integral;
+    return !fixed.inexact && lm_fixed_round(fixed, integer) && *integer >= range.least &&
+           *integer <= range.most;
 }
 
-static bool read_fixed(const lm_numeral *numeral, bool integral, lamina_value *value, lm_remarks *remarks) {
-    lm_fixed fixed = lm_fixed_from_numeral(numeral, value->type.scale);
-    lm_integer_range range = lm_type_range(value->type);
-    bool is_decimal = value->type.kind == LAMINA_DECIMAL;
-    remarks->lossy |= fixed.inexact;
-    remarks->loose |= !integral && !is_decimal;
-    return (is_decimal || !fixed.inexact) && lm_fixed_round(fixed, &value->integer) &&
-           value->integer >= range.least && value->integer <= range.most;
+static void count_digits(const lm_numeral *numeral, lm_reading *reading) {
+    const lm_significand significand = lm_numeral_significand(numeral);
+    const int64_t whole_digits = (int64_t)significand.count + significand.exponent;
+    reading->whole_digits = (int)CLAMP(whole_digits, 0, LAMINA_MAX_PRECISION + 1);
+    reading->places = (int)CLAMP(-significand.exponent, 0, LAMINA_MAX_PRECISION + 1);
 }
 
-bool lm_spelling_read_number(lm_bytes text, lm_notation notation, lamina_value *value, lm_remarks *remarks) {
+bool lm_spelling_read_number(lm_bytes text, lm_notation notation, lm_reading *reading) {
     const char mark = notation.decimal_mark;
-    bool is_real = lm_type_storage(value->type) == LM_REALS;
+    bool is_real = lm_type_storage(reading->value.type) == LM_REALS;
     char plain[LONGEST_GROUPED];
     lm_numeral numeral;
     if (!lm_numeral_parse(text, mark, &numeral)) {
-        if (is_real && read_nonfinite(text, &value->real)) {
-            remarks->weak = true;
+        if (is_real && read_nonfinite(text, &reading->value.real)) {
+            reading->weak = true;
+            reading->whole_digits = LAMINA_MAX_PRECISION + 1;
             return true;
         }
-        if (!ungroup(&text, notation, plain, remarks) || !lm_numeral_parse(text, mark, &numeral))
+        if (!simplify(&text, notation, plain, reading) || !lm_numeral_parse(text, mark, &numeral))
             return false;
     }
     const char *after_whole = numeral.whole.data + numeral.whole.size;
     bool integral = after_whole == text.data + text.size;
-    remarks->notated |= !integral && *after_whole == mark;
-    remarks->lossy |=
+    reading->notated |= !integral && *after_whole == mark;
+    reading->is_code =
         (integral && text.data[0] == '+') || (numeral.whole.size > 1 && numeral.whole.data[0] == '0');
-    return (is_real ? read_real : read_fixed)(&numeral, integral, value, remarks);
+    count_digits(&numeral, reading);
+    return (is_real ? read_real : read_fixed)(&numeral, integral, reading);
 }

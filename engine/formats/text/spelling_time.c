@@ -1,9 +1,10 @@
-/* Dates as files have them: 2021-03-04, 2021/3/4, 04/03/2021, 4.3.2021, 4 Mar 2021, 04-Mar-2021 and
- * March 4, 2021. A weekday may come first, and a time of day follow. */
+#include "formats/text/spelling_time.h"
+
 #include "base/cast.h"
 #include "base/date.h"
 #include "base/memory.h"
-#include "formats/text/spelling.h"
+
+enum { FIRST_LIKELY_YEAR = 1900, LAST_LIKELY_YEAR = 2099 };
 
 typedef struct {
     int year;
@@ -47,9 +48,9 @@ static bool accept_short_year(lm_bytes *text, int first_year, date_parts *date) 
 }
 
 /* 2021.3.4 is more often the version of a program, and 20210304 a number. */
-static bool accept_after_year(lm_bytes *text, date_parts *date, lm_remarks *remarks) {
+static bool accept_after_year(lm_bytes *text, date_parts *date, lm_reading *reading) {
     char separator = accept_one_of(text, "-/.");
-    remarks->loose |= separator == 0 || separator == '.';
+    reading->loose |= separator == 0 || separator == '.';
     if (separator == 0) {
         return lm_accept_number(text, 2, 2, &date->month) && lm_accept_number(text, 2, 2, &date->day);
     }
@@ -73,9 +74,9 @@ static bool accept_from_month_name(lm_bytes *text, date_parts *date) {
     return lm_accept(text, ' ') && accept_year(text, date);
 }
 
-static bool accept_date(lm_bytes *text, lm_notation notation, date_parts *date, lm_remarks *remarks) {
+static bool accept_date(lm_bytes *text, lm_notation notation, date_parts *date, lm_reading *reading) {
     const char *start = text->data;
-    if (accept_year(text, date)) return accept_after_year(text, date, remarks);
+    if (accept_year(text, date)) return accept_after_year(text, date, reading);
     skip_weekday(text);
     int first = 0;
     int second = 0;
@@ -83,7 +84,7 @@ static bool accept_date(lm_bytes *text, lm_notation notation, date_parts *date, 
     char separator = accept_one_of(text, "-/. ");
     if (separator == 0) return false;
     if (separator != ' ' && lm_accept_number(text, 1, 2, &second)) {
-        remarks->notated = true;
+        reading->notated = true;
         date->day = notation.day_first ? first : second;
         date->month = notation.day_first ? second : first;
     } else {
@@ -93,39 +94,55 @@ static bool accept_date(lm_bytes *text, lm_notation notation, date_parts *date, 
     if (!lm_accept(text, separator)) return false;
     if (accept_year(text, date)) return true;
     /* Unlike 01.02.10, 1.2.10 is likelier the version of a program. */
-    remarks->loose |= separator == '.' && (size_t)(text->data - start) < strlen("01.02.");
+    reading->loose |= separator == '.' && (size_t)(text->data - start) < strlen("01.02.");
     return accept_short_year(text, notation.first_year, date);
+}
+
+static bool could_be_day_and_hour(lm_bytes text) {
+    date_parts date = {0};
+    int hour = 0;
+    int64_t days = 0;
+    if (!accept_year(&text, &date) || date.year < FIRST_LIKELY_YEAR || date.year > LAST_LIKELY_YEAR)
+        return false;
+    return lm_accept_number(&text, 2, 2, &date.month) && lm_accept_number(&text, 2, 2, &date.day) &&
+           lm_accept_number(&text, 2, 2, &hour) && text.size == 0 && hour <= 24 &&
+           lm_date_from_parts(date.year, date.month, date.day, &days);
 }
 
 /* From 1973 to 2286. A shorter number may be a year, a date or a spreadsheet's day, and a longer one is
  * likelier in milliseconds. */
-static bool read_unix_seconds(lm_bytes text, lamina_value *value, lm_remarks *remarks) {
+static bool read_unix_seconds(lm_bytes text, lm_reading *reading) {
     lm_numeral numeral;
     if (text.size < 9 || !lm_is_digit(text.data[4])) return false; /* Spares most dates the parsing. */
     if (!lm_numeral_parse(text, '.', &numeral) || numeral.exponent != 0) return false;
     if (numeral.whole.size != 9 && numeral.whole.size != 10) return false;
-    remarks->loose = true;
-    return lm_fixed_round(lm_fixed_from_numeral(&numeral, LM_SECOND_PLACES), &value->integer);
+    const lm_fixed time = lm_fixed_from_numeral(&numeral, LM_SECOND_PLACES);
+    reading->loose = true;
+    reading->rounded = time.inexact;
+    reading->clues = could_be_day_and_hour(text) ? LM_SECONDS_LIKE_HOUR : LM_UNIX_SECONDS;
+    return lm_fixed_round(time, &reading->value.integer);
 }
 
-bool lm_spelling_read_time(lm_bytes text, lm_notation notation, lamina_value *value, lm_remarks *remarks) {
+bool lm_spelling_read_time(lm_bytes text, lm_notation notation, lm_reading *reading) {
+    lamina_value *value = &reading->value;
     date_parts date = {0};
     int64_t days = 0;
     lm_datetime moment;
-    if (value->type.kind == LAMINA_TIMESTAMP && read_unix_seconds(text, value, remarks)) return true;
-    if (!accept_date(&text, notation, &date, remarks)) return false;
+    if (value->type.kind == LAMINA_TIMESTAMP && read_unix_seconds(text, reading)) return true;
+    if (!accept_date(&text, notation, &date, reading)) return false;
     if (text.size > 1) lm_accept(&text, ',');
     if (!lm_date_from_parts(date.year, date.month, date.day, &days) ||
         !lm_datetime_parse_clock(days, text, &moment)) {
         return false;
     }
     if (value->type.kind == LAMINA_DATE) {
-        remarks->loose |= moment.has_clock;
+        reading->loose |= moment.has_clock;
         value->integer = days;
         return moment.time == days * LM_MICROSECONDS_PER_DAY && !moment.inexact;
     }
     lm_integer_range range = lm_type_range(value->type);
-    remarks->lossy |= moment.inexact;
+    reading->rounded = moment.inexact;
+    reading->local = !moment.has_offset;
     value->integer = moment.time + moment.past_half;
     return value->integer >= range.least && value->integer <= range.most;
 }

@@ -11,6 +11,7 @@ typedef struct {
     lm_field *fields;
     struct lm_evidence *evidence;         /* One for each field. */
     LM_LIST(struct lm_witness) witnesses; /* The few cells that have changed the evidence. */
+    uint64_t rows;
     lm_arena arena;
 } lm_survey;
 
@@ -24,8 +25,7 @@ bool lm_survey_row(lm_survey *survey, const lm_cell *cells, lamina_status *statu
 /* Has the effect of taking the rows that `later` has taken, except for the line in a message. */
 bool lm_survey_absorb(lm_survey *survey, const lm_survey *later, lamina_status *status);
 
-/* Sets each field's type and notation. Fails, and sets none, if the file leaves the meaning of a cell open.
- */
-bool lm_survey_conclude(const lm_survey *survey, lamina_status *status);
+/* Sets each field's type and notation. Fails, and sets none, if the meaning of a cell is left open. */
+bool lm_survey_conclude(lm_survey *survey, lamina_status *status);
 
 #endif

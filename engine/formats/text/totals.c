@@ -9,15 +9,14 @@ static const double TOLERANCE = 0.005;
 static const double NOISE = 1e-12;
 
 static bool read_number(const lm_field *field, const lm_cell *cell, double *number) {
-    lamina_value value;
-    lm_remarks remarks = {0};
+    lm_reading reading;
     if (!lm_type_is_number(field->type) ||
         !lm_spelling_read(lm_trim(lm_cell_bytes(cell)), (lamina_type){.kind = LAMINA_DOUBLE}, field->notation,
-                          &value, &remarks)) {
+                          &reading)) {
         return false;
     }
-    *number = value.real;
-    return isfinite(value.real);
+    *number = reading.value.real;
+    return isfinite(*number);
 }
 
 static void add(lm_sum *sum, double number) {

@@ -10,16 +10,12 @@ typedef struct {
     size_t blanks;
 } column_sample;
 
-static bool is_blank(const lm_cell *cell) {
-    return lm_spelling_is_missing(lm_trim(lm_cell_bytes(cell)));
-}
-
 static bool is_number_or_time(const lm_cell *cell) {
-    static const lamina_kind kinds[] = {LAMINA_DOUBLE, LAMINA_BIGINT, LAMINA_TIMESTAMP};
+    static const lamina_kind kinds[] = {LAMINA_DOUBLE, LAMINA_TIMESTAMP};
     const lm_notation any = lm_notation_lenient((lm_notation){0});
     for (size_t i = 0; i < LM_LENGTH(kinds); i++) {
-        lm_remarks remarks;
-        if (lm_spelling_may_be(lm_trim(lm_cell_bytes(cell)), kinds[i], any, &remarks)) return true;
+        lm_reading reading;
+        if (lm_spelling_may_be(lm_trim(lm_cell_bytes(cell)), kinds[i], any, &reading)) return true;
     }
     return false;
 }
@@ -33,15 +29,15 @@ static bool has_number_or_time(const lm_cell *cells, size_t width) {
 
 static column_sample sample_first_cell(const lm_cell *cell) {
     lm_bytes text = lm_trim(lm_cell_bytes(cell));
-    if (is_blank(cell)) return (column_sample){0};
+    if (lm_cell_is_missing(cell)) return (column_sample){0};
     bool is_mark = lm_is_word(text, "-") || text.data[0] == '(' || text.data[0] == '[';
     return (column_sample){.has_unit = true, .has_words = !is_mark};
 }
 
 static void sample_later_cell(column_sample *column, const lm_field *field, const lm_cell *cell) {
-    if (is_blank(cell)) {
+    if (lm_cell_is_missing(cell)) {
         column->blanks++;
-    } else if (lm_type_storage(field->type) != LM_BYTES && is_number_or_time(cell)) {
+    } else if (!lm_type_is_text(field->type) && is_number_or_time(cell)) {
         column->numbers++;
     } else {
         column->texts++;

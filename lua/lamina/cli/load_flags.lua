@@ -67,7 +67,7 @@ local FLAGS = {
   { "evolve", "Add and widen columns to fit the file; sync and overwrite also drop them.", args = 0 },
   { "rename", "Columns that the file calls by a new name.", list = "OLD=NEW,..", shape = as_map },
   { "types", "Types for new columns, instead of the inferred ones.", list = "A=TYPE,..", shape = as_map },
-  { "exact", "Refuse a cell that its column would change, such as 007 among integers.", args = 0 },
+  { "exact", "Refuse 007 and +44 even in a column that was declared a number.", args = 0 },
   { "allow_empty", "Let a file without rows replace the table's rows.", args = 0 },
   { "format", "By default, as the file's name or its start says.", choices = { "csv", "tsv", "jsonl" } },
   { "encoding", "Such as windows-1252; by default UTF-8.", argname = "NAME" },
@@ -84,6 +84,7 @@ local FLAGS = {
     argname = "YEAR",
     convert = arguments.whole_number
   },
+  { "timezone", "Of times without an offset, such as Europe/Berlin; by default UTC.", argname = "ZONE" },
   { "accounting", "Read (5) and 5- as negative numbers.", args = 0 },
   { "units", "What to do with a row of units under the header.", choices = { "error", "skip", "keep" } },
   { "totals", "What to do with rows of totals.", choices = { "error", "skip", "keep" } },
@@ -110,6 +111,8 @@ function load_flags.declare(parser, left_out)
       parser:option(spelling, description)(flag):hidden_name(name:find("_") and "--" .. name or "")
     end
   end
+  parser:flag("--no-exact", "Round what a column cannot hold, instead of failing."):target("exact")
+    :action("store_false")
   parser:flag("--no-header", "The same as --header false."):target("header"):action("store_false")
 end
 

@@ -17,6 +17,7 @@ local writes = require("lamina.writes")
 ---@field decimal? "."|","
 ---@field date_order? "dmy"|"mdy"
 ---@field first_year? integer of the hundred that two digits can name
+---@field timezone? string of times without an offset
 ---@field accounting? boolean
 ---@field units? "error"|"skip"|"keep"
 ---@field totals? "error"|"skip"|"keep"
@@ -25,7 +26,7 @@ local writes = require("lamina.writes")
 ---@field columns? string[]
 ---@field null? string|string[]
 ---@field types? table<string, string>
----@field exact? boolean
+---@field exact? boolean true also refuses 007 in a declared column, and false lets values round
 ---@field ragged? "error"|"fit"
 ---@field allow_empty? boolean
 ---@field workers? integer
@@ -72,6 +73,7 @@ local LOAD_FIELDS = check.union(commit_options.FIELDS, {
   decimal = check.one_of(".", ","),
   date_order = check.one_of("dmy", "mdy"),
   first_year = check.integer(1000, 9900),
+  timezone = check.string,
   accounting = check.boolean,
   units = check.one_of("error", "skip", "keep"),
   totals = check.one_of("error", "skip", "keep"),

@@ -2,6 +2,8 @@
 local files = require("lamina.files")
 local writes = require("lamina.writes")
 
+local EXACTNESS = { [true] = "spelling", [false] = "round" }
+
 ---@param txn lamina.core.Txn
 ---@param name string
 ---@param asked? lamina.core.WriteMode
@@ -28,6 +30,7 @@ local function engine_options(checked, mode)
     decimal_mark = checked.decimal,
     date_order = checked.date_order,
     first_year = checked.first_year,
+    timezone = checked.timezone,
     accounting = checked.accounting,
     units = checked.units,
     totals = checked.totals,
@@ -38,7 +41,7 @@ local function engine_options(checked, mode)
     types = checked.types,
     renames = checked.rename,
     evolve = checked.evolve,
-    exact = checked.exact,
+    exact = EXACTNESS[checked.exact],
     fit_ragged = checked.ragged == "fit",
     allow_empty = checked.allow_empty,
     workers = checked.workers,

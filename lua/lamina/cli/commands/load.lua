@@ -7,6 +7,8 @@ local failure = require("lamina.cli.failure")
 local load_flags = require("lamina.cli.load_flags")
 local loads = require("lamina.cli.loads")
 local new_progress = require("lamina.cli.progress")
+local output = require("lamina.cli.output")
+local terminal = require("lamina.cli.terminal")
 
 ---@param parser table
 local function declare(parser)
@@ -93,15 +95,28 @@ local function load_together(db, args, options)
   return tx:commit()
 end
 
+---Shows what was inferred, so that a wrong guess is seen at once.
+---@param db lamina.Database
+---@param name string
+local function print_columns(db, name)
+  local columns = {}
+  for index, column in ipairs(db:table(name):schema()) do
+    columns[index] = column.name .. " " .. column.type
+  end
+  output.line(terminal.escape(("created %s (%s)"):format(name, table.concat(columns, ", "))))
+end
+
 ---@param args table
 local function run(args)
   local options = load_flags.from(args)
   loads.check_files(args.files)
   local db <close> = database.create(args.database)
-  if #args.files > 1 and not has_table(db, args.table) then
-    options.exact = true -- Types that only the first file chose must not change the cells of the others.
-  end
+  local is_new = not args.json and not has_table(db, args.table)
   local function report(commit)
+    if is_new and not commit.replayed then
+      print_columns(db, args.table)
+      is_new = false
+    end
     commits.print(args.json and "json" or "text", commit)
   end
   if #args.files == 1 or each_file_is_whole(db, args) then
