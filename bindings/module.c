@@ -1,6 +1,8 @@
 /* Puts the module lamina.core together from the three bindings. */
 #include "host/background.h"
+#include "host/converter.h"
 #include "host/sandbox.h"
+#include "lua/arrow.h"
 #include "lua/core.h"
 #include "sqlite/binding.h"
 
@@ -9,6 +11,9 @@ int luaopen_lamina_core(lua_State *L) {
     lb_define_line(L);
     lb_define_serving(L);
 
+    lb_push_arrow(L);
+    lb_define_converter(L);
+    lua_setfield(L, -2, "arrow");
     lb_push_budget(L);
     lua_setfield(L, -2, "budget");
     lb_push_background(L);

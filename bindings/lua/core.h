@@ -33,6 +33,8 @@ int lb_db_get(lua_State *L);
 int lb_db_input(lua_State *L);
 int lb_db_stage(lua_State *L);
 int lb_db_discard(lua_State *L);
+int lb_db_discard_job(lua_State *L);
+int lb_db_find_job(lua_State *L);
 int lb_db_queue(lua_State *L);
 int lb_db_serve(lua_State *L);
 int lb_write_publish(lua_State *L);

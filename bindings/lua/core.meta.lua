@@ -19,6 +19,7 @@
 ---@field null userdata
 ---@field error_metatable table
 ---@field sql lamina.core.sql
+---@field arrow lamina.core.Arrow
 local core = {}
 
 ---@class lamina.core.Options
@@ -188,6 +189,15 @@ function Db:stage(table_name, job) end
 ---@param receipt string
 ---@return boolean removed
 function Db:discard(receipt) end
+
+---Removes all of a table's segments that name the job, finished or not.
+---@param table string
+---@param job string
+function Db:discard_job(table, job) end
+
+---@param job string
+---@return lamina.core.Commit? commit that did the job
+function Db:find_job(job) end
 
 ---@return lamina.core.Queue
 function Db:queue() end

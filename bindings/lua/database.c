@@ -206,6 +206,8 @@ void lb_define_database(lua_State *L) {
         {"backup", db_backup},
         {"stage", lb_db_stage},
         {"discard", lb_db_discard},
+        {"discard_job", lb_db_discard_job},
+        {"find_job", lb_db_find_job},
         {"queue", lb_db_queue},
         {"serve", lb_db_serve},
         {"input", lb_db_input},

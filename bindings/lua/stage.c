@@ -44,6 +44,24 @@ int lb_db_discard(lua_State *L) {
     return 1;
 }
 
+int lb_db_discard_job(lua_State *L) {
+    const char *table = lb_to_text(L, 2, "the table's name");
+    const char *job = lb_to_text(L, 3, "job");
+    lamina_status status;
+    lb_try(L, lamina_stage_discard_job(lb_check(L, 1, LB_DB), table, job, &status), &status);
+    return 0;
+}
+
+int lb_db_find_job(lua_State *L) {
+    const char *job = lb_to_text(L, 2, "job");
+    lamina_commit_info commit;
+    lamina_status status;
+    lb_try(L, lamina_find_job(lb_check(L, 1, LB_DB), job, &commit, &status), &status);
+    if (!commit.replayed) return 0;
+    lb_push_commit(L, &commit);
+    return 1;
+}
+
 int lb_write_publish(lua_State *L) {
     size_t count = 0;
     const char **receipts = lb_to_texts(L, 2, &count);

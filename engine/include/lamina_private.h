@@ -44,6 +44,32 @@ bool lamina_queue_is_empty(const lamina_queue *queue);
 uint64_t lamina_queue_first(const lamina_queue *queue, lamina_table_id table, uint64_t after,
                             uint64_t before);
 
+/* Rows for lamina_rows_arrow(). `next` gives one value for each column, NULL or of the column's type, which
+ * last until its next call; or no row at the end. `columns` last until `close`. */
+typedef struct {
+    const lamina_column *columns; /* Their names, types and `not_null`. */
+    size_t width;
+    lamina_code (*next)(void *context, const lamina_value **row, lamina_status *status);
+    void (*close)(void *context);
+    void *context;
+} lamina_row_source;
+
+/* Makes a stream like that of lamina_scan_arrow(). If it succeeds, releasing the stream closes the source.
+ * The last error of either stream is the `message` of a lamina_status, by which the host finds its code. */
+lamina_code lamina_rows_arrow(const lamina_row_source *source, struct ArrowArrayStream *stream,
+                              lamina_status *status);
+
+/* Gives the changes of lamina_feed_open() as a stream like that of lamina_scan_arrow(). It has the table's
+ * columns and then _op, _version, _time and _row_id, and two rows for an update. */
+lamina_code lamina_feed_arrow(lamina_table *table, uint64_t from, lamina_feed_kind kind, bool closes_txn,
+                              struct ArrowArrayStream *stream, lamina_status *status);
+
+/* Makes several changes to one table, which need not exist yet, a single statement. Close any write first. */
+typedef struct lm_savepoint lamina_savepoint;
+lamina_code lamina_savepoint_open(lamina_txn *txn, const char *table, lamina_savepoint **savepoint,
+                                  lamina_status *status);
+void lamina_savepoint_close(lamina_savepoint *savepoint, bool keep);
+
 #pragma GCC visibility pop
 
 #endif

@@ -3,6 +3,7 @@
 #include "txn/job_tables.h"
 
 #include "database/attachment.h"
+#include "lamina_private.h"
 #include "store/process.h"
 #include "txn/txn.h"
 
@@ -70,4 +71,13 @@ void lm_savepoint_close(lm_savepoint *savepoint, bool keep) {
     txn->open_statements--;
     lm_txn_release(txn);
     free(savepoint);
+}
+
+lamina_code lamina_savepoint_open(lamina_txn *txn, const char *table, lamina_savepoint **savepoint,
+                                  lamina_status *status) {
+    return lm_result(lm_savepoint_open(txn, table, savepoint, status), status);
+}
+
+void lamina_savepoint_close(lamina_savepoint *savepoint, bool keep) {
+    lm_savepoint_close(savepoint, keep);
 }
