@@ -232,7 +232,7 @@ void lamina_txn_close(lamina_txn *txn);
 uint64_t lamina_txn_version(const lamina_txn *txn);
 
 /* True if the job was done before the transaction began. Its writes are then accepted and ignored, so
- * the caller may go straight to lamina_commit(). */
+ * the caller may go straight to lamina_commit(). A write to a table that the job did not name is EXISTS. */
 bool lamina_txn_replays(const lamina_txn *txn);
 
 typedef struct {
@@ -611,7 +611,8 @@ typedef enum {
 typedef struct lamina_feed lamina_feed;
 
 /* Lists what happened after version `from` up to the version of `table`, under that handle's columns,
- * matched by id. It costs what changed, not the size of the table. Errors: EXPIRED, NOT_FOUND, INVALID. */
+ * matched by id. It costs what changed, not the size of the table.
+ * Errors: EXPIRED, NOT_FOUND, INVALID (also if another table had this one's name at `from`). */
 lamina_code lamina_feed_open(lamina_table *table, uint64_t from, lamina_feed_kind kind, lamina_feed **feed,
                              lamina_status *status);
 void lamina_feed_close(lamina_feed *feed);

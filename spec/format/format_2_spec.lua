@@ -24,6 +24,12 @@ describe("the stored database of format 2", function()
     assert.are.equal(description, describe_database(db))
   end)
 
+  it("knows the table of a job", function()
+    local db <close> = support.open(dir)
+    assert.is_true(db:drop_table("ledger", { job = "handover" }).replayed)
+    support.raises("exists", function() db:drop_table("other", { job = "handover" }) end)
+  end)
+
   it("finds wide decimals by key and by value", function()
     local db <close> = support.open(dir)
     local ledger = db:table("ledger")

@@ -32,6 +32,10 @@ end))
 ledger:change_type("fee", "decimal(25,5)")
 db:compact()
 
+-- ---- The tables of a job ----
+
+ledger:set({ owner = "accounts" }, { job = "handover" })
+
 -- ---- Commits that are only in the log ----
 
 db:close()
