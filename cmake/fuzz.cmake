@@ -31,7 +31,7 @@ endfunction()
 # What these two call beyond their own sources comes from the ordinary build.
 set(fuzz_libraries ${ROCKSDB_LINK_LIBRARIES} ${LZ4_LINK_LIBRARIES} ${GLIB_LINK_LIBRARIES})
 set(fuzz_rest -fsanitize=fuzzer $<TARGET_FILE:lamina_static> ${fuzz_libraries})
-set(fuzz_values "fuzz/entry|base/(buffer|cast|date|decimal|memory|place|real|text|type|value)")
+set(fuzz_values "fuzz/entry|base/(buffer|cast|date|decimal|memory|place|real|text|type|utf8|value)")
 set(fuzz_columns "column/(builder|chunk|dict|frames|kernels|seq|vector)")
 set(fuzz_files "formats/text/(dialect|field|in|json|sample|scanner|sheet|spelling|survey|totals|units)")
 link_fuzzer(part "${fuzz_values}|fuzz/part|${fuzz_columns}|part/(directory|row)|staging/segment" ${fuzz_rest})

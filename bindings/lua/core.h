@@ -46,15 +46,6 @@ int lb_txn_load(lua_State *L);
 int lb_table_feed(lua_State *L);
 int lb_table_export(lua_State *L);
 
-/* Pushes a handle that has the same parent as the table handle at index 1, and so may outlive it. */
-lb_handle *lb_new_beside_table(lua_State *L, const char *type, void (*release)(void *object));
-
-/* Pushes a table with the fields of a commit. */
-void lb_push_commit(lua_State *L, const lamina_commit_info *commit);
-
-/* Pushes a table with the fields of an operation whose column name is lent. */
-void lb_push_operation(lua_State *L, lb_loan loan, lamina_operation operation);
-
 /* Reads the fields `mode` and `partition` of the table at `index`; leaves scratch memory on the stack. */
 lamina_write_options lb_to_write_options(lua_State *L, int index);
 

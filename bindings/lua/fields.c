@@ -198,3 +198,22 @@ void lb_set_lent_text(lua_State *L, lb_loan loan, const char *name, const char *
     lb_check_loan(L, loan);
     lb_set_text(L, name, text);
 }
+
+void lb_push_commit(lua_State *L, const lamina_commit_info *commit) {
+    lua_createtable(L, 0, 8);
+    lb_set_count(L, "version", commit->version);
+    lb_set_integer(L, "time", commit->time);
+    lb_set_count(L, "inserted", commit->inserted);
+    lb_set_count(L, "updated", commit->updated);
+    lb_set_count(L, "deleted", commit->deleted);
+    lb_set_flag(L, "changed", commit->changed);
+    lb_set_flag(L, "replayed", commit->replayed);
+}
+
+void lb_push_operation(lua_State *L, lb_loan loan, lamina_operation operation) {
+    lua_newtable(L);
+    lb_set_text(L, "kind", lamina_operation_name(operation.kind));
+    if (operation.column_id == 0) return;
+    lb_set_count(L, "column_id", operation.column_id);
+    lb_set_lent_text(L, loan, "column", operation.column);
+}

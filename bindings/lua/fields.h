@@ -52,4 +52,10 @@ void lb_set_count(lua_State *L, const char *name, uint64_t count);
 void lb_set_text(lua_State *L, const char *name, const char *text);
 void lb_set_lent_text(lua_State *L, lb_loan loan, const char *name, const char *text);
 
+/* Pushes a table with the fields of a commit. */
+void lb_push_commit(lua_State *L, const lamina_commit_info *commit);
+
+/* Pushes a table with the fields of an operation whose column name is lent. */
+void lb_push_operation(lua_State *L, lb_loan loan, lamina_operation operation);
+
 #endif

@@ -187,3 +187,9 @@ lb_handle *lb_new_guard(lua_State *L) {
     lua_toclose(L, -1);
     return guard;
 }
+
+lb_handle *lb_new_beside_table(lua_State *L, const char *type, void (*release)(void *object)) {
+    lb_check(L, 1, LB_TABLE);
+    lua_getiuservalue(L, 1, LB_PARENT);
+    return lb_new(L, type, -1, release);
+}

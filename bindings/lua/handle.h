@@ -44,6 +44,9 @@ void lb_define(lua_State *L, const char *type, const char *noun, const luaL_Reg 
 /* Pushes a handle without an object. `parent` is the index of a handle that lb_check() has accepted, or 0. */
 lb_handle *lb_new(lua_State *L, const char *type, int parent, void (*release)(void *object));
 
+/* Pushes a handle that has the same parent as the table handle at index 1, and so may outlive it. */
+lb_handle *lb_new_beside_table(lua_State *L, const char *type, void (*release)(void *object));
+
 /* Raise `invalid` for a value of another type, and `closed` for a handle without an object. */
 lb_handle *lb_check_handle(lua_State *L, int index, const char *type);
 void *lb_check(lua_State *L, int index, const char *type);

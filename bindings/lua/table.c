@@ -24,12 +24,6 @@ int lb_txn_table(lua_State *L) {
     return 1;
 }
 
-lb_handle *lb_new_beside_table(lua_State *L, const char *type, void (*release)(void *object)) {
-    lb_check(L, 1, LB_TABLE);
-    lua_getiuservalue(L, 1, LB_PARENT);
-    return lb_new(L, type, -1, release);
-}
-
 static int table_definition(lua_State *L) {
     const lb_handle *table = lb_check_handle(L, 1, LB_TABLE);
     lb_push_derived(L, table, table->object, LB_DEFINITION);

@@ -77,17 +77,6 @@ static int txn_note_table(lua_State *L) {
     return 0;
 }
 
-void lb_push_commit(lua_State *L, const lamina_commit_info *commit) {
-    lua_createtable(L, 0, 8);
-    lb_set_count(L, "version", commit->version);
-    lb_set_integer(L, "time", commit->time);
-    lb_set_count(L, "inserted", commit->inserted);
-    lb_set_count(L, "updated", commit->updated);
-    lb_set_count(L, "deleted", commit->deleted);
-    lb_set_flag(L, "changed", commit->changed);
-    lb_set_flag(L, "replayed", commit->replayed);
-}
-
 static int txn_commit(lua_State *L) {
     lamina_commit_info commit;
     lamina_status status;
@@ -99,14 +88,6 @@ static int txn_commit(lua_State *L) {
     lb_try(L, code, &status);
     lb_push_commit(L, &commit);
     return 1;
-}
-
-void lb_push_operation(lua_State *L, lb_loan loan, lamina_operation operation) {
-    lua_newtable(L);
-    lb_set_text(L, "kind", lamina_operation_name(operation.kind));
-    if (operation.column_id == 0) return;
-    lb_set_count(L, "column_id", operation.column_id);
-    lb_set_lent_text(L, loan, "column", operation.column);
 }
 
 static int txn_next_question(lua_State *L) {

@@ -199,7 +199,7 @@ static bool cast_to_real(const lamina_value *value, lamina_type type, double *re
     case LAMINA_FLOAT:
     case LAMINA_DOUBLE:
         *real = single ? (double)(float)value->real : value->real;
-        if (isnan(*real)) *real = NAN; /* One NaN stands for all, so that its text says everything. */
+        if (isnan(*real)) *real = NAN; /* All NaNs become one, since their text could not tell them apart. */
         if (*real == value->real || !(isinf(*real) || *real == 0)) return true;
         return fail_to_fit(value, type, "it is out of range", status);
     default:

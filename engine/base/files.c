@@ -108,7 +108,8 @@ bool lm_copy_file(const char *from, const char *to, lamina_status *status) {
 
 enum { LANES = 4, CHECKSUM_WORDS = 16 * 1024 };
 
-/* Each step is one-to-one, so a change within one word always shows. The lanes run side by side. */
+/* Each step is one-to-one, so a change within one word always changes the checksum. There are several lanes,
+ * which the processor runs side by side. */
 static bool checksum_content(int fd, uint64_t size, const char *path, uint64_t *checksum,
                              lamina_status *status) {
     uint64_t lanes[LANES] = {0};

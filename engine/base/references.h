@@ -2,6 +2,8 @@
 #ifndef LM_BASE_REFERENCES_H
 #define LM_BASE_REFERENCES_H
 
+#include "base/assert.h"
+
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -14,7 +16,9 @@ static inline void lm_reference(lm_references *references) {
 
 /* True if that was the last one. */
 static inline bool lm_unreference(lm_references *references) {
-    return atomic_fetch_sub_explicit(references, 1, memory_order_acq_rel) == 1;
+    size_t before = atomic_fetch_sub_explicit(references, 1, memory_order_acq_rel);
+    lm_assert(before > 0);
+    return before == 1;
 }
 
 #endif

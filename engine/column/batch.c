@@ -17,7 +17,7 @@ void lm_column_add_sizes(const lm_column_values *column, uint32_t first, uint32_
             sizes[i] += lm_is_null(&values[i * stride]) ? 0 : values[i * stride].size;
         return;
     }
-    const lm_column_values from = *column; /* A copy, which the stores cannot seem to change. */
+    const lm_column_values from = *column; /* The compiler knows that no store changes a copy. */
     for (uint32_t i = 0; i < count; i++) {
         lamina_value value = lm_column_value(&from, first + i);
         sizes[i] += lm_is_null(&value) ? 0 : value.size;

@@ -184,6 +184,7 @@ static void fill_nulls(lm_builder *builder) {
 }
 
 static bool lend_column(lm_builder *builder, lm_loose_column *column, lamina_status *status) {
+    lm_assert(builder->numbers.count > 0);
     *column = (lm_loose_column){
         .type = builder->type, .count = (uint32_t)builder->numbers.count, .numbers = builder->numbers.items};
     if (builder->null_count > 0) {

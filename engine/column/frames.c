@@ -123,7 +123,8 @@ bool lm_take_short_frames(lm_parser *parser, lm_short_numbers *numbers, uint32_t
         offset += (uint64_t)lm_take_signed(parser);
         unsigned bits = lm_take_byte(parser);
         bool has_slack = parser->rest.size >= fields_size(bits, LM_FRAME_NUMBERS) + SHORT_SLACK_BYTES;
-        const char *start = parser->rest.data; /* Fields without bits are taken from nowhere. */
+        const char *start =
+            parser->rest.data; /* A frame of equal numbers has fields of 0 bits, and so no bytes to read. */
         lm_bytes fields = lm_take(parser, fields_size(bits, frame_length(count - at)));
         if (has_slack) {
             kernels->unpack_short(start, bits, (uint16_t)offset, numbers->codes + at);

@@ -33,21 +33,8 @@ static void mark_interval(const lm_vector *vector, lm_code_interval wanted, lm_m
     LM_FOR_WIDTH(vector->width, mark_interval_of, vector, wanted, marks);
 }
 
-LM_SPECIALISED void mark_members_of(unsigned width, const lm_vector *vector, const uint64_t *members,
-                                    lm_mask *marks) {
-    for (uint32_t word = 0; word < lm_mask_words(vector->count); word++) {
-        const void *codes = lm_word_codes(vector, word);
-        uint64_t bits = 0;
-        for (uint32_t row = 0; row < 64; row++) {
-            uint64_t code = lm_code_at(codes, width, row);
-            bits |= (members[code / 64] >> code % 64 & 1) << row;
-        }
-        marks->words[word] |= bits;
-    }
-}
-
 static void mark_members(const lm_vector *vector, const uint64_t *members, lm_mask *marks) {
-    LM_FOR_WIDTH(vector->width, mark_members_of, vector, members, marks);
+    LM_FOR_WIDTH(vector->width, lm_loop_mark_members, vector, members, marks);
 }
 
 static lm_int128 sum_codes(const lm_vector *vector, const lm_mask *rows) {

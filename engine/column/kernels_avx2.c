@@ -81,7 +81,7 @@ AVX2 LM_SPECIALISED uint32_t byte_members(__m256i codes, __m256i lower, __m256i 
 AVX2 static void mark_members(const lm_vector *vector, const uint64_t *members, lm_mask *marks) {
     if (vector->width != 1) {
         /* A larger set fits no register, and gathers are no quicker than plain loads. */
-        lm_portable_kernels()->mark_members(vector, members, marks);
+        lm_loop_mark_members(sizeof(uint16_t), vector, members, marks);
         return;
     }
     __m256i lower = _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)members));

@@ -81,6 +81,19 @@ LM_SPECIALISED lm_code_interval lm_loop_bound_codes(const lm_vector *vector, con
     }
 }
 
+LM_SPECIALISED void lm_loop_mark_members(unsigned width, const lm_vector *vector, const uint64_t *members,
+                                         lm_mask *marks) {
+    for (uint32_t word = 0; word < lm_mask_words(vector->count); word++) {
+        const void *codes = lm_word_codes(vector, word);
+        uint64_t bits = 0;
+        for (uint32_t row = 0; row < 64; row++) {
+            uint64_t code = lm_code_at(codes, width, row);
+            bits |= (members[code / 64] >> code % 64 & 1) << row;
+        }
+        marks->words[word] |= bits;
+    }
+}
+
 LM_SPECIALISED void lm_loop_narrow(unsigned width, const int64_t *restrict numbers, uint32_t count,
                                    uint64_t base, void *restrict codes) {
     for (size_t row = 0; row < count; row++) {

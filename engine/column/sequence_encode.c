@@ -177,6 +177,7 @@ static divider common_step(const int64_t *numbers, uint32_t count, lm_interval b
 }
 
 void lm_put_sequence(lm_buffer *buffer, int64_t *numbers, uint32_t count) {
+    lm_assert(count > 0 && count <= LM_BLOCK_ROWS);
     lm_interval bounds = lm_kernels()->bound(numbers, count);
     if (count == 1 || bounds.min == bounds.max) {
         lm_put_byte(buffer, LM_ENCODING_CONSTANT);

@@ -51,6 +51,7 @@ static bool seal(const lm_merger *merger, uint64_t generation, const lm_source *
 
 bool lm_swap(const lm_merger *merger, uint64_t generation, const lm_view *retired, const lm_view *enlisted,
              lamina_status *status) {
+    lm_assert_held(&merger->table->merge_lock);
     lm_catalog *catalog = &merger->engine->catalog;
     lm_table *table = merger->table;
     lm_generation present = {0};
@@ -69,7 +70,7 @@ bool lm_swap(const lm_merger *merger, uint64_t generation, const lm_view *retire
         lm_catalog_lock(catalog);
         lm_table_find_generation(table, generation)->view = view;
         lm_catalog_unlock(catalog);
-        view = present.view; /* The catalog's reference on it. */
+        view = present.view; /* The catalog's reference on the old view is released below. */
     }
     lm_unlock(&merger->engine->commit_lock);
 
@@ -84,6 +85,8 @@ bool lm_swap(const lm_merger *merger, uint64_t generation, const lm_view *retire
 
 bool lm_merge(const lm_merger *merger, const lm_generation *generation, const lm_source *sources,
               size_t count, bool all_kills, lamina_status *status) {
+    lm_assert_held(&merger->table->merge_lock);
+    lm_assert_not_held(&merger->engine->commit_lock);
     lm_catalog *catalog = &merger->engine->catalog;
     lm_retention retention = {0};
     const lm_rewrite_plan plan = {.env = &catalog->env,
@@ -154,7 +157,7 @@ static bool only_appended(const lm_view *view) {
     return !lm_view_has_kills(view);
 }
 
-/* `chosen` has a place for each source of the view; those that stay empty are left out of the merge. */
+/* `chosen` has a slot for each source of the view; those that stay empty are left out of the merge. */
 static bool choose_parts(const lm_view *view, const uint64_t *ids, size_t count, lm_source *chosen,
                          lamina_status *status) {
     size_t first = view->count;

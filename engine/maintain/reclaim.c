@@ -110,7 +110,7 @@ static bool unlist_generation(const reclaim *self, uint64_t start, lamina_status
     lm_lock(&table->load_lock);
     lm_catalog_lock(&engine->catalog);
     lm_generation *generation = lm_table_find_generation(table, start);
-    lm_assert(generation != NULL); /* Only a reclaim unlists one, and this one has the merge lock. */
+    lm_assert(generation != NULL); /* Only a reclaim removes a generation, and we hold the merge lock. */
     lm_generation *previous = generation == table->generations.items ? NULL : generation - 1;
     if (previous == NULL || !lm_retention_needs(&self->retention, previous->start, previous->end)) {
         if (previous != NULL) previous->end = generation->end;

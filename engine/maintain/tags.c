@@ -75,7 +75,7 @@ lamina_code lamina_tag(lamina_db *db, const char *name, uint64_t version, lamina
 }
 
 static bool remove_tag(lm_catalog *catalog, const char *name, lm_store_batch *batch, lamina_status *status) {
-    lamina_tag_entry *tag = lm_catalog_tag(catalog, name); /* The commit lock keeps the list still. */
+    lamina_tag_entry *tag = lm_catalog_tag(catalog, name); /* Tags change only under the commit lock. */
     if (tag == NULL) return lm_fail(status, LAMINA_NOT_FOUND, "there is no tag '%s'", name);
     lm_store_batch_delete(batch, lm_key_named(LM_KEY_TAG, name));
     if (!lm_store_write(catalog->env.store, batch, status)) return false;

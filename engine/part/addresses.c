@@ -48,7 +48,7 @@ bool lm_addresses_find(const lm_addresses *addresses, lm_address address, uint32
     return *row < addresses->block->rows && lm_address_compare(lm_address_at(addresses, *row), address) == 0;
 }
 
-/* The first block that does not end before the place. */
+/* The first block that does not end before the sort key. */
 static size_t seek_block(const lm_blocks *list, lm_sort_key sort_key) {
     size_t low = 0;
     for (size_t high = list->count; low < high;) {

@@ -1,4 +1,4 @@
-/* Finding rows and kills in a part by their place, and matching the one with the other. */
+/* Finding rows and kills in a part by their sort key, and matching the one with the other. */
 #ifndef LM_PART_ADDRESSES_H
 #define LM_PART_ADDRESSES_H
 

@@ -14,6 +14,7 @@ enum {
 
 bool lm_block_builder_start(lm_block_builder *builder, const lamina_type *types, size_t width,
                             lamina_status *status) {
+    lm_assert(builder->rows == 0);
     lm_block_builder_free(builder);
     if (!LM_NEW(builder->columns, width, status)) return false;
     if (!LM_NEW(builder->chunks, width, status)) return false;
@@ -54,6 +55,7 @@ static bool empty_stage(lm_block_builder *builder, lamina_status *status) {
 }
 
 bool lm_block_builder_add(lm_block_builder *builder, lamina_status *status) {
+    lm_assert(builder->rows < LM_BLOCK_ROWS && !builder->encoded);
     lamina_value *row = lm_block_builder_row(builder);
     bool still_borrowed = false;
     for (size_t i = 0; i < builder->text_columns.count; i++) {

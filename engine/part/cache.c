@@ -86,7 +86,7 @@ static void make_room(lm_cache *cache, size_t bytes) {
     }
 }
 
-/* Without the memory for it, the buckets just grow longer. */
+/* If there is no memory for more buckets, their chains just grow longer. */
 static void double_buckets(lm_cache *cache) {
     lm_cached **buckets = calloc(cache->bucket_count * 2, sizeof(lm_cached *));
     if (buckets == NULL) return;
@@ -135,7 +135,8 @@ void lm_cache_find_run(lm_cache *cache, lm_cache_key first, size_t count, lm_cac
     for (size_t i = 0; i < count; i++) {
         key.item = first.item + i;
         found[i] = *link_to(cache, key);
-        if (found[i] == NULL) continue; /* Whoever then looks for it alone counts the miss. */
+        if (found[i] == NULL)
+            continue; /* A miss is counted later, when the caller looks that item up alone. */
         __builtin_prefetch(found[i]->data);
         lm_reference(&found[i]->references);
         found[i]->used_lately = true;
@@ -156,7 +157,8 @@ bool lm_cache_insert(lm_cache *cache, lm_cache_key key, void *data, size_t bytes
     entry->bytes = bytes + sizeof *entry;
     atomic_init(&entry->references, 1);
 
-    /* What is too large, or was just added by another thread, stays the caller's alone. */
+    /* An item that is too large, or that another thread has just added, is not cached: only the caller has
+     * it. */
     pthread_mutex_lock(&cache->lock);
     if (entry->bytes <= cache->capacity && *link_to(cache, key) == NULL) admit(cache, entry);
     pthread_mutex_unlock(&cache->lock);

@@ -1,4 +1,4 @@
-/* A part: an immutable run of rows and kills, both sorted by place and cut into blocks.
+/* A part: an immutable run of rows and kills, both in the order of their sort keys and cut into blocks.
  *
  * An open part holds rows without an end, and kills of rows that are elsewhere. A closed part holds only
  * rows with an end. The last chunk is the directory of blocks. The descriptor is stored apart, and has

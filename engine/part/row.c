@@ -124,7 +124,7 @@ lamina_value lm_take_value(lm_parser *parser, lamina_type type) {
 }
 
 void lm_take_values(lm_parser *parser, const lm_layout *layout, lamina_value *values) {
-    lm_parser local = *parser; /* It stays in registers. */
+    lm_parser local = *parser; /* The compiler can keep a copy in registers. */
     for (size_t i = 0; i < layout->count; i++) take_value(&local, layout->columns[i].type, &values[i]);
     *parser = local;
 }

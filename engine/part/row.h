@@ -39,7 +39,7 @@ static inline int lm_address_compare(lm_address left, lm_address right) {
     return (left.row_id > right.row_id) - (left.row_id < right.row_id);
 }
 
-/* Where a row sorts in a part, and where the kill that ends it does. */
+/* What the rows of a part are sorted by. A kill has the sort key of the row that it ends. */
 typedef struct {
     lm_bytes partition;
     lm_address address;

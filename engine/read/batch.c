@@ -43,7 +43,7 @@ static bool find_row_ids(const lm_snapshot *snapshot, id_range *range, lamina_st
     while (ok && found) {
         ok = lm_cursor_advance(&cursor, &found, status) && (!found || cover_slice(&cursor, range, status));
     }
-    cursor.blocks_read = cursor.blocks_skipped = 0; /* It has decoded no column. */
+    cursor.blocks_read = cursor.blocks_skipped = 0; /* This pass decodes no column, so it does not count. */
     lm_cursor_free(&cursor);
     lm_scan_plan_free(&scan_plan);
     return ok;

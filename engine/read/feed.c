@@ -5,7 +5,7 @@
 typedef struct {
     lm_feed *feed;
     const lm_view *view;
-    uint64_t until;          /* Which rows are alive is judged there. */
+    uint64_t until;          /* The version at which rows are judged alive or dead. */
     uint64_t generation_end; /* When survivors are wanted as deaths. */
     uint64_t older_end;      /* Of a diff: deaths count only for rows that were there. */
 } collector;

@@ -1,5 +1,5 @@
 /* What happened to a table's rows between two versions: births and deaths, paired by row id. Only their
- * locations are sorted; the values are read as the changes are taken. */
+ * addresses and positions are sorted; the values are read as the changes are taken. */
 #ifndef LM_READ_FEED_H
 #define LM_READ_FEED_H
 

@@ -49,7 +49,7 @@ static lm_step keep_record(void *context, lm_bytes key, lm_bytes value, lamina_s
     lm_put_varint(&history->batch, version);
     lm_put_sized(&history->batch, value);
     if (!lm_buffer_ok(&history->batch, status)) return LM_FAILED;
-    /* One more than is counted tells where the last one's version ends. */
+    /* One record more is kept than is counted, since it tells when the last one was superseded. */
     if (version > history->txn->pin.version || history->batch_count == BATCH_RECORDS) return LM_STOP;
     history->batch_count++;
     return LM_CONTINUE;

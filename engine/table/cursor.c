@@ -40,6 +40,7 @@ void lm_scan_plan_free(lm_scan_plan *scan_plan) {
 }
 
 void lm_cursor_start(lm_cursor *cursor, const lm_scan_plan *scan_plan, unsigned share, unsigned shares) {
+    lm_assert(share < shares);
     const lm_snapshot *snapshot = scan_plan->snapshot;
     *cursor = (lm_cursor){.scan_plan = scan_plan,
                           .share = share,

@@ -7,7 +7,7 @@
 typedef struct {
     bool birth;
     uint64_t version; /* When it happened. */
-    lm_lookup row;    /* For a kill it is not `found`, and has only the place and the kill's source. */
+    lm_lookup row;    /* For a kill it is not `found`, and has only the sort key and the kill's source. */
 } lm_event;
 
 typedef lm_step (*lm_event_visitor)(void *context, const lm_event *event, lamina_status *status);

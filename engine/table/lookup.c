@@ -162,6 +162,7 @@ static bool find_end(const lm_view *view, lm_horizon horizon, lm_sort_key sort_k
 
 bool lm_lookup_end(const lm_view *view, lm_horizon horizon, const lm_lookup *lookup, uint64_t *end,
                    lamina_status *status) {
+    lm_assert(lookup->found && lookup->source < view->count);
     lm_source source = view->sources[lookup->source];
     *end = source.tail == NULL ? 0 : lm_tail_end_at(source.tail, lookup->position.row);
     if (lm_source_closed(source)) {

@@ -22,6 +22,7 @@ static inline bool lm_sees(lm_horizon horizon, uint64_t version) {
     return version <= lm_horizon_limit(horizon, version);
 }
 
+/* The result of a look-up: the row's address, and its position in this view. */
 typedef struct {
     bool found;
     uint32_t source;      /* An index into the view. */
@@ -37,10 +38,10 @@ bool lm_lookup_key(const lm_view *view, lm_horizon horizon, lm_bytes key, lm_loo
 bool lm_lookup_birth(const lm_view *view, uint64_t after, uint64_t until, lm_bytes key, lm_lookup *lookup,
                      lamina_status *status);
 
-/* The row at a place, dead or not. */
+/* The row with a sort key, dead or not. */
 bool lm_lookup_sort_key(const lm_view *view, lm_sort_key sort_key, lm_lookup *lookup, lamina_status *status);
 
-/* The same without the partition. A location that was found before tells where to look first. */
+/* The same without the partition. If `lookup` holds an earlier result, the search starts at its block. */
 bool lm_lookup_address(const lm_view *view, lm_address address, lm_lookup *lookup, lamina_status *status);
 
 /* Both give the row's end if the horizon sees it, or else 0. For the second the view need not have the row.

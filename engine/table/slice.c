@@ -25,6 +25,7 @@ void lm_slice_free(lm_slice *slice) {
 }
 
 bool lm_slice_move(lm_slice *slice, lm_source source, uint32_t block, lamina_status *status) {
+    lm_assert(source.part != NULL ? block < source.part->rows.count : source.tail != NULL);
     if (source.part != NULL && slice->block == &source.part->rows.blocks[block]) return true;
     lm_slice_leave(slice);
     if (slice->slots == NULL && !LM_NEW(slice->slots, slice->schema->width + LM_HIDDEN_COLUMNS, status))
@@ -220,6 +221,7 @@ static bool build_vector(lm_slice *slice, size_t column, const lm_mask *rows, la
 
 bool lm_slice_vector(lm_slice *slice, size_t column, const lm_mask *rows, const lm_vector **vector,
                      lamina_status *status) {
+    lm_assert(column < slice->schema->width + LM_HIDDEN_COLUMNS);
     bool is_chunk = slice->block != NULL && column < slice->schema->width;
     if (slice->slots[column].vector == NULL &&
         !(is_chunk ? load_column(slice, column, status) : build_vector(slice, column, rows, status))) {

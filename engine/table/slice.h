@@ -13,7 +13,7 @@ typedef struct {
     char text[LAMINA_TEXT_SIZE];
 } lm_slot;
 
-/* It borrows the schema, and its source until it moves on. Starts zeroed, but for `home` and `schema`. */
+/* It borrows the schema, and its source until it moves on. Starts zeroed, but for `env` and `schema`. */
 typedef struct {
     const lm_env *env;
     const lm_schema *schema;

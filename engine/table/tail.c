@@ -1,6 +1,7 @@
 #include "table/tail.h"
 
 bool lm_tail_create(size_t room, lm_tail **tail, lamina_status *status) {
+    lm_assert(room <= LM_TAIL_ENTRIES);
     uint32_t capacity = 4;
     while (capacity < room) capacity *= 2;
     *tail = lm_allocate(1, sizeof **tail + capacity * sizeof(lm_tail_slot), status);
@@ -30,6 +31,7 @@ static uint32_t row_bucket(const lm_tail *tail, uint64_t row_id) {
 }
 
 void lm_tail_append(lm_tail *tail, lm_entry *entry) {
+    lm_assert(lm_tail_count(tail) < tail->capacity);
     uint16_t link = (uint16_t)(lm_tail_count(tail) + 1);
     lm_tail_slot *slot = &tail->slots[link - 1];
     uint32_t target = 0;

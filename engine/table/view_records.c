@@ -5,7 +5,8 @@ typedef struct {
     const lm_env *env;
     LM_LIST(lm_source) sources;
     LM_LIST(lm_entry *) entries; /* Of the tail being read. */
-    uint64_t next_part_version;  /* A tail ends there, which keeps appended rows in order. */
+    uint64_t next_part_version;  /* A tail ends where a part comes between its entries, so that appended rows
+                                    keep their order. */
     lm_layout *layout;
 } view_loader;
 

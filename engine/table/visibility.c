@@ -121,7 +121,7 @@ bool lm_visible_rows(const lm_visibility *visibility, uint32_t source, lm_slice 
     if (slice->block == NULL) return visible_entries(visibility, source, slice, rows, status);
     lm_horizon horizon = visibility->horizon;
     if (!rows_in_time(horizon, slice, rows, status)) return false;
-    /* Even in a closed part: the reader may itself have killed a row that ends beyond its horizon. */
+    /* Kills count even in a closed part: the reader may itself have killed a row whose end it cannot see. */
     for (size_t i = 0; i < visibility->view->count; i++) {
         lm_part *killer = visibility->view->sources[i].part;
         if (killer == NULL || killer == slice->source.part || killer->kills.count == 0) continue;

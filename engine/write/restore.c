@@ -59,7 +59,7 @@ static bool restore_rows(const lamina_txn *txn, lm_write_set *writes, const lm_s
              (!found || feed.equal || write_change(&statement, &feed, &feed.before.sort_key, status));
     }
     ok = ok && lm_statement_finish(&statement, NULL, status);
-    if (ok) lm_write_set_forget_rows(writes); /* The delta starts from the committed ones. */
+    if (ok) lm_write_set_forget_rows(writes); /* The statement was made from the committed rows. */
     ok = ok && lm_statement_apply(&statement, writes, false, status);
     lm_feed_free(&feed);
     lm_statement_free(&statement);

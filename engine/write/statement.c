@@ -38,6 +38,7 @@ static bool comes_in_order(const lm_statement *statement) {
 
 bool lm_statement_start_part(lm_statement *statement, const char *segment, uint64_t segment_id,
                              lamina_status *status) {
+    lm_assert(statement->writer == NULL);
     const lamina_definition *definition = &statement->schema->definition;
     const lm_part_plan plan = {.env = statement->env,
                                .open = true,
@@ -277,7 +278,7 @@ bool lm_statement_finish_file(lm_statement *statement, lm_chunks *chunks, lamina
 typedef struct {
     lm_statement *statement;
     const lm_snapshot *before;   /* NULL if it cannot have any of the keys. */
-    LM_LIST(lm_part *) siblings; /* Earlier parts of the delta that may. */
+    LM_LIST(lm_part *) siblings; /* Earlier parts of the statement whose keys overlap. */
 } key_check;
 
 static lm_step refuse_twin(void *statement, lm_bytes key, lm_position position, lamina_status *status) {
@@ -365,12 +366,14 @@ static bool extend(lm_view *view, lm_view *added, lm_view **extended, lamina_sta
 
 bool lm_statement_apply(const lm_statement *statement, lm_write_set *writes, bool replaces,
                         lamina_status *status) {
+    lm_assert(statement->view != NULL && statement->version == lm_write_set_next_version(writes));
     lm_table_state *now = &writes->now;
     lm_view *extended = NULL;
     if (replaces) lm_write_set_empty(writes); /* Extending an empty view cannot fail. */
     if (!extend(now->view, statement->view, &extended, status)) return false;
     lm_view_release(now->view);
     now->view = extended;
+    lm_assert(now->rows + statement->births >= statement->deaths);
     now->rows += statement->births - statement->deaths;
     now->kills += statement->deaths;
     now->statements++;

@@ -64,7 +64,7 @@ static bool choose_mode(lamina_write *write, const lamina_write_options *options
                            options->mode == LAMINA_SYNC ? "a sync" : "an upsert", schema->definition.name);
         }
         if (options->mode == LAMINA_UPSERT) return true;
-        /* It would delete the rows of all other partitions. */
+        /* A sync of one partition would delete the rows of all the others. */
         if (options->partition_count > 0)
             return lm_fail(status, LAMINA_INVALID, "a sync cannot name a partition");
         return lm_marks_create(&write->given, write->table->snapshot.view, status);
