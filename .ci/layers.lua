@@ -2,15 +2,17 @@
 --
 --   lua5.4 .ci/layers.lua FILE...
 --
--- The files are relative to the root of the project. One uses another if it includes it, requires it, or calls
--- one of its C functions. A call through a public header may go to a later folder, but not in a circle.
+-- The files are relative to the root of the project. One uses another if it includes it, requires it, or
+-- calls one of its C functions. A call through a public header may go to a later folder, but not in a circle.
 
 ---A folder, or the files that lie directly in one. `only` narrows what it may use of the other layers.
 ---@alias Layer { [1]: string, only: string[]? }
 
 local PUBLIC = { "engine/include/" }
-local BATCHES = { "engine/include/", "engine/base/", "engine/column/", "engine/read/batch", "engine/write/batch",
-  "engine/write/loading" }
+local BATCHES = {
+  "engine/include/", "engine/base/", "engine/column/",
+  "engine/read/batch", "engine/write/batch", "engine/write/loading",
+}
 
 ---@type Layer[]
 local LAYERS = {
@@ -107,7 +109,8 @@ local function check_order(path, used)
   if to > from then
     table.insert(problems, ("%s uses %s, whose folder comes later"):format(path, used))
   elseif not listed then
-    table.insert(problems, ("%s uses %s, but may use only %s"):format(path, used, table.concat(only or {}, " ")))
+    local allowed = table.concat(only or {}, " ")
+    table.insert(problems, ("%s uses %s, but may use only %s"):format(path, used, allowed))
   end
 end
 
@@ -121,9 +124,11 @@ local function check_listed(path)
   end
 end
 
+---A C source file without its comments, or nothing for any other file.
 ---@param path string
 ---@return string
 local function code_of(path)
+  if not path:find("%.c$") then return "" end
   return (assert(read(path)):gsub("/%*.-%*/", ""))
 end
 
@@ -135,7 +140,7 @@ for _, path in ipairs(arg) do
   for _, used in ipairs(uses[path]) do
     check_order(path, used)
   end
-  for head, name in (path:find("%.c$") and code_of(path) or ""):gmatch("\n([%a_][%w_ ]*[ *]+)(l%l+_[%w_]+)%b() {") do
+  for head, name in code_of(path):gmatch("\n([%a_][%w_ ]*[ *]+)(l%l+_[%w_]+)%b() {") do
     -- A thread opens the whole module in a Lua state of its own, which is no circle of files.
     if not starts_with(head, "static") and not starts_with(name, "luaopen_") then definers[name] = path end
   end
@@ -143,7 +148,7 @@ end
 
 for _, path in ipairs(arg) do
   local known = { [path] = true }
-  for name in (path:find("%.c$") and code_of(path) or ""):gmatch("[%w_]+") do
+  for name in code_of(path):gmatch("[%w_]+") do
     local definer = definers[name]
     if definer and not known[definer] then
       known[definer] = true

@@ -20,10 +20,7 @@ bool lm_savepoint_open(lamina_txn *txn, const char *table, lm_savepoint **savepo
 /* Unless `keep`, puts the table back as it was. Close the write first. Accepts NULL. */
 void lm_savepoint_close(lm_savepoint *savepoint, bool keep);
 
-/* As lamina_write_row(), for values that are NULL, absent, or valid values of their column's type. */
-bool lm_write_typed_row(lamina_write *write, const lamina_value *row, lamina_status *status);
-
-/* Lets several threads fill one APPEND or OVERWRITE. A branch is a write for lm_write_typed_row() and
+/* Lets several threads fill one APPEND or OVERWRITE. A branch is a write for lm_write_batch() and
  * lm_branch_seal() on a thread of its own, while nothing else uses the transaction. It is opened, joined and
  * closed, before its trunk, on the transaction's thread. `*branch` is NULL if the write cannot branch. */
 bool lm_branch_open(lamina_write *trunk, lamina_write **branch, lamina_status *status);
@@ -35,7 +32,7 @@ bool lm_branch_seal(lamina_write *branch, lamina_status *status);
  * trunk finishes. A trunk with branches takes no rows itself. */
 bool lm_branch_join(lamina_write *trunk, lamina_write *branch, lamina_status *status);
 
-/* After a write has failed over a duplicate key: true if `row`, given as to lm_write_typed_row(), has
+/* After a write has failed over a duplicate key: true if `row`, whose values are as in a batch, has
  * that key. A loader finds the lines to blame with it. */
 bool lm_write_repeats_key(lamina_write *write, const lamina_value *row);
 

@@ -170,12 +170,6 @@ lamina_code lamina_write_row(lamina_write *write, const lamina_value *row, lamin
     return lm_result(lm_write_goes_on(write, ok), status);
 }
 
-bool lm_write_typed_row(lamina_write *write, const lamina_value *row, lamina_status *status) {
-    memcpy(write->row, row, schema_of(write)->width * sizeof *row);
-    return lm_write_goes_on(write, lm_write_usable(write, status) &&
-                                       (ignores_rows(write) || take_row(write, status)));
-}
-
 bool lm_write_repeats_key(lamina_write *write, const lamina_value *row) {
     lamina_status ignored;
     bool complete = false;
