@@ -230,3 +230,22 @@ TEST(a_long_description_is_cut_between_characters) {
     CHECK(lm_utf8_valid(lm_bytes_of(shown)));
     CHECK_CONTAINS(shown, "😀...'");
 }
+
+TEST(a_wide_decimal_is_16_ordered_bytes_in_the_callers_room) {
+    const lamina_value minus_one = text("-0.01");
+    const lamina_type type = type_of("decimal(38,2)");
+    lamina_value wide;
+    char room[LAMINA_WIDE_BYTES];
+    CHECK_EQUAL(lamina_value_convert(&minus_one, type, &wide, room, &status), LAMINA_OK);
+    CHECK(wide.bytes == room && wide.size == LAMINA_WIDE_BYTES);
+    CHECK(memcmp(room, "\x7f\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff", sizeof room) == 0);
+
+    CHECK_TEXT(cast(wide, "decimal(19,2)"), "-0.01");
+    CHECK_TEXT(cast(wide, "decimal(3,3)"), "-0.010");
+    CHECK_TEXT(cast(wide, "double"), "-0.01");
+    CHECK_TEXT(cast(wide, "binary"), "invalid");
+    CHECK_TEXT(cast(minus_one, "decimal(38,2)"), "invalid");
+    CHECK_TEXT(place(wide, "int"), "above -1");
+    wide.size = 0;
+    CHECK_TEXT(cast(wide, "double"), "invalid");
+}

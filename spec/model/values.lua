@@ -42,12 +42,15 @@ local generators = {
   ["double"] = function() return random(-80, 80) / 8 end,
   ["decimal(12,2)"] = function() return ("%.2f"):format(random(-80, 80) / 4) end,
   ["decimal(14,3)"] = function() return ("%.3f"):format(random(-160, 160) / 8) end,
+  ["decimal(38,20)"] = function() return ("%.20f"):format(random(-160, 160) / 8) end,
   ["string"] = function() return values.pick { "", "7", "-3", "tea", "jam", "é", "w" .. random(500) } end,
   ["date"] = date,
   ["timestamp"] = function() return ("%s %02d:30:00"):format(date(), random(0, 23)) end,
 }
 
-values.TYPES = { "boolean", "int", "int", "bigint", "float", "decimal(12,2)", "string", "date" }
+values.TYPES = {
+  "boolean", "int", "int", "bigint", "float", "decimal(12,2)", "decimal(38,20)", "string", "date",
+}
 
 function values.random(type)
   return generators[type]()
@@ -65,11 +68,12 @@ end
 -- The changes of type that histories make. Floats never become text, whose digits the rules leave open.
 values.WIDER = {
   ["boolean"] = { "string" },
-  ["int"] = { "bigint", "double", "decimal(12,2)", "decimal(14,3)", "string" },
+  ["int"] = { "bigint", "double", "decimal(12,2)", "decimal(14,3)", "decimal(38,20)", "string" },
   ["bigint"] = { "string" },
   ["float"] = { "double" },
-  ["decimal(12,2)"] = { "decimal(14,3)", "string" },
-  ["decimal(14,3)"] = { "string" },
+  ["decimal(12,2)"] = { "decimal(14,3)", "decimal(38,20)", "string" },
+  ["decimal(14,3)"] = { "decimal(38,20)", "string" },
+  ["decimal(38,20)"] = { "string" },
   ["date"] = { "timestamp", "string" },
   ["timestamp"] = { "string" },
 }
@@ -88,6 +92,7 @@ local conversions = {
   ["double"] = function(value) return value + 0.0 end,
   ["decimal(12,2)"] = function(value) return ("%.2f"):format(value) end,
   ["decimal(14,3)"] = function(value) return ("%.3f"):format(value) end,
+  ["decimal(38,20)"] = function(value) return ("%.20f"):format(value) end,
   ["timestamp"] = function(value) return value .. " 00:00:00" end,
   ["string"] = tostring,
 }
