@@ -89,6 +89,7 @@ void lb_push_core(lua_State *L) {
     lb_define_table(L);
     lb_define_write(L);
     lb_define_history(L);
+    lb_define_judging(L);
     lb_define_files(L);
     lb_define_output(L);
     lb_define_spool(L);

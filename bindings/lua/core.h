@@ -18,6 +18,7 @@ void lb_define_transaction(lua_State *L);
 void lb_define_table(lua_State *L);
 void lb_define_write(lua_State *L);
 void lb_define_history(lua_State *L);
+void lb_define_judging(lua_State *L);
 void lb_define_files(lua_State *L);
 void lb_define_output(lua_State *L);
 void lb_define_spool(lua_State *L);
@@ -40,10 +41,15 @@ int lb_db_serve(lua_State *L);
 int lb_write_publish(lua_State *L);
 int lb_txn_get(lua_State *L);
 int lb_txn_table(lua_State *L);
+int lb_txn_table_before(lua_State *L);
+int lb_txn_next_review(lua_State *L);
+int lb_txn_clashes(lua_State *L);
 int lb_txn_write(lua_State *L);
 int lb_txn_history(lua_State *L);
 int lb_txn_load(lua_State *L);
+int lb_table_get(lua_State *L);
 int lb_table_feed(lua_State *L);
+int lb_table_own_feed(lua_State *L);
 int lb_table_export(lua_State *L);
 
 /* Reads the fields `mode` and `partition` of the table at `index`; leaves scratch memory on the stack. */

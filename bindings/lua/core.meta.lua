@@ -298,6 +298,38 @@ function Txn:commit() end
 ---@return lamina.core.Question?
 function Txn:next_question() end
 
+---@class lamina.core.Review
+---@field id integer
+---@field name string as last committed, like the properties
+---@field properties table<string, string>
+---@field commit table as a policy sees it, but `before` and `after` only tell whether the table exists
+
+---After `commit` has returned nil: each table that has a commit policy. Committing again admits them.
+---@return lamina.core.Review?
+function Txn:next_review() end
+
+---After `commit` has returned nil: the rows to merge, if there are any. Close it before committing again.
+---@return lamina.core.Clashes?
+function Txn:clashes() end
+
+---@class lamina.core.Clash
+---@field name string the table's
+---@field properties table<string, string>
+---@field columns string[]
+---@field base lamina.Row
+---@field mine lamina.Row
+---@field theirs lamina.Row
+
+---@class lamina.core.Clashes: lamina.core.Handle
+local Clashes = {}
+
+---@return lamina.core.Clash?
+function Clashes:next() end
+
+---Settles the last clash. Unless all are settled, the next commit raises `conflict`.
+---@param values lamina.Value[] one for each column
+function Clashes:keep(values) end
+
 ---@class lamina.Column
 ---@field id? integer given by the engine
 ---@field name string
@@ -363,6 +395,11 @@ function Txn:contended() end
 ---@param table_id integer
 ---@return lamina.core.Table
 function Txn:table(table_id) end
+
+---The table without the transaction's own writes.
+---@param table_id integer
+---@return lamina.core.Table
+function Txn:table_before(table_id) end
 
 ---@param which integer|lamina.core.Definition as for `Db:get`
 ---@param nulls boolean?
@@ -437,6 +474,14 @@ function Table:definition() end
 ---@return integer place from 1
 function Table:column(name) end
 
+---Unlike `count`, it is not recorded as a read.
+---@return integer
+function Table:rows() end
+
+---@param ... lamina.Value the key
+---@return lamina.Row?
+function Table:get(...) end
+
 ---@param version integer
 ---@param row_id integer
 ---@param nulls? boolean
@@ -472,6 +517,10 @@ function Table:aggregate(aggregation, names, nulls) end
 ---@param kind "every"|"net"
 ---@return lamina.core.Feed
 function Table:feed(from, kind) end
+
+---During a review: the net change that the commit makes.
+---@return lamina.core.Feed
+function Table:own_feed() end
 
 ---@return table<string, any>[] parts each with the fields of `lamina_part_entry`
 function Table:list_parts() end

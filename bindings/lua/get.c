@@ -16,6 +16,17 @@ typedef struct {
     lamina_value key[LAMINA_MAX_COLUMNS];
 } lookup;
 
+/* Takes the arguments from `first` on, and returns their number. */
+static size_t read_key(lua_State *L, int first, lamina_value key[LAMINA_MAX_COLUMNS]) {
+    size_t count = 0;
+    for (int index = first; index <= lua_gettop(L); index++) {
+        if (lua_isnil(L, index)) lb_raise(L, LAMINA_INVALID, "a key cannot be nil");
+        if (count == LAMINA_MAX_COLUMNS) lb_raise(L, LAMINA_INVALID, "the key has too many values");
+        key[count++] = lb_to_value(L, index, "key");
+    }
+    return count;
+}
+
 static void read_arguments(lua_State *L, lookup *get) {
     get->id = 0;
     get->name = NULL;
@@ -28,13 +39,8 @@ static void read_arguments(lua_State *L, lookup *get) {
         get->id = lb_to_id(L, 2, "the table");
     }
     get->nulls = lua_toboolean(L, 3);
-    get->key_count = 0;
     get->table = NULL;
-    for (int index = FIRST_KEY_ARGUMENT; index <= lua_gettop(L); index++) {
-        if (lua_isnil(L, index)) lb_raise(L, LAMINA_INVALID, "a key cannot be nil");
-        if (get->key_count == LAMINA_MAX_COLUMNS) lb_raise(L, LAMINA_INVALID, "the key has too many values");
-        get->key[get->key_count++] = lb_to_value(L, index, "key");
-    }
+    get->key_count = read_key(L, FIRST_KEY_ARGUMENT, get->key);
 }
 
 /* Takes the look-up, and the id or definition that named its table. */
@@ -83,6 +89,21 @@ int lb_db_get(lua_State *L) {
     lamina_status status;
     lb_try(L, lamina_begin_read(lb_check(L, 1, LB_DB), NULL, &txn, &status), &status);
     return return_row(L, txn, txn, &get);
+}
+
+int lb_table_get(lua_State *L) {
+    lamina_value key[LAMINA_MAX_COLUMNS];
+    size_t key_count = read_key(L, 2, key);
+    const lb_handle *table = lb_check_handle(L, 1, LB_TABLE);
+    const lamina_value *row = NULL;
+    lamina_status status;
+    lb_try(L, lamina_get(table->object, key, key_count, &row, &status), &status);
+    if (row == NULL) return 0;
+    lb_loan loan = lb_borrow(table);
+    size_t width = lamina_table_definition(table->object)->column_count;
+    lb_push_derived(L, table, table->object, LB_NAMES);
+    lb_push_row(L, loan, row, width, -1, false);
+    return 1;
 }
 
 int lb_txn_get(lua_State *L) {

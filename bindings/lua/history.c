@@ -58,6 +58,13 @@ static int history_next(lua_State *L) {
     return 1;
 }
 
+static int return_feed(lua_State *L, lb_handle *handle, lamina_feed *feed, const lb_handle *table) {
+    handle->object = feed;
+    lb_push_derived(L, table, table->object, LB_NAMES);
+    lua_setiuservalue(L, -2, LB_ATTACHMENT);
+    return 1;
+}
+
 int lb_table_feed(lua_State *L) {
     static const char *const KINDS[] = {"every", "net", NULL};
     uint64_t from = lb_to_id(L, 2, "the version");
@@ -67,10 +74,16 @@ int lb_table_feed(lua_State *L) {
     lamina_feed *feed = NULL;
     lamina_status status;
     lb_try(L, lamina_feed_open(table->object, from, kind, &feed, &status), &status);
-    handle->object = feed;
-    lb_push_derived(L, table, table->object, LB_NAMES);
-    lua_setiuservalue(L, -2, LB_ATTACHMENT);
-    return 1;
+    return return_feed(L, handle, feed, table);
+}
+
+int lb_table_own_feed(lua_State *L) {
+    lb_handle *handle = lb_new_beside_table(L, FEED, release_feed);
+    const lb_handle *table = lb_check_handle(L, 1, LB_TABLE);
+    lamina_feed *feed = NULL;
+    lamina_status status;
+    lb_try(L, lamina_feed_open_own(table->object, &feed, &status), &status);
+    return return_feed(L, handle, feed, table);
 }
 
 static void push_change(lua_State *L, lb_loan loan, lamina_change change, int names, bool nulls) {

@@ -13,20 +13,36 @@ static void release_scan(void *scan) {
     lamina_scan_close(scan);
 }
 
-int lb_txn_table(lua_State *L) {
+typedef lamina_code table_opener(lamina_txn *txn, lamina_table_id id, lamina_table **table,
+                                 lamina_status *status);
+
+static int open_table(lua_State *L, table_opener *open) {
     lamina_table_id id = lb_to_id(L, 2, "the table");
     lb_check(L, 1, LB_TXN);
     lb_handle *handle = lb_new(L, LB_TABLE, 1, release_table);
     lamina_table *table = NULL;
     lamina_status status;
-    lb_try(L, lamina_table_open(lb_check(L, 1, LB_TXN), id, &table, &status), &status);
+    lb_try(L, open(lb_check(L, 1, LB_TXN), id, &table, &status), &status);
     handle->object = table;
     return 1;
+}
+
+int lb_txn_table(lua_State *L) {
+    return open_table(L, lamina_table_open);
+}
+
+int lb_txn_table_before(lua_State *L) {
+    return open_table(L, lamina_table_open_before);
 }
 
 static int table_definition(lua_State *L) {
     const lb_handle *table = lb_check_handle(L, 1, LB_TABLE);
     lb_push_derived(L, table, table->object, LB_DEFINITION);
+    return 1;
+}
+
+static int table_rows(lua_State *L) {
+    lua_pushinteger(L, (lua_Integer)lamina_table_rows(lb_check(L, 1, LB_TABLE)));
     return 1;
 }
 
@@ -171,12 +187,19 @@ static int table_list_parts(lua_State *L) {
 
 void lb_define_table(lua_State *L) {
     static const luaL_Reg table_methods[] = {
-        {"definition", table_definition}, {"column", table_column},
-
-        {"fetch", table_fetch},           {"scan", table_scan},
-        {"count", table_count},           {"aggregate", table_aggregate},
-        {"list_parts", table_list_parts}, {"feed", lb_table_feed},
-        {"export", lb_table_export},      {NULL, NULL},
+        {"definition", table_definition},
+        {"column", table_column},
+        {"rows", table_rows},
+        {"get", lb_table_get},
+        {"own_feed", lb_table_own_feed},
+        {"fetch", table_fetch},
+        {"scan", table_scan},
+        {"count", table_count},
+        {"aggregate", table_aggregate},
+        {"list_parts", table_list_parts},
+        {"feed", lb_table_feed},
+        {"export", lb_table_export},
+        {NULL, NULL},
     };
     static const luaL_Reg scan_methods[] = {{"next", scan_next}, {NULL, NULL}};
     lb_define(L, LB_TABLE, "table", table_methods);

@@ -157,7 +157,7 @@ bool lm_table_generation(lm_catalog *catalog, lm_table *table, uint64_t version,
 /* Needs `lock`. NULL before the first. */
 lm_generation *lm_table_find_generation(const lm_table *table, uint64_t version);
 
-/* The version must be pinned, and the table must have existed then. Errors: EXPIRED. */
+/* The table must have existed at the version, and the caller must keep its rows from being reclaimed. */
 bool lm_snapshot_take(lm_snapshot *snapshot, lm_catalog *catalog, lm_table *table, uint64_t version,
                       lamina_status *status);
 

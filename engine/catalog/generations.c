@@ -98,8 +98,7 @@ bool lm_snapshot_take(lm_snapshot *snapshot, lm_catalog *catalog, lm_table *tabl
                       lamina_status *status) {
     *snapshot = (lm_snapshot){.env = &catalog->env, .blocks = &catalog->blocks, .horizon.commit = version};
     lm_generation generation;
-    if (!lm_table_retains(catalog, table, version, version, status) ||
-        !lm_table_rows_at(catalog, table, version, &snapshot->rows, status) ||
+    if (!lm_table_rows_at(catalog, table, version, &snapshot->rows, status) ||
         !lm_table_generation(catalog, table, version, &generation, status)) {
         return false;
     }

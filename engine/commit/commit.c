@@ -11,14 +11,16 @@
  * Invariants:
  *   1. Versions reach the log in order and without gaps, each in one batch.
  *   2. All that can fail comes before the batch is written, so memory always follows the disk.
- *   3. Nobody reads a version before it is durable.
+ *   3. Nobody reads a version before it is durable, except to merge rows for a commit that will follow it.
  *   4. The caller is asked its questions with no lock held, so a policy can never stall other writers. */
 #include "commit/commit.h"
 
 #include "base/clock.h"
 #include "base/fault.h"
+#include "commit/clashes.h"
 #include "commit/conflicts.h"
 #include "commit/rebase.h"
+#include "commit/review.h"
 #include "staging/published.h"
 #include "txn/job_tables.h"
 
@@ -113,12 +115,15 @@ static bool gather_questions(lamina_txn *txn, lamina_status *status) {
 static bool check_all(lamina_txn *txn, lamina_status *status) {
     lm_catalog *catalog = lm_txn_catalog(txn);
     for (size_t i = 0; i < txn->write_sets.count; i++) {
-        if (!lm_write_set_catch_up(txn->write_sets.items[i], catalog, status)) return false;
+        if (!lm_write_set_catch_up(txn->write_sets.items[i], catalog, txn->options.serializable, status))
+            return false;
     }
+    if (!lm_clashes_check(txn, status)) return false;
     for (size_t i = 0; i < txn->reads.count; i++) {
         if (!lm_read_set_check(&txn->reads.items[i], catalog, status)) return false;
     }
-    return gather_questions(txn, status);
+    if (!gather_questions(txn, status)) return false;
+    return !lm_reviews_gather(txn) || lm_fail(status, LAMINA_UNJUDGED, "the commit has to be reviewed");
 }
 
 /* A conflict may be with an earlier run of this transaction's own job. So the job is looked up after the

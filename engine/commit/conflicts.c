@@ -8,6 +8,7 @@
 /* The commits to the table in (change->checked, tip]. */
 typedef struct {
     lm_write_set *writes;
+    bool merges; /* The same row on both sides is a clash to note, and no conflict yet. */
     uint64_t tip;
     uint64_t changed_rows;
     uint64_t last_row_change;
@@ -59,7 +60,9 @@ static bool conflict(const lm_write_set *writes, uint64_t version, const char *w
                    writes->base->definition.name, version, what);
 }
 
-static const char SAME_ROW[] = "changed a row that this transaction changes too";
+bool lm_refuse_same_row(const lm_write_set *writes, uint64_t version, lamina_status *status) {
+    return conflict(writes, version, "changed a row that this transaction changes too", status);
+}
 
 /* One side of a comparison: a view, and the range of versions that are concurrent with the other side. */
 typedef struct {
@@ -69,7 +72,8 @@ typedef struct {
 } side;
 
 typedef struct {
-    const lm_write_set *writes;
+    lm_write_set *writes;
+    bool merges;
     side walked;
     side probed;
     lm_slice slice;
@@ -85,8 +89,11 @@ static uint64_t their_version(uint64_t one, uint64_t other) {
 static bool compare_death(const comparison *self, const lm_event *death, lamina_status *status) {
     const lm_horizon horizon = {self->probed.until, self->probed.until};
     uint64_t end = 0;
-    return lm_sort_key_end(self->probed.view, horizon, death->row.sort_key, &end, status) &&
-           (end == 0 || conflict(self->writes, their_version(death->version, end), SAME_ROW, status));
+    if (!lm_sort_key_end(self->probed.view, horizon, death->row.sort_key, &end, status)) return false;
+    if (end == 0) return true;
+    if (!self->merges) return lm_refuse_same_row(self->writes, their_version(death->version, end), status);
+    self->writes->clash = their_version(death->version, end);
+    return true;
 }
 
 static bool compare_birth(comparison *self, const lm_event *birth, lamina_status *status) {
@@ -98,6 +105,7 @@ static bool compare_birth(comparison *self, const lm_event *birth, lamina_status
         return false;
     }
     if (!twin.found) return true;
+    if (self->merges && twin.sort_key.address.row_id == birth->row.sort_key.address.row_id) return true;
     lm_buffer what = {0};
     lm_put_format(&what, "also wrote the row with key ");
     lm_describe_key(&what, self->slice.schema, lm_buffer_bytes(&self->key));
@@ -117,13 +125,14 @@ static lm_step compare_event(void *context, const lm_event *event, lamina_status
 
 /* The check is symmetric, so it walks the side that changed fewer rows and looks them up in the other. */
 static bool check_rows(const survey *theirs, const lm_env *env, const lm_view *view, lamina_status *status) {
-    const lm_write_set *writes = theirs->writes;
+    lm_write_set *writes = theirs->writes;
     const lm_schema *schema = writes->now.schema;
     const lamina_commit_info *counts = &writes->counts;
     const side mine = {writes->now.view, 0, UINT64_MAX};
     const side concurrent = {view, writes->checked, theirs->tip};
     bool mine_is_smaller = counts->inserted + counts->updated + counts->deleted <= theirs->changed_rows;
     comparison self = {.writes = writes,
+                       .merges = theirs->merges,
                        .walked = mine_is_smaller ? mine : concurrent,
                        .probed = mine_is_smaller ? concurrent : mine,
                        .slice = {.env = env, .schema = schema}};
@@ -151,7 +160,7 @@ static bool check_generation(const survey *theirs, const lm_env *env, const lm_g
                              lamina_status *status) {
     lm_write_set *writes = theirs->writes;
     if (generation->start > writes->checked) {
-        if (lm_view_has_kills(writes->now.view)) return conflict(writes, generation->start, SAME_ROW, status);
+        if (lm_view_has_kills(writes->now.view)) return lm_refuse_same_row(writes, generation->start, status);
         if (writes->partitions.count > 0) return conflict(writes, generation->start, SAME_PARTITION, status);
     }
     const lm_event_range concurrent = {writes->checked, theirs->tip, true, true};
@@ -184,7 +193,8 @@ static bool check(const survey *theirs, lm_catalog *catalog, lamina_status *stat
     return ok;
 }
 
-bool lm_write_set_catch_up(lm_write_set *writes, lm_catalog *catalog, lamina_status *status) {
+bool lm_write_set_catch_up(lm_write_set *writes, lm_catalog *catalog, bool serializable,
+                           lamina_status *status) {
     const lm_table_state *now = &writes->now;
     bool matters = writes->operations.count > 0 || now->reach >= LM_OWNS_ROWS ||
                    lm_table_state_did(now, LAMINA_OP_RESTORE) || writes->partitions.count > 0;
@@ -193,6 +203,9 @@ bool lm_write_set_catch_up(lm_write_set *writes, lm_catalog *catalog, lamina_sta
     lm_table_recent(catalog, writes->table, recent);
     survey theirs = {.writes = writes, .tip = recent[0].version};
     if (theirs.tip <= writes->checked) return true;
+    theirs.merges = !serializable && writes->counts.updated > 0 &&
+                    !lm_table_state_did(now, LAMINA_OP_REVERT) &&
+                    lm_schema_names_policy(writes->base, LM_MERGE_POLICY);
     if (!survey_commits(&theirs, catalog->env.store, recent, status) || !check(&theirs, catalog, status)) {
         return false;
     }

@@ -6,6 +6,10 @@
 
 /* Checks a settled change against the commits since the last call, and adds their operations to its
  * rivals. Errors: CONFLICT, SCHEMA_CONFLICT. */
-bool lm_write_set_catch_up(lm_write_set *writes, lm_catalog *catalog, lamina_status *status);
+bool lm_write_set_catch_up(lm_write_set *writes, lm_catalog *catalog, bool serializable,
+                           lamina_status *status);
+
+/* Fails with LAMINA_CONFLICT, since that version has changed a row that the write set changes too. */
+bool lm_refuse_same_row(const lm_write_set *writes, uint64_t version, lamina_status *status);
 
 #endif

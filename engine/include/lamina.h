@@ -247,10 +247,13 @@ typedef struct {
 
 /* Commits atomically and durably, and ends the transaction, whether it succeeds or fails.
  *
- * LAMINA_UNJUDGED is the exception: a concurrent commit touched one of the same tables, one of the two
- * changed its schema or properties, and the caller decides whether both may stand. Take each question
- * from lamina_next_question(). To refuse, close the transaction; to admit them all, commit again.
- * Whatever is admitted, a commit that would damage a table fails.
+ * LAMINA_UNJUDGED is the exception: the caller has something to decide, in the place of a table's policies.
+ *   lamina_next_question()  whether this and a concurrent commit may both stand, where one of them changes
+ *                           the schema or properties of a table that both touch
+ *   lamina_next_review()    whether a table that has the property "commit.policy" may take this commit
+ *   lamina_clashes_open()   what becomes of a row that both update, in a table that has "merge.policy"
+ * To refuse, close the transaction; to admit them all, commit again, which may ask again. Whatever is
+ * admitted, a commit that would damage a table fails.
  *
  * Errors: CONFLICT, SCHEMA_CONFLICT, ROLLED_BACK, INVALID (`time`, or a write is still open), READ_ONLY,
  * IO. After IO the commit may or may not be there, and the engine only reads until it is reopened. */
@@ -620,6 +623,10 @@ void lamina_feed_close(lamina_feed *feed);
 /* Sets `*change` to the next one, which lasts until the next call, or to NULL at the end. */
 lamina_code lamina_feed_next(lamina_feed *feed, const lamina_change **change, lamina_status *status);
 
+/* During a review: lists what the commit does to the table, as LAMINA_NET_CHANGE would afterwards, under the
+ * handle's columns. Versions, times and the ids of new rows mean nothing yet. Errors: INVALID. */
+lamina_code lamina_feed_open_own(lamina_table *table, lamina_feed **feed, lamina_status *status);
+
 /* A tag holds its version in every table until it is removed. It makes no version itself.
  * Errors: EXISTS, NOT_FOUND, EXPIRED, INVALID (a name that looks like a number or a time). */
 lamina_code lamina_tag(lamina_db *db, const char *name, uint64_t version, lamina_status *status);
@@ -632,6 +639,56 @@ typedef struct {
 
 /* Lists the tags by name. Free `*tags` with lamina_free(). */
 lamina_code lamina_list_tags(lamina_db *db, lamina_tag_entry **tags, size_t *count, lamina_status *status);
+
+/* ---- Reviewing and merging: after lamina_commit() has answered LAMINA_UNJUDGED ------------------- */
+
+/* What the commit does to one table. */
+typedef struct {
+    lamina_table_id id;
+    const lamina_definition *table; /* As last committed, so with the properties that are in force. */
+    const char *message;            /* Or NULL. */
+    const char *job;                /* Or NULL. */
+    const lamina_operation *operations;
+    size_t operation_count;
+    uint64_t inserted;
+    uint64_t updated;
+    uint64_t deleted;
+    bool exists_before;
+    bool exists_after;
+} lamina_review;
+
+/* Gives each table once, then false. The review lasts until the transaction commits again or ends.
+ *
+ * Tables that are opened now show the commit's result. If a concurrent commit has changed their columns, or
+ * rows that are read through them, the commit fails with LAMINA_CONFLICT. */
+bool lamina_next_review(lamina_txn *txn, lamina_review *review);
+
+/* As lamina_table_open(), without the transaction's own writes. */
+lamina_code lamina_table_open_before(lamina_txn *txn, lamina_table_id id, lamina_table **table,
+                                     lamina_status *status);
+
+/* A row that the transaction and a concurrent commit have both updated, and whose key neither has changed. */
+typedef struct {
+    const lamina_definition *table; /* As last committed. */
+    const lamina_definition *shape; /* As the transaction leaves it: the columns of the three rows. */
+    const lamina_value *base;       /* What the transaction saw. */
+    const lamina_value *mine;
+    const lamina_value *theirs; /* The newest. */
+} lamina_clash;
+
+typedef struct lamina_clashes lamina_clashes;
+
+/* `*clashes` is NULL if there are none. Unless each gets a row to keep and the list is read to its end, the
+ * next commit fails with LAMINA_CONFLICT. So it does if the list ends early, at what cannot be merged. */
+lamina_code lamina_clashes_open(lamina_txn *txn, lamina_clashes **clashes, lamina_status *status);
+void lamina_clashes_close(lamina_clashes *clashes);
+
+/* Sets `*clash` to the next one, which lasts until the next call, or to NULL at the end. */
+lamina_code lamina_clashes_next(lamina_clashes *clashes, const lamina_clash **clash, lamina_status *status);
+
+/* Settles the last clash with one value per column. Errors: INVALID (also another key), CONSTRAINT, LIMIT. */
+lamina_code lamina_clashes_keep(lamina_clashes *clashes, const lamina_value *row, size_t count,
+                                lamina_status *status);
 
 /* ---- Maintenance: none of it makes a version, or changes an answer at a retained one ------------ */
 

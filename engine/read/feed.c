@@ -103,16 +103,52 @@ static bool read_event(lm_feed *feed, lamina_status *status) {
     return true;
 }
 
-bool lm_feed_open(lm_feed *feed, const lm_feed_plan *plan, lamina_status *status) {
+static bool start(lm_feed *feed, const lm_feed_plan *plan, lamina_status *status) {
     const lm_env *env = &plan->catalog->env;
     *feed = (lm_feed){.plan = *plan, .events.directory = env->staging};
     feed->before.slice = feed->after.slice = (lm_slice){.env = env, .schema = plan->schema};
+    return LM_NEW(feed->before.values, plan->schema->width, status) &&
+           LM_NEW(feed->after.values, plan->schema->width, status);
+}
+
+bool lm_feed_open(lm_feed *feed, const lm_feed_plan *plan, lamina_status *status) {
     uint64_t older = plan->from < plan->to ? plan->from : plan->to;
     uint64_t newer = plan->from < plan->to ? plan->to : plan->from;
-    return LM_NEW(feed->before.values, plan->schema->width, status) &&
-           LM_NEW(feed->after.values, plan->schema->width, status) &&
+    return start(feed, plan, status) &&
            (plan->kind == LAMINA_EVERY_CHANGE ? collect_every_change(feed, status)
                                               : collect_net_change(feed, older, newer, status)) &&
+           lm_sorter_sort(&feed->events, status) && read_event(feed, status);
+}
+
+/* Keeps the snapshot's view, for which the feed has room, and frees the rest. */
+static lm_view *enter_snapshot(lm_feed *feed, lm_snapshot *snapshot) {
+    lm_view *view = lm_view_hold(snapshot->view);
+    feed->views.items[feed->views.count++] = view;
+    lm_snapshot_free(snapshot);
+    return view;
+}
+
+static bool collect_own_change(lm_feed *feed, const lamina_txn *txn, const lm_write_set *writes,
+                               lamina_status *status) {
+    lm_snapshot snapshot;
+    if (!LM_RESERVE(&feed->views, 2, status)) return false;
+    if (writes->now.reach == LM_REPLACES_ROWS && writes->base_rows > 0) {
+        if (!lm_txn_committed_snapshot(txn, writes->table, &snapshot, status)) return false;
+        const lm_generation replaced = {.end = LM_PROVISIONAL, .view = enter_snapshot(feed, &snapshot)};
+        if (!add_survivors(feed, &replaced, feed->plan.from, status)) return false;
+    }
+    if (!lm_txn_snapshot(txn, writes->id, &snapshot, status)) return false;
+    collector own = {.feed = feed, .view = enter_snapshot(feed, &snapshot)};
+    const lm_event_range provisional = {LM_PROVISIONAL - 1, UINT64_MAX, true, true};
+    return lm_events_visit(own.view, provisional, add_any, &own, status);
+}
+
+bool lm_feed_open_own(lm_feed *feed, const lamina_txn *txn, const lm_write_set *writes,
+                      const lm_schema *schema, lamina_status *status) {
+    lm_assert(txn->settled);
+    const lm_feed_plan plan = {lm_txn_catalog(txn),      writes->table, schema, LAMINA_NET_CHANGE,
+                               lm_txn_read_version(txn), LM_PROVISIONAL};
+    return start(feed, &plan, status) && collect_own_change(feed, txn, writes, status) &&
            lm_sorter_sort(&feed->events, status) && read_event(feed, status);
 }
 

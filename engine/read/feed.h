@@ -6,6 +6,7 @@
 #include "base/sorter.h"
 #include "catalog/catalog.h"
 #include "table/slice.h"
+#include "txn/txn.h"
 
 typedef struct {
     lm_catalog *catalog;
@@ -47,6 +48,11 @@ typedef struct {
 
 /* Free the feed even if this fails. Errors: EXPIRED. */
 bool lm_feed_open(lm_feed *feed, const lm_feed_plan *plan, lamina_status *status);
+
+/* The same for the net change that a settled write set makes. */
+bool lm_feed_open_own(lm_feed *feed, const lamina_txn *txn, const lm_write_set *writes,
+                      const lm_schema *schema, lamina_status *status);
+
 void lm_feed_free(lm_feed *feed); /* Also of a zeroed one. */
 
 /* Fills in `change`, but for its time. At the end `*found` is false. */

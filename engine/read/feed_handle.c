@@ -53,6 +53,22 @@ lamina_code lamina_feed_open(lamina_table *table, uint64_t from, lamina_feed_kin
     return status->code;
 }
 
+lamina_code lamina_feed_open_own(lamina_table *table, lamina_feed **feed, lamina_status *status) {
+    *feed = NULL;
+    const lamina_txn *txn = table->txn;
+    if (!lm_txn_usable(txn, status)) return status->code;
+    if (!txn->settled)
+        return lm_result(lm_fail(status, LAMINA_INVALID, "the transaction is not being committed"), status);
+    if (!LM_NEW(*feed, 1, status)) return status->code;
+    (*feed)->table = lm_table_hold(table);
+    const lm_write_set *writes = lm_txn_find_write_set(txn, table->id);
+    if (writes == NULL || lm_feed_open_own(&(*feed)->feed, txn, writes, table->snapshot.schema, status))
+        return lm_result(true, status);
+    lamina_feed_close(*feed);
+    *feed = NULL;
+    return status->code;
+}
+
 void lamina_feed_close(lamina_feed *feed) {
     if (feed == NULL || lm_process_forked()) return;
     lm_feed_free(&feed->feed);
@@ -67,7 +83,7 @@ static bool next_change(lamina_feed *handle, const lamina_change **change, lamin
         if (!lm_feed_next(feed, &found, status)) return false;
     } while (found && feed->equal && feed->plan.kind == LAMINA_NET_CHANGE);
     if (!found) return true;
-    if (handle->timed.version != feed->change.version &&
+    if (feed->plan.to != LM_PROVISIONAL && handle->timed.version != feed->change.version &&
         !lm_commit_time(feed->plan.catalog->env.store, feed->change.version, &handle->timed.time, status)) {
         return false;
     }

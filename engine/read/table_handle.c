@@ -4,23 +4,47 @@
 #include "read/handles.h"
 #include "store/process.h"
 
+/* Takes the snapshot over, even if it fails. */
+static bool open_on(lamina_txn *txn, lamina_table_id id, lm_snapshot *snapshot, lamina_table **table,
+                    lamina_status *status) {
+    lm_read_set *reads = NULL;
+    /* A review has read the table's columns as soon as it opens it. */
+    if ((txn->settled && !lm_txn_read_set(txn, id, &reads, status)) || !LM_NEW(*table, 1, status)) {
+        lm_snapshot_free(snapshot);
+        return false;
+    }
+    **table = (lamina_table){.references = 1,
+                             .txn = lm_txn_hold(txn),
+                             .id = id,
+                             .snapshot = *snapshot,
+                             .slice = {.env = &lm_txn_catalog(txn)->env, .schema = snapshot->schema}};
+    return true;
+}
+
 lamina_code lamina_table_open(lamina_txn *txn, lamina_table_id id, lamina_table **table,
                               lamina_status *status) {
-    lamina_table *opened = NULL;
+    lm_snapshot snapshot;
     *table = NULL;
-    if (!lm_txn_usable(txn, status) || !lm_txn_sees(txn, id, false, status) || !LM_NEW(opened, 1, status)) {
-        return status->code;
+    bool ok = lm_txn_usable(txn, status) && lm_txn_sees(txn, id, false, status) &&
+              lm_txn_snapshot(txn, id, &snapshot, status) && open_on(txn, id, &snapshot, table, status);
+    return lm_result(ok, status);
+}
+
+lamina_code lamina_table_open_before(lamina_txn *txn, lamina_table_id id, lamina_table **table,
+                                     lamina_status *status) {
+    *table = NULL;
+    if (!lm_txn_usable(txn, status)) return status->code;
+    const lm_write_set *writes = lm_txn_find_write_set(txn, id);
+    if (writes == NULL) return lamina_table_open(txn, id, table, status);
+    if (writes->base == NULL || writes->base->dropped) {
+        return lm_result(lm_fail(status, LAMINA_NOT_FOUND, "table '%s' did not exist before this transaction",
+                                 writes->now.schema->definition.name),
+                         status);
     }
-    if (!lm_txn_snapshot(txn, id, &opened->snapshot, status)) {
-        free(opened);
-        return status->code;
-    }
-    opened->references = 1;
-    opened->txn = lm_txn_hold(txn);
-    opened->id = id;
-    opened->slice = (lm_slice){.env = &lm_txn_catalog(txn)->env, .schema = opened->snapshot.schema};
-    *table = opened;
-    return lm_result(true, status);
+    lm_snapshot snapshot;
+    bool ok = lm_txn_committed_snapshot(txn, writes->table, &snapshot, status) &&
+              open_on(txn, id, &snapshot, table, status);
+    return lm_result(ok, status);
 }
 
 lamina_table *lm_table_hold(lamina_table *table) {

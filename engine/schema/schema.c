@@ -114,6 +114,11 @@ const char *lm_schema_property(const lm_schema *schema, const char *name) {
     return NULL;
 }
 
+bool lm_schema_names_policy(const lm_schema *schema, const char *property) {
+    const char *name = lm_schema_property(schema, property);
+    return name != NULL && name[0] != '\0' && strcmp(name, "none") != 0;
+}
+
 const char *lm_schema_name_at(const lm_schema *schema, size_t index) {
     if (index < schema->width) return schema->columns[index].declared.name;
     return index == schema->width + LM_ROW_ID_COLUMN ? LM_ROW_ID_NAME : LM_VERSION_ID_NAME;

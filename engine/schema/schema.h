@@ -53,6 +53,12 @@ void lm_schema_release(lm_schema *schema);
 const lm_column *lm_schema_column(const lm_schema *schema, uint32_t id);
 const char *lm_schema_property(const lm_schema *schema, const char *name);
 
+/* The engine runs no policy. It only looks at these properties to see whether its caller has to be asked. */
+#define LM_COMMIT_POLICY "commit.policy"
+#define LM_MERGE_POLICY "merge.policy"
+
+bool lm_schema_names_policy(const lm_schema *schema, const char *property);
+
 /* Readers number the two hidden columns after the table's own. */
 enum { LM_ROW_ID_COLUMN, LM_VERSION_ID_COLUMN, LM_HIDDEN_COLUMNS };
 

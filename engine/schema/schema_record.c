@@ -24,6 +24,8 @@ static void put_column(lm_buffer *buffer, const lm_column *column) {
 
 void lm_put_schema(lm_buffer *buffer, const lm_schema *schema) {
     const lamina_definition *definition = &schema->definition;
+    /* A format 1 build would take the property for a user's own, and commit without asking. */
+    if (lm_schema_names_policy(schema, LM_COMMIT_POLICY)) lm_buffer_need_format(buffer, 2);
     lm_put_text(buffer, definition->name);
     lm_put_byte(buffer, (definition->versioned_on_time ? ON_TIME : 0) | (schema->dropped ? DROPPED : 0));
     lm_put_varint(buffer, schema->next_column_id);

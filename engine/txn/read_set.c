@@ -99,6 +99,16 @@ static bool compare(comparison *self, const lm_env *env, const lm_schema *schema
     return ok;
 }
 
+static bool same_columns(const lm_schema *then, const lm_schema *now) {
+    if (then == now) return true;
+    if (then == NULL || then->dropped != now->dropped || !lm_layout_equal(then->layout, now->layout))
+        return false;
+    for (size_t i = 0; i < now->width; i++) {
+        if (!lm_text_equal(lm_schema_name_at(then, i), lm_schema_name_at(now, i))) return false;
+    }
+    return lm_text_equal(then->definition.name, now->definition.name);
+}
+
 bool lm_read_set_check(lm_read_set *reads, lm_catalog *catalog, lamina_status *status) {
     uint64_t tip = lm_table_tip(catalog, reads->table).version;
     if (tip <= reads->checked) return true;
@@ -107,6 +117,8 @@ bool lm_read_set_check(lm_read_set *reads, lm_catalog *catalog, lamina_status *s
     if (!lm_table_generation(catalog, reads->table, tip, &generation, status)) return false;
     comparison self = {.reads = reads, .view = generation.view};
     if (generation.start > reads->checked) self.culprit = generation.start;
+    if (reads->columns && !same_columns(lm_table_schema(catalog, reads->table, reads->checked), schema))
+        self.culprit = lm_table_next_schema(catalog, reads->table, reads->checked).version;
     bool ok = self.culprit != 0 || compare(&self, &catalog->env, schema, tip, status);
     lm_view_release(generation.view);
     reads->checked = tip;

@@ -1,4 +1,4 @@
-/* What a serializable transaction has read of one table, to be compared with concurrent commits. */
+/* What a serializable transaction, or a review, has read of a table, to compare with later commits. */
 #ifndef LM_TXN_READ_SET_H
 #define LM_TXN_READ_SET_H
 
@@ -11,6 +11,7 @@ typedef struct {
     lm_table *table;
     uint64_t checked; /* No commit up to here has changed what was read. */
     bool everything;
+    bool columns; /* A review relies on them, and on the table's name. */
     lm_set keys;
     LM_LIST(lm_filter) filters;
 } lm_read_set;

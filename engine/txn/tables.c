@@ -16,7 +16,7 @@ lm_schema *lm_txn_schema(const lamina_txn *txn, lamina_table_id id) {
     const lm_write_set *writes = lm_txn_find_write_set(txn, id);
     if (writes != NULL) return writes->now.schema;
     const lm_table *table = lm_catalog_table(lm_txn_catalog(txn), id);
-    return table == NULL ? NULL : lm_table_schema(lm_txn_catalog(txn), table, txn->pin.version);
+    return table == NULL ? NULL : lm_table_schema(lm_txn_catalog(txn), table, lm_txn_read_version(txn));
 }
 
 lamina_table_id lm_txn_named(const lamina_txn *txn, const char *name) {
@@ -25,7 +25,7 @@ lamina_table_id lm_txn_named(const lamina_txn *txn, const char *name) {
         if (!schema->dropped && lm_name_equal(schema->definition.name, name))
             return txn->write_sets.items[i]->id;
     }
-    const lm_table *table = lm_catalog_named(lm_txn_catalog(txn), name, txn->pin.version);
+    const lm_table *table = lm_catalog_named(lm_txn_catalog(txn), name, lm_txn_read_version(txn));
     return table == NULL || lm_txn_find_write_set(txn, table->id) != NULL ? 0 : table->id;
 }
 
@@ -81,6 +81,14 @@ bool lm_txn_write_set(lamina_txn *txn, lamina_table_id id, lm_schema *created, l
                    (*writes)->now.schema->definition.name);
 }
 
+/* A version after the pin's may have been dropped, but a writer keeps all rows that died since it began. */
+bool lm_txn_committed_snapshot(const lamina_txn *txn, lm_table *table, lm_snapshot *snapshot,
+                               lamina_status *status) {
+    lm_catalog *catalog = lm_txn_catalog(txn);
+    return lm_table_retains(catalog, table, txn->pin.version, txn->pin.version, status) &&
+           lm_snapshot_take(snapshot, catalog, table, lm_txn_read_version(txn), status);
+}
+
 bool lm_txn_snapshot(const lamina_txn *txn, lamina_table_id id, lm_snapshot *snapshot,
                      lamina_status *status) {
     lm_catalog *catalog = lm_txn_catalog(txn);
@@ -90,8 +98,8 @@ bool lm_txn_snapshot(const lamina_txn *txn, lamina_table_id id, lm_snapshot *sna
         *snapshot = (lm_snapshot){.env = &catalog->env,
                                   .blocks = &catalog->blocks,
                                   .view = lm_view_empty(),
-                                  .horizon.commit = txn->pin.version};
-    } else if (!lm_snapshot_take(snapshot, catalog, table, txn->pin.version, status)) {
+                                  .horizon.commit = lm_txn_read_version(txn)};
+    } else if (!lm_txn_committed_snapshot(txn, table, snapshot, status)) {
         return false;
     }
     if (writes == NULL) return true;
@@ -111,15 +119,19 @@ bool lm_txn_snapshot(const lamina_txn *txn, lamina_table_id id, lm_snapshot *sna
 
 bool lm_txn_read_set(lamina_txn *txn, lamina_table_id id, lm_read_set **reads, lamina_status *status) {
     *reads = NULL;
-    if (!txn->options.serializable) return true;
+    if (!txn->options.serializable && !txn->settled) return true;
     for (size_t i = 0; i < txn->reads.count; i++) {
         if (txn->reads.items[i].table->id == id) *reads = &txn->reads.items[i];
     }
-    const lm_read_set first = {.table = lm_catalog_table(lm_txn_catalog(txn), id),
-                               .checked = txn->pin.version};
-    if (*reads != NULL || first.table == NULL) return true;
-    if (!LM_PUSH(&txn->reads, first, status)) return false;
-    *reads = &txn->reads.items[txn->reads.count - 1];
+    if (*reads == NULL) {
+        const lm_read_set first = {.table = lm_catalog_table(lm_txn_catalog(txn), id)};
+        if (first.table == NULL) return true;
+        if (!LM_PUSH(&txn->reads, first, status)) return false;
+        *reads = &txn->reads.items[txn->reads.count - 1];
+    }
+    /* A review reads between two checks, so the commits that the first has passed must be compared again. */
+    (*reads)->checked = lm_txn_read_version(txn);
+    (*reads)->columns = txn->settled;
     return true;
 }
 

@@ -49,6 +49,8 @@ struct lamina_txn {
     LM_LIST(lamina_question) questions;
     size_t next_question;
     unsigned rounds_of_questions;
+    bool asked_to_merge;
+    uint64_t merged_up_to; /* The version that it reads since it merged rows, in place of its pin's; or 0. */
     lm_arena arena;
 };
 
@@ -60,6 +62,10 @@ void lm_txn_end(lamina_txn *txn);
 
 static inline lm_catalog *lm_txn_catalog(const lamina_txn *txn) {
     return &txn->engine->catalog;
+}
+
+static inline uint64_t lm_txn_read_version(const lamina_txn *txn) {
+    return txn->merged_up_to != 0 ? txn->merged_up_to : txn->pin.version;
 }
 
 bool lm_txn_usable(const lamina_txn *txn, lamina_status *status);
@@ -88,6 +94,10 @@ bool lm_txn_write_set(lamina_txn *txn, lamina_table_id id, lm_schema *created, l
 
 /* Of a table that the transaction sees. Errors: EXPIRED. */
 bool lm_txn_snapshot(const lamina_txn *txn, lamina_table_id id, lm_snapshot *snapshot, lamina_status *status);
+
+/* The same without the transaction's own writes. */
+bool lm_txn_committed_snapshot(const lamina_txn *txn, lm_table *table, lm_snapshot *snapshot,
+                               lamina_status *status);
 
 /* `*reads` is NULL if they need no recording. It lasts until the next call. */
 bool lm_txn_read_set(lamina_txn *txn, lamina_table_id id, lm_read_set **reads, lamina_status *status);

@@ -62,6 +62,9 @@ typedef struct {
     LM_LIST(lm_rival) rivals;
     size_t rivals_judged;
     uint64_t rival_birth; /* A concurrent commit that wrote a row, or 0. */
+    uint64_t clash;       /* One that changed a row of these, which has yet to be merged, or 0. */
+    uint64_t reviewed;    /* What `checked` was when the caller was last asked for a review, or 0. */
+    bool review_due;      /* The caller has yet to take that review. */
     lm_arena arena;
 } lm_write_set;
 

@@ -230,6 +230,92 @@ TEST(the_program_judges_a_write_beside_ddl) {
     close_shop(&store);
 }
 
+static void set_property(const shop *store, const char *name, const char *value) {
+    lamina_txn *txn = begin(store);
+    const lamina_alteration set = {.kind = LAMINA_OP_SET, .name = name, .text = value};
+    OK(lamina_alter_table(txn, store->items, &set, 1, &status));
+    lamina_commit_info info;
+    while (lamina_commit(txn, &info, &status) == LAMINA_UNJUDGED) continue;
+    CHECK(info.changed);
+    lamina_txn_close(txn);
+}
+
+TEST(a_commit_policy_asks_the_caller_and_again_after_its_settings_change) {
+    shop store = open_shop();
+    set_property(&store, "commit.policy", "audit");
+    lamina_txn *txn = begin(&store);
+    set_price(txn, &store, 1, "4");
+    lamina_commit_info info;
+    lamina_review review;
+    CHECK_EQUAL(lamina_commit(txn, &info, &status), LAMINA_UNJUDGED);
+    CHECK(lamina_next_review(txn, &review));
+    CHECK(review.id == store.items && review.updated == 1 && review.operations[0].kind == LAMINA_OP_UPDATE);
+    CHECK(!lamina_next_review(txn, &review));
+
+    lamina_table *before = NULL;
+    lamina_feed *feed = NULL;
+    const lamina_change *change = NULL;
+    OK(lamina_table_open_before(txn, store.items, &before, &status));
+    OK(lamina_feed_open_own(before, &feed, &status));
+    OK(lamina_feed_next(feed, &change, &status));
+    CHECK(change != NULL && change->before[2].integer == 350 && change->after[2].integer == 400);
+    lamina_feed_close(feed);
+    lamina_table_close(before);
+
+    set_property(&store, "commit.policy", "stricter");
+    bool asked_again = false;
+    while (lamina_commit(txn, &info, &status) == LAMINA_UNJUDGED) {
+        if (lamina_next_review(txn, &review))
+            asked_again = strcmp(review.table->properties[0].value, "stricter") == 0;
+    }
+    CHECK(asked_again && info.updated == 1);
+    lamina_txn_close(txn);
+    close_shop(&store);
+}
+
+/* Returns a transaction that has set the price of tea to 4, and clashes with a commit that has set it to 5.
+ */
+static lamina_txn *clash_over_tea(const shop *store) {
+    lamina_txn *mine = begin(store);
+    lamina_txn *theirs = begin(store);
+    set_price(mine, store, 1, "4");
+    set_price(theirs, store, 1, "5");
+    commit(theirs);
+    lamina_commit_info info;
+    CHECK_EQUAL(lamina_commit(mine, &info, &status), LAMINA_UNJUDGED);
+    return mine;
+}
+
+TEST(a_clash_is_merged_by_the_caller_or_else_a_conflict) {
+    shop store = open_shop();
+    set_property(&store, "merge.policy", "mine");
+    lamina_clashes *clashes = NULL;
+    const lamina_clash *clash = NULL;
+    lamina_txn *txn = clash_over_tea(&store);
+    OK(lamina_clashes_open(txn, &clashes, &status));
+    OK(lamina_clashes_next(clashes, &clash, &status));
+    CHECK(clash->base[2].integer == 350 && clash->mine[2].integer == 400 && clash->theirs[2].integer == 500);
+    OK(lamina_clashes_keep(clashes, (lamina_value[]){clash->mine[0], clash->mine[1], text("5.50")}, 3,
+                           &status));
+    OK(lamina_clashes_next(clashes, &clash, &status));
+    CHECK(clash == NULL);
+    lamina_clashes_close(clashes);
+    CHECK_EQUAL(cents_at(&store, commit(txn).version, 1), 550);
+
+    txn = clash_over_tea(&store);
+    lamina_commit_info info;
+    CHECK_EQUAL(lamina_commit(txn, &info, &status), LAMINA_CONFLICT);
+    lamina_txn_close(txn);
+
+    txn = clash_over_tea(&store);
+    OK(lamina_clashes_open(txn, &clashes, &status));
+    OK(lamina_clashes_next(clashes, &clash, &status));
+    lamina_txn_close(txn);
+    CHECK_EQUAL(lamina_clashes_next(clashes, &clash, &status), LAMINA_CLOSED);
+    lamina_clashes_close(clashes);
+    close_shop(&store);
+}
+
 TEST(handles_close_in_any_order) {
     shop store = open_shop();
     lamina_txn *txn = NULL;
