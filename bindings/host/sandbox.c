@@ -22,6 +22,7 @@ enum {
     STEPS_PER_HOOK = 200,
     MAX_COPY_DEPTH = 8,
     SPARE_STACK_SLOTS = 8,
+    INPUTS_HELD_AT_ONCE = 4,
     TIDY_ABOVE_BYTES = 1024 * 1024,
     /* The places of the arguments of sandbox:call() on the host's stack. */
     SERVE_ARGUMENT = 2,
@@ -44,6 +45,8 @@ typedef struct {
     size_t bytes;
 
     lua_Integer items;
+    bool receiving;       /* The host is copying an input in, which is never too large. */
+    size_t largest_input; /* In bytes. */
     double steps;
     double last_tick;
     double first_processor_time; /* Negative until the call has lasted a tick. */
@@ -58,6 +61,12 @@ static sandbox *sandbox_of(lua_State *guest) {
 
 /* ---- Limits ------------------------------------------------------------------------------------ */
 
+/* One row can be larger than the whole base. */
+static double allowed_bytes(const sandbox *box) {
+    return box->base.bytes + box->per_item.bytes * (double)box->items +
+           INPUTS_HELD_AT_ONCE * (double)box->largest_input;
+}
+
 static void *allocate(void *context, void *block, size_t old_size, size_t new_size) {
     sandbox *box = context;
     if (block == NULL) old_size = 0; /* It holds the type of the new object. */
@@ -67,8 +76,7 @@ static void *allocate(void *context, void *block, size_t old_size, size_t new_si
         return NULL;
     }
     double wanted = (double)(box->bytes - old_size) + (double)new_size;
-    if (new_size > old_size && wanted > box->base.bytes + box->per_item.bytes * (double)box->items)
-        return NULL;
+    if (new_size > old_size && !box->receiving && wanted > allowed_bytes(box)) return NULL;
     void *resized = realloc(block, new_size);
     if (resized != NULL) box->bytes = box->bytes - old_size + new_size;
     return resized;
@@ -161,6 +169,18 @@ static int copy_values(lua_State *from, int first, lua_State *to) {
     return last - first + 1;
 }
 
+/* As copy_values(), from the host. It makes room in the guest's budget for what it copies. */
+static int receive(sandbox *box, int first, lua_State *guest) {
+    if ((double)box->bytes > allowed_bytes(box)) lua_gc(guest, LUA_GCCOLLECT);
+    if ((double)box->bytes > allowed_bytes(box)) return luaL_error(guest, "not enough memory");
+    size_t before = box->bytes;
+    box->receiving = true;
+    int count = copy_values(box->host, first, guest);
+    box->receiving = false;
+    if (box->bytes > before + box->largest_input) box->largest_input = box->bytes - before;
+    return count;
+}
+
 /* ---- What the guest's own code can call -------------------------------------------------------- */
 
 /* charge(steps) */
@@ -173,11 +193,11 @@ static int guest_charge(lua_State *guest) {
 /* Takes the guest's thread and the function that serves it. */
 static int host_serve(lua_State *host) {
     lua_State *guest = lua_touserdata(host, 1);
-    lua_call(host, copy_values(guest, 1, host), 2);
-    return 2;
+    lua_call(host, copy_values(guest, 1, host), 3);
+    return 3;
 }
 
-/* ask(...): returns the first result of the host's serve(...). The second is the number of items so far. */
+/* ask(...): the host's serve(...) returns the number of items so far, and then the two results. */
 static int guest_ask(lua_State *guest) {
     sandbox *box = sandbox_of(guest);
     lua_State *host = box->host;
@@ -186,15 +206,15 @@ static int guest_ask(lua_State *guest) {
     lua_pushcfunction(host, host_serve);
     lua_pushlightuserdata(host, guest);
     lua_pushvalue(host, SERVE_ARGUMENT);
-    if (lua_pcall(host, 2, 2, 0) != LUA_OK) {
+    if (lua_pcall(host, 2, 3, 0) != LUA_OK) {
         box->overrun = "its input could not be read"; /* It must not decide on half of the facts. */
         spend(guest, 0);
     }
-    lua_Integer items = lua_tointeger(host, top + 2);
+    lua_Integer items = lua_tointeger(host, top + 1);
     if (items > box->items) box->items = items;
-    copy_value(host, top + 1, guest, 0);
+    int count = receive(box, top + 2, guest);
     lua_settop(host, top);
-    return 1;
+    return count;
 }
 
 /* ---- Running the guest ------------------------------------------------------------------------- */
@@ -217,7 +237,7 @@ static int guest_start(lua_State *guest) {
 static int guest_prepare(lua_State *guest) {
     lua_State *thread = lua_newthread(guest);
     lua_pushvalue(guest, 1);
-    int count = copy_values(sandbox_of(guest)->host, FIRST_GUEST_ARGUMENT, guest) + 1;
+    int count = receive(sandbox_of(guest), FIRST_GUEST_ARGUMENT, guest) + 1;
     if (!lua_checkstack(thread, count)) return luaL_error(guest, "not enough memory");
     lua_xmove(guest, thread, count);
     lua_sethook(thread, on_hook, LUA_MASKCALL | LUA_MASKCOUNT, STEPS_PER_HOOK);
@@ -246,6 +266,8 @@ static int push_failure(lua_State *L, const sandbox *box, lua_State *failed) {
 static void begin_call(sandbox *box, lua_State *host, lua_Integer items) {
     box->host = host;
     box->items = items;
+    box->receiving = false;
+    box->largest_input = 0;
     box->steps = 0;
     box->last_tick = read_clock(CLOCK_MONOTONIC_COARSE);
     box->first_processor_time = -1;

@@ -2,7 +2,7 @@
 ---each have a session; tables and SQL work the same on all three.
 local Attempts = require("lamina.attempts")
 local Turn = require("lamina.turns")
-local conflict = require("lamina.policy.conflict")
+local commit_as_judged = require("lamina.policy.committing")
 local core = require("lamina.core")
 local definitions = require("lamina.definitions")
 local errors = require("lamina.errors")
@@ -155,13 +155,7 @@ end
 local function judge_and_commit(connection, txn)
   local policy_path = connection.policy_path
   local given_up = failed_writes.before_commit(policy_path, txn)
-  local commit = txn:commit()
-  while not commit do
-    for question in txn.next_question, txn do
-      conflict.judge(policy_path, question)
-    end
-    commit = txn:commit()
-  end
+  local commit = commit_as_judged(txn, policy_path)
   if given_up and not commit.replayed then
     failed_writes.after_commit(connection.db, given_up)
   end

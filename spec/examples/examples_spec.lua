@@ -64,7 +64,7 @@ stock 3 1 keep the latest
     local shop <close> = Shop.empty()
     local busted = 'lamina-lua "$(command -v busted)" -o plainTerminal'
     local report = shop:ok("cd " .. example("policies") .. " && " .. busted)
-    support.contains(report, "3 successes / 0 failures / 0 errors")
+    support.contains(report, "12 successes / 0 failures / 0 errors")
   end)
 
   it("in C with Lua inside streams rows from C, and reports Lamina's errors", function()

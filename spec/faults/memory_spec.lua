@@ -97,6 +97,33 @@ describe("an allocation that fails #fault_points", function()
     end)
   end
 
+  it("in a merge, a review or an expiry gives `limit`, and leaves each commit whole or absent", function()
+    sweep(workload.BACKUP_STEP, 12, function(n, path)
+      local db <close> = lamina.open(path, trial.QUIET)
+      local accounts = db:table("accounts")
+      accounts:set {
+        ["merge.policy"] = "counters", ["merge.counters"] = "balance", ["commit.policy"] = "bounded_loss",
+        ["expiry.policy"] = "ttl", ["expiry.column"] = "id", ["expiry.after"] = "1 second",
+      }
+      local RAISE = { set = function(row) return { balance = row.balance + 1 } end, where = { id = 3 } }
+      local tx <close> = db:begin()
+      tx:table("accounts"):update(RAISE)
+      tx:table("accounts"):delete { where = { id = 4 } }
+      accounts:update(RAISE)
+      local merged
+      local cleaned, count = starve(n, function()
+        merged = tx:commit()
+        db:clean { now = 4 }
+      end)
+      assert.are.equal(merged and 102 or 101, accounts:get(3).balance)
+      assert.are.equal(not merged, accounts:get(4) ~= nil)
+      assert.are.equal(accounts:get(1) == nil, accounts:get(2) == nil)
+      assert.is_true(not cleaned or accounts:get(1) == nil)
+      assert.are.same({}, db:check())
+      return count
+    end)
+  end)
+
   local function listed(rows, ...)
     local lines = {}
     for index, row in ipairs(rows) do

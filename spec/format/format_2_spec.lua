@@ -39,6 +39,11 @@ describe("the stored database of format 2", function()
     assert.are.equal(110, ledger:count { where = { amount = "-0.0000000001" } })
     assert.are.equal(1, ledger:count { where = { amount = { gt = "1e27" } } })
   end)
+
+  it("is still guarded by its commit policy", function()
+    local db <close> = support.open(dir)
+    support.raises("constraint", function() db:table("journal"):delete { all = true } end, "append-only")
+  end)
 end)
 
 describe("a database's format", function()

@@ -36,6 +36,13 @@ db:compact()
 
 ledger:set({ owner = "accounts" }, { job = "handover" })
 
+-- ---- A commit policy ----
+
+db:create_table("journal", {
+  columns = { { name = "entry", type = "string" } },
+  properties = { ["commit.policy"] = "append_only" },
+}):insert { entry = "opened" }
+
 -- ---- Commits that are only in the log ----
 
 db:close()

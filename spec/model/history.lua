@@ -120,6 +120,7 @@ function History:attempt(verdict, prepared, commit)
   if succeeded then
     expect(nil, verdict.certain and verdict or nil, "the refusal of the commit")
     self:record(result, prepared)
+    if verdict.clash then self:count("merged") end
   elseif type(result) == "table" and verdict[result.code] then
     self:note("  -> %s", result.code)
     self:count(result.code)
@@ -149,6 +150,11 @@ function History:create_table(name)
   columns[#columns + 1] = model.partitioned and fixed("p", "string") or nil
 
   local properties = { ["conflict.policy"] = model.conflict }
+  if self.profile.policies then
+    model.merges, model.audited = chance(0.8), chance(0.5)
+    properties["merge.policy"] = model.merges and "mine_stands" or nil
+    properties["commit.policy"] = model.audited and "audit" or nil
+  end
   if model.keep == 1 then
     properties["retention.policy"] = "unreferenced"
   elseif model.keep < math.maxinteger then
@@ -209,7 +215,8 @@ end
 -- ---- Running --------------------------------------------------------------------------------------
 
 function History:open()
-  self.db = support.open(self.dir, { cache_mb = pick { 1, 64 }, threads = random(3) })
+  self.db = support.open(self.dir,
+    { policy_path = "spec/model/policies", cache_mb = pick { 1, 64 }, threads = random(3) })
 end
 
 function History:__close()

@@ -11,6 +11,14 @@ local FEW, SOME, AROUND_A_PART, MANY = { 1, 4 }, { 5, 40 }, { 1000, 1050 }, { 80
 local PROFILES = {
   { name = "small writes", histories = 4, steps = 300, feed_span = 40, sizes = { { FEW, 5 }, { SOME, 1 } } },
   {
+    name = "commit and merge policies",
+    policies = true,
+    histories = 2,
+    steps = 200,
+    feed_span = 10,
+    sizes = { { FEW, 30 }, { SOME, 30 }, { AROUND_A_PART, 1 } },
+  },
+  {
     name = "small and large writes",
     histories = 2,
     steps = 80,
@@ -51,6 +59,7 @@ describe("a random history", function()
         for _, event in ipairs { "conflict", "schema_conflict", "rebased", "dropped" } do
           assert.is_truthy(events[event], "the histories never met the case: " .. event)
         end
+        assert.are.equal(profile.policies, events.merged and true)
       end
     end)
   end

@@ -1,6 +1,6 @@
 -- The model of a database: every commit of every table is kept whole, and nothing is ever merged.
 --
---   table   { name, key, partitioned, conflict, keep, commits }
+--   table   { name, key, partitioned, conflict, merges, audited, keep, commits }
 --   commit  { version, columns, rows, changes, ddl, kinds, expired }, which is also a state
 --   draft   a transaction's own state of one table, with `base`, the commit that it began from
 local state = require("spec.model.state")
@@ -86,11 +86,13 @@ end
 local function check_rows(verdict, model, draft, mine, theirs)
   local touched, inserted = {}, {}
   for _, change in ipairs(mine) do
-    touched[change.identity] = true
+    touched[change.identity] = change.op
     inserted[change.id] = inserted[change.id] or change.op == "insert"
   end
   for _, change in ipairs(theirs.changes) do
-    if touched[change.identity] then
+    if model.merges and touched[change.identity] == "update" and change.op == "update" then
+      verdict.clash = true
+    elseif touched[change.identity] then
       refuse(verdict, "conflict", true)
     elseif model.key and change.op == "insert" and draft.created[change.id] then
       refuse(verdict, "conflict", inserted[change.id] and oracle.latest(model).rows[change.id] ~= nil)
@@ -149,6 +151,10 @@ function oracle.prepare(model, draft, verdict)
   for index = base_index + 1, #model.commits do
     local theirs = model.commits[index]
     check_rows(verdict, model, draft, mine, theirs)
+    verdict.altered = verdict.altered or #theirs.ddl > 0 or theirs.kinds.restore
+    if model.audited or (verdict.clash and verdict.altered) then
+      refuse(verdict, "conflict", false)
+    end
     if model.conflict == "hudi" then
       check_hudi(verdict, draft.ddl, theirs, theirs.changes)
       check_hudi(verdict, theirs.ddl, draft, mine)

@@ -121,3 +121,52 @@ describe("the compaction policy", function()
     assert.are.same({}, f.db:check())
   end)
 end)
+
+describe("the commit policy", function()
+  for_each("commit", "admits a described insert, and its own removal", function(_, properties, policies)
+    local f <close> = Fixture.new { properties = properties, policies = policies }
+    assert.are.equal(3, f:append(3, { message = "three" }).inserted)
+    f.t:reset("commit.policy", { message = "enough" })
+    assert.is_true(f.db:drop_table("t").changed)
+  end)
+
+  for_each("commit", "refuses a silent drop of the table, with a reason", function(_, properties, policies)
+    local f <close> = Fixture.new { properties = properties, policies = policies }
+    f:append(3, { message = "three" })
+    local refusal = support.raises("constraint", function() f.db:drop_table("t") end)
+    assert.is_nil(refusal.message:find("^the commit is refused"))
+    assert.are.equal(3, f.t:count())
+  end)
+end)
+
+describe("the merge policy", function()
+  for_each("merge", "loses neither update", function(name, properties, policies)
+    local f <close> = Fixture.new { properties = properties, policies = policies }
+    f.t:add_column { name = "n", type = "int", default = 0 }
+    f:append(1)
+    for _, case in ipairs { { "note = 'mine'", name == "none" and 2 or 1 }, { "n = n + 1", 2 } } do
+      local attempts = 0
+      f.db:transaction(function(tx)
+        attempts = attempts + 1
+        tx:exec("UPDATE t SET " .. case[1])
+        if attempts == 1 then f.db:exec("UPDATE t SET n = n + 1") end
+      end)
+      assert.are.equal(case[2], attempts)
+    end
+    assert.are.same({ id = 1, note = "mine", n = 3 }, f.t:get(1))
+  end)
+end)
+
+describe("the expiry policy", function()
+  for_each("expiry", "spares young rows, and comes to rest", function(name, properties, policies)
+    properties["expiry.column"], properties["expiry.after"] = "at", "1 day"
+    local f <close> = Fixture.new { properties = properties, policies = policies }
+    f.t:add_column { name = "at", type = "timestamp" }
+    f.t:insert { { id = 1, at = "2020-01-01" }, { id = 2, at = os.time() } }
+    assert.are.same(f.db:clean { dry_run = true }, f.db:clean())
+    local version = f.db:version()
+    f.db:clean()
+    assert.are.equal(version, f.db:version())
+    assert.are.same(name == "none" and { 1, 2 } or { 2 }, support.pluck(support.rows(f.t, "id"), "id"))
+  end)
+end)

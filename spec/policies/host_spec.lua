@@ -102,8 +102,8 @@ describe("a policy", function()
       error(table.concat(names, " ") .. ".")]]
     support.raises("policy", function() f.db:clean() end,
       ": _G _VERSION assert error getmetatable ipairs math "
-      .. "next os os.date os.time pairs pcall rawequal rawget rawlen rawset require select setmetatable "
-      .. "string table tonumber tostring type utf8 xpcall.")
+      .. "next os os.date os.time pairs pcall print rawequal rawget rawlen rawset require select "
+      .. "setmetatable string table tonumber tostring type utf8 xpcall.")
   end)
 
   it("cannot change the program's libraries, or another policy's", function()

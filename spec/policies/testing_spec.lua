@@ -52,6 +52,42 @@ describe("lamina.testing", function()
     assert.are.same({ { 1, 2, 3, 4 } }, testing.policy("compaction", "balanced") { {}, {}, {}, {} })
   end)
 
+  it("gives a commit policy the facts that a database gives it", function()
+    local policy, dir <close> = own("commit", [[return function(commit)
+      local facts = { commit.message, commit.inserted, commit.updated, commit.deleted, commit.before:count(),
+        commit.after:get(2).n, commit:table("u"):count { where = { x = { gt = 1 } } },
+          tostring(commit:table("v")) }
+      for _, operation in ipairs(commit.operations) do facts[#facts + 1] = operation.kind end
+      for change in commit:changes() do facts[#facts + 1] = change.op .. change.after.n end
+      return false, table.concat(facts, " ")
+    end]])
+    local scratch <close> = testing.scratch { policy_path = dir.path }
+    scratch.db:exec [[CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 5);
+      CREATE TABLE u (x int); INSERT INTO u VALUES (1), (2)]]
+    local t, old, new, added = scratch.db:table("t"), { id = 1, n = 5 }, { id = 1, n = 6 }, { id = 2, n = 7 }
+    t:set { ["commit.policy"] = "own" }
+
+    local admitted, reason = policy {
+      message = "hello",
+      changes = { { before = old, after = new }, { after = added } },
+      before = t,
+      after = { new, added },
+      tables = { u = { { x = 1 }, { x = 2 } } },
+    }
+    assert.are.same({ false, "hello 1 1 0 1 7 1 nil insert update update6 insert7" }, { admitted, reason })
+    support.raises("constraint", function() t:upsert({ new, added }, { message = "hello" }) end, reason)
+  end)
+
+  it("asks merge and expiry policies, and shows the rows that would expire", function()
+    local merged = testing.policy("merge", "columns")({ a = 1, b = 1 }, { a = 2, b = 1 }, { a = 1, b = 3 })
+    assert.are.same({ a = 2, b = 3 }, merged)
+    local ttl = testing.policy("expiry", "ttl")
+    local context = { now = 100, properties = { ["expiry.column"] = "at", ["expiry.after"] = "1 minute" } }
+    assert.are.same({ at = { lt = 40 } }, ttl(context))
+    assert.are.same({ { at = 39 } }, select(2, ttl(context, { { at = 39 }, { at = 40 } })))
+    assert.is_nil(testing.policy("expiry", "none")())
+  end)
+
   it("fails a policy that a database would fail", function()
     for _, case in ipairs {
       { "retention", "return function() return { io.read() } end", "retention/own.lua:1" },
@@ -63,6 +99,14 @@ describe("lamina.testing", function()
     } do
       local policy, _ <close> = own(case[1], case[2])
       support.raises("policy", function() policy { {} } end, case[3])
+    end
+    for kind, case in pairs {
+      commit = { "return function() return 'yes' end", "true or false" },
+      merge = { "return function() return { 1 } end", "not a row" },
+      expiry = { "return function() return { id = { about = 1 } } end", "about" },
+    } do
+      local policy, _ <close> = own(kind, case[1])
+      support.raises("policy", function() policy({}, {}, {}) end, case[2])
     end
     support.raises("policy", function() testing.policy("retention", "missing") { {} } end, "missing")
   end)

@@ -1,5 +1,7 @@
 ---Checks the form of a policy's answer, and returns a plain copy. This runs under the policy's budget,
 ---because even reading a table can run the policy's code.
+local plain = require("lamina.policy.plain")
+
 local answers = {}
 
 local MAX_REASON_BYTES = 1000
@@ -72,6 +74,25 @@ function answers.conflict(admitted, reason)
   if admitted or reason == nil then return admitted end
   if type(reason) ~= "string" then refuse(reason, "a message") end
   return false, string.sub(reason, 1, MAX_REASON_BYTES)
+end
+
+answers.commit = answers.conflict
+
+---@param row any
+---@return lamina.Row|false
+function answers.merge(row)
+  if row ~= false and type(row) ~= "table" then refuse(row, "a row or false") end
+  return plain(row, "the row")
+end
+
+---@param where any
+---@return table?
+function answers.expiry(where)
+  if where ~= nil and type(where) ~= "table" then refuse(where, "a where or nil") end
+  local conditions = plain(where, "where")
+  -- `{ at = x }` with a nil x must not come to mean every row.
+  if conditions and next(conditions) == nil then error("answered with an empty where", 0) end
+  return conditions
 end
 
 return answers

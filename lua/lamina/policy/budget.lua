@@ -14,14 +14,14 @@ local STEPS_PER_HOOK = 1000
 
 ---Calls a function of the program's own like `pcall`, but ends it when it has run out of instructions.
 ---@param body function
----@param list lamina.policy.List its input
+---@param reading lamina.policy.Reading its input
 ---@return boolean ok
 ---@return any result
-function budget.call(body, list)
+function budget.call(body, reading)
   local thread, steps = coroutine.create(body), 0
   local function spend()
     steps = steps + STEPS_PER_HOOK
-    if steps <= budget.BASE.steps + budget.PER_ITEM.steps * list.known then return end
+    if steps <= budget.BASE.steps + budget.PER_ITEM.steps * reading:items() then return end
     debug.sethook(spend, "", 1) -- So that no pcall carries on.
     error("over its instruction budget", 2)
   end

@@ -6,6 +6,7 @@ local compaction = require("lamina.policy.compaction")
 local core = require("lamina.core")
 local definitions = require("lamina.definitions")
 local errors = require("lamina.errors")
+local expiry = require("lamina.policy.expiry")
 local failed_writes = require("lamina.policy.failed_writes")
 local host = require("lamina.policy.host")
 local retention = require("lamina.policy.retention")
@@ -24,11 +25,13 @@ local clean = {}
 ---@class lamina.Cleaning
 ---@field dropped table<string, integer[]> by table; one that lost no version is left out
 ---@field rolled_back integer
+---@field expired? table<string, integer> the rows deleted from each table that has an expiry policy
 ---@field kept? table<string, lamina.KeptVersion[]>
 
 ---@class lamina.policy.Plan
 ---@field entry lamina.core.TableEntry
 ---@field versions lamina.policy.Versions
+---@field expired? integer rows
 ---@field drop integer[]
 ---@field roll_back integer[]
 ---@field merges integer[][]
@@ -119,6 +122,7 @@ local function make_plans(db, policy_path, options, drops)
     plans[index] = {
       entry = entry,
       versions = versions,
+      expired = expiry.applies(entry) and expiry.decide(policy_path, txn, entry.id, now) or nil,
       drop = drops and (drops[entry.id] or {})
         or retention.decide(policy_path, txn, versions, host.context(entry, now), override),
       roll_back = failed_writes.decide(policy_path, txn, entry, "clean", now) or {},
@@ -141,6 +145,27 @@ local function roll_back(db, plans, dry_run)
     end
   end
   return count
+end
+
+---@param db lamina.core.Db
+---@param policy_path string?
+---@param plans lamina.policy.Plan[]
+---@param options lamina.CleanOptions
+---@return table<string, integer>? expired
+---@return boolean committed
+local function expire_rows(db, policy_path, plans, options)
+  local expired, committed = nil, false
+  for _, plan in ipairs(plans) do
+    local count = plan.expired
+    if count and count > 0 and not options.dry_run then
+      count, committed = expiry.apply(policy_path, db, plan.entry.id, time_of(options)), true
+    end
+    if count then
+      expired = expired or {}
+      expired[plan.entry.name] = count
+    end
+  end
+  return expired, committed
 end
 
 ---Tables that were dropped can share a name with another.
@@ -203,8 +228,14 @@ function clean.run(db, policy_path, options, drops)
   -- A round that began before the last commit is a reader of an old version, which would then stay.
   core.background.await_round(db)
   local plans = make_plans(db, policy_path, options, drops)
+  local expired, committed = expire_rows(db, policy_path, plans, options)
+  -- The versions that held those rows are no longer the latest, and may go too.
+  if committed then
+    core.background.await_round(db)
+    plans = make_plans(db, policy_path, options, drops)
+  end
 
-  local result = { dropped = {}, rolled_back = roll_back(db, plans, options.dry_run) }
+  local result = { dropped = {}, expired = expired, rolled_back = roll_back(db, plans, options.dry_run) }
   result.kept = options.explain and {} or nil
   for _, plan in ipairs(plans) do
     local id, name = plan.entry.id, plan.entry.name

@@ -37,7 +37,7 @@ function compaction.decide(policy_path, txn, entry, now)
     kind = "compaction",
     policy_path = policy_path,
     context = host.context(entry, now),
-    input = parts,
+    facts = { parts },
     verify = function(merges) return compaction.verify(parts, merges) end,
   })
 end

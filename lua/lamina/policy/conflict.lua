@@ -20,8 +20,7 @@ function conflict.judge(policy_path, question)
     kind = "conflict",
     policy_path = policy_path,
     context = host.context(question.table, core.now()),
-    input = mine,
-    theirs = theirs,
+    facts = { mine, theirs },
   }
   if not admitted then
     errors.raise("schema_conflict", "%s (table %s: this commit's %s, and the %s in version %d)",

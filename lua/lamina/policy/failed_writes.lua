@@ -46,7 +46,7 @@ function failed_writes.decide(policy_path, txn, entry, event, now)
     kind = "failed_writes",
     policy_path = policy_path,
     context = context,
-    input = writes,
+    facts = { writes },
     verify = function(ids) return failed_writes.verify(writes, ids) end,
   })
 end

@@ -1,4 +1,5 @@
 ---Asks policies of every kind. Whatever goes wrong in one is raised as `policy`, with its file and line.
+local Reading = require("lamina.policy.reading")
 local Sandbox = require("lamina.policy.sandbox")
 local errors = require("lamina.errors")
 local sources = require("lamina.policy.sources")
@@ -6,7 +7,14 @@ local sources = require("lamina.policy.sources")
 local host = {}
 
 ---@type table<lamina.policy.Kind, string>
-host.DEFAULTS = { conflict = "hudi", retention = "keep_all", failed_writes = "lazy", compaction = "balanced" }
+host.DEFAULTS = {
+  conflict = "hudi",
+  merge = "none",
+  retention = "keep_all",
+  expiry = "none",
+  failed_writes = "lazy",
+  compaction = "balanced",
+}
 
 local MAX_IDLE_SANDBOXES = 64
 
@@ -33,15 +41,15 @@ end
 ---@field policy_path? string
 ---@field context lamina.policy.Context
 ---@field source? lamina.policy.Source instead of the policy that the table names
----@field input table|lamina.policy.List the policy's first argument
----@field lazy? boolean `input` is a List
----@field theirs? lamina.core.Operation the second argument of a conflict policy
+---@field name? string the same, by its name
+---@field facts table[] the policy's arguments before the context; an array among them adds to the budget
+---@field subject? lamina.policy.Subject what it may read
 ---@field verify? fun(answer: any): string? says what is wrong with an answer of the right form
 
 ---@param call lamina.policy.Call
 ---@return lamina.policy.Source
 local function find_source(call)
-  local name = call.context.properties[call.kind .. ".policy"] or host.DEFAULTS[call.kind]
+  local name = call.name or call.context.properties[call.kind .. ".policy"] or host.DEFAULTS[call.kind]
   local source = sources.is_name(name) and sources.find(call.policy_path, call.kind .. "." .. name)
   if not source then
     local missing = sources.describe_missing(call.policy_path, call.kind, name)
@@ -79,20 +87,17 @@ end
 
 ---@param call lamina.policy.Call
 ---@return any answer
----@return string? reason of a conflict policy that refuses
+---@return string? reason of a policy that refuses
 function host.ask(call)
   local source = call.source or find_source(call)
   local key = call.kind .. "\0" .. source.path .. "\0" .. (call.policy_path or "")
   local sandbox = take_sandbox(call, source, key)
 
-  local ok, answer, reason
-  if call.lazy then
-    ok, answer, reason = sandbox:request(call.input, 0, "decide_on_list", call.context)
-  elseif call.theirs then
-    ok, answer, reason = sandbox:request(nil, 0, "decide", call.input, call.theirs, call.context)
-  else
-    ok, answer, reason = sandbox:request(nil, #call.input, "decide", call.input, call.context)
-  end
+  local facts = call.facts
+  local arguments = table.move(facts, 1, #facts, 1, {})
+  arguments[#facts + 1] = call.context
+  local reading <close> = call.subject and Reading.new(call.subject)
+  local ok, answer, reason = sandbox:request(reading, #(facts[1] or ""), "decide", table.unpack(arguments))
   if not ok then fail(call, sandbox, answer) end
   local fault = call.verify and call.verify(answer)
   if fault then fail(call, sandbox, sandbox:describe(fault)) end

@@ -3,6 +3,8 @@ local duration = require("lamina.policies.duration")
 local errors = require("lamina.errors")
 local host = require("lamina.policy.host")
 local property_names = require("lamina.policy.property_names")
+local review = require("lamina.policy.review")
+local share = require("lamina.policies.share")
 local sources = require("lamina.policy.sources")
 
 local properties = {}
@@ -36,7 +38,36 @@ local function read_insert_mode(text)
   end
 end
 
+---Lua finds a fault in a pattern only when a match gets that far, and by then no commit could mend it.
+---@param text string
+local function read_pattern(text)
+  local place, open, closed = 1, {}, {}
+  while place <= #text do
+    local item = text:match("^%%b..", place) or text:match("^%%[^bf]", place) or text:match("^[^%%[]", place)
+    if not item then
+      local start = text:match("^%%f%[%^?()", place) or text:match("^%[%^?()", place) or #text + 1
+      local stop = start
+      repeat
+        stop = stop + (text:sub(stop, stop) == "%" and 2 or 1)
+      until stop > #text or text:sub(stop, stop) == "]"
+      item = stop <= #text and text:sub(place, stop) or nil
+    end
+    if item == "(" then
+      closed[#closed + 1], open[#open + 1] = false, #closed + 1
+    elseif item == ")" and #open > 0 then
+      closed[table.remove(open)] = true
+    elseif not item or item == ")" or (item:find("^%%%d") and not closed[tonumber(item:sub(2))]) then
+      break
+    end
+    place = place + #item
+  end
+  if place <= #text or #open > 0 then error(("'%s' is not a Lua pattern"):format(text), 0) end
+end
+
 local READERS = {
+  ["commit.max_loss"] = share,
+  ["commit.message_pattern"] = read_pattern,
+  ["expiry.after"] = duration.seconds,
   ["failed_writes.timeout"] = duration.seconds,
   ["failed_writes.staged_timeout"] = duration.seconds,
   ["insert.mode"] = read_insert_mode,
@@ -57,6 +88,15 @@ end
 ---@return lamina.policy.Source?
 local function find_policy(policy_path, kind, name)
   return sources.is_name(name) and sources.find(policy_path, kind .. "." .. name) or nil
+end
+
+---@param policy_path string?
+---@param kind lamina.policy.Kind
+---@param name string?
+local function require_policy(policy_path, kind, name)
+  if name and not find_policy(policy_path, kind, name) then
+    errors.raise("invalid", sources.describe_missing(policy_path, kind, name))
+  end
 end
 
 ---What a policy of the user's makes of `retention.keep` is its own affair.
@@ -106,10 +146,10 @@ function properties.prepare(policy_path, current, set, reset)
   property_names.check(current, set or {}, reset or {})
   set = respell(set or {})
   for kind in pairs(host.DEFAULTS) do
-    local name = set[kind .. ".policy"]
-    if name and not find_policy(policy_path, kind, name) then
-      errors.raise("invalid", sources.describe_missing(policy_path, kind, name))
-    end
+    require_policy(policy_path, kind, set[kind .. ".policy"])
+  end
+  for _, name in ipairs(review.names(set["commit.policy"])) do
+    require_policy(policy_path, "commit", name)
   end
   for name, read in pairs(READERS) do
     check(name, read, set[name])

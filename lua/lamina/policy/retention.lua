@@ -1,9 +1,10 @@
 ---Asks a table's retention policy which versions to drop. The engine spares those that are in use.
+local Handles = require("lamina.policy.handles")
+local Reading = require("lamina.policy.reading")
 local answers = require("lamina.policy.answers")
 local budget = require("lamina.policy.budget")
 local errors = require("lamina.errors")
 local host = require("lamina.policy.host")
-local lazy_list = require("lamina.policy.lazy_list")
 
 local retention = {}
 
@@ -22,16 +23,15 @@ end
 
 ---A function is the program's own code, so it runs without a sandbox.
 ---@param policy function
----@param versions lamina.policy.Versions
+---@param subject lamina.policy.Subject
 ---@param context lamina.policy.Context
 ---@param verify fun(numbers: integer[]): string?
 ---@return integer[]
-local function ask_function(policy, versions, context, verify)
-  local list = lazy_list(
-    function(index) return versions:get(index) end,
-    function() return versions:count() end
-  )
-  local ok, answer = budget.call(function() return answers.retention(policy(list, context)) end, versions)
+local function ask_function(policy, subject, context, verify)
+  local reading <close> = Reading.new(subject)
+  local handles <close> = Handles.new(function(...) return reading:answer(...) end)
+  local function decide() return answers.retention(policy(handles:versions(), context)) end
+  local ok, answer = budget.call(decide, reading)
   if not ok and errors.is(answer) then error(answer, 0) end
   local fault = not ok and tostring(answer) or verify(answer)
   if fault then
@@ -49,16 +49,17 @@ end
 function retention.decide(policy_path, txn, versions, context, override)
   local function verify(numbers) return retention.verify(txn:version(), numbers) end
 
+  local subject = { versions = versions, open = function(number) return versions:open(number) end }
   if type(override) == "function" then
-    return ask_function(override, versions, context, verify)
+    return ask_function(override, subject, context, verify)
   end
   return (host.ask {
     kind = "retention",
     policy_path = policy_path,
     context = context,
     source = override,
-    input = versions,
-    lazy = true,
+    facts = {},
+    subject = subject,
     verify = verify,
   })
 end

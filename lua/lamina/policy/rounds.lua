@@ -3,6 +3,7 @@
 local Versions = require("lamina.policy.versions")
 local compaction = require("lamina.policy.compaction")
 local core = require("lamina.core")
+local expiry = require("lamina.policy.expiry")
 local failed_writes = require("lamina.policy.failed_writes")
 local host = require("lamina.policy.host")
 local retention = require("lamina.policy.retention")
@@ -36,6 +37,12 @@ function Rounds:roll_back_failed_writes(index)
 end
 
 ---@param index integer
+function Rounds:expire_rows(index)
+  local entry = self.entries[index]
+  if expiry.applies(entry) then expiry.apply(self.policy_path, self.db, entry.id, core.now()) end
+end
+
+---@param index integer
 function Rounds:drop_versions(index)
   local txn <close> = self:begin()
   local entry = self.entries[index]
@@ -64,7 +71,13 @@ function Rounds:reclaim(index)
   self.db:reclaim(self.entries[index].id, "cheap")
 end
 
-local STEPS = { Rounds.roll_back_failed_writes, Rounds.drop_versions, Rounds.merge_parts, Rounds.reclaim }
+local STEPS = {
+  Rounds.roll_back_failed_writes,
+  Rounds.expire_rows,
+  Rounds.drop_versions,
+  Rounds.merge_parts,
+  Rounds.reclaim,
+}
 
 ---@return string errors each ended by a zero byte
 function Rounds:run()

@@ -9,7 +9,9 @@ local GUEST_MODULES = {
   "lamina.policy.answers",
   "lamina.policy.guest.backtracking",
   "lamina.policy.guest.environment",
+  "lamina.policy.handles",
   "lamina.policy.lazy_list",
+  "lamina.policy.plain",
 }
 
 ---@param module string
@@ -35,12 +37,6 @@ local function new_state()
   if tostring(state):find("not enough memory", 1, true) then errors.raise("limit", "out of memory") end
   error(state, 0)
 end
-
----An array that is too long to hand to a policy whole.
----@class lamina.policy.List
----@field get fun(self: lamina.policy.List, index: integer): table?
----@field count fun(self: lamina.policy.List): integer
----@field known integer how many elements it has read so far
 
 ---@class lamina.policy.Sandbox
 ---@field source lamina.policy.Source
@@ -86,32 +82,34 @@ function Sandbox:describe(reason, place)
 end
 
 ---@private
----@param list lamina.policy.List?
----@param question "source"|"element"|"count"
----@param argument any
+---@param reading lamina.policy.Reading?
+---@param question string
+---@param ... any
 ---@return any answer
-function Sandbox:serve(list, question, argument)
+---@return string? problem
+function Sandbox:serve(reading, question, ...)
   if question == "source" then
-    self.required[argument] = sources.find(self.policy_path, argument)
-    return self.required[argument]
+    self.required[...] = sources.find(self.policy_path, ...)
+    return self.required[...]
+  elseif question == "print" then
+    io.stderr:write(... .. "\n")
+    return nil
   end
-  assert(list, "a policy has kept a list from an earlier call")
-  if question == "count" then return list:count() end
-  return list:get(argument)
+  return assert(reading):answer(question, ...)
 end
 
----Makes one request of `guest/main.lua`. A failure to read `list` is not the policy's, and is raised.
----@param list lamina.policy.List?
+---Makes one request of `guest/main.lua`. A failure to read is not the policy's, and is raised.
+---@param reading lamina.policy.Reading?
 ---@param items integer
 ---@param ... any
 ---@return boolean ok
 ---@return any answer or what went wrong
 ---@return any detail
-function Sandbox:request(list, items, ...)
+function Sandbox:request(reading, items, ...)
   local serve_problem
-  local function serve(question, argument)
-    local served, answer = pcall(self.serve, self, list, question, argument)
-    if served then return answer, list and list.known end
+  local function serve(...)
+    local served, answer, problem = pcall(self.serve, self, reading, ...)
+    if served then return reading and reading:items() or 0, answer, problem end
     serve_problem = answer
     error(answer, 0)
   end

@@ -3,16 +3,36 @@
 ---What policies are given, and the C modules under their host. Policies see times as Unix seconds, which
 ---may have a fraction.
 
----@alias lamina.policy.Kind "conflict"|"retention"|"failed_writes"|"compaction"
+---@alias lamina.policy.Kind "commit"|"conflict"|"merge"|"retention"|"expiry"|"failed_writes"|"compaction"
 
 ---@class lamina.policy.Context
 ---@field now number
 ---@field table string its name
 ---@field properties table<string, string>
 ---@field event? "commit"|"clean" for a failed-writes policy
+---@field columns? lamina.Column[] for an expiry policy
+
+---@class lamina.policy.Table
+---@field schema fun(self: lamina.policy.Table): lamina.Column[]
+---@field get fun(self: lamina.policy.Table, ...: lamina.Value): lamina.Row?
+---@field scan fun(self: lamina.policy.Table, options?: lamina.ScanOptions): fun(): lamina.Row?
+---@field count fun(self: lamina.policy.Table, options?: lamina.ReadOptions): integer
+---@field aggregate fun(self: lamina.policy.Table, options: lamina.AggregateOptions): lamina.Row[]
+
+---@class lamina.policy.Commit
+---@field message? string
+---@field job? string
+---@field operations lamina.policy.Operation[]
+---@field inserted integer
+---@field updated integer
+---@field deleted integer
+---@field before? lamina.policy.Table
+---@field after? lamina.policy.Table
+---@field changes fun(self: lamina.policy.Commit): fun(): lamina.Change?
+---@field table fun(self: lamina.policy.Commit, name: string): lamina.policy.Table?
 
 ---@class lamina.policy.Operation
----@field kind string add, rename, change_type, change_comment, drop, insert, update, delete, set or reset
+---@field kind string as a history shows it
 ---@field column? string
 ---@field column_id? integer
 ---@field version? integer of the operation that committed first
@@ -25,6 +45,7 @@
 ---@field tags string[]
 ---@field message? string
 ---@field latest boolean
+---@field table fun(self: lamina.policy.Version): lamina.policy.Table?
 
 ---@class lamina.policy.Write
 ---@field id integer
@@ -62,7 +83,7 @@ local Sandbox = {}
 
 ---Calls the sandbox's function with copies of the arguments, under a fresh budget. Returns true and copies
 ---of the results; or false, the reason and, if there is one, the "file:line" that was running.
----@param serve fun(...): any, integer? answers `ask(...)`, and may raise the number of items
+---@param serve fun(...): integer, any, any the number of items so far, and the results of `ask(...)`
 ---@param items integer the size of the input, by which the budget grows
 ---@param ... any
 ---@return boolean ok

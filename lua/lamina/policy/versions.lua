@@ -1,5 +1,7 @@
 ---The retained versions of one table, read only as far as they are asked for. Each is read once, so the
 ---list does not shift under a policy when someone else drops a version.
+local Guard = require("lamina.guard")
+local errors = require("lamina.errors")
 local host = require("lamina.policy.host")
 
 ---An array for each field takes a fraction of the memory of a table for each version.
@@ -104,6 +106,17 @@ function Versions:get(index)
     message = self.messages[index],
     latest = superseded_at == nil,
   }
+end
+
+---@param version integer
+---@return lamina.core.Table? table as it was then, unless that commit dropped it
+---@return lamina.core.Txn? owned
+function Versions:open(version)
+  local txn = self.txn:db():begin_read { version = version }
+  local guard <close> = Guard.new(txn)
+  local ok, source = pcall(txn.table, txn, self.table_id)
+  if ok then return source, guard:give_away() --[[@as lamina.core.Txn]] end
+  if not errors.is(source, "not_found") then error(source, 0) end
 end
 
 return Versions

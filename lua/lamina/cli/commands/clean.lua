@@ -109,6 +109,10 @@ local function print_text(db, cleaning, args)
   printer.print("table", COLUMNS, rows)
 
   local summary = (args.dry_run and "would drop " or "dropped ") .. words.count(dropped, "version")
+  for _, name in ipairs(sorted_keys(cleaning.expired or {})) do
+    local expired = words.count(cleaning.expired[name], "expired row")
+    summary = summary .. (args.dry_run and ", delete %s of %s" or ", deleted %s of %s"):format(expired, name)
+  end
   if cleaning.rolled_back > 0 then
     local writes = words.count(cleaning.rolled_back, "unfinished write")
     summary = summary .. (args.dry_run and " and roll back " or " and rolled back ") .. writes
@@ -126,7 +130,9 @@ local function print_json(cleaning, args)
       kept[name][index] = cells.object({ "version", "reason", "tags" }, version)
     end
   end
-  output.line(cells.json(cells.object({ "dry_run", "dropped", "kept", "rolled_back" }, {
+  local fields = { "dry_run", "dropped", "kept", "rolled_back", cleaning.expired and "expired" }
+  output.line(cells.json(cells.object(fields, {
+    expired = cleaning.expired and cells.object(sorted_keys(cleaning.expired), cleaning.expired),
     dry_run = args.dry_run == true,
     dropped = cells.object(sorted_keys(cleaning.dropped), cleaning.dropped),
     kept = cells.object(sorted_keys(kept), kept),

@@ -8,9 +8,11 @@ for name, code in pairs(bytecode) do
 end
 package.loaded["lamina.policy.guest.host"] = { charge = charge }
 
+local Handles = require("lamina.policy.handles")
 local answers = require("lamina.policy.answers")
 local globals = require("lamina.policy.guest.environment")
-local lazy_list = require("lamina.policy.lazy_list")
+
+local STEPS_PER_PRINT = 1000
 
 ---@param source lamina.policy.Source
 ---@return any
@@ -36,33 +38,50 @@ function globals.require(name)
   return modules[name] or error(string.format("cannot require '%s': it has not finished loading", name))
 end
 
-local policy, check_answer
+function globals.print(...)
+  local texts = table.pack(...)
+  for index = 1, texts.n do
+    texts[index] = tostring(texts[index])
+  end
+  local line = table.concat(texts, "\t")
+  charge(STEPS_PER_PRINT + #line)
+  ask("print", line)
+end
+
+local policy, kind
+
+---How the kinds that read are called. The others get their facts as they are.
+---@type table<lamina.policy.Kind, fun(handles: lamina.policy.Handles, ...: any): ...>
+local CALLS = {}
+
+function CALLS.retention(handles, context)
+  return policy(handles:versions(), context)
+end
+
+function CALLS.commit(handles, facts, context)
+  return policy(handles:commit(facts), context)
+end
+
+function CALLS.expiry(handles, context)
+  local where = policy(context)
+  return type(where) == "function" and handles:conditions("after", where) or where
+end
+
 local requests = {}
 
----@param kind lamina.policy.Kind
+---@param its_kind lamina.policy.Kind
 ---@param source lamina.policy.Source
 ---@return integer line where the policy's function starts
-function requests.load(kind, source)
-  policy, check_answer = run_source(source), answers[kind]
+function requests.load(its_kind, source)
+  policy, kind = run_source(source), its_kind
   if type(policy) ~= "function" then error("a policy must return a function", 0) end
   return debug.getinfo(policy, "S").linedefined
 end
 
 function requests.decide(...)
-  return check_answer(policy(...))
-end
-
-local function read_element(index)
-  return ask("element", index)
-end
-
-local function count_elements()
-  return ask("count")
-end
-
----@param context lamina.policy.Context
-function requests.decide_on_list(context)
-  return check_answer(policy(lazy_list(read_element, count_elements), context))
+  if not CALLS[kind] then return answers[kind](policy(...)) end
+  local handles <close> = Handles.new(ask)
+  return answers[kind](CALLS[kind](handles, ...))
 end
 
 return function(request, ...)

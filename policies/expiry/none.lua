@@ -1,0 +1,6 @@
+---The default: no row expires.
+
+---@return nil
+return function()
+  return nil
+end

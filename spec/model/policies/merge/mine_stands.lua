@@ -1,0 +1,3 @@
+return function(_, mine)
+  return mine
+end
