@@ -4,11 +4,12 @@ local flights = require("spec.bench.flights")
 local interference = require("spec.bench.interference")
 local Lamina = require("spec.bench.engines.lamina")
 local lamina = require("lamina")
+local policies = require("spec.bench.policies")
 local Remote = require("spec.bench.remote")
 local support = require("spec.support")
 local system = require("spec.bench.system")
 
-local cases = { STEPS = { "tenfold", "ddl", "reclaim", "staging", "busy" } }
+local cases = { STEPS = { "tenfold", "ddl", "reclaim", "staging", "busy", "policies", "audit" } }
 
 local REWRITES, RENAMES = 20, 13
 
@@ -153,6 +154,7 @@ function cases.run(parent, plan, chosen)
   if chosen.reclaim then run_reclaim(parent, plan, figures) end
   if chosen.staging then run_staging(parent, plan, figures) end
   if chosen.busy then interference.run(parent, plan, figures) end
+  policies.run(parent, plan, chosen, figures)
   return figures
 end
 

@@ -15,7 +15,9 @@ function Lamina.open(directory, settings)
 end
 
 function Lamina:reopen()
-  self.db = lamina.open(self.path, { sync = self.settings.sync, cache_mb = self.settings.cache_mb })
+  local settings = self.settings
+  self.db = lamina.open(self.path,
+    { sync = settings.sync, cache_mb = settings.cache_mb, policy_path = settings.policy_path })
   self.flights = self.db:tables()[1] and self.db:table("flights")
 end
 
@@ -54,7 +56,8 @@ function Lamina:create(table_name, without_key)
     local type = name == "time_hour" and "timestamp" or is_text and "string" or "bigint"
     columns[index] = { name = name, type = type }
   end
-  return self.db:create_table(table_name, { columns = columns, key = not without_key and { "id" } or nil })
+  return self.db:create_table(table_name,
+    { columns = columns, key = not without_key and { "id" } or nil, properties = self.settings.properties })
 end
 
 function Lamina:load(path)
