@@ -2,8 +2,6 @@
  * not in it, so that a job leaves a database readable as format 1. A job without one matches every table. */
 #include "txn/job_tables.h"
 
-#include "lamina_private.h"
-
 typedef struct {
     lamina_table_id id;
     const char *name;
@@ -54,14 +52,8 @@ static bool check(const lamina_txn *txn, job_table table, lamina_status *status)
     return ok;
 }
 
-bool lm_txn_note_table(lamina_txn *txn, lamina_table_id id, const char *name, lamina_status *status) {
-    if (txn->options.job == NULL) return true;
-    if (name == NULL) {
-        const lm_schema *schema = lm_txn_schema(txn, id);
-        if (schema == NULL) return true; /* The statement itself reports that there is no such table. */
-        name = schema->definition.name;
-    }
-    const job_table table = {id == 0 ? lm_txn_named(txn, name) : id, name};
+bool lm_job_tables_note(lamina_txn *txn, lamina_table_id id, const char *name, lamina_status *status) {
+    const job_table table = {id, name};
     if (lamina_txn_replays(txn)) return check(txn, table, status);
     if (!is_noted(txn, table)) put_table(&txn->job_tables, table);
     return lm_buffer_ok(&txn->job_tables, status);
@@ -75,6 +67,14 @@ bool lm_job_tables_check(const lamina_txn *txn, lamina_status *status) {
     return true;
 }
 
+/* A transaction has a write set for each table that it publishes to. */
+static const char *written_name(const lamina_txn *txn, lamina_table_id id) {
+    size_t i = 0;
+    while (i < txn->write_sets.count && txn->write_sets.items[i]->id != id) i++;
+    lm_assert(i < txn->write_sets.count);
+    return txn->write_sets.items[i]->now.schema->definition.name;
+}
+
 void lm_job_tables_put(lm_store_batch *batch, const lamina_txn *txn) {
     if (txn->options.job != NULL && txn->job_tables.size > 0)
         lm_store_batch_put(batch, lm_key_named(LM_KEY_JOB_TABLES, txn->options.job), &txn->job_tables);
@@ -82,14 +82,8 @@ void lm_job_tables_put(lm_store_batch *batch, const lamina_txn *txn) {
         const lm_published *segment = &txn->published.items[i];
         if (segment->job[0] == '\0' || lm_text_equal(segment->job, txn->options.job)) continue;
         lm_buffer record = {0};
-        const lm_schema *schema = lm_txn_schema(txn, segment->name.table);
-        put_table(&record, (job_table){segment->name.table, schema->definition.name});
+        put_table(&record, (job_table){segment->name.table, written_name(txn, segment->name.table)});
         lm_store_batch_put(batch, lm_key_named(LM_KEY_JOB_TABLES, segment->job), &record);
         lm_buffer_free(&record);
     }
-}
-
-lamina_code lamina_txn_note_table(lamina_txn *txn, lamina_table_id id, const char *name,
-                                  lamina_status *status) {
-    return lm_result(lm_txn_usable(txn, status) && lm_txn_note_table(txn, id, name, status), status);
 }

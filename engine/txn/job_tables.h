@@ -7,9 +7,8 @@
 
 #include "txn/txn.h"
 
-/* Each statement calls this with the id of its table, the name, or both. It does nothing without a job, and
- * fails with LAMINA_EXISTS if the transaction replays a job that has not named the table. */
-bool lm_txn_note_table(lamina_txn *txn, lamina_table_id id, const char *name, lamina_status *status);
+/* Fails with LAMINA_EXISTS if the transaction replays a job that has not named the table. */
+bool lm_job_tables_note(lamina_txn *txn, lamina_table_id id, const char *name, lamina_status *status);
 
 /* The same check of all that have been noted, for a job that was finished while the transaction ran. */
 bool lm_job_tables_check(const lamina_txn *txn, lamina_status *status);

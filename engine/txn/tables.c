@@ -1,6 +1,7 @@
 /* The tables as a transaction sees them: the catalog at its version, with its changes on top. */
 #include "txn/txn.h"
 
+#include "lamina_private.h"
 #include "txn/job_tables.h"
 
 #include <inttypes.h>
@@ -46,6 +47,21 @@ bool lm_txn_sees(const lamina_txn *txn, lamina_table_id id, bool dropped_too, la
     return lm_fail(status, LAMINA_NOT_FOUND, "table '%s' did not exist yet at version %" PRIu64,
                    lm_table_schema(lm_txn_catalog(txn), table, UINT64_MAX)->definition.name,
                    txn->pin.version);
+}
+
+bool lm_txn_note_table(lamina_txn *txn, lamina_table_id id, const char *name, lamina_status *status) {
+    if (txn->options.job == NULL) return true;
+    if (name == NULL) {
+        const lm_schema *schema = lm_txn_schema(txn, id);
+        if (schema == NULL) return true; /* The statement itself reports that there is no such table. */
+        name = schema->definition.name;
+    }
+    return lm_job_tables_note(txn, id == 0 ? lm_txn_named(txn, name) : id, name, status);
+}
+
+lamina_code lamina_txn_note_table(lamina_txn *txn, lamina_table_id id, const char *name,
+                                  lamina_status *status) {
+    return lm_result(lm_txn_usable(txn, status) && lm_txn_note_table(txn, id, name, status), status);
 }
 
 static bool add_write_set(lamina_txn *txn, lamina_table_id id, lm_schema *created, lm_write_set **writes,

@@ -85,6 +85,10 @@ lamina_table_id lm_txn_named(const lamina_txn *txn, const char *name);
 /* Fails with LAMINA_EXISTS if a table other than `id` has the name. */
 bool lm_txn_name_is_free(const lamina_txn *txn, const char *name, lamina_table_id id, lamina_status *status);
 
+/* Each statement calls this with the id of its table, the name, or both. It does nothing without a job, and
+ * fails with LAMINA_EXISTS if the transaction replays a job that has not named the table. */
+bool lm_txn_note_table(lamina_txn *txn, lamina_table_id id, const char *name, lamina_status *status);
+
 /* Fails with LAMINA_NOT_FOUND unless the transaction sees the table. */
 bool lm_txn_sees(const lamina_txn *txn, lamina_table_id id, bool dropped_too, lamina_status *status);
 

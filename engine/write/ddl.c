@@ -1,6 +1,5 @@
 /* Creating and altering tables within a transaction. */
 #include "schema/alter.h"
-#include "txn/job_tables.h"
 #include "txn/txn.h"
 
 static bool create_table(lamina_txn *txn, lm_schema *schema, lamina_table_id *table, lamina_status *status) {

@@ -1,7 +1,6 @@
 /* Going back: both write an ordinary statement, under the old row ids, from a feed of changes. */
 #include "read/feed.h"
 #include "schema/alter.h"
-#include "txn/job_tables.h"
 #include "txn/txn.h"
 #include "write/statement.h"
 

@@ -146,6 +146,18 @@ describe("an allocation that fails #fault_points", function()
       local joined = db:query("SELECT a.id FROM accounts a JOIN documents d ON d.id = a.id ORDER BY 1")
       return listed(groups, "balance", "n") .. listed(joined, "id")
     end,
+    ["writes in batches"] = function(db, path)
+      local file <close> = assert(io.open(path .. ".csv", "w"))
+      file:write("id,n,s\n")
+      for id = 1, support.LARGE do
+        file:write(id, ",", id % 3, ",s", id % 5, "\n")
+      end
+      file:flush()
+      db:load("large", path .. ".csv", { key = { "id" } })
+      db:table("large"):update { set = { n = 7 }, where = { id = { gt = 10 } } }
+      db:compact { table = "large" }
+      return listed(support.rows(db:table("large"), "id"), "id", "n", "s")
+    end,
     ["exports and loads"] = function(db, path)
       db:table("accounts"):export(path .. ".csv")
       db:load("copy", path .. ".csv", { key = { "id" } })

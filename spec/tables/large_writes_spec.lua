@@ -137,6 +137,22 @@ describe("large updates and merges", function()
   end)
 end)
 
+describe("a write of many columns #threads", function()
+  it("shares them out to threads", function()
+    scratch:reopen { threads = 3 }
+    local names = support.generate(1, 12, function(i) return "c" .. i end)
+    local t = scratch:create("t", support.generate(1, #names, function(i)
+      return { name = names[i], type = i % 2 == 0 and "string" or "int", default = i % 2 == 0 and "x" or i }
+    end))
+    t:insert(support.generate(1, 2 * BLOCK, function(i) return { c1 = i, c2 = "s" .. i } end))
+    t:update { set = { c3 = -1 }, all = true }
+    for row in t:scan {} do
+      assert(row.c2 == "s" .. row.c1 and row.c3 == -1 and row.c11 == 11 and row.c12 == "x")
+    end
+    assert.are.equal(2 * BLOCK, t:count())
+  end)
+end)
+
 describe("keys that count up", function()
   it("are found when the count breaks off", function()
     local ids = up_to(BLOCK + 100)

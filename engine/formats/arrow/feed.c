@@ -1,7 +1,7 @@
 /* A feed of changes as an Arrow stream. */
 #include "base/memory.h"
 #include "lamina_private.h"
-#include "read/handles.h"
+#include "read/batch.h"
 
 #include <stdio.h>
 
@@ -91,7 +91,7 @@ lamina_code lamina_feed_arrow(lamina_table *table, uint64_t from, lamina_feed_ki
         const lamina_row_source source = {self->columns, self->table_width + ADDED_COLUMNS, next_row,
                                           close_changes, self};
         if (lamina_rows_arrow(&source, stream, status) == LAMINA_OK) {
-            self->owned_txn = closes_txn ? table->txn : NULL;
+            self->owned_txn = closes_txn ? lm_table_txn(table) : NULL;
             return LAMINA_OK;
         }
     }

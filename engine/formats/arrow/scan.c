@@ -71,7 +71,7 @@ lamina_code lamina_scan_arrow(lamina_table *table, const lamina_arrow_options *o
         free_reader(self);
         return status->code;
     }
-    self->owned_txn = options->closes_txn ? lm_scan_txn(self->scan) : NULL;
+    self->owned_txn = options->closes_txn ? lm_table_txn(table) : NULL;
     *stream = (struct ArrowArrayStream){get_schema, get_next, get_last_error, release, self};
     return lm_result(true, status);
 }
