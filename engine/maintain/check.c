@@ -291,14 +291,15 @@ static bool check_every_life(row_check *self, lamina_status *status) {
         lm_report(self->checker, "%" PRIu64 " ends and kills are stored for %" PRIu64 " dead rows",
                   self->deaths, self->ended_rows);
     }
-    return check_lives(self, &self->by_row_id, "id", status) &&
-           check_lives(self, &self->by_key, "key", status) && lm_sorter_sort(&self->tally, status) &&
-           lm_sorter_next(&self->tally, &self->next, &self->has_next, status) &&
-           lm_table_commits_visit(self->slice.env->store, self->table->id, self->generation->start, false,
+    if (!check_lives(self, &self->by_row_id, "id", status)) return false;
+    if (!check_lives(self, &self->by_key, "key", status)) return false;
+    if (!lm_sorter_sort(&self->tally, status)) return false;
+    if (!lm_sorter_next(&self->tally, &self->next, &self->has_next, status)) return false;
+    return lm_table_commits_visit(self->slice.env->store, self->table->id, self->generation->start, false,
                                   check_count, self, status);
 }
 
-/* A backup is often checked where it cannot be written. */
+/* A backup is often checked on a disk that is read-only, so its own staging directory may not do. */
 static const char *sorting_directory(const lm_env *env) {
     return access(env->staging, W_OK) == 0 ? env->staging : lm_temporary_directory();
 }

@@ -15,7 +15,9 @@ enum {
 bool lm_block_builder_start(lm_block_builder *builder, const lamina_type *types, size_t width,
                             lamina_status *status) {
     lm_assert(builder->rows == 0);
+    unsigned threads = builder->threads;
     lm_block_builder_free(builder);
+    builder->threads = threads;
     if (!LM_NEW(builder->columns, width, status)) return false;
     if (!LM_NEW(builder->chunks, width, status)) return false;
     builder->width = width;
@@ -39,7 +41,7 @@ void lm_block_builder_free(lm_block_builder *builder) {
     free(builder->stage);
     free(builder->staged_text);
     free(builder->chunks);
-    *builder = (lm_block_builder){.threads = builder->threads};
+    *builder = (lm_block_builder){0};
 }
 
 static bool empty_stage(lm_block_builder *builder, lamina_status *status) {

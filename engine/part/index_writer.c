@@ -165,14 +165,20 @@ static bool write_counted(index_writer *writer, const lm_index_entries *entries,
     return true;
 }
 
+static bool write_index(index_writer *writer, lm_index_entries *entries, lm_buffer *repeated,
+                        lamina_status *status) {
+    if (!LM_NEW(writer->hashes, LM_BLOCK_ROWS, status)) return false;
+    if (!lm_block_builder_start(&writer->entries, ENTRY_TYPES, LM_LENGTH(ENTRY_TYPES), status)) return false;
+    if (!entries->sorts) return write_counted(writer, entries, status);
+    if (!lm_block_builder_start(&writer->filter, &ENTRY_TYPES[LM_HEAD_CHUNK], 1, status)) return false;
+    return lm_sorter_sort(&entries->sorter, status) &&
+           write_entries(writer, &entries->sorter, repeated, status);
+}
+
 bool lm_index_write(lm_index_entries *entries, lm_chunk_sink *sink, lm_listing *listing, lm_buffer *repeated,
                     lamina_status *status) {
     index_writer writer = {.sink = sink, .listing = listing};
-    bool ok = lm_sorter_sort(&entries->sorter, status) && LM_NEW(writer.hashes, LM_BLOCK_ROWS, status) &&
-              lm_block_builder_start(&writer.entries, ENTRY_TYPES, LM_LENGTH(ENTRY_TYPES), status) &&
-              lm_block_builder_start(&writer.filter, &ENTRY_TYPES[LM_HEAD_CHUNK], 1, status) &&
-              (entries->sorts ? write_entries(&writer, &entries->sorter, repeated, status)
-                              : write_counted(&writer, entries, status));
+    bool ok = write_index(&writer, entries, repeated, status);
     lm_block_builder_free(&writer.entries);
     lm_block_builder_free(&writer.filter);
     lm_buffer_free(&writer.first_key);

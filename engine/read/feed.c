@@ -114,10 +114,10 @@ static bool start(lm_feed *feed, const lm_feed_plan *plan, lamina_status *status
 bool lm_feed_open(lm_feed *feed, const lm_feed_plan *plan, lamina_status *status) {
     uint64_t older = plan->from < plan->to ? plan->from : plan->to;
     uint64_t newer = plan->from < plan->to ? plan->to : plan->from;
-    return start(feed, plan, status) &&
-           (plan->kind == LAMINA_EVERY_CHANGE ? collect_every_change(feed, status)
-                                              : collect_net_change(feed, older, newer, status)) &&
-           lm_sorter_sort(&feed->events, status) && read_event(feed, status);
+    if (!start(feed, plan, status)) return false;
+    bool collected = plan->kind == LAMINA_EVERY_CHANGE ? collect_every_change(feed, status)
+                                                       : collect_net_change(feed, older, newer, status);
+    return collected && lm_sorter_sort(&feed->events, status) && read_event(feed, status);
 }
 
 /* Keeps the snapshot's view, for which the feed has room, and frees the rest. */

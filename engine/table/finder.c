@@ -12,9 +12,11 @@ static bool judge_block(lm_finder *finder, lamina_status *status) {
     lm_slice *slice = &finder->slice;
     if (finder->visibility.view == NULL) {
         *slice = (lm_slice){.env = snapshot->env, .schema = snapshot->schema};
-        if (!lm_visibility_prepare(&finder->visibility, snapshot->view, snapshot->horizon, status)) return false;
+        if (!lm_visibility_prepare(&finder->visibility, snapshot->view, snapshot->horizon, status))
+            return false;
     }
-    return lm_slice_seek(slice, snapshot->view, &finder->row, status) && lm_slice_load_addresses(slice, status) &&
+    return lm_slice_seek(slice, snapshot->view, &finder->row, status) &&
+           lm_slice_load_addresses(slice, status) &&
            lm_visible_rows(&finder->visibility, finder->row.source, slice, &finder->visible, status);
 }
 
@@ -36,7 +38,8 @@ static bool search(lm_finder *finder, lm_address address, lamina_status *status)
 
 bool lm_finder_find(lm_finder *finder, lm_address address, lamina_status *status) {
     uint32_t position = 0;
-    if (finder->streak < STREAK_TO_JUDGE_A_BLOCK || !lm_addresses_find(&finder->slice.addresses, address, &position))
+    if (finder->streak < STREAK_TO_JUDGE_A_BLOCK ||
+        !lm_addresses_find(&finder->slice.addresses, address, &position))
         return search(finder, address, status);
     finder->row.found = lm_mask_has(&finder->visible, position);
     finder->row.position.row = position;

@@ -70,12 +70,12 @@ lamina_code lamina_restore(lamina_txn *txn, lamina_table_id table, uint64_t vers
     if (lamina_txn_replays(txn)) return lm_result(lm_txn_note_table(txn, table, NULL, status), status);
     lm_write_set *writes = NULL;
     lm_schema *schema = NULL;
-    bool ok =
-        lm_txn_sees(txn, table, true, status) && begin_going_back(txn, table, version, &writes, status) &&
-        lm_txn_name_is_free(txn, writes->now.schema->definition.name, table, status) &&
-        lm_schema_restore(writes->now.schema, lm_table_schema(lm_txn_catalog(txn), writes->table, version),
-                          &schema, status) &&
-        restore_rows(txn, writes, schema, version, status);
+    if (!lm_txn_sees(txn, table, true, status)) return status->code;
+    if (!begin_going_back(txn, table, version, &writes, status)) return status->code;
+    if (!lm_txn_name_is_free(txn, writes->now.schema->definition.name, table, status)) return status->code;
+    const lm_schema *past = lm_table_schema(lm_txn_catalog(txn), writes->table, version);
+    if (!lm_schema_restore(writes->now.schema, past, &schema, status)) return status->code;
+    bool ok = restore_rows(txn, writes, schema, version, status);
     if (ok) {
         lm_schema_release(writes->now.schema);
         writes->now.schema = lm_schema_hold(schema);

@@ -100,17 +100,23 @@ static bool start(lamina_write *write, lm_write_set *writes, const lamina_write_
     return true;
 }
 
+static bool open_write(lamina_txn *txn, lamina_table_id table, const lamina_write_options *options,
+                       lamina_write **write, lamina_status *status) {
+    lm_write_set *writes = NULL;
+    if (!lm_txn_writable(txn, status) || !lm_txn_sees(txn, table, false, status)) return false;
+    if (!lm_txn_write_set(txn, table, NULL, &writes, status)) return false;
+    if (!lm_write_set_tidy(writes, &lm_txn_catalog(txn)->env, status)) return false;
+    if (!LM_NEW(*write, 1, status)) return false;
+    if (lamina_table_open(txn, table, &(*write)->table, status) != LAMINA_OK) return false;
+    return start(*write, writes, options, status);
+}
+
 lamina_code lamina_write_open(lamina_txn *txn, lamina_table_id table, const lamina_write_options *options,
                               lamina_write **write, lamina_status *status) {
     static const lamina_write_options append = {.mode = LAMINA_APPEND};
-    lm_write_set *writes = NULL;
     *write = NULL;
     if (txn->writer.id == 0) lm_writer_move(&txn->writer, LM_WRITING, LM_STARTING);
-    bool ok = lm_txn_writable(txn, status) && lm_txn_sees(txn, table, false, status) &&
-              lm_txn_write_set(txn, table, NULL, &writes, status) &&
-              lm_write_set_tidy(writes, &lm_txn_catalog(txn)->env, status) && LM_NEW(*write, 1, status) &&
-              lamina_table_open(txn, table, &(*write)->table, status) == LAMINA_OK &&
-              start(*write, writes, options == NULL ? &append : options, status);
+    bool ok = open_write(txn, table, options == NULL ? &append : options, write, status);
     if (!ok) {
         lamina_write_close(*write);
         *write = NULL;

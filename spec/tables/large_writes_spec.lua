@@ -29,7 +29,8 @@ local function fill(options, ids)
   local t, model = scratch:create("t", { "id bigint", "n int", "s string", "p int" }, options), {}
   local rows = support.generate(1, #ids, function(i)
     local id = ids[i]
-    model[id] = { id = id, n = id % 7 ~= 0 and id or nil, s = id % 5 ~= 0 and "s" .. id % 900 or nil, p = id % 2 }
+    model[id] = { id = id, n = id % 7 ~= 0 and id or nil, p = id % 2 }
+    model[id].s = id % 5 ~= 0 and "s" .. id % 900 or nil
     return model[id]
   end)
   t:insert(rows)
@@ -58,8 +59,9 @@ describe("large updates and merges", function()
         target:update {
           where = { id = { ge = first, lt = first + math.random(3000, count) } },
           set = function(row)
-            if row.id // 700 % 2 == 0 then return set(row, "n", math.random(0, 9) > 0 and row.id + first or nil) end
-            return set(row, "s", math.random(0, 9) > 0 and "t" .. first or nil)
+            local has_value = math.random(0, 9) > 0 or nil
+            if row.id // 700 % 2 == 0 then return set(row, "n", has_value and row.id + first) end
+            return set(row, "s", has_value and "t" .. first)
           end,
         }
       end
@@ -68,7 +70,8 @@ describe("large updates and merges", function()
         function() update_range(t) end,
         function()
           local ids = support.generate(1, 40, function() return math.random(count) end)
-          t:update { where = { id = { any_of = ids } }, set = function(row) return set(row, "n", -row.id) end }
+          local function negate(row) return set(row, "n", -row.id) end
+          t:update { where = { id = { any_of = ids } }, set = negate }
         end,
         function()
           scratch.db:transaction(function(tx)
@@ -107,10 +110,8 @@ describe("large updates and merges", function()
   end
 
   it("refuses NULL, or a key given twice, late in the statement", function()
-    local t = scratch.db:create_table("t", {
-      columns = { { name = "id", type = "int" }, { name = "n", type = "int", not_null = true }, { name = "s", type = "string" } },
-      key = { "id" },
-    })
+    local required = { name = "n", type = "int", not_null = true }
+    local t = scratch:create("t", { "id int", required, "s string" }, { key = { "id" } })
     local rows = support.generate(1, 3000, function(id) return { id = id, n = 1 } end)
     t:insert(rows)
     support.raises("constraint", function()

@@ -99,6 +99,7 @@ static bool take_batch(importer *self, const struct ArrowArray *batch, lamina_st
         if (!lm_arrow_field_bind(&self->sources[i].reader.field, batch->children[i], end, status))
             return fail_in_column(self, &self->sources[i], status);
     }
+    lm_assert(self->source_count > 0);
     int64_t step = MOST_BATCH_VALUES / (int64_t)self->source_count;
     if (step > LM_BLOCK_ROWS) step = LM_BLOCK_ROWS;
     for (int64_t at = batch->offset; at < end; at += step) {
