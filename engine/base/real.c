@@ -11,6 +11,7 @@
 
 enum {
     DECIDING_DIGITS = 780, /* Beyond these, it only matters whether any digit is not 0. */
+    DIGITS_IN_64_BITS = 19,
     FIRST_PLAIN_POWER = -4,
     LAST_PLAIN_POWER = 15, /* Numbers outside these powers of ten are written with an exponent. */
 };
@@ -25,13 +26,25 @@ static double read_real(const char *text, lamina_kind kind) {
     return kind == LAMINA_FLOAT ? strtof(text, NULL) : strtod(text, NULL);
 }
 
-/* When the digits and the power of ten are both exact as doubles, one division rounds correctly. */
+/* When the digits and the power of ten are both exact as doubles, one division rounds correctly. More digits
+ * are divided as integers, to many more bits than a double has, of which the last stands for the remainder.
+ */
 static bool read_short(const lm_numeral *numeral, double *magnitude) {
-    size_t length = lm_numeral_length(numeral);
-    if (length > DBL_DIG || numeral->exponent != 0) return false;
-    int64_t digits = 0;
+    const size_t length = lm_numeral_length(numeral);
+    if (length > DIGITS_IN_64_BITS || numeral->fraction.size > LAMINA_NARROW_PRECISION ||
+        numeral->exponent != 0)
+        return false;
+    uint64_t digits = 0;
     for (size_t i = 0; i < length; i++) digits = digits * 10 + lm_numeral_digit(numeral, i);
-    *magnitude = (double)digits / (double)lm_power_of_ten((unsigned)numeral->fraction.size);
+    const uint64_t power = (uint64_t)lm_power_of_ten((unsigned)numeral->fraction.size);
+    if (digits >> DBL_MANT_DIG == 0) {
+        *magnitude = (double)digits / (double)power;
+        return true;
+    }
+    const int shift = __builtin_clzll(digits) + 63 - __builtin_clzll(power);
+    const lm_uint128 scaled = (lm_uint128)digits << shift;
+    const uint64_t quotient = (uint64_t)(scaled / power / 2);
+    *magnitude = ldexp((double)(quotient | ((lm_uint128)quotient * power * 2 != scaled)), 1 - shift);
     return true;
 }
 
@@ -115,11 +128,17 @@ lm_significand lm_numeral_significand(const lm_numeral *numeral) {
                             (int64_t)numeral->whole.size - (int64_t)end + numeral->exponent};
 }
 
-/* Settles nearly all that programs print without printing it again. The product is off by less than 0.01. */
+/* Settles nearly all that programs print without printing it again: true if the double, a whole number over a
+ * power of two, is within half a unit of the last digit. */
 static bool is_surely_nearest(double magnitude, scientific number) {
-    if (LDBL_MANT_DIG < 64 || number.exponent > 0 || number.exponent < -LAMINA_NARROW_PRECISION) return false;
-    return fabsl((long double)magnitude * lm_power_of_ten((unsigned)-number.exponent) - number.digits) <
-           0.49L;
+    if (number.exponent >= 0 || number.exponent < -LAMINA_NARROW_PRECISION) return false;
+    int exponent = 0;
+    const uint64_t whole = (uint64_t)(frexp(magnitude, &exponent) * 0x1p53);
+    const int shift = DBL_MANT_DIG - exponent;
+    if (shift <= 0) return false;
+    const lm_int128 error =
+        (lm_int128)whole * lm_power_of_ten((unsigned)-number.exponent) - ((lm_int128)number.digits << shift);
+    return (error < 0 ? -error : error) < (lm_int128)1 << (shift - 1);
 }
 
 static bool prints_as(double magnitude, const lm_numeral *numeral, lm_significand digits) {

@@ -47,6 +47,19 @@ describe("a cell that its column would change", function()
     assert.are.same(reals, values())
   end)
 
+  it("rounds on request to the double that Lua reads", function()
+    support.seed()
+    local cells = support.generate(1, 3000, function(i)
+      -- The odd ones are halfway between two doubles, or next to that.
+      local digits = i % 2 == 0 and tostring(math.random(1 << 50, math.maxinteger))
+        or math.random(1 << 52, 1 << 53) .. math.random(499, 501)
+      local point = i % 2 == 0 and math.random(#digits - 1) or #digits - 3
+      return digits:sub(1, point) .. "." .. digits:sub(point + 1)
+    end)
+    bench.load("v\n" .. table.concat(cells, "\n"), { exact = false })
+    assert.are.same(support.generate(1, #cells, function(i) return tonumber(cells[i]) end), values())
+  end)
+
   it("is refused as a code where an earlier load guessed the type", function()
     bench.load("id,v\n1,10001\n")
     bench.db:table("t"):rename_column("id", "key")

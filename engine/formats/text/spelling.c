@@ -57,14 +57,18 @@ bool lm_spelling_is_value(lm_bytes text) {
     return false;
 }
 
+static bool is_full_width_digit(lm_bytes text, size_t at) {
+    lm_accept_bytes(&text, at);
+    return lm_accept_text(&text, "\xef\xbc") && text.size > 0 && (uint8_t)text.data[0] >= 0x90 &&
+           (uint8_t)text.data[0] <= 0x99;
+}
+
 bool lm_spelling_is_word(lm_bytes text) {
-    if (lm_is_word(text, "#DIV/0!")) return true;
     for (size_t i = 0; i < text.size; i++) {
-        if (lm_is_digit(text.data[i])) return false;
+        if (lm_is_digit(text.data[i]) || is_full_width_digit(text, i)) return lm_is_word(text, "#DIV/0!");
     }
-    lm_reading reading;
-    return !lm_spelling_read(text, (lamina_type){.kind = LAMINA_DOUBLE}, (lm_notation){.decimal_mark = '.'},
-                             &reading);
+    double real = 0;
+    return !lm_spelling_read_nonfinite(text, &real);
 }
 
 bool lm_spelling_is_missing(lm_bytes text) {

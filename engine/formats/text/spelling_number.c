@@ -118,7 +118,7 @@ static bool simplify(lm_bytes *text, lm_notation notation, char plain[LONGEST_GR
     return true;
 }
 
-static bool read_nonfinite(lm_bytes text, double *real) {
+bool lm_spelling_read_nonfinite(lm_bytes text, double *real) {
     bool negative = !lm_accept(&text, '+') && lm_accept(&text, '-');
     if (lm_is_word(text, "nan")) {
         *real = NAN;
@@ -159,10 +159,10 @@ static bool read_fixed(const lm_numeral *numeral, bool integral, lm_reading *rea
            *integer <= range.most;
 }
 
-static void count_digits(const lm_numeral *numeral, lm_reading *reading) {
+static void count_digits(const lm_numeral *numeral, bool integral, lm_reading *reading) {
     const lm_significand significand = lm_numeral_significand(numeral);
     const int64_t whole_digits = (int64_t)significand.count + significand.exponent;
-    reading->whole_digits = (int)CLAMP(whole_digits, 0, LAMINA_MAX_PRECISION + 1);
+    reading->whole_digits = (int)CLAMP(whole_digits, integral ? 1 : 0, LAMINA_MAX_PRECISION + 1);
     reading->places = (int)CLAMP(-significand.exponent, 0, LAMINA_MAX_PRECISION + 1);
 }
 
@@ -172,7 +172,7 @@ bool lm_spelling_read_number(lm_bytes text, lm_notation notation, lm_reading *re
     char plain[LONGEST_GROUPED];
     lm_numeral numeral;
     if (!lm_numeral_parse(text, mark, &numeral)) {
-        if (is_real && read_nonfinite(text, &reading->value.real)) {
+        if (is_real && lm_spelling_read_nonfinite(text, &reading->value.real)) {
             reading->weak = true;
             reading->whole_digits = LAMINA_MAX_PRECISION + 1;
             return true;
@@ -185,6 +185,6 @@ bool lm_spelling_read_number(lm_bytes text, lm_notation notation, lm_reading *re
     reading->notated |= !integral && *after_whole == mark;
     reading->is_code =
         (integral && text.data[0] == '+') || (numeral.whole.size > 1 && numeral.whole.data[0] == '0');
-    count_digits(&numeral, reading);
+    count_digits(&numeral, integral, reading);
     return (is_real ? read_real : read_fixed)(&numeral, integral, reading);
 }

@@ -7,4 +7,7 @@
 /* `*reading` starts zeroed, but for the type of its value. */
 bool lm_spelling_read_number(lm_bytes text, lm_notation notation, lm_reading *reading);
 
+/* Reads NaN or an infinity. */
+bool lm_spelling_read_nonfinite(lm_bytes text, double *real);
+
 #endif

@@ -40,7 +40,7 @@ typedef enum { SKIPS_NOTHING, SKIPS_SHORT_INTEGERS, SKIPS_BARE_NUMBERS, SKIPS_AL
 
 typedef struct lm_evidence {
     shortcut skips;
-    int64_t integer_bound; /* The short integers that it skips are nearer to 0. */
+    uint32_t integer_digits; /* The short integers that it skips have no more. */
     census counted;
     findings found;
     bool shown[TOPICS][NOTATIONS]; /* What the cell that settled it has shown. */
@@ -53,6 +53,7 @@ typedef struct lm_evidence {
 typedef struct lm_witness {
     size_t field;
     lm_cell cell;
+    bool is_missing;
     bool is_word;
 } lm_witness;
 
@@ -110,9 +111,8 @@ static void review(lm_evidence *evidence) {
     int digits = evidence->found.values[USUAL].whole_digits;
     if (digits > other_values(&evidence->found)->whole_digits)
         digits = other_values(&evidence->found)->whole_digits;
-    if (digits > LAMINA_NARROW_PRECISION) digits = LAMINA_NARROW_PRECISION;
     evidence->skips = find_shortcut(evidence);
-    evidence->integer_bound = lm_power_of_ten((unsigned)digits);
+    evidence->integer_digits = (uint32_t)digits;
 }
 
 bool lm_survey_open(lm_survey *survey, const lm_sheet *sheet, lm_field *fields, lamina_status *status) {
@@ -221,7 +221,10 @@ static bool keep_witness(lm_survey *survey, lm_witness witness, lamina_status *s
     const findings *found = &survey->evidence[witness.field].found;
     /* Where only text is left, any text shows that, and the cell may be huge. */
     bool any_text = witness.is_word ? is_text(&found->words) : has_text_values(found);
-    if (any_text) witness.cell = (lm_cell){.data = "text", .size = sizeof "text" - 1};
+    if (any_text) {
+        witness.cell = (lm_cell){.data = "text", .size = sizeof "text" - 1};
+        witness.is_missing = false;
+    }
     lm_bytes text = lm_cell_bytes(&witness.cell);
     if (!lm_arena_keep(&survey->arena, &text, status)) return false;
     witness.cell.data = (char *)text.data;
@@ -233,7 +236,7 @@ static bool take_cell(lm_survey *survey, const lm_witness *witness, lamina_statu
     findings *found = &evidence->found;
     const findings before = *found;
     const lm_bytes text = lm_trim(lm_cell_bytes(&witness->cell));
-    const bool missing = lm_cell_is_missing(&witness->cell);
+    const bool missing = witness->is_missing;
     const bool only_text = survey->fields[witness->field].freedom == LM_INFERRED &&
                            is_meant_as_text(survey, &witness->cell, text, missing);
     if (witness->is_word) {
@@ -277,8 +280,9 @@ static bool count_and_take_cell(lm_survey *survey, size_t index, const lm_cell *
     lm_evidence *evidence = &survey->evidence[index];
     const lm_field *field = &survey->fields[index];
     const lm_bytes text = lm_trim(lm_cell_bytes(cell));
-    lm_witness witness = {.field = index, .cell = *cell};
-    if (lm_cell_is_missing(cell)) {
+    lm_witness witness = {
+        .field = index, .cell = *cell, .is_missing = cell->means_null || lm_spelling_is_missing(text)};
+    if (witness.is_missing) {
         evidence->counted.blanks++;
         if (!cell->quoted) return true;
     } else if (field->freedom != LM_FIXED && field->type.kind != LAMINA_BOOLEAN &&
@@ -303,7 +307,7 @@ static inline bool can_skip(const lm_evidence *evidence, const lm_cell *cell) {
     int64_t integer;
     if (evidence->skips == SKIPS_SHORT_INTEGERS) {
         return !cell->is_text && lm_spelling_read_short_integer(lm_cell_bytes(cell), &integer) &&
-               llabs(integer) < evidence->integer_bound;
+               cell->size - (cell->data[0] == '-') <= evidence->integer_digits;
     }
     return evidence->skips == SKIPS_ALL || (evidence->skips == SKIPS_BARE_NUMBERS && is_bare_number(cell));
 }
