@@ -50,11 +50,10 @@ static bool try_dialect(lm_scanner *scanner, const lamina_load_options *options,
     const lm_sample_summary table = lm_sample_summarise(&sample, header);
     const lm_sample_summary rows = has_rows ? lm_sample_summarise(&sample, header + 1) : table;
     tried->width = first->width;
-    tried->explains_commas_in_rows = !rows.has_bare_comma && (table.spacing & LM_SPACE_AFTER) == 0;
+    tried->explains_commas_in_rows = !rows.has_bare_comma && table.spacing == 0;
     tried->has_bare_comma_in_header = first->has_bare_comma;
     tried->has_names_above_values = !options->no_header && first->values == 0 && rows.has_value;
-    if (has_rows && !first->is_single && (table.spacing & LM_SPACE_AFTER) != 0)
-        tried->dialect.spacing = table.spacing;
+    if (has_rows) tried->dialect.spacing = table.spacing;
     if (header > 0) {
         tried->last_title_line = first[-1].line;
         tried->dialect.skipped_lines = first->line - 1;

@@ -42,10 +42,10 @@ static bool is_note(const lm_cell *cells, size_t filled_width) {
            (filled_width == 1 || (filled_width == 2 && !ends_in_colon(&cells[1])));
 }
 
-/* Of the delimiter between two cells. An empty cell does not count against spaces. */
+/* Of the delimiter between two cells. A quoted or empty cell does not count against spaces. */
 static unsigned spacing_between(const lm_cell *left, const lm_cell *right) {
     bool before = left->quoted || left->size == 0 || left->data[left->size - 1] == ' ';
-    bool after = right->quoted ? right->data[-2] == ' ' : right->size == 0 || right->data[0] == ' ';
+    bool after = right->quoted || right->size == 0 || right->data[0] == ' ';
     return (before ? LM_SPACE_BEFORE : 0) | (after ? LM_SPACE_AFTER : 0);
 }
 
@@ -67,6 +67,7 @@ static lm_sampled_record describe_record(const lm_scanner *scanner, size_t fille
             record.texts |= column;
         }
         if (i > 0) record.spacing &= spacing_between(&cells[i - 1], &cells[i]);
+        record.has_spaces |= i > 0 && cells[i].data[cells[i].quoted ? -2 : 0] == ' ';
         filled_cells += text.size > 0;
         record.known_names += lm_names_have(names, text);
         record.is_phrase |= memchr(text.data, ' ', text.size) != NULL;
@@ -91,11 +92,15 @@ bool lm_sample_take(lm_scanner *scanner, const lm_set *names, lm_sample *sample,
     return true;
 }
 
+static bool is_spaced(const lm_sampled_record *record) {
+    return record->has_spaces && (record->spacing & LM_SPACE_AFTER) != 0;
+}
+
 lm_sample_summary lm_sample_summarise(const lm_sample *sample, size_t first) {
     lm_sample_summary all = {.is_even = !sample->broken};
     if (first >= sample->count) return all;
     all.values = sample->records[first].values;
-    all.spacing = sample->records[first].spacing;
+    all.spacing = sample->records[first].has_spaces ? sample->records[first].spacing : 0;
     for (const lm_sampled_record *record = &sample->records[first]; record < sample->records + sample->count;
          record++) {
         all.is_even &= record->width == sample->records[first].width;
@@ -104,14 +109,15 @@ lm_sample_summary lm_sample_summarise(const lm_sample *sample, size_t first) {
         all.values &= record->values;
         all.spacing &= record->spacing;
     }
+    if ((all.spacing & LM_SPACE_AFTER) == 0) all.spacing = 0;
     return all;
 }
 
 /* A line that looks like a title: one cell, a note, or a sentence whose commas the rows do not share. */
 static bool is_caption(const lm_sample *sample, const lm_sampled_record *record) {
     const lm_sampled_record *row = &sample->records[sample->count - 1];
-    bool is_sentence = record->is_phrase && (record->spacing & LM_SPACE_AFTER) != 0;
-    bool is_like_row = record->width == row->width && (row->spacing & LM_SPACE_AFTER) != 0;
+    bool is_sentence = record->is_phrase && is_spaced(record);
+    bool is_like_row = record->width == row->width && is_spaced(row);
     return record->is_single || record->is_note || (is_sentence && !is_like_row);
 }
 
@@ -180,7 +186,7 @@ static bool may_be_one_column(const lm_sample *sample, size_t titles, char delim
     const lm_sampled_record *first = &sample->records[0];
     const lm_sample_summary table = lm_sample_summarise(sample, titles);
     if (first->width > 1 || first->is_note || first->values != 0 || table.has_value) return false;
-    if ((table.spacing & LM_SPACE_AFTER) != 0) return true;
+    if (table.spacing != 0) return true;
     bool is_set_apart = sample->records[titles - 1].is_set_apart && delimiter != '|';
     return !is_set_apart && !(titles == 1 && first->is_phrase);
 }
@@ -194,8 +200,10 @@ size_t lm_sample_count_titles(const lm_sample *sample, char delimiter, lm_title_
      */
     bool has_names = header->values == 0 || (header[-1].is_set_apart && (header->values & 1) == 0);
     bool has_rows = titles + 1 < sample->count || header[-1].is_set_apart || header[-1].is_note;
-    if (header->width == 1 || !has_names || !has_rows || !lm_sample_summarise(sample, titles).is_even)
-        return 0;
+    /* With values under the names, an uneven row further down is a fault or a footnote, and is refused. */
+    bool has_values = titles + 1 < sample->count && header[1].values != 0 && header[1].width == header->width;
+    bool is_table = has_values || (has_rows && lm_sample_summarise(sample, titles).is_even);
+    if (header->width == 1 || !has_names || !is_table) return 0;
     *doubt = may_be_one_column(sample, titles, delimiter) ? LM_MAY_BE_ONE_COLUMN : found;
     return titles;
 }

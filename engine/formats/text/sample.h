@@ -17,7 +17,8 @@ typedef struct {
     size_t known_names;  /* Cells that name a column of the table. */
     uint64_t values;     /* A bit for each column with a number, date or boolean; the last is for the rest. */
     uint64_t texts;      /* The same for all else that is not missing. */
-    unsigned spacing;    /* What all its delimiters have. */
+    unsigned spacing;    /* What all its delimiters have, but beside quotes or empty cells. */
+    bool has_spaces;     /* One follows some delimiter. */
     bool is_single;      /* Only one cell is filled. */
     bool is_note;        /* A # comment, or a label with a colon and at most its value. */
     bool is_phrase;      /* Some cell has several words. */
