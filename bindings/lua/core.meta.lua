@@ -440,7 +440,8 @@ function Txn:history(table_id, from) end
 ---@field date_order? "dmy"|"mdy"
 ---@field first_year? integer of the hundred that two digits can name
 ---@field accounting? boolean
----@field exact? boolean
+---@field exact? "value"|"spelling"|"round"
+---@field timezone? string
 ---@field units? "error"|"skip"|"keep"
 ---@field totals? "error"|"skip"|"keep"
 ---@field skip_lines? integer

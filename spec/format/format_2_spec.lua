@@ -30,6 +30,11 @@ describe("the stored database of format 2", function()
     support.raises("exists", function() db:drop_table("other", { job = "handover" }) end)
   end)
 
+  it("knows which types a load inferred", function()
+    local db <close> = support.open(dir)
+    support.raises("invalid", function() db:load("places", dir:write("more.csv", "zip\n02139\n")) end, "02139")
+  end)
+
   it("finds wide decimals by key and by value", function()
     local db <close> = support.open(dir)
     local ledger = db:table("ledger")

@@ -43,6 +43,10 @@ db:create_table("journal", {
   properties = { ["commit.policy"] = "append_only" },
 }):insert { entry = "opened" }
 
+-- ---- A column whose type a load inferred ----
+
+db:load("places", dir:write("places.csv", "zip\n10001\n"))
+
 -- ---- Commits that are only in the log ----
 
 db:close()
