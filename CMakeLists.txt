@@ -63,6 +63,16 @@ target_link_libraries(core PRIVATE lamina PkgConfig::SQLITE Threads::Threads m)
 target_link_options(core PRIVATE LINKER:-z,nodelete
                     LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/module.map)
 
+# ---- The host library, which runs Lua for Python and C programs ----------------------------------------
+
+add_library(lamina-host SHARED bindings/host/library/host.c bindings/lua/handle.c bindings/lua/values.c)
+set_target_properties(lamina-host PROPERTIES LIBRARY_OUTPUT_DIRECTORY lib SOVERSION ${PROJECT_VERSION_MAJOR}
+                      C_VISIBILITY_PRESET hidden)
+target_include_directories(lamina-host PRIVATE bindings PUBLIC bindings/host/library)
+target_include_directories(lamina-host SYSTEM PRIVATE ${LUA_INCLUDE_DIRS})
+target_link_libraries(lamina-host PUBLIC lamina PRIVATE ${LUA_LINK_LIBRARIES} ${CMAKE_DL_LIBS})
+target_link_options(lamina-host PRIVATE LINKER:-z,nodelete LINKER:--no-undefined)
+
 # ---- Lua sources and the programs ----------------------------------------------------------------------
 
 # Links instead of copies, so that an edit to a Lua file needs no build.
@@ -83,6 +93,8 @@ configure_file(cmake/main.lua ${lua_directory}/lamina/main.lua COPYONLY)
 
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/lib/python)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/bindings/python/lamina ${PROJECT_BINARY_DIR}/lib/python/lamina SYMBOLIC)
+# Lua reads and writes Parquet through the package, and finds it here wherever its own modules are.
+file(CREATE_LINK ${PROJECT_BINARY_DIR}/lib/python ${lua_directory}/lamina/python SYMBOLIC)
 
 # ---- Installing ----------------------------------------------------------------------------------------
 
@@ -91,8 +103,8 @@ if(NOT LAMINA_SANITIZER)
 endif()
 
 # The specs build the examples as a user would. This only tells clang-tidy how.
-add_library(examples OBJECT EXCLUDE_FROM_ALL examples/c/embed.c examples/c/readings.c)
-target_include_directories(examples PRIVATE engine/include)
+add_library(examples OBJECT EXCLUDE_FROM_ALL examples/c/embed.c examples/c/orders.c examples/c/readings.c)
+target_include_directories(examples PRIVATE engine/include bindings/host/library)
 target_include_directories(examples SYSTEM PRIVATE ${LUA_INCLUDE_DIRS})
 
 # ---- C tests -------------------------------------------------------------------------------------------

@@ -1,4 +1,4 @@
-# What `cmake --install`, `cpack` and the rockspec deliver. No installed file names the prefix.
+# What `cmake --install`, `cpack`, pip and the rockspec deliver. No installed file names the prefix.
 
 set(LAMINA_ROCK_DIRECTORY "" CACHE PATH "Set by the rockspec: where LuaRocks takes modules and programs from")
 set(LAMINA_ROCK_TREE "" CACHE PATH "Set by the rockspec: the tree that has the rock's dependencies")
@@ -30,26 +30,43 @@ add_custom_target(descriptions ALL DEPENDS ${paths})
 # The module finds liblamina in lib/, or in a rock beside itself. A dependency outside the system's
 # directories is found where it was linked.
 set_target_properties(core PROPERTIES INSTALL_RPATH "$ORIGIN;$ORIGIN/../../..")
-set_target_properties(lamina core PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+set_target_properties(lamina-host PROPERTIES INSTALL_RPATH "$ORIGIN")
+set_target_properties(lamina lamina-host core PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 
 function(install_for_lua programs sources modules)
   install(PROGRAMS ${PROJECT_BINARY_DIR}/bin/lamina ${PROJECT_BINARY_DIR}/bin/lamina-lua DESTINATION ${programs})
   install(DIRECTORY lua/lamina/ DESTINATION ${sources}/lamina)
   install(DIRECTORY policies/ DESTINATION ${sources}/lamina/policies)
-  install(FILES cmake/main.lua bindings/lua/core.meta.lua bindings/sqlite/sql.meta.lua
+  install(FILES cmake/main.lua bindings/lua/core.meta.lua bindings/lua/arrow.meta.lua bindings/sqlite/sql.meta.lua
           DESTINATION ${sources}/lamina)
+  if(NOT SKBUILD) # For Parquet.
+    install(DIRECTORY bindings/python/lamina DESTINATION ${sources}/lamina/python PATTERN __pycache__ EXCLUDE)
+  endif()
   install(TARGETS core DESTINATION ${modules}/lamina)
 endfunction()
 
 install_for_lua(bin share/lua/5.4 lib/lua/5.4)
-install(TARGETS lamina DESTINATION lib)
-install(FILES engine/include/lamina.h DESTINATION include)
-configure_file(cmake/lamina.pc.in lamina.pc @ONLY)
-install(FILES ${PROJECT_BINARY_DIR}/lamina.pc DESTINATION lib/pkgconfig)
+
+# A wheel has the prefix inside its package, without links, and a script for each program.
+if(SKBUILD)
+  install(TARGETS lamina lamina-host LIBRARY DESTINATION lib NAMELINK_SKIP)
+  foreach(program lamina lamina-lua)
+    install(PROGRAMS bindings/python/launcher.py DESTINATION ${SKBUILD_SCRIPTS_DIR} RENAME ${program})
+  endforeach()
+  return()
+endif()
+
+install(TARGETS lamina lamina-host DESTINATION lib)
+install(FILES engine/include/lamina.h bindings/host/library/lamina_host.h DESTINATION include)
+foreach(library lamina lamina-host)
+  configure_file(cmake/${library}.pc.in ${library}.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/${library}.pc DESTINATION lib/pkgconfig)
+endforeach()
 install(DIRECTORY bindings/python/lamina DESTINATION lib/python PATTERN __pycache__ EXCLUDE)
 install(FILES README.md LICENSE DESTINATION share/doc/lamina)
 install(DIRECTORY docs examples policies DESTINATION share/doc/lamina USE_SOURCE_PERMISSIONS)
-# The manual links to these two as its reference.
+# The manual links to these as its reference.
+install(FILES bindings/host/library/lamina_host.h DESTINATION share/doc/lamina/bindings/host/library)
 install(FILES engine/include/lamina.h DESTINATION share/doc/lamina/engine/include)
 install(FILES bindings/lua/core.meta.lua DESTINATION share/doc/lamina/bindings/lua)
 

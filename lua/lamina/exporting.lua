@@ -22,15 +22,15 @@ local EXPORT_FIELDS = check.union(reads.FIELDS, {
 })
 
 -- Programs choose how to open a file by its name, so text under one of these endings would be a broken file.
-local OTHER_FORMATS = "xls xlsx xlsm xlsb ods numbers parquet pq arrow arrows feather ipc orc avro h5 hdf5 "
+local OTHER_FORMATS = "xls xlsx xlsm xlsb ods numbers arrow arrows feather ipc orc avro h5 hdf5 "
   .. "db sqlite sqlite3 duckdb dta sav rds pkl pickle xml html htm yaml yml pdf docx zip 7z tar tgz br"
 
 ---@param file lamina.File
 local function refuse_other_format(file)
   local ending = type(file) == "string" and file:lower():match("%.(%w+)$")
   if ending and (" " .. OTHER_FORMATS .. " "):find(" " .. ending .. " ", 1, true) then
-    errors.raise("invalid", "export writes csv, tsv or jsonl, not %s: give %s another ending, or set the "
-      .. "option format", ending, file)
+    errors.raise("invalid", "export writes csv, tsv, jsonl or parquet, not %s: give %s another ending, or "
+      .. "set the option format", ending, file)
   end
 end
 
@@ -48,15 +48,24 @@ function exporting.export(source, file, options)
     refuse_other_format(file)
   end
   local filter = where.as_filter(source, checked.where, checked.nulls)
+  format = checked.format or format
+  if format == "parquet" and checked.spreadsheet then
+    errors.raise("invalid", "the option spreadsheet needs the format csv or tsv")
+  end
   local output <close> = core.output(file == "-" and io.stdout or file)
   local settings = {
-    format = checked.format or format,
+    format = format,
     columns = checked.columns,
     filter = filter,
     spreadsheet = checked.spreadsheet,
   }
-  local transfer <close> = source:export(output, settings)
-  local rows = files.run(transfer, checked.progress)
+  local rows
+  if format == "parquet" then
+    rows = require("lamina.arrow.parquet").export(source, output, settings, checked.progress)
+  else
+    local transfer <close> = source:export(output, settings)
+    rows = files.run(transfer, checked.progress)
+  end
   output:finish()
   return rows
 end

@@ -3,18 +3,26 @@ local check = require("lamina.check")
 local errors = require("lamina.errors")
 
 ---@alias lamina.File string|file* a path, "-" for standard input or output, or an open file
----@alias lamina.Format "csv"|"tsv"|"jsonl"
+---@alias lamina.Format "csv"|"tsv"|"jsonl"|"parquet"
 ---@alias lamina.InputTaker lamina.core.Db|{ input: fun(self: any, file: file*, name: string): any }
 
 local files = {}
 
-local FORMATS = { tsv = "tsv", tab = "tsv", jsonl = "jsonl", ndjson = "jsonl", json = "jsonl" }
+local FORMATS = {
+  tsv = "tsv",
+  tab = "tsv",
+  jsonl = "jsonl",
+  ndjson = "jsonl",
+  json = "jsonl",
+  parquet = "parquet",
+  pq = "parquet",
+}
 local DECOMPRESSORS = { gz = "gzip", xz = "xz", bz2 = "bzip2", zst = "zstd", lz4 = "lz4" }
 
 local NO_SUCH_FILE = 2 -- ENOENT
 local NO_SUCH_PROGRAM = 127 -- The shell's exit status.
 
-files.check_format = check.one_of("csv", "tsv", "jsonl")
+files.check_format = check.one_of("csv", "tsv", "jsonl", "parquet")
 
 ---@param file any
 ---@return lamina.File
@@ -36,6 +44,17 @@ function files.kind(file)
   local name = type(file) == "string" and file:lower() or ""
   local decompressor = DECOMPRESSORS[name:match("%.(%w+)$")]
   return FORMATS[name:match(decompressor and "%.(%w+)%.%w+$" or "%.(%w+)$")] or "csv", decompressor
+end
+
+---@param file any a file, or an array of paths
+---@param format? any the option
+---@return boolean is_parquet by the option, or else by the name; a folder and an array are taken for it too
+function files.is_parquet(file, format)
+  if format ~= nil or type(file) ~= "string" then
+    return format == "parquet" or (format == nil and type(file) == "table" and file[1] ~= nil)
+  end
+  local folder <close> = file ~= "" and io.open(file .. "/.") or nil
+  return folder ~= nil or files.kind(file) == "parquet"
 end
 
 ---@param path string

@@ -198,6 +198,26 @@ end
 ---@return nil
 ---@return lamina.Guard
 function history.feed(subject, call, options)
+  local feed, nulls
+  local txn = history.open_feed(subject, call, options, function(source, from, checked)
+    feed, nulls = source:feed(from, call == "diff" and "net" or "every"), checked.nulls
+  end)
+  return iterate.over(txn, function()
+    local change = feed:next(nulls)
+    ---@cast change any
+    if change then
+      change.time = core.format_time(change.time --[[@as integer]])
+    end
+    return change
+  end)
+end
+
+---@param subject lamina.Table
+---@param call "changes"|"diff"
+---@param options? lamina.FeedOptions
+---@param open fun(source: lamina.core.Table, from: integer, checked: table) given the table at the feed's end
+---@return lamina.core.Txn txn of that table, for the caller to close
+function history.open_feed(subject, call, options, open)
   local session = subject.session
   local checked, db = check.options(options, FEED_FIELDS, call), session.connection.db
   session:check_open()
@@ -209,18 +229,13 @@ function history.feed(subject, call, options)
   local id = naming.of_table(subject, present, txn, start)
   if session.txn and not checked.to then
     -- The feed has a transaction of its own, so a serializable caller's must be told that it reads the table.
-    local source <close> = session.txn:table(subject.id)
-    source:count()
+    local read <close> = session.txn:table(subject.id)
+    read:count()
   end
-  local feed = txn:table(id):feed(start:version(), call == "diff" and "net" or "every")
-  return iterate.over(guard:give_away(), function()
-    local change = feed:next(checked.nulls)
-    ---@cast change any
-    if change then
-      change.time = core.format_time(change.time --[[@as integer]])
-    end
-    return change
-  end)
+  local source <close> = txn:table(id)
+  open(source, start:version(), checked)
+  guard:give_away()
+  return txn
 end
 
 return history

@@ -73,6 +73,9 @@ function Stage:load(file, options)
   if (checked.mode or "append") ~= "append" then
     errors.raise("invalid", "a stage only adds rows; to overwrite, give the mode to publish")
   end
+  if files.is_parquet(file, options and options.format) then
+    return require("lamina.arrow.parquet").stage(self.txn, self.name, file, checked)
+  end
   local input <close> = files.open_input(self.connection.db, file)
   return load_statement(self.txn, self.name, input, checked, "append")
 end

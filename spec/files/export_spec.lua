@@ -88,7 +88,7 @@ describe("an export", function()
   it("refuses a name that promises another format, unless the format is given", function()
     create_sample()
     for _, name in ipairs { "x.xlsx", "x.ODS", "x.csv.zip", "x.sqlite", "x.xml" } do
-      support.raises("invalid", function() exported(nil, name) end, name, "csv, tsv or jsonl")
+      support.raises("invalid", function() exported(nil, name) end, name, "csv, tsv, jsonl or parquet")
       assert.is_nil((io.open(bench.dir:file(name))))
     end
     assert.are.equal(exported(nil, "x.txt"), (exported({ format = "csv" }, "x.xls")))

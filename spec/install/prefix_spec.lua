@@ -36,10 +36,10 @@ describe("a prefix that was installed and then moved", function()
     assert.are.equal(lamina.version .. "\n", version)
   end)
 
-  it("has a library with a soname, which exports the header's functions and nothing else", function()
+  it("has a library with a soname, which exports the headers' functions and nothing else", function()
     support.contains(site:ok([[readelf -d "new place/lib/liblamina.so"]]), "soname: [liblamina.so.0]")
     local declared = {}
-    local header = support.read_file(site.dir:file("new place/include/lamina.h")):gsub("/%*.-%*/", "")
+    local header = site:ok([[cat "$CHECKOUT"/engine/include/*.h]]):gsub("/%*.-%*/", "")
     for name in header:gmatch("(lamina_[%w_]+)%(") do
       declared[#declared + 1] = name .. "\n"
     end
@@ -83,6 +83,10 @@ describe("the manual's commands", function()
     end
     site:ok("cd source\n" .. commands .. "rm -rf build")
     support.contains(site:ok("cd source\n" .. page.left_to(SPEC, "docs/c.md")[1]), "version 2: summit 4.0")
+    local printed = site:ok("cd source\n" .. page.left_to(SPEC, "docs/c.md")[2])
+    support.contains(printed, "order 1 is version 2\norder 2 is version 3\nrefused: constraint\n")
+    support.contains(printed, '"rows":[{"amount":"0.20"}]')
+    support.contains(printed, "version 2 has been dropped")
     site:ok("rm -rf source")
     site:assert_loads_from(".local", ".local/bin/lamina-lua")
   end)

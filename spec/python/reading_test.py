@@ -29,7 +29,8 @@ class Reading(Case):
             {"time": first.time.isoformat()},
         ]:
             self.assertEqual(self.db.read("t", **point), numbers(0, 2))
-        self.assertEqual(self.values("t", time=first.time - timedelta(microseconds=1)), [])
+        with self.refused("not_found", "did not exist yet"):
+            self.db.read("t", time=first.time - timedelta(microseconds=1))
 
     def test_reads_old_rows_under_the_columns_of_now(self):
         self.db.write("t", pa.table({"n": pa.array([1, None], pa.int32())}))
@@ -37,7 +38,7 @@ class Reading(Case):
         self.assertEqual(self.db.read("t").to_pydict(), {"n": ["1", None], "x": [0.5, 0.5]})
         self.assertEqual(
             self.db.read("t", columns=["version__id", "ROW__ID"]).to_pydict(),
-            {"VERSION__ID": [2, 2], "ROW__ID": [1, 2]},
+            {"VERSION__ID": [1, 1], "ROW__ID": [1, 2]},
         )
         self.assertEqual(self.db.read("t", columns=[]).shape, (2, 0))
 
@@ -76,7 +77,7 @@ class Reading(Case):
             ("invalid", {"version": 1, "tag": "a"}, "only one"),
             ("invalid", {"time": "yesterday"}, "yesterday"),
             ("invalid", {"columns": ["m"]}, "'m'"),
-            ("invalid", {"columns": ["n\0m"]}, "NUL"),
+            ("invalid", {"columns": ["n\0m"]}, "zero byte"),
             ("invalid", {"where": "n = 1"}, "dict"),
             ("invalid", {"where": {"n": 2**64}}, "column 'n'"),
             ("invalid", {"where": {"n": {}}}, "column 'n'"),

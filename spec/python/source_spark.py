@@ -27,7 +27,7 @@ def flaky_source(failing_attempts):
                 def write(self, iterator):
                     staged, task = super().write(iterator), TaskContext.get()
                     if task.partitionId() == 3 and task.attemptNumber() < failing_attempts:
-                        open(f"{self.path}.failed", "w").close()
+                        open(f"{self.target.path}.failed", "w").close()
                         raise RuntimeError("the receipt is lost")
                     return staged
 
@@ -95,6 +95,28 @@ class Source(SparkCase):
         self.save(frame, "t", "overwrite", partitionOverwriteMode="static")
         self.assertEqual(self.values("t"), [0])
 
+    def test_upserts_from_several_tasks_as_one_commit(self):
+        self.db.write("t", [{"n": 1, "a": "old", "b": "kept"}, {"n": 9, "a": "other", "b": None}], key="n")
+        writer = self.range(4).selectExpr("n", "'new' AS a").write.format("lamina").mode("append")
+        writer.options(table="t", mode="upsert").save(str(self.path))
+        self.assertEqual(self.db.version(), 2)
+        rows = self.db.read("t").sort_by("n").to_pydict()
+        self.assertEqual(rows["a"], ["new"] * 4 + ["other"])
+        self.assertEqual(rows["b"], [None, "kept", None, None, None])
+        self.assertEqual(list(self.path.glob("spark-*")), [])
+
+    def test_exchanges_parquet(self):
+        frame = self.spark.sql("""
+            SELECT id, CAST(id / 4 AS decimal(30,2)) AS amount, DATE'2020-02-29' + CAST(id AS int) AS day,
+                TIMESTAMP'2999-01-01 00:00:00.000001Z' AS far, concat('a b/', id % 2) AS part
+            FROM range(6)""")
+        frame.write.partitionBy("part").parquet(str(self.directory / "in"))
+        self.command("load", "t", self.directory / "in")
+        self.db.export("t", self.directory / "out.parquet")
+        back = self.spark.read.parquet(str(self.directory / "out.parquet"))
+        self.assertEqual(back.dtypes, frame.dtypes)
+        self.assertEqual(sorted(back.collect()), sorted(frame.collect()))
+
     def test_a_retried_task_adds_no_row_twice(self):
         self.spark.dataSource.register(flaky_source(1))
         self.save(self.range(100), "t", source="flaky1")
@@ -113,7 +135,7 @@ class Source(SparkCase):
     def test_a_refused_commit_leaves_nothing(self):
         with self.assertRaisesRegex(Exception, "n = 0"):
             self.save(self.range(4).selectExpr("0 AS n"), "t", key="n")
-        self.assertEqual(self.values("t"), [])
+        self.assertEqual(self.db.tables(), [])
         self.assertEqual(self.staged_files(), [])
 
     def test_overwrites_beside_a_holder_and_does_a_job_once(self):

@@ -17,6 +17,7 @@ import pyarrow.csv
 
 BIN = Path(os.environ["LAMINA_BIN"])
 ROOT = Path(__file__).resolve().parents[2]
+os.environ["LAMINA_PYTHON"] = sys.executable
 
 # Holds the database until its input ends, and runs each line of that as Lua.
 HOLDER = """
@@ -50,6 +51,13 @@ class Case(unittest.TestCase):
 
     def sql(self, statements):
         return self.command("sql", "--format=csv", statements)
+
+    def lua(self, code):
+        """Runs code with an open `db`, in the test's directory, and gives what it prints."""
+        program = f'local db <close> = require("lamina").open(os.getenv("DB"))\n{code}'
+        environment = os.environ | {"DB": str(self.path)}
+        command = [BIN / "lamina-lua", "-e", program]
+        return subprocess.check_output(command, env=environment, cwd=self.directory, text=True)
 
     def staged_files(self):
         return sorted(file.name for file in self.path.glob("staging/stage-*"))
@@ -98,9 +106,9 @@ class Case(unittest.TestCase):
             return pyarrow.csv.read_csv(pa.BufferReader(file.read()), convert_options=options)
 
 
-def example(path, index):
-    """One of the blocks of Python on a page of the manual."""
-    return re.findall(r"```python[^\n]*\n(.*?)```", (ROOT / path).read_text(), re.DOTALL)[index]
+def example(path, index, language="python"):
+    """One of the blocks of code on a page of the manual."""
+    return re.findall(rf"```{language}[^\n]*\n(.*?)```", (ROOT / path).read_text(), re.DOTALL)[index]
 
 
 def numbers(first, end):

@@ -4,6 +4,8 @@ import os
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import chdir
+from datetime import date, datetime
+from decimal import Decimal
 from unittest import mock
 
 import lamina
@@ -15,7 +17,7 @@ class Writing(Case):
     def test_appends_and_overwrites(self):
         commit = self.db.write("t", numbers(0, 3))
         self.assertEqual(
-            (commit.version, commit.inserted, commit.changed, commit.replayed), (2, 3, True, False)
+            (commit.version, commit.inserted, commit.changed, commit.replayed), (1, 3, True, False)
         )
         self.assertFalse(self.db.write("t", numbers(0, 0)).changed)
         self.db.write("t", numbers(3, 4))
@@ -50,7 +52,7 @@ class Writing(Case):
             with self.subTest(part), self.refused(code, part):
                 self.db.write("t", data, mode="overwrite")
         with self.refused("invalid", "mode"):
-            self.db.write("t", pa.table({"a": [1]}), mode="upsert")
+            self.db.write("t", pa.table({"a": [1]}), mode="merge")
         self.assertEqual(self.db.version(), 2)
 
     def test_a_taken_key_fails_the_whole_write(self):
@@ -73,7 +75,56 @@ class Writing(Case):
             self.db.write("t", pa.RecordBatchReader.from_batches(schema, interrupted()))
         with self.assertRaisesRegex((lamina.Error, pa.ArrowException), "schema"):
             self.db.write("t", pa.RecordBatchReader.from_batches(schema, [pa.record_batch({"n": [0.5]})]))
-        self.assertEqual(self.values("t"), [])
+        with self.refused("constraint"):
+            self.db.write("t", pa.table({"n": [1, 1]}), key="n")
+        self.assertEqual((self.db.tables(), self.db.version()), ([], 0))
+
+    def test_upserts_and_syncs_by_key(self):
+        self.db.write("t", [{"id": 1, "a": "x", "b": 1}, {"id": 2, "a": "y", "b": 2}], "upsert", "id")
+        commit = self.db.write("t", [{"id": 1, "a": "X"}, {"id": 2, "b": None}, {"id": 3}], mode="upsert")
+        self.assertEqual((commit.version, commit.inserted, commit.updated), (2, 1, 2))
+        rows = [{"id": 1, "a": "X", "b": 1}, {"id": 2, "a": "y", "b": None}, {"id": 3, "a": None, "b": None}]
+        self.assertEqual(self.db.read("t").sort_by("id").to_pylist(), rows)
+        commit = self.db.write("t", rows[:2], mode="sync")
+        self.assertEqual((commit.inserted, commit.updated, commit.deleted), (0, 0, 1))
+        self.assertEqual(self.db.write("t", [], mode="sync").deleted, 2)
+        with self.refused("invalid", "differs from the primary key"):
+            self.db.write("t", rows, mode="upsert", key="a")
+        with self.refused("invalid", "set the option key"):
+            self.db.write("other", rows, mode="upsert")
+
+    def test_dicts_take_defaults_and_leave_room_in_a_new_decimal(self):
+        self.sql("CREATE TABLE t (a int, b string DEFAULT 'usual')")
+        self.db.write("t", [{"a": 1}, {"a": 2, "b": None}, {"b": "own"}])
+        self.assertEqual(self.db.read("t").to_pydict(), {"a": [1, 2, None], "b": ["usual", None, "own"]})
+        for amount in ("1.50", "123456789.25"):
+            self.db.write("money", [{"n": Decimal(amount)}])
+        self.assertEqual(self.values("money"), [Decimal("1.50"), Decimal("123456789.25")])
+        for rows in ([{"a": 1}, {"a": "x"}], [{"a": date.min}, {"a": datetime.max}], [{"a": 2**70}]):
+            with self.subTest(rows), self.refused("invalid", "column 'a'"):
+                self.db.write("other", rows)
+
+    def test_evolves_the_columns_in_the_same_commit(self):
+        self.sql("CREATE TABLE t (id int PRIMARY KEY, price decimal(4,2), old string)")
+        data = pa.table({"id": [2**40], "price": pa.array([Decimal("0.125")]), "new": [True]})
+        self.assertEqual(self.db.write("t", data, evolve=True).version, 2)
+        expected = {"id": 2**40, "price": Decimal("0.125"), "old": None, "new": True}
+        self.assertEqual(self.db.read("t").to_pylist(), [expected])
+        self.assertEqual(self.db.read("t").schema.field("price").type, pa.decimal128(5, 3))
+        self.db.write("t", data, mode="sync", evolve=True)
+        self.assertEqual(self.db.read("t").column_names, ["id", "price", "new"])
+
+    def test_a_write_that_loses_a_race_keeps_a_reader_for_its_retry(self):
+        self.db.write("t", [{"n": 0, "s": "first"}], key="n")
+        for rows in (3, 40_000):  # The second is more than is kept in memory.
+            data = pa.table({"n": range(rows), "s": pa.repeat("x" * 500, rows)})
+
+            def raced(data=data):
+                yield from data.to_batches(10_000)
+                self.db.write("t", [{"n": 0, "s": "rival"}], mode="upsert")
+
+            self.db.write("t", pa.RecordBatchReader.from_batches(data.schema, raced()), mode="upsert")
+            self.assertEqual(self.db.read("t").sort_by("n").to_pydict(), data.to_pydict())
 
     def test_a_job_happens_once(self):
         first = self.db.write("t", numbers(0, 3), job="nightly")
@@ -90,7 +141,7 @@ class Writing(Case):
         self.assertTrue(self.db.discard(receipts[2]))
         with self.refused("rolled_back"):
             self.db.publish("t", receipts)
-        with self.refused("invalid", "empty"):
+        with self.refused("invalid", "not a receipt"):
             self.db.publish("t", [receipts[0], ""])
         self.assertEqual(self.db.publish("t", receipts[:2]).inserted, 4)
         self.assertTrue(self.db.publish("t", receipts[:2]).replayed)
@@ -124,7 +175,7 @@ class Writing(Case):
 
         def altered_meanwhile():
             yield from numbers(0, 3).to_batches()
-            self.sql("ALTER TABLE t ADD COLUMN m int")
+            self.db.execute("ALTER TABLE t ADD COLUMN m int")
 
         with self.refused("schema_conflict", "not after add"):
             self.db.write("t", pa.RecordBatchReader.from_batches(numbers(0, 0).schema, altered_meanwhile()))
@@ -135,7 +186,7 @@ class Writing(Case):
         with self.holder() as run, ThreadPoolExecutor(3) as pool:
             commits = list(pool.map(lambda n: self.db.write("t", numbers(n, n + 1)), [1, 2, 3]))
             run('assert(db:table("t"):count() == 4)')
-        self.assertEqual(sorted(commit.version for commit in commits), [3, 4, 5])
+        self.assertEqual(sorted(commit.version for commit in commits), [2, 3, 4])
 
     def test_text_stays_text(self):
         table, text = '--help"; DROP TABLE t; --', "--job=x '$(exit 1)' \"q\"; é"
@@ -146,5 +197,5 @@ class Writing(Case):
             self.db.write(table, pa.table({text: [1]}), message=message, job=text + message)
         self.assertEqual(self.db.tables(), [table])
         self.assertEqual(self.values(table, text), [1, 1, 1])
-        self.assertEqual(self.db.find_job(text * 2).version, 2)
+        self.assertEqual(self.db.find_job(text * 2).version, 1)
         self.assertIn(text, self.command("log"))

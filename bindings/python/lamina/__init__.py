@@ -1,8 +1,9 @@
-"""Reads and writes Lamina's versioned tables as Arrow data. `lamina.spark` adds a Spark data source."""
+"""Lamina's versioned tables, with rows as Arrow data. `lamina.spark` adds a Spark data source."""
 
 from lamina._commit import Commit
 from lamina._database import Database
 from lamina._errors import Error
 from lamina._scan import Scan
+from lamina._transaction import Transaction
 
-__all__ = ["Commit", "Database", "Error", "Scan"]
+__all__ = ["Commit", "Database", "Error", "Scan", "Transaction"]

@@ -1,15 +1,24 @@
-"""Commits. The `lamina` command makes them, because it hosts the tables' policies."""
+"""Commits, and lists of them."""
 
-import json
-import os
-import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
+from typing import Any
 
-from lamina._arguments import EPOCH
-from lamina._errors import Error
-from lamina._native import PREFIX, CommitInfo, c_text
+import pyarrow as pa
+
+HISTORY = pa.schema(
+    [
+        ("version", pa.int64()),
+        ("time", pa.timestamp("us", "UTC")),
+        ("operations", pa.list_(pa.string())),
+        ("inserted", pa.int64()),
+        ("updated", pa.int64()),
+        ("deleted", pa.int64()),
+        ("message", pa.string()),
+        ("tags", pa.list_(pa.string())),
+    ]
+)
 
 
 @dataclass(frozen=True)
@@ -23,48 +32,18 @@ class Commit:
     replayed: bool  # It had been done before, and this describes the first time.
 
 
-def commit_from_info(info: CommitInfo) -> Commit:
-    time = EPOCH + timedelta(microseconds=info.time)
-    return Commit(info.version, time, info.inserted, info.updated, info.deleted, info.changed, info.replayed)
+def _time(text: str) -> datetime:
+    return datetime.fromisoformat(text).replace(tzinfo=UTC)
 
 
-def run_command(arguments: Sequence[str | bytes], given: bytes) -> bytes:
-    """No shell is involved. Give options as `--name=value` and the rest after `--`, so text stays text."""
-    done = subprocess.run(
-        [PREFIX / "bin" / "lamina", *arguments],
-        input=given,
-        capture_output=True,
-        env=os.environ | {"LAMINA_ERROR_FORMAT": "json"},
-    )
-    if done.returncode == 0:
-        return done.stdout
-    complaint = done.stderr.decode(errors="replace").rstrip()
-    try:
-        report = json.loads(complaint.rpartition("\n")[2])
-        code, message = report["code"], report["message"]
-    except (ValueError, KeyError, TypeError):
-        code, message = "io", f"the lamina command ended with status {done.returncode}: {complaint}"
-    raise Error("invalid" if code == "usage" else code, message)
+def to_commit(fields: Mapping[str, Any]) -> Commit:
+    counts = fields["inserted"], fields["updated"], fields["deleted"]
+    return Commit(fields["version"], _time(fields["time"]), *counts, fields["changed"], fields["replayed"])
 
 
-def partition_option(columns: Sequence[str]) -> bytes:
-    """Any one column asks for a write by partition, so take one that the option's list reads as a name."""
-    for name in columns:
-        if name == name.strip() and "=" not in name and "\\" not in name:
-            return b"--partition=" + name.replace(",", "\\,").encode()
-    raise Error("invalid", "to replace partitions, the table needs a partition column with a plain name")
-
-
-def publish(
-    path: str, table: str, receipts: Sequence[str], options: Sequence[bytes], **texts: str | None
-) -> Commit:
-    named = [
-        b"--%s=%s" % (name.encode(), c_text(text, name)) for name, text in texts.items() if text is not None
-    ]
-    operands = [os.fsencode(path), c_text(table, "a table's name"), b"-"]
-    lines = b"\n".join(c_text(receipt, "a receipt") for receipt in receipts)
-    if len(lines.split()) != len(receipts):
-        raise Error("invalid", "one of the receipts is empty or has a blank in it")
-    fields = json.loads(run_command(["publish", "--format=json", *options, *named, "--", *operands], lines))
-    time = EPOCH if fields["time"] is None else datetime.fromisoformat(fields["time"]).replace(tzinfo=UTC)
-    return Commit(**fields | {"time": time})
+def to_history(entries: Sequence[dict[str, Any]], of_table: bool) -> pa.Table:
+    for entry in entries:
+        entry["time"] = _time(entry["time"])
+        entry["tables"] = [each["name"] for each in entry.get("tables", [])]
+    last = pa.field("rows", pa.int64()) if of_table else pa.field("tables", pa.list_(pa.string()))
+    return pa.Table.from_pylist(entries, HISTORY.append(last))

@@ -1,66 +1,86 @@
-"""A database that another process may hold."""
+"""Databases and their transactions."""
 
+import functools
 import os
-from collections.abc import Iterable
-from contextlib import suppress
-from ctypes import POINTER, byref, c_bool, c_size_t
-from datetime import date, datetime
-from typing import Literal, Self, get_args
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import pyarrow as pa
 
-from lamina._arguments import Where, names, to_point
-from lamina._commit import Commit, commit_from_info, partition_option, publish, run_command
-from lamina._definition import create_statement
+from lamina._commit import Commit, to_commit, to_history
+from lamina._data import Data, pieces_of
 from lamina._errors import Error
-from lamina._native import (
-    CommitInfo,
-    Handle,
-    TableEntry,
-    TagEntry,
-    begin_read,
-    c_text,
-    call,
-    library,
-    open_table,
-)
-from lamina._paths import local_path
-from lamina._scan import Scan
-from lamina._stage import ArrowData, open_data, stage
+from lamina._host import Host, Hosts
+from lamina._native import Stream
+from lamina._paths import Path, is_parquet, local_path, replacing
+from lamina._scan import Scan, scan_options
+from lamina._session import Session
+from lamina._transaction import Transaction
+from lamina._values import Time, Where, names, point
 
-Mode = Literal["append", "overwrite", "overwrite_partitions"]
+if TYPE_CHECKING:
+    import polars
+
+    from lamina._dataset import Dataset
+
+Point = int | str | Time
+"""A version's number, a tag, or a `datetime` or `date`."""
 
 
-class Database:
-    """A database's directory. This never holds the database, and threads may share it."""
+def _point(given: Point | None) -> dict[str, Any] | None:
+    if isinstance(given, str):
+        return {"time" if given[:1].isdigit() and given[4:5] == "-" else "tag": given}
+    return None if given is None else {"time" if hasattr(given, "isoformat") else "version": given}
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+
+class Database(Session[Commit]):
+    """A database's directory, which the first write creates. Threads may share it.
+
+    The options are those of Lua's `lamina.open`, such as `busy_timeout`, `sync` and `policy_path`.
+    """
+
+    def __init__(self, path: Path, **options: Any) -> None:
         self.path = local_path(path)
-        c_text(self.path, "a path")
-        self._handle: Handle | None = None
-        self._closed = False
+        if isinstance(options.get("policy_path"), os.PathLike):
+            options["policy_path"] = os.fspath(options["policy_path"])
+        self._options = options
+        attached = {name: value for name, value in options.items() if name not in ("create", "if_held")}
+        self._hosts: Hosts | None = Hosts(self.path, attached | {"attach": True})
 
-    def __reduce__(self) -> tuple[type[Self], tuple[str]]:
-        """Only the path goes to a worker process, which attaches for itself."""
-        return type(self), (self.path,)
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Only the path and the options go to a worker process, which opens the database for itself."""
+        return functools.partial(type(self), **self._options), (self.path,)
 
-    def _check_open(self) -> None:
-        if self._closed:
+    def _readers(self) -> Hosts:
+        hosts = self._hosts
+        if hosts is None:
             raise Error("closed", "the database is closed")
+        return hosts
 
-    def _attached(self) -> Handle:
-        """Attaches at the first use, as a write may have to create the database first."""
-        self._check_open()
-        handle = self._handle or Handle(
-            library.lamina_attach, library.lamina_close, os.fsencode(self.path), None
-        )
-        self._handle = handle
-        return handle
+    def _reading(self) -> AbstractContextManager[Host]:
+        return self._readers().borrow()
+
+    @contextmanager
+    def _writing(self, creates: bool = False) -> Iterator[Host]:
+        """Holds the database only for the call, so that other processes can write too."""
+        self._readers()
+        options = {"create": creates, "if_held": "attach", "maintenance_interval": False} | self._options
+        host = Host(self.path, options)
+        try:
+            yield host
+        finally:
+            host.close()
+
+    def _outcome(self, commit: Mapping[str, Any] | None, host: Host) -> Commit:
+        return to_commit(commit or host.call("no_commit"))
+
+    def _spill_directory(self) -> str:
+        return self.path
 
     def close(self) -> None:
         """Scans, readers and calls that are under way go on."""
-        self._closed = True
-        self._handle = None
+        self._hosts = None
 
     def __enter__(self) -> Self:
         return self
@@ -68,161 +88,215 @@ class Database:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    @contextmanager
+    def transaction(
+        self,
+        *,
+        isolation: Literal["snapshot", "serializable"] = "snapshot",
+        message: str | None = None,
+        job: str | None = None,
+        time: Time | None = None,
+    ) -> Iterator[Transaction]:
+        """Commits at the end of the `with` block, or rolls back if that raises."""
+        with self._writing(creates=True) as host:
+            host.call("begin", {"isolation": isolation, "message": message, "job": job, "time": time})
+            transaction = Transaction(host)
+            try:
+                yield transaction
+                transaction._finish()
+            finally:
+                transaction.rollback()
+
     # ---- Reading
-
-    def version(self) -> int:
-        with begin_read(self._attached()) as txn:
-            return int(library.lamina_txn_version(txn))
-
-    def tables(self) -> list[str]:
-        entries, count = POINTER(TableEntry)(), c_size_t()
-        with begin_read(self._attached()) as txn:
-            call(library.lamina_list_tables, txn, byref(entries), byref(count))
-            found = [
-                entry.definition[0].name.decode() for entry in entries[: count.value] if not entry.dropped
-            ]
-        library.lamina_free(entries)
-        return sorted(found)
-
-    def tags(self) -> dict[str, int]:
-        entries, count = POINTER(TagEntry)(), c_size_t()
-        call(library.lamina_list_tags, self._attached(), byref(entries), byref(count))
-        found = {entry.name.decode(): entry.version for entry in entries[: count.value]}
-        library.lamina_free(entries)
-        return found
 
     def scan(
         self,
         table: str,
         *,
         version: int | None = None,
-        time: datetime | date | str | None = None,
+        time: Time | None = None,
         tag: str | None = None,
         columns: Iterable[str] | None = None,
         where: Where | None = None,
     ) -> Scan:
         """Pins a version of a table, by default the latest. `where` is as in {"a": 1, "b": {"gt": 2}}."""
-        return Scan(self._attached(), table, to_point(version, time, tag), columns, where)
+        hosts = self._readers()
+        return Scan(hosts, table, scan_options(hosts.call, table, point(version, time, tag), columns, where))
 
-    def read(
+    def dataset(
+        self, table: str, *, version: int | None = None, time: Time | None = None, tag: str | None = None
+    ) -> "Dataset":
+        """Pins a version for DuckDB, whose columns and filters then reach the engine."""
+        from lamina._dataset import Dataset  # pyarrow's datasets take long to import.
+
+        return Dataset(self.scan(table, version=version, time=time, tag=tag))
+
+    def scan_polars(
+        self, table: str, *, version: int | None = None, time: Time | None = None, tag: str | None = None
+    ) -> "polars.LazyFrame":
+        """The same for Polars."""
+        from lamina._polars import scan_polars
+
+        return scan_polars(self.scan(table, version=version, time=time, tag=tag))
+
+    def export(
         self,
         table: str,
+        file: Path,
         *,
+        format: Literal["csv", "tsv", "jsonl", "parquet"] | None = None,
         version: int | None = None,
-        time: datetime | date | str | None = None,
+        time: Time | None = None,
         tag: str | None = None,
         columns: Iterable[str] | None = None,
         where: Where | None = None,
+        spreadsheet: bool = False,
+    ) -> int:
+        """Returns the number of rows. An existing file is only replaced once the export is complete."""
+        path, at = local_path(file), point(version, time, tag)
+        with self._reading() as host:
+            options = scan_options(host.call, table, at, columns, where)
+            if spreadsheet or not is_parquet(path, format):
+                chosen = {"columns": options["columns"], "where": options.get("where"), "format": format}
+                with host.interruptible():
+                    return int(host.call("export", table, at, path, chosen | {"spreadsheet": spreadsheet}))
+            from lamina import _parquet
+
+            with Stream() as rows, replacing(path) as output:
+                host.call("scan", table, options, rows=rows)
+                return _parquet.write(rows.schema, rows.batches(), output)
+
+    def stats(self) -> dict[str, Any]:
+        return dict(self._ask("stats"))
+
+    def check(self) -> list[str]:
+        """The problems of the stored data; none if it is sound."""
+        return list(self._ask("check"))
+
+    # ---- History
+
+    def history(
+        self,
+        table: str | None = None,
+        start: Point | None = None,
+        end: Point | None = None,
+        *,
+        limit: int | None = None,
     ) -> pa.Table:
-        """Reads a whole scan into memory."""
-        with self.scan(table, version=version, time=time, tag=tag, columns=columns, where=where) as scan:
-            return scan.read()
+        """The retained commits to a table, or to all, oldest first. Both ends are included."""
+        options = {"from": _point(start), "to": _point(end), "limit": limit}
+        entries = self._ask("history", options) if table is None else self._ask("t:history", table, options)
+        return to_history(entries, of_table=table is not None)
 
-    def find_job(self, job: str) -> Commit | None:
-        """The commit that did a job, if there is one."""
-        info = CommitInfo()
-        call(library.lamina_find_job, self._attached(), c_text(job, "a job"), byref(info))
-        return commit_from_info(info) if info.replayed else None
+    def _feed(self, call: str, table: str, start: Point | None, end: Point | None) -> Stream:
+        rows = Stream()
+        self._ask(call, table, {"from": _point(start), "to": _point(end)}, rows=rows)
+        return rows
 
-    # ---- Writing
+    def changes(self, table: str, start: Point | None = None, end: Point | None = None) -> pa.Table:
+        """What happened after `start` up to `end`, with the columns of SQL's `table_changes`."""
+        return self._feed("changes", table, start, end).read()
 
-    def create_table(
+    def stream_changes(
+        self, table: str, start: Point | None = None, end: Point | None = None
+    ) -> pa.RecordBatchReader:
+        """As `changes`, for a feed that may be larger than memory."""
+        return self._feed("changes", table, start, end).reader()
+
+    def diff(self, table: str, start: Point | None = None, end: Point | None = None) -> pa.Table:
+        """As `changes`, but only the net difference between the two versions."""
+        return self._feed("diff", table, start, end).read()
+
+    def tags(self) -> dict[str, int]:
+        return dict(self._ask("tags"))
+
+    def tag(self, name: str, version: Point | None = None) -> int:
+        """Returns the tagged version, by default the latest."""
+        with self._writing() as host:
+            return int(host.call("tag", name, _point(version)))
+
+    def untag(self, name: str) -> None:
+        with self._writing() as host:
+            host.call("untag", name)
+
+    def restore(
         self,
         table: str,
-        schema: pa.Schema,
+        version: Point | None = None,
         *,
-        key: Iterable[str] = (),
-        partition_by: Iterable[str] = (),
-        exist_ok: bool = False,
-    ) -> None:
-        """Also creates a missing database. It has to hold the database for a moment."""
-        self._check_open()
-        if exist_ok and self._has_table(table):
-            return
-        statement = create_statement(table, schema, names(key), names(partition_by))
-        try:
-            run_command(["sql", "--", self.path], c_text(statement, "a name"))
-        except Error as error:
-            if exist_ok and self._has_table(table):
-                return
-            raise Error(error.code, f"cannot create table '{table}': {error}") from None
-
-    def write(
-        self,
-        table: str,
-        data: ArrowData,
-        *,
-        mode: Mode = "append",
+        time: Time | None = None,
+        tag: str | None = None,
         message: str | None = None,
         job: str | None = None,
     ) -> Commit:
-        """Writes Arrow data as one commit. A missing table is first created from the data's schema."""
-        _check_mode(mode)
-        reader = open_data(data)
-        self.create_table(table, reader.schema, exist_ok=True)
-        if job is not None and (first := self.find_job(job)):
-            return first
-        receipt = self.stage(table, reader)
-        try:
-            return self.publish(table, [receipt], mode=mode, message=message, job=job)
-        except BaseException as error:
-            with suppress(Error):
-                self.discard(receipt)
-            # Another writer may have done the job since the look above.
-            if isinstance(error, Error) and job is not None and (first := self.find_job(job)):
-                return first
-            raise
+        """Brings back a version's rows and columns; without one, a dropped table as it last was."""
+        at = (_point(version) or {}) | point(None, time, tag)
+        return self._change("restore_table", table, at or None, {"message": message, "job": job})
 
-    def stage(self, table: str, data: ArrowData, *, job: str | None = None) -> str:
+    def revert(self, table: str, version: Point, **options: Any) -> Commit:
+        """Undoes the row changes of one commit. The options are those of Lua's `revert`."""
+        return self._change("t:revert", table, _point(version), options)
+
+    def find_job(self, job: str) -> Commit | None:
+        """The commit that did a job, if there is one."""
+        commit = self._ask("find_job", job)
+        return commit and to_commit(commit)
+
+    # ---- Upkeep
+
+    def clean(self, table: str | None = None, **options: Any) -> dict[str, Any]:
+        """Applies the tables' policies now. The options and the result are those of Lua's `clean`."""
+        with self._writing() as host:
+            result = host.call("clean", options | {"table": table})
+        return {name: value if value != [] else {} for name, value in result.items()}
+
+    def compact(self, table: str | None = None) -> None:
+        with self._writing() as host:
+            host.call("compact", {"table": table})
+
+    def backup(self, path: Path) -> None:
+        """Copies the database, as of one commit, to a directory that is missing or empty."""
+        self._ask("backup", local_path(path))
+
+    # ---- Staging
+
+    def stage(self, table: str, data: Data, *, job: str | None = None) -> str:
         """Writes a segment that nobody sees until its receipt is published."""
-        return stage(self._attached(), table, open_data(data), job)
+        with self._reading() as host, ExitStack() as stack:
+            return str(host.call("stage", table, job, pieces=pieces_of(data, stack, None)))
 
     def publish(
         self,
         table: str,
         receipts: Iterable[str],
         *,
-        mode: Mode = "append",
+        mode: Literal["append", "overwrite", "overwrite_partitions"] = "append",
         message: str | None = None,
         job: str | None = None,
     ) -> Commit:
         """Makes one commit of staged segments. If it fails, they stay staged."""
-        _check_mode(mode)
-        self._check_open()
-        options = [b"--mode=append" if mode == "append" else b"--mode=overwrite"]
+        options: dict[str, Any] = {"mode": mode, "message": message, "job": job}
         if mode == "overwrite_partitions":
             if not (columns := self._partition_columns(table)):
                 raise Error("invalid", f"table '{table}' has no partitions")
-            options.append(partition_option(columns))
-        return publish(self.path, table, names(receipts), options, message=message, job=job)
+            options |= {"mode": "overwrite", "partition": columns}
+        return self._change("t:publish", table, names(receipts), options)
 
     def discard(self, receipt: str) -> bool:
         """Removes a staged segment. False if it is gone already."""
-        removed = c_bool()
-        call(library.lamina_stage_discard, self._attached(), c_text(receipt, "a receipt"), byref(removed))
-        return removed.value
+        return bool(self._ask("discard", receipt))
 
     def discard_job(self, table: str, job: str) -> None:
         """Removes every segment that was staged under a job's name, finished or not."""
-        call(
-            library.lamina_stage_discard_job, self._attached(), c_text(table, "a table"), c_text(job, "a job")
-        )
+        self._ask("discard_job", table, job)
 
     def _has_table(self, table: str) -> bool:
         try:
-            with begin_read(self._attached()) as txn, open_table(txn, table):
-                return True
+            return bool(self._ask("t:name", table))
         except Error as error:
             if error.code == "not_found":
                 return False
             raise
 
     def _partition_columns(self, table: str) -> list[str]:
-        with begin_read(self._attached()) as txn, open_table(txn, table) as opened:
-            definition = library.lamina_table_definition(opened)[0]
-            return [name.decode() for name in definition.partition_by[: definition.partition_count]]
-
-
-def _check_mode(mode: str) -> None:
-    if mode not in get_args(Mode):
-        raise Error("invalid", f"mode must be one of {', '.join(get_args(Mode))}, not {mode!r}")
+        return list(self._ask("t:definition", table)["partition_by"])

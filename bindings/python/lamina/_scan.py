@@ -1,26 +1,30 @@
 """Reading one version of a table."""
 
-from collections.abc import Iterable
-from ctypes import addressof, byref, c_char_p, c_uint64, pointer
-from typing import Self
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Self
 
 import pyarrow as pa
 
-from lamina._arguments import AT_VERSION, Where, names, to_filter, whole_number
 from lamina._errors import Error
-from lamina._native import (
-    ArrowOptions,
-    ArrowStream,
-    Handle,
-    Point,
-    begin_read,
-    c_text,
-    call,
-    library,
-    open_table,
-)
+from lamina._host import Hosts
+from lamina._native import Stream
+from lamina._values import Where, conditions, names
 
-MAX_SPLITS = 2**32 - 1
+
+def scan_options(
+    call: Callable[..., Any],
+    table: str,
+    at: Mapping[str, Any],
+    columns: Iterable[str] | None,
+    where: Where | None,
+) -> dict[str, Any]:
+    """The options of the host's call `scan`."""
+    options = {**at, "columns": None if columns is None else names(columns)}
+    if where is not None:
+        with Stream() as whole:
+            call("scan", table, at, rows=whole)
+            options["where"] = conditions(where, whole.schema)
+    return options
 
 
 class Scan:
@@ -29,52 +33,34 @@ class Scan:
     No policy can drop the version until the scan, and every reader made from it, is closed or collected.
     """
 
-    def __init__(
-        self, db: Handle, table: str, point: Point, columns: Iterable[str] | None, where: Where | None
-    ) -> None:
+    def __init__(self, hosts: Hosts, table: str, options: Mapping[str, Any]) -> None:
+        pin = Stream()  # It is never read, and is there for its transaction.
+        self.version: int = hosts.call("scan", table, options, rows=pin)
+        self.schema: pa.Schema = pin.schema
         self._table = table
-        self._filter = to_filter(where)
-        self._columns = None if columns is None else [c_text(name, "a column") for name in names(columns)]
-        pin = begin_read(db, point)
-        self._handles: tuple[Handle, Handle] | None = (db, pin)
-        self.version: int = library.lamina_txn_version(pin)
-        try:
-            with self.reader() as reader:
-                self.schema: pa.Schema = reader.schema
-        except BaseException:
-            pin.__exit__()
-            raise
+        self._options = {**options, "version": self.version, "time": None, "tag": None}
+        self._held: tuple[Hosts, Stream] | None = (hosts, pin)
 
-    def _begin(self) -> Handle:
-        """Each reader has a transaction of its own, as one serves only one thread at a time."""
-        handles = self._handles
-        if handles is None:
+    def _call(self, name: str, options: Mapping[str, Any], rows: Stream | None = None) -> Any:
+        held = self._held
+        if held is None:
             raise Error("closed", "the scan is closed")
-        return begin_read(handles[0], Point(AT_VERSION, self.version))
+        return held[0].call(name, self._table, {**self._options, **options}, rows=rows)
+
+    def _stream(self, **options: Any) -> Stream:
+        stream = Stream()
+        self._call("scan", options, stream)
+        return stream
 
     def reader(self, split: int = 0, splits: int = 1) -> pa.RecordBatchReader:
         """Streams the rows, or one of `splits` shares of them. The shares are the same in every process."""
-        options = ArrowOptions(filter=pointer(self._filter), closes_txn=True)
-        options.split_count = whole_number(splits, "splits", 1, MAX_SPLITS)
-        options.split = whole_number(split, "split", 0, splits - 1)
-        if self._columns is not None:
-            options.columns = (c_char_p * len(self._columns))(*self._columns)
-            options.column_count = len(self._columns)
-        stream = ArrowStream()
-        with self._begin() as txn, open_table(txn, self._table) as table:
-            call(library.lamina_scan_arrow, table, byref(options), byref(stream))
-            txn.give_away()
-        return pa.RecordBatchReader._import_from_c(addressof(stream))
+        return self._stream(split=split, splits=splits).reader()
 
     def read(self) -> pa.Table:
-        with self.reader() as reader:
-            return reader.read_all()
+        return self._stream().read()
 
     def count(self) -> int:
-        count = c_uint64()
-        with self._begin() as txn, open_table(txn, self._table) as table:
-            call(library.lamina_count, table, byref(self._filter), byref(count))
-        return count.value
+        return int(self._call("count", {}))
 
     def __arrow_c_schema__(self) -> object:
         return self.schema.__arrow_c_schema__()
@@ -83,7 +69,7 @@ class Scan:
         return self.reader().__arrow_c_stream__(requested_schema)
 
     def close(self) -> None:
-        self._handles = None
+        self._held = None
 
     def __enter__(self) -> Self:
         return self

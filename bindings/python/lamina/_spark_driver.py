@@ -86,5 +86,7 @@ def install(name: str, pin: Callable[[Mapping[str, str]], Scan]) -> None:
         _keep(frame, scan)
         return frame
 
-    for method, around in {"format": _format, "option": _option, "options": _options, "load": load}.items():
-        _wrap(method, around)
+    _wrap("format", _format)
+    _wrap("option", _option)
+    _wrap("options", _options)
+    _wrap("load", load)

@@ -8,36 +8,30 @@ one to the next. So they hold only plain data, and every step attaches to the da
 # mypy: allow-subclassing-any
 
 import json
-import uuid
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
-from itertools import chain
 
 import pyarrow as pa
-from pyspark import TaskContext
 from pyspark.sql.datasource import (
     DataSource,
     DataSourceArrowWriter,
     DataSourceReader,
     InputPartition,
-    WriterCommitMessage,
 )
 from pyspark.sql.types import StructType
 
 from lamina import Database, Error, Scan, _spark_driver
-from lamina._arguments import Where, whole_number
-from lamina._database import Mode
 from lamina._spark_driver import PINNED_OPTION
 from lamina._spark_types import to_arrow, to_spark
+from lamina._spark_writers import KeyedWriter, StagingWriter, Target
+from lamina._values import Where
 
 __all__ = ["LaminaDataSource"]
 
 ROWS_PER_SPLIT = 1_000_000
-OVERWRITE_SETTING = "spark.sql.sources.partitionOverwriteMode"
 READ_OPTIONS = ["path", "table", "version", "time", "tag", "columns", "where", "splits"]
-WRITE_OPTIONS = ["path", "table", "message", "job", "key", "partition_by", "partitionOverwriteMode"]
+WRITE_OPTIONS = ["path", "table", "mode", "message", "job", "key", "partition_by", "partitionOverwriteMode"]
 
 
 def _check_options(options: Mapping[str, str], known: Collection[str]) -> None:
@@ -50,7 +44,16 @@ def _check_options(options: Mapping[str, str], known: Collection[str]) -> None:
 
 def _number(options: Mapping[str, str], name: str, least: int) -> int | None:
     text = options.get(name)
-    return None if text is None else whole_number(int(text) if text.isdecimal() else text, name, least)
+    if text is not None and not (text.isdecimal() and int(text) >= least):
+        raise Error("invalid", f"{name} must be a whole number, {least} or more, not '{text}'")
+    return None if text is None else int(text)
+
+
+def _choice(options: Mapping[str, str], name: str, choices: list[str]) -> str | None:
+    text = options.get(name)
+    if text is not None and text.lower() not in choices:
+        raise Error("invalid", f"{name} must be {' or '.join(choices)}, not '{text}'")
+    return text and text.lower()
 
 
 def _list(options: Mapping[str, str], name: str) -> list[str]:
@@ -81,6 +84,10 @@ def _scan(options: Mapping[str, str], columns: list[str] | None = None) -> Scan:
 
 @dataclass
 class _Reader(DataSourceReader):
+    """It has no `pushFilters`. Spark 4.1 keeps the reader that took a query's filters for the data frame's
+    other queries, even for both sides of a union, which then silently lose rows.
+    """
+
     path: str
     table: str
     version: int
@@ -99,70 +106,6 @@ class _Reader(DataSourceReader):
         ):
             for batch in batches:
                 yield batch.rename_columns(self.schema.names).cast(self.schema)
-
-
-@dataclass
-class _Staged(WriterCommitMessage):
-    receipt: str
-    dynamic: bool  # The session's setting, which Spark shows only to tasks.
-
-
-@dataclass
-class _Writer(DataSourceArrowWriter):
-    """Spark hands over one receipt for each task, from the attempt that won, so no row is published twice.
-
-    It does not tell of the other attempts, nor of all finished tasks when it aborts. So every segment is
-    staged under `label`, by which they are found and removed.
-    """
-
-    path: str
-    table: str
-    schema: pa.Schema
-    mode: Mode | None  # None for an overwrite of partitions, whose extent the session's setting decides.
-    message: str | None
-    job: str | None
-    label: str
-
-    def write(self, iterator: Iterator[pa.RecordBatch]) -> _Staged:
-        # Spark's settings decide the batches' exact types, such as the zone of a timestamp.
-        first = next(iterator, None)
-        if first is None:
-            return self._stage(self.schema.empty_table())
-        return self._stage(pa.RecordBatchReader.from_batches(first.schema, chain([first], iterator)))
-
-    def _stage(self, data: pa.Table | pa.RecordBatchReader) -> _Staged:
-        task = TaskContext.get()
-        setting = task and task.getLocalProperty(OVERWRITE_SETTING)
-        with Database(self.path) as db:
-            return _Staged(db.stage(self.table, data, job=self.label), str(setting).lower() == "dynamic")
-
-    def commit(self, messages: list[WriterCommitMessage | None]) -> None:
-        staged = [message for message in messages if isinstance(message, _Staged)]
-        if not staged or len(staged) < len(messages):
-            raise Error("invalid", "Spark asks to commit, but a task has given no receipt")
-        with Database(self.path) as db:
-            if self.job is None or db.find_job(self.job) is None:
-                mode = self.mode or ("overwrite_partitions" if staged[0].dynamic else "overwrite")
-                receipts = [each.receipt for each in staged]
-                db.publish(self.table, receipts, mode=mode, message=self.message, job=self.job)
-            # The commit stands, so Spark must not hear of a failure. Cleaning removes what is left.
-            with suppress(Error):
-                db.discard_job(self.table, self.label)
-
-    def abort(self, messages: list[WriterCommitMessage | None]) -> None:
-        with Database(self.path) as db:
-            db.discard_job(self.table, self.label)
-
-
-def _mode(options: Mapping[str, str], overwrite: bool, partitioned: bool) -> Mode | None:
-    extent = options.get("partitionOverwriteMode", "").lower()
-    if extent not in ("", "static", "dynamic"):
-        raise Error("invalid", f"partitionOverwriteMode must be static or dynamic, not '{extent}'")
-    if not overwrite:
-        return "append"
-    if extent == "dynamic":
-        return "overwrite_partitions"
-    return None if partitioned and not extent else "overwrite"
 
 
 class LaminaDataSource(DataSource):
@@ -192,15 +135,30 @@ class LaminaDataSource(DataSource):
     def writer(self, schema: StructType, overwrite: bool) -> DataSourceArrowWriter:
         options = self.options
         _check_options(options, WRITE_OPTIONS)
-        table, fields = options["table"], to_arrow(schema)
+        table, fields, key = options["table"], to_arrow(schema), _list(options, "key")
+        by_key = _choice(options, "mode", ["upsert", "sync"])
+        extent = _choice(options, "partitionOverwriteMode", ["static", "dynamic"])
+        if by_key and overwrite:
+            raise Error("invalid", f"the option mode = {by_key} needs Spark's mode append")
         with Database(options["path"]) as db:
-            key, partition_by = _list(options, "key"), _list(options, "partition_by")
-            db.create_table(table, fields, key=key, partition_by=partition_by, exist_ok=True)
+            is_new = not db._has_table(table)
+            if is_new and by_key and not key:
+                raise Error("invalid", "upsert and sync match rows by primary key; set the option key")
+            if is_new:
+                db.create_table(
+                    table, fields, key=key, partition_by=_list(options, "partition_by"), exist_ok=True
+                )
             # Refuses columns that do not match before any task has run.
             db.discard(db.stage(table, fields.empty_table()))
-            mode = _mode(options, overwrite, partitioned=bool(db._partition_columns(table)))
-        label = f"spark-{uuid.uuid4()}"
-        return _Writer(db.path, table, fields, mode, options.get("message"), options.get("job"), label)
+            is_partitioned = bool(db._partition_columns(table))
+        target = Target(db.path, table, fields, is_new, options.get("message"), options.get("job"))
+        if by_key:
+            return KeyedWriter(target, "upsert" if by_key == "upsert" else "sync", key or None)
+        if not overwrite:
+            return StagingWriter(target, "append")
+        if extent == "dynamic":
+            return StagingWriter(target, "overwrite_partitions")
+        return StagingWriter(target, None if is_partitioned and not extent else "overwrite")
 
 
 _spark_driver.install(LaminaDataSource.name(), _scan)

@@ -101,7 +101,7 @@ static bool check_signature(const lm_scanner *scanner, lamina_status *status) {
         {"\x28\xb5\x2f\xfd", "compressed by zstd; unpack it, or give it a name that ends in .zst"},
         {"PK\3\4", "a workbook or a zip archive, not text; save it as CSV, or unpack it"},
         {"\xd0\xcf\x11\xe0", "a workbook, not text; save it as CSV"},
-        {"PAR1\x15", "Parquet, not text; a load reads CSV, TSV and JSON Lines"},
+        {"PAR1\x15", "Parquet, not text; set the option format to 'parquet'"},
     };
     for (size_t i = 0; i < LM_LENGTH(signatures); i++) {
         if (!starts_with(scanner, signatures[i].mark)) continue;

@@ -69,7 +69,11 @@ local FLAGS = {
   { "types", "Types for new columns, instead of the inferred ones.", list = "A=TYPE,..", shape = as_map },
   { "exact", "Refuse 007 and +44 even in a column that was declared a number.", args = 0 },
   { "allow_empty", "Let a file without rows replace the table's rows.", args = 0 },
-  { "format", "By default, as the file's name or its start says.", choices = { "csv", "tsv", "jsonl" } },
+  {
+    "format",
+    "By default, as the file's name or its start says.",
+    choices = { "csv", "tsv", "jsonl", "parquet" },
+  },
   { "encoding", "Such as windows-1252; by default UTF-8.", argname = "NAME" },
   { "delimiter", "Such as ';' or tab; by default it is detected.", argname = "C", convert = as_delimiter },
   { "skip", "Lines to ignore before the header.", argname = "N", convert = arguments.whole_number },

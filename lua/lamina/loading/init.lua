@@ -22,12 +22,15 @@ end
 
 ---@param session lamina.Session
 ---@param name string
----@param file lamina.File
+---@param file lamina.File|string[] an array is of Parquet files
 ---@param options? lamina.LoadOptions
 ---@param last? lamina.CommitOptions
 ---@return lamina.Commit?
 function loading.load(session, name, file, options, last)
   check.string(name, "the table's name")
+  if files.is_parquet(file, type(options) == "table" and options.format or nil) then
+    return require("lamina.arrow.parquet").load(session, name, file, load_options.check(options, last))
+  end
   local checked, commit = load_options.check(options, last, files.check(file))
   if session.connection.attached and not session.txn then
     if checked.mode ~= "upsert" and checked.mode ~= "sync" then

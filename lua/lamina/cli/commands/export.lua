@@ -12,7 +12,7 @@ local function declare(parser)
   parser:argument("TABLE", "The table to write out."):target("table")
   parser:option("--at", "A version, time or tag; by default the latest."):argname("AT")
     :convert(arguments.point)
-  arguments.format(parser, { "csv", "tsv", "jsonl", "json" })
+  arguments.format(parser, { "csv", "tsv", "jsonl", "json", "parquet" })
   arguments.list_option(parser, "--columns", "A,B", "Only these columns, in this order.")
   parser:flag("--spreadsheet", "Keep text that starts like a formula as text.")
 end
@@ -40,6 +40,8 @@ local function run(args)
   local source <close> = past.table_at(db, args.table, args.at)
   if args.format == "json" and args.spreadsheet then
     failure.raise("invalid", "the option spreadsheet needs the format csv or tsv")
+  elseif args.format == "parquet" and terminal.is_attached("stdout") then
+    failure.raise("usage", "Parquet is not text: send it to a file, as with > %s.parquet", args.table)
   elseif args.format == "json" then
     return print_array(source, args.columns)
   end
@@ -66,7 +68,7 @@ end
 ---@type lamina.cli.Command
 return {
   summary = "Write a table, at any version, to standard output.",
-  description = "Writes a table to standard output as CSV, TSV, JSON Lines or one JSON array.",
+  description = "Writes a table to standard output as CSV, TSV, JSON Lines, one JSON array or Parquet.",
   examples = {
     "lamina export shop.db items > items.csv",
     "lamina export shop.db items --at 2025-01-31 --columns id,price --format jsonl",

@@ -4,6 +4,7 @@ local commits = require("lamina.cli.commits")
 local database = require("lamina.cli.database")
 local definitions = require("lamina.definitions")
 local failure = require("lamina.cli.failure")
+local files = require("lamina.files")
 local load_flags = require("lamina.cli.load_flags")
 local loads = require("lamina.cli.loads")
 local new_progress = require("lamina.cli.progress")
@@ -13,7 +14,8 @@ local terminal = require("lamina.cli.terminal")
 ---@param parser table
 local function declare(parser)
   parser:argument("TABLE", "The table, which is created if it is missing."):target("table")
-  parser:argument("FILE", "A file, perhaps compressed, or - for standard input."):target("files"):args("+")
+  parser:argument("FILE", "A file, perhaps compressed, a folder of Parquet, or - for standard input.")
+    :target("files"):args("+")
   load_flags.declare(parser)
   arguments.commit(parser)
   parser:flag("--json", "Print the commit as JSON.")
@@ -107,6 +109,17 @@ local function print_columns(db, name)
 end
 
 ---@param args table
+---@return boolean
+local function all_parquet(args)
+  for _, path in ipairs(args.files) do
+    if path == "-" or not files.is_parquet(path, args.format) then
+      return false
+    end
+  end
+  return true
+end
+
+---@param args table
 local function run(args)
   local options = load_flags.from(args)
   loads.check_files(args.files)
@@ -119,7 +132,9 @@ local function run(args)
     end
     commits.print(args.json and "json" or "text", commit)
   end
-  if #args.files == 1 or each_file_is_whole(db, args) then
+  if #args.files > 1 and all_parquet(args) then
+    report(db:load(args.table, args.files, options, arguments.commit_options(args)))
+  elseif #args.files == 1 or each_file_is_whole(db, args) then
     load_in_turn(db, args, options, report)
   else
     report(load_together(db, args, options))

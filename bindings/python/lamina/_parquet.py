@@ -1,0 +1,259 @@
+"""Parquet files as the pieces of a write, and a scan as a Parquet file."""
+
+import functools
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import date
+from typing import IO, Any
+from urllib.parse import unquote
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from lamina._conventions import as_meant
+from lamina._data import Piece
+from lamina._errors import Error
+
+BATCH_ROWS, BATCH_BYTES = 65536, 16 << 20
+GROUP_ROWS, GROUP_BYTES = 131072, 64 << 20
+READ_BUFFER_BYTES = 256 << 10
+NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+OTHER_TABLES = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
+INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+DAY = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
+DECIMAL = re.compile(r"decimal\(\d+,(\d+)\)")
+TEXT_READ_AS = {
+    "int": pa.int64(),
+    "bigint": pa.int64(),
+    "float": pa.float32(),
+    "double": pa.float64(),
+    "boolean": pa.bool_(),
+}
+
+
+@dataclass
+class Reading:
+    """The options of a load that bear on reading. Types are by the names of columns in lower case."""
+
+    present_types: Mapping[str, str] = field(default_factory=dict)
+    stated_types: Mapping[str, str] = field(default_factory=dict)
+    rename: Mapping[str, str] = field(default_factory=dict)
+    evolve: bool = False
+    exact: bool = True
+    timezone: str | None = None
+
+
+@dataclass
+class _File:
+    path: str
+    label: str
+    partition: dict[str, str | None]
+
+
+@contextmanager
+def _blaming(label: str) -> Iterator[None]:
+    try:
+        yield
+    except Error as error:
+        raise Error(error.code, f"{label}: {error}") from None
+    except FileNotFoundError:
+        raise Error("not_found", f"cannot read {label}: No such file or directory") from None
+    except MemoryError:
+        raise Error("limit", f"{label}: out of memory") from None
+    except (pa.ArrowException, OSError, ValueError) as error:
+        if getattr(error, "errno", None):
+            raise Error("io", f"cannot read {label}: {error}") from None
+        raise Error("invalid", f"{label} is damaged, or is not Parquet: {str(error).strip()}") from None
+
+
+def _files_under(path: str, partition: dict[str, str | None]) -> Iterator[_File]:
+    """Names that start with _ or a dot are not data, as Spark's _SUCCESS is not."""
+    with _blaming(path):
+        entries = sorted(os.listdir(path))
+    for marker, system in OTHER_TABLES.items():
+        if marker in entries:
+            raise Error("invalid", f"{path} is a table of {system}, whose files also hold deleted rows")
+    for entry in entries:
+        inner, (name, equals, text) = os.path.join(path, entry), entry.partition("=")
+        if entry.startswith(".") or (entry.startswith("_") and not equals):
+            continue
+        if not os.path.isdir(inner):
+            yield _File(inner, inner, partition)
+        elif equals:
+            value = None if text == NULL_PARTITION else unquote(text)
+            yield from _files_under(inner, partition | {unquote(name): value})
+        else:
+            yield from _files_under(inner, partition)
+
+
+def _find_files(paths: Iterable[str], label: str | None) -> list[_File]:
+    files = []
+    for path in paths:
+        found = list(_files_under(path, {})) if os.path.isdir(path) else [_File(path, label or path, {})]
+        if not found:
+            raise Error("invalid", f"the folder {path} has no Parquet files")
+        files += found
+    if not files:
+        raise Error("invalid", "there are no files to load")
+    return files
+
+
+def _is_day(text: str) -> bool:
+    try:
+        return bool(DAY.fullmatch(text) and date.fromisoformat(text))
+    except ValueError:
+        return False
+
+
+def _partition_type(name: str, files: Sequence[_File], reading: Reading) -> pa.DataType:
+    """A new column is of integers or dates only if every folder's text would read back the same."""
+    if known := reading.stated_types.get(name.lower()) or reading.present_types.get(name.lower()):
+        return TEXT_READ_AS.get(known, pa.string())
+    texts = {text for file in files if (text := file.partition.get(name)) is not None}
+    if texts and all(INTEGER.fullmatch(text) for text in texts):
+        return pa.int64()
+    return pa.date32() if texts and all(map(_is_day, texts)) else pa.string()
+
+
+def _plain_type(arrow: pa.DataType) -> pa.DataType:
+    if pa.types.is_dictionary(arrow):
+        return _plain_type(arrow.value_type)
+    if isinstance(arrow, pa.BaseExtensionType):
+        return _plain_type(arrow.storage_type)
+    if pa.types.is_timestamp(arrow):
+        return pa.timestamp(arrow.unit, "UTC")
+    if pa.types.is_string_view(arrow):
+        return pa.large_string()
+    return pa.large_binary() if pa.types.is_binary_view(arrow) else arrow
+
+
+def _check_unrounded(name: str, column: pa.Array, reading: Reading) -> None:
+    """Any other value that does not fit its column is refused by the write."""
+    target = reading.present_types.get(name.lower(), "")
+    is_real, is_decimal = pa.types.is_floating(column.type), pa.types.is_decimal(column.type)
+    if not reading.exact or name.lower() in reading.stated_types or (reading.evolve and is_decimal):
+        return
+    if (decimal := DECIMAL.fullmatch(target)) and (
+        is_real or is_decimal and column.type.scale > int(decimal[1])
+    ):
+        kept = pc.round(column, int(decimal[1]), round_mode="half_to_even" if is_real else "towards_zero")
+    elif target == "float" and pa.types.is_float64(column.type) and not reading.evolve:
+        kept = column.cast(pa.float32(), safe=False).cast(pa.float64())
+    else:
+        return
+    changed = pc.not_equal(kept, column)
+    lost = column.filter(pc.and_(changed, pc.is_finite(column)) if is_real else changed)
+    if len(lost) > 0:
+        raise Error(
+            "invalid",
+            f"column '{name}': {lost[0]} would be rounded to fit {target}; "
+            "set the option exact to false to allow that",
+        )
+
+
+def _converted(column: pa.Array, target: pa.Field, reading: Reading) -> pa.Array:
+    try:
+        if reading.timezone and pa.types.is_timestamp(column.type) and column.type.tz is None:
+            column = pc.assume_timezone(column, reading.timezone)
+        column = column.cast(target.type)
+    except pa.ArrowException as error:
+        raise Error("invalid", f"column '{target.name}': {error}") from None
+    _check_unrounded(target.name, column, reading)
+    return column
+
+
+def _stored_batches(file: pq.ParquetFile) -> Iterator[pa.RecordBatch]:
+    """A reader for each group of rows, since one for the file keeps memory until its end."""
+    with file:
+        for index in range(file.num_row_groups):
+            group = file.metadata.row_group(index)
+            rows = max(1, min(BATCH_ROWS, BATCH_BYTES * group.num_rows // max(group.total_byte_size, 1)))
+            yield from file.iter_batches(rows, row_groups=[index])
+
+
+def _open(file: _File, partition_types: Mapping[str, pa.DataType], reading: Reading) -> pa.RecordBatchReader:
+    with _blaming(file.label):
+        opened = pq.ParquetFile(
+            pa.OSFile(file.path),
+            buffer_size=READ_BUFFER_BYTES,
+            pre_buffer=False,
+            coerce_int96_timestamp_unit="us",  # In nanoseconds, Spark's years after 2262 would wrap around.
+            page_checksum_verification=True,
+        )
+        stored = as_meant(pa.RecordBatchReader.from_batches(opened.schema_arrow, _stored_batches(opened)))
+        have = {name.lower() for name in stored.schema.names}
+        fields = [pa.field(f.name, _plain_type(f.type), f.nullable) for f in stored.schema]
+        constants = {name: text for name, text in file.partition.items() if name.lower() not in have}
+        fields += [pa.field(name, partition_types[name]) for name in constants]
+        have |= {name.lower() for name in constants}
+        renamed = {old.lower(): new for old, new in reading.rename.items() if new.lower() not in have}
+        schema = pa.schema([each.with_name(renamed.get(each.name.lower(), each.name)) for each in fields])
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        with _blaming(file.label):
+            values = [
+                _converted(pa.array([text], pa.string()), pa.field(name, partition_types[name]), reading)[0]
+                for name, text in constants.items()
+            ]
+            for batch in stored:
+                columns = batch.columns + [pa.repeat(value, batch.num_rows) for value in values]
+                converted = [_converted(*pair, reading) for pair in zip(columns, schema, strict=True)]
+                yield pa.record_batch(converted, schema=schema)
+
+    return pa.RecordBatchReader.from_batches(schema, batches())
+
+
+def _has_no_column(arrow: pa.DataType) -> bool:
+    return bool(pa.types.is_nested(arrow) or pa.types.is_time(arrow) or pa.types.is_duration(arrow))
+
+
+def pieces(paths: Iterable[str], reading: Reading, label: str | None = None) -> tuple[list[Piece], list[str]]:
+    """One piece for each file, after one with the columns of all; and the columns that folders give."""
+    files = _find_files(paths, label)
+    partition_by = list(dict.fromkeys(name for file in files for name in file.partition))
+    types = {name: _partition_type(name, files, reading) for name in partition_by}
+    found = [Piece(functools.partial(_open, file, types, reading), file.label) for file in files]
+    if len(found) == 1:
+        return found, partition_by
+    schema = found[0].open().schema
+    for piece in found[1:]:
+        other = piece.open().schema
+        everywhere = set(schema.names) & set(other.names)
+        try:
+            schema = pa.unify_schemas([schema, other], promote_options="permissive")
+        except pa.ArrowException as error:
+            raise Error("invalid", f"{piece.label} does not fit the files before it: {error}") from None
+        schema = pa.schema(
+            [each.with_nullable(each.nullable or each.name not in everywhere) for each in schema]
+        )
+    # The write is to refuse these types in the piece of their own file, which it then names.
+    schema = pa.schema([pa.field(f.name, pa.null()) if _has_no_column(f.type) else f for f in schema])
+    whole = Piece(lambda: pa.RecordBatchReader.from_batches(schema, []), f"{files[0].label} and other files")
+    return [whole, *found], partition_by
+
+
+def write(schema: pa.Schema, batches: Iterable[pa.RecordBatch], file: IO[Any]) -> int:
+    """Returns the number of rows. After a failure the file has no footer, so no reader takes it for whole."""
+    sink = pa.PythonFile(file, "w")
+    writer = pq.ParquetWriter(sink, schema, write_page_checksum=True)
+    group: list[pa.RecordBatch] = []
+    total = rows = size = 0
+    try:
+        for batch in batches:
+            group.append(batch)
+            total, rows, size = total + batch.num_rows, rows + batch.num_rows, size + batch.nbytes
+            if rows >= GROUP_ROWS or size >= GROUP_BYTES:
+                writer.write_table(pa.Table.from_batches(group, schema))
+                group, rows, size = [], 0, 0
+        if group:
+            writer.write_table(pa.Table.from_batches(group, schema))
+    except BaseException:
+        writer.is_open = False
+        sink.close()
+        raise
+    writer.close()
+    return total

@@ -1,0 +1,305 @@
+---The Lua side of the host library (bindings/host/library), through which Python and C programs use Lamina.
+---Any call of a database or a table can be made by its name. Those here are the ones that carry Arrow data,
+---or that keep a transaction between calls.
+local Guard = require("lamina.guard")
+local check = require("lamina.check")
+local core = require("lamina.core")
+local errors = require("lamina.errors")
+local history = require("lamina.history")
+local json = require("dkjson")
+local lamina = require("lamina")
+local load_options = require("lamina.loading.options")
+local naming = require("lamina.naming")
+local points = require("lamina.points")
+local where = require("lamina.where")
+local writes = require("lamina.writes")
+local writing = require("lamina.arrow.writing")
+
+---@class lamina.HostData
+---@field open_piece? fun(index: integer, address: lightuserdata): boolean, string?
+---@field rows? lightuserdata
+
+---@class lamina.Host
+---@field db lamina.Database
+---@field tx? lamina.Transaction from the call `begin` until `commit` or `rollback`
+local Host = {}
+Host.__index = Host
+
+---@type table<string, fun(host: lamina.Host, data: lamina.HostData, ...: any): any>
+local calls = {}
+
+local SCAN_FIELDS = check.union(points.FIELDS, {
+  columns = check.strings,
+  where = where.check,
+  split = check.integer(0, 0xFFFFFFFE),
+  splits = check.integer(1, 0xFFFFFFFF),
+})
+
+---@param text? string the inside of a table constructor
+---@return table
+local function evaluate(text)
+  local source = "return {" .. (text or "") .. "\n}"
+  local chunk, problem = load(source, "=the arguments", "t", { null = core.null })
+  if not chunk then
+    error(errors.new("invalid", "%s", problem))
+  end
+  return chunk()
+end
+
+---@param values table with gaps where a value is nil
+---@return any ...
+local function spread(values)
+  local last = 0
+  for index in pairs(values) do
+    last = math.max(last, check.count(index, "the place of an argument"))
+  end
+  return table.unpack(values, 1, last)
+end
+
+---@param host lamina.Host
+---@return lamina.Catalog
+local function target(host)
+  return host.tx or host.db
+end
+
+---- Transactions --------------------------------------------------------------------------------------------
+
+function calls.begin(host, _, options)
+  if host.tx then
+    errors.raise("invalid", "a transaction is open already")
+  end
+  host.tx = host.db:begin(options)
+end
+
+function calls.commit(host)
+  local tx = host.tx or error(errors.new("closed", "the transaction has ended"))
+  host.tx = nil
+  return tx:commit()
+end
+
+function calls.rollback(host)
+  local _ <close> = host.tx
+  host.tx = nil
+end
+
+---For a caller that may get another host for its next call, and so cannot leave a BEGIN open.
+function calls.execute(host, _, text, parameters)
+  local commit = target(host):exec(text, table.unpack(parameters))
+  local left_open <close> = host.db.session:leave()
+  if left_open then
+    errors.raise("invalid", "BEGIN needs its COMMIT in the same call; for several calls, use a transaction")
+  end
+  return commit
+end
+
+---@return lamina.Commit commit as of a write that has changed nothing
+function calls.no_commit(host)
+  local when = { version = host.db:version(), time = core.format_time(core.now()) }
+  return check.union(when, { inserted = 0, updated = 0, deleted = 0, changed = false, replayed = false })
+end
+
+---@return boolean interrupted since the trap was set
+function calls.trap_interrupts(_, _, trap)
+  local interrupted = not trap and core.sql.take_interrupt()
+  core.sql.trap_interrupts(trap)
+  return interrupted
+end
+
+---- Reading -------------------------------------------------------------------------------------------------
+
+---Finds a table under the name that it had at a point, or else has now.
+---@param session lamina.Session
+---@param name any
+---@param past lamina.core.Txn
+---@return lamina.core.Table
+local function table_at(session, name, past)
+  local present, _ <close> = session:read()
+  return past:table(naming.find(present, check.string(name, "the table's name"), past))
+end
+
+---Outside a transaction, the stream has one of its own, and needs nothing more of the host.
+---@return integer version
+function calls.scan(host, data, name, options)
+  local checked, session = check.options(options, SCAN_FIELDS, "scan"), target(host).session
+  local point = points.take(checked, "scan")
+  local own <close> = Guard.new((point or not session.txn) and session:pin(point).txn or nil)
+  local txn = own.handle or session:read() --[[@as lamina.core.Txn]]
+  local source <close> = table_at(session, name, txn)
+  local version = txn:version()
+  checked.filter, checked.closes_txn = checked.where, own.handle ~= nil
+  core.arrow.scan(source, data.rows, checked)
+  return version
+end
+
+function calls.count(host, _, name, options)
+  local checked, session = check.options(options, SCAN_FIELDS, "count"), target(host).session
+  local view <close> = session:pin(points.take(checked, "count"))
+  local source <close> = table_at(session, name, view.txn)
+  return source:count(checked.where)
+end
+
+for call, kind in pairs { changes = "every", diff = "net" } do
+  calls[call] = function(host, data, name, options)
+    history.open_feed(target(host):table(name), call, options, function(source, from)
+      core.arrow.feed(source, data.rows, from, kind)
+    end)
+  end
+end
+
+---JSON has no array with a field, as the rows of a query are.
+function calls.query(host, _, ...)
+  local rows = target(host):query(...)
+  return { columns = rows.columns, rows = table.move(rows, 1, #rows, 1, {}) }
+end
+
+function calls.find_job(host, _, job)
+  local commit = host.db.session.connection.db:find_job(job) --[[@as table?]]
+  if commit then
+    commit.time = core.format_time(commit.time)
+  end
+  return commit
+end
+
+---- Writing -------------------------------------------------------------------------------------------------
+
+---@param data lamina.HostData
+---@return lamina.arrow.Source
+local function source_of(data)
+  local open_piece = data.open_piece or error(errors.new("invalid", "this call needs Arrow data"))
+  return function()
+    local index, ended = 0, false
+    return function()
+      if not ended then
+        local piece = { stream = core.arrow.stream() }
+        ended, piece.label = open_piece(index, piece.stream:address())
+        index = index + 1
+        return piece
+      end
+    end
+  end
+end
+
+function calls.check_load(_, _, options)
+  load_options.check(options)
+end
+
+---The options are those of a load, and `partition_by` and `must_be_new` for the table. The mode may also be
+---`overwrite_partitions`.
+function calls.write(host, data, name, options)
+  local given = check.union(options or {}, {})
+  local partition_by, must_be_new = given.partition_by, given.must_be_new
+  local by_partition = given.mode == "overwrite_partitions"
+  given.partition_by, given.must_be_new, given.mode = nil, nil, not by_partition and given.mode or nil
+  local checked, commit = load_options.check(given)
+  require("lamina.arrow.parquet").check_options(checked)
+  checked.partition_by, checked.must_be_new = partition_by, must_be_new
+  checked.mode = by_partition and "overwrite_partitions" or checked.mode
+  local session = target(host).session
+  return writing.write(session, check.string(name, "the table's name"), source_of(data), checked, commit)
+end
+
+function calls.stage(host, data, name, job)
+  return writing.stage(host.db.session.connection.db, name, source_of(data), job)
+end
+
+function calls.discard_job(host, _, name, job)
+  host.db.session.connection.db:discard_job(name, job)
+end
+
+local function stop_if_interrupted()
+  if core.sql.take_interrupt() then
+    errors.raise("closed", "the statement was interrupted")
+  end
+end
+
+---Several files are one commit, and together they are what an overwrite leaves.
+function calls.load(host, _, name, files, options)
+  local paths = check.strings(files, "the files")
+  local each = check.union(options or {}, { progress = stop_if_interrupted })
+  if #paths == 1 then
+    return target(host):load(name, paths[1], each)
+  elseif each.mode == "sync" or (each.mode == "overwrite" and each.partition) then
+    errors.raise("invalid", "each text file would replace the one before it: load them one at a time")
+  elseif host.tx then
+    errors.raise("invalid", "in a transaction, load text files one at a time")
+  end
+  local commit = { message = each.message, job = each.job, time = each.time }
+  each.message, each.job, each.time = nil, nil, nil
+  return host.db:transaction(function(tx)
+    tx:load(name, paths[1], each)
+    local id, mode = tx:table(name).id, each.mode == "upsert" and "upsert" or "append"
+    if mode == "append" and writes.insert_mode(tx.session.txn, id) == "overwrite" then
+      errors.raise("invalid", "each load replaces the rows of table '%s': load the files one at a time", name)
+    end
+    for index = 2, #paths do
+      tx:load(name, paths[index], check.union(each, { mode = mode }))
+    end
+  end, commit)
+end
+
+function calls.export(host, _, name, point, file, options)
+  local current = target(host):table(name)
+  local source <close> = next(point or {}) and current:at(point) or current
+  return source:export(file, check.union(options or {}, { progress = stop_if_interrupted }))
+end
+
+---- What the library calls ----------------------------------------------------------------------------------
+
+---@param path string
+---@param text? string the options
+---@return lamina.Host
+function Host.open(path, text)
+  local options = evaluate(text)
+  local open = options.attach and lamina.attach or lamina.open
+  options.attach = nil
+  return setmetatable({ db = open(path, options) }, Host)
+end
+
+---@param object table
+---@param method string
+---@param ... any
+---@return any
+local function call_method(object, method, ...)
+  if type(object[method]) ~= "function" then
+    errors.raise("invalid", "there is no call '%s'", method)
+  end
+  return object[method](object, ...)
+end
+
+---@param name string
+---@param data lamina.HostData
+---@param first any
+---@param ... any
+---@return any
+function Host:dispatch(name, data, first, ...)
+  local method = name:match("^t:(.*)")
+  if method then
+    return call_method(target(self):table(first), method, ...)
+  elseif calls[name] then
+    return calls[name](self, data, first, ...)
+  end
+  return call_method(target(self), name, first, ...)
+end
+
+---@param name string
+---@param arguments? string
+---@param data lamina.HostData
+---@return string json in which a handle, such as the table of `create_table`, is null
+function Host:call(name, arguments, data)
+  local result = self:dispatch(check.string(name, "the call"), data, spread(evaluate(arguments)))
+  local is_handle = type(result) == "function" or (type(result) == "table" and result.session ~= nil)
+  return is_handle and "null" or json.encode(result) --[[@as string]]
+end
+
+---@param text string
+---@param ... lamina.Value?
+---@return any ... the fields of a `lamina_commit_info`
+function Host:exec(text, ...)
+  local commit = target(self):exec(text, ...)
+  if commit then
+    return commit.version, core.parse_time(commit.time), commit.inserted, commit.updated, commit.deleted,
+      commit.changed, commit.replayed
+  end
+end
+
+return Host

@@ -1,0 +1,205 @@
+"""SQL, transactions, history and upkeep from Python."""
+
+import os
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, date, datetime, timedelta, timezone
+from decimal import Decimal
+
+import lamina
+import pyarrow as pa
+from support import Case, numbers
+
+ENDLESS = "WITH RECURSIVE c(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c) SELECT max(n) FROM c"
+
+
+class Statements(Case):
+    def test_parameters_of_every_type_stay_what_they_are(self):
+        self.db.execute("""CREATE TABLE t (
+            b boolean, i bigint, f double, d decimal(18,2), s string, x binary, day date, at timestamp)""")
+        at = datetime(2020, 1, 1, 1, 0, 0, 1, tzinfo=timezone(timedelta(hours=2)))
+        text = "\"]] '; DROP TABLE t; --\\ \0\n é"
+        rows = [
+            [True, -(2**63), 5e-324, Decimal("-9999999999999999.99"), text, b"\xff\0", date(1, 1, 1), at],
+            [False, 2**63 - 1, float("-inf"), Decimal("1E+3"), "", b"", date.max, at],
+            [None] * 8,
+        ]
+        for row in rows:
+            self.assertEqual(
+                self.db.execute("INSERT INTO t VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *row).inserted, 1
+            )
+        self.assertEqual([list(row.values()) for row in self.db.read("t").to_pylist()], rows)
+
+    def test_a_statement_without_a_change_gives_a_commit_that_says_so(self):
+        self.db.write("t", numbers(0, 1))
+        for text in ("SELECT 1", "DELETE FROM t WHERE n = 5"):
+            commit = self.db.execute(text)
+            self.assertEqual((commit.version, commit.changed), (1, False))
+
+    def test_errors_have_the_codes_and_messages_of_lua(self):
+        self.db.write("t", numbers(0, 1), key="n")
+        for code, text in [("constraint", "INSERT INTO t VALUES (0)"), ("not_found", "DELETE FROM nope")]:
+            with self.assertRaises(lamina.Error) as caught:
+                self.db.execute(text)
+            said = self.lua(f"local _, e = pcall(db.exec, db, [[{text}]]); print(e.code, e.message)")
+            self.assertEqual(said, f"{code}\t{caught.exception.message}\n")
+            self.assertEqual(caught.exception.code, code)
+        with self.refused("invalid", "list"):
+            self.db.execute("SELECT ?", [1])
+        with self.refused("invalid", "bussy_timeout"), lamina.Database(self.path, bussy_timeout=1) as db:
+            db.version()
+
+    def test_a_begin_cannot_outlast_its_call(self):
+        self.db.write("t", numbers(0, 1))
+        with self.refused("invalid", "BEGIN"):
+            self.db.execute("BEGIN; DELETE FROM t")
+        self.db.execute("BEGIN; INSERT INTO t VALUES (1); INSERT INTO t VALUES (2); COMMIT")
+        self.assertEqual((self.values("t"), self.db.version()), ([0, 1, 2], 2))
+
+    def test_ctrl_c_cancels_a_statement_while_other_threads_run(self):
+        # The thread can only send the signal if the statement has released the GIL.
+        program = f"""
+import lamina, os, signal, sys, threading, time
+db = lamina.Database(sys.argv[1])
+db.execute("CREATE TABLE t (n bigint)")
+def interrupt():
+    while (frame := sys._current_frames()[threading.main_thread().ident]).f_locals.get("name") not in NAMES:
+        time.sleep(0.01)
+    os.kill(os.getpid(), signal.SIGINT)
+NAMES = ["execute"]
+for run in [lambda: db.execute("INSERT INTO t {ENDLESS}")]:
+    threading.Thread(target=interrupt).start()
+    try:
+        run()
+    except KeyboardInterrupt:
+        print("cancelled")
+print(db.execute("INSERT INTO t VALUES (1)").version)
+"""
+        default = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
+        command = [sys.executable, "-c", program, self.path]
+        printed = subprocess.check_output(command, text=True, timeout=300, preexec_fn=default)
+        self.assertEqual(printed.split(), ["cancelled", "2"])
+
+    def test_threads_increment_one_row_without_a_loss(self):
+        self.db.write("t", [{"id": 1, "n": 0}], key="id")
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(lambda _: self.db.execute("UPDATE t SET n = n + 1"), range(20)))
+        self.assertEqual(self.values("t"), [20])
+
+
+class Transactions(Case):
+    def test_is_one_commit_and_reads_its_own_writes(self):
+        self.db.write("a", numbers(0, 1))
+        with self.db.transaction(message="both") as tx:
+            tx.write("b", numbers(0, 3), key="n")
+            tx.execute("INSERT INTO a SELECT n + 10 FROM b WHERE n > ?", 0)
+            self.assertEqual(tx.read("a", where={"n": {"gt": 0}})["n"].to_pylist(), [11, 12])
+            self.assertEqual((tx.tables(), self.db.tables()), (["a", "b"], ["a"]))
+        self.assertEqual((tx.commit.version, tx.commit.inserted), (2, 5))
+        self.assertEqual(self.db.history().to_pylist()[-1]["message"], "both")
+        with self.refused("closed"):
+            tx.read("a")
+
+    def test_an_exception_or_a_rollback_leaves_nothing(self):
+        with self.assertRaises(ZeroDivisionError), self.db.transaction() as tx:
+            tx.write("t", numbers(0, 3))
+            tx.write("t", [{"n": 1 / 0}])
+        with self.db.transaction() as tx:
+            tx.write("t", numbers(0, 3))
+            tx.rollback()
+        self.assertEqual((tx.commit, self.db.version()), (None, 0))
+
+    def test_a_failed_write_leaves_the_rest_in_place_and_no_table_or_column(self):
+        with self.db.transaction() as tx:
+            tx.write("t", numbers(0, 1), key="n")
+            with self.refused("constraint"):
+                tx.write("t", [{"n": 0, "added": 1}], evolve=True)
+            with self.refused("constraint"):
+                tx.write("other", [{"n": 0}, {"n": 0}], key="n")
+        self.assertEqual((self.db.tables(), self.db.read("t").to_pylist()), (["t"], [{"n": 0}]))
+
+    def test_a_lost_race_is_a_conflict(self):
+        self.db.write("t", [{"id": 1, "n": 0}], key="id")
+        with self.refused("conflict"), self.db.transaction() as tx:
+            tx.execute("UPDATE t SET n = 1")
+            self.db.execute("UPDATE t SET n = 2")
+        self.assertEqual(self.values("t"), [2])
+
+    def test_a_job_happens_once(self):
+        for _ in range(2):
+            with self.db.transaction(job="once") as tx:
+                tx.write("t", numbers(0, 2))
+        self.assertEqual((tx.commit.replayed, self.values("t")), (True, [0, 1]))
+
+
+class History(Case):
+    def setUp(self):
+        super().setUp()
+        schema = pa.schema({"id": pa.int64(), "price": pa.decimal128(30, 2)})
+        self.db.write(
+            "t", pa.table([[1, 2], [Decimal("0.10"), None]], schema=schema), key="id", message="new"
+        )
+        self.db.write("t", [{"id": 1, "price": Decimal("1e27")}, {"id": 3}], mode="upsert")
+        self.last = self.db.write("t", [{"id": 1}, {"id": 2}], mode="sync")
+
+    def rows(self, feed):
+        return [tuple(row.values()) for row in feed.select(["_version", "_op", "id", "price"]).to_pylist()]
+
+    def test_the_feed_has_the_columns_types_and_order_of_table_changes(self):
+        feed = self.db.changes("t", 1)
+        self.assertEqual(feed.column_names, ["id", "price", "_op", "_version", "_time", "_row_id"])
+        self.assertEqual(feed.schema.field("price").type, pa.decimal128(30, 2))
+        update = [(2, "update_before", 1, Decimal("0.10")), (2, "update_after", 1, Decimal("1e27"))]
+        self.assertEqual(self.rows(feed), [*update, (2, "insert", 3, None), (3, "delete", 3, None)])
+        self.assertEqual(feed["_time"][-1].as_py(), self.last.time)
+        self.assertEqual(self.rows(self.db.diff("t", 1)), update)
+        self.db.tag("second", 2)
+        self.assertEqual(self.db.changes("t", 1, "second"), feed.slice(0, 3))
+        self.assertEqual(self.db.changes("t", self.last.time).num_rows, 0)
+
+    def test_a_long_feed_streams_and_a_column_keeps_its_name(self):
+        self.db.write("wide", pa.table({"_op": range(20_000)}))
+        batches = list(self.db.stream_changes("wide"))
+        self.assertGreater(len(batches), 1)
+        feed = pa.Table.from_batches(batches)
+        self.assertEqual(feed["_op"].to_pylist(), list(range(20_000)))
+        self.assertEqual(feed["_op_2"].unique().to_pylist(), ["insert"])
+
+    def test_lists_commits(self):
+        self.assertEqual(self.db.tag("end"), 3)
+        history = self.db.history("t").to_pydict()
+        self.assertEqual(history["version"], [1, 2, 3])
+        self.assertEqual((history["rows"], history["message"][0]), ([2, 3, 2], "new"))
+        self.assertEqual((history["tags"][2], history["time"][2]), (["end"], self.last.time))
+        self.assertEqual(self.db.history(start=3)["tables"].to_pylist(), [["t"]])
+        self.db.untag("end")
+        self.assertEqual(self.db.tags(), {})
+
+    def test_reverts_and_restores(self):
+        self.assertEqual(self.db.revert("t", 3).inserted, 1)
+        self.db.execute("DROP TABLE t")
+        self.db.restore("t", 1, message="back")
+        self.assertEqual(self.db.read("t"), self.db.read("t", version=1))
+
+    def test_cleans_compacts_and_backs_up(self):
+        self.assertEqual(self.db.clean(), {"dropped": {}, "rolled_back": 0})
+        self.assertEqual(self.db.clean("t", policy="unreferenced")["dropped"], {"t": [1, 2]})
+        with self.refused("expired"):
+            self.db.changes("t", 1)
+        self.db.compact()
+        self.db.backup(self.directory / "copy.db")
+        with lamina.Database(self.directory / "copy.db") as copy:
+            self.assertEqual((copy.read("t"), copy.check()), (self.db.read("t"), []))
+
+    def test_loads_and_exports_text(self):
+        files = [self.directory / name for name in ("a.csv", "b.jsonl")]
+        self.assertEqual(self.db.export("t", files[0], version=1, where={"price": Decimal("0.1")}), 1)
+        self.assertEqual(files[0].read_text(), "id,price\n1,0.10\n")
+        self.assertEqual(self.db.export("t", files[1], columns=["id"], time=datetime.now(UTC)), 2)
+        commit = self.db.load("copy", files, message="two files")
+        self.assertEqual((commit.version, sorted(self.values("copy", "id"))), (4, [1, 1, 2]))
+        self.assertEqual(self.db.load("copy", files[0], mode="overwrite").deleted, 3)
+        with self.refused("not_found", "missing.csv"):
+            self.db.load("copy", os.fspath(self.directory / "missing.csv"))
