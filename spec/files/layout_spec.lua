@@ -130,7 +130,8 @@ describe("a file as people save it", function()
     end)
   end
 
-  for _, title in ipairs { "Day:,2021-03-04\n\n", "By:,Al\nRows:,2\n,\n", "Rows:,2\nBy:,Al\n\n" } do
+  for _, title in ipairs { "Day:,2021-03-04\n\n", "By:,Al\nRows:,2\n,\n", "Rows:,2\nBy:,Al\n\n",
+    "By:,Al\nFor:,Bo\n\n", "Stock, as of today\n\n" } do
     it(("has two columns below the title %q"):format(title), function()
       bench.load(title .. "id,name\n1,tea\n2,jam\n")
       assert.are.same({ { id = 1, name = "tea" }, { id = 2, name = "jam" } }, bench.rows())
@@ -161,6 +162,16 @@ describe("a file as people save it", function()
       assert.are.same({ "Al", "Bo" }, support.pluck(bench.rows(), case[3]))
     end)
   end
+
+  it("is not taken for one column where years are names right below a title", function()
+    bench.refuses("Sales\nshop;2020\nOslo;1\n", nil, "invalid", "line 2", "option skip to 1")
+    bench.load("# Sales\nshop;2020\nOslo;1\n")
+    assert.are.same({ "shop string", "2020 bigint" }, bench.columns())
+  end)
+
+  it("needs to be told whether a labelled value right above two columns is their header", function()
+    bench.refuses("Day:,2021-03-04\nid,name\n1,tea\n", nil, "invalid", "line 1", "option skip to 1")
+  end)
 
   it("has years for names below a title", function()
     bench.load("Sales\n\nshop,2020,2021\nOslo,1,2\n")

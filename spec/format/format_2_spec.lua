@@ -32,7 +32,8 @@ describe("the stored database of format 2", function()
 
   it("knows which types a load inferred", function()
     local db <close> = support.open(dir)
-    support.raises("invalid", function() db:load("places", dir:write("more.csv", "zip\n02139\n")) end, "02139")
+    local file = dir:write("more.csv", "zip\n02139\n")
+    support.raises("invalid", function() db:load("places", file) end, "02139")
   end)
 
   it("finds wide decimals by key and by value", function()

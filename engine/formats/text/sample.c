@@ -157,27 +157,28 @@ bool lm_sample_find_names(const lm_sample *sample, size_t *header) {
 
 /* ---- The header of a new table ------------------------------------------------------------------ */
 
-/* True if an empty row is above the record, which has only names, and none is below it. */
-static bool starts_block(const lm_sampled_record *record) {
-    bool has_only_text = (size_t)__builtin_popcountll(record->texts) == record->filled_width;
-    return record[-1].is_set_apart && !record->is_set_apart && has_only_text;
-}
-
-/* A caption as wide as the table is its header, unless a table starts below. It is then a title only if the
- * captions hold a value, as names seldom do. */
+/* Counts the captions at the top. One that is as wide as the table may be its header instead, and is taken
+ * for a title only if it also looks unlike names, and an empty row and a line of names follow. */
 static size_t count_captions(const lm_sample *sample, lm_title_doubt *doubt) {
     const lm_sampled_record *records = sample->records;
     size_t count = 0;
-    bool has_value = false;
-    for (; count < sample->count && is_caption(sample, &records[count]); count++)
-        has_value |= records[count].values != 0;
+    while (count < sample->count && is_caption(sample, &records[count])) count++;
     const lm_sampled_record *below = &records[count < sample->count ? count : count - 1];
-    for (size_t i = 0; i < count; i++) {
+    size_t first_wide = count;
+    bool is_unlike_names = false;
+    for (size_t i = count; i-- > 0;) {
         if (records[i].width != below->width || records[i].filled_width < below->filled_width) continue;
-        if (count == sample->count || !starts_block(below)) return i;
-        if (!has_value) *doubt = LM_MAY_BE_HEADER;
-        break;
+        is_unlike_names |= first_wide < count || records[i].values != 0;
+        first_wide = i;
     }
+    bool has_names_below =
+        count < sample->count && (size_t)__builtin_popcountll(below->texts) == below->filled_width;
+    if (first_wide == count || !has_names_below) return first_wide;
+    /* In a double-spaced file every row is set apart. */
+    bool is_set_apart = below[-1].is_set_apart && !below->is_set_apart;
+    if (!is_set_apart && !is_unlike_names) return first_wide;
+    bool is_sentence = !records[first_wide].is_note && !records[first_wide].is_single;
+    if (!is_set_apart || !(is_unlike_names || is_sentence)) *doubt = LM_MAY_BE_HEADER;
     return count;
 }
 
@@ -187,7 +188,8 @@ static bool may_be_one_column(const lm_sample *sample, size_t titles, char delim
     const lm_sample_summary table = lm_sample_summarise(sample, titles);
     if (first->width > 1 || first->is_note || first->values != 0 || table.has_value) return false;
     if (table.spacing != 0) return true;
-    bool is_set_apart = sample->records[titles - 1].is_set_apart && delimiter != '|';
+    const lm_sampled_record *last = &sample->records[titles - 1];
+    bool is_set_apart = last->is_note || (last->is_set_apart && delimiter != '|');
     return !is_set_apart && !(titles == 1 && first->is_phrase);
 }
 
@@ -196,14 +198,15 @@ size_t lm_sample_count_titles(const lm_sample *sample, char delimiter, lm_title_
     const size_t titles = sample->count == 0 ? 0 : count_captions(sample, &found);
     if (titles == 0 || titles > LM_MOST_TITLE_LINES || titles == sample->count) return 0;
     const lm_sampled_record *header = &sample->records[titles];
-    /* It takes an empty row above to believe in years as names, and that or a note in a table without rows.
-     */
-    bool has_names = header->values == 0 || (header[-1].is_set_apart && (header->values & 1) == 0);
-    bool has_rows = titles + 1 < sample->count || header[-1].is_set_apart || header[-1].is_note;
+    const bool is_set_apart = header[-1].is_set_apart || header[-1].is_note;
+    const bool has_rows = titles + 1 < sample->count;
     /* With values under the names, an uneven row further down is a fault or a footnote, and is refused. */
-    bool has_values = titles + 1 < sample->count && header[1].values != 0 && header[1].width == header->width;
-    bool is_table = has_values || (has_rows && lm_sample_summarise(sample, titles).is_even);
-    if (header->width == 1 || !has_names || !is_table) return 0;
-    *doubt = may_be_one_column(sample, titles, delimiter) ? LM_MAY_BE_ONE_COLUMN : found;
+    const bool has_values = has_rows && header[1].values != 0 && header[1].width == header->width;
+    const bool is_table =
+        has_values || ((has_rows || is_set_apart) && lm_sample_summarise(sample, titles).is_even);
+    if (header->width == 1 || (header->values & 1) != 0 || !is_table) return 0;
+    /* Years may name columns, but it takes a clear title to believe it. */
+    bool is_unclear = (header->values != 0 && !is_set_apart) || may_be_one_column(sample, titles, delimiter);
+    *doubt = is_unclear ? LM_MAY_BE_ONE_COLUMN : found;
     return titles;
 }
