@@ -2,7 +2,9 @@
 ---Any call of a database or a table can be made by its name. Those here are the ones that carry Arrow data,
 ---or that keep a transaction between calls.
 local Guard = require("lamina.guard")
+local Transaction = require("lamina.transaction")
 local check = require("lamina.check")
+local commit_options = require("lamina.commit_options")
 local core = require("lamina.core")
 local errors = require("lamina.errors")
 local history = require("lamina.history")
@@ -225,7 +227,8 @@ function calls.load(host, _, name, files, options)
   end
   local commit = { message = each.message, job = each.job, time = each.time }
   each.message, each.job, each.time = nil, nil, nil
-  return host.db:transaction(function(tx)
+  return host.db.session:write(commit_options.check(commit, "load"), function(_, session)
+    local tx = Transaction.new(session)
     tx:load(name, paths[1], each)
     local id, mode = tx:table(name).id, each.mode == "upsert" and "upsert" or "append"
     if mode == "append" and writes.insert_mode(tx.session.txn, id) == "overwrite" then
@@ -234,7 +237,7 @@ function calls.load(host, _, name, files, options)
     for index = 2, #paths do
       tx:load(name, paths[index], check.union(each, { mode = mode }))
     end
-  end, commit)
+  end, name)
 end
 
 function calls.export(host, _, name, point, file, options)
