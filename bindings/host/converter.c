@@ -278,7 +278,7 @@ static int start_converter(lua_State *L) {
     lua_settop(L, 2);
     size_t count = 0;
     const char **texts = lb_to_texts(L, 1, &count);
-    luaL_argcheck(L, count > 0, 1, "there is no program");
+    if (count == 0) lb_raise(L, LAMINA_INVALID, "a converter needs a program");
     const char **arguments = lua_newuserdatauv(L, (count + 1) * sizeof *arguments, 0);
     memcpy(arguments, texts, count * sizeof *arguments);
     arguments[count] = NULL;

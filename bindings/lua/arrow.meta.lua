@@ -1,4 +1,5 @@
 ---@meta
+-- luacheck: no unused
 ---`core.arrow`: Arrow streams, which other C code gives and takes by their address.
 
 ---@class lamina.core.ArrowField

@@ -58,6 +58,13 @@ local function spread(values)
   return table.unpack(values, 1, last)
 end
 
+---@param first? table
+---@param second table
+---@return table<string, any> copy with the fields of both
+local function merged(first, second)
+  return check.union(check.table(first or {}, "the options"), second)
+end
+
 ---@param host lamina.Host
 ---@return lamina.Catalog
 local function target(host)
@@ -97,7 +104,7 @@ end
 ---@return lamina.Commit commit as of a write that has changed nothing
 function calls.no_commit(host)
   local when = { version = host.db:version(), time = core.format_time(core.now()) }
-  return check.union(when, { inserted = 0, updated = 0, deleted = 0, changed = false, replayed = false })
+  return merged(when, { inserted = 0, updated = 0, deleted = 0, changed = false, replayed = false })
 end
 
 ---@return boolean interrupted since the trap was set
@@ -155,11 +162,8 @@ function calls.query(host, _, ...)
 end
 
 function calls.find_job(host, _, job)
-  local commit = host.db.session.connection.db:find_job(job) --[[@as table?]]
-  if commit then
-    commit.time = core.format_time(commit.time)
-  end
-  return commit
+  local commit = host.db.session.connection.db:find_job(job)
+  return commit and merged(commit, { time = core.format_time(commit.time) })
 end
 
 ---- Writing -------------------------------------------------------------------------------------------------
@@ -188,7 +192,7 @@ end
 ---The options are those of a load, and `partition_by` and `must_be_new` for the table. The mode may also be
 ---`overwrite_partitions`.
 function calls.write(host, data, name, options)
-  local given = check.union(options or {}, {})
+  local given = merged(options, {})
   local partition_by, must_be_new = given.partition_by, given.must_be_new
   local by_partition = given.mode == "overwrite_partitions"
   given.partition_by, given.must_be_new, given.mode = nil, nil, not by_partition and given.mode or nil
@@ -217,7 +221,7 @@ end
 ---Several files are one commit, and together they are what an overwrite leaves.
 function calls.load(host, _, name, files, options)
   local paths = check.strings(files, "the files")
-  local each = check.union(options or {}, { progress = stop_if_interrupted })
+  local each = merged(options, { progress = stop_if_interrupted })
   if #paths == 1 then
     return target(host):load(name, paths[1], each)
   elseif each.mode == "sync" or (each.mode == "overwrite" and each.partition) then
@@ -235,7 +239,7 @@ function calls.load(host, _, name, files, options)
       errors.raise("invalid", "each load replaces the rows of table '%s': load the files one at a time", name)
     end
     for index = 2, #paths do
-      tx:load(name, paths[index], check.union(each, { mode = mode }))
+      tx:load(name, paths[index], merged(each, { mode = mode }))
     end
   end, name)
 end
@@ -243,7 +247,7 @@ end
 function calls.export(host, _, name, point, file, options)
   local current = target(host):table(name)
   local source <close> = next(point or {}) and current:at(point) or current
-  return source:export(file, check.union(options or {}, { progress = stop_if_interrupted }))
+  return source:export(file, merged(options, { progress = stop_if_interrupted }))
 end
 
 ---- What the library calls ----------------------------------------------------------------------------------

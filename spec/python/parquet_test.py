@@ -153,7 +153,12 @@ class BadFiles(Files):
             (self.directory / f"{name}.parquet").write_bytes(content)
         self.file("nested.parquet", {"n": [1], "tags": [[1]]})
         self.file("nanos.parquet", {"n": [1], "at": pa.array([1], pa.timestamp("ns"))})
-        causes = dict.fromkeys(damaged, "damaged") | {"nested": "column 'tags'", "nanos": "column 'at'"}
+        duckdb.sql("SELECT INTERVAL 1 DAY AS span").to_parquet(str(self.directory / "interval.parquet"))
+        causes = (
+            {"interval": "column 'span'"}
+            | dict.fromkeys(damaged, "damaged")
+            | {"nested": "column 'tags'", "nanos": "column 'at'"}
+        )
         for name, cause in causes.items():
             bad = self.directory / f"{name}.parquet"
             with self.subTest(name):

@@ -97,9 +97,9 @@ class Writing(Case):
         self.sql("CREATE TABLE t (a int, b string DEFAULT 'usual')")
         self.db.write("t", [{"a": 1}, {"a": 2, "b": None}, {"b": "own"}])
         self.assertEqual(self.db.read("t").to_pydict(), {"a": [1, 2, None], "b": ["usual", None, "own"]})
-        for amount in ("1.50", "123456789.25"):
-            self.db.write("money", [{"n": Decimal(amount)}])
-        self.assertEqual(self.values("money"), [Decimal("1.50"), Decimal("123456789.25")])
+        self.db.write("money", [{"n": Decimal("1.50")}])
+        self.db.write("money", [{"n": Decimal("0.25")}, {"n": 123456789}])
+        self.assertEqual(self.values("money"), [Decimal("1.50"), Decimal("0.25"), 123456789])
         for rows in ([{"a": 1}, {"a": "x"}], [{"a": date.min}, {"a": datetime.max}], [{"a": 2**70}]):
             with self.subTest(rows), self.refused("invalid", "column 'a'"):
                 self.db.write("other", rows)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import date, datetime
+from decimal import Decimal
 from typing import Any, Protocol
 
 import pyarrow as pa
@@ -107,10 +108,12 @@ def _reader(data: ArrowData) -> pa.RecordBatchReader:
 
 
 def _array(name: str, values: list[Any]) -> pa.Array:
-    kinds = {isinstance(value, datetime) for value in values if isinstance(value, date)}
+    kinds = set(map(type, values))
     try:
-        if len(kinds) > 1:
-            raise TypeError("it has both dates and times")
+        if date in kinds and any(issubclass(kind, datetime) for kind in kinds):
+            raise TypeError("it has both dates and times")  # pyarrow would cut the times off.
+        if {int, Decimal} <= kinds:
+            values = [Decimal(value) if type(value) is int else value for value in values]
         array = pa.array(values)
     except (pa.ArrowException, TypeError, OverflowError) as error:
         raise Error("invalid", f"column '{name}': {error}") from None

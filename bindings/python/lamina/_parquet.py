@@ -184,6 +184,9 @@ def _open(file: _File, partition_types: Mapping[str, pa.DataType], reading: Read
             coerce_int96_timestamp_unit="us",  # In nanoseconds, Spark's years after 2262 would wrap around.
             page_checksum_verification=True,
         )
+        for column in opened.schema:
+            if column.converted_type == "INTERVAL":  # pyarrow gives its bytes.
+                raise Error("invalid", f"column '{column.path}': no column can hold an interval")
         stored = as_meant(pa.RecordBatchReader.from_batches(opened.schema_arrow, _stored_batches(opened)))
         have = {name.lower() for name in stored.schema.names}
         fields = [pa.field(f.name, _plain_type(f.type), f.nullable) for f in stored.schema]
@@ -238,6 +241,8 @@ def pieces(paths: Iterable[str], reading: Reading, label: str | None = None) -> 
 
 def write(schema: pa.Schema, batches: Iterable[pa.RecordBatch], file: IO[Any]) -> int:
     """Returns the number of rows. After a failure the file has no footer, so no reader takes it for whole."""
+    if not schema.names:
+        raise Error("invalid", "a Parquet file needs a column")
     sink = pa.PythonFile(file, "w")
     writer = pq.ParquetWriter(sink, schema, write_page_checksum=True)
     group: list[pa.RecordBatch] = []

@@ -54,6 +54,8 @@ def to_lua(value: Any) -> bytes:
             return b"nil"
         case bool():
             return b"true" if value else b"false"
+        case int() if int(value) in BIGINTS:
+            return b"%#x" % (value % 2**64)  # Lua would read the least integer's digits as a float.
         case dict() | Mapping():
             return b"{%s}" % b",".join(
                 b"[%s]=%s" % (to_lua(key), to_lua(item)) for key, item in value.items()
@@ -63,7 +65,7 @@ def to_lua(value: Any) -> bytes:
         case _Null():
             return b"null"
         case Integral() if int(value) in BIGINTS:
-            return b"%#x" % (int(value) % 2**64)  # Lua would read the least integer's digits as a float.
+            return to_lua(int(value))
         case Integral():
             raise Error("invalid", f"the integer {value} has more than 64 bits; give it as a Decimal")
         case Real():

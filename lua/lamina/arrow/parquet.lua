@@ -153,8 +153,8 @@ function parquet.stage(txn, name, file, options)
   local is_path = type(file) == "string" and file ~= "-"
   local copy = not is_path and copy_of(file) or nil
   local _ <close> = Guard.new(copy)
-  local source = source_of({ copy and copy.path or file }, copy and files.label(file), options)
-  return writing.append(txn, name, source, options)
+  local path = copy and copy.path or file --[[@as string]]
+  return writing.append(txn, name, source_of({ path }, copy and files.label(file), options), options)
 end
 
 ---@param source lamina.core.Table

@@ -13,8 +13,10 @@ local writes = require("lamina.writes")
 ---@field label? string what messages call it
 ---@field partition_by? string[] in the first piece: what a new table is partitioned by
 
+---@alias lamina.arrow.Pieces fun(): lamina.arrow.Piece?
+
 ---Starts the data from its beginning. The first piece has every column.
----@alias lamina.arrow.Source fun(columns: lamina.Column[]): (fun(): lamina.arrow.Piece?), lamina.core.Handle?
+---@alias lamina.arrow.Source fun(columns: lamina.Column[]): (lamina.arrow.Pieces, lamina.core.Handle?)
 
 local writing = {}
 
