@@ -30,6 +30,7 @@ lamina_code lamina_open(const char *path, const lamina_options *options, lamina_
     bool ok = LM_NEW(*db, 1, status) &&
               (options->read_only ? open_to_read(*db, path, options, status)
                                   : lm_engine_open(path, options, &(*db)->engine, status));
+    if (ok) (*db)->memory_mb = options->memory_mb;
     return finish_opening(ok, db, status);
 }
 
@@ -37,6 +38,7 @@ lamina_code lamina_attach(const char *path, const lamina_options *options, lamin
                           lamina_status *status) {
     bool ok = LM_NEW(*db, 1, status) &&
               lm_attachment_open(path, options == NULL ? &DEFAULTS : options, &(*db)->attachment, status);
+    if (ok && options != NULL) (*db)->memory_mb = options->memory_mb;
     return finish_opening(ok, db, status);
 }
 
@@ -46,6 +48,7 @@ lamina_code lamina_share(lamina_db *db, lamina_db **other, lamina_status *status
     (*other)->engine = db->engine;
     (*other)->attachment = db->attachment;
     (*other)->read_only = db->read_only;
+    (*other)->memory_mb = db->memory_mb;
     lm_reference(db->engine != NULL ? &db->engine->references : &db->attachment->references);
     return lm_result(true, status);
 }

@@ -28,6 +28,7 @@ local core = {}
 ---@field no_sync? boolean
 ---@field busy_timeout_ms? integer
 ---@field cache_bytes? integer
+---@field memory_bytes? integer
 ---@field threads? integer
 
 ---@param path string

@@ -18,6 +18,7 @@ static int open_with(lua_State *L, opener *open) {
         .busy_timeout_ms = lb_field_integer(L, 2, "busy_timeout_ms"),
         .cache_bytes = (size_t)lb_field_integer(L, 2, "cache_bytes"),
         .threads = (unsigned)lb_field_integer(L, 2, "threads"),
+        .memory_mb = (float)lb_field_integer(L, 2, "memory_bytes") / (1024 * 1024),
     };
     lb_handle *handle = lb_new(L, LB_DB, 0, release_db);
     lamina_db *db = NULL;

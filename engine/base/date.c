@@ -111,7 +111,7 @@ static char *write_field(char *text, int64_t number, int width, char after) {
     return text + width + 1;
 }
 
-size_t lm_date_text(int64_t days, char text[LAMINA_TEXT_SIZE]) {
+lm_date_parts lm_date_to_parts(int64_t days) {
     /* Only a damaged value lies outside, and it must not lead outside the table of months. */
     if (days < LM_FIRST_DAY) days = LM_FIRST_DAY;
     if (days > LM_LAST_DAY) days = LM_LAST_DAY;
@@ -121,9 +121,14 @@ size_t lm_date_text(int64_t days, char text[LAMINA_TEXT_SIZE]) {
     day -= days_before_year(year);
     int month = day / 31 + 1;
     if (days_before_month(year, month + 1) <= day) month++;
-    char *end = write_field(text, year, 4, '-');
-    end = write_field(end, month, 2, '-');
-    end = write_field(end, day - days_before_month(year, month) + 1, 2, '\0');
+    return (lm_date_parts){year, month, day - days_before_month(year, month) + 1};
+}
+
+size_t lm_date_text(int64_t days, char text[LAMINA_TEXT_SIZE]) {
+    lm_date_parts parts = lm_date_to_parts(days);
+    char *end = write_field(text, parts.year, 4, '-');
+    end = write_field(end, parts.month, 2, '-');
+    end = write_field(end, parts.day, 2, '\0');
     return (size_t)(end - text) - 1;
 }
 

@@ -14,6 +14,14 @@ enum { LM_SECOND_PLACES = 6 }; /* A timestamp is a number of seconds with this m
 /* False if there is no such day. */
 bool lm_date_from_parts(int year, int month, int day, int64_t *days);
 
+typedef struct {
+    int year;
+    int month;
+    int day;
+} lm_date_parts;
+
+lm_date_parts lm_date_to_parts(int64_t days);
+
 /* The day that a time falls on. */
 int64_t lm_day_of(int64_t time);
 

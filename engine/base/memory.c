@@ -57,6 +57,14 @@ bool lm_arena_keep_text(lm_arena *arena, const char **text, lamina_status *statu
     return true;
 }
 
+void lm_arena_absorb(lm_arena *arena, lm_arena *other) {
+    struct lm_arena_page **oldest = &other->page;
+    while (*oldest != NULL) oldest = &(*oldest)->previous;
+    *oldest = arena->page;
+    *arena = (lm_arena){other->page, arena->bytes + other->bytes};
+    *other = (lm_arena){0};
+}
+
 void lm_arena_free(lm_arena *arena) {
     while (arena->page != NULL) {
         struct lm_arena_page *previous = arena->page->previous;

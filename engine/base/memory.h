@@ -54,6 +54,9 @@ void *lm_arena_allocate(lm_arena *arena, size_t size, lamina_status *status);
 bool lm_arena_keep(lm_arena *arena, lm_bytes *bytes, lamina_status *status);
 bool lm_arena_keep_text(lm_arena *arena, const char **text, lamina_status *status);
 
+/* Takes over all that `other` holds, and leaves it empty. */
+void lm_arena_absorb(lm_arena *arena, lm_arena *other);
+
 void lm_arena_free(lm_arena *arena);
 
 #endif

@@ -37,6 +37,7 @@ struct lamina_db {
     lm_engine *engine; /* One of these two is set. */
     struct lm_attachment *attachment;
     bool read_only;
+    float memory_mb; /* As in lamina_options. */
     bool upkeep;
     atomic_bool interrupted;
 };

@@ -154,7 +154,8 @@ typedef struct {
     bool no_sync;            /* Commits survive a crash of the process, but not a loss of power. */
     int64_t busy_timeout_ms; /* How long to wait for another process: 5,000; negative for not at all. */
     size_t cache_bytes;      /* 256 MiB. */
-    unsigned threads;        /* For one count or aggregate: the number of processors. */
+    unsigned threads;        /* For one query: the number of processors. */
+    float memory_mb;         /* Past this, the hash tables and sorts of one query spill to disk: 1,024. */
 } lamina_options;
 
 /* Opens the directory `path`, making a database there if it is missing or empty. All handles on one

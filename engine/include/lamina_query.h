@@ -230,9 +230,10 @@ typedef struct {
     bool nulls_first;
 } lamina_sort_key;
 
-/* Rows keep the order of the input, but in a sort and an aggregate; a join keeps that of its left input, with
- * each row's matches in the order of the right, and the right's unmatched rows last. A join that spills keeps
- * none. */
+/* Rows keep the order of the input, and groups that of their first rows; a join keeps that of its left input,
+ * with each row's matches in the order of the right, and the right's unmatched rows last. A join or an
+ * aggregate that spills keeps none. A node that several others have as their input runs for each, unless it
+ * is shared. */
 typedef enum {
     LAMINA_PLAN_SCAN,    /* `columns` of the rows of table `table` of the run that meet `conditions`. */
     LAMINA_PLAN_VALUES,  /* `row_count` rows of `width` `expressions` each, which read no column. */
@@ -250,7 +251,10 @@ typedef enum {
     LAMINA_PLAN_LIMIT,
     LAMINA_PLAN_CONCAT, /* The rows of each input in turn. */
     LAMINA_PLAN_SHARE,  /* Its input runs once, however many plans have this node as theirs. */
-    LAMINA_PLAN_HOST    /* `host`, over any number of inputs. Its `expressions` read no column. */
+    LAMINA_PLAN_HOST,   /* `host`, over any number of inputs. Its `expressions` read no column. */
+    /* A sort that adds three bigints: row_number, rank and dense_rank. The first `partition_count` keys of
+     * `order` make the partitions. Unless `row_count` is 0, rows whose rank is above it are left out. */
+    LAMINA_PLAN_RANK
 } lamina_plan_kind;
 
 struct lamina_plan {
@@ -275,6 +279,7 @@ struct lamina_plan {
     size_t measure_count;
     const lamina_sort_key *order;
     size_t order_count;
+    size_t partition_count;
     const lamina_host_operator *host;
 };
 
@@ -295,7 +300,7 @@ typedef struct {
     const lamina_value *parameters; /* Copied. The parameters after these are set by subplans and hosts. */
     size_t parameter_count;
     const atomic_bool *interrupted; /* Once it is true, the run soon fails with LAMINA_CLOSED. */
-    lamina_db *db;                  /* Gives the threads, the memory budget and the place to spill. */
+    lamina_db *db;                  /* Gives the memory budget and the place to spill. May be NULL. */
     bool timed;                     /* Keeps what lamina_query_profile() tells. */
 } lamina_run_options;
 
@@ -325,6 +330,10 @@ typedef struct {
 } lamina_profile;
 
 lamina_profile lamina_query_profile(const lamina_query *query, const lamina_plan *node);
+
+/* For estimates: bounds from the statistics of a table's blocks, with times in days or microseconds. False if
+ * the column has text or wide decimals, or if nothing is known. */
+bool lamina_column_range(const lamina_table *table, size_t column, double *least, double *most);
 
 #pragma GCC visibility pop
 

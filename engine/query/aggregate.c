@@ -1,185 +1,170 @@
-/* Counts and aggregates, with the blocks spread over threads. */
-#include "query/aggregator.h"
-#include "read/handles.h"
-#include "table/cursor.h"
-
-/* Starting a thread costs about as much as grouping this many rows. */
-enum { ROWS_PER_THREAD = 8 * LM_BLOCK_ROWS };
-
-#define NO_COLUMN SIZE_MAX
+/* The operator that groups. Each share of the input has a grouper of its own, and the first absorbs the
+ * others. */
+#include "query/drain.h"
+#include "query/grouper.h"
+#include "query/node.h"
 
 typedef struct {
-    lm_scan_plan scan_plan;
+    lm_plan_step step;
     lm_grouping grouping;
-    LM_LIST(size_t) inputs; /* The column of each group and measure. A plain count has none. */
-    LM_LIST(lamina_type) groups;
-    LM_LIST(lm_measure) measures;
-} job;
+    lm_node **inputs; /* For each column of the grouping's input. */
+    lm_spool groups;
+    uint64_t known_at;
+} aggregate;
 
-/* Each takes a fixed share of the blocks, so that sums of doubles come out the same every time. */
-typedef struct {
-    const job *job;
-    lm_cursor cursor;
-    lm_aggregator *aggregator; /* NULL in a plain count. */
-    const lm_vector **vectors;
-    uint64_t count;
-    pthread_t thread;
-    bool has_thread;
-    bool ok;
-    lamina_status status;
-} worker;
-
-static bool take_rows(worker *self, lamina_status *status) {
-    lm_cursor *cursor = &self->cursor;
-    if (self->aggregator == NULL) {
-        self->count += lm_mask_count(&cursor->rows);
-        return true;
-    }
-    for (size_t i = 0; i < self->job->inputs.count; i++) {
-        size_t column = self->job->inputs.items[i];
-        if (column == NO_COLUMN) continue;
-        if (!lm_slice_vector(&cursor->slice, column, &cursor->rows, &self->vectors[i], status)) return false;
-    }
-    return lm_aggregator_add(self->aggregator, self->vectors, cursor->slice.count, &cursor->rows, status);
+static bool add_input(aggregate *self, const lamina_expr *expr) {
+    size_t column = self->grouping.input_width++;
+    if (!lm_step_add_node(&self->step, expr, &self->inputs[column])) return false;
+    ((lamina_type *)self->grouping.input_types)[column] = expr->type;
+    return true;
 }
 
-static void *work(void *context) {
-    worker *self = context;
-    bool found = true;
-    self->ok = true;
-    while (self->ok && found) {
-        self->ok = lm_cursor_advance(&self->cursor, &found, &self->status) &&
-                   (!found || take_rows(self, &self->status));
+static bool compile_measure(aggregate *self, const lamina_measure_plan *plan, lm_measure *measure,
+                            lm_grouping *pairing) {
+    lamina_query *query = self->step.query;
+    if (!lm_measure_bind(plan, measure, lm_query_status(query))) return false;
+    for (size_t i = 0; i < plan->argument_count; i++) {
+        if (!add_input(self, plan->arguments[i])) return false;
     }
-    return NULL;
+    if (plan->filter != NULL && !add_input(self, plan->filter)) return false;
+    if (!plan->distinct) return true;
+    lamina_type *types = NULL;
+    size_t width = 1 + plan->argument_count;
+    if (!LM_COMPILED_NEW(query, types, width)) return false;
+    types[0] = LM_BIGINT_TYPE;
+    for (size_t i = 1; i < width; i++) types[i] = plan->arguments[i - 1]->type;
+    *pairing = (lm_grouping){&self->step, types, width, .key_count = width};
+    return true;
 }
 
-static unsigned count_workers(const lm_scan_plan *scan_plan) {
-    uint64_t useful = scan_plan->by_key ? 1 : scan_plan->snapshot->rows / ROWS_PER_THREAD + 1;
-    unsigned threads = scan_plan->snapshot->env->threads;
-    return useful < threads ? (unsigned)useful : threads;
-}
-
-/* Leaves the whole result with the first worker. */
-static bool run_workers(worker *workers, unsigned count, lamina_status *status) {
-    for (unsigned i = 1; i < count; i++) {
-        workers[i].has_thread = pthread_create(&workers[i].thread, NULL, work, &workers[i]) == 0;
+static bool compile(lm_plan_step *step) {
+    aggregate *self = (aggregate *)step;
+    const lamina_plan *plan = step->plan;
+    size_t most_inputs = plan->expression_count;
+    for (size_t i = 0; i < plan->measure_count; i++) most_inputs += plan->measures[i].argument_count + 1;
+    lamina_type *types = NULL;
+    lm_measure *measures = NULL;
+    lm_grouping *pairings = NULL;
+    if (!lm_plan_is_sound(step, plan->width == plan->expression_count + plan->measure_count) ||
+        !LM_COMPILED_NEW(step->query, self->inputs, most_inputs) ||
+        !LM_COMPILED_NEW(step->query, types, most_inputs) ||
+        !LM_COMPILED_NEW(step->query, measures, plan->measure_count) ||
+        !LM_COMPILED_NEW(step->query, pairings, plan->measure_count)) {
+        return false;
     }
-    for (unsigned i = 0; i < count; i++) {
-        if (workers[i].has_thread) {
-            pthread_join(workers[i].thread, NULL);
-        } else {
-            work(&workers[i]);
-        }
+    self->grouping =
+        (lm_grouping){step, types, 0, plan->expression_count, measures, plan->measure_count, pairings};
+    self->groups = lm_spool_for(step, plan->types, plan->width);
+    for (size_t i = 0; i < plan->expression_count; i++) {
+        if (!add_input(self, plan->expressions[i])) return false;
     }
-    for (unsigned i = 0; i < count; i++) {
-        if (!workers[i].ok) {
-            *status = workers[i].status;
-            return false;
-        }
-        if (i == 0) continue;
-        workers[0].count += workers[i].count;
-        if (workers[i].aggregator == NULL) continue;
-        if (!lm_aggregator_absorb(workers[0].aggregator, workers[i].aggregator, status)) return false;
+    for (size_t i = 0; i < plan->measure_count; i++) {
+        if (!compile_measure(self, &plan->measures[i], &measures[i], &pairings[i])) return false;
     }
     return true;
 }
 
-/* Without `rows`, it only counts. */
-static bool run(const job *self, uint64_t *count, lamina_value **rows, size_t *row_count,
-                lamina_status *status) {
-    unsigned worker_count = count_workers(&self->scan_plan);
-    worker *workers = NULL;
-    if (!LM_NEW(workers, worker_count, status)) return false;
-    bool ok = true;
-    for (unsigned i = 0; ok && i < worker_count; i++) {
-        workers[i].job = self;
-        lm_cursor_start(&workers[i].cursor, &self->scan_plan, i, worker_count);
-        ok = rows == NULL || (lm_aggregator_create(&self->grouping, &workers[i].aggregator, status) &&
-                              LM_NEW(workers[i].vectors, self->inputs.count, status));
+/* The arguments only run on the rows that pass the filter, which comes after them. The other rows get the
+ * values of any of those, which nobody reads. */
+static bool evaluate_filtered(const lm_frame *frame, lm_node *const *nodes, size_t argument_count,
+                              lm_array *columns) {
+    uint32_t *passed = NULL;
+    uint32_t *places = NULL;
+    if (!lm_evaluate(frame, nodes[argument_count], &columns[argument_count]) ||
+        !LM_TAKE(frame->scratch, passed, frame->count) ||
+        !LM_TAKE_ZEROED(frame->scratch, places, frame->count)) {
+        return false;
     }
-    ok = ok && run_workers(workers, worker_count, status) &&
-         (rows == NULL || lm_aggregator_finish(workers[0].aggregator, rows, row_count, status));
-    *count = workers[0].count;
-    for (unsigned i = 0; i < worker_count; i++) {
-        lm_cursor_free(&workers[i].cursor);
-        lm_aggregator_free(workers[i].aggregator);
-        free(workers[i].vectors);
+    uint32_t count = lm_array_true_rows(&columns[argument_count], frame->count, passed);
+    lm_frame narrower;
+    if (count > 0 && !lm_frame_narrow(frame, passed, count, &narrower)) return false;
+    for (uint32_t i = 0; i < count; i++) places[passed[i]] = i;
+    for (size_t i = 0; i < argument_count; i++) {
+        columns[i] = lm_array_null(nodes[i]->expr->type);
+        if (count > 0 && !lm_evaluate(&narrower, nodes[i], &columns[i])) return false;
     }
-    free(workers);
-    return ok;
+    return lm_arrays_select(frame->scratch, columns, argument_count, places, frame->count);
 }
 
-static bool count_rows(const lm_snapshot *snapshot, const lamina_filter *filter, uint64_t *count,
-                       lamina_status *status) {
-    *count = snapshot->rows;
-    if (filter == NULL || filter->count == 0) return true;
-    job counting = {0};
-    bool ok = lm_scan_plan_prepare(&counting.scan_plan, snapshot, filter, status) &&
-              run(&counting, count, NULL, NULL, status);
-    lm_scan_plan_free(&counting.scan_plan);
-    return ok;
-}
-
-static bool bind_measure(job *self, const lm_schema *schema, const lamina_measure *asked,
-                         lamina_status *status) {
-    lm_measure measure = {.function = asked->function};
-    size_t column = NO_COLUMN;
-    if (asked->function > LAMINA_AVG)
-        return lm_fail(status, LAMINA_INVALID, "a measure has an unknown function");
-    if (asked->column != NULL || asked->function != LAMINA_COUNT) {
-        if (!lm_schema_find_readable(schema, asked->column, &column, status)) return false;
-        measure.type = lm_schema_type_at(schema, column);
-        measure.column = lm_schema_name_at(schema, column);
+static bool take_rows(void *share, lm_stream *from, lm_batch *batch) {
+    lm_grouper *grouper = share;
+    const lm_grouping *grouping = grouper->grouping;
+    lm_node *const *nodes = ((const aggregate *)grouping->step)->inputs;
+    const lm_frame frame = lm_frame_of(from, batch);
+    lm_batch input = {.count = batch->count};
+    size_t column = 0;
+    if (!LM_TAKE(frame.scratch, input.columns, grouping->input_width)) return false;
+    for (; column < grouping->key_count; column++) {
+        if (!lm_evaluate(&frame, nodes[column], &input.columns[column])) return false;
     }
-    return LM_PUSH(&self->inputs, column, status) && LM_PUSH(&self->measures, measure, status);
-}
-
-static bool bind(job *self, const lm_schema *schema, const lamina_aggregation *aggregation,
-                 lamina_status *status) {
-    for (size_t i = 0; i < aggregation->group_count; i++) {
-        size_t column = 0;
-        if (!lm_schema_find_readable(schema, aggregation->group_by[i], &column, status) ||
-            !LM_PUSH(&self->inputs, column, status) ||
-            !LM_PUSH(&self->groups, lm_schema_type_at(schema, column), status)) {
-            return false;
+    for (size_t i = 0; i < grouping->measure_count; i++) {
+        const lamina_measure_plan *plan = grouping->measures[i].plan;
+        if (plan->filter != NULL) {
+            if (!evaluate_filtered(&frame, nodes + column, plan->argument_count, input.columns + column))
+                return false;
+            column += plan->argument_count + 1;
+            continue;
+        }
+        for (size_t end = column + plan->argument_count; column < end; column++) {
+            if (!lm_evaluate(&frame, nodes[column], &input.columns[column])) return false;
         }
     }
-    for (size_t i = 0; i < aggregation->measure_count; i++) {
-        if (!bind_measure(self, schema, &aggregation->measures[i], status)) return false;
-    }
-    self->grouping =
-        (lm_grouping){self->groups.items, self->groups.count, self->measures.items, self->measures.count};
-    return self->inputs.count > 0 ||
-           lm_fail(status, LAMINA_INVALID, "an aggregate needs a group or a measure");
+    return lm_grouper_add(grouper, frame.scratch, &input);
 }
 
-static bool aggregate_rows(const lm_snapshot *snapshot, const lamina_aggregation *aggregation,
-                           lamina_value **rows, size_t *row_count, lamina_status *status) {
-    job grouping = {0};
-    uint64_t unused = 0;
-    bool ok = bind(&grouping, snapshot->schema, aggregation, status) &&
-              lm_scan_plan_prepare(&grouping.scan_plan, snapshot, aggregation->filter, status) &&
-              run(&grouping, &unused, rows, row_count, status);
-    lm_scan_plan_free(&grouping.scan_plan);
-    free(grouping.inputs.items);
-    free(grouping.groups.items);
-    free(grouping.measures.items);
+static bool keep_groups(void *spool, lm_scratch *scratch, lm_batch *groups) {
+    return lm_spool_add(spool, scratch, groups);
+}
+
+static bool group_shares(aggregate *self, unsigned share_count, bool *overflowed) {
+    lm_scratch *scratch = &lm_main_stream(&self->step)->scratch;
+    lm_grouper *groupers = NULL;
+    if (!LM_TAKE(scratch, groupers, share_count)) return false;
+    for (unsigned i = 0; i < share_count; i++)
+        groupers[i] = (lm_grouper){&self->grouping, .may_spill = share_count == 1};
+    bool ok = lm_drain(self->step.inputs[0], share_count,
+                       &(lm_sink){&self->step, groupers, sizeof *groupers, take_rows});
+    *overflowed = groupers[0].overflowed;
+    for (unsigned i = 1; i < share_count; i++) {
+        *overflowed |= groupers[i].overflowed;
+        ok = ok && lm_grouper_absorb(&groupers[0], scratch, &groupers[i]);
+        lm_grouper_free(&groupers[i]);
+    }
+    ok = ok && lm_grouper_finish(&groupers[0], scratch, keep_groups, &self->groups);
+    lm_grouper_free(&groupers[0]);
     return ok;
 }
 
-lamina_code lamina_count(lamina_table *table, const lamina_filter *filter, uint64_t *count,
-                         lamina_status *status) {
-    bool ok = lm_txn_usable(table->txn, status) && count_rows(&table->snapshot, filter, count, status) &&
-              lm_table_note_read(table, filter, status);
-    return lm_result(ok, status);
+static void release(lm_plan_step *step) {
+    aggregate *self = (aggregate *)step;
+    lm_spool_free(&self->groups);
+    self->known_at = 0;
 }
 
-lamina_code lamina_aggregate(lamina_table *table, const lamina_aggregation *aggregation, lamina_value **rows,
-                             size_t *row_count, lamina_status *status) {
-    *rows = NULL;
-    *row_count = 0;
-    bool ok = lm_txn_usable(table->txn, status) && lm_table_note_read(table, aggregation->filter, status) &&
-              aggregate_rows(&table->snapshot, aggregation, rows, row_count, status);
-    return lm_result(ok, status);
+/* Shares cannot spill, as one might hold a group that another has written out. If they need to, one thread
+ * starts again, which loses no more work than fills the budget. */
+static bool prepare(lm_plan_step *step) {
+    aggregate *self = (aggregate *)step;
+    if (!lm_still_known(step->query, self->known_at, step->parameters)) {
+        unsigned share_count = 1;
+        bool overflowed = false;
+        release(step);
+        if (!lm_drain_prepare(step, step->inputs[0], &share_count)) return false;
+        if (!group_shares(self, share_count, &overflowed) &&
+            !(overflowed && lm_step_prepare(step->inputs[0]) && group_shares(self, 1, &overflowed))) {
+            return false;
+        }
+        self->known_at = step->query->clock;
+    }
+    lm_step_offer_spool(step, &self->groups);
+    return true;
 }
+
+static bool rewind_groups(lm_stream *stream, lm_span_of_morsels span) {
+    lm_spool_stream_rewind(stream, &((aggregate *)stream->step)->groups, span);
+    return true;
+}
+
+const lm_operator lm_aggregate_operator = {sizeof(aggregate), sizeof(lm_spool_stream), .compile = compile,
+                                           prepare,           rewind_groups,           lm_spool_stream_next,
+                                           .release = release};

@@ -1,140 +1,124 @@
 #include "query/cells.h"
 
-#include "column/kernels.h"
+/* Clearing a cell costs far less than any work on a row, but it is not free. */
+enum { CELLS_PER_ROW = 4, FEWEST_ROWS = 8 };
 
-enum { LANES = 8, MOST_CELLS_IN_LANES = 128 };
-
-/* NULL counts as one more code, after the last. */
-static uint32_t code_count(const lm_vector *column) {
-    return (uint32_t)column->max_code + 1 + (column->nulls != NULL);
+/* NULL counts as one more integer, after the last. */
+static uint64_t count_integers(const lm_array *array) {
+    uint64_t spread = lm_interval_spread(array->bounds);
+    return lm_array_has_integers(array) && spread < UINT32_MAX ? spread + 1 + (array->nulls != NULL)
+                                                               : UINT32_MAX;
 }
 
-/* How many combinations of codes the columns have, or 0 if that is more than `most`. */
-static uint32_t count_combinations(const lm_vector *const *columns, size_t column_count, uint32_t most) {
-    uint32_t combinations = 1;
-    for (size_t i = 0; i < column_count; i++) {
-        if (columns[i]->max_code >= most) return 0;
-        combinations *= code_count(columns[i]);
-        if (combinations > most) return 0;
-    }
-    return combinations;
+static uint64_t count_digits(const lm_array *array) {
+    uint64_t items = array->codes == NULL ? UINT32_MAX : array->size;
+    uint64_t integers = count_integers(array);
+    return items < integers ? items : integers;
 }
 
-LM_SPECIALISED void add_codes(unsigned width, const void *restrict codes, size_t count, uint16_t weight,
-                              uint16_t *restrict of_row) {
+/* A row's cell is a number with a digit for each array. `before` has the digits so far. */
+LM_VECTORISED void append_codes(const uint32_t *before, const uint32_t *restrict codes, uint32_t radix,
+                                uint32_t count, uint32_t *restrict of_row) {
+    for (size_t row = 0; row < count; row++) of_row[row] = before[row] * radix + codes[row];
+}
+
+LM_VECTORISED void append_integers(const uint32_t *before, const lm_array *flat, uint32_t radix,
+                                   uint32_t count, uint32_t *restrict of_row) {
+    const int64_t *words = flat->words;
+    const uint8_t *nulls = flat->nulls;
+    uint32_t least = (uint32_t)flat->bounds.min;
     for (size_t row = 0; row < count; row++)
-        of_row[row] += (uint16_t)(lm_code_at(codes, width, row) * weight);
-}
-
-/* A row's cell is a number with a digit for each column. */
-static void add_digit(lm_cells *cells, const lm_vector *column, uint16_t weight) {
-    if (column->width > 0)
-        LM_FOR_WIDTH(column->width, add_codes, column->codes, column->count, weight, cells->of_row);
-    if (column->nulls == NULL) return;
-    LM_EACH_BIT(row, column->nulls, column->count) {
-        cells->of_row[row] += (uint16_t)((column->max_code + 1 - lm_vector_code(column, row)) * weight);
+        of_row[row] = before[row] * radix + ((uint32_t)words[row] - least);
+    if (nulls == NULL) return;
+    for (size_t row = 0; row < count; row++) {
+        uint32_t null_cell = before[row] * radix + radix - 1;
+        of_row[row] = nulls[row] != 0 ? null_cell : of_row[row];
     }
 }
 
-/* What a row adds to its cell: its code, or without codes 1. */
-LM_SPECIALISED uint64_t term(unsigned width, const void *codes, size_t row) {
-    return width == 0 ? 1 : lm_code_at(codes, width, row);
+static bool append_digit(lm_scratch *scratch, lm_array array, uint32_t count, lm_cells *cells) {
+    uint32_t radix = (uint32_t)count_digits(&array);
+    const uint32_t *before = cells->of_row;
+    bool by_codes = array.codes != NULL && radix == array.size;
+    bool is_first = cells->count == 1;
+    cells->count *= radix;
+    if (radix == 1) return true;
+    if (by_codes && is_first) {
+        cells->of_row = array.codes;
+        return true;
+    }
+    uint32_t *of_row = NULL;
+    if (!LM_TAKE(scratch, of_row, count)) return false;
+    cells->of_row = of_row;
+    if (by_codes) {
+        append_codes(before, array.codes, radix, count, of_row);
+        return true;
+    }
+    if (!lm_array_flatten(scratch, &array, count)) return false;
+    append_integers(before, &array, radix, count, of_row);
+    return true;
 }
 
-/* Adds LANES rows, each to its own copy of the sums. All is loaded before anything is stored, so that no
- * load waits to learn where a store goes. */
-LM_SPECIALISED void add_lanes(unsigned width, const lm_cells *cells, const void *codes, size_t row,
-                              size_t lane_size, uint64_t *sums, uint16_t *samples) {
-    size_t targets[LANES];
-    uint64_t terms[LANES];
-    for (size_t lane = 0; lane < LANES; lane++) {
-        targets[lane] = cells->of_row[row + lane];
-        terms[lane] = term(width, codes, row + lane);
+static bool find_samples(lm_scratch *scratch, uint32_t count, lm_cells *cells) {
+    uint16_t *firsts = NULL;
+    uint64_t *marks = NULL;
+    uint32_t *samples = NULL;
+    if (!LM_TAKE(scratch, firsts, cells->count) || !LM_TAKE_ZEROED(scratch, marks, count / 64 + 1) ||
+        !LM_TAKE(scratch, samples, cells->count < count ? cells->count : count)) {
+        return false;
     }
-    for (size_t lane = 0; lane < LANES; lane++) {
-        sums[lane * lane_size + targets[lane]] += terms[lane];
-        if (width == 0) samples[targets[lane]] = (uint16_t)(row + lane);
+    /* Backwards, the first row is the one that stays. A cell without rows marks the row after the last. */
+    const uint32_t *of_row = cells->of_row;
+    for (size_t cell = 0; cell < cells->count; cell++) firsts[cell] = (uint16_t)count;
+#pragma GCC unroll 8
+    for (size_t row = count; row-- > 0;) firsts[of_row[row]] = (uint16_t)row;
+    for (size_t cell = 0; cell < cells->count; cell++) {
+        if (firsts[cell] != count) marks[firsts[cell] / 64] |= UINT64_C(1) << firsts[cell] % 64;
     }
+    LM_EACH_BIT(row, marks, count) {
+        samples[cells->sample_count++] = (uint32_t)row;
+    }
+    cells->samples = samples;
+    return true;
 }
 
-/* With a width of 0 it counts the rows, and notes one for each cell in `samples`. */
-LM_SPECIALISED void sum_by_cell(unsigned width, const lm_cells *cells, const void *codes, uint32_t count,
-                                const lm_mask *rows, uint64_t *sums, uint16_t *samples) {
-    /* Among few cells neighbours often share one, and would wait for each other's additions. */
-    size_t lane_size = cells->count <= MOST_CELLS_IN_LANES ? cells->count : 0;
-    memset(sums, 0, (cells->count + (LANES - 1) * lane_size) * sizeof *sums);
-    for (size_t first = 0; first < count; first += 64) {
-        uint64_t chosen = rows->words[first / 64];
-        if (count - first >= 64 && lm_word_is_dense(chosen)) {
-            for (size_t row = first; row < first + 64; row += LANES)
-                add_lanes(width, cells, codes, row, lane_size, sums, samples);
-            for (uint64_t rest = ~chosen; rest != 0; rest &= rest - 1) {
-                size_t row = first + lm_lowest_bit(rest);
-                sums[cells->of_row[row]] -= term(width, codes, row);
-            }
-            continue;
-        }
-        for (; chosen != 0; chosen &= chosen - 1) {
-            size_t row = first + lm_lowest_bit(chosen);
-            size_t cell = cells->of_row[row];
-            sums[cell] += term(width, codes, row);
-            if (width == 0) samples[cell] = (uint16_t)row;
-        }
+bool lm_cells_find(lm_scratch *scratch, const lm_array *arrays, size_t array_count, uint32_t count,
+                   lm_cells *cells) {
+    *cells = (lm_cells){0};
+    uint64_t combinations = 1;
+    for (size_t i = 0; i < array_count; i++) {
+        combinations *= count_digits(&arrays[i]);
+        if (combinations > (count < FEWEST_ROWS ? 1 : (uint64_t)count * CELLS_PER_ROW)) return true;
     }
-    for (size_t lane = 1; lane < LANES; lane++) {
-        for (size_t cell = 0; cell < lane_size; cell++) sums[cell] += sums[lane * lane_size + cell];
+    *cells = (lm_cells){.of_row = lm_zero_codes(), .count = 1, .samples = lm_zero_codes()};
+    if (combinations == 1) {
+        cells->sample_count = 1;
+        return true;
     }
+    for (size_t i = 0; i < array_count; i++) {
+        if (!append_digit(scratch, arrays[i], count, cells)) return false;
+    }
+    return find_samples(scratch, count, cells);
 }
 
-void lm_cells_sum(const lm_cells *cells, const lm_vector *input, const lm_mask *rows,
-                  uint64_t sums[LM_BLOCK_ROWS]) {
-    LM_FOR_WIDTH(input->width, sum_by_cell, cells, input->codes, input->count, rows, sums, NULL);
+bool lm_cells_table(lm_scratch *scratch, const lm_cells *cells, const uint32_t *of_sample, uint32_t **table) {
+    if (!LM_TAKE(scratch, *table, cells->count)) return false;
+    for (uint32_t i = 0; i < cells->sample_count; i++) {
+        (*table)[cells->of_row[cells->samples[i]]] = of_sample == NULL ? i : of_sample[i];
+    }
+    return true;
 }
 
-static void assign_by_codes(lm_cells *cells, const lm_vector *const *columns, size_t column_count,
-                            uint32_t count, const lm_mask *rows) {
-    memset(cells->of_row, 0, count * sizeof *cells->of_row);
-    uint32_t weight = 1;
-    for (size_t i = 0; i < column_count; i++) {
-        add_digit(cells, columns[i], (uint16_t)weight);
-        weight *= code_count(columns[i]);
+bool lm_cells_spread(lm_scratch *scratch, const lm_cells *cells, uint32_t count, lm_array *array) {
+    if (lm_array_is_constant(array)) {
+        array->codes = lm_zero_codes();
+        return true;
     }
-    sum_by_cell(0, cells, NULL, count, rows, cells->sizes, cells->samples);
-    uint32_t used = 0;
-    for (uint32_t cell = 0; cell < cells->count; cell++) {
-        if (cells->sizes[cell] == 0) continue;
-        cells->used[used] = (uint16_t)cell;
-        cells->samples[used++] = cells->samples[cell];
-    }
-    cells->used_count = used;
-}
-
-static void assign_by_rows(lm_cells *cells, uint32_t count, const lm_mask *rows) {
-    uint16_t cell = 0;
-    LM_EACH_BIT(row, rows->words, count) {
-        cells->of_row[row] = cell;
-        cells->sizes[cell] = 1;
-        cells->used[cell] = cell;
-        cells->samples[cell++] = (uint16_t)row;
-    }
-    cells->count = cells->used_count = cell;
-}
-
-void lm_cells_assign(lm_cells *cells, const lm_vector *const *columns, size_t column_count, uint32_t count,
-                     const lm_mask *rows) {
-    /* Clearing a cell costs far less than looking a row up, but it is not free. */
-    uint32_t chosen = lm_mask_count(rows);
-    uint32_t most = chosen < LM_BLOCK_ROWS / 8 ? 8 * chosen : LM_BLOCK_ROWS;
-    cells->count = count_combinations(columns, column_count, most);
-    cells->by_codes = cells->count > 1;
-    if (cells->count == 0) {
-        assign_by_rows(cells, count, rows);
-    } else if (cells->by_codes) {
-        assign_by_codes(cells, columns, column_count, count, rows);
-    } else {
-        cells->sizes[0] = chosen;
-        cells->used[0] = 0;
-        cells->samples[0] = (uint16_t)lm_mask_next(rows, 0);
-        cells->used_count = 1;
-    }
+    uint32_t *table = NULL;
+    uint32_t *codes = NULL;
+    if (!lm_cells_table(scratch, cells, array->codes, &table) || !LM_TAKE(scratch, codes, count))
+        return false;
+    lm_gather_codes(table, cells->of_row, count, codes);
+    array->codes = codes;
+    return true;
 }

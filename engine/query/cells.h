@@ -1,37 +1,26 @@
-/* The rows of one block, sorted into cells whose rows all belong to one group.
+/* Sorts the rows of a batch into cells whose rows agree in some arrays, without hashing or comparing.
  *
- * Where the group columns have few codes between them, each combination of codes is a cell. Rows are then
- * measured in small arrays that their codes index, and only a cell, not each row, is looked up among the
- * groups. Otherwise each row is a cell of its own. */
+ * Where the arrays have few items, or few integers within their bounds, each combination of those is a cell.
+ * A function, or a look-up in a hash table, then runs once for each cell instead of for each row. */
 #ifndef LM_QUERY_CELLS_H
 #define LM_QUERY_CELLS_H
 
-#include "column/vector.h"
-
-/* How many items ahead a loop asks for memory that it will reach at random. */
-#define LM_PREFETCH_DISTANCE 16
+#include "query/array.h"
 
 typedef struct {
+    const uint32_t *of_row; /* NULL if there would be too many cells. */
     uint32_t count;
-    bool by_codes; /* Several cells, made from codes. */
-
-    /* Set for all rows with `by_codes`, not at all if there is one cell, and else for the chosen rows. */
-    uint16_t of_row[LM_BLOCK_ROWS];
-    uint64_t sizes[LM_BLOCK_ROWS]; /* How many rows each cell has, perhaps none. */
-
-    /* The cells that have rows, each with a row that has its values and, once it is looked up, its group. */
-    uint32_t used_count;
-    uint16_t used[LM_BLOCK_ROWS];
-    uint16_t samples[LM_BLOCK_ROWS];
-    uint32_t groups[LM_BLOCK_ROWS];
+    const uint32_t *samples; /* The first row of each cell that has any, in order. */
+    uint32_t sample_count;
 } lm_cells;
 
-/* Sorts `rows`, which is not empty, of a block of `count` rows by the columns. */
-void lm_cells_assign(lm_cells *cells, const lm_vector *const *columns, size_t column_count, uint32_t count,
-                     const lm_mask *rows);
+bool lm_cells_find(lm_scratch *scratch, const lm_array *arrays, size_t array_count, uint32_t count,
+                   lm_cells *cells);
 
-/* For cells made by codes: sets each one's sum of the codes of its `rows`. The width is 1, 2 or 4. */
-void lm_cells_sum(const lm_cells *cells, const lm_vector *input, const lm_mask *rows,
-                  uint64_t sums[LM_BLOCK_ROWS]);
+/* Turns a number for each sample into one for each cell. Those of cells without rows are not set. */
+bool lm_cells_table(lm_scratch *scratch, const lm_cells *cells, const uint32_t *of_sample, uint32_t **table);
+
+/* Turns an array with a row for each sample into one with all `count` rows. */
+bool lm_cells_spread(lm_scratch *scratch, const lm_cells *cells, uint32_t count, lm_array *array);
 
 #endif

@@ -39,7 +39,7 @@ static bool find_row_ids(const lm_snapshot *snapshot, id_range *range, lamina_st
     lm_cursor cursor = {0};
     bool found = true;
     bool ok = lm_scan_plan_prepare(&scan_plan, snapshot, NULL, status);
-    if (ok) lm_cursor_start(&cursor, &scan_plan, 0, 1);
+    if (ok) lm_cursor_start(&cursor, &scan_plan);
     while (ok && found) {
         ok = lm_cursor_advance(&cursor, &found, status) && (!found || cover_slice(&cursor, range, status));
     }

@@ -39,7 +39,7 @@ lamina_code lamina_scan_open(lamina_table *table, const char *const *columns, si
         free_scan(opened);
         return status->code;
     }
-    lm_cursor_start(&opened->cursor, &opened->scan_plan, 0, 1);
+    lm_cursor_start(&opened->cursor, &opened->scan_plan);
     *scan = opened;
     return lm_result(true, status);
 }

@@ -39,13 +39,10 @@ void lm_scan_plan_free(lm_scan_plan *scan_plan) {
     *scan_plan = (lm_scan_plan){0};
 }
 
-void lm_cursor_start(lm_cursor *cursor, const lm_scan_plan *scan_plan, unsigned share, unsigned shares) {
-    lm_assert(share < shares);
+void lm_cursor_start(lm_cursor *cursor, const lm_scan_plan *scan_plan) {
     const lm_snapshot *snapshot = scan_plan->snapshot;
-    *cursor = (lm_cursor){.scan_plan = scan_plan,
-                          .share = share,
-                          .shares = shares,
-                          .slice = {.env = snapshot->env, .schema = snapshot->schema}};
+    *cursor =
+        (lm_cursor){.scan_plan = scan_plan, .slice = {.env = snapshot->env, .schema = snapshot->schema}};
 }
 
 void lm_cursor_free(lm_cursor *cursor) {
@@ -78,7 +75,7 @@ static bool take_matches(lm_cursor *cursor, bool *found, lamina_status *status) 
     return true;
 }
 
-/* Moves `source` and `block` to the next slice of this cursor's share. False at the end. */
+/* Moves `source` and `block` to the next slice that may show rows. False at the end. */
 static bool step(lm_cursor *cursor) {
     const lm_snapshot *snapshot = cursor->scan_plan->snapshot;
     while (cursor->source < snapshot->view->count) {
@@ -90,23 +87,50 @@ static bool step(lm_cursor *cursor) {
             continue;
         }
         cursor->block = cursor->next_block++;
-        if (cursor->slices_passed++ % cursor->shares == cursor->share) return true;
+        return true;
     }
     return false;
 }
 
-static bool take_slice(lm_cursor *cursor, bool *found, lamina_status *status) {
+/* Moves on to the next slice that the directory does not rule out. False at the end. */
+static bool step_to_candidate(lm_cursor *cursor) {
     const lm_scan_plan *scan_plan = cursor->scan_plan;
-    lm_source source = scan_plan->snapshot->view->sources[cursor->source];
-    if (source.part != NULL) {
-        const lm_block *block = &source.part->rows.blocks[cursor->block];
-        if (!lm_block_may_show(block, scan_plan->snapshot->horizon) ||
-            !lm_filter_may_pass(&scan_plan->filter, source.part, block)) {
-            cursor->blocks_skipped++;
+    while (step(cursor)) {
+        const lm_part *part = scan_plan->snapshot->view->sources[cursor->source].part;
+        if (part == NULL) return true;
+        const lm_block *block = &part->rows.blocks[cursor->block];
+        if (lm_block_may_show(block, scan_plan->snapshot->horizon) &&
+            lm_filter_may_pass(&scan_plan->filter, part, block)) {
             return true;
         }
-        cursor->blocks_read++;
+        cursor->blocks_skipped++;
     }
+    return false;
+}
+
+bool lm_scan_plan_list(const lm_scan_plan *scan_plan, lm_slice_list *slices, uint64_t *rows,
+                       lamina_status *status) {
+    lm_cursor cursor;
+    bool ok = true;
+    *rows = 0;
+    lm_cursor_start(&cursor, scan_plan);
+    while (ok && step_to_candidate(&cursor)) {
+        lm_source source = scan_plan->snapshot->view->sources[cursor.source];
+        const lm_slice_number slice = {cursor.source, cursor.block};
+        *rows +=
+            source.part != NULL ? source.part->rows.blocks[cursor.block].rows : lm_tail_count(source.tail);
+        ok = LM_PUSH(slices, slice, status);
+    }
+    lm_cursor_free(&cursor);
+    return ok;
+}
+
+bool lm_cursor_visit(lm_cursor *cursor, lm_slice_number slice, bool *found, lamina_status *status) {
+    const lm_scan_plan *scan_plan = cursor->scan_plan;
+    lm_source source = scan_plan->snapshot->view->sources[slice.source];
+    cursor->source = slice.source;
+    cursor->block = slice.block;
+    cursor->blocks_read += source.part != NULL;
     if (!lm_slice_move(&cursor->slice, source, cursor->block, status) ||
         !lm_visible_rows(&scan_plan->visibility, cursor->source, &cursor->slice, &cursor->rows, status) ||
         !lm_filter_apply(&scan_plan->filter, &cursor->slice, &cursor->rows, status)) {
@@ -124,7 +148,9 @@ bool lm_cursor_advance(lm_cursor *cursor, bool *found, lamina_status *status) {
             ok = take_matches(cursor, found, status);
         }
     } else {
-        while (ok && !*found && step(cursor)) ok = take_slice(cursor, found, status);
+        while (ok && !*found && step_to_candidate(cursor)) {
+            ok = lm_cursor_visit(cursor, (lm_slice_number){cursor->source, cursor->block}, found, status);
+        }
     }
     return ok;
 }

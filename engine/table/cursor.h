@@ -23,9 +23,6 @@ void lm_scan_plan_free(lm_scan_plan *scan_plan);
 
 typedef struct {
     const lm_scan_plan *scan_plan;
-    unsigned share; /* Of every `shares` slices it takes this one. */
-    unsigned shares;
-    uint64_t slices_passed;
     size_t next_match;
     uint32_t next_block;
     uint64_t blocks_read;
@@ -37,11 +34,23 @@ typedef struct {
     lm_mask rows;
 } lm_cursor;
 
-/* A query by key has one share. */
-void lm_cursor_start(lm_cursor *cursor, const lm_scan_plan *scan_plan, unsigned share, unsigned shares);
+void lm_cursor_start(lm_cursor *cursor, const lm_scan_plan *scan_plan);
 void lm_cursor_free(lm_cursor *cursor); /* Also of a zeroed one. */
 
 /* Moves to the next slice that has rows. At the end `*found` is false. */
 bool lm_cursor_advance(lm_cursor *cursor, bool *found, lamina_status *status);
+
+/* Threads share a scan that is not by key through the list of the slices that the directory does not rule
+ * out, which have `*rows` between them. Each visits some with a cursor of its own. */
+typedef struct {
+    uint32_t source;
+    uint32_t block;
+} lm_slice_number;
+
+typedef LM_LIST(lm_slice_number) lm_slice_list;
+
+bool lm_scan_plan_list(const lm_scan_plan *scan_plan, lm_slice_list *slices, uint64_t *rows,
+                       lamina_status *status);
+bool lm_cursor_visit(lm_cursor *cursor, lm_slice_number slice, bool *found, lamina_status *status);
 
 #endif

@@ -37,7 +37,7 @@ static bool sweep(lm_statement *statement, const lm_snapshot *before, const lm_m
     lm_scan_plan scan_plan;
     lm_cursor cursor;
     bool ok = lm_scan_plan_prepare(&scan_plan, before, NULL, status);
-    lm_cursor_start(&cursor, &scan_plan, 0, 1);
+    lm_cursor_start(&cursor, &scan_plan);
     for (bool found = true; ok && found;) {
         ok = lm_cursor_advance(&cursor, &found, status) &&
              (!found || sweep_slice(statement, &cursor, marks, partitions, status));

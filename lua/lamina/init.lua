@@ -9,6 +9,7 @@ local core = require("lamina.core")
 ---@field sync? boolean false: commits survive a crash of the process, but not a loss of power
 ---@field busy_timeout? number seconds
 ---@field cache_mb? number
+---@field memory_mb? number
 ---@field threads? integer
 ---@field policy_path? string|string[]
 
@@ -50,6 +51,7 @@ local ATTACH_FIELDS = {
   sync = check.boolean,
   busy_timeout = check_amount,
   cache_mb = check_amount,
+  memory_mb = check_amount,
   threads = check.integer(1, MOST_THREADS),
   policy_path = check.strings,
   -- These two let one set of options serve for `open` as well. An attachment has no background work.
@@ -83,6 +85,7 @@ local function settings_from(checked)
       read_only = checked.read_only,
       no_sync = checked.sync == false,
       cache_bytes = checked.cache_mb and math.max(1, math.ceil(checked.cache_mb * BYTES_PER_MB)),
+      memory_bytes = checked.memory_mb and math.max(1, math.ceil(checked.memory_mb * BYTES_PER_MB)),
       threads = checked.threads,
     },
     policy_path = resolve_policy_path(checked.policy_path or { os.getenv("LAMINA_POLICY_PATH") }),

@@ -1,0 +1,416 @@
+/* The operator that reads a table. A morsel is a block that the statistics do not rule out, or a tail. */
+#include "query/node.h"
+#include "read/handles.h"
+
+/* Rows with this value are left out. No condition of a table's filter both does that and passes NULL. */
+typedef struct {
+    size_t column;
+    lm_predicate *predicate;
+} exclusion;
+
+typedef struct {
+    lm_plan_step step;
+    lm_node ***values; /* For each condition. */
+    lm_narrowing *narrowings;
+    size_t narrowing_count;
+
+    bool prepared;
+    lm_scan_plan scan_plan;
+    lm_slice_list slices; /* Unless it goes by key. */
+    LM_LIST(exclusion) exclusions;
+} scan;
+
+typedef struct {
+    lm_stream stream;
+    lm_cursor cursor;
+    size_t morsel;
+    size_t end;
+    uint32_t next_row; /* In the cursor's slice. */
+    uint32_t rows_left;
+    bool is_dense; /* All the rows of the slice pass. */
+} scan_stream;
+
+void lm_scan_add_narrowing(lm_plan_step *step, lm_narrowing *narrowing) {
+    scan *self = (scan *)step;
+    narrowing->next = self->narrowings;
+    self->narrowings = narrowing;
+    self->narrowing_count++;
+}
+
+/* NULL if the run lacks it. */
+static lamina_table *table_of(const lm_plan_step *step) {
+    const lamina_run_options *options = &step->query->options;
+    return step->plan->table < options->table_count ? options->tables[step->plan->table] : NULL;
+}
+
+uint64_t lm_scan_table_rows(const lm_plan_step *step) {
+    return table_of(step) == NULL ? 0 : table_of(step)->snapshot.rows;
+}
+
+bool lm_scan_has_key(const lm_plan_step *step, size_t column) {
+    const lm_schema *schema = table_of(step) == NULL ? NULL : table_of(step)->snapshot.schema;
+    return schema != NULL && schema->definition.key_count == 1 &&
+           schema->key_columns[0] == step->plan->columns[column];
+}
+
+static bool compile(lm_plan_step *step) {
+    scan *self = (scan *)step;
+    const lamina_plan *plan = step->plan;
+    if (!LM_COMPILED_NEW(step->query, self->values, plan->condition_count)) return false;
+    for (size_t i = 0; i < plan->condition_count; i++) {
+        const lamina_scan_condition *condition = &plan->conditions[i];
+        if (!lm_step_add_nodes(step, condition->values, condition->value_count, &self->values[i]))
+            return false;
+    }
+    return true;
+}
+
+/* Its place among the schema's readable columns; past them all if it has none. */
+static size_t readable_column(const lm_schema *schema, size_t column) {
+    if (column == LAMINA_COLUMN_ROW_ID) return schema->width + LM_ROW_ID_COLUMN;
+    if (column == LAMINA_COLUMN_VERSION_ID) return schema->width + LM_VERSION_ID_COLUMN;
+    return column < schema->width ? column : SIZE_MAX;
+}
+
+static bool check_columns(const lm_plan_step *step, const lm_schema *schema) {
+    const lamina_plan *plan = step->plan;
+    bool sound = true;
+    for (size_t i = 0; sound && i < plan->width; i++) {
+        size_t column = readable_column(schema, plan->columns[i]);
+        sound = plan->columns[i] == LAMINA_COLUMN_VERSION ||
+                (column != SIZE_MAX && lm_type_equal(lm_schema_type_at(schema, column), plan->types[i]));
+    }
+    for (size_t i = 0; i < plan->condition_count; i++)
+        sound &= readable_column(schema, plan->conditions[i].column) != SIZE_MAX;
+    return lm_plan_is_sound(step, sound);
+}
+
+static bool exclude(scan *self, const lm_schema *schema, size_t column, const lamina_value *value,
+                    lamina_status *status) {
+    exclusion excluded = {.column = column};
+    const lamina_condition equal = {NULL, LAMINA_EQ, value, 1};
+    if (!LM_RESERVE(&self->exclusions, 1, status) ||
+        !lm_predicate_create(lm_schema_type_at(schema, column), &equal, &excluded.predicate, status)) {
+        return false;
+    }
+    self->exclusions.items[self->exclusions.count++] = excluded;
+    return true;
+}
+
+static bool bind_condition(scan *self, const lm_schema *schema, size_t index, lamina_condition *conditions,
+                           size_t *count) {
+    const lamina_scan_condition *asked = &self->step.plan->conditions[index];
+    lm_stream *stream = lm_main_stream(&self->step);
+    size_t column = readable_column(schema, asked->column);
+    lamina_value *values = NULL;
+    if (!LM_TAKE(&stream->scratch, values, asked->value_count)) return false;
+    lamina_condition bound = {lm_schema_name_at(schema, column), asked->test, values, 0};
+    for (size_t i = 0; i < asked->value_count; i++) {
+        lamina_value value;
+        char *room = NULL;
+        if (!lm_evaluate_one(stream, self->values[index][i], &value) ||
+            (lm_type_is_wide(value.type) && !LM_TAKE(&stream->scratch, room, LAMINA_WIDE_BYTES))) {
+            return false;
+        }
+        if (asked->null_matches || !lm_is_null(&value))
+            values[bound.value_count++] = lm_scalar_export(&value, room);
+    }
+    if (bound.value_count == 0) bound.test = LAMINA_ANY_OF;
+    if (bound.test == LAMINA_NE && asked->null_matches && !lm_is_null(values)) {
+        return exclude(self, schema, column, values, stream->scratch.status);
+    }
+    conditions[(*count)++] = bound;
+    return true;
+}
+
+static void release_stream(lm_stream *stream) {
+    lm_cursor_free(&((scan_stream *)stream)->cursor);
+}
+
+static void release(lm_plan_step *step) {
+    scan *self = (scan *)step;
+    if (!self->prepared) return;
+    release_stream(lm_main_stream(step));
+    lm_scan_plan_free(&self->scan_plan);
+    for (size_t i = 0; i < self->exclusions.count; i++)
+        lm_predicate_free(self->exclusions.items[i].predicate);
+    free(self->exclusions.items);
+    free(self->slices.items);
+    memset(&self->exclusions, 0, sizeof self->exclusions);
+    self->slices = (lm_slice_list){0};
+    self->prepared = false;
+}
+
+static bool prepare(lm_plan_step *step) {
+    scan *self = (scan *)step;
+    lamina_table *table = table_of(step);
+    lm_scratch *scratch = &lm_main_stream(step)->scratch;
+    lamina_condition *conditions = NULL;
+    size_t count = 0;
+    release(step);
+    self->prepared = true;
+    if (!lm_plan_is_sound(step, table != NULL) || !check_columns(step, table->snapshot.schema) ||
+        !LM_TAKE(scratch, conditions, step->plan->condition_count + 2 * self->narrowing_count)) {
+        return false;
+    }
+    const lm_schema *schema = table->snapshot.schema;
+    for (size_t i = 0; i < step->plan->condition_count; i++) {
+        if (!bind_condition(self, schema, i, conditions, &count)) return false;
+    }
+    for (const lm_narrowing *narrowing = self->narrowings; narrowing != NULL; narrowing = narrowing->next) {
+        for (size_t i = 0; i < narrowing->count; i++) {
+            conditions[count] = narrowing->conditions[i];
+            conditions[count++].column = lm_schema_name_at(schema, step->plan->columns[narrowing->column]);
+        }
+    }
+    const lamina_filter filter = {conditions, count};
+    if (!lm_scan_plan_prepare(&self->scan_plan, &table->snapshot, &filter, scratch->status) ||
+        !lm_table_note_read(table, &filter, scratch->status)) {
+        return false;
+    }
+    if (self->scan_plan.by_key) return true;
+    if (!lm_scan_plan_list(&self->scan_plan, &self->slices, &step->work, scratch->status)) return false;
+    step->morsels = self->slices.count;
+    return true;
+}
+
+static bool rewind_scan(lm_stream *stream, lm_span_of_morsels span) {
+    scan_stream *self = (scan_stream *)stream;
+    lm_cursor_free(&self->cursor);
+    lm_cursor_start(&self->cursor, &((scan *)stream->step)->scan_plan);
+    self->morsel = span.first;
+    self->end = span.end < stream->step->morsels ? span.end : stream->step->morsels;
+    self->rows_left = 0;
+    return true;
+}
+
+static bool apply_exclusions(const scan *step, lm_cursor *cursor, lamina_status *status) {
+    for (size_t i = 0; i < step->exclusions.count; i++) {
+        const exclusion *excluded = &step->exclusions.items[i];
+        const lm_vector *vector = NULL;
+        lm_mask equal = cursor->rows;
+        if (!lm_slice_vector(&cursor->slice, excluded->column, &cursor->rows, &vector, status)) return false;
+        lm_predicate_filter(excluded->predicate, vector, &equal);
+        lm_mask_subtract(&cursor->rows, &equal);
+    }
+    return true;
+}
+
+/* Leaves no rows at the end. */
+static bool find_rows(scan_stream *self) {
+    const scan *step = (scan *)self->stream.step;
+    lm_cursor *cursor = &self->cursor;
+    lamina_status *status = self->stream.scratch.status;
+    while (self->rows_left == 0 && self->morsel < self->end) {
+        bool found = false;
+        if (step->scan_plan.by_key
+                ? !lm_cursor_advance(cursor, &found, status)
+                : !lm_cursor_visit(cursor, step->slices.items[self->morsel], &found, status)) {
+            return false;
+        }
+        self->morsel += !step->scan_plan.by_key || !found;
+        if (!lm_not_interrupted(step->step.query, status)) return false;
+        if (!found) continue;
+        if (!apply_exclusions(step, cursor, status)) return false;
+        self->next_row = 0;
+        self->rows_left = lm_mask_count(&cursor->rows);
+        self->is_dense = self->rows_left == cursor->slice.count;
+    }
+    return true;
+}
+
+/* ---- From vectors to arrays ---------------------------------------------------------------------- */
+
+/* The rows of a slice that make a batch: those in `list`, or without one those from `first` on. */
+typedef struct {
+    const uint32_t *list;
+    uint32_t first;
+    uint32_t count;
+} chosen_rows;
+
+static inline size_t row_at(chosen_rows rows, size_t i) {
+    return rows.list != NULL ? rows.list[i] : rows.first + i;
+}
+
+static bool choose_rows(scan_stream *self, uint32_t count, chosen_rows *rows) {
+    uint32_t *list = NULL;
+    *rows = (chosen_rows){NULL, self->next_row, count};
+    if (self->is_dense) {
+        self->next_row += count;
+        return true;
+    }
+    if (!LM_TAKE(&self->stream.scratch, list, count + 64)) return false;
+    const uint64_t *words = self->cursor.rows.words;
+    uint64_t unread = UINT64_MAX << self->next_row % 64;
+    for (size_t word = self->next_row / 64, found = 0; found < count; word++, unread = UINT64_MAX) {
+        for (uint64_t bits = words[word] & unread; bits != 0; bits &= bits - 1) {
+            list[found++] = (uint32_t)word * 64 + lm_lowest_bit(bits);
+        }
+    }
+    self->next_row = list[count - 1] + 1;
+    rows->first = list[0];
+    if (self->next_row - rows->first > count) rows->list = list;
+    return true;
+}
+
+#define WIDEN_CODES(name, type)                                                                              \
+    LM_SPECIALISED void name##_of(unsigned width, const void *restrict codes, chosen_rows rows,              \
+                                  uint64_t base, type *restrict out) {                                       \
+        if (rows.list != NULL) {                                                                             \
+            _Pragma("GCC unroll 4") for (size_t i = 0; i < rows.count; i++) {                                \
+                out[i] = (type)(base + lm_code_at(codes, width, rows.list[i]));                              \
+            }                                                                                                \
+            return;                                                                                          \
+        }                                                                                                    \
+        for (size_t i = 0; i < rows.count; i++)                                                              \
+            out[i] = (type)(base + lm_code_at(codes, width, rows.first + i));                                \
+    }                                                                                                        \
+    LM_VECTORISED void name(const lm_vector *vector, chosen_rows rows, uint64_t base, type *restrict out) {  \
+        if (vector->width == 0) name##_of(0, NULL, rows, base, out);                                         \
+        if (vector->width > 0) LM_FOR_WIDTH(vector->width, name##_of, vector->codes, rows, base, out);       \
+    }
+
+WIDEN_CODES(widen_to_words, int64_t)
+WIDEN_CODES(widen_to_codes, uint32_t)
+
+/* Leaves `*nulls` NULL if none of the rows is. */
+static bool read_nulls(lm_scratch *scratch, const lm_vector *vector, chosen_rows rows,
+                       const uint8_t **nulls) {
+    const uint8_t *bits = (const uint8_t *)vector->nulls;
+    uint8_t *flags = NULL;
+    uint64_t any = 0;
+    size_t i = 0;
+    *nulls = NULL;
+    if (bits == NULL) return true;
+    if (!LM_TAKE(scratch, flags, rows.count)) return false;
+    for (; rows.list == NULL && rows.first % 8 == 0 && i + 8 <= rows.count; i += 8) {
+        uint64_t copies =
+            bits[(rows.first + i) / 8] * UINT64_C(0x0101010101010101) & UINT64_C(0x8040201008040201);
+        uint64_t eight = (copies + UINT64_C(0x7f7f7f7f7f7f7f7f)) >> 7 & UINT64_C(0x0101010101010101);
+        memcpy(flags + i, &eight, sizeof eight);
+        any |= eight;
+    }
+    for (; i < rows.count; i++) any |= flags[i] = bits[row_at(rows, i) / 8] >> row_at(rows, i) % 8 & 1;
+    if (any != 0) *nulls = flags;
+    return true;
+}
+
+static bool read_words(lm_scratch *scratch, const lm_vector *vector, chosen_rows rows, lm_array *array) {
+    int64_t *words = NULL;
+    if (vector->width == 0 && vector->nulls == NULL) rows = (chosen_rows){.count = 1};
+    if (!LM_TAKE(scratch, words, rows.count)) return false;
+    widen_to_words(vector, rows, vector->base, words);
+    *array = (lm_array){vector->type, .size = rows.count, .codes = rows.count == 1 ? lm_zero_codes() : NULL,
+                        .words = words,
+                        .bounds = {(int64_t)vector->base, (int64_t)(vector->base + vector->max_code)}};
+    return read_nulls(scratch, vector, rows, &array->nulls);
+}
+
+/* The items are the entries of the vector's dictionary, and then NULL. */
+static bool read_entries(lm_scratch *scratch, const lm_vector *vector, chosen_rows rows, lm_array *array) {
+    uint32_t count = (uint32_t)vector->max_code + 1;
+    uint32_t size = count + (vector->nulls != NULL);
+    lamina_value *values = NULL;
+    uint32_t *codes = NULL;
+    const uint8_t *null_rows = NULL;
+    uint8_t *nulls = NULL;
+    if (!LM_TAKE(scratch, values, count + 1) || !LM_TAKE(scratch, codes, rows.count) ||
+        !read_nulls(scratch, vector, rows, &null_rows) ||
+        (size > count && !LM_TAKE_ZEROED(scratch, nulls, size))) {
+        return false;
+    }
+    const lm_vector entries = *vector;
+    for (uint32_t code = 0; code < count; code++) values[code] = lm_vector_decode(&entries, code);
+    values[count] = (lamina_value){0};
+    if (nulls != NULL) nulls[count] = 1;
+    widen_to_codes(vector, rows, 0, codes);
+    for (size_t i = 0; null_rows != NULL && i < rows.count; i++)
+        codes[i] = null_rows[i] != 0 ? count : codes[i];
+    *array = (lm_array){vector->type, true, size, .values = values, .nulls = nulls};
+    if (lm_type_is_wide(vector->type)) {
+        for (uint32_t code = 0; code < count; code++) values[code] = lm_scalar_import(&values[code]);
+        if (!lm_array_of_values(scratch, vector->type, values, size, array)) return false;
+    }
+    array->codes = codes;
+    return true;
+}
+
+static bool read_values(lm_scratch *scratch, lm_slice *slice, size_t column, chosen_rows rows,
+                        lm_array *array) {
+    lamina_type type = lm_schema_type_at(slice->schema, column);
+    lamina_value *values = NULL;
+    if (!LM_TAKE(scratch, values, rows.count)) return false;
+    for (size_t i = 0; i < rows.count; i++) {
+        lamina_value value;
+        if (!lm_slice_value(slice, column, (uint32_t)row_at(rows, i), &value, scratch->status)) return false;
+        if (!lm_is_null(&value) && !lm_type_equal(value.type, type)) {
+            return lm_fail(scratch->status, LAMINA_CORRUPT,
+                           "column '%s' has rows of a type that it cannot read",
+                           lm_schema_name_at(slice->schema, column));
+        }
+        values[i] = lm_scalar_import(&value);
+        bool was_converted = values[i].size > 0 && values[i].bytes == slice->slots[column].text;
+        if (was_converted && !lm_scalar_keep(scratch, &values[i])) return false;
+    }
+    return lm_array_of_values(scratch, type, values, rows.count, array);
+}
+
+static bool read_addresses(lm_scratch *scratch, lm_slice *slice, bool versions, chosen_rows rows,
+                           lm_array *array) {
+    int64_t *words = NULL;
+    if (!LM_TAKE(scratch, words, rows.count) ||
+        (slice->block != NULL && !lm_slice_load_addresses(slice, scratch->status))) {
+        return false;
+    }
+    for (size_t i = 0; i < rows.count; i++) {
+        uint32_t row = (uint32_t)row_at(rows, i);
+        lm_address address = slice->block != NULL ? lm_address_at(&slice->addresses, row)
+                                                  : lm_tail_entry(slice->source.tail, row)->sort_key.address;
+        words[i] = (int64_t)(versions ? address.version : address.row_id);
+    }
+    *array = (lm_array){LM_BIGINT_TYPE, .size = rows.count, .words = words,
+                        .bounds = lm_kernels()->bound(words, rows.count)};
+    return true;
+}
+
+static bool read_column(scan_stream *self, size_t asked, chosen_rows rows, lm_array *array) {
+    lm_scratch *scratch = &self->stream.scratch;
+    lm_slice *slice = &self->cursor.slice;
+    if (asked == LAMINA_COLUMN_VERSION || asked == LAMINA_COLUMN_ROW_ID) {
+        return read_addresses(scratch, slice, asked == LAMINA_COLUMN_VERSION, rows, array);
+    }
+    size_t column = readable_column(slice->schema, asked);
+    const lm_vector *vector = NULL;
+    if (slice->block == NULL || column != asked || rows.count == 1)
+        return read_values(scratch, slice, column, rows, array);
+    if (!lm_slice_vector(slice, column, &self->cursor.rows, &vector, scratch->status)) return false;
+    if (lm_type_storage(vector->type) != LM_BYTES) return read_words(scratch, vector, rows, array);
+    if (vector->max_code / 2 >= rows.count) return read_values(scratch, slice, column, rows, array);
+    return read_entries(scratch, vector, rows, array);
+}
+
+static bool next(lm_stream *stream, lm_batch *batch) {
+    scan_stream *self = (scan_stream *)stream;
+    const lamina_plan *plan = stream->step->plan;
+    uint32_t most = stream->step->query->batch_rows;
+    lm_slice *slice = &self->cursor.slice;
+    chosen_rows rows;
+    if (!find_rows(self)) return false;
+    batch->count = self->rows_left < most ? self->rows_left : most;
+    self->rows_left -= batch->count;
+    if (batch->count == 0 || plan->width == 0) return true;
+    if (!choose_rows(self, batch->count, &rows) || !LM_TAKE(&stream->scratch, batch->columns, plan->width))
+        return false;
+    if (rows.count == 1 && plan->width >= slice->schema->width &&
+        !lm_slice_expect_row(slice, rows.first, stream->scratch.status)) {
+        return false;
+    }
+    for (size_t i = 0; i < plan->width; i++) {
+        if (!read_column(self, plan->columns[i], rows, &batch->columns[i])) return false;
+    }
+    return true;
+}
+
+const lm_operator lm_scan_operator = {
+    sizeof(scan), sizeof(scan_stream), .compile = compile, prepare, rewind_scan, next, release_stream,
+    release};
