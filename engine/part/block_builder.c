@@ -20,11 +20,11 @@ bool lm_block_builder_start(lm_block_builder *builder, const lamina_type *types,
     builder->threads = threads;
     if (!LM_NEW(builder->columns, width, status)) return false;
     if (!LM_NEW(builder->chunks, width, status)) return false;
+    if (!LM_NEW(builder->text_columns, width, status)) return false;
     builder->width = width;
     for (size_t i = 0; i < width; i++) {
         if (!lm_builder_create(types[i], &builder->columns[i], status)) return false;
-        if (lm_type_storage(types[i]) == LM_BYTES && !LM_PUSH(&builder->text_columns, i, status))
-            return false;
+        if (lm_type_storage(types[i]) == LM_BYTES) builder->text_columns[builder->text_count++] = i;
     }
     return LM_NEW(builder->statistics, width, status) && LM_NEW(builder->stage, width * STAGE_ROWS, status) &&
            LM_NEW(builder->staged_text, STAGE_TEXT_BYTES, status);
@@ -36,7 +36,7 @@ void lm_block_builder_free(lm_block_builder *builder) {
         lm_buffer_free(&builder->chunks[i]);
     }
     free(builder->columns);
-    free(builder->text_columns.items);
+    free(builder->text_columns);
     free(builder->statistics);
     free(builder->stage);
     free(builder->staged_text);
@@ -60,8 +60,8 @@ bool lm_block_builder_add(lm_block_builder *builder, lamina_status *status) {
     lm_assert(builder->rows < LM_BLOCK_ROWS && !builder->encoded);
     lamina_value *row = lm_block_builder_row(builder);
     bool still_borrowed = false;
-    for (size_t i = 0; i < builder->text_columns.count; i++) {
-        lamina_value *value = &row[builder->text_columns.items[i]];
+    for (size_t i = 0; i < builder->text_count; i++) {
+        lamina_value *value = &row[builder->text_columns[i]];
         if (lm_is_null(value) || value->size == 0) continue;
         builder->text_bytes += value->size;
         if (value->size > STAGE_TEXT_BYTES - builder->staged_text_bytes) {
@@ -82,12 +82,12 @@ static uint32_t take_room(lm_block_builder *builder, const lm_column_values *col
     size_t most = (MAX_BLOCK_VALUES + builder->width - 1) / builder->width;
     if (most > LM_BLOCK_ROWS) most = LM_BLOCK_ROWS;
     if (count > most - builder->rows) count = (uint32_t)(most - builder->rows);
-    if (builder->text_columns.count == 0) return count;
+    if (builder->text_count == 0) return count;
 
     uint64_t sizes[LM_BLOCK_ROWS];
     memset(sizes, 0, count * sizeof *sizes);
-    for (size_t i = 0; i < builder->text_columns.count; i++)
-        lm_column_add_sizes(&columns[builder->text_columns.items[i]], first, count, sizes);
+    for (size_t i = 0; i < builder->text_count; i++)
+        lm_column_add_sizes(&columns[builder->text_columns[i]], first, count, sizes);
     uint32_t fitting = 0;
     size_t text_bytes = builder->text_bytes;
     while (fitting < count && text_bytes < MAX_BLOCK_TEXT_BYTES) text_bytes += sizes[fitting++];

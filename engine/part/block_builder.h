@@ -10,7 +10,8 @@ typedef struct {
     unsigned threads; /* That may share the columns of a large batch; 0 counts as 1. */
     size_t width;
     lm_builder **columns;
-    LM_LIST(size_t) text_columns;
+    size_t *text_columns;
+    size_t text_count;
     lm_statistics *statistics; /* For each column of the block that was written last. */
     uint32_t rows;
     size_t text_bytes;
