@@ -19,7 +19,7 @@ end
 ---@param only_of_closed? boolean
 function Pipes:close(only_of_closed)
   for pipe, copies in pairs(self.copies) do
-    if not only_of_closed or io.type(pipe) == "closed file" then
+    if not only_of_closed or io.type(pipe --[[@as file*]]) == "closed file" then
       for _, copy in ipairs(copies) do
         copy:close()
       end
