@@ -177,8 +177,9 @@ describe("a load", function()
     assert.are.same({ { id = 0, n = 10 } }, bench.rows())
   end)
 
-  it("refuses a directory", function()
-    support.raises("invalid", function() bench.db:load("t", bench.dir.path) end, "directory")
+  it("refuses a directory as text", function()
+    local options = { format = "csv" }
+    support.raises("invalid", function() bench.db:load("t", bench.dir.path, options) end, "directory")
   end)
 end)
 
