@@ -74,7 +74,6 @@ bool lm_apply(const lm_frame *frame, const lm_node *node, const lm_function *fun
 }
 
 static bool compute(const lm_frame *frame, lm_node *node, lm_array *result) {
-    if (node->plan != NULL) return lm_evaluate_subplan(frame, node, result);
     if (node->function->form != NULL) return node->function->form(frame, node, result);
     lm_array *arguments = NULL;
     return lm_evaluate_all(frame, node->arguments, node->argument_count, &arguments) &&
@@ -172,7 +171,7 @@ static bool settle(const lm_frame *frame, lm_node *node) {
     for (size_t i = 0; i < node->argument_count; i++) {
         if (!settle(frame, node->arguments[i])) return false;
     }
-    return node->members == NULL || node->serial || lm_members_prepare(frame, node);
+    return node->members == NULL || node->serial || node->function->settle(frame, node);
 }
 
 bool lm_node_settle(lm_node *node, lm_stream *stream) {

@@ -39,20 +39,20 @@ struct lm_function {
     bool takes_nulls; /* Otherwise a NULL argument makes NULL. */
     bool cheap;       /* On words it cannot fail, and it has a kernel. */
     lm_form *form;
+    bool (*settle)(const lm_frame *frame, lm_node *node); /* Makes the node's `members` current. */
     void (*close)(const lm_node *node, void *state);
 };
 
 /* Each list ends with a function that has no name. */
-extern const lm_function lm_logic_functions[], lm_number_functions[], lm_time_functions[],
+extern const lm_function lm_logic_functions[], lm_set_functions[], lm_number_functions[], lm_time_functions[],
     lm_text_functions[], lm_pattern_functions[];
-extern const lm_function lm_cast_function, lm_host_function;
+extern const lm_function lm_cast_function, lm_host_function, lm_subplan_function;
 
 /* The variant of a comparison has the orders that make it true. */
 enum { LM_LESS = 1, LM_EQUAL = 2, LM_GREATER = 4 };
 
 lm_kernel lm_compare_kernel, lm_arithmetic_kernel, lm_cast_kernel, lm_not_kernel, lm_is_null_kernel,
     lm_time_sum_kernel;
-lm_form lm_in_form;
 
 /* Runs a function that is not a form on arguments that have been worked out. It may change them. */
 bool lm_apply(const lm_frame *frame, const lm_node *node, const lm_function *function, lm_array *arguments,

@@ -320,7 +320,6 @@ const lm_function lm_logic_functions[] = {
     {"not", 1, 1, negation, lm_not_kernel, .cheap = true},
     {"is", 2, 2, is, .variant = LM_EQUAL, .takes_nulls = true},
     {"is_null", 1, 1, is_null, lm_is_null_kernel, .takes_nulls = true, .cheap = true},
-    {"in", 1, LM_ANY_NUMBER, .form = lm_in_form},
     {"case", 1, LM_ANY_NUMBER, .form = choose_case},
     {"coalesce", 1, LM_ANY_NUMBER, .form = coalesce},
     {"greatest", 1, LM_ANY_NUMBER, extreme, .variant = 1, .takes_nulls = true},

@@ -92,10 +92,6 @@ bool lm_evaluate_test(const lm_frame *frame, lm_node *node, uint32_t **rows, uin
 /* Works out now all that is constant in a node, so that helpers can run it. */
 bool lm_node_settle(lm_node *node, lm_stream *stream);
 
-/* Makes the `members` of an IN or of an uncorrelated IN_PLAN current. */
-bool lm_members_prepare(const lm_frame *frame, lm_node *node);
-bool lm_evaluate_subplan(const lm_frame *frame, lm_node *node, lm_array *result);
-
 /* Puts the node's label before a failure of its own. It is false. */
 bool lm_fail_in_node(const lm_node *node, lamina_status *status);
 

@@ -52,7 +52,7 @@ static bool add_constant_candidates(const lm_frame *frame, lm_node *node) {
     return true;
 }
 
-bool lm_members_prepare(const lm_frame *frame, lm_node *node) {
+static bool prepare_members(const lm_frame *frame, lm_node *node) {
     lamina_query *query = frame->worker->query;
     lm_members *members = node->members;
     if (lm_still_known(query, members->known_at, members->parameters)) return true;
@@ -139,9 +139,9 @@ static bool test_varying_candidates(const lm_frame *frame, lm_node *node, const 
     return lm_array_of_values(frame->scratch, LM_BOOLEAN_TYPE, truths, frame->count, result);
 }
 
-bool lm_in_form(const lm_frame *frame, lm_node *node, lm_array *result) {
+static bool in(const lm_frame *frame, lm_node *node, lm_array *result) {
     lm_array sought;
-    return lm_evaluate(frame, node->arguments[0], &sought) && lm_members_prepare(frame, node) &&
+    return lm_evaluate(frame, node->arguments[0], &sought) && prepare_members(frame, node) &&
            test_members(frame->scratch, node->members, &sought, frame->count, result) &&
            (node->members->all_constant || test_varying_candidates(frame, node, &sought, result));
 }
@@ -175,7 +175,7 @@ static bool run_for_row(const lm_frame *frame, lm_node *node, const lm_array *ar
     const lm_batch all = {frame->count, (lm_array *)arguments};
     lm_batch sought;
     lm_array truth;
-    if (!lm_members_prepare(frame, node) || !lm_batch_select(frame->scratch, &all, width, &row, 1, &sought) ||
+    if (!prepare_members(frame, node) || !lm_batch_select(frame->scratch, &all, width, &row, 1, &sought) ||
         !test_members(frame->scratch, node->members, sought.columns, 1, &truth)) {
         return false;
     }
@@ -184,11 +184,11 @@ static bool run_for_row(const lm_frame *frame, lm_node *node, const lm_array *ar
     return true;
 }
 
-bool lm_evaluate_subplan(const lm_frame *frame, lm_node *node, lm_array *result) {
+static bool run_subplan(const lm_frame *frame, lm_node *node, lm_array *result) {
     lm_array *arguments = NULL;
     if (!lm_evaluate_all(frame, node->arguments, node->argument_count, &arguments)) return false;
     if (node->members != NULL && node->argument_count == node->plan->plan->width) {
-        return lm_members_prepare(frame, node) &&
+        return prepare_members(frame, node) &&
                test_members(frame->scratch, node->members, arguments, frame->count, result);
     }
     lm_assert(!frame->worker->query->threaded);
@@ -207,3 +207,10 @@ bool lm_evaluate_subplan(const lm_frame *frame, lm_node *node, lm_array *result)
     return lm_array_of_values(frame->scratch, node->expr->type, values, count, result) &&
            (cells.of_row == NULL || lm_cells_spread(frame->scratch, &cells, frame->count, result));
 }
+
+const lm_function lm_subplan_function = {"a subplan", .form = run_subplan, .settle = prepare_members};
+
+const lm_function lm_set_functions[] = {
+    {"in", 1, LM_ANY_NUMBER, .form = in, .settle = prepare_members},
+    {0},
+};
