@@ -12,13 +12,14 @@ local policies = {}
 
 local UPDATES, LOADS, THREADS, INCREMENTS = 2000, 5, 4, 1000
 
--- It admits only if it has seen as many rows as the commit has.
+-- A load passes only if the policy has seen all of its rows.
 local EVERY_ROW = [[return function(commit)
   local seen = 0
   for change in commit:changes() do
-    if change.after.distance >= 0 then seen = seen + 1 end
+    if change.after.distance < 0 then return false, "a distance is negative" end
+    seen = seen + 1
   end
-  return seen == commit.inserted + commit.updated, "a row is missing, or has a negative distance"
+  return seen >= commit.inserted, "rows are missing"
 end]]
 
 local function median(numbers)

@@ -260,6 +260,20 @@ describe("what a commit policy sees", function()
     assert.are.equal("500", told(function() f:append(500) end))
   end)
 
+  it("may be its changes several times at once", function()
+    local f <close> = guarded [[
+      local pairs_seen = {}
+      for outer in commit:changes() do
+        for inner in commit:changes() do
+          pairs_seen[#pairs_seen + 1] = ("%s>%s"):format(outer.row_id ~= nil, inner.after.id)
+        end
+      end
+      return false, table.concat(pairs_seen, " ")]]
+    assert.are.equal("true>1 true>9 false>1 false>9", told(function()
+      f.t:upsert { { id = 1, note = "new" }, { id = 9 } }
+    end))
+  end)
+
   it("adds to its budget", function()
     local f <close> = guarded("for _ in commit:changes() do for _ = 1, 5000 do end end return true")
     assert.are.equal(5000, f:append(5000).inserted)
@@ -271,6 +285,7 @@ describe("a commit policy that is broken", function()
     raises = { "error('oops')", "commit/mine.lua:2: oops" },
     loops = { "while true do end", "budget" },
     ["reads for ever"] = { "while true do for _ in commit.after:scan() do end end", "budget" },
+    ["reads its changes for ever"] = { "while true do for _ in commit:changes() do end end", "budget" },
     ["answers nothing"] = { "", "true or false" },
     ["answers a number"] = { "return 1", "true or false" },
     ["writes"] = { "commit.after:insert { id = 7 } return true", "insert" },

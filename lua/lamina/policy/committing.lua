@@ -16,10 +16,12 @@ return function(txn, policy_path)
     for question in txn.next_question, txn do
       conflict.judge(policy_path, question)
     end
+    local reviewed = false
     for facts in txn.next_review, txn do
+      reviewed = true
       review.judge(policy_path, txn, facts)
     end
-    local clashes = txn:clashes()
+    local clashes = not reviewed and txn:clashes() -- A review comes only once all rows are merged.
     if clashes then
       deadline = deadline or core.monotonic() + MERGING_MICROSECONDS
       if core.monotonic() < deadline then merge.settle(policy_path, clashes) end

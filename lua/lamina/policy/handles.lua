@@ -5,17 +5,19 @@ local plain = require("lamina.policy.plain")
 
 ---@class lamina.policy.Handles
 ---@field private channel? fun(...): any, string?
+---@field private next_change? fun(cursor: integer): table|false|nil
 local Handles = {}
 Handles.__index = Handles
 
 ---@param channel fun(...): any, string? returns the answer, or nil and what is wrong with the question
+---@param next_change? fun(cursor: integer): table|false|nil a quicker way than "next", unless it gives false
 ---@return lamina.policy.Handles
-function Handles.new(channel)
-  return setmetatable({ channel = channel }, Handles)
+function Handles.new(channel, next_change)
+  return setmetatable({ channel = channel, next_change = next_change }, Handles)
 end
 
 function Handles:__close()
-  self.channel = nil
+  self.channel, self.next_change = nil, nil
 end
 
 ---@private
@@ -33,7 +35,9 @@ end
 ---@param cursor integer?
 function Handles:iterate(cursor)
   local function step()
-    local item = cursor and self:ask("next", cursor)
+    if not cursor then return nil end
+    local item = self.next_change ~= nil and self.next_change(cursor)
+    if item == false then item = self:ask("next", cursor) end
     if not item then cursor = nil end
     return item
   end

@@ -25,7 +25,7 @@ local SCAN_FIELDS = { where = where.check, columns = check.strings, limit = chec
 ---What a call lets its policy read.
 ---@class lamina.policy.Subject
 ---@field open fun(key: lamina.policy.SourceKey): lamina.core.Table?, lamina.core.Txn? and its own txn
----@field changes? fun(): (fun(): table?), lamina.core.Handle?
+---@field changes? fun(): (fun(): table?), lamina.core.Feed?
 ---@field changed_rows? integer
 ---@field versions? lamina.policy.List
 
@@ -41,6 +41,7 @@ local SCAN_FIELDS = { where = where.check, columns = check.strings, limit = chec
 ---@field package cursors table<integer, lamina.policy.Cursor>
 ---@field package open_cursors integer
 ---@field package clock integer counts the questions, and so numbers the cursors
+---@field package last_feed? integer a cursor
 ---@field package credited integer
 ---@field package unread table<lamina.policy.SourceKey, integer> rows that can still add to the budget
 local Reading = {}
@@ -157,7 +158,16 @@ function QUESTIONS:scan_with_ids(key)
 end
 
 function QUESTIONS:changes()
-  return self:add_cursor("changes", self.subject.changes())
+  -- The sandbox reads the newest feed by itself, so that one never counts as idle.
+  if self.cursors[self.last_feed] then self.cursors[self.last_feed].used_at = self.clock end
+  local step, feed = self.subject.changes()
+  self.last_feed = self:add_cursor("changes", step, feed)
+  self.cursors[self.last_feed].used_at = math.maxinteger
+  return self.last_feed, feed
+end
+
+function QUESTIONS.fail(_, code, message)
+  errors.raise(code, message)
 end
 
 function QUESTIONS:next(id)
@@ -185,10 +195,12 @@ end
 ---@param ... any
 ---@return any answer
 ---@return string? problem
+---@return lamina.core.Feed? feed behind a new cursor, which the sandbox may read by itself
+---@return integer? changed_rows the most that it has
 function Reading:answer(question, ...)
   self.clock = self.clock + 1
-  local ok, answer = pcall(QUESTIONS[question], self, ...)
-  if ok then return answer end
+  local ok, answer, feed = pcall(QUESTIONS[question], self, ...)
+  if ok then return answer, nil, feed, self.subject.changed_rows end
   if errors.is(answer, "invalid") then return nil, answer.message end
   error(answer, 0)
 end

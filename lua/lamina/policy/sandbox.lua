@@ -66,8 +66,11 @@ function Sandbox:is_current(source)
   for module, loaded in pairs(self.required) do
     local found = sources.find(self.policy_path, module)
     if not found or found.text ~= loaded.text then return false end
+    self.required[module] = found
   end
-  return source.text == self.source.text
+  if source.text ~= self.source.text then return false end
+  self.source = source -- Only a source that is held is remembered.
+  return true
 end
 
 ---Says what is wrong with the policy, and where.
@@ -85,8 +88,7 @@ end
 ---@param reading lamina.policy.Reading?
 ---@param question string
 ---@param ... any
----@return any answer
----@return string? problem
+---@return any ... as `Reading:answer`
 function Sandbox:serve(reading, question, ...)
   if question == "source" then
     self.required[...] = sources.find(self.policy_path, ...)
@@ -108,8 +110,8 @@ end
 function Sandbox:request(reading, items, ...)
   local serve_problem
   local function serve(...)
-    local served, answer, problem = pcall(self.serve, self, reading, ...)
-    if served then return reading and reading:items() or 0, answer, problem end
+    local served, answer, problem, feed, rows = pcall(self.serve, self, reading, ...)
+    if served then return reading and reading:items() or 0, answer, problem, feed, rows end
     serve_problem = answer
     error(answer, 0)
   end

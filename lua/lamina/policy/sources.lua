@@ -1,4 +1,5 @@
 ---Finds the text of policies. A name never reaches outside `policy_path` and the shipped policies.
+local core = require("lamina.core")
 local errors = require("lamina.errors")
 
 local sources = {}
@@ -11,6 +12,7 @@ local MAX_SOURCE_BYTES = 1024 * 1024
 ---@field label string what messages call it, such as "retention/age.lua"
 ---@field text string
 ---@field shipped? boolean
+---@field stamp? string of the file, before it was read
 
 ---@param path string
 ---@param label string
@@ -56,14 +58,24 @@ local function find_shipped(module)
   return shipped[module]
 end
 
+---A file is looked at for each question, and reading it every time would slow a small commit down.
+---@type table<string, lamina.policy.Source>
+local last_read = setmetatable({}, { __mode = "v" })
+
 ---@param policy_path string?
 ---@param module string
 ---@return lamina.policy.Source?
 local function find_own(policy_path, module)
   for directory in (policy_path or ""):gmatch("[^:]+") do
     local label = label_of(module)
-    local source = sources.read(directory .. "/" .. label, label)
-    if source then return source end
+    local path = directory .. "/" .. label
+    local stamp, known = core.budget.stamp(path), last_read[path]
+    if stamp and known and known.stamp == stamp then return known end
+    local source = sources.read(path, label)
+    if source then
+      source.stamp, last_read[path] = stamp, source
+      return source
+    end
   end
 end
 

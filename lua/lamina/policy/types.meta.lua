@@ -69,8 +69,8 @@
 ---@class lamina.core.Budget
 local budget = {}
 
----Makes a Lua state and runs `code` in it with `charge`, `ask` and a copy of `argument`. The code returns
----the function that each call enters.
+---Makes a Lua state and runs `code` in it with `charge`, `ask`, `next_change` and a copy of `argument`. The
+---code returns the function that each call enters.
 ---@param code string
 ---@param argument any
 ---@param base lamina.policy.Allowance
@@ -78,12 +78,16 @@ local budget = {}
 ---@return lamina.core.Sandbox
 function budget.sandbox(code, argument, base, per_item) end
 
+---@param path string
+---@return string? stamp which changes whenever the file does; nil if that cannot be promised yet
+function budget.stamp(path) end
+
 ---@class lamina.core.Sandbox
 local Sandbox = {}
 
 ---Calls the sandbox's function with copies of the arguments, under a fresh budget. Returns true and copies
 ---of the results; or false, the reason and, if there is one, the "file:line" that was running.
----@param serve fun(...): integer, any, any the number of items so far, and the results of `ask(...)`
+---@param serve fun(...): integer, ... the number of items so far, and then as `Reading:answer`
 ---@param items integer the size of the input, by which the budget grows
 ---@param ... any
 ---@return boolean ok

@@ -1,7 +1,7 @@
 ---The first code in a policy's own Lua state. It returns the function through which the host makes each
 ---request. The host sends it, and the modules that it requires, as bytecode without line numbers, so
 ---every line in an error is a policy's.
-local charge, ask, bytecode = ...
+local charge, ask, next_change, bytecode = ...
 
 for name, code in pairs(bytecode) do
   package.preload[name] = assert(load(code, name, "b"))
@@ -80,7 +80,7 @@ end
 
 function requests.decide(...)
   if not CALLS[kind] then return answers[kind](policy(...)) end
-  local handles <close> = Handles.new(ask)
+  local handles <close> = Handles.new(ask, next_change)
   return answers[kind](CALLS[kind](handles, ...))
 end
 
