@@ -76,6 +76,13 @@ describe("the benchmark's report", function()
     assert.are.same({ "0.25 × SQLite", "0.50 × SQLite" }, drawn)
   end)
 
+  it("gives ratios without verdicts when it is plain", function()
+    local results = { lamina = { { get = 6e-6 } }, sqlite = { { get = 8e-6 } } }
+    local text = report.render({ "lamina", "sqlite" }, results, true)
+    support.contains(text, "| 0.75 × SQLite |\n")
+    assert.is_nil(text:find("target"))
+  end)
+
   it("passes no target whose peer did not run", function()
     local text = render({ { load = 1 } }, { { load = 9 } })
     support.contains(text, "First targets: 0 met, 0 missed, 1 not measured.")

@@ -4,11 +4,11 @@ local report = require("spec.bench.report")
 
 local chart = {}
 
-local TITLE = "Lamina's time or size over the peer's. Left is better; a tick marks the target."
+local TITLE = "Lamina's time or size over the peer's. Left is better."
 local WIDTH, ROW_HEIGHT, TOP, BOTTOM = 860, 22, 48, 12
 local LABELS_END, EVEN_X, DOUBLING_WIDTH = 250, 570, 70
 local GRID = { 1 / 16, 1 / 8, 1 / 4, 1 / 2, 1, 2, 4 }
-local MET_COLOUR, MISSED_COLOUR = "#2a7ab0", "#d1690f"
+local AHEAD_COLOUR, BEHIND_COLOUR = "#2a7ab0", "#d1690f"
 
 local function x_of(ratio)
   return EVEN_X + math.log(math.max(GRID[1], math.min(GRID[#GRID], ratio)), 2) * DOUBLING_WIDTH
@@ -24,14 +24,12 @@ end
 
 -- A rate is turned into a time, so that left is better on every row.
 local function bar(line, verdict, top)
-  local ratio, target = verdict.value, line.final[1]
-  if line.rate then ratio, target = 1 / ratio, 1 / target end
-  local x, colour = x_of(ratio), verdict.met and MET_COLOUR or MISSED_COLOUR
+  local ratio = line.rate and 1 / verdict.value or verdict.value
+  local x, colour = x_of(ratio), ratio <= 1 and AHEAD_COLOUR or BEHIND_COLOUR
   return table.concat({
     text(LABELS_END, top + 15, "end", line[2]),
     ('<rect x="%.0f" y="%d" width="%.0f" height="14" fill="%s"/>')
       :format(math.min(x, EVEN_X), top + 4, math.abs(x - EVEN_X), colour),
-    stroke(x_of(target), top + 1, top + 21, "black"),
     text(x_of(GRID[#GRID]) + 12, top + 15, "start", ("%.2f × %s"):format(ratio, verdict.against)),
   }, "\n")
 end

@@ -40,6 +40,7 @@ local function parse_options()
     :epilog("Steps: " .. table.concat(STEPS, " "))
     :help_max_width(100)
   parser:argument("file", "nycflights13's flights.csv or .csv.xz (default: invented flights)"):args("?")
+  parser:flag("--plain", "Print the figures without their targets, as the manual has them.")
   parser:mutex(
     parser:flag("--peers", "Run DuckDB and deltalake too."),
     parser:flag("--alone", "Run only Lamina, as for a profile.")
@@ -101,7 +102,7 @@ local function main(options)
   print(("%d %s flights, best of %d; %s; %d cores of %s.\n"):format(plan.dataset.count,
     options.file and "given" or "invented", options.runs, table.concat(versions, ", "),
     luv.available_parallelism(), luv.cpu_info()[1].model))
-  io.write(report.render(engines, results))
+  io.write(report.render(engines, results, options.plain))
   if options.chart then support.write_file(options.chart, chart.render(results)) end
 end
 

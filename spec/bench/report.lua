@@ -1,4 +1,4 @@
--- Turns the figures of all runs into a Markdown table with ratios and verdicts.
+-- Turns the figures of all runs into a Markdown table with ratios, and verdicts unless it is plain.
 local lines = require("spec.bench.targets")
 
 local report = {}
@@ -76,6 +76,15 @@ local function cell_of(target, line, results, tally)
   return ("%s: %s (%s %g)"):format(verdict.met and "met" or "MISSED", shown, relation, target[1])
 end
 
+-- The ratio that the line's last measured target is about.
+local function ratio_of(line, results)
+  for _, kind in ipairs { "final", "first" } do
+    local verdict = line[kind] and report.judge(line[kind], line, results) or {}
+    if verdict.value and verdict.against then return ("%.2f × %s"):format(verdict.value, verdict.against) end
+  end
+  return ""
+end
+
 -- The columns from 2 to `last_figure` hold numbers, and are aligned to the right.
 local function markdown(rows, last_figure)
   local widths, rule = {}, {}
@@ -100,12 +109,12 @@ local function markdown(rows, last_figure)
 end
 
 -- `engines` are names, in the order of the columns; `results` has an array of runs' figures under each.
-function report.render(engines, results)
+function report.render(engines, results, plain)
   local header = { "Step" }
   for _, engine in ipairs(engines) do
     table.insert(header, report.NAMES[engine])
   end
-  table.move({ "First target", "Final target" }, 1, 2, #header + 1, header)
+  table.move(plain and { "Ratio" } or { "First target", "Final target" }, 1, 2, #header + 1, header)
 
   local rows = { header }
   local tallies = { first = new_tally(), final = new_tally() }
@@ -116,11 +125,16 @@ function report.render(engines, results)
         local figure = figure_of(results[engine], line[1], line)
         table.insert(cells, figure and rounded(in_unit(figure, line)) or "")
       end
-      table.insert(cells, line.first and cell_of(line.first, line, results, tallies.first) or "")
-      table.insert(cells, line.final and cell_of(line.final, line, results, tallies.final) or "")
+      if plain then
+        table.insert(cells, ratio_of(line, results))
+      else
+        table.insert(cells, line.first and cell_of(line.first, line, results, tallies.first) or "")
+        table.insert(cells, line.final and cell_of(line.final, line, results, tallies.final) or "")
+      end
       table.insert(rows, cells)
     end
   end
+  if plain then return markdown(rows, #engines + 1) end
   return ("%s\nFirst targets: %s.\nFinal targets: %s.\n")
     :format(markdown(rows, #engines + 1), summary(tallies.first), summary(tallies.final))
 end
