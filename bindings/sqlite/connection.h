@@ -1,22 +1,56 @@
-/* SQLite connections that can only compute: no files, no extensions, no pragmas. */
+/* SQLite connections that can only compute: no files, no extensions, no pragmas. Each has one statement. */
 #ifndef LQ_CONNECTION_H
 #define LQ_CONNECTION_H
 
-#include "context.h"
+#include "clock.h"
+#include "lamina_query.h"
 
-/* Close `*connection` even after a failure. `context` must outlive it. */
-bool lq_connect(lq_context *context, sqlite3 **connection, lamina_status *status);
+#include <pthread.h>
 
-/* Call it before compiling a statement. */
-void lq_choose_optimisations(sqlite3 *connection, size_t statement_bytes);
+/* What the engine hands to the functions and steps of a run. */
+typedef struct {
+    int64_t now;
+    lamina_table **tables;
+    uint64_t *changes_from; /* For each table. */
+} lq_run_context;
+
+typedef struct lq_connection {
+    sqlite3 *handle;
+    sqlite3_stmt *statement;
+    lq_clock clock;
+    /* SQLite's errors are only text, so whatever fails under it leaves its status here. */
+    lamina_status status;
+    struct lq_connection *next_idle;
+} lq_connection;
+
+/* These fill `status` and return false. */
+bool lq_fail(lamina_status *status, lamina_code code, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+static inline bool lq_no_memory(lamina_status *status) {
+    lq_fail(status, LAMINA_LIMIT, "out of memory");
+    return false;
+}
+
+/* Makes a zeroed structure of `size` bytes that starts with a connection. Gives NULL on failure. */
+void *lq_connect(size_t size, lamina_status *status);
+void lq_disconnect(lq_connection *connection);
+
+bool lq_prepare(lq_connection *connection, const char *sql, lamina_status *status);
 
 /* Describes the failure of the connection's last call, and returns false. */
-bool lq_connection_failed(sqlite3 *connection, lq_context *context, lamina_status *status);
+bool lq_failed(lq_connection *connection, lamina_status *status);
 
-/* While `trap` is on, SIGINT makes the process's running statements fail instead of ending it. */
-void lq_trap_interrupts(bool trap);
+/* Opening a connection costs more than a small statement, so those of a run are kept for the next. */
+typedef struct lq_pool {
+    pthread_mutex_t lock;
+    lq_connection *idle;
+    struct lq_pool *next; /* Of the same query. */
+} lq_pool;
 
-/* True if SIGINT has been trapped since the last call. Statements fail until then. */
-bool lq_take_interrupt(void);
+/* Gives NULL if none is idle. */
+void *lq_pool_take(lq_pool *pool);
+void lq_pool_give(lq_pool *pool, lq_connection *connection);
+void lq_pool_close(lq_pool *pool);
 
 #endif

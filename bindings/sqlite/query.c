@@ -1,212 +1,316 @@
 #include "query.h"
 
-#include "aggregation.h"
-#include "connection.h"
-#include "convert.h"
-#include "virtual_table.h"
+#include "interrupts.h"
+#include "lamina_private.h"
+#include "plans.h"
+#include "values.h"
 
-#include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
-lq_query *lq_query_new(bool pushdown, lamina_status *status) {
-    lq_query *query = calloc(1, sizeof *query);
-    if (query == NULL) {
-        lq_no_memory(status);
-        return NULL;
+#define QUERY "lamina.core.query"
+#define RUN "lamina.core.run"
+
+/* The object of both handles. A run is a child of its transaction, so it cannot be one of its query. */
+typedef struct {
+    lq_plans plans;
+    lamina_query *compiled;
+    uint64_t *definition_ids; /* What the plans assume of each table. */
+    size_t table_count;
+    bool has_handle;
+    bool running;
+
+    /* During a run. */
+    lq_run_context context;
+    lamina_value *parameters;
+    bool started;
+    lamina_cursor *cursor; /* NULL until a row is asked for. */
+    size_t width;
+} query;
+
+static void free_if_unused(query *self) {
+    if (self->has_handle || self->running) return;
+    lamina_query_close(self->compiled);
+    lq_plans_free(&self->plans);
+    free(self);
+}
+
+static void release_query(void *object) {
+    ((query *)object)->has_handle = false;
+    free_if_unused(object);
+}
+
+static void release_run(void *object) {
+    query *self = object;
+    if (self->started) lamina_query_stop(self->compiled);
+    for (size_t i = 0; i < self->table_count; i++) {
+        lamina_table_close(self->context.tables[i]);
+        self->context.tables[i] = NULL;
     }
-    query->context.pushdown = pushdown;
-    if (lq_connect(&query->context, &query->connection, status)) return query;
-    lq_query_free(query);
-    return NULL;
+    self->running = self->started = false;
+    self->cursor = NULL;
+    free_if_unused(self);
 }
 
-void lq_query_free(lq_query *query) {
-    sqlite3_finalize(query->statement);
-    sqlite3_finalize(query->operands);
-    sqlite3_close(query->connection);
-    for (size_t i = 0; i < query->source_count; i++) lq_source_free(query->sources[i]);
-    lq_rounded_clear(&query->context.rounded);
-    free(query->sources);
-    free(query->columns);
-    free(query->row);
-    free(query);
-}
-
-static bool failed(lq_query *query, lamina_status *status) {
-    return lq_connection_failed(query->connection, &query->context, status);
-}
-
-bool lq_query_add_source(lq_query *query, lq_source_kind kind, const char *name, const lamina_table *table,
-                         lq_aggregation *aggregation, lamina_status *status) {
-    if (!lq_reserve(&query->sources, &query->source_capacity, query->source_count + 1,
-                    sizeof *query->sources)) {
-        lq_aggregation_free(aggregation);
-        return lq_no_memory(status);
-    }
-    lq_source *source =
-        lq_source_new(&query->context, kind, name, query->source_count, table, aggregation, status);
-    if (source == NULL) return false;
-    query->sources[query->source_count++] = source;
-    return lq_add_virtual_table(query->connection, source) == SQLITE_OK || lq_no_memory(status);
+/* Reads a place, counted from 1, in something of `count` items, and counts it from 0. */
+static size_t to_place(lua_State *L, lua_Integer place, size_t count) {
+    if (place < 1 || (size_t)place > count) lb_raise(L, LAMINA_INVALID, "there is no place %I", place);
+    return (size_t)place - 1;
 }
 
 /* ---- Compiling --------------------------------------------------------------------------------- */
 
-bool lq_query_compile(lq_query *query, const char *sql, sqlite3_stmt **statement, int *error_offset,
-                      lamina_status *status) {
-    const char *rest = NULL;
-    *error_offset = -1;
-    lq_choose_optimisations(query->connection, strlen(sql));
-    if (sqlite3_prepare_v2(query->connection, sql, -1, statement, &rest) != SQLITE_OK) {
-        *error_offset = sqlite3_error_offset(query->connection);
-        return failed(query, status);
+int lq_new_query(lua_State *L) {
+    enum { ROOTS = 1, MODELS, PARAMETER_COUNT, SLOT_COUNT };
+    lamina_status status;
+    luaL_checktype(L, ROOTS, LUA_TTABLE);
+    luaL_checktype(L, MODELS, LUA_TTABLE);
+    size_t parameter_count = (size_t)luaL_checkinteger(L, PARAMETER_COUNT);
+    size_t slot_count = (size_t)luaL_checkinteger(L, SLOT_COUNT);
+    size_t table_count = lua_rawlen(L, MODELS);
+    lb_handle *handle = lb_new(L, QUERY, 0, release_query);
+    query *self = calloc(1, sizeof *self);
+    if (self == NULL) lb_raise(L, LAMINA_LIMIT, "out of memory");
+    self->has_handle = true;
+    handle->object = self;
+
+    lq_plans *plans = &self->plans;
+    lq_plans_read(L, ROOTS, parameter_count, plans);
+    self->parameters = lq_plans_allocate(L, plans, parameter_count, sizeof *self->parameters);
+    self->definition_ids = lq_plans_allocate(L, plans, table_count, sizeof *self->definition_ids);
+    self->context.tables = lq_plans_allocate(L, plans, table_count, sizeof *self->context.tables);
+    self->context.changes_from = lq_plans_allocate(L, plans, table_count, sizeof *self->context.changes_from);
+    self->table_count = table_count;
+    for (size_t i = 0; i < table_count; i++) {
+        lua_rawgeti(L, MODELS, (lua_Integer)i + 1);
+        self->definition_ids[i] = lamina_table_definition_id(lb_check(L, -1, LB_TABLE));
+        lua_pop(L, 1);
     }
-    if (*rest == '\0' && sqlite3_stmt_readonly(*statement) && sqlite3_column_count(*statement) > 0)
-        return true;
-    sqlite3_finalize(*statement);
-    *statement = NULL;
-    lq_fail(status, LAMINA_INVALID, "SQLite is only given single queries");
-    return false;
+    lb_try(L,
+           lamina_query_open(plans->roots, plans->root_count, slot_count, &self->context, &self->compiled,
+                             &status),
+           &status);
+    return 1;
 }
 
-static lq_result_column find_origin(const lq_query *query, sqlite3_stmt *statement, int index) {
-    const char *table = sqlite3_column_table_name(statement, index);
-    const char *column = sqlite3_column_origin_name(statement, index);
-    for (size_t i = 0; table != NULL && column != NULL && i < query->source_count; i++) {
-        const lq_source *source = query->sources[i];
-        if (sqlite3_stricmp(source->name, table) != 0) continue;
-        return (lq_result_column){source, lq_source_column(source, column), .twin = -1};
-    }
-    return (lq_result_column){.twin = -1};
-}
-
-static void decide_on_rounded(lq_query *query) {
-    query->context.keep_rounded = false;
-    for (size_t i = 0; i < query->width; i++) {
-        const lq_result_column *column = &query->columns[i];
-        if (column->origin == NULL || column->twin >= 0) continue;
-        query->context.keep_rounded |= column->origin->type.kind == LAMINA_DECIMAL;
-    }
-}
-
-bool lq_query_prepare(lq_query *query, const char *sql, int *error_offset, lamina_status *status) {
-    sqlite3_stmt *statement = NULL;
-    if (!lq_query_compile(query, sql, &statement, error_offset, status)) return false;
-    int width = sqlite3_column_count(statement);
-    lq_result_column *columns = calloc((size_t)width, sizeof *columns);
-    lamina_value *row = calloc((size_t)width, sizeof *row);
-    if (columns == NULL || row == NULL) {
-        sqlite3_finalize(statement);
-        free(columns);
-        free(row);
-        return lq_no_memory(status);
-    }
-    for (int i = 0; i < width; i++) columns[i] = find_origin(query, statement, i);
-    sqlite3_finalize(query->statement);
-    free(query->columns);
-    free(query->row);
-    query->statement = statement;
-    query->columns = columns;
-    query->row = row;
-    query->width = (size_t)width;
-    decide_on_rounded(query);
-    return true;
-}
-
-void lq_query_pair_twin(lq_query *query, size_t column) {
-    query->columns[column].twin = (int)--query->width;
-    decide_on_rounded(query);
+static int query_open_run(lua_State *L) {
+    lb_check(L, 2, LB_TXN);
+    lb_handle *run = lb_new(L, RUN, 2, release_run);
+    lb_check(L, 2, LB_TXN);
+    query *self = lb_check(L, 1, QUERY);
+    if (self->running) return 0;
+    self->running = true;
+    run->object = self;
+    return 1;
 }
 
 /* ---- Running ----------------------------------------------------------------------------------- */
 
-static int bind_value(sqlite3_stmt *statement, int number, const lamina_value *value) {
-    if (number > sqlite3_bind_parameter_count(statement)) return SQLITE_OK;
-    switch (value->type.kind) {
-    case LAMINA_NULL:
-        return sqlite3_bind_null(statement, number);
-    case LAMINA_DOUBLE:
-        if (!isnan(value->real)) return sqlite3_bind_double(statement, number, value->real);
-        return sqlite3_bind_pointer(statement, number, (void *)&lq_not_a_number, LQ_POINTER_TYPE, NULL);
-    case LAMINA_STRING:
-        return sqlite3_bind_text(statement, number, value->bytes, (int)value->size, SQLITE_TRANSIENT);
-    case LAMINA_BINARY:
-        return sqlite3_bind_blob(statement, number, value->bytes, (int)value->size, SQLITE_TRANSIENT);
-    default:
-        return sqlite3_bind_int64(statement, number, value->integer);
+static query *check_run(lua_State *L, bool started) {
+    query *self = lb_check(L, 1, RUN);
+    if (self->started != started)
+        lb_raise(L, LAMINA_INVALID, "the run has %s started", started ? "not" : "already");
+    return self;
+}
+
+static int run_attach(lua_State *L) {
+    lamina_status status;
+    lua_Integer number = luaL_checkinteger(L, 2);
+    lamina_table_id id = (lamina_table_id)luaL_checkinteger(L, 4);
+    uint64_t changes_from = (uint64_t)luaL_optinteger(L, 5, 0);
+    query *self = check_run(L, false);
+    size_t place = to_place(L, number, self->table_count);
+    lamina_table *table = NULL;
+    lb_try(L, lamina_table_open(lb_check(L, 3, LB_TXN), id, &table, &status), &status);
+    if (lamina_table_definition_id(table) != self->definition_ids[place]) {
+        lamina_table_close(table);
+        return 0;
     }
+    lamina_table_close(self->context.tables[place]);
+    self->context.tables[place] = table;
+    self->context.changes_from[place] = changes_from;
+    lua_pushinteger(L, (lua_Integer)lamina_table_rows(table));
+    return 1;
 }
 
-bool lq_query_bind(lq_query *query, int number, const lamina_value *value, lamina_status *status) {
-    if (bind_value(query->statement, number, value) != SQLITE_OK) return failed(query, status);
-    return query->operands == NULL || bind_value(query->operands, number, value) == SQLITE_OK ||
-           failed(query, status);
+static lamina_value argument_at(lua_State *L, int arguments, size_t number, lamina_kind kind) {
+    if (kind == LAMINA_NULL) return (lamina_value){0};
+    lua_rawgeti(L, arguments, (lua_Integer)number);
+    lamina_value value = lb_to_value(L, -1, "?");
+    lua_pop(L, 1);
+    if (value.type.kind == LAMINA_STRING && kind == LAMINA_BINARY) value.type.kind = kind;
+    if (value.type.kind != kind && value.type.kind != LAMINA_NULL)
+        lb_raise(L, LAMINA_INVALID, "parameter %d is not of the type that was compiled for", (int)number);
+    return value;
 }
 
-static bool restore_decimal(const lq_query *query, const lq_column *origin, lamina_value *value,
-                            lamina_status *status) {
-    if (value->type.kind == LAMINA_BIGINT) {
-        int64_t bound = lq_power_of_ten(origin->type.precision - origin->type.scale);
-        if (value->integer <= -bound || value->integer >= bound) return true;
-        *value =
-            (lamina_value){origin->type, .integer = value->integer * lq_power_of_ten(origin->type.scale)};
+static int run_start(lua_State *L) {
+    enum { DB = 2, NOW, ARGUMENTS, TIMED };
+    lamina_status status;
+    int64_t now = luaL_checkinteger(L, NOW);
+    luaL_checktype(L, ARGUMENTS, LUA_TTABLE);
+    query *self = check_run(L, false);
+    for (size_t i = 0; i < self->table_count; i++) {
+        if (self->context.tables[i] == NULL)
+            lb_raise(L, LAMINA_INVALID, "a table of the run is not attached");
     }
-    if (value->type.kind != LAMINA_DOUBLE || lq_real_decimal(value->real, origin->type, value)) return true;
-    const lq_rounding *rounding = lq_rounded_find(&query->context.rounded, value->real);
-    if (rounding == NULL) return true;
-    *value = rounding->decimal;
-    return !rounding->ambiguous ||
-           lq_fail(status, LAMINA_LIMIT,
-                   "column '%s' has decimals that differ only after their 15th digit, and a subquery or "
-                   "compound SELECT cannot keep them apart; select the column straight from its table",
-                   origin->name);
-}
-
-/* A compound SELECT can put any value under a table's column. One that the type cannot hold stays plain. */
-static bool restore_type(const lq_query *query, const lq_result_column *column, sqlite3_value *original,
-                         lamina_value *value, lamina_status *status) {
-    const lamina_type type = column->origin->type;
-    if (column->twin >= 0 && sqlite3_column_type(query->statement, column->twin) != SQLITE_NULL) {
-        *value = (lamina_value){type, .integer = sqlite3_column_int64(query->statement, column->twin)};
-    } else if (value->type.kind == LAMINA_NULL) {
-        if (sqlite3_value_pointer(original, LQ_POINTER_TYPE) == &lq_not_a_number) *value = lq_not_a_number;
-    } else if (type.kind == LAMINA_DECIMAL) {
-        return restore_decimal(query, column->origin, value, status);
-    } else if (type.kind == LAMINA_BOOLEAN && value->type.kind == LAMINA_BIGINT) {
-        if (value->integer == 0 || value->integer == 1) value->type = type;
+    self->context.now = now;
+    self->parameters[0] = (lamina_value){.type.kind = LAMINA_TIMESTAMP, .integer = now};
+    for (size_t i = 1; i < self->plans.parameter_count; i++) {
+        self->parameters[i] = argument_at(L, ARGUMENTS, i, self->plans.parameter_kinds[i]);
     }
-    return true;
+    const lamina_run_options options = {.tables = self->context.tables,
+                                        .table_count = self->table_count,
+                                        .parameters = self->parameters,
+                                        .parameter_count = self->plans.parameter_count,
+                                        .interrupted = &lq_interrupted,
+                                        .db = lb_check(L, DB, LB_DB),
+                                        .timed = lua_toboolean(L, TIMED)};
+    lb_try(L, lamina_query_start(self->compiled, &options, &status), &status);
+    self->started = true;
+    return 0;
 }
 
-bool lq_query_step(lq_query *query, lamina_value **row, lamina_status *status) {
-    *row = NULL;
-    if (query->ended) return true;
-    int code = sqlite3_step(query->statement);
-    query->ended = code != SQLITE_ROW;
-    if (query->ended) return code == SQLITE_DONE || failed(query, status);
-    for (size_t i = 0; i < query->width; i++) {
-        const lq_result_column *column = &query->columns[i];
-        sqlite3_value *original = sqlite3_column_value(query->statement, (int)i);
-        query->row[i] = lq_plain_value(original);
-        if (column->origin == NULL) continue;
-        if (!restore_type(query, column, original, &query->row[i], status)) return false;
+static lamina_code read_root(query *self, size_t root, lamina_status *status) {
+    self->cursor = NULL;
+    self->width = self->plans.roots[root]->width;
+    return lamina_query_cursor(self->compiled, root, &self->cursor, status);
+}
+
+static lamina_code next_row(query *self, const lamina_value **row, lamina_status *status) {
+    if (self->cursor == NULL && read_root(self, 0, status) != LAMINA_OK) return status->code;
+    return lamina_cursor_next(self->cursor, row, status);
+}
+
+static int run_next(lua_State *L) {
+    lamina_status status;
+    const lamina_value *row = NULL;
+    luaL_checktype(L, 2, LUA_TTABLE);
+    query *self = check_run(L, true);
+    lb_try(L, next_row(self, &row, &status), &status);
+    if (row == NULL) return 0;
+    lb_push_row(L, lb_borrow(lua_touserdata(L, 1)), row, self->width, 2, false);
+    return 1;
+}
+
+static int run_count(lua_State *L) {
+    lamina_status status;
+    lua_Integer root = luaL_checkinteger(L, 2);
+    lua_Integer count = 0;
+    const lamina_value *row = NULL;
+    query *self = check_run(L, true);
+    lb_try(L, read_root(self, to_place(L, root, self->plans.root_count), &status), &status);
+    do {
+        lb_try(L, next_row(self, &row, &status), &status);
+        count += row != NULL;
+    } while (row != NULL);
+    lua_pushinteger(L, count);
+    return 1;
+}
+
+static int run_write(lua_State *L) {
+    enum { ROOT = 2, WRITE, ACTION, PLACES, WRITTEN, ADDRESS_WIDTH = 2 };
+    static const char *const ACTIONS[] = {[LAMINA_INSERT_ROWS] = "insert",
+                                          [LAMINA_UPDATE_ROWS] = "update",
+                                          [LAMINA_DELETE_ROWS] = "delete",
+                                          NULL};
+    lamina_status status;
+    lua_Integer number = luaL_checkinteger(L, ROOT);
+    lamina_row_action action = (lamina_row_action)luaL_checkoption(L, ACTION, NULL, ACTIONS);
+    luaL_checktype(L, PLACES, LUA_TTABLE);
+    uint64_t written = (uint64_t)luaL_optinteger(L, WRITTEN, 0);
+    size_t count = lua_rawlen(L, PLACES);
+    size_t *places = lua_newuserdatauv(L, count * sizeof *places, 0);
+    query *self = check_run(L, true);
+    lamina_write *write = lb_check(L, WRITE, LB_WRITE);
+    size_t root = to_place(L, number, self->plans.root_count);
+    if (self->plans.roots[root]->width != count + (action == LAMINA_INSERT_ROWS ? 0 : ADDRESS_WIDTH))
+        lb_raise(L, LAMINA_INVALID, "the query's columns do not match the places");
+    size_t width = lamina_table_definition(lamina_write_table(write))->column_count;
+    for (size_t i = 0; i < count; i++) {
+        lua_rawgeti(L, PLACES, (lua_Integer)i + 1);
+        places[i] = to_place(L, lua_tointeger(L, -1), width);
+        lua_pop(L, 1);
     }
-    *row = query->row;
-    return true;
+    self->cursor = NULL;
+    lb_try(L, lamina_query_write(self->compiled, root, write, action, places, &written, &status), &status);
+    lua_pushinteger(L, (lua_Integer)written);
+    return 1;
 }
 
-static void reset(sqlite3_stmt *statement) {
-    if (statement == NULL) return;
-    sqlite3_reset(statement);
-    sqlite3_clear_bindings(statement);
+static int run_profile(lua_State *L) {
+    luaL_checktype(L, 2, LUA_TLIGHTUSERDATA);
+    lamina_profile profile = lamina_query_profile(check_run(L, true)->compiled, lua_touserdata(L, 2));
+    lua_pushinteger(L, (lua_Integer)profile.rows);
+    lua_pushinteger(L, (lua_Integer)profile.nanoseconds);
+    lua_pushinteger(L, (lua_Integer)profile.spilled_bytes);
+    return 3;
 }
 
-void lq_query_stop(lq_query *query) {
-    reset(query->statement);
-    reset(query->operands);
-    for (size_t i = 0; i < query->source_count; i++) lq_source_detach(query->sources[i]);
-    lq_rounded_clear(&query->context.rounded);
-    query->context.status.code = LAMINA_OK;
-    query->ended = false;
+/* ---- Arrow ------------------------------------------------------------------------------------- */
+
+/* A stream keeps what it needs on the stack of a Lua thread, which the registry holds until its release. */
+typedef struct {
+    lua_State *keeper; /* Has the run, the names, and on top what is to be closed at the end. */
+    int reference;
+    const lb_handle *run;
+    lamina_column columns[];
+} streamed_run;
+
+static lamina_code next_streamed(void *context, const lamina_value **row, lamina_status *status) {
+    const streamed_run *self = context;
+    if (self->run->object != NULL) return next_row(self->run->object, row, status);
+    lq_fail(status, LAMINA_CLOSED, "the query's transaction has ended");
+    return status->code;
+}
+
+static int close_owner(lua_State *L) {
+    lua_toclose(L, 1);
+    return 0;
+}
+
+static void close_streamed(void *context) {
+    const streamed_run *self = context;
+    lua_State *L = self->keeper;
+    lua_pushcfunction(L, close_owner);
+    lua_insert(L, -2);
+    lua_pcall(L, 1, 0, 0); /* A release has nobody to report to. */
+    luaL_unref(L, LUA_REGISTRYINDEX, self->reference);
+}
+
+static int run_arrow(lua_State *L) {
+    enum { ADDRESS = 2, NAMES, OWNER };
+    lamina_status status;
+    luaL_checktype(L, ADDRESS, LUA_TLIGHTUSERDATA);
+    luaL_checktype(L, NAMES, LUA_TTABLE);
+    lua_settop(L, OWNER);
+    size_t width = lua_rawlen(L, NAMES);
+    lua_State *keeper = lua_newthread(L);
+    streamed_run *self = lua_newuserdatauv(L, sizeof *self + width * sizeof *self->columns, 0);
+    lua_pushvalue(L, 1);
+    lua_pushvalue(L, NAMES);
+    lua_pushvalue(L, OWNER);
+    lua_xmove(L, keeper, 4);
+    *self = (streamed_run){
+        .keeper = keeper, .reference = luaL_ref(L, LUA_REGISTRYINDEX), .run = lua_touserdata(L, 1)};
+
+    const lamina_plan *root = check_run(L, true)->plans.roots[0];
+    for (size_t i = 0; i < width && i < root->width; i++) {
+        lua_rawgeti(L, NAMES, (lua_Integer)i + 1);
+        self->columns[i] = (lamina_column){.name = lua_tostring(L, -1), .type = root->types[i]};
+        lua_pop(L, 1);
+    }
+    const lamina_row_source source = {self->columns, width < root->width ? width : root->width, next_streamed,
+                                      close_streamed, self};
+    if (lamina_rows_arrow(&source, lua_touserdata(L, ADDRESS), &status) == LAMINA_OK) return 0;
+    luaL_unref(L, LUA_REGISTRYINDEX, self->reference);
+    lb_raise_status(L, &status);
+}
+
+void lq_define_query(lua_State *L) {
+    static const luaL_Reg query_methods[] = {{"open_run", query_open_run}, {NULL, NULL}};
+    static const luaL_Reg run_methods[] = {
+        {"attach", run_attach}, {"start", run_start}, {"next", run_next},       {"count", run_count},
+        {"write", run_write},   {"arrow", run_arrow}, {"profile", run_profile}, {NULL, NULL}};
+    lb_define(L, QUERY, "query", query_methods);
+    lb_define(L, RUN, "query's transaction", run_methods);
 }

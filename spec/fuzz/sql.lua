@@ -3,7 +3,7 @@
 local core = require("lamina.core")
 local errors = require("lamina.errors")
 local lamina = require("lamina")
-local lexicon = require("lamina.sql.lexicon")
+local lexicon = require("lamina.sql.parse.lexicon")
 
 local db = lamina.open("db", { sync = false, maintenance_interval = false, threads = 1 })
 db:exec([[

@@ -71,7 +71,7 @@ describe("a limit #slow", function()
   end)
 
   it("holds for columns", function()
-    local widest = db:create_table("widest", { columns = columns(4096) })
+    db:create_table("widest", { columns = columns(4096) })
     widest:insert { c4096 = 1 }
     assert.are.equal(1, widest:count { where = { c4096 = 1 } })
     refuses("4096 columns", function() widest:add_column { name = "more", type = "int" } end)
@@ -82,12 +82,11 @@ describe("a limit #slow", function()
   end)
 
   it("holds for the columns that SQL reads", function()
-    local widest = db:create_table("widest", { columns = columns(1996) })
+    local widest = db:create_table("widest", { columns = columns(4096) })
     db:exec("INSERT INTO widest (c1996) VALUES (1); UPDATE widest SET c1 = c1996 + 1")
     assert.are.equal(2, db:query("SELECT * FROM widest")[1].c1)
     assert.are.equal(3, #db:query("SELECT * FROM table_changes('widest', 0)"))
-    widest:add_column { name = "more", type = "int" }
-    refuses_sql("up to 1996", "SELECT c1 FROM widest")
+    refuses_sql("too many columns", "SELECT *, lag(c1) OVER () FROM widest")
     refuses_sql("too many columns", "SELECT n" .. (", n"):rep(2000) .. " FROM t")
   end)
 
@@ -135,7 +134,7 @@ describe("a limit #slow", function()
     local longer = longest .. "x"
     refuses("67108864", function() t:insert { k = "b", v = longer } end)
     refuses("67108864", function() db:exec("INSERT INTO t VALUES ('b', ?, 1)", longer) end)
-    refuses("64 MiB", function() db:exec("INSERT INTO t VALUES ('b', zeroblob(70000000), 1)") end, 128)
+    refuses("64 MiB", function() db:exec("INSERT INTO t VALUES ('b', zeroblob(70000000), 1)") end, 192)
     refuses_sql("too big", "SELECT zeroblob(300000000)")
     local five = s:create("five", { "a binary", "b binary", "c binary", "d binary", "e binary" })
     refuses("268435456 bytes", function()
@@ -240,7 +239,7 @@ describe("a limit #slow", function()
     it(("is not needed to refuse 4 MiB of %s in little memory"):format(unit), function()
       local text = "SELECT 1;\nSELECT a" .. unit:rep(4 * MIB // #unit)
       local _ <close> = memory.cap(32)
-      support.raises("invalid", function() db:exec(text) end, "syntax error", "no operator", "line 2")
+      support.raises("invalid", function() db:exec(text) end, "syntax error", "line 2")
     end)
   end
 

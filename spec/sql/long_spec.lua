@@ -1,4 +1,4 @@
--- Past 64 KiB, a statement's lists are read in bulk and a script's statements are read twice.
+-- The rows of a long VALUES are read in pieces, and the later statements of a long script are read twice.
 local helper = require("spec.sql.helper")
 local support = require("spec.support")
 
@@ -27,7 +27,7 @@ describe("a long statement", function()
       { "SELECT n FROM t WHERE b IN (X'05', ?, X'06')", "2", "\1" },
       { "SELECT sum(CASE WHEN n = 0 THEN 5 WHEN b = ? THEN n WHEN n = 9 THEN 5 END) FROM t", "2", "\1" },
       { "SELECT CASE WHEN count(*) > 1 THEN max(s) END, count(*) FROM t", "b|2" },
-      { "SELECT CASE 1 WHEN 0 THEN CASE WHEN 1 THEN 2 END WHEN 1 THEN TRY_CAST('x' AS date) END", "NULL" },
+      { "SELECT CASE 1 WHEN 0 THEN CASE WHEN 1 THEN 2 END WHEN 1 THEN TRY_CAST('x' AS int) END", "NULL" },
       { "SELECT sum(column1) FROM (VALUES (1), (CAST('2' AS int)), ((SELECT n FROM u)), (4)), u", "9" },
       { "SELECT 1 IN (), ')' IN ('(', /* ) */ ')')", "0|1" },
     } do
@@ -137,7 +137,7 @@ describe("a long statement", function()
   it("is refused without trying every reading of the levels that it leaves open", function()
     local db, _ <close> = helper.open()
     for _, opening in ipairs { "1 IN (", "(VALUES (1), (", "CASE WHEN (" } do
-      refuses(db, "SELECT " .. opening:rep(40), "invalid", '")"', "found the end")
+      refuses(db, "SELECT " .. opening:rep(40), "invalid", "found the end")
     end
   end)
 

@@ -24,7 +24,7 @@ describe("a query", function()
     assert.same({ "CAST(1 AS boolean) + ?" }, db:query("SELECT CAST(1 AS boolean) + ?", 1).columns)
   end)
 
-  it("reads a table's columns as the Lua calls do, and expressions as SQLite computes them", function()
+  it("reads a table's columns as the Lua calls do, and an expression as a column of its type", function()
     local db, _ <close> = helper.open [[
       CREATE TABLE t (b boolean, i int, l bigint, f float, d double, m decimal(10,2), w decimal(18,4),
         z decimal(18,0), s string, y binary, day date, at timestamp)
@@ -40,11 +40,11 @@ describe("a query", function()
     local rows = db:query("SELECT * FROM t")
     rows.columns = nil
     assert.same(support.rows(db:table("t")), rows)
-    assert.same({ "1|-0.2" }, lines(db, "SELECT +b, m * 2 FROM t WHERE i = -1"))
+    assert.same({ "1|-0.20" }, lines(db, "SELECT +b, m * 2 FROM t WHERE i = -1"))
     assert.same({ "true|-0.10" }, lines(db, "SELECT * FROM (SELECT b, m FROM t WHERE i = -1)"))
   end)
 
-  it("keeps NaN and long decimals, or says that it cannot", function()
+  it("keeps NaN and long decimals", function()
     local db, _ <close> = helper.open [[
       CREATE TABLE t (id int, d double, w decimal(18,2));
       INSERT INTO t VALUES (1, 1, 1234567890123456.78), (2, NULL, 1234567890123456.79),
@@ -55,15 +55,16 @@ describe("a query", function()
     assert.same(longs, lines(db, "SELECT w FROM copy ORDER BY id DESC"))
     assert.same(longs, lines(db, "SELECT b.w FROM t a JOIN t b USING (id) ORDER BY id DESC"))
     assert.same({ longs[2] }, lines(db, "WITH c AS (SELECT * FROM t) SELECT w FROM c WHERE id = 3"))
-    refuses(db, "SELECT w FROM t UNION ALL SELECT 1 ORDER BY 1", "limit", "15th digit")
+    assert.same({ longs[2], "0.10", "1.00", longs[4], longs[3] },
+      lines(db, "SELECT w FROM t UNION ALL SELECT 1 ORDER BY 1"))
     local nan = value(db, "SELECT d FROM copy WHERE id = 4")
     assert.is_true(nan ~= nan)
-    assert.same({ "2|3.0|1.0" }, lines(db, "SELECT count(d), sum(d), min(d) FROM t"))
-    assert.same({ "2", "1" }, lines(db, "SELECT count(*) FROM t WHERE d IS NULL UNION ALL SELECT 1"))
-    assert.equal(1, value(db, "SELECT count(*) FROM t WHERE d > 1"))
+    assert.same({ "3|NaN|1.0" }, lines(db, "SELECT count(d), CAST(sum(d) AS string), min(d) FROM t"))
+    assert.same({ "1", "1" }, lines(db, "SELECT count(*) FROM t WHERE d IS NULL UNION ALL SELECT 1"))
+    assert.equal(2, value(db, "SELECT count(*) FROM t WHERE d > 1"))
   end)
 
-  it("keeps NaN through subqueries that SQLite need not store", function()
+  it("keeps NaN through subqueries and arithmetic", function()
     local db, _ <close> = helper.open("CREATE TABLE t (d double); CREATE TABLE copy (d double, s string)")
     db:exec("INSERT INTO t VALUES (?)", 0 / 0)
     db:exec [[
@@ -73,12 +74,12 @@ describe("a query", function()
     local rows = db:query("SELECT *, d + 1 AS computed FROM (SELECT * FROM copy)")
     assert.equal(2, #rows)
     for _, row in ipairs(rows) do
-      assert.is_true(row.d ~= row.d)
-      assert.same({ "NaN" }, { row.s, row.computed })
+      assert.is_true(row.d ~= row.d and row.computed ~= row.computed)
+      assert.equal("NaN", row.s)
     end
   end)
 
-  it("keeps NaN in the outermost sort, and makes it NULL in a subquery's", function()
+  it("keeps NaN in a sort, also in a subquery's", function()
     local db, _ <close> = helper.open("CREATE TABLE t (n int, d double)")
     db:exec("INSERT INTO t VALUES (1, ?)", 0 / 0)
     db:exec [[
@@ -88,13 +89,13 @@ describe("a query", function()
     local rows = db:query("SELECT d FROM t ORDER BY n")
     assert.equal(3, #rows)
     assert.is_true(rows[2].d ~= rows[2].d)
-    assert.is_nil(rows[3].d)
+    assert.is_true(rows[3].d ~= rows[3].d)
   end)
 
   it("casts to Lamina's types", function()
     local db, _ <close> = helper.open()
     assert.same(
-      { "2014-08-25|2014-08-25|2014-08-25 08:00:00|1|0|2.68|007|7|NULL|NULL|1970-01-01 00:01:00" },
+      { "2014-08-25|2014-08-25|2014-08-25 08:00:00|true|false|2.68|007|7|NULL|NULL|1970-01-01 00:01:00" },
       lines(db, [[SELECT CAST('2014-08-25' AS date), CAST('2014-08-25 23:00:00' AS DATE),
         CAST('2014-08-25T10:00:00+02:00' AS timestamp), CAST('TRUE' AS boolean), CAST(0 AS boolean),
         CAST(2.675 AS decimal(4, 2)), CAST('007' AS string), CAST(7.9 AS int), CAST(NULL AS date),
@@ -115,10 +116,9 @@ describe("a query", function()
       for condition, count in pairs {
         ["at = '2013-01-31'"] = 1,
         ["at <> '2013-01-31T00:00:00Z'"] = 1,
-        ["at <> '2013-01-31' COLLATE BINARY"] = 2,
+        ["at <> '2013-01-31' COLLATE BINARY"] = 1,
         ["at < '2013-02-01T11:00:00+02:00'"] = 1,
         ["at IN ('2013-01-31', '2013-02-01T10:00:00.500Z')"] = 2,
-        ["at >= '2013-02'"] = 1,
         ["day = at"] = 1,
         ["day < '2013-02-01 00:00:01'"] = 2,
         ["day = TIMESTAMP '2013-02-01 00:00:00'"] = 1,
@@ -127,7 +127,7 @@ describe("a query", function()
         assert.equal(count, value(db, "SELECT count(*) FROM t WHERE " .. condition), condition)
         assert.equal(count, #db:query("SELECT * FROM t WHERE " .. condition), condition)
       end
-      -- SQLite indexes the subquery itself.
+      refuses(db, "SELECT * FROM t WHERE at >= '2013-02'", "invalid", "'2013-02'")
       local joined = "SELECT count(d.day) FROM t LEFT JOIN (SELECT DISTINCT day FROM t) d ON at = d.day"
       assert.equal(1, value(db, joined))
     end
@@ -247,7 +247,7 @@ describe("a prepared statement", function()
     support.raises("closed", function() from:query(1) end)
   end)
 
-  it("finds a row by its key as SQLite would compare it", function()
+  it("finds a row by its key as any comparison would", function()
     local db, _ <close> = helper.open [[
       CREATE TABLE t (a int, b string, c boolean, PRIMARY KEY (b, a)); INSERT INTO t VALUES (1, '5', TRUE)
     ]]
@@ -310,9 +310,9 @@ describe("time travel", function()
     assert.same({ "3.50|4.00" }, lines(db, [[
       SELECT old.price, new.price FROM items VERSION AS OF ? AS old JOIN items new USING (id)
       WHERE old.price <> new.price]], 2))
-    assert.equal(3.5, value(db, "SELECT sum(i.price) FROM items i FOR VERSION AS OF (1 + 1)"))
+    assert.equal("3.50", value(db, "SELECT sum(i.price) FROM items i FOR VERSION AS OF (1 + 1)"))
     local at = db:prepare("SELECT max(price) AS most FROM items VERSION AS OF ?")
-    assert.same({ nil, 3.5, 4 }, { at:query(1)[1].most, at:query(2)[1].most, at:query(3)[1].most })
+    assert.same({ nil, "3.50", "4.00" }, { at:query(1)[1].most, at:query(2)[1].most, at:query(3)[1].most })
   end)
 
   it("uses the name and the columns of the time", function()
@@ -334,9 +334,11 @@ describe("time travel", function()
     refuses(db, "SELECT * FROM items TIMESTAMP AS OF 'noon'", "invalid", "noon")
   end)
 
-  it("takes no version from a table", function()
-    local db, _ <close> = helper.open("CREATE TABLE t (a int)")
-    refuses(db, "SELECT * FROM t VERSION AS OF (SELECT max(a) FROM t)", "invalid", "a table", "column 31")
+  it("takes a version from a subquery", function()
+    local db, _ <close> = helper.open(ITEMS .. "; CREATE TABLE marks AS SELECT 2 AS seen")
+    local mark = "(SELECT max(seen) FROM marks)"
+    assert.equal("3.50", value(db, "SELECT price FROM items VERSION AS OF " .. mark .. " WHERE id = 1"))
+    assert.equal(2, value(db, "SELECT count(*) FROM table_changes('items', " .. mark .. ")"))
   end)
 
   it("works on a pinned view, which cannot be written to", function()
@@ -387,19 +389,23 @@ describe("pushdown", function()
     assert.equal("SCAN sales, pushed down: columns (id, amount, note, month), "
       .. "filter amount > 3 AND note IN (...) AND month = 2, partitions pruned", plan(db, text))
     assert.equal(1, blocks_read(db, "SELECT note FROM sales WHERE month = 2"))
-    assert.equal("SEARCH shops by key, pushed down: columns (shop, city), filter shop = 1",
-      plan(db, "SELECT max(city) FROM shops WHERE shop = 1"))
-    assert.equal("SCAN shops, pushed down: columns (shop)", plan(db, "SELECT max(shop + 1) FROM shops"))
+    support.contains(plan(db, "SELECT max(city) FROM shops WHERE shop = 1"),
+      "SEARCH shops by key, pushed down: columns (shop, city), filter shop = 1")
+    support.contains(plan(db, "SELECT max(shop + 1) FROM shops"), "SCAN shops, pushed down: columns (shop)")
     db:exec("SET lamina.pushdown = false")
-    assert.equal("SCAN sales, pushed down: columns (id, amount, note, month)", plan(db, text))
+    support.contains(plan(db, text), "SCAN sales, pushed down: columns (id, amount, note, month) (rows")
     assert.equal(12, blocks_read(db, "SELECT note FROM sales WHERE month = 2"))
   end)
 
-  it("looks up and joins through the key", function()
+  it("looks up through the key, and hashes the smaller side of a join", function()
     local db, _ <close> = helper.open(SETUP)
     support.contains(plan(db, "SELECT * FROM sales WHERE id = ?"), "SEARCH sales by key")
     for _, from in ipairs { "sales JOIN shops", "shops JOIN sales" } do
-      support.contains(plan(db, "SELECT note, city FROM " .. from .. " USING (shop)"), "SEARCH shops by key")
+      assert.same({
+        "HASH INNER JOIN ON shop = shop (rows: about 12000)",
+        "  SCAN sales, pushed down: columns (shop, note) (rows: about 12000)",
+        "  SCAN shops, pushed down: columns (shop, city) (rows: about 300)",
+      }, lines(db, "EXPLAIN SELECT note, city FROM " .. from .. " USING (shop)"))
     end
   end)
 
@@ -444,26 +450,26 @@ describe("pushdown", function()
     end
   end)
 
-  it("runs plain aggregates in the engine, and the rest of such a query over their groups", function()
+  it("filters before it groups", function()
     local db, _ <close> = helper.open(SETUP)
     local text = [[SELECT month, count(*) AS n, round(avg(amount), 1) FROM sales WHERE 3 < amount
       GROUP BY 1 HAVING max(id) > 9000 ORDER BY n DESC, month LIMIT 2]]
-    support.contains(plan(db, text), "AGGREGATE sales, pushed down: "
-      .. "measures (count(*), avg(amount), max(id)), group by (month), filter amount > 3")
+    support.contains(plan(db, text), "AGGREGATE measures (count(*), avg(amount), max(id)), group by (month)")
+    support.contains(plan(db, text), "SCAN sales, pushed down: columns (id, amount, month), filter amount > 3")
     local pushed = db:query(text)
     db:exec("SET lamina.pushdown = false")
     assert.same(db:query(text), pushed)
     assert.equal(2, #pushed)
   end)
 
-  it("leaves to SQLite the aggregates that the engine would answer otherwise", function()
+  it("changes no aggregate", function()
     local db, _ <close> = helper.open [[
       CREATE TABLE t (g int, x bigint, s string);
       INSERT INTO t VALUES (1, 9223372036854775807, '5'), (1, 1, 'A'), (2, 3, 'a')
     ]]
     refuses(db, "SELECT sum(x) FROM t", "limit", "overflow")
     assert.same({ "2" }, lines(db, "SELECT count(DISTINCT g) FROM t"))
-    assert.same({ "1" }, lines(db, "SELECT count(*) FROM t WHERE s = 5"))
+    refuses(db, "SELECT count(*) FROM t WHERE s = 5", "invalid", "column 's'", "'A'")
     assert.same({ "2" }, lines(db, "SELECT count(*) FROM t WHERE s = 'a' COLLATE NOCASE"))
     assert.same({ "1|A" }, lines(db, "SELECT min(x), s FROM t"))
     assert.same({ "2|2.0", "1|2.0" }, lines(db, "SELECT count(*), total(g) FROM t GROUP BY g"))

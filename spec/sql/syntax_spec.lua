@@ -25,7 +25,7 @@ describe("SQL's syntax", function()
     { "SELECT 1\0; DROP TABLE t", "line 1, column 9", "NUL" },
     { "SELECT 12abc", "line 1, column 8" },
     { "INSERT INTO t VALUES (1, )", "line 1, column 26", "an expression" },
-    { "DELETE FROM t WHERE x = 1 UNION SELECT 1, 2", "line 1, column 27", "the end of the expression" },
+    { "DELETE FROM t WHERE x = 1 UNION SELECT 1, 2", "line 1, column 27", "the end of the statement" },
     { "MERGE INTO t USING t s ON t.x = s.x", "line 1, column 36", "WHEN" },
   } do
     it("says where and what it expected in " .. ("%q"):format(case[1]), function()
@@ -103,7 +103,7 @@ describe("SQL's syntax", function()
     refuses(db, ("ATTACH '%s' AS other"):format(file), "invalid")
     refuses(db, ("VACUUM INTO '%s'"):format(file), "invalid")
     refuses(db, "PRAGMA writable_schema = 1", "invalid")
-    refuses(db, "SELECT * FROM pragma_database_list", "invalid", "not authorized")
+    refuses(db, "SELECT * FROM pragma_database_list", "not_found")
     refuses(db, ("SELECT load_extension('%s')"):format(file), "invalid", "not authorized")
     refuses(db, "SELECT fts3_tokenizer('simple')", "invalid")
     refuses(db, "WITH c AS (SELECT 1) REPLACE INTO t VALUES (1, 'a')", "invalid")

@@ -178,7 +178,7 @@ describe("UPDATE and DELETE", function()
     refuses(db, "UPDATE stock SET count = max(count)", "invalid", "aggregate")
     refuses(db, "UPDATE stock SET count = 1, count = 2", "invalid", "twice")
     refuses(db, "UPDATE stock SET ROW__ID = 1", "invalid")
-    refuses(db, "DELETE FROM stock WHERE id < 3 OR CAST(name AS date)", "invalid", "oil")
+    refuses(db, "DELETE FROM stock WHERE id < 3 OR CAST(name AS int)", "invalid", "oil")
     assert.same(UNCHANGED, stock(db))
   end)
 
@@ -263,15 +263,19 @@ describe("LOAD DATA", function()
     refuses(db, "LOAD DATA INPATH 'missing.csv' INTO TABLE t", "not_found", "missing.csv")
   end)
 
-  it("says where to set an option that the file needs", function()
-    local db, scratch <close> = helper.open("CREATE TABLE t (x int)")
-    local function load(text, into)
-      return ("LOAD DATA INPATH '%s' INTO TABLE %s"):format(scratch.dir:write("f.csv", text), into)
-    end
-    local hint = "LOAD DATA takes no options; `lamina load` and db:load do"
-    refuses(db, load("day\n03/04/2021\n", "days"), "invalid", "date_order", hint)
-    refuses(db, load("x,y\n1,2\n", "t"), "invalid", "evolve", hint)
-    assert.is_nil(refuses(db, load('x\n"1\n', "t"), "invalid").message:find(hint, 1, true))
+  it("takes the options of db:load", function()
+    local db, scratch <close> = helper.open()
+    local file = scratch.dir:write("f.csv", "id;day;zip\n1;03/04/2021;7\n2;-;8\n")
+    local load = "LOAD DATA INPATH ? INTO TABLE days"
+    support.raises("invalid", function() db:exec(load .. " OPTIONS (null = '-')", file) end, "date_order")
+    load = load .. [[ OPTIONS (date_order = ?, null = ('-', 'n/a'), types = (zip = string), key = id,
+      mode = upsert, header = TRUE, skip = 0)]]
+    db:exec(load, file, "dmy")
+    assert.same({ "1|2021-04-03|string", "2|NULL|string" },
+      lines(db, "SELECT id, day, iif(typeof(zip) = 'text', 'string', 'number') FROM days"))
+    assert.same({ 0, 2, 0 }, counts(db:exec(load, file, "mdy")))
+    refuses(db, "LOAD DATA INPATH 'f.csv' INTO TABLE days OPTIONS (colour = 1)", "invalid", "colour")
+    refuses(db, "LOAD DATA INPATH 'f.csv' OVERWRITE INTO TABLE days OPTIONS (mode = sync)", "invalid", "twice")
   end)
 end)
 

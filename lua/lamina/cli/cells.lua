@@ -1,7 +1,7 @@
 ---One value as text, in each of the output formats. NULL is nil or `lamina.null`.
+local core = require("lamina.core")
 local dkjson = require("dkjson")
 local lamina = require("lamina")
-local reals = require("lamina.reals")
 local terminal = require("lamina.cli.terminal")
 
 local cells = {}
@@ -16,14 +16,7 @@ end
 ---@param number number
 ---@return string
 local function number_text(number)
-  if math.type(number) == "integer" then
-    return ("%d"):format(number)
-  elseif number ~= number then
-    return "NaN"
-  elseif math.abs(number) == math.huge then
-    return number > 0 and "Infinity" or "-Infinity"
-  end
-  return reals.shortest(number)
+  return math.type(number) == "integer" and ("%d"):format(number) or core.sql.spell(number)
 end
 
 ---@param bytes string

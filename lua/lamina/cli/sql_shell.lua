@@ -2,9 +2,9 @@
 local Script = require("lamina.sql.script")
 local core = require("lamina.core")
 local failure = require("lamina.cli.failure")
-local lexicon = require("lamina.sql.lexicon")
+local lexicon = require("lamina.sql.parse.lexicon")
 local output = require("lamina.cli.output")
-local quoting = require("lamina.sql.quoting")
+local quoting = require("lamina.sql.tree.quoting")
 local readline = require("readline")
 local suggestions = require("lamina.cli.suggestions")
 

@@ -1,7 +1,8 @@
 ---`exec`, `query`, `rows` and `prepare`, on the session of a database, a transaction or a pinned view.
 ---
----A script is parsed (parser.lua, grammar.lua), and each statement is handled (statements.lua). Those that
----change rows are rewritten into queries (rewriting.lua), and each query is compiled by SQLite (plan.lua).
+---A script is parsed (parse/), and each statement is handled (statements.lua). Those that change rows are
+---rewritten into inserts of queries (rewrite/). A query gets its names and types (bind/), is planned (plan/),
+---and runs in the engine (program.lua). tree/ has the structures that these passes share.
 local Script = require("lamina.sql.script")
 local check = require("lamina.check")
 local errors = require("lamina.errors")
@@ -151,6 +152,14 @@ function Statement:rows(...)
   return iterate(self.session, self:open_script(), ...)
 end
 
+---For hosts: gives the rows of a query as an Arrow stream, with the query's types.
+---@param address lightuserdata of an ArrowArrayStream
+---@param ... lamina.Value?
+---@return boolean streamed false, with nothing run, unless the statement is one query
+function Statement:arrow(address, ...)
+  return self:open_script():stream(self.session, table.pack(...), address)
+end
+
 function Statement:close()
   if self.script then
     self.script:release()
@@ -168,7 +177,7 @@ check.methods(Statement, "statement")
 function sql.prepare(session, text)
   session:check_open()
   local script = Script.parse(check.string(text, "the SQL"))
-  script:compile(session)
+  script:check(session)
   return setmetatable({ session = session, script = script }, Statement)
 end
 

@@ -3,7 +3,7 @@ local Result = require("lamina.sql.result")
 local check = require("lamina.check")
 local definitions = require("lamina.definitions")
 local history = require("lamina.history")
-local quoting = require("lamina.sql.quoting")
+local quoting = require("lamina.sql.tree.quoting")
 
 local reports = {}
 

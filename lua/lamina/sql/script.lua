@@ -1,11 +1,13 @@
 ---Parsed statements, which can be run on any session of a connection, any number of times.
+local Program = require("lamina.sql.program")
 local Result = require("lamina.sql.result")
-local Select = require("lamina.sql.select")
 local core = require("lamina.core")
 local definitions = require("lamina.definitions")
 local errors = require("lamina.errors")
 local handlers = require("lamina.sql.statements")
-local parser = require("lamina.sql.parser")
+local parse = require("lamina.sql.parse")
+local programs = require("lamina.sql.programs")
+local selects = require("lamina.sql.selects")
 local writes = require("lamina.sql.writes")
 
 ---@class lamina.sql.Script
@@ -32,7 +34,7 @@ end
 ---@param text string
 ---@return lamina.sql.Script
 function Script.parse(text)
-  local statements, count = parser.statements(text), 0
+  local statements, count = parse.statements(text), 0
   for _, statement in ipairs(statements) do
     count = count + statement.parameter_count
   end
@@ -50,45 +52,33 @@ local function new_call(session, state, statement, arguments)
     state = state,
     script = statement.script,
     arguments = arguments,
+    parameter_count = statement.parameter_count,
     now = core.now(),
   }
-end
-
----@param statement lamina.sql.Statement
-local function release(statement)
-  for _, select in ipairs(statement.selects or {}) do
-    select:release()
-  end
 end
 
 ---Frees the plans now. Runs that have started go on, and later ones compile anew.
 function Script:release()
   for _, statement in ipairs(self.statements) do
-    release(statement)
+    programs.release(statement)
   end
 end
 
 Script.__close = Script.release
 
 ---Compiles a script of one query or write, which shows a wrong name now and not at the first run. In a longer
----script, the tables may be yet to come.
+---script the tables may be yet to come, and so may the version that a parameter names.
 ---@param session lamina.Session
-function Script:compile(session)
-  local statement, state = self.statements[1], Script.state(session)
-  if #self.statements ~= 1 or not COMPILED[statement.kind] then
+function Script:check(session)
+  local statement = self.statements[1]
+  if #self.statements ~= 1 or not COMPILED[statement.kind] or statement.has_parameter_as_point then
     return
   end
-  local call = new_call(session, state, statement, {})
-  local txn, _ <close> = call.session:read()
-  if statement.kind == "select" then
-    statement.selects[1] = Select.of_query(statement.query)
-  else
-    local model <close> = txn:table(definitions.find(txn, statement.table))
-    writes.rewrite(statement, model)
-  end
-  for _, select in ipairs(statement.selects) do
-    select:compile_ahead(call, txn)
-  end
+  local call = new_call(session, Script.state(session), statement, {})
+  local txn, _ <close> = session:read()
+  local model <close> = statement.table and txn:table(definitions.find(txn, statement.table))
+  local roots = model and writes.rewrite(statement, model) or { { query = statement.query } }
+  Program.compile(call, txn, roots, statement.with):close()
 end
 
 ---Called after each statement. Rows that it leaves unread are read and dropped.
@@ -112,7 +102,7 @@ end
 local function run_statements(self, session, state, arguments, observe)
   local last_commit, first, count = nil, 1, #self.statements
   for index, kept in ipairs(self.statements) do
-    local statement = parser.whole(kept)
+    local statement = parse.whole(kept)
     local last = first + statement.parameter_count - 1
     local own_arguments = first == 1 and arguments or table.move(arguments, first, last, 1, {})
     local call = new_call(session, state, statement, own_arguments)
@@ -128,10 +118,33 @@ local function run_statements(self, session, state, arguments, observe)
     end
     drain(result)
     if count > MOST_KEPT_PLANS or kept.is_outline then
-      release(statement)
+      programs.release(statement)
     end
   end
   return last_commit, nil
+end
+
+---@param arguments { n: integer }
+function Script:check_arguments(arguments)
+  local only_explains = #self.statements == 1 and self.statements[1].kind == "explain" and arguments.n == 0
+  if arguments.n ~= self.parameter_count and not only_explains then
+    errors.raise("invalid", "the SQL has %d parameters, but %d were given", self.parameter_count, arguments.n)
+  end
+end
+
+---@param session lamina.Session
+---@param arguments { n: integer }
+---@param address lightuserdata of an ArrowArrayStream
+---@return boolean streamed false, with nothing run, unless the script is one query
+function Script:stream(session, arguments, address)
+  local statement = self.statements[1]
+  if #self.statements ~= 1 or statement.kind ~= "select" then
+    return false
+  end
+  session:check_open()
+  self:check_arguments(arguments)
+  selects.stream(new_call(session, Script.state(session), statement, arguments), statement.query, address)
+  return true
 end
 
 ---A transaction that the script began is rolled back if the script fails before ending it, so that later
@@ -143,11 +156,7 @@ end
 ---@return lamina.sql.Result result of the last statement, unless there is an observer; the caller closes it
 function Script:run(session, arguments, observe)
   session:check_open()
-  local statements = self.statements
-  local only_explains = #statements == 1 and statements[1].kind == "explain" and arguments.n == 0
-  if arguments.n ~= self.parameter_count and not only_explains then
-    errors.raise("invalid", "the SQL has %d parameters, but %d were given", self.parameter_count, arguments.n)
-  end
+  self:check_arguments(arguments)
   local state = Script.state(session)
   local inherited = session.txn
   local succeeded, commit, result = pcall(run_statements, self, session, state, arguments, observe)

@@ -1,8 +1,9 @@
 ---Finds the table, and the version of it, that a name in FROM stands for.
-local constants = require("lamina.sql.constants")
+local core = require("lamina.core")
 local definitions = require("lamina.definitions")
 local errors = require("lamina.errors")
 local naming = require("lamina.naming")
+local points = require("lamina.points")
 
 local sources = {}
 
@@ -37,21 +38,48 @@ local function pin(call, holdings, point)
   return txn
 end
 
+---@alias lamina.sql.Evaluate
+---| fun(call: lamina.sql.Call, txn: lamina.core.Txn, node: lamina.sql.Ast): lamina.Value?
+
+---Reads a version's number, a tag or a time. No tag can look like one of the other two.
+---@param value lamina.Value?
+---@param is_time? boolean nil if the statement does not say
+---@return lamina.core.Point
+function sources.point(value, is_time)
+  if value == nil then
+    errors.raise("invalid", "a version, tag or time cannot be NULL")
+  end
+  local text = type(value) == "string" and value or nil
+  if is_time == nil and text then
+    is_time = text:find("^%d%d%d%d%-%d%d%-%d%d") ~= nil and pcall(core.parse_time, text)
+  end
+  local point
+  if is_time then
+    point = { time = value }
+  elseif text and not text:find("^%d+$") then
+    point = { tag = text }
+  else
+    point = { version = text and tonumber(text) or value }
+  end
+  return points.check(point, "AS OF") --[[@as lamina.core.Point]]
+end
+
 ---@param call lamina.sql.Call
 ---@param txn lamina.core.Txn
 ---@param holdings lamina.sql.Holdings
----@param arguments lamina.sql.Fragment[]
+---@param arguments lamina.sql.Ast[]
+---@param evaluate lamina.sql.Evaluate
 ---@return lamina.core.Txn txn
 ---@return integer id
 ---@return integer from
-local function locate_changes(call, txn, holdings, arguments)
-  local name = (#arguments == 2 or #arguments == 3) and constants.value(call, arguments[1])
+local function locate_changes(call, txn, holdings, arguments, evaluate)
+  local name = (#arguments == 2 or #arguments == 3) and evaluate(call, txn, arguments[1])
   if type(name) ~= "string" then
     errors.raise("invalid", "table_changes takes a table's name as a string, a start and perhaps an end")
   end
   ---@cast name string
-  local first = pin(call, holdings, constants.point(call, arguments[2]))
-  local to = arguments[3] and constants.point(call, arguments[3]) or { version = txn:version() }
+  local first = pin(call, holdings, sources.point(evaluate(call, txn, arguments[2])))
+  local to = arguments[3] and sources.point(evaluate(call, txn, arguments[3])) or { version = txn:version() }
   local last = pin(call, holdings, to)
   return last, naming.find(txn, name, last, first), first:version()
 end
@@ -59,15 +87,16 @@ end
 ---@param call lamina.sql.Call
 ---@param txn lamina.core.Txn the statement's own
 ---@param holdings lamina.sql.Holdings takes any other
----@param node { name: string?, point: table?, arguments: table? } a `table` node, or just a name
+---@param node lamina.sql.Ast a table in FROM
+---@param evaluate lamina.sql.Evaluate
 ---@return lamina.core.Txn txn in which to read it
 ---@return integer id
 ---@return integer? changes_from
-function sources.locate(call, txn, holdings, node)
+function sources.locate(call, txn, holdings, node, evaluate)
   if node.arguments then
-    return locate_changes(call, txn, holdings, node.arguments)
+    return locate_changes(call, txn, holdings, node.arguments, evaluate)
   elseif node.point then
-    local past = pin(call, holdings, constants.point(call, node.point.value, node.point.is_time))
+    local past = pin(call, holdings, sources.point(evaluate(call, txn, node.point.value), node.point.is_time))
     return past, naming.find(txn, node.name, past)
   end
   return txn, definitions.find(txn, node.name)

@@ -1,17 +1,17 @@
 ---What each kind of statement does.
+local Program = require("lamina.sql.program")
 local Result = require("lamina.sql.result")
-local Select = require("lamina.sql.select")
 local check = require("lamina.check")
 local cleaning = require("lamina.cleaning")
-local constants = require("lamina.sql.constants")
 local core = require("lamina.core")
 local errors = require("lamina.errors")
-local nodes = require("lamina.sql.nodes")
 local reports = require("lamina.sql.reports")
 local requests = require("lamina.requests")
 local restoring = require("lamina.restoring")
+local selects = require("lamina.sql.selects")
 local sources = require("lamina.sql.sources")
 local tables = require("lamina.sql.tables")
+local words = require("lamina.sql.tree.words")
 local writes = require("lamina.sql.writes")
 
 ---What SQL remembers about a database, a transaction or a view from one call to the next.
@@ -25,6 +25,7 @@ local writes = require("lamina.sql.writes")
 ---@field state lamina.sql.State
 ---@field script string
 ---@field arguments table<integer, lamina.Value>
+---@field parameter_count integer
 ---@field now integer when the statement started
 
 ---@alias lamina.sql.Handler
@@ -32,6 +33,7 @@ local writes = require("lamina.sql.writes")
 
 ---@type table<string, lamina.sql.Handler>
 local statements = {
+  select = selects.run,
   insert = writes.change,
   update = writes.change,
   delete = writes.change,
@@ -50,28 +52,15 @@ local statements = {
 }
 
 -- The settings of Hive and what it runs on, which scripts written for it begin with.
-local IGNORED_SETTINGS = nodes.set("hive mapred mapreduce tez")
+local IGNORED_SETTINGS = words.set("hive mapred mapreduce tez")
 local SWITCHES = { ["true"] = true, on = true, ["false"] = false, off = false }
 
-function statements.select(call, statement)
-  local select = statement.selects[1] or Select.of_query(statement.query)
-  statement.selects[1] = select
-  local result = select:get(call)
-  if result then
-    return nil, result
-  end
-  local txn, owned = call.session:read()
-  local holdings = sources.holdings(owned)
-  local started, run, plan = pcall(select.start, select, call, txn, holdings)
-  if not started then
-    holdings:close()
-    error(run, 0)
-  end
-  return nil, Result.of_run(plan.columns, run, holdings)
-end
-
 function statements.restore(call, statement)
-  local point = constants.point(call, statement.point.value, statement.point.is_time or false)
+  local point
+  do
+    local txn, _ <close> = call.session:read()
+    point = sources.point(Program.evaluate(call, txn, statement.point.value), statement.point.is_time)
+  end
   local at = { version = point.version, tag = point.tag, time = point.time and core.format_time(point.time) }
   return restoring.restore_table(call.session, statement.table, at)
 end
@@ -126,7 +115,7 @@ function statements.rollback(call)
 end
 
 function statements.set(call, statement)
-  local name = statement.name:lower()
+  local name = words.lower(statement.name)
   if name == "lamina.pushdown" then
     local switch = SWITCHES[statement.value:lower():match("^'?(%a*)'?%s*$")]
     if switch == nil then

@@ -1,39 +1,40 @@
 ---Runs the statements that create, alter and drop tables.
-local Select = require("lamina.sql.select")
-local constants = require("lamina.sql.constants")
+local Program = require("lamina.sql.program")
 local core = require("lamina.core")
 local definitions = require("lamina.definitions")
 local errors = require("lamina.errors")
-local nodes = require("lamina.sql.nodes")
-local shape_of = require("lamina.sql.shape")
+local places = require("lamina.sql.tree.places")
+local selects = require("lamina.sql.selects")
 local sources = require("lamina.sql.sources")
-local syntax = require("lamina.sql.syntax")
+local words = require("lamina.sql.tree.words")
 
 local tables = {}
 
 local RETENTION_POLICIES = { sequence = "last_n", time = "age" }
--- The types that hold each kind of value that a query gives.
-local HOLDERS = {
-  boolean = nodes.set("boolean"),
-  bigint = nodes.set("int bigint float double string"),
-  decimal = nodes.set("decimal"),
-  double = nodes.set("float double string"),
-  float = nodes.set("float"),
-  string = nodes.set("string binary date timestamp"),
-}
+local LITERALS = words.set("number string blob null parameter")
+
+---@param node lamina.sql.Ast
+---@return boolean
+local function is_literal(node)
+  if node.kind == "name" then
+    return not words.lower(node.name):find("^current_")
+  end
+  local has_one_operand = node.kind == "cast" or node.kind == "operator" and not node[2]
+  return LITERALS[node.kind] or has_one_operand and is_literal(node[1])
+end
 
 ---@param call lamina.sql.Call
+---@param txn lamina.core.Txn
 ---@param parsed table
 ---@return lamina.Column
-local function column_of(call, parsed)
+local function column_of(call, txn, parsed)
   local column = { name = parsed.name, type = core.type_name(parsed.type), not_null = parsed.not_null }
-  local default = parsed.default
-  if default then
+  if parsed.default then
     -- It is stored as a value, so CURRENT_TIMESTAMP would stand still.
-    if not nodes.is_literal(default) and not (#default == 1 and default[1].kind == "name") then
-      syntax.raise_at("invalid", call.script, default[1].from, "a DEFAULT must be a literal or a parameter")
+    if not is_literal(parsed.default) then
+      places.raise("invalid", call.script, parsed.default.from, "a DEFAULT must be a literal or a parameter")
     end
-    column.default = constants.for_column(call, default, column.type)
+    column.default = Program.evaluate(call, txn, parsed.default, column)
   end
   column.comment = parsed.comment
   return column
@@ -59,30 +60,32 @@ local function set_key(definition, key)
 end
 
 ---@param call lamina.sql.Call
+---@param txn lamina.core.Txn
 ---@param definition lamina.Definition
 ---@param element table a column or a PRIMARY KEY
-local function add_element(call, definition, element)
+local function add_element(call, txn, definition, element)
   if element.key or element.is_key then
     set_key(definition, element.key or { element.name })
   end
   if element.type then
-    table.insert(definition.columns, column_of(call, element))
+    table.insert(definition.columns, column_of(call, txn, element))
   end
 end
 
 ---@param call lamina.sql.Call
+---@param txn lamina.core.Txn
 ---@param statement lamina.sql.Statement
 ---@param columns lamina.Column[] those of its query
 ---@return lamina.Definition
-local function definition_of(call, statement, columns)
+local function definition_of(call, txn, statement, columns)
   local properties, partition_by = {}, {}
   local definition = { columns = columns, partition_by = partition_by, properties = properties }
   for _, element in ipairs(statement.elements or {}) do
-    add_element(call, definition, element)
+    add_element(call, txn, definition, element)
   end
   for _, clause in ipairs(statement.clauses) do
     for _, column in ipairs(clause.partitions or {}) do
-      add_element(call, definition, column)
+      add_element(call, txn, definition, column)
       table.insert(partition_by, column.name)
     end
     for _, property in ipairs(clause.properties or {}) do
@@ -102,77 +105,25 @@ local function definition_of(call, statement, columns)
 end
 
 ---@param call lamina.sql.Call
----@param query lamina.sql.Fragment
----@return table<string, string> types of the result columns that are casts, by name
-local function cast_types(call, query)
-  local types, shape = {}, shape_of(query)
-  for _, item in ipairs(shape and shape.items or {}) do
-    local type, length = item[1].type, 1
-    if item[1].key == "CAST" then
-      type, length = nodes.cast_type(item[2]), 2
-    end
-    local alias = item[length + (nodes.key(item[length + 1]) == "AS" and 2 or 1)]
-    if not alias or alias == item[#item] and alias.value then
-      types[alias and alias.value or call.script:sub(item[1].from, item[length].to - 1)] = type
-    end
-  end
-  return types
-end
-
----The first SELECT of a compound names a type, but another may bring values that do not fit it.
----@param named string?
----@param surveyed string
----@return string
-local function fit_type(named, surveyed)
-  if surveyed == "null" then
-    return named or "string"
-  end
-  return named and (HOLDERS[surveyed] or {})[named:match("%a+")] and named or surveyed
-end
-
----A table's column keeps its type, and a cast gives one. Anything else takes a type that holds its values.
----@param call lamina.sql.Call
----@param txn lamina.core.Txn
----@param statement lamina.sql.Statement
----@return lamina.Column[]
-local function columns_of_query(call, txn, statement)
-  local holdings <close> = sources.holdings()
-  local run, plan = statement.selects[1]:start(call, txn, holdings)
-  local columns, casts, surveyed = {}, cast_types(call, statement.query), nil
-  local is_compound = shape_of(statement.query) == nil
-  for place, name in ipairs(plan.columns) do
-    local type = plan.types[place] or casts[name]
-    if not type or is_compound then
-      surveyed = surveyed or run:survey()
-      type = fit_type(type, surveyed[place])
-    end
-    columns[place] = { name = name, type = type }
-  end
-  return columns
-end
-
----@param call lamina.sql.Call
 ---@param txn lamina.core.Txn
 ---@param statement lamina.sql.Statement
 local function create_from_query(call, txn, statement)
-  statement.selects[1] = statement.selects[1] or Select.of_query(statement.query)
-  local definition = definition_of(call, statement, columns_of_query(call, txn, statement))
+  local columns, filled = selects.columns(call, txn, statement.query), {}
+  local root = { query = statement.query, targets = table.move(columns, 1, #columns, 1, {}) }
+  local definition = definition_of(call, txn, statement, columns)
   local holdings <close> = sources.holdings()
-  local run, plan = statement.selects[1]:start(call, txn, holdings)
-  local id = definitions.create(call.session, txn, statement.table, definition)
-  local filled, problem = pcall(function()
+  local run = Program.run_once(call, txn, holdings, { root })
+  local savepoint <close> = core.arrow.savepoint(txn, statement.table)
+  do
+    local id = definitions.create(call.session, txn, statement.table, definition)
     local write <close> = txn:write(id, { mode = "append" })
-    local places = {}
-    for place, name in ipairs(plan.columns) do
-      places[place] = write:table():column(name)
+    for place, column in ipairs(root.targets) do
+      filled[place] = write:table():column(column.name)
     end
-    run:pour(write, "insert", places)
+    run:write(1, write, "insert", filled)
     write:finish()
-  end)
-  if not filled then
-    pcall(txn.alter_table, txn, id, { { kind = "drop_table" } }) -- Only fails if the transaction has.
-    error(problem, 0)
   end
+  savepoint:keep()
 end
 
 ---@type lamina.sql.Handler
@@ -183,7 +134,7 @@ function tables.create(call, statement)
     elseif statement.query then
       create_from_query(call, txn, statement)
     else
-      definitions.create(call.session, txn, statement.table, definition_of(call, statement, {}))
+      definitions.create(call.session, txn, statement.table, definition_of(call, txn, statement, {}))
     end
   end, statement.table)
 end
@@ -236,7 +187,7 @@ local function alterations_of(call, txn, id, statement)
       if column.is_key then
         errors.raise("invalid", "the added column '%s' cannot be a PRIMARY KEY", column.name)
       end
-      additions[index] = { kind = "add", column = column_of(call, column) }
+      additions[index] = { kind = "add", column = column_of(call, txn, column) }
     end
     return additions
   end

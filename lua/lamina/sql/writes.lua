@@ -1,49 +1,46 @@
 ---Runs the statements that change rows, on the write path that the Lua calls take.
-local Target = require("lamina.sql.target")
-local constants = require("lamina.sql.constants")
+local Program = require("lamina.sql.program")
 local core = require("lamina.core")
 local definitions = require("lamina.definitions")
 local errors = require("lamina.errors")
 local loading = require("lamina.loading")
 local lua_writes = require("lamina.writes")
-local rewriting = require("lamina.sql.rewriting")
+local parse = require("lamina.sql.parse")
+local programs = require("lamina.sql.programs")
+local rewrite = require("lamina.sql.rewrite")
 local sources = require("lamina.sql.sources")
+local words = require("lamina.sql.tree.words")
 
 local writes = {}
 
 ---The rewrite stays with the statement until the table's definition changes.
 ---@param statement lamina.sql.Statement
 ---@param model lamina.core.Table
----@return lamina.sql.Rewrite
+---@return lamina.sql.Insert[]
 function writes.rewrite(statement, model)
   if statement.rewritten_for ~= model:definition() then
-    local rewrite = rewriting[statement.kind](Target.new(statement, model))
-    for _, select in ipairs(statement.selects) do
-      select:release()
-    end
-    statement.rewrite, statement.rewritten_for = rewrite, model:definition()
-    statement.selects = { rewrite.repeated_match }
-    for _, step in ipairs(rewrite) do
-      table.insert(statement.selects, step.select)
-    end
+    programs.release(statement)
+    statement.roots, statement.rewritten_for = rewrite(statement, model), model:definition()
   end
-  return statement.rewrite
+  return statement.roots
 end
 
 ---@param call lamina.sql.Call
+---@param txn lamina.core.Txn
 ---@param statement lamina.sql.Statement
 ---@param model lamina.core.Table? nil if the table is yet to be made
 ---@return { column: string, value: lamina.Value? }[]?
-local function partition_of(call, statement, model)
+local function partition_of(call, txn, statement, model)
   if not statement.partition then
     return nil
   end
   local partition = {}
   for index, item in ipairs(statement.partition) do
-    local type = model and model:definition().columns[model:column(item.column)].type or ""
+    local column = model and model:definition().columns[model:column(item.column)]
     partition[index] = { column = item.column }
     if item.value then
-      partition[index].value = constants.for_column(call, item.value, type)
+      local value = Program.evaluate(call, txn, item.value, column)
+      partition[index].value = value == nil and core.null or value
     end
   end
   return partition
@@ -51,48 +48,16 @@ end
 
 ---@param call lamina.sql.Call
 ---@param txn lamina.core.Txn
----@param holdings lamina.sql.Holdings
----@param step lamina.sql.Step
----@param definition lamina.core.Definition
----@param select? lamina.sql.Select one of its later ones
----@return lamina.core.Run
----@return lamina.sql.Plan
-function writes.start_step(call, txn, holdings, step, definition, select)
-  local run, plan = (select or step.select):start(call, txn, holdings)
-  if step.action == "insert" and #plan.columns ~= #step.places then
-    local names = {}
-    for index, place in ipairs(step.places) do
-      names[index] = definition.columns[place].name
-    end
-    local message = "the insert into '%s' gives %d values for %d columns (%s)"
-    errors.raise("invalid", message, definition.name, #plan.columns, #names, table.concat(names, ", "))
-  end
-  return run, plan
-end
-
----@param call lamina.sql.Call
----@param txn lamina.core.Txn
----@param rewrite lamina.sql.Rewrite
----@param name string
-local function refuse_repeated_match(call, txn, rewrite, name)
-  local holdings <close> = sources.holdings()
-  if rewrite.repeated_match and rewrite.repeated_match:start(call, txn, holdings):next { "found" } then
-    errors.raise("constraint", "MERGE found more than one source row for one row of '%s'", name)
-  end
-end
-
----@param call lamina.sql.Call
----@param txn lamina.core.Txn
 ---@param write lamina.core.Write
----@param step lamina.sql.Step
----@param poured integer rows so far
-local function pour_later_selects(call, txn, write, step, poured)
-  local definition = write:table():definition()
-  for later in step.later_selects() do
-    local select <close> = later
+---@param statement lamina.sql.Statement
+---@param written integer rows so far
+local function write_pieces(call, txn, write, statement, written)
+  local first = statement.roots[1]
+  for _, piece in ipairs(statement.pieces) do
+    local query = parse.piece(statement.script, piece)
+    local root = { query = query, targets = first.targets, table = first.table, rows_before = written }
     local holdings <close> = sources.holdings()
-    local run = writes.start_step(call, txn, holdings, step, definition, select)
-    poured = run:pour(write, step.action, step.places, poured)
+    written = Program.run_once(call, txn, holdings, { root }):write(1, write, "insert", first.places, written)
   end
 end
 
@@ -102,22 +67,20 @@ function writes.change(call, statement)
   return call.session:write(nil, function(txn)
     local id = definitions.find(txn, statement.table)
     local model <close> = txn:table(id)
-    local rewrite, definition = writes.rewrite(statement, model), model:definition()
-    refuse_repeated_match(call, txn, rewrite, definition.name)
-
-    local holdings <close>, runs = sources.holdings(), {}
-    for index, step in ipairs(rewrite) do
-      runs[index] = writes.start_step(call, txn, holdings, step, definition)
+    local inserts, partition = writes.rewrite(statement, model), partition_of(call, txn, statement, model)
+    local holdings <close> = sources.holdings()
+    local run = programs.start(call, txn, holdings, statement, inserts)
+    if inserts[1].must_be_empty and run:count(1) > 0 then
+      errors.raise("constraint", "MERGE found more than one source row for one row of '%s'", statement.table)
     end
     local mode = statement.kind ~= "insert" and "edit"
       or statement.overwrite and "overwrite"
       or lua_writes.insert_mode(txn, id)
-    local write <close> = txn:write(id, { mode = mode, partition = partition_of(call, statement, model) })
-    for index, step in ipairs(rewrite) do
-      local run <close> = runs[index] -- Its hash tables go before the next step builds its own.
-      local poured = run:pour(write, step.action, step.places)
-      if step.later_selects then
-        pour_later_selects(call, txn, write, step, poured)
+    local write <close> = txn:write(id, { mode = mode, partition = partition })
+    for index, insert in ipairs(inserts) do
+      local written = insert.action and run:write(index, write, insert.action, insert.places)
+      if statement.pieces then
+        write_pieces(call, txn, write, statement, written)
       end
     end
     write:finish()
@@ -129,7 +92,7 @@ function writes.truncate(call, statement)
   return call.session:write(nil, function(txn)
     local id = definitions.find(txn, statement.table)
     local model <close> = txn:table(id)
-    local partition, valued = partition_of(call, statement, model), 0
+    local partition, valued = partition_of(call, txn, statement, model), 0
     for _, item in ipairs(partition or {}) do
       valued = valued + (item.value ~= nil and 1 or 0)
     end
@@ -148,14 +111,14 @@ local function stop_if_interrupted()
 end
 
 ---@param call lamina.sql.Call
+---@param txn lamina.core.Txn
 ---@param statement lamina.sql.Statement
 ---@return lamina.Partition?
-local function load_partition(call, statement)
-  local txn, _ <close> = call.session:read()
+local function load_partition(call, txn, statement)
   local id = txn:find_table(statement.table)
   local model <close> = id and txn:table(id) or nil
   local partition = {}
-  for _, item in ipairs(partition_of(call, statement, model) or {}) do
+  for _, item in ipairs(partition_of(call, txn, statement, model) or {}) do
     if item.value == nil then
       partition[#partition + 1] = item.column
     else
@@ -165,33 +128,49 @@ local function load_partition(call, statement)
   return next(partition) and partition or nil
 end
 
----@param message string
----@return boolean
-local function suggests_option(message)
-  for name in message:gmatch("the option ([%l_]+)") do
-    if name ~= "partition" then -- That is the statement's PARTITION.
-      return true
+---A bare word is its own text, as in `mode = upsert` or `key = (id)`.
+---@param call lamina.sql.Call
+---@param txn lamina.core.Txn
+---@param option { value: lamina.sql.Ast?, entries: table[]? }
+---@return any
+local function option_value(call, txn, option)
+  local node = option.value
+  if node then
+    local word = node.kind == "name" and words.lower(node.name)
+    if word and word ~= "true" and word ~= "false" then
+      return node.name
     end
+    local value = Program.evaluate(call, txn, node)
+    return value == nil and core.null or value
   end
-  return false
+  local entries = {}
+  for _, entry in ipairs(option.entries) do
+    entries[entry.name or #entries + 1] = option_value(call, txn, entry)
+  end
+  return entries
+end
+
+---@param call lamina.sql.Call
+---@param statement lamina.sql.Statement
+---@return lamina.Value? file
+---@return lamina.LoadOptions
+local function load_arguments(call, statement)
+  local txn, _ <close> = call.session:read()
+  local options = { mode = statement.overwrite and "overwrite" or nil, progress = stop_if_interrupted }
+  options.partition = load_partition(call, txn, statement)
+  for _, option in ipairs(statement.options) do
+    local name = words.lower(option.name)
+    if options[name] ~= nil then
+      errors.raise("invalid", "LOAD DATA is given its %s twice", name)
+    end
+    options[name] = option_value(call, txn, option)
+  end
+  return Program.evaluate(call, txn, statement.file), options
 end
 
 ---@type lamina.sql.Handler
 function writes.load(call, statement)
-  local file = constants.value(call, statement.file)
-  local loaded, outcome = pcall(loading.load, call.session, statement.table, file, {
-    mode = statement.overwrite and "overwrite" or "append",
-    partition = load_partition(call, statement),
-    progress = stop_if_interrupted,
-  })
-  if loaded then
-    return outcome
-  end
-  local problem = outcome --[[@as lamina.Error]]
-  if errors.is(problem, "invalid") and suggests_option(problem.message) then
-    problem.message = problem.message .. " (LOAD DATA takes no options; `lamina load` and db:load do)"
-  end
-  error(problem, 0)
+  return loading.load(call.session, statement.table, load_arguments(call, statement))
 end
 
 return writes

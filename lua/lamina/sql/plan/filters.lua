@@ -1,0 +1,88 @@
+---Applies tests and computes values above a plan that has been improved.
+local exprs = require("lamina.sql.tree.exprs")
+local joins = require("lamina.sql.plan.joins")
+local plans = require("lamina.sql.tree.plans")
+local subqueries = require("lamina.sql.plan.subqueries")
+local tests = require("lamina.sql.plan.tests")
+local words = require("lamina.sql.tree.words")
+
+local filters = {}
+
+local KEEPS_ORDER = words.set("filter project limit cache unnest window")
+
+---@param planner lamina.sql.Planner
+---@param plan lamina.sql.Plan
+---@return boolean # a join above it cannot undo an order that was asked for
+local function takes_joins(planner, plan)
+  while KEEPS_ORDER[plan.kind] do
+    plan = plan[1]
+  end
+  return planner.pushdown and plan.kind ~= "sort"
+end
+
+---@param planner lamina.sql.Planner
+---@param plan lamina.sql.Plan
+---@param values lamina.sql.Expr[]
+---@return lamina.sql.Plan plan with whatever the values' subqueries need
+---@return lamina.sql.Expr[] values that are ready to run over it
+function filters.values(planner, plan, values)
+  if not exprs.has_subquery(values) then
+    return plan, values
+  elseif takes_joins(planner, plan) then
+    plan, values = subqueries.joined_in(planner, plan, values)
+  end
+  local ready = {}
+  for index, value in ipairs(values) do
+    ready[index] = planner:with_subplans(value, plan)
+  end
+  return plan, ready
+end
+
+---@param test lamina.sql.Expr
+---@return boolean
+local function is_plain(test)
+  return not tests.can_fail(test) and not exprs.has_subquery(test)
+end
+
+---A subquery that runs for many rows and looks for equal values hashes them once.
+---@param planner lamina.sql.Planner
+---@param plan lamina.sql.Plan
+---@param list lamina.sql.Expr[] plain tests
+---@return lamina.sql.Plan?
+local function probed(planner, plan, list)
+  if not planner:repeats_often() or #plans.free { plan = plan } > 0 then
+    return nil
+  end
+  local own = plans.visible(plan)
+  local keyed, others = tests.split(list, function(test)
+    return tests.as_key(test, nil, own)
+  end)
+  local fixed, varying = tests.split(others, function(test)
+    return not exprs.is_volatile(test) and #plans.free { plan = plan, values = { test } } == 0
+  end)
+  if #keyed == 0 then
+    return nil
+  end
+  local hashed = plans.filter(plan, fixed)
+  return joins.make(planner, "inner", plans.one_row(), hashed, tests.joined(keyed, varying), true)
+end
+
+---The tests that cannot fail come first, and the others in the order in which they were written.
+---@param planner lamina.sql.Planner
+---@param plan lamina.sql.Plan
+---@param list lamina.sql.Expr[]
+---@return lamina.sql.Plan
+function filters.apply(planner, plan, list)
+  if #list == 0 then
+    return plan
+  end
+  local plain, others = tests.split(list, is_plain)
+  plan = probed(planner, plan, plain) or plans.filter(plan, plain)
+  for _, test in ipairs(others) do
+    local join = takes_joins(planner, plan) and subqueries.as_join(planner, plan, test)
+    plan = join or plans.filter(filters.values(planner, plan, { test }))
+  end
+  return plan
+end
+
+return filters

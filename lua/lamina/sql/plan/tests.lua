@@ -1,0 +1,190 @@
+---What the planner has to know about a test before it moves it.
+local conversion = require("lamina.sql.bind.conversion")
+local exprs = require("lamina.sql.tree.exprs")
+local types = require("lamina.sql.tree.types")
+local words = require("lamina.sql.tree.words")
+
+local tests = {}
+
+local PASS_NULL_ON = words.set("= <> < <= > >= + - * / % negate abs like regexp not concat lower upper")
+
+---@param from lamina.sql.Type
+---@param to lamina.sql.Type
+---@return boolean # every value converts
+local function always_converts(from, to)
+  if from.code == to.code or to.is_text and from ~= types.BINARY or to == types.BINARY then
+    return true
+  elseif from.precision and to.precision then
+    return from.precision - from.scale <= to.precision - to.scale
+  end
+  return from.is_time and to.is_time or from.kind == "boolean" and to.is_number
+    or from.is_number and (to == types.DOUBLE or to.kind == "boolean") or false
+end
+
+---@param node lamina.sql.Expr
+---@return boolean?
+local function fails_itself(node)
+  local may_fail = node.kind == "cast" and node.mode ~= "try" and not always_converts(node[1].type, node.type)
+    or node.kind == "call" and node.name == "number"
+    or node.kind == "measure" and node.name == "only"
+    or node.kind == "host" and node.can_fail
+    or node.kind == "scalar"
+  return may_fail and not exprs.is_invariant(node)
+end
+
+---Such a test must not see rows that the statement rules out before it, as with `kind = 'number' AND
+---CAST(cell AS int) > 5`.
+---@param node lamina.sql.Expr|lamina.sql.Expr[]
+---@return boolean # some values make it fail, and not just by their size
+function tests.can_fail(node)
+  return exprs.any(node, fails_itself)
+end
+
+---@param list lamina.sql.Expr[]
+---@param goes_first fun(test: lamina.sql.Expr): any
+---@return lamina.sql.Expr[] chosen
+---@return lamina.sql.Expr[] others
+function tests.split(list, goes_first)
+  local chosen, others = {}, {}
+  for _, test in ipairs(list) do
+    table.insert(goes_first(test) and chosen or others, test)
+  end
+  return chosen, others
+end
+
+---@param first lamina.sql.Expr[]
+---@param second lamina.sql.Expr[]
+---@return lamina.sql.Expr[]
+function tests.joined(first, second)
+  if #first == 0 or #second == 0 then
+    return #first == 0 and second or first
+  end
+  return table.move(second, 1, #second, #first + 1, table.move(first, 1, #first, 1, {}))
+end
+
+---@param value lamina.sql.Expr
+---@param columns lamina.sql.Columns
+---@return boolean # it is NULL if all those columns are
+local function is_null_with(value, columns)
+  if value.kind == "column" then
+    return columns[value] or false
+  end
+  local operands = value.kind == "cast" and 1 or value.kind == "call" and PASS_NULL_ON[value.name] and #value
+    or value.kind == "call" and value.name == "in" and 1 or 0
+  for index = 1, math.min(operands, 3) do
+    if value[index].kind ~= "constant" and is_null_with(value[index], columns) then
+      return true
+    end
+  end
+  return false
+end
+
+---@param list lamina.sql.Expr[]
+---@param columns lamina.sql.Columns
+---@return boolean # a row in which those columns are all NULL fails one of the tests
+function tests.reject_nulls(list, columns)
+  for _, test in ipairs(list) do
+    local is_presence = test.name == "not" and test.kind == "call" and test[1].name == "is_null"
+    if is_null_with(is_presence and test[1][1] or test, columns) then
+      return true
+    end
+  end
+  return false
+end
+
+---@class lamina.sql.JoinKey
+---@field left lamina.sql.Expr
+---@field right lamina.sql.Expr
+---@field null_matches boolean
+
+---@param test lamina.sql.Expr
+---@param left? lamina.sql.Columns nil for whatever is not on the right
+---@param right lamina.sql.Columns
+---@return lamina.sql.JoinKey? key if the test equates something of each side
+function tests.as_key(test, left, right)
+  if test.kind ~= "call" or test.name ~= "=" and test.name ~= "is" or exprs.is_volatile(test) then
+    return nil
+  end
+  local first, second = test[1], test[2]
+  if exprs.reads_any(first, right) then
+    first, second = second, first
+  end
+  local reads_left = left and exprs.reads_any(first, left) or not left and not exprs.is_invariant(first)
+  if not reads_left or exprs.reads_any(first, right) or not exprs.reads_any(second, right) then
+    return nil
+  end
+  for column in pairs(exprs.reads(second)) do
+    if not right[column] and (not left or left[column]) then
+      return nil
+    end
+  end
+  local type = assert(conversion.common_type(first.type, second.type, "equality"))
+  -- A number that does not fit the common type equals none of the other side.
+  local mode = test.name == "=" and type.precision == types.MOST_DIGITS and "try" or "cast"
+  return {
+    left = conversion.to(first, type, mode),
+    right = conversion.to(second, type, mode),
+    null_matches = test.name == "is",
+  }
+end
+
+---`(a AND b) OR (a AND c)` is `a AND (b OR c)`, and `a` may then be the key of a join or go into a scan.
+---@param test lamina.sql.Expr
+---@param into lamina.sql.Expr[]
+local function add_factored(test, into)
+  local is_choice = test.kind == "call" and test.name == "or" and not tests.can_fail(test)
+  local branches = is_choice and exprs.terms(test, "or")
+  if not branches or branches[1].name ~= "and" then
+    into[#into + 1] = test
+    return
+  end
+  local fingerprint, counts, terms = exprs.fingerprinter(), {}, {}
+  for index, branch in ipairs(branches) do
+    terms[index] = exprs.terms(branch, "and")
+    for _, term in ipairs(terms[index]) do
+      if (counts[fingerprint(term)] or 0) == index - 1 then
+        counts[fingerprint(term)] = index
+      end
+    end
+  end
+  local rests, always_holds = {}, false
+  for index = 1, #branches do
+    local shared, rest = tests.split(terms[index], function(term)
+      return counts[fingerprint(term)] == #branches
+    end)
+    table.move(shared, 1, index == 1 and #shared or 0, #into + 1, into)
+    always_holds = always_holds or #rest == 0
+    rests[#rests + 1] = #rest > 0 and exprs.connect("and", rest) or nil
+  end
+  into[#into + 1] = not always_holds and exprs.connect("or", rests) or nil
+end
+
+---@param list lamina.sql.Expr[]
+---@return lamina.sql.Expr[]
+function tests.factored(list)
+  local factored = {}
+  for _, test in ipairs(list) do
+    add_factored(test, factored)
+  end
+  return factored
+end
+
+---@param test lamina.sql.Expr over several tables
+---@param is_local fun(term: lamina.sql.Expr): boolean
+---@return lamina.sql.Expr? test that follows from it, and has only such terms
+function tests.implied(test, is_local)
+  if test.kind ~= "call" or test.name ~= "or" then
+    return nil
+  end
+  local branches = {}
+  for index, branch in ipairs(exprs.terms(test, "or")) do
+    local terms = tests.split(exprs.terms(branch, "and"), is_local)
+    if #terms == 0 then
+      return nil
+    end
+    branches[index] = exprs.connect("and", terms)
+  end
+  return exprs.connect("or", branches)
+end
+
+return tests
