@@ -71,7 +71,7 @@ describe("a limit #slow", function()
   end)
 
   it("holds for columns", function()
-    db:create_table("widest", { columns = columns(4096) })
+    local widest = db:create_table("widest", { columns = columns(4096) })
     widest:insert { c4096 = 1 }
     assert.are.equal(1, widest:count { where = { c4096 = 1 } })
     refuses("4096 columns", function() widest:add_column { name = "more", type = "int" } end)
@@ -82,7 +82,7 @@ describe("a limit #slow", function()
   end)
 
   it("holds for the columns that SQL reads", function()
-    local widest = db:create_table("widest", { columns = columns(4096) })
+    db:create_table("widest", { columns = columns(4096) })
     db:exec("INSERT INTO widest (c1996) VALUES (1); UPDATE widest SET c1 = c1996 + 1")
     assert.are.equal(2, db:query("SELECT * FROM widest")[1].c1)
     assert.are.equal(3, #db:query("SELECT * FROM table_changes('widest', 0)"))

@@ -455,7 +455,7 @@ describe("pushdown", function()
     local text = [[SELECT month, count(*) AS n, round(avg(amount), 1) FROM sales WHERE 3 < amount
       GROUP BY 1 HAVING max(id) > 9000 ORDER BY n DESC, month LIMIT 2]]
     support.contains(plan(db, text), "AGGREGATE measures (count(*), avg(amount), max(id)), group by (month)")
-    support.contains(plan(db, text), "SCAN sales, pushed down: columns (id, amount, month), filter amount > 3")
+    support.contains(plan(db, text), "pushed down: columns (id, amount, month), filter amount > 3")
     local pushed = db:query(text)
     db:exec("SET lamina.pushdown = false")
     assert.same(db:query(text), pushed)

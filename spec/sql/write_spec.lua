@@ -275,7 +275,7 @@ describe("LOAD DATA", function()
       lines(db, "SELECT id, day, iif(typeof(zip) = 'text', 'string', 'number') FROM days"))
     assert.same({ 0, 2, 0 }, counts(db:exec(load, file, "mdy")))
     refuses(db, "LOAD DATA INPATH 'f.csv' INTO TABLE days OPTIONS (colour = 1)", "invalid", "colour")
-    refuses(db, "LOAD DATA INPATH 'f.csv' OVERWRITE INTO TABLE days OPTIONS (mode = sync)", "invalid", "twice")
+    refuses(db, "LOAD DATA INPATH 'f' OVERWRITE INTO TABLE days OPTIONS (mode = sync)", "invalid", "twice")
   end)
 end)
 

@@ -7,7 +7,6 @@ local lowering = require("lamina.sql.plan.lowering")
 local plans = require("lamina.sql.tree.plans")
 local scans = require("lamina.sql.plan.scans")
 local sources = require("lamina.sql.sources")
-local types = require("lamina.sql.tree.types")
 local words = require("lamina.sql.tree.words")
 
 local type_of = Binder.type_of
@@ -208,7 +207,8 @@ function Program.evaluate(call, txn, node, column)
   if node.kind == "name" and node.quote == '"' then -- As Hive reads "text".
     node = { kind = "string", from = node.from, value = node.name }
   end
-  local plain = node.kind == "string" and node.value or node.kind == "parameter" and call.arguments[node.number]
+  local plain = node.kind == "string" and node.value
+    or node.kind == "parameter" and call.arguments[node.number]
   if not column and (type(plain) == "string" or type(plain) == "number") then
     return plain
   end

@@ -220,7 +220,8 @@ function describing.add(description, step, indent, has_parent)
     table.insert(description.lines, indent .. line .. ", as above")
     return
   elseif line then
-    table.insert(description.lines, indent .. line .. figures(description, step, not has_parent and #step == 0))
+    local is_alone = not has_parent and #step == 0
+    table.insert(description.lines, indent .. line .. figures(description, step, is_alone))
     description.seen[step], indent, has_parent = true, indent .. "  ", true
   end
   for _, input in ipairs(step) do

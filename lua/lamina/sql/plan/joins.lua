@@ -99,7 +99,8 @@ local function weigh(edges, parts, owners)
     if edge.is_key and is_one(left) and is_one(right) then
       local keys = keys_between[edge.tables] or { edge = edge }
       keys_between[edge.tables], keys[#keys + 1] = keys, { left = test[1], right = test[2] }
-      edge.share, keys.edge.share = 1, estimates.share_of_keys(keys, parts[left].rows, parts[right].rows)
+      edge.share = 1
+      keys.edge.share = estimates.share_of_keys(keys, parts[left].rows, parts[right].rows)
     else
       edge.share = estimates.share(test)
     end

@@ -66,7 +66,8 @@ function kinds.insert(target)
     targets[index], defaults[index] = target.definition.columns[place], default
   end
   local from, name = statement.from, target.definition.name
-  query = query or { kind = "query", from = from, body = { kind = "values", from = from, rows = { defaults } } }
+  local one_row = { kind = "values", from = from, rows = { defaults } }
+  query = query or { kind = "query", from = from, body = one_row }
   local insert = { action = "insert", places = places, query = query, targets = targets, table = name }
   function insert.explain()
     return explain_insert(target)
