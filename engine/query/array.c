@@ -104,17 +104,22 @@ bool lm_batch_select(lm_scratch *scratch, const lm_batch *batch, size_t width, c
     return lm_arrays_select(scratch, columns, width, rows, count);
 }
 
+bool lm_array_nulls(lm_scratch *scratch, const lm_array *array, uint32_t count, const uint8_t **nulls) {
+    const uint32_t *codes = array->codes;
+    const uint8_t *of_item = *nulls = array->nulls;
+    uint8_t *of_row = NULL;
+    if (codes == NULL || of_item == NULL) return true;
+    if (!LM_TAKE(scratch, of_row, count)) return false;
+#pragma GCC unroll 4
+    for (size_t row = 0; row < count; row++) of_row[row] = of_item[codes[row]];
+    *nulls = of_row;
+    return true;
+}
+
 bool lm_array_flatten(lm_scratch *scratch, lm_array *array, uint32_t count) {
     const uint32_t *codes = array->codes;
     if (codes == NULL) return true;
-    if (array->nulls != NULL) {
-        const uint8_t *from = array->nulls;
-        uint8_t *nulls = NULL;
-        if (!LM_TAKE(scratch, nulls, count)) return false;
-#pragma GCC unroll 4
-        for (size_t row = 0; row < count; row++) nulls[row] = from[codes[row]];
-        array->nulls = nulls;
-    }
+    if (!lm_array_nulls(scratch, array, count, &array->nulls)) return false;
     if (array->boxed) {
         lamina_value *values = NULL;
         if (!LM_TAKE(scratch, values, count)) return false;

@@ -5,6 +5,10 @@
 #include "column/kernels.h"
 #include "query/scalar.h"
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 #define LM_BATCH_ROWS LM_BLOCK_ROWS
 #define LM_NONE UINT32_MAX
 
@@ -40,6 +44,29 @@ typedef struct {
     uint32_t count;
     lm_array *columns;
 } lm_batch;
+
+/* Up to 64 flags that are 0 or 1, as the bits of a word. */
+static inline uint64_t lm_flag_bits(const uint8_t *flags, size_t left) {
+    uint64_t bits = 0;
+    for (size_t at = 0; left < 64 && at < left; at++) bits |= (uint64_t)flags[at] << at;
+    if (left < 64) return bits;
+#ifdef __SSE2__
+#pragma GCC unroll 4
+    for (size_t at = 0; at < 64; at += 16) {
+        __m128i sixteen = _mm_loadu_si128((const __m128i *)(flags + at));
+        bits |= (uint64_t)_mm_movemask_epi8(_mm_slli_epi64(sixteen, 7)) << at;
+    }
+#else
+    for (size_t at = 0; at < 64; at++) bits |= (uint64_t)flags[at] << at;
+#endif
+    return bits;
+}
+
+/* For a loop over the rows whose flag is set, if those are few. The body cannot `break`. */
+#define LM_EACH_FLAG(row, flags, count)                                                                      \
+    for (size_t lm_first = 0, lm_count = (count); lm_first < lm_count; lm_first += 64)                       \
+        for (uint64_t lm_rest = lm_flag_bits((flags) + lm_first, lm_count - lm_first), (row) = 0;            \
+             lm_rest != 0 && ((row) = lm_first + lm_lowest_bit(lm_rest), true); lm_rest &= lm_rest - 1)
 
 /* LM_BATCH_ROWS codes that are 0. */
 const uint32_t *lm_zero_codes(void);
@@ -90,6 +117,9 @@ bool lm_arrays_select(lm_scratch *scratch, lm_array *arrays, size_t count, const
 /* The same into a new batch. */
 bool lm_batch_select(lm_scratch *scratch, const lm_batch *batch, size_t width, const uint32_t *rows,
                      uint32_t count, lm_batch *selected);
+
+/* Sets `*nulls` to a flag for each row, or to NULL if the array has none. */
+bool lm_array_nulls(lm_scratch *scratch, const lm_array *array, uint32_t count, const uint8_t **nulls);
 
 /* Gives each of the `count` rows an item of its own. */
 bool lm_array_flatten(lm_scratch *scratch, lm_array *array, uint32_t count);

@@ -59,26 +59,54 @@ static bool append_digit(lm_scratch *scratch, lm_array array, uint32_t count, lm
     return true;
 }
 
+/* A cell's note has the count of its rows in its high half. The low half has the distance of its first row
+ * from the end, as the rows are taken backwards. */
+static inline void note_row(uint32_t *note, size_t distance) {
+    *note = (*note | UINT16_MAX) + 1 + (uint32_t)distance;
+}
+
+static void note_rows(const lm_cells *cells, uint32_t count, uint32_t *restrict notes) {
+    const uint32_t *end = cells->of_row + count;
+    size_t lane_size = lm_lane_size(cells);
+    size_t distance = 1;
+    for (; distance + LM_LANES <= count; distance += LM_LANES) {
+#pragma GCC unroll 4
+        for (size_t lane = 0; lane < LM_LANES; lane++) {
+            note_row(notes + lane * lane_size + *(end - distance - lane), distance + lane);
+        }
+    }
+    for (; distance <= count; distance++) note_row(notes + *(end - distance), distance);
+    for (size_t lane = 1; lane < LM_LANES; lane++) {
+        for (size_t cell = 0; cell < lane_size; cell++) {
+            uint32_t other = notes[lane * lane_size + cell];
+            uint16_t nearer =
+                (uint16_t)other < (uint16_t)notes[cell] ? (uint16_t)other : (uint16_t)notes[cell];
+            notes[cell] += other - nearer;
+        }
+    }
+}
+
 static bool find_samples(lm_scratch *scratch, uint32_t count, lm_cells *cells) {
-    uint16_t *firsts = NULL;
-    uint64_t *marks = NULL;
+    uint32_t most = cells->count < count ? cells->count : count;
+    uint32_t *notes = NULL;
+    uint8_t *is_first = NULL;
     uint32_t *samples = NULL;
-    if (!LM_TAKE(scratch, firsts, cells->count) || !LM_TAKE_ZEROED(scratch, marks, count / 64 + 1) ||
-        !LM_TAKE(scratch, samples, cells->count < count ? cells->count : count)) {
+    uint32_t *sizes = NULL;
+    if (!LM_TAKE_ZEROED(scratch, notes, cells->count + (LM_LANES - 1) * lm_lane_size(cells)) ||
+        !LM_TAKE_ZEROED(scratch, is_first, count + sizeof(uint64_t)) || !LM_TAKE(scratch, samples, most) ||
+        !LM_TAKE(scratch, sizes, most)) {
         return false;
     }
-    /* Backwards, the first row is the one that stays. A cell without rows marks the row after the last. */
+    note_rows(cells, count, notes);
+    for (size_t cell = 0, end = cells->count; cell < end; cell++) is_first[count - (uint16_t)notes[cell]] = 1;
+    is_first[count] = 0;
     const uint32_t *of_row = cells->of_row;
-    for (size_t cell = 0; cell < cells->count; cell++) firsts[cell] = (uint16_t)count;
-#pragma GCC unroll 8
-    for (size_t row = count; row-- > 0;) firsts[of_row[row]] = (uint16_t)row;
-    for (size_t cell = 0; cell < cells->count; cell++) {
-        if (firsts[cell] != count) marks[firsts[cell] / 64] |= UINT64_C(1) << firsts[cell] % 64;
+    size_t found = 0;
+    LM_EACH_FLAG(row, is_first, count) {
+        sizes[found] = notes[of_row[row]] >> 16;
+        samples[found++] = (uint32_t)row;
     }
-    LM_EACH_BIT(row, marks, count) {
-        samples[cells->sample_count++] = (uint32_t)row;
-    }
-    cells->samples = samples;
+    *cells = (lm_cells){of_row, cells->count, samples, (uint32_t)found, sizes};
     return true;
 }
 
@@ -92,7 +120,11 @@ bool lm_cells_find(lm_scratch *scratch, const lm_array *arrays, size_t array_cou
     }
     *cells = (lm_cells){.of_row = lm_zero_codes(), .count = 1, .samples = lm_zero_codes()};
     if (combinations == 1) {
+        uint32_t *size = NULL;
+        if (!LM_TAKE(scratch, size, 1)) return false;
+        *size = count;
         cells->sample_count = 1;
+        cells->sizes = size;
         return true;
     }
     for (size_t i = 0; i < array_count; i++) {

@@ -12,7 +12,16 @@ typedef struct {
     uint32_t count;
     const uint32_t *samples; /* The first row of each cell that has any, in order. */
     uint32_t sample_count;
+    const uint32_t *sizes; /* How many rows the cell of each sample has. */
 } lm_cells;
+
+/* Among few cells neighbours often share one, and would wait for each other's stores. So rows take turns
+ * among this many copies of what is kept for the cells, which lie lm_lane_size() apart. */
+enum { LM_LANES = 4 };
+
+static inline size_t lm_lane_size(const lm_cells *cells) {
+    return cells->count <= 256 ? cells->count : 0;
+}
 
 bool lm_cells_find(lm_scratch *scratch, const lm_array *arrays, size_t array_count, uint32_t count,
                    lm_cells *cells);

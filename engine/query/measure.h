@@ -19,7 +19,6 @@ typedef struct {
 typedef struct {
     uint32_t count;
     lm_numbers numbers;
-    const int64_t *cell_sizes; /* NULL until a measure needs them. */
 } lm_grouped;
 
 typedef struct {

@@ -7,60 +7,51 @@
 
 /* ---- Adding up by cell --------------------------------------------------------------------------- */
 
-enum { LANES = 4, MOST_CELLS_IN_LANES = 256, ROWS_PER_CELL = 2 };
-
-/* A word can add up a batch of terms that are below this, and count them in the bits above their sum. */
-#define COUNTED_TERM_LIMIT (INT64_C(1) << 37)
-#define COUNT_SHIFT 50
+enum { ROWS_PER_CELL = 2 };
 
 /* Where there are few cells, the rows add up in words that their cells index, and only those go to the
- * groups. */
+ * groups. The rows of NULLs are added too, and then taken back. */
 static bool adds_by_cell(const lm_grouped *rows) {
     const lm_cells *cells = &rows->numbers.cells;
     return cells->of_row != NULL && (cells->count == 1 || cells->count * ROWS_PER_CELL <= rows->count);
 }
 
-LM_VECTORISED uint64_t add_up(const int64_t *terms, uint32_t count) {
-    uint64_t sum = 0;
-    for (size_t row = 0; row < count; row++) sum += (uint64_t)terms[row];
+LM_VECTORISED int64_t add_up(const int64_t *terms, uint32_t count) {
+    int64_t sum = 0;
+#pragma GCC unroll 4
+    for (size_t row = 0; row < count; row++) sum += terms[row];
     return sum;
 }
 
-/* Among few cells neighbours often share one, and would wait for each other's additions. So they take turns
- * among copies of the sums. Without `terms` it counts. */
-LM_SPECIALISED void add_in_lanes(const uint32_t *of_row, const int64_t *terms, size_t count, size_t lane_size,
-                                 uint64_t *restrict sums) {
+static void add_in_lanes(const lm_cells *cells, const int64_t *terms, size_t count, int64_t *restrict sums) {
+    const uint32_t *of_row = cells->of_row;
+    size_t lane_size = lm_lane_size(cells);
     size_t row = 0;
-    for (; row + LANES <= count; row += LANES) {
+    for (; row + LM_LANES <= count; row += LM_LANES) {
 #pragma GCC unroll 4
-        for (size_t lane = 0; lane < LANES; lane++) {
-            (sums + lane * lane_size)[of_row[row + lane]] += terms == NULL ? 1 : (uint64_t)terms[row + lane];
-        }
+        for (size_t lane = 0; lane < LM_LANES; lane++)
+            (sums + lane * lane_size)[of_row[row + lane]] += terms[row + lane];
     }
-    for (; row < count; row++) sums[of_row[row]] += terms == NULL ? 1 : (uint64_t)terms[row];
-}
-
-static bool sum_by_cell(lm_scratch *scratch, const lm_grouped *rows, const int64_t *terms,
-                        const int64_t **result) {
-    const lm_cells *cells = &rows->numbers.cells;
-    size_t lane_size = cells->count <= MOST_CELLS_IN_LANES ? cells->count : 0;
-    uint64_t *sums = NULL;
-    if (!LM_TAKE_ZEROED(scratch, sums, cells->count + (LANES - 1) * lane_size)) return false;
-    *result = (const int64_t *)sums;
-    if (cells->count == 1) {
-        sums[0] = terms == NULL ? rows->count : add_up(terms, rows->count);
-        return true;
-    }
-    if (terms == NULL) add_in_lanes(cells->of_row, NULL, rows->count, lane_size, sums);
-    if (terms != NULL) add_in_lanes(cells->of_row, terms, rows->count, lane_size, sums);
-    for (size_t lane = 1; lane < LANES; lane++) {
+    for (; row < count; row++) sums[of_row[row]] += terms[row];
+    for (size_t lane = 1; lane < LM_LANES; lane++) {
         for (size_t cell = 0; cell < lane_size; cell++) sums[cell] += sums[lane * lane_size + cell];
     }
-    return true;
 }
 
-static bool size_cells(lm_scratch *scratch, lm_grouped *rows) {
-    return rows->cell_sizes != NULL || sum_by_cell(scratch, rows, NULL, &rows->cell_sizes);
+/* Counts each cell's NULLs, and takes their words from `sums` unless that is NULL. */
+static bool take_back_nulls(lm_scratch *scratch, const lm_grouped *rows, const lm_array *flat, int64_t *sums,
+                            uint32_t **null_counts) {
+    const uint32_t *of_row = rows->numbers.cells.of_row;
+    const int64_t *words = flat->words;
+    const uint8_t *nulls = flat->nulls;
+    uint32_t *counts = NULL;
+    if (!LM_TAKE_ZEROED(scratch, counts, rows->numbers.cells.count)) return false;
+    *null_counts = counts;
+    LM_EACH_FLAG(row, nulls, nulls == NULL ? 0 : rows->count) {
+        counts[of_row[row]]++;
+        if (sums != NULL) sums[of_row[row]] -= words[row];
+    }
+    return true;
 }
 
 static inline uint32_t cell_of_sample(const lm_grouped *rows, size_t sample) {
@@ -98,28 +89,22 @@ static bool count_result(const lm_measure *measure, void *tally, lm_scratch *scr
 static bool count_batch(lm_tallies *tallies, lm_scratch *scratch, lm_grouped *rows, lm_array *input,
                         bool *added) {
     int64_t *counts = (int64_t *)tallies->items;
-    int64_t *present = NULL;
+    const lm_cells *cells = &rows->numbers.cells;
+    const uint8_t *nulls = NULL;
     *added = true;
-    if (input != NULL && input->nulls != NULL) {
-        const lm_array values = *input;
-        if (!LM_TAKE(scratch, present, rows->count)) return false;
-        for (size_t row = 0, count = rows->count; row < count; row++)
-            present[row] = !lm_array_is_null(&values, row);
-    }
-    if (!adds_by_cell(rows)) {
-        if (!lm_numbers_spread(scratch, &rows->numbers, rows->count)) return false;
+    if (input != NULL && !lm_array_nulls(scratch, input, rows->count, &nulls)) return false;
+    if (cells->of_row == NULL) {
         const uint32_t *groups = rows->numbers.of_row;
-        for (size_t row = 0, count = rows->count; row < count; row++) {
-            counts[groups[row]] += present == NULL ? 1 : present[row];
-        }
+        for (size_t row = 0, count = rows->count; row < count; row++)
+            counts[groups[row]] += nulls == NULL || nulls[row] == 0;
         return true;
     }
-    const int64_t *sums = NULL;
-    if (present == NULL ? !size_cells(scratch, rows) : !sum_by_cell(scratch, rows, present, &sums))
+    uint32_t *null_counts = NULL;
+    if (nulls != NULL && !take_back_nulls(scratch, rows, &(lm_array){.nulls = nulls}, NULL, &null_counts))
         return false;
-    if (present == NULL) sums = rows->cell_sizes;
-    for (size_t i = 0; i < rows->numbers.cells.sample_count; i++) {
-        counts[rows->numbers.of_sample[i]] += sums[cell_of_sample(rows, i)];
+    for (size_t i = 0; i < cells->sample_count; i++) {
+        counts[rows->numbers.of_sample[i]] +=
+            cells->sizes[i] - (nulls == NULL ? 0 : null_counts[cell_of_sample(rows, i)]);
     }
     return true;
 }
@@ -198,34 +183,18 @@ static bool integer_result(const lm_measure *measure, void *tally, lm_scratch *s
     return true;
 }
 
-LM_VECTORISED void count_terms(const lm_array *flat, uint32_t count, int64_t *restrict terms) {
-    const int64_t *words = flat->words;
-    const uint8_t *nulls = flat->nulls;
-    uint64_t offset = (UINT64_C(1) << COUNT_SHIFT) - (uint64_t)flat->bounds.min;
-    for (size_t row = 0; row < count; row++) {
-        terms[row] = (int64_t)(((uint64_t)words[row] + offset) & ((uint64_t)nulls[row] - 1));
-    }
-}
-
-static bool add_integers_by_cell(integer_sum *sums, lm_scratch *scratch, lm_grouped *rows,
+static bool add_integers_by_cell(integer_sum *sums, lm_scratch *scratch, const lm_grouped *rows,
                                  const lm_array *flat) {
-    const int64_t *parts = NULL;
-    int64_t *terms = NULL;
-    if (flat->nulls != NULL) {
-        if (!LM_TAKE(scratch, terms, rows->count)) return false;
-        count_terms(flat, rows->count, terms);
-    } else if (!size_cells(scratch, rows)) {
-        return false;
-    }
-    if (!sum_by_cell(scratch, rows, terms != NULL ? terms : flat->words, &parts)) return false;
-    for (size_t i = 0; i < rows->numbers.cells.sample_count; i++) {
+    const lm_cells *cells = &rows->numbers.cells;
+    int64_t *parts = NULL;
+    uint32_t *null_counts = NULL;
+    if (!LM_TAKE_ZEROED(scratch, parts, cells->count + (LM_LANES - 1) * lm_lane_size(cells))) return false;
+    if (cells->count == 1) *parts = add_up(flat->words, rows->count);
+    if (cells->count > 1) add_in_lanes(cells, flat->words, rows->count, parts);
+    if (!take_back_nulls(scratch, rows, flat, parts, &null_counts)) return false;
+    for (size_t i = 0; i < cells->sample_count; i++) {
         uint32_t cell = cell_of_sample(rows, i);
-        int64_t count =
-            terms == NULL ? rows->cell_sizes[cell] : (int64_t)((uint64_t)parts[cell] >> COUNT_SHIFT);
-        lm_int128 units = parts[cell];
-        if (terms != NULL)
-            units = (parts[cell] & ((INT64_C(1) << COUNT_SHIFT) - 1)) + (lm_int128)flat->bounds.min * count;
-        add_units(&sums[rows->numbers.of_sample[i]], units, count);
+        add_units(&sums[rows->numbers.of_sample[i]], parts[cell], cells->sizes[i] - null_counts[cell]);
     }
     return true;
 }
@@ -238,8 +207,7 @@ static bool add_integers(lm_tallies *tallies, lm_scratch *scratch, lm_grouped *r
     if (!lm_array_flatten(scratch, input, rows->count)) return false;
     const lm_array flat = *input;
     int64_t most = INT64_MAX / LM_BATCH_ROWS;
-    bool fits_words = flat.nulls != NULL ? lm_interval_spread(flat.bounds) < COUNTED_TERM_LIMIT
-                                         : flat.bounds.min >= -most && flat.bounds.max <= most;
+    bool fits_words = flat.bounds.min >= -most && flat.bounds.max <= most;
     if (fits_words && adds_by_cell(rows)) return add_integers_by_cell(sums, scratch, rows, &flat);
     if (!lm_numbers_spread(scratch, &rows->numbers, rows->count)) return false;
     const uint32_t *groups = rows->numbers.of_row;

@@ -283,12 +283,15 @@ static bool read_nulls(lm_scratch *scratch, const lm_vector *vector, chosen_rows
     *nulls = NULL;
     if (bits == NULL) return true;
     if (!LM_TAKE(scratch, flags, rows.count)) return false;
-    for (; rows.list == NULL && rows.first % 8 == 0 && i + 8 <= rows.count; i += 8) {
-        uint64_t copies =
-            bits[(rows.first + i) / 8] * UINT64_C(0x0101010101010101) & UINT64_C(0x8040201008040201);
-        uint64_t eight = (copies + UINT64_C(0x7f7f7f7f7f7f7f7f)) >> 7 & UINT64_C(0x0101010101010101);
-        memcpy(flags + i, &eight, sizeof eight);
-        any |= eight;
+    for (; rows.list == NULL && rows.first % 64 == 0 && i + 64 <= rows.count; i += 64) {
+        uint64_t word = vector->nulls[(rows.first + i) / 64];
+        any |= word;
+        memset(flags + i, 0, 64);
+        for (size_t at = i; word != 0; at += 8, word >>= 8) {
+            uint64_t copies = (uint8_t)word * UINT64_C(0x0101010101010101) & UINT64_C(0x8040201008040201);
+            uint64_t eight = (copies + UINT64_C(0x7f7f7f7f7f7f7f7f)) >> 7 & UINT64_C(0x0101010101010101);
+            memcpy(flags + at, &eight, sizeof eight);
+        }
     }
     for (; i < rows.count; i++) any |= flags[i] = bits[row_at(rows, i) / 8] >> row_at(rows, i) % 8 & 1;
     if (any != 0) *nulls = flags;

@@ -2,12 +2,12 @@
 
 #include <stdatomic.h>
 
-enum { SMALL_PAGE = 2048, LARGE_PAGE = 272 * 1024, SPARE_PAGES = 48 };
+enum { SMALL_PAGE = 2048, LARGE_PAGE = 272 * 1024, SPARE_PAGES = 48, CACHE_LINE = 64 };
 
 typedef struct lm_scratch_page {
     struct lm_scratch_page *next;
     size_t capacity;
-    _Alignas(16) char data[];
+    char data[]; /* It is used from the first start of a cache line. */
 } page;
 
 /* The process keeps some large pages, because for a short query the system's faulting in of fresh ones would
@@ -20,7 +20,7 @@ static page *new_page(size_t capacity) {
         page *spare = atomic_exchange(&spare_pages[i], NULL);
         if (spare != NULL) return spare;
     }
-    page *made = malloc(sizeof *made + capacity);
+    page *made = malloc(sizeof *made + CACHE_LINE + capacity);
     if (made != NULL) made->capacity = capacity;
     return made;
 }
@@ -53,9 +53,10 @@ void *lm_scratch_turn_page(lm_scratch *scratch, size_t size) {
         *link = made;
     }
     scratch->page = *link;
-    scratch->free = scratch->page->data + size;
+    char *start = scratch->page->data + -(uintptr_t)scratch->page->data % CACHE_LINE;
+    scratch->free = start + size;
     scratch->left = scratch->page->capacity - size;
-    return scratch->page->data;
+    return start;
 }
 
 static void free_pages(page **link) {

@@ -17,10 +17,12 @@ void *lm_scratch_turn_page(lm_scratch *scratch, size_t size);
 
 static inline void *lm_scratch_take(lm_scratch *scratch, size_t size) {
     size = (size + 15) & ~(size_t)15;
-    if (size >= scratch->left) return lm_scratch_turn_page(scratch, size);
-    void *memory = scratch->free;
-    scratch->free += size;
-    scratch->left -= size;
+    /* A vector that straddles two cache lines takes twice as long to store. */
+    size_t skipped = size < 1024 ? 0 : -(uintptr_t)scratch->free % 64;
+    if (skipped + size >= scratch->left) return lm_scratch_turn_page(scratch, size);
+    void *memory = scratch->free + skipped;
+    scratch->free += skipped + size;
+    scratch->left -= skipped + size;
     return memory;
 }
 

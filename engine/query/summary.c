@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-enum { SUM_DIGITS = 10 };
+enum { SUM_DIGITS = 10, AHEAD = 16 };
 
 typedef struct {
     lamina_table *table;
@@ -164,7 +164,8 @@ static bool sums_narrow_decimals(const summary *self, size_t column) {
 }
 
 /* Until the end, a value's `integer` is the offset of its bytes in `text`. */
-static bool append_rows(const summary *self, const lm_batch *batch, lm_buffer *rows, lm_buffer *text) {
+static bool append_rows(const summary *self, lm_scratch *scratch, const lm_batch *batch, lm_buffer *rows,
+                        lm_buffer *text) {
     size_t width = self->aggregate.width;
     if (!lm_buffer_reserve(rows, batch->count * width * sizeof(lamina_value)))
         return lm_no_memory(self->status);
@@ -172,9 +173,13 @@ static bool append_rows(const summary *self, const lm_batch *batch, lm_buffer *r
     rows->size += batch->count * width * sizeof *values;
     for (size_t i = 0; i < width; i++) {
         bool narrows = sums_narrow_decimals(self, i);
+        lm_array *column = &batch->columns[i];
+        if (!lm_array_flatten(scratch, column, batch->count)) return lm_no_memory(self->status);
         for (uint32_t row = 0; row < batch->count; row++) {
             char room[LAMINA_WIDE_BYTES];
-            lamina_value value = lm_array_value(&batch->columns[i], row);
+            lamina_value value = lm_item_value(column, row);
+            if (column->boxed && row + AHEAD < batch->count)
+                __builtin_prefetch(column->values[row + AHEAD].bytes);
             if (narrows && !lm_is_null(&value) &&
                 lm_wide_fits(lm_scalar_units(&value), LAMINA_NARROW_PRECISION)) {
                 value.type.precision = LAMINA_NARROW_PRECISION;
@@ -197,7 +202,8 @@ static bool gather(const summary *self, lamina_query *query, lm_buffer *rows, si
     do {
         ok = lm_query_result(query, lm_query_cursor_next_batch(query->cursors, &batch), self->status) ==
                  LAMINA_OK &&
-             (batch.count == 0 || append_rows(self, &batch, rows, &text));
+             (batch.count == 0 ||
+              append_rows(self, &lm_main_stream(query->cursors->step)->scratch, &batch, rows, &text));
         *row_count += batch.count;
     } while (ok && batch.count > 0);
     size_t size = rows->size;
