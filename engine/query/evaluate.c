@@ -60,7 +60,7 @@ bool lm_apply(const lm_frame *frame, const lm_node *node, const lm_function *fun
             return true;
         }
     }
-    if (all_constant) return apply_to_rows(&call, function, arguments, NULL, 1, result);
+    if (all_constant || frame->count == 1) return apply_to_rows(&call, function, arguments, NULL, 1, result);
     if (function->kernel != NULL) {
         result->size = 0;
         if (!function->kernel(&call, arguments, frame->count, result)) return false;

@@ -21,7 +21,8 @@ typedef struct {
 /* `*result` starts as NULL, and may borrow from the arguments. */
 typedef bool lm_scalar_function(const lm_call *call, const lamina_value *arguments, lamina_value *result);
 
-/* It declines by leaving `*result` without items. At least one argument is not constant. */
+/* It declines by leaving `*result` without items. There are two rows or more, and an argument that is not
+ * constant. */
 typedef bool lm_kernel(const lm_call *call, lm_array *arguments, uint32_t count, lm_array *result);
 
 /* A form decides itself which rows its arguments run on. */

@@ -79,20 +79,10 @@ static void fill(lamina_txn *txn, size_t table) {
     OK(lamina_table_open(txn, id, &tables[table], &status));
 }
 
-static void close_all(void) {
-    for (size_t table = 0; table < TABLES; table++) lamina_table_close(tables[table]);
-    lamina_txn_close(reader);
-    lamina_close(roomy);
-    lamina_close(cramped);
-    lm_remove_tree(directory);
-    lm_arena_free(&arena);
-}
-
 static void open_all(void) {
     if (roomy != NULL) return;
     snprintf(directory, sizeof directory, "%s/lamina-query-XXXXXX", lm_temporary_directory());
     CHECK(mkdtemp(directory) != NULL);
-    atexit(close_all);
     OK(lamina_open(directory, &(lamina_options){.no_sync = true, .threads = 3}, &roomy, &status));
     OK(lamina_open(directory, &(lamina_options){.memory_mb = 0.001F}, &cramped, &status));
     OK(lamina_begin(roomy, NULL, &reader, &status));
@@ -499,4 +489,19 @@ TEST(doubles_add_up_without_rounding) {
     }
     terms[1500] = 0.3;
     CHECK(accumulated("sum", terms, 3001, 0) == 0.3);
+}
+
+/* This comes last, as it closes what the others share. */
+TEST(nothing_stays_open_or_on_disk) {
+    char staging[PATH_MAX + 16];
+    open_all();
+    for (size_t table = 0; table < TABLES; table++) lamina_table_close(tables[table]);
+    lamina_txn_close(reader);
+    lamina_close(roomy);
+    lamina_close(cramped);
+    snprintf(staging, sizeof staging, "%s/staging", directory);
+    uint64_t left = lm_directory_bytes(staging);
+    lm_remove_tree(directory);
+    lm_arena_free(&arena);
+    CHECK_EQUAL(left, 0);
 }
