@@ -12,6 +12,22 @@ static lamina_code add_order(lamina_host *host, int64_t id, const char *amount, 
     return code;
 }
 
+/* The result is Arrow data: here one batch, whose one column has one 64-bit integer. */
+static lamina_code print_cents(lamina_host *host, lamina_status *status) {
+    const char *sql = "SELECT CAST(sum(amount) * 100 AS bigint) FROM orders";
+    struct ArrowArrayStream rows;
+    struct ArrowArray batch;
+    if (lamina_host_query(host, sql, NULL, 0, &rows, status) != LAMINA_OK) return status->code;
+    if (rows.get_next(&rows, &batch) == 0) {
+        const int64_t *cents = batch.children[0]->buffers[1];
+        printf("%" PRId64 " cents in all\n", cents[0]);
+        batch.release(&batch);
+    }
+    lamina_code code = lamina_stream_status(&rows, status);
+    rows.release(&rows);
+    return code;
+}
+
 static lamina_code run(lamina_host *host, lamina_status *status) {
     const char *create = "CREATE TABLE orders (id bigint PRIMARY KEY, amount decimal(10,2)) "
                          "TBLPROPERTIES ('retention.policy' = 'last_n', 'retention.keep' = '1')";
@@ -21,12 +37,12 @@ static lamina_code run(lamina_host *host, lamina_status *status) {
     if (add_order(host, 2, "9.99", status) != LAMINA_CONSTRAINT) return status->code;
     printf("refused: %s\n", lamina_code_name(status->code));
 
+    if (print_cents(host, status) != LAMINA_OK) return status->code;
+
     const char *json = NULL;
-    const char *second = "'SELECT amount FROM orders WHERE id = ?', 2";
-    if (lamina_host_call(host, "query", second, NULL, &json, status) != LAMINA_OK) return status->code;
-    puts(json);
-    if (lamina_host_call(host, "clean", "{ table = 'orders' }", NULL, NULL, status) != LAMINA_OK)
+    if (lamina_host_call(host, "clean", "{ table = 'orders' }", NULL, &json, status) != LAMINA_OK)
         return status->code;
+    puts(json);
     if (lamina_host_call(host, "t:at", "'orders', 2", NULL, NULL, status) != LAMINA_EXPIRED)
         return status->code;
     puts("version 2 has been dropped");

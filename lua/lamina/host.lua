@@ -91,14 +91,34 @@ function calls.rollback(host)
   host.tx = nil
 end
 
----For a caller that may get another host for its next call, and so cannot leave a BEGIN open.
-function calls.execute(host, _, text, parameters)
-  local commit = target(host):exec(text, table.unpack(parameters))
+---- SQL, for a caller that may get another host for its next call, and so cannot leave a BEGIN open ---------
+
+---@param host lamina.Host
+local function refuse_open_begin(host)
   local left_open <close> = host.db.session:leave()
   if left_open then
     errors.raise("invalid", "BEGIN needs its COMMIT in the same call; for several calls, use a transaction")
   end
+end
+
+---JSON has no array with a field, as the rows of a query are.
+---@param rows lamina.QueryRows
+---@return { columns: string[], rows: lamina.Row[] }
+local function as_object(rows)
+  return { columns = rows.columns, rows = table.move(rows, 1, #rows, 1, {}) }
+end
+
+function calls.execute(host, _, text, parameters)
+  local commit = target(host):exec(text, table.unpack(parameters))
+  refuse_open_begin(host)
   return commit
+end
+
+---@return table? report the rows of a statement that is not a query, which leaves the stream released
+function calls.sql(host, data, text, parameters)
+  local rows = require("lamina.sql").arrow(target(host).session, text, data.rows, table.unpack(parameters))
+  refuse_open_begin(host)
+  return rows and as_object(rows)
 end
 
 ---@return lamina.Commit commit as of a write that has changed nothing
@@ -155,10 +175,8 @@ for call, kind in pairs { changes = "every", diff = "net" } do
   end
 end
 
----JSON has no array with a field, as the rows of a query are.
 function calls.query(host, _, ...)
-  local rows = target(host):query(...)
-  return { columns = rows.columns, rows = table.move(rows, 1, #rows, 1, {}) }
+  return as_object(target(host):query(...))
 end
 
 function calls.find_job(host, _, job)
@@ -307,6 +325,13 @@ function Host:exec(text, ...)
     return commit.version, core.parse_time(commit.time), commit.inserted, commit.updated, commit.deleted,
       commit.changed, commit.replayed
   end
+end
+
+---@param address lightuserdata
+---@param text string
+---@param ... lamina.Value?
+function Host:query(address, text, ...)
+  require("lamina.sql").arrow(target(self).session, text, address, ...)
 end
 
 return Host

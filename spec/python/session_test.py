@@ -32,6 +32,32 @@ class Statements(Case):
             )
         self.assertEqual([list(row.values()) for row in self.db.read("t").to_pylist()], rows)
 
+    def test_a_query_has_its_own_types_also_without_rows(self):
+        self.db.write("t", [{"day": date(2020, 1, 31), "m": Decimal("0.10")}] * 3)
+        text = """SELECT day + 1 AS next, sum(m) AS total, count(*) AS n, max(m) > ? AS high FROM t
+            WHERE day >= ? GROUP BY day"""
+        rows = self.db.sql(text, Decimal("0.099999999999999999999"), date(2020, 1, 1))
+        self.assertEqual(rows.schema.types[:3], [pa.date32(), pa.decimal128(28, 2), pa.int64()])
+        self.assertEqual(list(rows.to_pylist()[0].values()), [date(2020, 2, 1), Decimal("0.30"), 3, True])
+        self.assertEqual(self.db.sql(text, 0, date.max), rows.slice(0, 0))
+        self.assertEqual(self.db.sql("SELECT * FROM table_changes('t', 0)"), self.db.changes("t"))
+        self.assertEqual(self.db.sql("DESCRIBE t").column(0).to_pylist(), ["day", "m"])
+        with self.refused("invalid", "one statement"):
+            self.db.sql("DELETE FROM t; SELECT 1")
+
+    def test_a_result_streams_at_one_version_and_fails_with_its_code(self):
+        self.db.write("t", numbers(0, 50_000))
+        reader = self.db.stream("SELECT n * 2 AS n FROM t")
+        first = reader.read_next_batch()
+        self.db.execute("DELETE FROM t WHERE n > 30000")
+        self.assertLess(first.num_rows, 50_000)
+        self.assertEqual(first.num_rows + reader.read_all().num_rows, 50_000)
+        self.assertEqual(self.db.write("copy", self.db.stream("SELECT * FROM t")).inserted, 30_001)
+        late = "SELECT n * ? FROM t"
+        for read in (self.db.sql, lambda *call: self.db.stream(*call).read_all()):
+            with self.refused("invalid", "overflow"):
+                read(late, 2**63 // 29_000)
+
     def test_a_statement_without_a_change_gives_a_commit_that_says_so(self):
         self.db.write("t", numbers(0, 1))
         for text in ("SELECT 1", "DELETE FROM t WHERE n = 5"):
@@ -61,18 +87,23 @@ class Statements(Case):
     def test_ctrl_c_cancels_a_statement_while_other_threads_run(self):
         # The thread can only send the signal if the statement has released the GIL.
         program = f"""
-import lamina, os, signal, sys, threading, time
+import ctypes, lamina, os, signal, sys, threading, time
 db = lamina.Database(sys.argv[1])
 db.execute("CREATE TABLE t (n bigint)")
+def signal_handler():
+    action = ctypes.create_string_buffer(256)
+    ctypes.CDLL(None).sigaction(signal.SIGINT, None, action)
+    return action[:8]
+usual = signal_handler()
 def interrupt():
-    while (frame := sys._current_frames()[threading.main_thread().ident]).f_locals.get("name") not in NAMES:
+    while signal_handler() == usual:
         time.sleep(0.01)
+    time.sleep(0.05)
     os.kill(os.getpid(), signal.SIGINT)
-NAMES = ["execute"]
-for run in [lambda: db.execute("INSERT INTO t {ENDLESS}")]:
+for run in [db.execute, db.sql]:
     threading.Thread(target=interrupt).start()
     try:
-        run()
+        run("{ENDLESS}")
     except KeyboardInterrupt:
         print("cancelled")
 print(db.execute("INSERT INTO t VALUES (1)").version)
@@ -80,7 +111,7 @@ print(db.execute("INSERT INTO t VALUES (1)").version)
         default = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
         command = [sys.executable, "-c", program, self.path]
         printed = subprocess.check_output(command, text=True, timeout=300, preexec_fn=default)
-        self.assertEqual(printed.split(), ["cancelled", "2"])
+        self.assertEqual(printed.split(), ["cancelled", "cancelled", "2"])
 
     def test_threads_increment_one_row_without_a_loss(self):
         self.db.write("t", [{"id": 1, "n": 0}], key="id")
@@ -96,6 +127,7 @@ class Transactions(Case):
             tx.write("b", numbers(0, 3), key="n")
             tx.execute("INSERT INTO a SELECT n + 10 FROM b WHERE n > ?", 0)
             self.assertEqual(tx.read("a", where={"n": {"gt": 0}})["n"].to_pylist(), [11, 12])
+            self.assertEqual(tx.sql("SELECT sum(n) AS n FROM a").to_pylist(), [{"n": 23}])
             self.assertEqual((tx.tables(), self.db.tables()), (["a", "b"], ["a"]))
         self.assertEqual((tx.commit.version, tx.commit.inserted), (2, 5))
         self.assertEqual(self.db.history().to_pylist()[-1]["message"], "both")

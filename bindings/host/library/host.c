@@ -182,6 +182,22 @@ lamina_code lamina_host_exec(lamina_host *host, const char *sql, const lamina_va
     return run(host->L, exec_in_lua, &asked, status);
 }
 
+static int query_in_lua(lua_State *L) {
+    const request *asked = lua_touserdata(L, 2);
+    push_method(L, "query");
+    lua_pushlightuserdata(L, asked->data->rows);
+    lua_call(L, 2 + push_sql(L, asked), 0);
+    return 0;
+}
+
+lamina_code lamina_host_query(lamina_host *host, const char *sql, const lamina_value *parameters,
+                              size_t count, struct ArrowArrayStream *rows, lamina_status *status) {
+    const lamina_host_data data = {.rows = rows};
+    const request asked = {.text = sql, .parameters = parameters, .parameter_count = count, .data = &data};
+    *rows = (struct ArrowArrayStream){0};
+    return run(host->L, query_in_lua, &asked, status);
+}
+
 /* open_piece(index, address) moves the piece's stream there, and returns is_last and its label. */
 static int open_piece(lua_State *L) {
     const lamina_host_data *data = lua_touserdata(L, lua_upvalueindex(1));

@@ -29,6 +29,11 @@ void lamina_host_close(lamina_host *host);
 lamina_code lamina_host_exec(lamina_host *host, const char *sql, const lamina_value *parameters, size_t count,
                              lamina_commit_info *commit, lamina_status *status);
 
+/* Runs one statement. The rows of a query come as a stream like that of lamina_scan_arrow(), with the query's
+ * types. Any other statement leaves `rows` released. */
+lamina_code lamina_host_query(lamina_host *host, const char *sql, const lamina_value *parameters,
+                              size_t count, struct ArrowArrayStream *rows, lamina_status *status);
+
 /* One piece of the Arrow data for a write. */
 typedef struct {
     struct ArrowArrayStream stream; /* The host releases it. To fail, leave it released. */

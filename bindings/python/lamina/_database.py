@@ -123,6 +123,26 @@ class Database(Session[Commit]):
         hosts = self._readers()
         return Scan(hosts, table, scan_options(hosts.call, table, point(version, time, tag), columns, where))
 
+    def stream(self, text: str, *parameters: Any) -> pa.RecordBatchReader:
+        """As `sql`, for a result that may be larger than memory."""
+
+        def schema_and_batches() -> Iterator[Any]:
+            with self._reading() as host, Stream() as rows:
+                with host.interruptible():
+                    report = self._start_sql(host, text, parameters, rows)
+                yield rows.schema if report is None else report.schema
+                batches = rows.batches() if report is None else iter(report.to_batches())
+                while True:
+                    with host.interruptible():
+                        batch = next(batches, None)
+                    if batch is None:
+                        return
+                    yield batch
+
+        # The generator keeps its host until it has ended or is collected.
+        started = schema_and_batches()
+        return pa.RecordBatchReader.from_batches(next(started), started)
+
     def dataset(
         self, table: str, *, version: int | None = None, time: Time | None = None, tag: str | None = None
     ) -> "Dataset":

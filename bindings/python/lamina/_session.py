@@ -71,6 +71,20 @@ class Session(Generic[Outcome]):
             host.call("scan", table, options, rows=rows)
             return rows.read()
 
+    @staticmethod
+    def _start_sql(host: Host, text: str, parameters: Sequence[Any], rows: Stream) -> pa.Table | None:
+        """Fills `rows` for a query. Any other statement, such as DESCRIBE, gives its few rows at once."""
+        report = host.call("sql", text, [scalar(each) for each in parameters], rows=rows)
+        return report and pa.table(
+            {name: [dict(row).get(name) for row in report["rows"]] for name in report["columns"]}
+        )
+
+    def sql(self, text: str, *parameters: Any) -> pa.Table:
+        """The rows of one statement, with the query's types. It has one parameter for each `?`."""
+        with self._reading() as host, host.interruptible(), Stream() as rows:
+            report = self._start_sql(host, text, parameters, rows)
+            return rows.read() if report is None else report
+
     # ---- Writing
 
     def execute(self, text: str, *parameters: Any) -> Outcome:

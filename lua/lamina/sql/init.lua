@@ -118,6 +118,21 @@ function sql.rows(session, text, ...)
   return iterate(session, script, ...)
 end
 
+---For hosts: gives the rows of one statement, which for a query are an Arrow stream with its types.
+---@param session lamina.Session
+---@param text string
+---@param address lightuserdata of an ArrowArrayStream
+---@param ... lamina.Value?
+---@return lamina.QueryRows? rows of any other statement
+function sql.arrow(session, text, address, ...)
+  local script, _ <close> = script_of(session, text)
+  if #script.statements ~= 1 then
+    errors.raise("invalid", "this call takes one statement, not %d", #script.statements)
+  elseif not script:stream(session, table.pack(...), address) then
+    return query(session, script, ...)
+  end
+end
+
 ---Statements that stay parsed and compiled. They pin no version, and follow changes of schema.
 ---@class lamina.Statement
 ---@field private session lamina.Session
@@ -150,14 +165,6 @@ end
 ---@return lamina.Guard
 function Statement:rows(...)
   return iterate(self.session, self:open_script(), ...)
-end
-
----For hosts: gives the rows of a query as an Arrow stream, with the query's types.
----@param address lightuserdata of an ArrowArrayStream
----@param ... lamina.Value?
----@return boolean streamed false, with nothing run, unless the statement is one query
-function Statement:arrow(address, ...)
-  return self:open_script():stream(self.session, table.pack(...), address)
 end
 
 function Statement:close()
