@@ -217,3 +217,13 @@ void lb_push_operation(lua_State *L, lb_loan loan, lamina_operation operation) {
     lb_set_count(L, "column_id", operation.column_id);
     lb_set_lent_text(L, loan, "column", operation.column);
 }
+
+void lb_set_operations(lua_State *L, lb_loan loan, const lamina_operation *operations, size_t count) {
+    lua_createtable(L, (int)count, 0);
+    for (size_t i = 0; i < count; i++) {
+        lb_check_loan(L, loan);
+        lb_push_operation(L, loan, operations[i]);
+        lua_rawseti(L, -2, (lua_Integer)i + 1);
+    }
+    lua_setfield(L, -2, "operations");
+}

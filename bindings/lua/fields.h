@@ -58,4 +58,7 @@ void lb_push_commit(lua_State *L, const lamina_commit_info *commit);
 /* Pushes a table with the fields of an operation whose column name is lent. */
 void lb_push_operation(lua_State *L, lb_loan loan, lamina_operation operation);
 
+/* Sets the field `operations` of the table on top of the stack to an array of them. */
+void lb_set_operations(lua_State *L, lb_loan loan, const lamina_operation *operations, size_t count);
+
 #endif

@@ -36,13 +36,7 @@ static void push_entry(lua_State *L, lb_loan loan, lamina_history_entry entry) {
         lb_set_count(L, "superseded_by", entry.superseded_by);
         lb_set_integer(L, "superseded_at", entry.superseded_at);
     }
-    lua_createtable(L, (int)entry.operation_count, 0);
-    for (size_t i = 0; i < entry.operation_count; i++) {
-        lb_check_loan(L, loan);
-        lb_push_operation(L, loan, entry.operations[i]);
-        lua_rawseti(L, -2, (lua_Integer)i + 1);
-    }
-    lua_setfield(L, -2, "operations");
+    lb_set_operations(L, loan, entry.operations, entry.operation_count);
 }
 
 static int history_next(lua_State *L) {

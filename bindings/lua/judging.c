@@ -35,13 +35,7 @@ int lb_txn_next_review(lua_State *L) {
     lb_set_count(L, "deleted", review.deleted);
     lb_set_flag(L, "before", review.exists_before);
     lb_set_flag(L, "after", review.exists_after);
-    lua_createtable(L, (int)review.operation_count, 0);
-    for (size_t i = 0; i < review.operation_count; i++) {
-        lb_check_loan(L, loan);
-        lb_push_operation(L, loan, review.operations[i]);
-        lua_rawseti(L, -2, (lua_Integer)i + 1);
-    }
-    lua_setfield(L, -2, "operations");
+    lb_set_operations(L, loan, review.operations, review.operation_count);
     lua_setfield(L, -2, "commit");
     return 1;
 }

@@ -208,8 +208,7 @@ static void end(lamina_clashes *self) {
 }
 
 /* What cannot be merged is left as it is, for the next commit to fail over. */
-static lamina_code give_up(lamina_clashes *self, lamina_status *status) {
-    end(self);
+static lamina_code unless_unmergeable(lamina_status *status) {
     return lm_result(status->code == LAMINA_CONFLICT || status->code == LAMINA_SCHEMA_CONFLICT, status);
 }
 
@@ -219,15 +218,10 @@ lamina_code lamina_clashes_open(lamina_txn *txn, lamina_clashes **clashes, lamin
     if (find_clashing(txn) == NULL) return lm_result(true, status);
     if (txn->open_statements > 0)
         return lm_result(lm_fail(status, LAMINA_INVALID, "the clashes are open already"), status);
-    lamina_clashes *self = NULL;
-    if (!LM_NEW(self, 1, status)) return status->code;
-    self->txn = lm_txn_hold(txn);
+    if (!move_on(txn, status)) return unless_unmergeable(status);
+    if (!LM_NEW(*clashes, 1, status)) return status->code;
+    (*clashes)->txn = lm_txn_hold(txn);
     txn->open_statements++;
-    if (!move_on(txn, status) && give_up(self, status) != LAMINA_OK) {
-        lamina_clashes_close(self);
-        return status->code;
-    }
-    *clashes = self;
     return lm_result(true, status);
 }
 
@@ -250,7 +244,8 @@ lamina_code lamina_clashes_next(lamina_clashes *clashes, const lamina_clash **cl
             end(clashes);
         } else if (!(clashes->writes == NULL ? enter_table(clashes, writes, status)
                                              : take_change(clashes, status))) {
-            return give_up(clashes, status);
+            end(clashes);
+            return unless_unmergeable(status);
         }
     }
     if (clashes->state == ASKING) *clash = &clashes->clash;

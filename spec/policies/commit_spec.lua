@@ -1,14 +1,11 @@
 local Fixture = require("spec.policies.fixture")
 local lamina = require("lamina")
 local support = require("spec.support")
+local workers = require("spec.threads.workers")
 
 -- A table `t` with the rows 1 to 3, and after them the commit policy `mine`, whose function has this body.
-local function guarded(body, open)
-  local f = Fixture.new { open = open }
-  f:append(3)
-  f:write_policy("commit/mine", "return function(commit, context)\n" .. body .. "\nend")
-  f.t:set { ["commit.policy"] = "mine" }
-  return f
+local function guarded(body)
+  return Fixture.under("commit", "return function(commit, context)\n" .. body .. "\nend", 3)
 end
 
 -- The message with which the policy refuses.
@@ -353,6 +350,31 @@ describe("concurrent commits under a commit policy", function()
       end)
     end
   end
+
+  it("never sell more than there is, though four threads race and merge #threads", function()
+    local f <close> = Fixture.new { policies = { ["commit/stock"] = [[return function(commit)
+      return commit.after:aggregate { select = { n = "sum(n)" } }[1].n >= 0
+    end]] } }
+    f.t:add_column { name = "n", type = "int" }
+    f.t:insert { { id = 1, n = 50 }, { id = 2, n = 50 } }
+    f.t:set { ["commit.policy"] = "stock", ["merge.policy"] = "counters", ["merge.counters"] = "n" }
+    local group <close> = workers.on(f.dir)
+    for _ = 1, 4 do
+      group:start(function(db, number)
+        local path = db.connection.path
+        local options = { policy_path = path .. "/../policies", busy_timeout = 120 }
+        local own <close> = require("lamina").open(path, options)
+        local sale = { set = function(row) return { n = row.n - 1 } end, where = { id = number % 2 + 1 } }
+        for sold = 0, 100 do
+          local succeeded, problem = pcall(own:table("t").update, own:table("t"), sale)
+          if not succeeded then return assert(problem.code == "constraint" and sold, problem) end
+        end
+      end)
+    end
+    local sold = group:results()
+    assert.are.equal(100, sold[1] + sold[2] + sold[3] + sold[4])
+    assert.are.equal(0, f.t:get(1).n + f.t:get(2).n)
+  end)
 
   it("both stand if neither changes what the other's policy reads", function()
     local f <close> = guarded [[

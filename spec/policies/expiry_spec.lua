@@ -4,11 +4,7 @@ local support = require("spec.support")
 
 -- A table `t` with the rows 1 to 4, and an expiry policy whose function has this body.
 local function expiring(body, open)
-  local f = Fixture.new { open = open }
-  f:append(4)
-  f:write_policy("expiry/mine", "return function(context) " .. body .. " end")
-  f.t:set { ["expiry.policy"] = "mine" }
-  return f
+  return Fixture.under("expiry", "return function(context) " .. body .. " end", 4, open)
 end
 
 local function ids(source)
@@ -135,6 +131,18 @@ describe("a retention policy that reads rows", function()
     end
     return dropped
   end]]
+
+  it("finds no table in a version that was dropped meanwhile, and keeps the one that it reads", function()
+    local f <close> = Fixture.new()
+    f:commit(3)
+    f.db:clean { policy = function(versions)
+      local read, other = versions[2]:table(), versions[3]
+      assert.are.same({ 3 }, f.t:expire { 2, 3 })
+      assert.are.equal(1, read:count())
+      assert.is_nil(other:table())
+      return {}
+    end }
+  end)
 
   for form, policy in pairs { ["in its sandbox"] = "even", ["as a function"] = load(EVEN)() } do
     it("sees each version as it was, and holds none afterwards, " .. form, function()

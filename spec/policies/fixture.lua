@@ -21,6 +21,14 @@ function Fixture.new(options)
   return self
 end
 
+-- The table has `rows` rows, and after them the policy `mine` of a kind, with this text.
+function Fixture.under(kind, text, rows, open)
+  local self = Fixture.new { open = open, policies = { [kind .. "/mine"] = text } }
+  self:append(rows)
+  self.t:set { [kind .. ".policy"] = "mine" }
+  return self
+end
+
 function Fixture:__close()
   self.db:close()
   self.dir:close()

@@ -24,7 +24,7 @@ function expiry.verify(conditions, try)
     if try then try(filter --[[@as table]]) end
   end)
   if ok then return nil end
-  if errors.is(problem, "invalid") then return "answered with a wrong where: " .. problem.message end
+  if errors.is(problem, "invalid") then return "answered with a wrong where: " .. tostring(problem) end
   error(problem, 0)
 end
 

@@ -31,7 +31,7 @@ local function keep(clashes, columns, row)
   local ok, problem = pcall(clashes.keep, clashes, values)
   if ok then return nil end
   if not errors.is(problem, "invalid") then error(problem, 0) end
-  return "answered with a row that cannot be kept: " .. problem.message
+  return "answered with a row that cannot be kept: " .. tostring(problem)
 end
 
 ---Stops at the first row that the policy does not merge, over which the commit then fails with `conflict`.

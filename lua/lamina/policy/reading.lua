@@ -42,6 +42,7 @@ local SCAN_FIELDS = { where = where.check, columns = check.strings, limit = chec
 ---@field package open_cursors integer
 ---@field package clock integer counts the questions, and so numbers the cursors
 ---@field package last_feed? integer a cursor
+---@field package held? lamina.core.Handle
 ---@field package credited integer
 ---@field package unread table<lamina.policy.SourceKey, integer> rows that can still add to the budget
 local Reading = {}
@@ -65,6 +66,7 @@ function Reading:stop(id)
 end
 
 function Reading:__close()
+  if self.held then self.held:close() end
   for id in pairs(self.cursors) do
     self:stop(id)
   end
@@ -86,9 +88,9 @@ function Reading:add_cursor(source, step, handle, limit)
     self:stop(idlest --[[@as integer]])
   end
   self.open_cursors = self.open_cursors + 1
-  self.cursors[self.clock] =
-    { step = step, handle = handle, source = source, left = limit or math.maxinteger, used_at = self.clock }
-  return self.clock
+  local id, left = self.clock, limit or math.maxinteger
+  self.cursors[id] = { step = step, handle = handle, source = source, left = left, used_at = id }
+  return id
 end
 
 ---Each table adds to the budget for one pass only, or a policy could loop over it for ever.
@@ -120,7 +122,7 @@ function Reading:scan(key, open_scan, limit)
   error(scan, 0)
 end
 
----@type table<string, fun(self: lamina.policy.Reading, ...: any): any>
+---@type table<string, fun(self: lamina.policy.Reading, ...: any): any, lamina.core.Feed?>
 local QUESTIONS = { stop = Reading.stop }
 
 ---@param read fun(source: lamina.core.Table, argument: any): any
@@ -141,23 +143,27 @@ QUESTIONS.aggregate = of_table(reads.aggregate)
 QUESTIONS.schema = of_table(function(source) return plain(source:definition().columns, "the schema") end)
 QUESTIONS.get = of_table(function(source, key) return source:get(table.unpack(key, 1, key.n)) end)
 
-function QUESTIONS:exists(key)
+---The version that was found last is held, so that another cleaning cannot drop it while it is being read.
+---@param self lamina.policy.Reading
+function QUESTIONS.exists(self, key)
   local source, owned = self.subject.open(key)
-  local _ <close> = owned or source
+  if self.held then self.held:close() end
+  self.held = owned or source
   return source ~= nil
 end
 
-function QUESTIONS:scan(key, options)
+function QUESTIONS.scan(self, key, options)
   local checked = check.options(options, SCAN_FIELDS, "scan")
   local function open_scan(source) return source:scan(checked.columns, checked.where) end
   return self:scan(key, open_scan, checked.limit)
 end
 
-function QUESTIONS:scan_with_ids(key)
+function QUESTIONS.scan_with_ids(self, key)
   return self:scan(key, function(source) return where.scan_whole_rows(source, { "ROW__ID" }) end)
 end
 
-function QUESTIONS:changes()
+---@param self lamina.policy.Reading
+function QUESTIONS.changes(self)
   -- The sandbox reads the newest feed by itself, so that one never counts as idle.
   if self.cursors[self.last_feed] then self.cursors[self.last_feed].used_at = self.clock end
   local step, feed = self.subject.changes()
@@ -170,7 +176,7 @@ function QUESTIONS.fail(_, code, message)
   errors.raise(code, message)
 end
 
-function QUESTIONS:next(id)
+function QUESTIONS.next(self, id)
   local cursor = self.cursors[id]
   if not cursor then errors.raise("invalid", "a policy can have %d scans open", MAX_OPEN_CURSORS) end
   local item = cursor.left > 0 and cursor.step()
@@ -182,11 +188,13 @@ function QUESTIONS:next(id)
   return item
 end
 
-function QUESTIONS:version(index)
+---@param self lamina.policy.Reading
+function QUESTIONS.version(self, index)
   return self.subject.versions:get(index)
 end
 
-function QUESTIONS:versions()
+---@param self lamina.policy.Reading
+function QUESTIONS.versions(self)
   return self.subject.versions:count()
 end
 

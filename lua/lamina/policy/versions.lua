@@ -109,14 +109,14 @@ function Versions:get(index)
 end
 
 ---@param version integer
----@return lamina.core.Table? table as it was then, unless that commit dropped it
+---@return lamina.core.Table? table as it was then, unless that commit dropped it or the version is gone
 ---@return lamina.core.Txn? owned
 function Versions:open(version)
   local txn = self.txn:db():begin_read { version = version }
   local guard <close> = Guard.new(txn)
   local ok, source = pcall(txn.table, txn, self.table_id)
   if ok then return source, guard:give_away() --[[@as lamina.core.Txn]] end
-  if not errors.is(source, "not_found") then error(source, 0) end
+  if not (errors.is(source, "not_found") or errors.is(source, "expired")) then error(source, 0) end
 end
 
 return Versions

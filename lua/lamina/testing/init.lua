@@ -150,21 +150,22 @@ local PREPARE = {}
 
 function PREPARE.commit(call, tables, given)
   local commit = check_commit(given, "the commit")
-  local changes, exists = commit.changes or {}, { before = true, after = true }
+  -- The sandbox is only told whether the table exists before and after, and asks for the rest.
+  local changes, shown = commit.changes or {}, { before = true, after = true }
   complete_commit(commit, changes)
   for _, operation in ipairs(commit.operations) do
-    exists.before = exists.before and operation.kind ~= "create_table"
-    exists.after = exists.after and operation.kind ~= "drop_table"
+    shown.before = shown.before and operation.kind ~= "create_table"
+    shown.after = shown.after and operation.kind ~= "drop_table"
   end
-  for side, there in pairs(exists) do
-    tables:add(side, there and (commit[side] or { rows = {} }) or nil)
-  end
+  if shown.before then tables:add("before", commit.before or { rows = {} }) end
+  if shown.after then tables:add("after", commit.after or { rows = {} }) end
   tables:add("named " .. call.context.table:lower(), commit.after)
   for _, name in ipairs(check.keys(commit.tables or {}, "tables")) do
     tables:add("named " .. name:lower(), Tables.check(commit.tables[name], "the table " .. name))
   end
-  commit.before, commit.after, commit.changes, commit.tables = exists.before, exists.after, nil, nil
-  call.facts, call.subject.changed_rows = { commit }, #changes
+  complete(shown, commit)
+  shown.changes, shown.tables = nil, nil
+  call.facts, call.subject.changed_rows = { shown }, #changes
   function call.subject.changes()
     local index = 0
     return function()

@@ -18,6 +18,7 @@ local check_rows = check.array_of(check.table)
 
 ---@class lamina.testing.Tables
 ---@field private given table<lamina.policy.SourceKey, lamina.Table|lamina.testing.Rows>
+---@field private stored table<lamina.policy.SourceKey, lamina.Table>
 ---@field private scratch? lamina.testing.Scratch
 local Tables = {}
 Tables.__index = Tables
@@ -37,7 +38,7 @@ end
 
 ---@return lamina.testing.Tables
 function Tables.new()
-  return setmetatable({ given = {} }, Tables)
+  return setmetatable({ given = {}, stored = {} }, Tables)
 end
 
 function Tables:__close()
@@ -87,13 +88,13 @@ end
 function Tables:open(key)
   local given = self.given[key]
   if not given then return nil end
-  if given.rows and not given.stored then
+  if given.rows and not self.stored[key] then
     self.scratch = self.scratch or Scratch.open()
     local db = self.scratch.db
-    given.stored = db:create_table("t" .. #db:tables(), self:infer(key))
-    given.stored:insert(given.rows)
+    self.stored[key] = db:create_table("t" .. #db:tables(), self:infer(key))
+    self.stored[key]:insert(given.rows)
   end
-  local stored = given.stored or given
+  local stored = self.stored[key] or given
   local txn, owned = stored.session:read()
   return txn:table(stored.id), owned
 end
