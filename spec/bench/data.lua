@@ -106,8 +106,7 @@ end
 
 local function import_all(file, directory)
   import(file, directory .. "/flights.csv")
-  for _, join in ipairs(flights.JOINS) do
-    local name = join.table .. ".csv"
+  for _, name in ipairs { "airlines.csv", "airports.csv", "planes.csv", "weather.csv" } do
     local beside = (file:match("^.*/") or "") .. name
     local found = support.exists(beside) and beside or support.exists(beside .. ".xz") and beside .. ".xz"
     if found then import(found, directory .. "/" .. name) end

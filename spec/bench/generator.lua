@@ -1,5 +1,5 @@
--- Invents a year of flights, with their planes, airports and weather. They have the real ones' columns, and
--- about their numbers of distinct values, skew and NULLs.
+-- Invents a year of flights, with their planes, airlines, airports and weather. They have the real ones'
+-- columns, and about their numbers of distinct values, skew and NULLs.
 local flights = require("spec.bench.flights")
 
 local generator = {}
@@ -92,22 +92,30 @@ function writers.planes(file)
 end
 
 function writers.airports(file)
-  write_row(file, { "faa", "name", "alt" })
+  write_row(file, { "faa", "name", "alt", "tzone" })
   for airport = 1, 26 * 26 - 1 do
-    write_row(file, { airport_code(airport), "Airport " .. airport, random(0, 7000) })
+    write_row(file, { airport_code(airport), "Airport " .. airport, random(0, 7000), "Zone " .. airport % 7 })
+  end
+end
+
+function writers.airlines(file)
+  write_row(file, { "carrier", "name" })
+  for _, carrier in ipairs(CARRIERS) do
+    write_row(file, { carrier, "Airline " .. carrier })
   end
 end
 
 function writers.weather(file)
-  write_row(file, { "origin", "temp", "visib", "time_hour" })
+  write_row(file, { "origin", "temp", "visib", "precip", "time_hour" })
   for _, origin in ipairs(ORIGINS) do
     for hour = 0, DAYS * 24 - 1 do
-      write_row(file, { origin, random(100, 1000) / 10, 11 - skewed(10), iso_time(NEW_YEAR + hour * HOUR) })
+      local temperature, rain = random(100, 1000) / 10, math.max(random(-400, 30), 0) / 100
+      write_row(file, { origin, temperature, 11 - skewed(10), rain, iso_time(NEW_YEAR + hour * HOUR) })
     end
   end
 end
 
--- Writes flights.csv, of `count` rows, and the three other tables. The same count gives the same files.
+-- Writes flights.csv, of `count` rows, and the four other tables. The same count gives the same files.
 function generator.write(directory, count)
   for name, write in pairs(writers) do
     local file <close> = assert(io.open(("%s/%s.csv"):format(directory, name), "w"))

@@ -12,8 +12,9 @@ local support = require("spec.support")
 local system = require("spec.bench.system")
 local workload = require("spec.bench.workload")
 
+local SQL_STEPS = { "analytics", "tpch" }
 local STEPS = {}
-for _, names in ipairs { workload.STEPS, strains.STEPS, cases.STEPS, { "aged" } } do
+for _, names in ipairs { workload.STEPS, strains.STEPS, cases.STEPS, { "aged" }, SQL_STEPS } do
   table.move(names, 1, #names, #STEPS + 1, STEPS)
 end
 
@@ -47,14 +48,21 @@ local function parse_options()
   )
   parser:option("--only", "The steps to run, with commas between."):argname("STEPS"):convert(step_set)
   parser:option("--rows", "Use only this many flights."):argname("N"):convert(positive)
-  parser:option("--times", "Repeat the flights, and run only the workload."):argname("N"):convert(positive)
+  parser:option("--times", "Repeat the flights, and run fewer steps."):argname("N"):convert(positive)
   parser:option("--commits", "One-row commits that age a table.", "1000000"):argname("N"):convert(positive)
   parser:option("--runs", "Runs to take the best of.", "3"):argname("N"):convert(positive)
   parser:option("--budget", "Seconds after which a loop stops early.", "5"):argname("S"):convert(positive)
   parser:option("--dir", "Where the databases go; not a tmpfs.", luv.os_tmpdir()):argname("DIR")
+  parser:option("--match", "Of analytics and tpch, only the queries whose names match.", "")
+    :argname("REGEX")
   parser:option("--chart", "Draw the ratios to the peers into an SVG file."):argname("FILE")
   local options = parser:parse()
-  options.only = options.only or step_set(table.concat(options.times and workload.STEPS or STEPS, ","))
+  local by_default = options.times and table.concat(workload.STEPS, ",") .. ",analytics,tpch"
+    or table.concat(STEPS, ",")
+  if options.only and (options.only.analytics or options.only.tpch) and not options.peers then
+    parser:error("analytics and tpch need --peers, since DuckDB checks their answers")
+  end
+  options.only = options.only or step_set(by_default)
   return options
 end
 
@@ -70,13 +78,11 @@ local function run_engine(engine, parent, plan, options)
   return workload.run(session, plan, options.only, options.budget), version
 end
 
-local function main(options)
+local function run_workload(scratch, dataset, options)
   local engines = options.alone and { "lamina" }
     or options.peers and { "lamina", "sqlite", "duckdb", "deltalake" }
     or { "lamina", "sqlite" }
-  local scratch <close> = system.scratch(options.dir)
-  progress("preparing the data")
-  local plan = workload.plan(data.prepare(scratch.path, options.file, options.rows, options.times))
+  local plan = workload.plan(dataset)
 
   local results, versions = {}, {}
   for run = 1, options.runs do
@@ -104,6 +110,34 @@ local function main(options)
     luv.available_parallelism(), luv.cpu_info()[1].model))
   io.write(report.render(engines, results, options.plain))
   if options.chart then support.write_file(options.chart, chart.render(results)) end
+end
+
+-- It prints its own table.
+local function run_sql(step, scratch, options)
+  progress("%s", step)
+  io.flush()
+  local command = system.command {
+    "env", "PYTHONPATH=" .. system.directory .. "/../..", os.getenv("LAMINA_PEERS_PYTHON"), "-m",
+    "spec.bench.sql.main", step, scratch.path, "--scale=" .. (options.times or 1) / 10,
+    "--runs=" .. options.runs + 2, "--budget=" .. options.budget, "--match=" .. options.match,
+  }
+  if not os.execute(command) then error(step .. " has failed", 0) end
+end
+
+local function main(options)
+  local scratch <close> = system.scratch(options.dir)
+  local others = false
+  for step, chosen in pairs(options.only) do
+    others = others or chosen and step ~= "analytics" and step ~= "tpch"
+  end
+  if others or options.only.analytics then
+    progress("preparing the data")
+    local dataset = data.prepare(scratch.path, options.file, options.rows, options.times)
+    if others then run_workload(scratch, dataset, options) end
+  end
+  for _, step in ipairs(SQL_STEPS) do
+    if options.peers and options.only[step] then run_sql(step, scratch, options) end
+  end
 end
 
 local succeeded, problem = pcall(main, parse_options())

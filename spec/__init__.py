@@ -1,0 +1,1 @@
+"""Makes this a package, so that the tests can import from the benchmark."""
