@@ -41,6 +41,19 @@ local LAYERS = {
   { "bindings/sqlite/", only = { "engine/include/", "bindings/lua/" } },
   { "bindings/host/", only = { "engine/include/", "bindings/lua/" } },
   { "bindings/", only = { "engine/include/", "bindings/" } },
+
+  { "lua/lamina/base/" },
+  { "lua/lamina/read/" },
+  { "policies/" },
+  { "lua/lamina/policy/" },
+  { "lua/lamina/write/" },
+  { "lua/lamina/session/" },
+  { "lua/lamina/arrow/" },
+  { "lua/lamina/loading/" },
+  { "lua/lamina/sql/" },
+  { "lua/lamina/" },
+  { "lua/lamina/testing/" },
+  { "lua/lamina/cli/" },
 }
 
 ---@param path string

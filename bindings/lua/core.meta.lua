@@ -2,7 +2,7 @@
 -- luacheck: no unused
 ---The C module under the library: `lamina.h`, nearly call for call, which gives the rules of each.
 ---
----Failures are raised as error objects (see `lamina.errors`). Times are integers, in microseconds since 1970.
+---Failures are raised as error objects (see `lamina.base.errors`). Times are integers, in microseconds since 1970.
 ---docs/core.md lists the calls that later releases keep; the others serve the library alone.
 ---Tables are named by id. Nothing here retries, asks a policy or looks for unknown options.
 ---

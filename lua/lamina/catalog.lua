@@ -1,10 +1,11 @@
 ---The calls on tables by name, which databases, transactions and pinned views share.
 local Table = require("lamina.table")
-local check = require("lamina.check")
-local commit_options = require("lamina.commit_options")
-local definitions = require("lamina.definitions")
+local check = require("lamina.base.check")
+local commit_options = require("lamina.write.commit_options")
+local definitions = require("lamina.write.definitions")
+local lookup = require("lamina.read.lookup")
 local loading = require("lamina.loading")
-local restoring = require("lamina.restoring")
+local restoring = require("lamina.write.restoring")
 
 ---@class lamina.Catalog
 ---@field session lamina.Session
@@ -18,7 +19,7 @@ end
 ---@return string[] names sorted
 function Catalog:tables()
   local txn, _ <close> = self.session:read()
-  return definitions.names(txn)
+  return lookup.names(txn)
 end
 
 ---@param name string
@@ -47,7 +48,7 @@ end
 ---@return lamina.Commit?
 function Catalog:drop_table(name, options)
   return self.session:write(commit_options.check(options, "drop_table"), function(txn)
-    txn:alter_table(definitions.find(txn, name), { { kind = "drop_table" } })
+    txn:alter_table(lookup.find(txn, name), { { kind = "drop_table" } })
   end, check.string(name, "the table's name"))
 end
 
@@ -58,7 +59,7 @@ end
 function Catalog:rename_table(old, new, options)
   local alteration = { kind = "rename_table", text = check.string(new, "the table's new name") }
   return self.session:write(commit_options.check(options, "rename_table"), function(txn)
-    txn:alter_table(definitions.find(txn, old), { alteration })
+    txn:alter_table(lookup.find(txn, old), { alteration })
   end, check.string(old, "the table's name"))
 end
 

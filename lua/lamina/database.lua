@@ -3,14 +3,14 @@ local Session = require("lamina.session")
 local Transaction = require("lamina.transaction")
 local View = require("lamina.view")
 local catalog_class = require("lamina.catalog")
-local check = require("lamina.check")
+local check = require("lamina.base.check")
 local cleaning = require("lamina.cleaning")
-local commit_options = require("lamina.commit_options")
+local commit_options = require("lamina.write.commit_options")
 local core = require("lamina.core")
-local definitions = require("lamina.definitions")
-local errors = require("lamina.errors")
-local history = require("lamina.history")
-local points = require("lamina.points")
+local lookup = require("lamina.read.lookup")
+local errors = require("lamina.base.errors")
+local history = require("lamina.read.history")
+local points = require("lamina.read.points")
 local requests = require("lamina.requests")
 
 ---@class lamina.Database: lamina.Catalog
@@ -136,7 +136,7 @@ end
 ---@return string[] problems empty if the database is sound
 function Database:check()
   local db, problems = self.connection.db, {}
-  local ids = definitions.ids(db, nil, true)
+  local ids = lookup.ids(db, nil, true)
   table.insert(ids, 1, 0) -- What belongs to no table.
   for _, id in ipairs(ids) do
     for line in db:check(id):gmatch("[^\n]+") do

@@ -1,10 +1,10 @@
 ---Writing a table to a file.
-local check = require("lamina.check")
+local check = require("lamina.base.check")
 local core = require("lamina.core")
-local errors = require("lamina.errors")
-local files = require("lamina.files")
-local reads = require("lamina.reads")
-local where = require("lamina.where")
+local errors = require("lamina.base.errors")
+local files = require("lamina.base.files")
+local reads = require("lamina.read.reads")
+local where = require("lamina.read.where")
 
 ---@class lamina.ExportOptions: lamina.ReadOptions
 ---@field format? lamina.Format

@@ -1,20 +1,20 @@
 ---The Lua side of the host library (bindings/host/library), through which Python and C programs use Lamina.
 ---Any call of a database or a table can be made by its name. Those here are the ones that carry Arrow data,
 ---or that keep a transaction between calls.
-local Guard = require("lamina.guard")
+local Guard = require("lamina.base.guard")
 local Transaction = require("lamina.transaction")
-local check = require("lamina.check")
-local commit_options = require("lamina.commit_options")
+local check = require("lamina.base.check")
+local commit_options = require("lamina.write.commit_options")
 local core = require("lamina.core")
-local errors = require("lamina.errors")
-local history = require("lamina.history")
+local errors = require("lamina.base.errors")
+local history = require("lamina.read.history")
 local json = require("dkjson")
 local lamina = require("lamina")
 local load_options = require("lamina.loading.options")
-local naming = require("lamina.naming")
-local points = require("lamina.points")
-local where = require("lamina.where")
-local writes = require("lamina.writes")
+local naming = require("lamina.read.naming")
+local points = require("lamina.read.points")
+local where = require("lamina.read.where")
+local writes = require("lamina.write.writes")
 local writing = require("lamina.arrow.writing")
 
 ---@class lamina.HostData

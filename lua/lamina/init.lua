@@ -1,8 +1,8 @@
 ---Lamina: an embedded store of versioned tables. docs/lua.md is the reference.
-local Connection = require("lamina.connection")
+local Connection = require("lamina.session.connection")
 local Database = require("lamina.database")
 local Stage = require("lamina.stage")
-local check = require("lamina.check")
+local check = require("lamina.base.check")
 local core = require("lamina.core")
 
 ---@class lamina.AttachOptions

@@ -1,15 +1,15 @@
 ---A writer of one segment. It holds no lock on the database, and nobody sees its rows until they are
 ---published.
-local Guard = require("lamina.guard")
-local RowSource = require("lamina.row_source")
+local Guard = require("lamina.base.guard")
+local RowSource = require("lamina.write.row_source")
 local Session = require("lamina.session")
-local check = require("lamina.check")
+local check = require("lamina.base.check")
 local core = require("lamina.core")
-local errors = require("lamina.errors")
-local files = require("lamina.files")
+local errors = require("lamina.base.errors")
+local files = require("lamina.base.files")
 local load_options = require("lamina.loading.options")
 local load_statement = require("lamina.loading.statement")
-local writes = require("lamina.writes")
+local writes = require("lamina.write.writes")
 
 ---@class lamina.Stage
 ---@field private connection lamina.Connection

@@ -1,18 +1,18 @@
 ---A table of a database, a transaction or a pinned view. It holds the table's id, so it follows the table
 ---through renames, and costs nothing while it is not used.
-local Guard = require("lamina.guard")
-local check = require("lamina.check")
-local commit_options = require("lamina.commit_options")
-local definitions = require("lamina.definitions")
+local Guard = require("lamina.base.guard")
+local check = require("lamina.base.check")
+local commit_options = require("lamina.write.commit_options")
+local definitions = require("lamina.write.definitions")
 local exporting = require("lamina.exporting")
-local history = require("lamina.history")
-local naming = require("lamina.naming")
-local points = require("lamina.points")
-local publishing = require("lamina.publishing")
-local reads = require("lamina.reads")
+local history = require("lamina.read.history")
+local naming = require("lamina.read.naming")
+local points = require("lamina.read.points")
+local publishing = require("lamina.write.publishing")
+local reads = require("lamina.read.reads")
 local requests = require("lamina.requests")
-local restoring = require("lamina.restoring")
-local writes = require("lamina.writes")
+local restoring = require("lamina.write.restoring")
+local writes = require("lamina.write.writes")
 
 ---@class lamina.Table
 ---@field session lamina.Session

@@ -1,6 +1,6 @@
 ---A transaction: it reads one version with its own writes on top, and commits them all or none.
 local catalog_class = require("lamina.catalog")
-local check = require("lamina.check")
+local check = require("lamina.base.check")
 
 ---@class lamina.Transaction: lamina.Catalog
 local Transaction = catalog_class("lamina.Transaction")

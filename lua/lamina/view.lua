@@ -1,7 +1,7 @@
 ---One version of all the tables, which stays readable until the view is closed.
-local Guard = require("lamina.guard")
+local Guard = require("lamina.base.guard")
 local catalog_class = require("lamina.catalog")
-local check = require("lamina.check")
+local check = require("lamina.base.check")
 
 ---@class lamina.View: lamina.Catalog
 local View = catalog_class("lamina.View")

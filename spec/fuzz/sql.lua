@@ -1,7 +1,7 @@
 -- The dialect: any text runs, or raises an error with a code. Each input runs in a transaction that is
 -- rolled back, so none depends on another.
 local core = require("lamina.core")
-local errors = require("lamina.errors")
+local errors = require("lamina.base.errors")
 local lamina = require("lamina")
 local lexicon = require("lamina.sql.parse.lexicon")
 

@@ -1,9 +1,9 @@
 ---Parquet files, which pyarrow reads and writes in a child process. lamina/_converter.py is its program.
-local Guard = require("lamina.guard")
-local check = require("lamina.check")
+local Guard = require("lamina.base.guard")
+local check = require("lamina.base.check")
 local core = require("lamina.core")
-local errors = require("lamina.errors")
-local files = require("lamina.files")
+local errors = require("lamina.base.errors")
+local files = require("lamina.base.files")
 local json = require("dkjson")
 local writing = require("lamina.arrow.writing")
 

@@ -1,6 +1,7 @@
 ---Makes a table ready for Arrow data, by the options of a load: creates it, or changes its columns.
-local definitions = require("lamina.definitions")
-local errors = require("lamina.errors")
+local definitions = require("lamina.write.definitions")
+local lookup = require("lamina.read.lookup")
+local errors = require("lamina.base.errors")
 local types = require("lamina.arrow.types")
 
 local plan = {}
@@ -14,7 +15,7 @@ local TYPE_OF_VALUE = { integer = "bigint", float = "double", boolean = "boolean
 ---@return T?
 local function find(list, name, field)
   for _, item in ipairs(list or {}) do
-    if definitions.same_name(item[field or "name"], name) then
+    if lookup.same_name(item[field or "name"], name) then
       return item
     end
   end
@@ -25,7 +26,7 @@ end
 ---@return boolean
 local function lists(names, name)
   for _, each in ipairs(names) do
-    if definitions.same_name(each, name) then
+    if lookup.same_name(each, name) then
       return true
     end
   end

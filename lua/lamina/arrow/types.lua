@@ -1,5 +1,5 @@
 ---The column types for Arrow's types, which are named by the formats of its C interface.
-local errors = require("lamina.errors")
+local errors = require("lamina.base.errors")
 
 local types = {}
 

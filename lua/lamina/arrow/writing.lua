@@ -1,11 +1,12 @@
 ---Writes Arrow data as one statement, with the modes and options of a load.
-local Guard = require("lamina.guard")
+local Guard = require("lamina.base.guard")
 local core = require("lamina.core")
-local definitions = require("lamina.definitions")
-local errors = require("lamina.errors")
+local definitions = require("lamina.write.definitions")
+local lookup = require("lamina.read.lookup")
+local errors = require("lamina.base.errors")
 local plan = require("lamina.arrow.plan")
 local requests = require("lamina.requests")
-local writes = require("lamina.writes")
+local writes = require("lamina.write.writes")
 
 ---Data comes in pieces, such as files, which need not all have the same columns.
 ---@class lamina.arrow.Piece
@@ -138,7 +139,7 @@ end
 ---@param options table<string, any>
 ---@return integer rows
 function writing.append(txn, name, source, options)
-  local id = definitions.find(txn, name)
+  local id = lookup.find(txn, name)
   local definition = definition_of(txn, id)
   local next_piece, _ <close> = source(definition.columns)
   local write <close> = txn:write(id, { mode = "append", partition = plan.partition(definition, options) })

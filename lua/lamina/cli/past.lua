@@ -1,5 +1,5 @@
 ---Finds a table by its present name or else, if it has been dropped or renamed, by the one that it had.
-local definitions = require("lamina.definitions")
+local lookup = require("lamina.read.lookup")
 local failure = require("lamina.cli.failure")
 
 local past = {}
@@ -38,7 +38,7 @@ function past.history(db, name, options)
   local entries = {}
   for _, commit in ipairs(db:history(options)) do
     for _, entry in ipairs(commit.tables) do
-      if definitions.same_name(entry.name, name) then
+      if lookup.same_name(entry.name, name) then
         entries[#entries + 1] = entry
       end
     end

@@ -1,5 +1,5 @@
 ---Adds "did you mean" to the message of an error about a mistyped table, column or tag.
-local spelling = require("lamina.spelling")
+local spelling = require("lamina.base.spelling")
 
 local suggestions = {}
 

@@ -1,12 +1,12 @@
 ---`db:load` on an attached database. The rows are staged here, and the holder only publishes them.
 local Stage = require("lamina.stage")
-local check = require("lamina.check")
-local errors = require("lamina.errors")
-local files = require("lamina.files")
+local check = require("lamina.base.check")
+local errors = require("lamina.base.errors")
+local files = require("lamina.base.files")
 local load_options = require("lamina.loading.options")
 local parcel = require("lamina.requests.parcel")
 local requests = require("lamina.requests")
-local writes = require("lamina.writes")
+local writes = require("lamina.write.writes")
 
 local attached_load = {}
 

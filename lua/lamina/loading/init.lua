@@ -1,9 +1,9 @@
 ---`db:load`, in the process that holds the database or in another.
-local Guard = require("lamina.guard")
+local Guard = require("lamina.base.guard")
 local Pipes = require("lamina.loading.pipes")
 local attached_load = require("lamina.loading.attached")
-local check = require("lamina.check")
-local files = require("lamina.files")
+local check = require("lamina.base.check")
+local files = require("lamina.base.files")
 local load_options = require("lamina.loading.options")
 local load_statement = require("lamina.loading.statement")
 

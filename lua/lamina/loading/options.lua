@@ -1,9 +1,9 @@
 ---The options of a load.
-local check = require("lamina.check")
-local commit_options = require("lamina.commit_options")
+local check = require("lamina.base.check")
+local commit_options = require("lamina.write.commit_options")
 local core = require("lamina.core")
-local files = require("lamina.files")
-local writes = require("lamina.writes")
+local files = require("lamina.base.files")
+local writes = require("lamina.write.writes")
 
 ---@class lamina.LoadOptions: lamina.CommitOptions
 ---@field mode? "append"|"overwrite"|"upsert"|"sync"

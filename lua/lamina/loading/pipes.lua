@@ -1,6 +1,6 @@
 ---The copies of the pipes that a transaction has loaded. A pipe can be read only once, so a retry takes the
 ---same copies, in the same order.
-local files = require("lamina.files")
+local files = require("lamina.base.files")
 
 ---@class lamina.Pipes
 ---@field private copies table<lamina.File, lamina.core.Input[]> one for each time that it was read

@@ -1,6 +1,6 @@
 ---Loads one file as one statement of a transaction.
-local files = require("lamina.files")
-local writes = require("lamina.writes")
+local files = require("lamina.base.files")
+local writes = require("lamina.write.writes")
 
 local EXACTNESS = { [true] = "spelling", [false] = "round" }
 

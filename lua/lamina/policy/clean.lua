@@ -1,11 +1,11 @@
 ---`db:clean`: applies the tables' policies on demand. Every policy is asked before anything is done, so
 ---a broken one changes nothing, in any table.
 local Versions = require("lamina.policy.versions")
-local check = require("lamina.check")
+local check = require("lamina.base.check")
 local compaction = require("lamina.policy.compaction")
 local core = require("lamina.core")
-local definitions = require("lamina.definitions")
-local errors = require("lamina.errors")
+local lookup = require("lamina.read.lookup")
+local errors = require("lamina.base.errors")
 local expiry = require("lamina.policy.expiry")
 local failed_writes = require("lamina.policy.failed_writes")
 local host = require("lamina.policy.host")
@@ -91,7 +91,7 @@ local function choose_tables(txn, name)
   local id, why_not = txn:find_table(name)
   local chosen = {}
   for _, entry in ipairs(entries) do
-    if entry.id == id or (not id and definitions.same_name(entry.name, name)) then
+    if entry.id == id or (not id and lookup.same_name(entry.name, name)) then
       chosen[#chosen + 1] = entry
     end
   end

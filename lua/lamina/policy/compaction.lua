@@ -1,5 +1,5 @@
 ---Merges the parts that a table's compaction policy names.
-local errors = require("lamina.errors")
+local errors = require("lamina.base.errors")
 local host = require("lamina.policy.host")
 
 local compaction = {}

@@ -1,6 +1,6 @@
 ---Puts the engine's questions about concurrent commits to the table's conflict policy.
 local core = require("lamina.core")
-local errors = require("lamina.errors")
+local errors = require("lamina.base.errors")
 local host = require("lamina.policy.host")
 
 local conflict = {}

@@ -1,8 +1,8 @@
 ---Deletes the rows that a table's expiry policy names, in an ordinary commit.
 local commit = require("lamina.policy.committing")
-local errors = require("lamina.errors")
+local errors = require("lamina.base.errors")
 local host = require("lamina.policy.host")
-local where = require("lamina.where")
+local where = require("lamina.read.where")
 
 local expiry = {}
 

@@ -1,7 +1,7 @@
 ---Asks policies of every kind. Whatever goes wrong in one is raised as `policy`, with its file and line.
 local Reading = require("lamina.policy.reading")
 local Sandbox = require("lamina.policy.sandbox")
-local errors = require("lamina.errors")
+local errors = require("lamina.base.errors")
 local sources = require("lamina.policy.sources")
 
 local host = {}

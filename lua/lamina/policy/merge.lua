@@ -1,6 +1,6 @@
 ---Puts the rows that both this transaction and a concurrent commit have updated to the merge policy.
 local core = require("lamina.core")
-local errors = require("lamina.errors")
+local errors = require("lamina.base.errors")
 local host = require("lamina.policy.host")
 
 local merge = {}

@@ -1,6 +1,6 @@
 ---Checks Lamina's own table properties when they are set, so that a slip does not wait for a cleaning.
 local duration = require("lamina.policies.duration")
-local errors = require("lamina.errors")
+local errors = require("lamina.base.errors")
 local host = require("lamina.policy.host")
 local property_names = require("lamina.policy.property_names")
 local review = require("lamina.policy.review")

@@ -1,7 +1,7 @@
 ---The names of Lamina's own properties. Any other name is the user's, so a slip would be stored without
 ---effect, and leave in force a default that may drop history.
-local errors = require("lamina.errors")
-local spelling = require("lamina.spelling")
+local errors = require("lamina.base.errors")
+local spelling = require("lamina.base.spelling")
 
 local property_names = {}
 

@@ -1,10 +1,10 @@
 ---The host's side of what a policy reads during one call. It answers the questions of
 ---`lamina.policy.handles`, and counts the items by which the policy's budget grows.
-local check = require("lamina.check")
-local errors = require("lamina.errors")
+local check = require("lamina.base.check")
+local errors = require("lamina.base.errors")
 local plain = require("lamina.policy.plain")
-local reads = require("lamina.reads")
-local where = require("lamina.where")
+local reads = require("lamina.read.reads")
+local where = require("lamina.read.where")
 
 local MAX_OPEN_CURSORS = 64
 

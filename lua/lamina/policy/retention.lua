@@ -3,7 +3,7 @@ local Handles = require("lamina.policy.handles")
 local Reading = require("lamina.policy.reading")
 local answers = require("lamina.policy.answers")
 local budget = require("lamina.policy.budget")
-local errors = require("lamina.errors")
+local errors = require("lamina.base.errors")
 local host = require("lamina.policy.host")
 
 local retention = {}

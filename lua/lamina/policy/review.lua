@@ -1,6 +1,6 @@
 ---Puts what a commit does to one table to that table's commit policies.
 local core = require("lamina.core")
-local errors = require("lamina.errors")
+local errors = require("lamina.base.errors")
 local host = require("lamina.policy.host")
 
 local review = {}

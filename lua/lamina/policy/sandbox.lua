@@ -1,7 +1,7 @@
 ---One policy, loaded in a Lua state of its own. The other half is in `guest/`.
 local budget = require("lamina.policy.budget")
 local core = require("lamina.core")
-local errors = require("lamina.errors")
+local errors = require("lamina.base.errors")
 local sources = require("lamina.policy.sources")
 
 local GUEST_MAIN = "lamina.policy.guest.main"

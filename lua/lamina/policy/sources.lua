@@ -1,6 +1,6 @@
 ---Finds the text of policies. A name never reaches outside `policy_path` and the shipped policies.
 local core = require("lamina.core")
-local errors = require("lamina.errors")
+local errors = require("lamina.base.errors")
 
 local sources = {}
 

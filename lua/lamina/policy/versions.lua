@@ -1,7 +1,7 @@
 ---The retained versions of one table, read only as far as they are asked for. Each is read once, so the
 ---list does not shift under a policy when someone else drops a version.
-local Guard = require("lamina.guard")
-local errors = require("lamina.errors")
+local Guard = require("lamina.base.guard")
+local errors = require("lamina.base.errors")
 local host = require("lamina.policy.host")
 
 ---An array for each field takes a fraction of the memory of a table for each version.

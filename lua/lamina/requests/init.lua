@@ -2,9 +2,9 @@
 ---database, else in the process that does, and with no holder under the lock, taken for the call.
 ---
 ---A request that gets no reply is sent again, so each must be safe to repeat.
-local Connection = require("lamina.connection")
+local Connection = require("lamina.session.connection")
 local core = require("lamina.core")
-local errors = require("lamina.errors")
+local errors = require("lamina.base.errors")
 local operations = require("lamina.requests.operations")
 local wire = require("lamina.requests.wire")
 

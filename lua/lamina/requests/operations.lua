@@ -1,14 +1,14 @@
 ---What only the holder of a database can do, for itself or for another process.
 local Session = require("lamina.session")
-local check = require("lamina.check")
+local check = require("lamina.base.check")
 local clean = require("lamina.policy.clean")
-local definitions = require("lamina.definitions")
-local errors = require("lamina.errors")
-local files = require("lamina.files")
+local lookup = require("lamina.read.lookup")
+local errors = require("lamina.base.errors")
+local files = require("lamina.base.files")
 local load_options = require("lamina.loading.options")
 local load_statement = require("lamina.loading.statement")
 local parcel = require("lamina.requests.parcel")
-local publishing = require("lamina.publishing")
+local publishing = require("lamina.write.publishing")
 
 ---@class lamina.Operation
 ---@field fields table<string, lamina.Checker> of the arguments, for those that come from another process
@@ -148,7 +148,7 @@ operations.clean = {
 operations.compact = {
   fields = { table = check.string },
   run = function(connection, arguments)
-    for _, id in ipairs(definitions.ids(connection.db, arguments.table, false)) do
+    for _, id in ipairs(lookup.ids(connection.db, arguments.table, false)) do
       connection.db:compact(id)
     end
   end,

@@ -1,7 +1,7 @@
 ---The input of a load on its way to the holder: one nameless file in `staging/`, with the caller's files one
 ---after the other. The holder can read it at its own pace and more than once, and it leaves nothing behind.
-local errors = require("lamina.errors")
-local files = require("lamina.files")
+local errors = require("lamina.base.errors")
+local files = require("lamina.base.files")
 
 ---@class lamina.ParcelItem
 ---@field name string what messages call it

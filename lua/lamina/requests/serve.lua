@@ -1,7 +1,7 @@
 ---The holder's side of a request. It runs on a thread and in a Lua state of its own.
-local Connection = require("lamina.connection")
-local check = require("lamina.check")
-local errors = require("lamina.errors")
+local Connection = require("lamina.session.connection")
+local check = require("lamina.base.check")
+local errors = require("lamina.base.errors")
 local operations = require("lamina.requests.operations")
 local wire = require("lamina.requests.wire")
 

@@ -1,7 +1,7 @@
 ---Requests and replies as bytes. They hold plain data only: nil, booleans, numbers, strings, `lamina.null`
 ---and tables of those. Each value is a letter for its kind, and then its content.
 local core = require("lamina.core")
-local errors = require("lamina.errors")
+local errors = require("lamina.base.errors")
 
 local wire = {}
 

@@ -1,7 +1,7 @@
 ---EXPLAIN: the rewrite of a write, then the steps that run.
 local Program = require("lamina.sql.program")
 local Result = require("lamina.sql.result")
-local definitions = require("lamina.definitions")
+local lookup = require("lamina.read.lookup")
 local describing = require("lamina.sql.plan.describing")
 local quoting = require("lamina.sql.tree.quoting")
 local sources = require("lamina.sql.sources")
@@ -15,7 +15,7 @@ local REWRITTEN = words.set("insert update delete merge")
 ---@return lamina.sql.Insert[]?
 local function roots_of(txn, statement)
   if REWRITTEN[statement.kind] then
-    local model <close> = txn:table(definitions.find(txn, statement.table))
+    local model <close> = txn:table(lookup.find(txn, statement.table))
     return writes.rewrite(statement, model)
   elseif statement.kind == "create" and statement.query then
     local function explain()

@@ -4,9 +4,9 @@
 ---rewritten into inserts of queries (rewrite/). A query gets its names and types (bind/), is planned (plan/),
 ---and runs in the engine (program.lua). tree/ has the structures that these passes share.
 local Script = require("lamina.sql.script")
-local check = require("lamina.check")
-local errors = require("lamina.errors")
-local iterators = require("lamina.iterate")
+local check = require("lamina.base.check")
+local errors = require("lamina.base.errors")
+local iterators = require("lamina.base.iterate")
 
 local sql = {}
 

@@ -1,8 +1,8 @@
 ---SHOW and DESCRIBE.
 local Result = require("lamina.sql.result")
-local check = require("lamina.check")
-local definitions = require("lamina.definitions")
-local history = require("lamina.history")
+local check = require("lamina.base.check")
+local lookup = require("lamina.read.lookup")
+local history = require("lamina.read.history")
 local quoting = require("lamina.sql.tree.quoting")
 
 local reports = {}
@@ -16,7 +16,7 @@ local VERSION_COLUMNS = {
 ---@return lamina.core.Definition
 local function definition_of(call, name)
   local txn, _ <close> = call.session:read()
-  local model <close> = txn:table(definitions.find(txn, name))
+  local model <close> = txn:table(lookup.find(txn, name))
   return model:definition()
 end
 
@@ -34,7 +34,7 @@ end
 function reports.tables(call)
   local txn, _ <close> = call.session:read()
   local rows = {}
-  for index, name in ipairs(definitions.names(txn)) do
+  for index, name in ipairs(lookup.names(txn)) do
     rows[index] = { name = name }
   end
   return nil, Result.of_rows({ "name" }, rows)
@@ -45,7 +45,7 @@ end
 ---@return integer
 local function find(call, name)
   local txn, _ <close> = call.session:read()
-  return definitions.find(txn, name)
+  return lookup.find(txn, name)
 end
 
 ---@type lamina.sql.Handler

@@ -2,8 +2,8 @@
 local Program = require("lamina.sql.program")
 local Result = require("lamina.sql.result")
 local core = require("lamina.core")
-local definitions = require("lamina.definitions")
-local errors = require("lamina.errors")
+local lookup = require("lamina.read.lookup")
+local errors = require("lamina.base.errors")
 local handlers = require("lamina.sql.statements")
 local parse = require("lamina.sql.parse")
 local programs = require("lamina.sql.programs")
@@ -76,7 +76,7 @@ function Script:check(session)
   end
   local call = new_call(session, Script.state(session), statement, {})
   local txn, _ <close> = session:read()
-  local model <close> = statement.table and txn:table(definitions.find(txn, statement.table))
+  local model <close> = statement.table and txn:table(lookup.find(txn, statement.table))
   local roots = model and writes.rewrite(statement, model) or { { query = statement.query } }
   Program.compile(call, txn, roots, statement.with):close()
 end

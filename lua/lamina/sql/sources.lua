@@ -1,9 +1,9 @@
 ---Finds the table, and the version of it, that a name in FROM stands for.
 local core = require("lamina.core")
-local definitions = require("lamina.definitions")
-local errors = require("lamina.errors")
-local naming = require("lamina.naming")
-local points = require("lamina.points")
+local lookup = require("lamina.read.lookup")
+local errors = require("lamina.base.errors")
+local naming = require("lamina.read.naming")
+local points = require("lamina.read.points")
 
 local sources = {}
 
@@ -99,7 +99,7 @@ function sources.locate(call, txn, holdings, node, evaluate)
     local past = pin(call, holdings, sources.point(evaluate(call, txn, node.point.value), node.point.is_time))
     return past, naming.find(txn, node.name, past)
   end
-  return txn, definitions.find(txn, node.name)
+  return txn, lookup.find(txn, node.name)
 end
 
 return sources

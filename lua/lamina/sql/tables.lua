@@ -1,8 +1,9 @@
 ---Runs the statements that create, alter and drop tables.
 local Program = require("lamina.sql.program")
 local core = require("lamina.core")
-local definitions = require("lamina.definitions")
-local errors = require("lamina.errors")
+local definitions = require("lamina.write.definitions")
+local lookup = require("lamina.read.lookup")
+local errors = require("lamina.base.errors")
 local places = require("lamina.sql.tree.places")
 local selects = require("lamina.sql.selects")
 local sources = require("lamina.sql.sources")
@@ -143,7 +144,7 @@ end
 function tables.drop(call, statement)
   return call.session:write(nil, function(txn)
     if txn:find_table(statement.table) or not statement.if_exists then
-      txn:alter_table(definitions.find(txn, statement.table), { { kind = "drop_table" } })
+      txn:alter_table(lookup.find(txn, statement.table), { { kind = "drop_table" } })
     end
   end, statement.table)
 end
@@ -201,7 +202,7 @@ end
 ---@type lamina.sql.Handler
 function tables.alter(call, statement)
   return call.session:write(nil, function(txn)
-    local id = definitions.find(txn, statement.table)
+    local id = lookup.find(txn, statement.table)
     txn:alter_table(id, alterations_of(call, txn, id, statement))
   end, statement.table)
 end

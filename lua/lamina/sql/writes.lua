@@ -1,10 +1,10 @@
 ---Runs the statements that change rows, on the write path that the Lua calls take.
 local Program = require("lamina.sql.program")
 local core = require("lamina.core")
-local definitions = require("lamina.definitions")
-local errors = require("lamina.errors")
+local lookup = require("lamina.read.lookup")
+local errors = require("lamina.base.errors")
 local loading = require("lamina.loading")
-local lua_writes = require("lamina.writes")
+local lua_writes = require("lamina.write.writes")
 local parse = require("lamina.sql.parse")
 local programs = require("lamina.sql.programs")
 local rewrite = require("lamina.sql.rewrite")
@@ -65,7 +65,7 @@ end
 ---@type lamina.sql.Handler
 function writes.change(call, statement)
   return call.session:write(nil, function(txn)
-    local id = definitions.find(txn, statement.table)
+    local id = lookup.find(txn, statement.table)
     local model <close> = txn:table(id)
     local inserts, partition = writes.rewrite(statement, model), partition_of(call, txn, statement, model)
     local holdings <close> = sources.holdings()
@@ -90,7 +90,7 @@ end
 ---@type lamina.sql.Handler
 function writes.truncate(call, statement)
   return call.session:write(nil, function(txn)
-    local id = definitions.find(txn, statement.table)
+    local id = lookup.find(txn, statement.table)
     local model <close> = txn:table(id)
     local partition, valued = partition_of(call, txn, statement, model), 0
     for _, item in ipairs(partition or {}) do

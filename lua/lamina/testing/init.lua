@@ -1,16 +1,16 @@
 ---Helps to test your own policies, with busted or anything else. See docs/policies.md.
 local Scratch = require("lamina.testing.scratch")
 local Tables = require("lamina.testing.tables")
-local check = require("lamina.check")
+local check = require("lamina.base.check")
 local compaction = require("lamina.policy.compaction")
 local core = require("lamina.core")
-local definitions = require("lamina.definitions")
+local definitions = require("lamina.write.definitions")
 local expiry = require("lamina.policy.expiry")
 local failed_writes = require("lamina.policy.failed_writes")
 local host = require("lamina.policy.host")
 local merge = require("lamina.policy.merge")
 local retention = require("lamina.policy.retention")
-local where = require("lamina.where")
+local where = require("lamina.read.where")
 
 local testing = {}
 

@@ -1,6 +1,6 @@
 ---A database in a temporary directory, for a test.
-local check = require("lamina.check")
-local errors = require("lamina.errors")
+local check = require("lamina.base.check")
+local errors = require("lamina.base.errors")
 local lamina = require("lamina")
 
 ---@class lamina.testing.Scratch

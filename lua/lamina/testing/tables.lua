@@ -2,8 +2,8 @@
 ---database when the policy first reads them, so that it meets the same filters and errors as in earnest.
 local Scratch = require("lamina.testing.scratch")
 local Table = require("lamina.table")
-local check = require("lamina.check")
-local definitions = require("lamina.definitions")
+local check = require("lamina.base.check")
+local definitions = require("lamina.write.definitions")
 
 local TYPES = { boolean = "boolean", integer = "bigint", float = "double", string = "string" }
 

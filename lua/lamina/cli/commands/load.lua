@@ -2,9 +2,9 @@ local arguments = require("lamina.cli.arguments")
 local attached_load = require("lamina.loading.attached")
 local commits = require("lamina.cli.commits")
 local database = require("lamina.cli.database")
-local definitions = require("lamina.definitions")
+local lookup = require("lamina.read.lookup")
 local failure = require("lamina.cli.failure")
-local files = require("lamina.files")
+local files = require("lamina.base.files")
 local load_flags = require("lamina.cli.load_flags")
 local loads = require("lamina.cli.loads")
 local new_progress = require("lamina.cli.progress")
@@ -38,7 +38,7 @@ end
 ---@return boolean
 local function has_table(db, name)
   for _, each in ipairs(db:tables()) do
-    if definitions.same_name(each, name) then
+    if lookup.same_name(each, name) then
       return true
     end
   end

@@ -1,4 +1,4 @@
-local errors = require("lamina.errors")
+local errors = require("lamina.base.errors")
 local failure = require("lamina.cli.failure")
 local lamina = require("lamina")
 

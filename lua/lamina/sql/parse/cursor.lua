@@ -1,5 +1,5 @@
 ---Walks over the tokens of one statement, and remembers what was looked for at the current one.
-local errors = require("lamina.errors")
+local errors = require("lamina.base.errors")
 local lexicon = require("lamina.sql.parse.lexicon")
 local limits = require("lamina.sql.tree.limits")
 local places = require("lamina.sql.tree.places")

@@ -1,6 +1,6 @@
 ---Rewrites a MERGE into one insert for each WHEN. All of them read the tables as they were before it, and the
 ---same rows of its source.
-local errors = require("lamina.errors")
+local errors = require("lamina.base.errors")
 local quoting = require("lamina.sql.tree.quoting")
 
 ---The source's column of the same name for each of the target's.

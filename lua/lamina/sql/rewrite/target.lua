@@ -1,5 +1,5 @@
 ---The table that a statement writes to, with what every rewrite needs to know about the two.
-local errors = require("lamina.errors")
+local errors = require("lamina.base.errors")
 local quoting = require("lamina.sql.tree.quoting")
 local tables = require("lamina.sql.bind.tables")
 local words = require("lamina.sql.tree.words")

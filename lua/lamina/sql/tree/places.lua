@@ -1,5 +1,5 @@
 ---Errors that point into a script.
-local errors = require("lamina.errors")
+local errors = require("lamina.base.errors")
 
 local places = {}
 

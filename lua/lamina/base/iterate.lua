@@ -1,5 +1,5 @@
 ---Iterators over what the database holds.
-local Guard = require("lamina.guard")
+local Guard = require("lamina.base.guard")
 
 local iterate = {}
 

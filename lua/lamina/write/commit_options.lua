@@ -1,7 +1,7 @@
 ---The options that every write takes.
-local check = require("lamina.check")
-local errors = require("lamina.errors")
-local points = require("lamina.points")
+local check = require("lamina.base.check")
+local errors = require("lamina.base.errors")
+local points = require("lamina.read.points")
 
 ---@class lamina.CommitOptions
 ---@field message? string

@@ -1,7 +1,7 @@
 ---`where`: a table of conditions, which the engine tests, or a function of the row, which Lua calls.
-local check = require("lamina.check")
+local check = require("lamina.base.check")
 local core = require("lamina.core")
-local errors = require("lamina.errors")
+local errors = require("lamina.base.errors")
 
 ---@alias lamina.Predicate fun(row: lamina.Row): any
 ---@alias lamina.Where table<string, any>|lamina.Predicate

@@ -1,6 +1,5 @@
----Finding, creating and describing tables, and changing their properties.
-local check = require("lamina.check")
-local errors = require("lamina.errors")
+---Creating and describing tables, and changing their properties.
+local check = require("lamina.base.check")
 local properties = require("lamina.policy.properties")
 
 ---@class lamina.Definition
@@ -52,41 +51,6 @@ local DEFINITION_FIELDS = {
   versioned_on = check.one_of("sequence", "time"),
   properties = definitions.check_properties,
 }
-
----@param name string
----@return string
-local function fold_case(name)
-  return (name:gsub("[A-Z]", string.lower))
-end
-
----Compares as the engine does, which ignores only ASCII case.
----@param left string
----@param right string
----@return boolean
-function definitions.same_name(left, right)
-  return fold_case(left) == fold_case(right)
-end
-
----@param txn lamina.core.Txn
----@param name string
----@return integer id
-function definitions.find(txn, name)
-  local id, problem = txn:find_table(name)
-  return id or error(errors.new("not_found", problem --[[@as string]]))
-end
-
----@param txn lamina.core.Txn
----@return string[] names of the tables that exist, sorted
-function definitions.names(txn)
-  local names = {}
-  for _, entry in ipairs(txn:list_tables()) do
-    if not entry.dropped then
-      names[#names + 1] = entry.name
-    end
-  end
-  table.sort(names)
-  return names
-end
 
 ---@param session lamina.Session
 ---@param txn lamina.core.Txn
@@ -151,25 +115,6 @@ function definitions.property_changes(session, txn, id, set, reset)
     alterations[#alterations + 1] = { kind = "set", name = name, text = to_set[name] }
   end
   return alterations
-end
-
----The transaction that finds these ends at once, so that it holds back no space.
----@param db lamina.core.Db
----@param name string?
----@param with_dropped boolean
----@return integer[] ids of the named table, or of all
-function definitions.ids(db, name, with_dropped)
-  local txn <close> = db:begin_read()
-  if name then
-    return { definitions.find(txn, name) }
-  end
-  local ids = {}
-  for _, entry in ipairs(txn:list_tables()) do
-    if with_dropped or not entry.dropped then
-      ids[#ids + 1] = entry.id
-    end
-  end
-  return ids
 end
 
 return definitions

@@ -1,8 +1,8 @@
 ---The `rows` of an insert, an upsert or an overwrite: one row, an array or an iterator. They can be written
 ---once for each attempt of a statement.
-local check = require("lamina.check")
+local check = require("lamina.base.check")
 local core = require("lamina.core")
-local iterate = require("lamina.iterate")
+local iterate = require("lamina.base.iterate")
 
 ---@alias lamina.Rows lamina.Row|lamina.Row[]|fun(): lamina.Row?
 

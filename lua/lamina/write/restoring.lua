@@ -1,12 +1,12 @@
 ---Going back: restoring a table, also a dropped one, and reverting a commit.
-local Guard = require("lamina.guard")
-local check = require("lamina.check")
-local commit_options = require("lamina.commit_options")
-local definitions = require("lamina.definitions")
-local errors = require("lamina.errors")
-local naming = require("lamina.naming")
-local points = require("lamina.points")
-local where = require("lamina.where")
+local Guard = require("lamina.base.guard")
+local check = require("lamina.base.check")
+local commit_options = require("lamina.write.commit_options")
+local lookup = require("lamina.read.lookup")
+local errors = require("lamina.base.errors")
+local naming = require("lamina.read.naming")
+local points = require("lamina.read.points")
+local where = require("lamina.read.where")
 
 local restoring = {}
 
@@ -36,7 +36,7 @@ end
 local function was_dropped_as(txn, id, name)
   for _, entry in ipairs(txn:list_tables()) do
     if entry.id == id then
-      return entry.dropped and not entry.written and definitions.same_name(entry.name, name)
+      return entry.dropped and not entry.written and lookup.same_name(entry.name, name)
     end
   end
   return false
@@ -119,7 +119,7 @@ end
 local function tables_named(txn, name)
   local entries = {}
   for _, entry in ipairs(txn:list_tables()) do
-    if definitions.same_name(entry.name, name) then
+    if lookup.same_name(entry.name, name) then
       entries[#entries + 1] = entry
     end
   end

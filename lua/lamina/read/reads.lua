@@ -1,9 +1,9 @@
 ---Scans, counts and aggregates.
-local Guard = require("lamina.guard")
-local check = require("lamina.check")
-local errors = require("lamina.errors")
-local iterate = require("lamina.iterate")
-local where = require("lamina.where")
+local Guard = require("lamina.base.guard")
+local check = require("lamina.base.check")
+local errors = require("lamina.base.errors")
+local iterate = require("lamina.base.iterate")
+local where = require("lamina.read.where")
 
 ---@class lamina.ReadOptions
 ---@field where? lamina.Where

@@ -25,7 +25,7 @@ local core = require("lamina.core")
 
 local errors = {}
 
-core.error_metatable.library = debug.getinfo(1, "S").source:match("^(.*/)errors%.lua$")
+core.error_metatable.library = debug.getinfo(1, "S").source:match("^(.*/)base/errors%.lua$")
 
 ---@param code lamina.ErrorCode
 ---@param message string a format if arguments follow, and plain text otherwise

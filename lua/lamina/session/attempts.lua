@@ -3,7 +3,7 @@
 ---A retry runs the caller's function again, and may rightly write less, since it reads a newer version. But
 ---it also writes less if an earlier attempt has used up its input, and to commit that would lose rows. So a
 ---retry with fewer writes is refused unless the database can be the reason.
-local errors = require("lamina.errors")
+local errors = require("lamina.base.errors")
 
 ---@class lamina.Attempts
 ---@field private writes integer statements of this attempt, less those that were given no rows

@@ -1,10 +1,10 @@
 ---Lists of commits, and feeds of changes.
-local Guard = require("lamina.guard")
-local check = require("lamina.check")
+local Guard = require("lamina.base.guard")
+local check = require("lamina.base.check")
 local core = require("lamina.core")
-local iterate = require("lamina.iterate")
-local naming = require("lamina.naming")
-local points = require("lamina.points")
+local iterate = require("lamina.base.iterate")
+local naming = require("lamina.read.naming")
+local points = require("lamina.read.points")
 
 ---@class lamina.HistoryOptions
 ---@field from? lamina.Point

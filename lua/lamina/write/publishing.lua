@@ -1,8 +1,8 @@
 ---Committing staged segments.
-local check = require("lamina.check")
-local commit_options = require("lamina.commit_options")
-local errors = require("lamina.errors")
-local writes = require("lamina.writes")
+local check = require("lamina.base.check")
+local commit_options = require("lamina.write.commit_options")
+local errors = require("lamina.base.errors")
+local writes = require("lamina.write.writes")
 
 ---@class lamina.PublishOptions: lamina.InsertOptions
 ---@field mode? "append"|"overwrite"

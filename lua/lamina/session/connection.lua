@@ -1,9 +1,9 @@
 ---What all the sessions of one `lamina.open` or `lamina.attach` share: the engine's handle, and the threads
 ---that work beside it while the database is held.
-local Guard = require("lamina.guard")
+local Guard = require("lamina.base.guard")
 local background = require("lamina.policy.background")
 local core = require("lamina.core")
-local errors = require("lamina.errors")
+local errors = require("lamina.base.errors")
 
 ---@class lamina.Settings
 ---@field engine lamina.core.Options

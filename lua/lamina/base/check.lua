@@ -1,5 +1,5 @@
 ---Checks of what callers pass in. Each raises `invalid` with a message that names the argument.
-local errors = require("lamina.errors")
+local errors = require("lamina.base.errors")
 
 local check = {}
 

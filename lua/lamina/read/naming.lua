@@ -1,6 +1,6 @@
 ---Which table a name means at a point in history: the one that had the name then, if one did, and otherwise
 ---the one that has it now.
-local definitions = require("lamina.definitions")
+local lookup = require("lamina.read.lookup")
 
 local naming = {}
 
@@ -15,7 +15,7 @@ function naming.find(present, name, ...)
       return id
     end
   end
-  return definitions.find(present, name)
+  return lookup.find(present, name)
 end
 
 ---The same for a table object. It stands for the name by which it was found for as long as it has that name,

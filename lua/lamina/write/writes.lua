@@ -1,10 +1,10 @@
 ---Statements that change rows.
-local RowSource = require("lamina.row_source")
-local check = require("lamina.check")
-local commit_options = require("lamina.commit_options")
-local errors = require("lamina.errors")
-local reads = require("lamina.reads")
-local where = require("lamina.where")
+local RowSource = require("lamina.write.row_source")
+local check = require("lamina.base.check")
+local commit_options = require("lamina.write.commit_options")
+local errors = require("lamina.base.errors")
+local reads = require("lamina.read.reads")
+local where = require("lamina.read.where")
 
 ---@alias lamina.Partition table<string|integer, lamina.Value> `{ p = v }`, or `{ "p" }` for the rows' own
 

@@ -1,11 +1,11 @@
 ---Where statements run, and the one path by which they commit. A database, a transaction and a pinned view
 ---each have a session; tables and SQL work the same on all three.
-local Attempts = require("lamina.attempts")
-local Turn = require("lamina.turns")
+local Attempts = require("lamina.session.attempts")
+local Turn = require("lamina.session.turns")
 local commit_as_judged = require("lamina.policy.committing")
 local core = require("lamina.core")
-local definitions = require("lamina.definitions")
-local errors = require("lamina.errors")
+local lookup = require("lamina.read.lookup")
+local errors = require("lamina.base.errors")
 local failed_writes = require("lamina.policy.failed_writes")
 
 -- For a rival that is still at work, against which an immediate retry would only fail again.
@@ -140,7 +140,7 @@ function Session:find_table(name)
     return id
   end
   local txn, _ <close> = self:read()
-  return definitions.find(txn, name)
+  return lookup.find(txn, name)
 end
 
 ---@return integer

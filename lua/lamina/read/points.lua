@@ -1,7 +1,7 @@
 ---Points in history: a version number, or one of `{ version }`, `{ time }` and `{ tag }`.
-local check = require("lamina.check")
+local check = require("lamina.base.check")
 local core = require("lamina.core")
-local errors = require("lamina.errors")
+local errors = require("lamina.base.errors")
 
 ---@alias lamina.Point integer|{ version: integer?, time: string|number?, tag: string? }
 

@@ -1,6 +1,6 @@
 ---What a file's name says about it, and opening it for a load.
-local check = require("lamina.check")
-local errors = require("lamina.errors")
+local check = require("lamina.base.check")
+local errors = require("lamina.base.errors")
 
 ---@alias lamina.File string|file* a path, "-" for standard input or output, or an open file
 ---@alias lamina.Format "csv"|"tsv"|"jsonl"|"parquet"
