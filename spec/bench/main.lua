@@ -14,7 +14,7 @@ local workload = require("spec.bench.workload")
 
 local SQL_STEPS = { "analytics", "tpch" }
 local STEPS = {}
-for _, names in ipairs { workload.STEPS, strains.STEPS, cases.STEPS, { "aged" }, SQL_STEPS } do
+for _, names in ipairs { workload.STEPS, strains.STEPS, cases.STEPS, { "aged", "python" }, SQL_STEPS } do
   table.move(names, 1, #names, #STEPS + 1, STEPS)
 end
 
@@ -62,6 +62,7 @@ local function parse_options()
   if options.only and (options.only.analytics or options.only.tpch) and not options.peers then
     parser:error("analytics and tpch need --peers, since DuckDB checks their answers")
   end
+  if options.only and options.only.python and not options.peers then parser:error("python needs --peers") end
   options.only = options.only or step_set(by_default)
   return options
 end
@@ -124,13 +125,24 @@ local function run_sql(step, scratch, options)
   if not os.execute(command) then error(step .. " has failed", 0) end
 end
 
+local function run_python(scratch, options)
+  progress("python")
+  io.flush()
+  local command = system.command {
+    "env", "RUST_LOG=off", "PYTHONPATH=" .. support.program("../lib/python"),
+    os.getenv("LAMINA_PEERS_PYTHON"), system.directory .. "/from_python.py", scratch.path .. "/flights.csv",
+    scratch.path, tostring(options.runs),
+  }
+  if not os.execute(command) then error("python has failed", 0) end
+end
+
 local function main(options)
   local scratch <close> = system.scratch(options.dir)
   local others = false
   for step, chosen in pairs(options.only) do
-    others = others or chosen and step ~= "analytics" and step ~= "tpch"
+    others = others or chosen and step ~= "analytics" and step ~= "tpch" and step ~= "python"
   end
-  if others or options.only.analytics then
+  if others or options.only.analytics or options.only.python then
     progress("preparing the data")
     local dataset = data.prepare(scratch.path, options.file, options.rows, options.times)
     if others then run_workload(scratch, dataset, options) end
@@ -138,6 +150,7 @@ local function main(options)
   for _, step in ipairs(SQL_STEPS) do
     if options.peers and options.only[step] then run_sql(step, scratch, options) end
   end
+  if options.peers and options.only.python then run_python(scratch, options) end
 end
 
 local succeeded, problem = pcall(main, parse_options())
