@@ -6,6 +6,7 @@
 #include "column/vector.h"
 
 /* One column of a batch. Its values are in a vector or in an array; zeroed, the column is absent.
+ * No single value in it may be.
  *
  * A vector here may be put together around any memory. It needs `type`, `width`, `base`, `codes` without
  * padding, and `nulls`; for bytes also `max_code`, `offsets` and `bytes`. So an array of integers, or of the
@@ -30,7 +31,8 @@ static inline bool lm_column_is_absent(const lm_column_values *column) {
 static inline lamina_value lm_column_value(const lm_column_values *column, uint32_t row) {
     uint32_t at = column->selection == NULL ? row : column->selection[row];
     if (column->vector != NULL) return lm_vector_value(column->vector, at);
-    return column->values == NULL ? lamina_absent() : column->values[at * column->stride];
+    if (column->values != NULL) return column->values[at * column->stride];
+    return (lm_value_words){.words = {LAMINA_ABSENT, 0}}.value;
 }
 
 /* Sets one value for each column. */

@@ -9,21 +9,33 @@
 #include "part/writer.h"
 #include "table/snapshot.h"
 
-/* Starts zeroed, but for `before`. */
+/* The columns that an update assigns, in order. */
+typedef LM_LIST(uint16_t) lm_assigned;
+
+/* Neighbouring patches that assign the same columns in the same block. */
+typedef struct {
+    uint32_t source;
+    uint32_t block;
+    uint32_t rows;
+    uint32_t assigned;
+} lm_patch_run;
+
+/* Starts zeroed, but for `before` and the spool's directory. */
 typedef struct {
     const lm_snapshot *before;
-    lm_sorter spool;  /* They come in order, so it only bounds their memory. */
+    lm_sorter spool;  /* The runs that have ended. They come in order, so it only bounds their memory. */
     lm_sort_key last; /* Of the old row that was added last, if there is one. */
     uint64_t count;
-    lm_buffer record;
+    lm_patch_run run;
+    lm_buffer record; /* Of that run. */
 } lm_patches;
 
 /* True if the row is in a part, and its new version sorts after those of all patches so far. */
 bool lm_patches_take(const lm_patches *patches, const lm_lookup *old);
 
-/* `values` has one for each column; absent ones, and all of the partition, stay as they are. */
-bool lm_patches_add(lm_patches *patches, const lm_lookup *old, const lamina_value *values,
-                    lamina_status *status);
+/* `values` has one for each column, of which it reads the assigned ones. None is in the partition. */
+bool lm_patches_add(lm_patches *patches, const lm_lookup *old, const lm_assigned *assigned,
+                    const lamina_value *values, lamina_status *status);
 
 /* Gives the writer the new rows, under `version`. Errors: LIMIT. */
 bool lm_patches_write(lm_patches *patches, uint64_t version, lm_part_writer *writer, lamina_status *status);

@@ -70,15 +70,19 @@ static bool add(lm_statement *statement, const lm_entry *entry, lamina_status *s
            LM_PUSH(&statement->entries, copy, status);
 }
 
+static inline bool check_null(const lm_schema *schema, size_t index, const lamina_value *value,
+                              lamina_status *status) {
+    const lm_column *column = &schema->columns[index];
+    if (!column->declared.not_null || !lm_is_null(value)) return true;
+    return lm_fail(status, LAMINA_CONSTRAINT, "%scolumn '%s' of table '%s' cannot be NULL",
+                   column->key_position > 0 ? "key " : "", column->declared.name, schema->definition.name);
+}
+
 static bool check_values(const lm_schema *schema, const lamina_value *values, lamina_status *status) {
     size_t text_bytes = 0;
     for (size_t i = 0; i < schema->width; i++) {
-        const lamina_column *column = &schema->definition.columns[i];
         if (lm_type_storage(values[i].type) == LM_BYTES) text_bytes += values[i].size;
-        if (!column->not_null || !lm_is_null(&values[i])) continue;
-        return lm_fail(status, LAMINA_CONSTRAINT, "%scolumn '%s' of table '%s' cannot be NULL",
-                       schema->columns[i].key_position > 0 ? "key " : "", column->name,
-                       schema->definition.name);
+        if (!check_null(schema, i, &values[i], status)) return false;
     }
     return lm_check_row_bytes(text_bytes, status);
 }
@@ -142,13 +146,16 @@ bool lm_statement_takes_patch(lm_statement *statement, const lm_snapshot *before
     return statement->writer != NULL && lm_patches_take(&statement->patches, old);
 }
 
-bool lm_statement_patch(lm_statement *statement, const lm_lookup *old, const lamina_value *values,
-                        lamina_status *status) {
+bool lm_statement_patch(lm_statement *statement, const lm_lookup *old, const lm_assigned *assigned,
+                        const lamina_value *values, lamina_status *status) {
     lm_assert(!statement->only_appends);
-    if (!check_values(statement->schema, values, status)) return false;
+    for (size_t i = 0; i < assigned->count; i++) {
+        if (!check_null(statement->schema, assigned->items[i], &values[assigned->items[i]], status))
+            return false;
+    }
     statement->births++;
     statement->deaths++;
-    return lm_patches_add(&statement->patches, old, values, status) &&
+    return lm_patches_add(&statement->patches, old, assigned, values, status) &&
            lm_part_writer_kill(statement->writer, old->sort_key, statement->version, status);
 }
 

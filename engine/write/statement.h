@@ -41,9 +41,9 @@ bool lm_statement_delete(lm_statement *statement, lm_sort_key sort_key, lamina_s
 /* True if an update of that row can leave out the columns that it does not assign, */
 bool lm_statement_takes_patch(lm_statement *statement, const lm_snapshot *before, const lm_lookup *old);
 
-/* as this does. The absent `values` stay as they are, and so must the key and the partition. */
-bool lm_statement_patch(lm_statement *statement, const lm_lookup *old, const lamina_value *values,
-                        lamina_status *status);
+/* as this does. It reads only the assigned `values`, which change neither the key nor the partition. */
+bool lm_statement_patch(lm_statement *statement, const lm_lookup *old, const lm_assigned *assigned,
+                        const lamina_value *values, lamina_status *status);
 
 /* True if the batch, which has no absent column, can be added a column at a time. It cannot if its rows would
  * fit a tail or need sorting, or if one might break a rule, which lm_statement_write() then finds. */

@@ -145,6 +145,7 @@ void lamina_write_close(lamina_write *write) {
     free(write->published.items);
     free(write->row);
     free(write->columns);
+    free(write->assigned.items);
     lm_slice_free(&write->slice);
     lm_finder_free(&write->finder);
     lm_buffer_free(&write->key);

@@ -25,6 +25,7 @@ struct lamina_write {
     lamina_value *row;
     char (*rooms)[LAMINA_WIDE_BYTES]; /* For each value of `row`. */
     lm_column_values *columns;        /* A batch with its defaults; NULL until there is one. */
+    lm_assigned assigned;
     lm_slice slice;
     lm_finder finder;
     lm_buffer key;

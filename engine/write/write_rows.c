@@ -89,25 +89,29 @@ static bool replace_row(lamina_write *write, const lm_lookup *old, lamina_status
                               status);
 }
 
-/* True if the row leaves some column as it is, and can change neither its key nor its partition. */
-static bool is_patch(const lamina_write *write) {
+/* Lists the row's columns that are not absent in `assigned`. `*is_patch` is true if that leaves some column
+ * as it is, and can change neither the key nor the partition. */
+static bool list_assigned(lamina_write *write, bool *is_patch, lamina_status *status) {
     const lm_schema *schema = schema_of(write);
-    for (size_t i = schema->first_partition; i < schema->width; i++) {
-        if (!lm_is_absent(&write->row[i])) return false;
-    }
-    for (size_t i = 0; write->mode == LAMINA_EDIT && i < schema->definition.key_count; i++) {
-        if (!lm_is_absent(&write->row[schema->key_columns[i]])) return false;
-    }
+    lm_assigned *assigned = &write->assigned;
+    assigned->count = 0;
+    if (!LM_RESERVE(assigned, schema->width, status)) return false;
+    bool moves = false;
     for (size_t i = 0; i < schema->width; i++) {
-        if (lm_is_absent(&write->row[i])) return true;
+        if (lm_is_absent(&write->row[i])) continue;
+        assigned->items[assigned->count++] = (uint16_t)i;
+        moves |= i >= schema->first_partition ||
+                 (write->mode == LAMINA_EDIT && schema->columns[i].key_position > 0);
     }
-    return false;
+    *is_patch = !moves && assigned->count < schema->width;
+    return true;
 }
 
 static bool update_row(lamina_write *write, const lm_lookup *old, lamina_status *status) {
     lm_statement *statement = &write->statement;
-    if (lm_statement_takes_patch(statement, &write->table->snapshot, old) && is_patch(write))
-        return lm_statement_patch(statement, old, write->row, status);
+    bool is_patch = lm_statement_takes_patch(statement, &write->table->snapshot, old);
+    if (is_patch && !list_assigned(write, &is_patch, status)) return false;
+    if (is_patch) return lm_statement_patch(statement, old, &write->assigned, write->row, status);
     differences differ;
     if (!complete_row(write, old, &differ, status)) return false;
     statement->has_new_keys |= differ.key;
@@ -292,23 +296,44 @@ bool lm_write_batch(lamina_write *write, const lm_column_batch *batch, uint32_t 
     return lm_write_goes_on(write, ok);
 }
 
-static bool edit_batch_row(lamina_write *write, lm_address address, const lm_column_batch *changes,
-                           uint32_t row, lamina_status *status) {
-    if (!look_up_visible(write, address, status)) return false;
-    if (changes == NULL) return lm_statement_delete(&write->statement, write->finder.row.sort_key, status);
-    lm_column_batch_row(changes, row, write->row);
-    return update_row(write, &write->finder.row, status);
+/* All rows of a batch assign the same columns, so a patch reads only those. */
+static bool update_batch_row(lamina_write *write, const lm_column_batch *changes, uint32_t row, bool is_patch,
+                             lamina_status *status) {
+    const lm_lookup *old = &write->finder.row;
+    const lm_assigned *assigned = &write->assigned;
+    if (!is_patch || !lm_statement_takes_patch(&write->statement, &write->table->snapshot, old)) {
+        lm_column_batch_row(changes, row, write->row);
+        return update_row(write, old, status);
+    }
+    for (size_t i = 0; i < assigned->count; i++)
+        write->row[assigned->items[i]] = lm_column_value(&changes->columns[assigned->items[i]], row);
+    return lm_statement_patch(&write->statement, old, assigned, write->row, status);
+}
+
+static bool edit_batch(lamina_write *write, const uint64_t *versions, const uint64_t *row_ids, uint32_t count,
+                       const lm_column_batch *changes, uint32_t *taken, lamina_status *status) {
+    bool is_patch = false;
+    if (changes != NULL) {
+        lm_column_batch_row(changes, 0, write->row);
+        if (!list_assigned(write, &is_patch, status)) return false;
+    }
+    for (; *taken < count; ++*taken) {
+        if (!look_up_visible(write, (lm_address){versions[*taken], row_ids[*taken]}, status)) return false;
+        bool ok = changes == NULL ? lm_statement_delete(&write->statement, write->finder.row.sort_key, status)
+                                  : update_batch_row(write, changes, *taken, is_patch, status);
+        if (!ok) return false;
+    }
+    return true;
 }
 
 bool lm_write_edit_batch(lamina_write *write, const uint64_t *versions, const uint64_t *row_ids,
                          uint32_t count, const lm_column_batch *changes, uint32_t *taken,
                          lamina_status *status) {
     lm_assert(changes == NULL || (changes->width == schema_of(write)->width && changes->count == count));
+    *taken = 0;
     bool ok = lm_write_usable(write, status) && check_edits(write, status);
-    *taken = ok && ignores_rows(write) ? count : 0;
-    while (ok && *taken < count) {
-        ok = edit_batch_row(write, (lm_address){versions[*taken], row_ids[*taken]}, changes, *taken, status);
-        *taken += ok;
-    }
+    if (ok && count > 0 && !ignores_rows(write))
+        ok = edit_batch(write, versions, row_ids, count, changes, taken, status);
+    if (ok) *taken = count;
     return lm_write_goes_on(write, ok);
 }
