@@ -3,6 +3,7 @@
 #include "connection.h"
 #include "handle.h"
 #include "interrupts.h"
+#include "literals.h"
 #include "query.h"
 
 #include <errno.h>
@@ -93,6 +94,7 @@ static int wait_for_input(lua_State *L) {
 
 void lq_push_module(lua_State *L) {
     static const luaL_Reg functions[] = {{"query", lq_new_query},
+                                         {"write_literals", lq_write_literals},
                                          {"lower", lower},
                                          {"upper", upper},
                                          {"spell", spell},

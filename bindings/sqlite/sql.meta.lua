@@ -12,6 +12,14 @@ local sql = {}
 ---@return lamina.core.Query
 function sql.query(roots, models, parameter_count, slot_count) end
 
+---Inserts rows of values, which it converts as the assignments of a statement do.
+---@param write lamina.core.Write
+---@param places integer[] the table's column for each value
+---@param rows lamina.Value[][]
+---@param written integer rows that came before these, which an error counts in its row's number
+---@return integer written with these
+function sql.write_literals(write, places, rows, written) end
+
 ---@param text string
 ---@return string # with only ASCII letters changed, in any locale
 function sql.lower(text) end

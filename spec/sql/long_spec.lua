@@ -98,6 +98,24 @@ describe("a long statement", function()
       assert.same({ "given", "c" }, lines(db, "SELECT s FROM t WHERE n < 0 ORDER BY n DESC"))
     end)
 
+    it("converts literals as a short one does", function()
+      local db, _ <close> = helper.open [[
+        CREATE TABLE t (i int, f float, d double, m decimal(38,2), s string, y binary, b boolean, at timestamp)
+      ]]
+      local rows = {
+        "(-7, 0.1, 0.1, 123456789012345678901234.565, 1.50, 'it''s', 1, 60)",
+        "('7', '1e2', -1e-3, 1e3, -5, '', 'false', '2020-01-01T10:00:00Z')",
+        "( 7.0 , 1, 99999999999999999999, '.005', 1e2, NULL, null, 1.5 )",
+      }
+      local text = table.concat(rows, ",")
+      db:exec("INSERT INTO t VALUES " .. text)
+      local short = lines(db, "SELECT * FROM t")
+      db:exec("INSERT OVERWRITE t VALUES " .. text:rep(1000, ","))
+      assert.same(short, lines(db, "SELECT DISTINCT * FROM t"))
+      refuses(db, "INSERT INTO t (i) VALUES " .. ("(1)"):rep(20000, ",") .. ",(1.5)",
+        "invalid", "row 20001: column 'i'", "1.5")
+    end)
+
     it("names a bad row at its end, and changes nothing", function()
       local db, _ <close> = helper.open(SETUP)
       refuses(db, INSERT .. ",\n('one', '', 0)", "invalid", "row 4001")

@@ -1,5 +1,6 @@
 ---Runs the statements that change rows, on the write path that the Lua calls take.
 local Program = require("lamina.sql.program")
+local bind = require("lamina.sql.bind")
 local core = require("lamina.core")
 local lookup = require("lamina.read.lookup")
 local errors = require("lamina.base.errors")
@@ -54,10 +55,16 @@ end
 local function write_pieces(call, txn, write, statement, written)
   local first = statement.roots[1]
   for _, piece in ipairs(statement.pieces) do
-    local query = parse.piece(statement.script, piece)
-    local root = { query = query, targets = first.targets, table = first.table, rows_before = written }
-    local holdings <close> = sources.holdings()
-    written = Program.run_once(call, txn, holdings, { root }):write(1, write, "insert", first.places, written)
+    local literals = not piece.has_expressions and parse.literals(statement.script, piece)
+    if literals and bind.literals(literals, first.targets) then
+      written = core.sql.write_literals(write, first.places, literals, written)
+    else
+      local query = parse.piece(statement.script, piece)
+      local root = { query = query, targets = first.targets, table = first.table, rows_before = written }
+      local holdings <close> = sources.holdings()
+      local run = Program.run_once(call, txn, holdings, { root })
+      written = run:write(1, write, "insert", first.places, written)
+    end
   end
 end
 

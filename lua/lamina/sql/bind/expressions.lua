@@ -57,7 +57,9 @@ end
 function kinds.number(scope, node)
   local text = node.text
   local number = tonumber(text)
-  if text:find("[xX]") then
+  if text:find("^[1-9][0-9]*$") and math.type(number) == "integer" then
+    return constant(types.integer_literal(#text), number)
+  elseif text:find("[xX]") then
     local digits = text:match("[xX]0*(.*)")
     return #digits <= 16 and constant(types.integer_literal(#tostring(number)), number)
       or scope.binder:fail(node, "the number %s does not fit 64 bits", text)
@@ -260,7 +262,8 @@ function kinds.operator(scope, node)
     return functions.call(scope.binder, node, operator == "||" and "concat" or operator, operands)
   end
   for index, operand in ipairs(operands) do
-    operands[index] = functions.integer(scope.binder, node, operator, operand)
+    operand = conversion.number(scope.binder, node, operator, operand)
+    operands[index] = conversion.to(operand, types.BIGINT, "assign")
   end
   return exprs.call(operator, types.BIGINT, operands)
 end

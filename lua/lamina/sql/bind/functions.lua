@@ -229,6 +229,45 @@ define("sha2", 2, 2, function(binder, at, arguments, name)
   return call(name, STRING, { convert(text_or_bytes(arguments[1]), BINARY), bits })
 end)
 
+-- SQLite formats a number by way of a double, which has this many digits for certain.
+local DIGITS_OF_DOUBLE = 15
+
+---@param binder lamina.sql.Binder
+---@param at lamina.sql.Ast
+---@param field string as in "%-8.2f"
+---@param value lamina.sql.Expr
+---@return string field
+---@return lamina.sql.Expr value which SQLite can put there without a wrong digit
+local function formatted(binder, at, field, value)
+  if field:find("[diuxXo]$") then
+    return field, integer(binder, at, "printf", value)
+  elseif not field:find("[feEgG]$") then
+    return field, value
+  end
+  value = conversion.number(binder, at, "printf", value)
+  local places = math.tointeger(tonumber(field:match("%.([0-9]+)f$") or field:find("^[^.]*f$") and 6))
+  if not (value.type.reads_as.precision and places and places <= DIGITS_OF_DOUBLE) then
+    return field, convert(value, types.DOUBLE)
+  end
+  local width = field:match("^%%(%-?[0-9]*)%.?[0-9]*f$")
+  if width and not width:find("^%-?0") then
+    return "%" .. width .. "s", text(convert(value, types.decimal(types.MOST_DIGITS, places)))
+  end
+  return field, convert(convert(value, types.decimal(DIGITS_OF_DOUBLE, places)), types.DOUBLE)
+end
+
+define("printf format", 1, math.huge, function(binder, at, arguments)
+  local format, index = arguments[1].type == STRING and binder:observe(arguments[1], tostring), 1
+  format = format and format:gsub("%%[^A-Za-z%%]*l*.", function(field)
+    index = index + select(2, field:gsub("%*", "")) + (field:find("[%%n]$") and 0 or 1)
+    if arguments[index] and not field:find("[%%n]$") then
+      field, arguments[index] = formatted(binder, at, field, arguments[index])
+    end
+    return field
+  end)
+  arguments[1] = format and constant(STRING, format) or arguments[1]
+end)
+
 -- Dates and times
 
 ---@param binder lamina.sql.Binder

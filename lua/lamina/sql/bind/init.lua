@@ -1,9 +1,11 @@
 ---The third pass: finds what each name means, gives each expression a type, and makes a logical plan.
 local Scope = require("lamina.sql.bind.scope")
 local conversion = require("lamina.sql.bind.conversion")
+local core = require("lamina.core")
 local expressions = require("lamina.sql.bind.expressions")
 local exprs = require("lamina.sql.tree.exprs")
 local queries = require("lamina.sql.bind.queries")
+local lexicon = require("lamina.sql.parse.lexicon")
 local types = require("lamina.sql.tree.types")
 
 local bind = {}
@@ -96,6 +98,36 @@ function bind.roots(binder, roots, with)
     relations[index] = bind_root(scope, root)
   end
   return relations
+end
+
+local QUOTE, NINE = ("'9"):byte(1, 2)
+
+---The bulk path of a long VALUES: literals become, in place, what a write converts as it would convert them.
+---@param rows string[][]
+---@param targets lamina.Column[]
+---@return boolean fit false if a row has another number of values
+function bind.literals(rows, targets)
+  local is_exact = {}
+  for place, target in ipairs(targets) do
+    is_exact[place] = types.named(target.type).precision ~= nil or target.type == "float"
+  end
+  for _, row in ipairs(rows) do
+    if #row ~= #targets then
+      return false
+    end
+    for place = 1, #row do
+      local text = row[place]
+      local first = text:byte()
+      if first == QUOTE then
+        row[place] = lexicon.unquote(text)
+      elseif first > NINE then
+        row[place] = core.null
+      elseif not is_exact[place] or text:find("[eE]") then
+        row[place] = tonumber(text)
+      end
+    end
+  end
+  return true
 end
 
 return bind

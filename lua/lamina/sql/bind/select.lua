@@ -127,7 +127,7 @@ end
 local function checked(scope, node, value)
   local found
   exprs.any(value, function(each)
-    found = each.is_window and not scope.takes_windows and "a window function"
+    found = each.windows == scope.windows and not scope.takes_windows and "a window function"
       or scope.clause and scope.measures.is_own[each] and "an aggregate"
     return found
   end)

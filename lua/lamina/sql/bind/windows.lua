@@ -157,7 +157,7 @@ function windows.over(scope, node, filter, bind)
     end
     call.filter = filter and place(filter)
     table.insert(all.calls, call)
-    table.insert(all.columns, { kind = "column", type = type, is_window = true, shown = name .. "()" })
+    table.insert(all.columns, { kind = "column", type = type, windows = all, shown = name .. "()" })
     return all.columns[#all.columns]
   end
 end

@@ -82,4 +82,15 @@ function parse.piece(script, piece)
   return { kind = "query", from = piece.from, body = { kind = "values", from = piece.from, rows = rows } }
 end
 
+---@param script string
+---@param piece lamina.sql.Piece without expressions
+---@return string[][] rows of literals, as they are written
+function parse.literals(script, piece)
+  local rows, position = {}, piece.from
+  for index = 1, piece.count do
+    rows[index], position = lexicon.literals:match(script, position)
+  end
+  return rows
+end
+
 return parse

@@ -61,10 +61,20 @@ lexicon.setting = C((word_character + S(".-")) ^ 1)
 ---The value of a SET, which ends with its line.
 lexicon.rest_of_line = C((string_literal + (character - S(";\n"))) ^ 0)
 
-local plain_value = (S("+-") ^ -1 * number + string_literal + S("nN") * S("uU") * S("lL") * S("lL")) * space
+local null = S("nN") * S("uU") * S("lL") * S("lL")
+
+---@param value any
+local function row_of(value)
+  return "(" * space * value * space * ("," * space * value * space) ^ 0 * ")"
+end
+
+local literal = P("-") ^ -1 * decimal * -word_character + string_literal + null
 
 ---Passes over a row of literals, without the space after it. It is much quicker than taking each token.
-lexicon.plain_row = "(" * space * plain_value * ("," * space * plain_value) ^ -99 * ")"
+lexicon.plain_row = row_of(literal)
+
+---Captures the literals of such a row in a table, and where the next row starts.
+lexicon.literals = lpeg.Ct(row_of(C(literal))) * space * P(",") ^ -1 * space * Cp()
 
 local uneventful = (character - S(";'\"`[-/")) ^ 1
 

@@ -15,6 +15,7 @@ local PIECE_BYTES = 32 * 1024
 ---@field from integer
 ---@field count integer of rows
 ---@field parameter_count integer before it
+---@field has_expressions? boolean and not only literals
 
 ---The word TABLE is optional, and may itself be the name.
 ---@param cursor lamina.sql.Cursor
@@ -64,9 +65,10 @@ local function pieces(cursor)
     end
     piece.count = piece.count + 1
     local past = lexicon.plain_row:match(cursor.script, cursor.from)
-    if past then
+    if past and past - cursor.from < 2 * limits.LIST then -- A longer one may have too many values.
       cursor:jump(past)
     else
+      piece.has_expressions = true
       queries.row(cursor)
     end
   until not cursor:accept(",")

@@ -263,7 +263,7 @@ end
 function rules.share(planner, plan, list, is_ordered)
   local shared = plan.shared
   local is_volatile = exprs.is_volatile(shared.values) or plans.is_volatile(shared.plan)
-  if shared.uses == 1 and planner.pushdown and not shared.is_materialized and not is_volatile then
+  if shared.uses == 1 and not shared.is_materialized and not is_volatile then
     return planner:improve(plans.project(shared.plan, plan.columns, shared.values), list, is_ordered), NONE
   end
   local once = #plans.free(shared) == 0 and planner:repeated(nil) or planner

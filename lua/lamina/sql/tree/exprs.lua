@@ -130,7 +130,7 @@ end
 ---@param node lamina.sql.Expr|lamina.sql.Expr[]
 ---@param found fun(node: lamina.sql.Expr): any
 ---@param seen? table
----@return boolean # `found` is true of the node or of an operand at any depth; subqueries are not entered
+---@return boolean # `found` is true of the node or of an operand at any depth, but for constants
 function exprs.any(node, found, seen)
   if node.kind and found(node) then
     return true
@@ -138,7 +138,7 @@ function exprs.any(node, found, seen)
   for index = 1, #node do
     local operand = node[index]
     if not operand[1] then
-      if found(operand) then
+      if operand.kind ~= "constant" and found(operand) then
         return true
       end
     elseif not (seen and seen[operand]) then
