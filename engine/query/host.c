@@ -11,8 +11,10 @@ typedef struct {
     void *state;
     bool is_open;
     bool ended;
-    uint32_t
-        batch_rows; /* It starts at one and doubles, so a limit above makes the host do little in vain. */
+    /* It starts at one and doubles, so a limit above makes the host do little in vain. */
+    uint32_t batch_rows;
+    /* The rows before a failure go out first, since a limit above may never ask for the one that failed. */
+    lamina_status failure;
     lamina_value *values;
 } host_step;
 
@@ -56,8 +58,15 @@ static bool rewind_host(lm_stream *stream, lm_span_of_morsels span) {
         if (!lm_scalar_own(&self->values[i], &value, stream->scratch.status)) return false;
     }
     self->ended = false;
+    self->failure.code = LAMINA_OK;
     self->batch_rows = 1;
     return plan->host->rewind(self->state, self->values, stream->scratch.status);
+}
+
+static bool report_failure(const host_step *self, lamina_status *status) {
+    if (self->failure.code == LAMINA_OK) return true;
+    *status = self->failure;
+    return false;
 }
 
 static bool next(lm_stream *stream, lm_batch *batch) {
@@ -66,12 +75,15 @@ static bool next(lm_stream *stream, lm_batch *batch) {
     lm_scratch *scratch = &stream->scratch;
     uint32_t most = self->batch_rows;
     lamina_value *values = NULL;
-    if (self->ended) return true;
+    if (self->ended) return report_failure(self, scratch->status);
     if (!LM_TAKE(scratch, values, most * plan->width) || !LM_TAKE(scratch, batch->columns, plan->width))
         return false;
     for (size_t bytes = 0; batch->count < most && bytes < BATCH_BYTES; batch->count++) {
         const lamina_value *row = NULL;
-        if (!plan->host->next(self->state, &row, scratch->status)) return false;
+        if (!plan->host->next(self->state, &row, scratch->status)) {
+            self->failure = *scratch->status;
+            row = NULL;
+        }
         self->ended = row == NULL;
         if (row == NULL) break;
         for (size_t i = 0; i < plan->width; i++) {
@@ -81,8 +93,9 @@ static bool next(lm_stream *stream, lm_batch *batch) {
             if (!lm_scalar_keep(scratch, value)) return false;
         }
     }
+    if (batch->count == 0) return report_failure(self, scratch->status);
     if (most < self->step.query->batch_rows) self->batch_rows *= 2;
-    for (size_t i = 0; batch->count > 0 && i < plan->width; i++) {
+    for (size_t i = 0; i < plan->width; i++) {
         if (!lm_array_of_values(scratch, plan->types[i], values + i * most, batch->count, &batch->columns[i]))
             return false;
     }
