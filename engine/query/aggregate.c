@@ -90,7 +90,7 @@ static bool take_rows(void *share, lm_stream *from, lm_batch *batch) {
     lm_grouper *grouper = share;
     const lm_grouping *grouping = grouper->grouping;
     lm_node *const *nodes = ((const aggregate *)grouping->step)->inputs;
-    const lm_frame frame = lm_frame_of(from, batch);
+    const lm_frame frame = lm_splitting_frame_of(from, batch);
     lm_batch input = {.count = batch->count};
     size_t column = 0;
     if (!LM_TAKE(frame.scratch, input.columns, grouping->input_width)) return false;

@@ -5,28 +5,17 @@ const uint32_t *lm_zero_codes(void) {
     return zeros;
 }
 
-lm_array lm_array_constant(lamina_type type, const lamina_value *value) {
-    static const uint8_t null_flag = 1;
-    lm_array array = {.type = type,
-                      .boxed = lm_type_is_boxed(type) || value->size > 0,
-                      .size = 1,
-                      .codes = lm_zero_codes(),
-                      .words = &value->integer,
-                      .nulls = lm_is_null(value) ? &null_flag : NULL,
-                      .bounds = {value->integer, value->integer}};
-    if (array.boxed) array.values = value;
-    return array;
-}
-
 lm_array lm_array_null(lamina_type type) {
     static const lamina_value null = {0};
-    return lm_array_constant(type, &null);
+    lm_array array;
+    lm_array_constant(type, &null, &array);
+    return array;
 }
 
 bool lm_array_of_values(lm_scratch *scratch, lamina_type type, const lamina_value *values, uint32_t count,
                         lm_array *array) {
     if (count == 1) {
-        *array = lm_array_constant(type, values);
+        lm_array_constant(type, values, array);
         return true;
     }
     *array = (lm_array){.type = type, .boxed = lm_type_is_boxed(type), .size = count, .values = values};

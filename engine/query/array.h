@@ -100,7 +100,17 @@ static inline lamina_value lm_array_value(const lm_array *array, size_t row) {
 }
 
 /* It borrows `*value`. */
-lm_array lm_array_constant(lamina_type type, const lamina_value *value);
+static inline void lm_array_constant(lamina_type type, const lamina_value *value, lm_array *array) {
+    static const uint8_t null_flag = 1;
+    array->type = type;
+    array->boxed = lm_type_is_boxed(type) || value->size > 0;
+    array->size = 1;
+    array->codes = lm_zero_codes();
+    array->words = array->boxed ? (const void *)value : &value->integer;
+    array->nulls = lm_is_null(value) ? &null_flag : NULL;
+    array->bounds = (lm_interval){value->integer, value->integer};
+}
+
 lm_array lm_array_null(lamina_type type);
 
 /* Of one value or more, which it may go on borrowing. */

@@ -93,7 +93,7 @@ static bool compile_kind(lamina_query *query, lm_node *node) {
 static bool compile_leaf(lamina_query *query, lm_node *node) {
     const lamina_expr *expr = node->expr;
     node->constant = expr->kind != LAMINA_EXPR_COLUMN;
-    if (expr->kind == LAMINA_EXPR_CONSTANT) node->value = lm_scalar_import(&expr->value);
+    if (expr->kind == LAMINA_EXPR_CONSTANT) node->kept = (lm_kept){lm_scalar_import(&expr->value), true};
     if (expr->kind != LAMINA_EXPR_PARAMETER) return true;
     if (expr->index >= query->parameter_count) {
         return lm_fail(lm_query_status(query), LAMINA_INVALID, "there is no parameter %zu", expr->index);

@@ -73,7 +73,7 @@ static bool run_span(job *self, lm_worker *worker, unsigned share, lm_span_of_mo
         lm_stopwatch stopwatch = lm_stopwatch_start(worker);
         bool ok = sink->take((char *)sink->shares + share * sink->share_size, stream, &batch);
         lm_stopwatch_stop(stopwatch, worker, sink->step);
-        if (!ok) return false;
+        if (!ok && !lm_stream_take_back(stream, &batch)) return false;
     }
     return true;
 }
@@ -111,7 +111,7 @@ static bool equip(lm_worker *worker, lm_plan_step *input) {
         lm_stream *stream = worker->streams[step->number] =
             lm_allocate(1, step->methods->stream_size, status);
         if (stream == NULL) return false;
-        *stream = (lm_stream){step, worker, {.status = status}};
+        *stream = (lm_stream){step, worker, .scratch.status = status};
         if (!step->methods->passes_on) return true;
     }
 }

@@ -1,6 +1,8 @@
 #include "base/assert.h"
 #include "query/function.h"
 
+enum { MOST_BYTES_OF_RESULTS = 16 * 1024 * 1024 };
+
 bool lm_frame_narrow(const lm_frame *frame, const uint32_t *rows, uint32_t count, lm_frame *narrower) {
     *narrower = *frame;
     if (count == frame->count) return true;
@@ -23,7 +25,12 @@ static bool apply_to_rows(const lm_call *call, const lm_function *function, cons
     lamina_value *values = NULL;
     if (!LM_TAKE(call->scratch, results, count) || !LM_TAKE(call->scratch, values, call->argument_count))
         return false;
-    for (uint32_t i = 0; i < count; i++) {
+    size_t bytes = 0;
+    for (uint32_t i = 0; i < count; bytes += results[i++].size) {
+        if (bytes > MOST_BYTES_OF_RESULTS && call->overfull != NULL) {
+            *call->overfull = true;
+            return lm_no_memory(call->status);
+        }
         bool has_null = false;
         for (size_t argument = 0; argument < call->argument_count; argument++) {
             values[argument] = lm_array_value(&arguments[argument], rows == NULL ? i : rows[i]);
@@ -44,6 +51,7 @@ bool lm_apply(const lm_frame *frame, const lm_node *node, const lm_function *fun
                           .type = node->expr->type,
                           .variant = function->variant,
                           .argument_count = argument_count,
+                          .overfull = frame->may_split ? &frame->worker->overfull : NULL,
                           .scratch = frame->scratch,
                           .status = frame->scratch->status,
                           .state =
@@ -80,15 +88,12 @@ static bool compute(const lm_frame *frame, lm_node *node, lm_array *result) {
            lm_apply(frame, node, node->function, arguments, node->argument_count, result);
 }
 
-/* A host may set a parameter while a batch that was made from it is still in use, so the batch gets a copy.
- */
-static bool copy_constant(const lm_frame *frame, lamina_type type, const lamina_value *value,
-                          lm_array *result) {
+static bool copy_constant(const lm_frame *frame, lamina_type type, const lm_kept *kept, lm_array *result) {
     lamina_value *copy = NULL;
     if (!LM_TAKE(frame->scratch, copy, 1)) return false;
-    *copy = *value;
-    if (!lm_scalar_keep(frame->scratch, copy)) return false;
-    *result = lm_array_constant(type, copy);
+    *copy = kept->value;
+    if (!kept->lasting && !lm_scalar_keep(frame->scratch, copy)) return false;
+    lm_array_constant(type, copy, result);
     return true;
 }
 
@@ -101,12 +106,10 @@ static bool evaluate_constant(const lm_frame *frame, lm_node *node, lm_array *re
         if (!compute(&one_row, node, result)) return false;
         const lamina_value value = lm_array_value(result, 0);
         lm_node_hold(query, node);
-        if (!lm_scalar_own(&node->value, &value, frame->scratch->status)) return false;
+        if (!lm_keep(query, &node->kept, &value, (node->parameters & query->changed) == 0)) return false;
         node->known_at = query->clock;
     }
-    if (node->parameters != 0) return copy_constant(frame, node->expr->type, &node->value, result);
-    *result = lm_array_constant(node->expr->type, &node->value);
-    return true;
+    return copy_constant(frame, node->expr->type, &node->kept, result);
 }
 
 /* Leaves of an array of the frame `number` the rows of `frame`, which lies within that one. */
@@ -133,7 +136,7 @@ bool lm_evaluate(const lm_frame *frame, lm_node *node, lm_array *result) {
     const lamina_expr *expr = node->expr;
     switch (expr->kind) {
     case LAMINA_EXPR_CONSTANT:
-        *result = lm_array_constant(expr->type, &node->value);
+        lm_array_constant(expr->type, &node->kept.value, result);
         return true;
     case LAMINA_EXPR_COLUMN:
         *result = frame->columns[expr->index];
@@ -156,6 +159,10 @@ bool lm_evaluate_all(const lm_frame *frame, lm_node *const *nodes, size_t count,
 }
 
 bool lm_evaluate_one(lm_stream *stream, lm_node *node, lamina_value *result) {
+    if (node->expr->kind == LAMINA_EXPR_CONSTANT) {
+        *result = node->kept.value;
+        return true;
+    }
     const lm_frame frame = lm_frame_of(stream, &(lm_batch){.count = 1});
     lm_array array;
     if (!lm_evaluate(&frame, node, &array)) return false;

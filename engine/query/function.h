@@ -13,6 +13,7 @@ typedef struct {
     lamina_type type; /* Of the result. */
     int variant;
     size_t argument_count;
+    bool *overfull;      /* The worker's, if the frame may split. */
     lm_scratch *scratch; /* For the bytes of results. */
     lamina_status *status;
     void **state; /* The worker's own, for a function that has `close`. It starts as NULL. */

@@ -19,6 +19,10 @@ typedef struct {
     lm_keys keys;
 
     lm_interval *bounds; /* For each key of integers. */
+    /* Most probes of a selective join miss. A bit for each integer within the bounds of one key tells most of
+     * those without hashing. It may be NULL. */
+    uint64_t *sieve;
+    size_t sieved_key;
     size_t held;
 } lm_join_table;
 

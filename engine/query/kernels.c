@@ -193,7 +193,7 @@ bool lm_is_null_kernel(const lm_call *call, lm_array *arguments, uint32_t count,
     static const lamina_value no = {.type.kind = LAMINA_BOOLEAN};
     int64_t *words = NULL;
     if (arguments->nulls == NULL) {
-        *result = lm_array_constant(call->type, &no);
+        lm_array_constant(call->type, &no, result);
         return true;
     }
     if (!compact(call->scratch, arguments, count) || !LM_TAKE(call->scratch, words, arguments->size))

@@ -8,7 +8,14 @@
 #define FIRST_LONG_WORD (INT64_MIN + 2)
 #define FIRST_PLAIN_WORD (FIRST_LONG_WORD + UINT32_MAX)
 
-enum { SMALLEST_INDEX = 16, MOST_KEYS = 1 << 30, SHORT_TEXT = 7, AHEAD = 16, CACHED_SLOTS = 1 << 15 };
+enum {
+    SMALLEST_INDEX = 16,
+    MOST_KEYS = 1 << 30,
+    PLACES_PER_KEY = 16,
+    SHORT_TEXT = 7,
+    AHEAD = 16,
+    CACHED_SLOTS = 1 << 15
+};
 
 struct lm_hash_slot {
     uint32_t hash;
@@ -18,6 +25,7 @@ struct lm_hash_slot {
 void lm_keys_free(lm_keys *keys) {
     free(keys->words.items);
     free(keys->index.slots);
+    free(keys->direct.numbers);
     free(keys->long_values.items);
     free(keys->long_index.slots);
     lm_arena_free(&keys->long_bytes);
@@ -27,7 +35,7 @@ void lm_keys_free(lm_keys *keys) {
 size_t lm_keys_bytes(const lm_keys *keys) {
     return keys->words.count * sizeof(int64_t) + keys->long_values.count * sizeof(lamina_value) +
            (keys->index.capacity + keys->long_index.capacity) * sizeof(struct lm_hash_slot) +
-           keys->long_bytes.bytes;
+           keys->long_bytes.bytes + keys->direct.size * sizeof(uint32_t);
 }
 
 /* Keeps the index at most half full with this many entries. */
@@ -130,6 +138,10 @@ static bool fill_column(const search *self, const lm_array *column, uint32_t cou
                         int64_t *words) {
     if (lm_array_has_integers(column) && column->bounds.min >= FIRST_PLAIN_WORD) {
         const lm_array from = *column;
+        if (from.codes == NULL && from.nulls == NULL) {
+            for (size_t row = 0; row < count; row++) words[row * stride] = from.words[row];
+            return true;
+        }
         for (size_t row = 0; row < count; row++) {
             size_t item = lm_array_item(&from, row);
             words[row * stride] = from.nulls != NULL && from.nulls[item] != 0 ? NULL_WORD : from.words[item];
@@ -206,27 +218,108 @@ LM_SPECIALISED void look_up(size_t width, const search *self, const int64_t *sou
     self->growing->words.count = key_count * width;
 }
 
+/* ---- Integers that lie close together ------------------------------------------------------------ */
+
+static lm_interval direct_bounds(const lm_keys *keys, const lm_array *column) {
+    if (keys->direct.numbers == NULL) return column->bounds;
+    return lm_interval_with(lm_interval_with(keys->direct.bounds, column->bounds.min), column->bounds.max);
+}
+
+static bool stays_direct(const lm_keys *keys, const lm_array *columns, uint32_t count) {
+    return keys->width == 1 && keys->index.capacity == 0 && lm_array_has_integers(columns) &&
+           columns->bounds.min >= FIRST_PLAIN_WORD && keys->count < MOST_KEYS / PLACES_PER_KEY &&
+           lm_interval_spread(direct_bounds(keys, columns)) <
+               ((uint64_t)keys->count + count) * PLACES_PER_KEY;
+}
+
+/* A word that is outside has the place after that of NULL, which stays empty. */
+static inline size_t direct_place(uint64_t first, size_t size, int64_t word) {
+    uint64_t place = (uint64_t)word - first;
+    return word == NULL_WORD ? size : place < size ? place : size + 1;
+}
+
+/* It doubles towards where the integers have gone. */
+static bool cover_directly(lm_keys *keys, lm_interval bounds, lamina_status *status) {
+    size_t needed = lm_interval_spread(bounds) + 1;
+    bool went_down = keys->direct.numbers != NULL && bounds.min < keys->direct.bounds.min;
+    uint64_t offset = (uint64_t)bounds.min - keys->direct.first;
+    if (offset >= keys->direct.size || offset + needed > keys->direct.size) {
+        size_t size = keys->direct.numbers == NULL ? needed : 2 * needed;
+        bool went_up = bounds.max > keys->direct.bounds.max;
+        uint64_t first = (uint64_t)bounds.min - (!went_down ? 0 : went_up ? needed / 2 : needed);
+        uint32_t *numbers = NULL;
+        if (!LM_NEW(numbers, size + 2, status)) return false;
+        for (uint32_t key = 0; key < keys->count; key++)
+            numbers[direct_place(first, size, keys->words.items[key])] = key + 1;
+        free(keys->direct.numbers);
+        keys->direct.numbers = numbers;
+        keys->direct.first = first;
+        keys->direct.size = size;
+    }
+    keys->direct.bounds = bounds;
+    return true;
+}
+
+static void look_up_directly(const search *self, const int64_t *sought, uint32_t count, uint32_t *numbers) {
+    uint32_t *known = self->keys->direct.numbers;
+    uint64_t first = self->keys->direct.first;
+    size_t size = self->keys->direct.size;
+    for (size_t i = 0; self->growing == NULL && i < count; i++)
+        numbers[i] = known[direct_place(first, size, sought[i])] - 1;
+    if (self->growing == NULL) return;
+    int64_t *words = self->keys->words.items;
+    uint32_t key_count = self->keys->count;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t *number = &known[direct_place(first, size, sought[i])];
+        uint32_t is_new = *number == 0;
+        words[key_count] = sought[i];
+        key_count += is_new;
+        *number |= key_count & -is_new;
+        numbers[i] = *number - 1;
+    }
+    self->growing->words.count = self->growing->count = key_count;
+}
+
+/* Hashes the keys so far by adding them again. Their old places take the numbers, which nobody needs. */
+static void stop_being_direct(const search *self) {
+    lm_keys *keys = self->growing;
+    uint32_t count = keys->count;
+    uint32_t *numbers = keys->direct.numbers;
+    keys->count = 0;
+    look_up(1, self, keys->words.items, count, numbers);
+    free(numbers);
+    memset(&keys->direct, 0, sizeof keys->direct);
+}
+
+/* ---- Batches ------------------------------------------------------------------------------------- */
+
+static bool make_room_for_rows(const search *self, const lm_array *columns, uint32_t count) {
+    lm_keys *keys = self->growing;
+    lamina_status *status = self->scratch->status;
+    if (!LM_RESERVE(&keys->words, count * keys->width, status)) return false;
+    if (stays_direct(keys, columns, count)) return cover_directly(keys, direct_bounds(keys, columns), status);
+    if (!make_room(&keys->index, (size_t)keys->count + count, status)) return false;
+    if (keys->direct.numbers != NULL) stop_being_direct(self);
+    return true;
+}
+
 static bool number_rows(const search *self, const lm_array *columns, uint32_t count, const uint32_t **found) {
     size_t width = self->keys->width;
-    lamina_status *status = self->scratch->status;
     uint32_t *numbers = NULL;
     int64_t *sought = NULL;
-    if (!LM_TAKE(self->scratch, numbers, count) || !LM_TAKE(self->scratch, sought, count * width))
+    if (!LM_TAKE(self->scratch, numbers, count) || !LM_TAKE(self->scratch, sought, count * width) ||
+        (self->growing != NULL && !make_room_for_rows(self, columns, count))) {
         return false;
+    }
     *found = numbers;
-    if (self->growing != NULL &&
-        (!make_room(&self->growing->index, (size_t)self->keys->count + count, status) ||
-         !LM_RESERVE(&self->growing->words, count * width, status))) {
-        return false;
-    }
-    if (self->keys->index.capacity == 0) {
-        memset(numbers, 0xff, count * sizeof *numbers);
-        return true;
-    }
     for (size_t i = 0; i < width; i++) {
         if (!fill_column(self, &columns[i], count, width, sought + i)) return false;
     }
-    if (width == 1) {
+    if (self->keys->direct.numbers != NULL) {
+        look_up_directly(self, sought, count, numbers);
+    } else if (self->keys->index.capacity == 0) {
+        memset(numbers, 0xff, count * sizeof *numbers);
+    } else if (width == 1) {
         look_up(1, self, sought, count, numbers);
     } else if (width == 2) {
         look_up(2, self, sought, count, numbers);
@@ -240,7 +333,10 @@ static bool number_batch(const search *self, const lm_array *columns, uint32_t c
     size_t width = self->keys->width;
     const lm_cells *cells = &numbers->cells;
     *numbers = (lm_numbers){0};
-    if (!lm_cells_find(self->scratch, columns, width, count, &numbers->cells)) return false;
+    /* A direct look-up is no dearer than a cell, so cells only pay if they are few enough to add up by. */
+    bool skips_cells = self->keys->direct.numbers != NULL && lm_array_has_integers(columns) &&
+                       lm_interval_spread(columns->bounds) > count / 2 && columns->size > count / 2;
+    if (!skips_cells && !lm_cells_find(self->scratch, columns, width, count, &numbers->cells)) return false;
     if (cells->of_row == NULL) return number_rows(self, columns, count, &numbers->of_row);
     const lm_batch all = {count, (lm_array *)columns};
     lm_batch samples;
@@ -280,9 +376,28 @@ lamina_value lm_keys_value(const lm_keys *keys, uint32_t number, size_t column, 
     return lm_integer_scalar(type, *word);
 }
 
+/* Declines, and leaves the array without items, unless all the words are integers themselves. */
+static bool read_integers(const lm_keys *keys, lm_scratch *scratch, const int64_t *first, uint32_t count,
+                          lm_array *column) {
+    int64_t *words = NULL;
+    if (!LM_TAKE(scratch, words, count)) return false;
+    for (size_t i = 0, width = keys->width; i < count; i++) words[i] = first[i * width];
+    column->words = words;
+    column->bounds = lm_kernels()->bound(words, count);
+    column->size = column->bounds.min >= FIRST_PLAIN_WORD ? count : 0;
+    return true;
+}
+
 bool lm_keys_read(const lm_keys *keys, lm_scratch *scratch, const lamina_type *types, uint32_t first,
                   uint32_t count, lm_array *columns) {
     for (size_t column = 0; column < keys->width; column++) {
+        columns[column] = (lm_array){.type = types[column]};
+        if (!lm_type_is_boxed(types[column]) && !lm_type_is_real(types[column]) &&
+            !read_integers(keys, scratch, keys->words.items + first * keys->width + column, count,
+                           &columns[column])) {
+            return false;
+        }
+        if (columns[column].size > 0) continue;
         lamina_value *values = NULL;
         if (!LM_TAKE(scratch, values, count)) return false;
         for (uint32_t i = 0; i < count; i++)

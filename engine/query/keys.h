@@ -18,6 +18,13 @@ typedef struct {
     uint32_t count;
     LM_LIST(int64_t) words;
     lm_hash_index index;
+    /* Until it needs `index`, a key of one integer is its own place in `numbers`, counted from `first`. */
+    struct {
+        uint32_t *numbers; /* Each plus one, or 0. That of NULL follows them. */
+        uint64_t first;
+        size_t size;
+        lm_interval bounds;
+    } direct;
     LM_LIST(lamina_value) long_values;
     lm_hash_index long_index;
     lm_arena long_bytes;

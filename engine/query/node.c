@@ -9,7 +9,7 @@ void lm_node_hold(lamina_query *query, lm_node *node) {
 
 void lm_release_holders(lamina_query *query) {
     for (lm_node *node = query->holders; node != NULL; node = node->next_holder) {
-        lm_scalar_disown(&node->value);
+        lm_forget(&node->kept);
         node->known_at = 0;
         node->holds = false;
         if (node->members == NULL) continue;

@@ -31,7 +31,7 @@ struct lm_node {
     bool holds;    /* It is among the query's `holders`. */
     uint32_t slot; /* Its place among each worker's slots, plus one; or 0. */
 
-    lamina_value value; /* Of a constant. It owns its bytes unless it is a literal. */
+    lm_kept kept; /* Of a constant. */
     uint64_t known_at;
     uint64_t settled_at;
     lm_members *members;
@@ -58,6 +58,7 @@ typedef struct lm_frame {
     const lm_array *columns;
     uint32_t count;
     uint64_t number;
+    bool may_split; /* Whoever made it can start again with fewer rows. */
     const struct lm_frame *parent;
     const uint32_t *in_parent; /* Both list its rows, and are NULL if it has the whole batch. */
     const uint32_t *in_batch;
@@ -69,6 +70,12 @@ static inline lm_frame lm_frame_of(lm_stream *stream, const lm_batch *batch) {
                       .columns = batch->columns,
                       .count = batch->count,
                       .number = ++stream->worker->frames};
+}
+
+static inline lm_frame lm_splitting_frame_of(lm_stream *stream, const lm_batch *batch) {
+    lm_frame frame = lm_frame_of(stream, batch);
+    frame.may_split = true;
+    return frame;
 }
 
 /* `rows` are in order, and there is at least one. The frame borrows them. */

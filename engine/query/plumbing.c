@@ -84,18 +84,21 @@ static bool compile_filter(lm_plan_step *step) {
 }
 
 static bool next_filtered(lm_stream *stream, lm_batch *batch) {
-    for (;;) {
+    lm_stream *input = lm_stream_input(stream, 0);
+    for (;; lm_scratch_reset(&stream->scratch)) {
         uint32_t *rows = NULL;
         uint32_t count = 0;
-        if (!lm_stream_next(lm_stream_input(stream, 0), batch)) return false;
+        if (!lm_stream_next(input, batch)) return false;
         if (batch->count == 0) return true;
-        const lm_frame frame = lm_frame_of(stream, batch);
-        if (!lm_evaluate_test(&frame, *nodes_of(stream), &rows, &count)) return false;
+        const lm_frame frame = lm_splitting_frame_of(stream, batch);
+        if (!lm_evaluate_test(&frame, *nodes_of(stream), &rows, &count)) {
+            if (lm_stream_take_back(input, batch)) continue;
+            return false;
+        }
+        if (count == 0) continue;
         if (count == batch->count) return true;
         batch->count = count;
-        if (count > 0)
-            return lm_arrays_select(&stream->scratch, batch->columns, stream->step->plan->width, rows, count);
-        lm_scratch_reset(&stream->scratch);
+        return lm_arrays_select(&stream->scratch, batch->columns, stream->step->plan->width, rows, count);
     }
 }
 
@@ -108,10 +111,18 @@ static bool compile_project(lm_plan_step *step) {
 }
 
 static bool next_projected(lm_stream *stream, lm_batch *batch) {
-    if (!lm_stream_next(lm_stream_input(stream, 0), batch)) return false;
-    const lm_frame frame = lm_frame_of(stream, batch);
-    return batch->count == 0 ||
-           lm_evaluate_all(&frame, nodes_of(stream), stream->step->plan->width, &batch->columns);
+    lm_stream *input = lm_stream_input(stream, 0);
+    for (;; lm_scratch_reset(&stream->scratch)) {
+        lm_array *results = NULL;
+        if (!lm_stream_next(input, batch)) return false;
+        if (batch->count == 0) return true;
+        const lm_frame frame = lm_splitting_frame_of(stream, batch);
+        if (lm_evaluate_all(&frame, nodes_of(stream), stream->step->plan->width, &results)) {
+            batch->columns = results;
+            return true;
+        }
+        if (!lm_stream_take_back(input, batch)) return false;
+    }
 }
 
 const lm_operator lm_project_operator = {sizeof(simple_step),   sizeof(lm_stream),     true,

@@ -18,7 +18,7 @@ static bool equip_main_worker(lamina_query *query) {
         lm_plan_step *step = query->steps.items[i];
         worker->streams[i] = lm_arena_allocate(&query->arena, step->methods->stream_size, &worker->status);
         if (worker->streams[i] == NULL) return false;
-        *worker->streams[i] = (lm_stream){step, worker, {.status = &worker->status}};
+        *worker->streams[i] = (lm_stream){step, worker, .scratch.status = &worker->status};
     }
     return true;
 }
@@ -87,10 +87,13 @@ lamina_code lamina_query_start(lamina_query *query, const lamina_run_options *op
         lm_plan_step *step = query->steps.items[i];
         step->rows = step->nanoseconds = step->spilled_bytes = 0;
     }
-    bool ok = lm_query_usable(query);
+    bool ok = lm_query_usable(query) &&
+              (options->parameter_count <= query->parameter_count ||
+               lm_fail(lm_query_status(query), LAMINA_INVALID, "there are too many parameters"));
+    query->changed = 0;
     for (size_t i = 0; ok && i < options->parameter_count; i++) {
         const lamina_value value = lm_scalar_import(&options->parameters[i]);
-        ok = lm_set_parameter(query, i, &value);
+        ok = lm_keep(query, &query->parameters[i], &value, true);
     }
     lm_query_result(query, ok, status);
     if (!ok) lamina_query_stop(query);
@@ -110,7 +113,8 @@ void lamina_query_stop(lamina_query *query) {
     }
     lm_worker_release_slots(&query->main);
     lm_release_holders(query);
-    for (size_t i = 0; i < query->parameter_count; i++) lm_scalar_disown(&query->parameters[i]);
+    for (size_t i = 0; i < query->parameter_count; i++) lm_forget(&query->parameters[i]);
+    lm_arena_free(&query->lasting_bytes);
     if (query->spill_fd < 0) return;
     close(query->spill_fd);
     query->spill_fd = -1;

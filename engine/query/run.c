@@ -56,13 +56,29 @@ bool lm_query_descend(lamina_query *query) {
     return true;
 }
 
+void lm_forget(lm_kept *kept) {
+    if (!kept->lasting) lm_scalar_disown(&kept->value);
+    *kept = (lm_kept){0};
+}
+
+bool lm_keep(lamina_query *query, lm_kept *kept, const lamina_value *value, bool lasting) {
+    lm_forget(kept);
+    if (!lasting || value->size == 0) return lm_scalar_own(&kept->value, value, lm_query_status(query));
+    lm_bytes bytes = lm_value_bytes(value);
+    if (!lm_arena_keep(&query->lasting_bytes, &bytes, lm_query_status(query))) return false;
+    *kept = (lm_kept){*value, true};
+    kept->value.bytes = bytes.data;
+    return true;
+}
+
 bool lm_set_parameter(lamina_query *query, size_t index, const lamina_value *value) {
     lamina_status *status = lm_query_status(query);
     if (index >= query->parameter_count)
         return lm_fail(status, LAMINA_INVALID, "there is no parameter %zu", index);
-    if (lm_scalar_identical(&query->parameters[index], value)) return true;
+    if (lm_scalar_identical(&query->parameters[index].value, value)) return true;
+    query->changed |= lm_parameter_bit(query, index);
     query->changed_at[lm_lowest_bit(lm_parameter_bit(query, index))] = ++query->clock;
-    return lm_scalar_own(&query->parameters[index], value, status);
+    return lm_keep(query, &query->parameters[index], value, false);
 }
 
 /* Half of the budget is left for what growing, merging and sorting hold twice for a moment. A holder that has

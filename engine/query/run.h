@@ -16,11 +16,19 @@ typedef struct {
     struct lm_node_slot *slots; /* For each node that needs one. */
     uint64_t frames;            /* How many it has begun. */
     uint64_t timed;             /* The nanoseconds that steps have been charged. */
+    bool overfull;              /* The last failure only asks for fewer rows: see lm_stream_take_back(). */
     lamina_status status;
 } lm_worker;
 
 /* A set of parameters. Each of the last 63, which are the ones that change, has a bit to itself. */
 typedef uint64_t lm_parameter_set;
+
+/* A parameter, or a constant that was worked out. Starts zeroed. A host may set a parameter while a batch
+ * that was made from it is still in use, so a batch needs a copy of any value that is not lasting. */
+typedef struct {
+    lamina_value value;
+    bool lasting; /* Its bytes stay until the run stops. Otherwise it owns them. */
+} lm_kept;
 
 /* Finds what has been compiled of an expression or a shared plan. */
 typedef struct {
@@ -50,10 +58,12 @@ struct lamina_query {
     bool threaded;    /* Helpers are at work, so nothing that they share may change. */
     lm_node *holders; /* The first of the nodes that hold something until the run stops. */
 
-    lamina_value *parameters; /* They own their bytes. */
+    lm_arena lasting_bytes;
+    lm_kept *parameters;
     size_t parameter_count;
     uint64_t clock; /* It moves on when a parameter changes, and is never 0. */
     uint64_t changed_at[64];
+    lm_parameter_set changed; /* Since the run started. */
 
     size_t budget;
     atomic_size_t held;
@@ -89,6 +99,9 @@ static inline lm_parameter_set lm_parameter_bit(const lamina_query *query, size_
     size_t from_end = query->parameter_count - 1 - index;
     return UINT64_C(1) << (from_end < 63 ? from_end : 63);
 }
+
+bool lm_keep(lamina_query *query, lm_kept *kept, const lamina_value *value, bool lasting);
+void lm_forget(lm_kept *kept);
 
 bool lm_set_parameter(lamina_query *query, size_t index, const lamina_value *value);
 

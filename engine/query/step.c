@@ -48,10 +48,46 @@ bool lm_step_begin(lm_plan_step *step) {
     return lm_step_prepare(step) && lm_stream_rewind(lm_main_stream(step), LM_EVERY_MORSEL);
 }
 
+struct lm_split {
+    lm_batch whole;
+    uint32_t given;
+    uint32_t part_rows;
+    lm_scratch mark;
+};
+
+bool lm_stream_take_back(lm_stream *stream, const lm_batch *batch) {
+    enum { PARTS = 8 };
+    if (!stream->worker->overfull) return false;
+    stream->worker->overfull = false;
+    if (stream->split == NULL) {
+        if (!LM_TAKE(&stream->scratch, stream->split, 1)) return false;
+        *stream->split = (struct lm_split){*batch, batch->count, .mark = stream->scratch};
+    }
+    stream->split->given -= batch->count;
+    stream->split->part_rows = (batch->count + PARTS - 1) / PARTS;
+    return true;
+}
+
+static bool next_part(lm_stream *stream, lm_batch *batch) {
+    struct lm_split *split = stream->split;
+    uint32_t rest = split->whole.count - split->given;
+    lm_scratch_return_to(&stream->scratch, &split->mark);
+    if (!LM_TAKE(&stream->scratch, batch->columns, stream->step->plan->width)) return false;
+    batch->count = rest < split->part_rows ? rest : split->part_rows;
+    for (size_t i = 0; i < stream->step->plan->width; i++) {
+        batch->columns[i] = lm_array_from(&split->whole.columns[i], split->given, batch->count);
+    }
+    split->given += batch->count;
+    return true;
+}
+
 bool lm_stream_next(lm_stream *stream, lm_batch *batch) {
     lm_plan_step *step = stream->step;
     *batch = (lm_batch){0};
     if (!lm_not_interrupted(step->query, stream->scratch.status)) return false;
+    if (stream->split != NULL && stream->split->given < stream->split->whole.count)
+        return next_part(stream, batch);
+    stream->split = NULL;
     lm_scratch_reset(&stream->scratch);
     if (!step->query->options.timed) return step->methods->next(stream, batch);
     lm_stopwatch stopwatch = lm_stopwatch_start(stream->worker);

@@ -62,7 +62,8 @@ struct lm_plan_step {
 struct lm_stream {
     lm_plan_step *step;
     lm_worker *worker;
-    lm_scratch scratch; /* It is reset for each batch. Whoever takes the batch may use it too. */
+    lm_scratch scratch;     /* It is reset for each batch. Whoever takes the batch may use it too. */
+    struct lm_split *split; /* A batch that is being given again in parts, or NULL. */
 };
 
 extern const lm_operator lm_scan_operator, lm_values_operator, lm_filter_operator, lm_project_operator,
@@ -98,11 +99,17 @@ bool lm_step_prepare_input(lm_plan_step *step);
 bool lm_stream_rewind_input(lm_stream *stream, lm_span_of_morsels span);
 
 static inline bool lm_stream_rewind(lm_stream *stream, lm_span_of_morsels span) {
+    stream->split = NULL;
     return stream->step->methods->rewind(stream, span);
 }
 
 bool lm_stream_next(lm_stream *stream, lm_batch *batch);
 void lm_stream_release(lm_stream *stream);
+
+/* For a taker that has failed on the last batch, and left it as it was. If that is only because the values
+ * that it worked out were too large to hold for so many rows, this is true, and the stream gives them again
+ * in parts. */
+bool lm_stream_take_back(lm_stream *stream, const lm_batch *batch);
 
 /* Prepares the step, and rewinds its main stream to all its rows. */
 bool lm_step_begin(lm_plan_step *step);

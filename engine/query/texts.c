@@ -143,11 +143,29 @@ static inline int take_part(const char **at, const char *end, lm_bytes escape) {
     return byte == '%' ? ANY_TEXT : byte == '_' ? ANY_CHARACTER : (uint8_t)lm_lower(byte);
 }
 
-/* The first place where a part can match. */
-static const char *find_part(const char *at, const char *end, int part) {
-    if (part < 0) return at;
-    uint8_t folding = part >= 'a' && part <= 'z' ? 'a' - 'A' : 0;
-    while (at < end && ((uint8_t)*at | folding) != part) at++;
+static inline uint8_t case_bit(int part) {
+    return part >= 'a' && part <= 'z' ? 'a' - 'A' : 0;
+}
+
+/* The first place where the two parts after a % can match. Only bytes narrow the search. */
+static const char *find_parts(const char *at, const char *end, const int parts[2]) {
+    if (parts[0] < 0) return at;
+#ifdef __SSE2__
+    __m128i bits[2] = {_mm_set1_epi8((char)case_bit(parts[0])),
+                       _mm_set1_epi8((char)(parts[1] < 0 ? 0xff : case_bit(parts[1])))};
+    __m128i sought[2] = {_mm_set1_epi8((char)parts[0]),
+                         _mm_set1_epi8((char)(parts[1] < 0 ? 0xff : parts[1]))};
+    for (; end - at > 16; at += 16) {
+        __m128i first =
+            _mm_cmpeq_epi8(_mm_or_si128(_mm_loadu_si128((const __m128i *)at), bits[0]), sought[0]);
+        __m128i second =
+            _mm_cmpeq_epi8(_mm_or_si128(_mm_loadu_si128((const __m128i *)(at + 1)), bits[1]), sought[1]);
+        int found = _mm_movemask_epi8(_mm_and_si128(first, second));
+        if (found != 0) return at + __builtin_ctz((unsigned)found);
+    }
+#endif
+    uint8_t bit = case_bit(parts[0]);
+    while (at < end && ((uint8_t)*at | bit) != parts[0]) at++;
     return at;
 }
 
@@ -163,21 +181,22 @@ static bool like(const lm_call *call, const lamina_value *arguments, lamina_valu
     const char *pattern_end = pattern + arguments[1].size;
     const char *retry_text = NULL;
     const char *retry_pattern = NULL;
-    int retry_part = NOTHING;
+    int retry_parts[2] = {NOTHING, NOTHING};
     *result = lm_integer_scalar(call->type, true);
     for (size_t steps = 1; pattern < pattern_end || text < text_end; steps++) {
         int part = pattern < pattern_end ? take_part(&pattern, pattern_end, escape) : NOTHING;
         if (part == ANY_TEXT) {
             if (pattern == pattern_end) return true;
             const char *ahead = retry_pattern = pattern;
-            retry_part = take_part(&ahead, pattern_end, escape);
-            text = retry_text = find_part(text, text_end, retry_part);
+            for (size_t i = 0; i < 2; i++)
+                retry_parts[i] = ahead < pattern_end ? take_part(&ahead, pattern_end, escape) : NOTHING;
+            text = retry_text = find_parts(text, text_end, retry_parts);
         } else if (text < text_end && part == ANY_CHARACTER) {
             text = next_character(text, text_end);
         } else if (text < text_end && part == (uint8_t)lm_lower(*text)) {
             text++;
         } else if (retry_text != NULL && text < text_end) {
-            text = retry_text = find_part(next_character(retry_text, text_end), text_end, retry_part);
+            text = retry_text = find_parts(next_character(retry_text, text_end), text_end, retry_parts);
             pattern = retry_pattern;
         } else {
             result->integer = false;
