@@ -101,6 +101,13 @@ static bool long_word(const search *self, const lamina_value *value, int64_t *wo
     return true;
 }
 
+/* In a table too large for the cache, hashing twice costs less than waiting for the slot. */
+static inline void expect_value(const lm_keys *keys, const lamina_value *value) {
+    size_t capacity = keys->long_index.capacity;
+    if (capacity <= CACHED_SLOTS || value->size <= SHORT_TEXT) return;
+    __builtin_prefetch(&keys->long_index.slots[(uint32_t)lm_scalar_hash(value) & (capacity - 1)]);
+}
+
 /* Loads that may overlap cover the bytes without a loop. */
 static inline int64_t short_text_word(const char *bytes, uint32_t size) {
     uint64_t word = (uint64_t)size << 56;
@@ -150,6 +157,8 @@ static bool fill_column(const search *self, const lm_array *column, uint32_t cou
     }
     if (column->codes == NULL || column->size > count / 2) {
         for (size_t row = 0; row < count; row++) {
+            if (column->boxed && row + AHEAD < count)
+                expect_value(self->keys, &column->values[lm_array_item(column, row + AHEAD)]);
             const lamina_value value = lm_array_value(column, row);
             if (!word_of(self, column->type, &value, &words[row * stride])) return false;
         }

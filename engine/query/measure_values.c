@@ -192,6 +192,7 @@ enum { FEW_UNSORTED = 8, SHARE_PLACES = 18 };
 typedef struct {
     LM_LIST(lm_int128) values;
     size_t sorted; /* So many from the first are in order. */
+    bool was_asked;
     double share;
 } sample;
 
@@ -265,6 +266,39 @@ static void sort_sample(sample *self) {
     }
 }
 
+/* Puts the value of one rank in its place, with none above it before, and none below it after. */
+static void select_rank(lm_int128 *values, size_t count, size_t rank) {
+    for (uint64_t chance = count; count > 1;) {
+        chance = lm_hash_integer(chance);
+        lm_int128 pivot = values[chance % count];
+        size_t ends[2] = {0, 0}; /* Of the values below the pivot, and of those up to it. */
+        for (size_t pass = 0, end = 0; pass < 2 && end <= rank; ends[pass++] = end) {
+            for (size_t i = end; i < count; i++) {
+                lm_int128 value = values[i];
+                values[i] = values[end];
+                values[end] = value;
+                end += value < pivot + (lm_int128)pass;
+            }
+        }
+        if (rank >= ends[0] && rank < ends[1]) return;
+        size_t skipped = rank < ends[0] ? 0 : ends[1];
+        count = rank < ends[0] ? ends[0] : count - skipped;
+        values += skipped;
+        rank -= skipped;
+    }
+}
+
+/* Puts `count` ranks from `first` on in their places. Only a window asks twice, and then sorting pays. */
+static void find_ranks(sample *self, size_t first, size_t count) {
+    if (self->was_asked || self->sorted > 0) {
+        sort_sample(self);
+        return;
+    }
+    self->was_asked = true;
+    select_rank(self->values.items, self->values.count, first);
+    if (count > 1) select_rank(self->values.items + first + 1, self->values.count - first - 1, 0);
+}
+
 static bool remove_from_sample(lm_tallies *tallies, void *tally, const lamina_value *arguments,
                                lamina_status *status) {
     (void)tallies;
@@ -283,13 +317,13 @@ static bool percentile_result(const lm_measure *measure, void *tally, lm_scratch
                               lamina_value *result) {
     sample *self = tally;
     if (self->values.count == 0) return true;
-    sort_sample(self);
     const lamina_value share = lamina_double(self->share);
     int64_t whole = lm_power_of_ten(SHARE_PLACES);
     lm_fixed fixed = {0};
     lm_value_measure(&share, (lamina_type){LAMINA_DECIMAL, LAMINA_MAX_PRECISION, SHARE_PLACES}, &fixed);
     lm_int128 position = (lm_int128)fixed.units * (self->values.count - 1);
     int64_t fraction = (int64_t)(position % whole);
+    find_ranks(self, (size_t)(position / whole), 1 + (fraction > 0));
     const lm_int128 *below = &self->values.items[position / whole];
     const lm_int128 *above = below + (fraction > 0);
     if (lm_type_is_real(measure->input)) {

@@ -456,6 +456,47 @@ TEST(whole_arrays_give_what_single_rows_give) {
     }
 }
 
+/* ---- Interruption -------------------------------------------------------------------------------- */
+
+static atomic_bool interrupted;
+static atomic_int calls;
+
+static bool open_nothing(const void *data, void *context, void **state, lamina_status *failure) {
+    (void)data, (void)context, (void)state, (void)failure;
+    return true;
+}
+
+static bool interrupt_soon(void *state, const lamina_value *arguments, lamina_value *result,
+                           lamina_status *failure) {
+    (void)state, (void)failure;
+    if (++calls == 10000) interrupted = true;
+    *result = *arguments;
+    return true;
+}
+
+static void close_nothing(void *state) {
+    (void)state;
+}
+
+TEST(an_interruption_stops_every_thread_at_once) {
+    static const lamina_host_function host = {
+        .open = open_nothing, .call = interrupt_soon, .close = close_nothing};
+    expr key = LIST(lamina_expr, {LAMINA_EXPR_HOST, BIGINT, LIST(expr, column(ID)), 1, .host = &host});
+    plan groups = LIST(lamina_plan, {LAMINA_PLAN_AGGREGATE, &BIGINT, 1, LIST(plan, scan(BIG)), 1, &key,
+                                     .expression_count = 1});
+    lamina_query *query = NULL;
+    lamina_cursor *cursor = NULL;
+    const lamina_value *row = NULL;
+    OK(lamina_query_open(&groups, 1, 0, NULL, &query, &status));
+    OK(lamina_query_start(query, &(lamina_run_options){tables, TABLES, .interrupted = &interrupted},
+                          &status));
+    OK(lamina_query_cursor(query, 0, &cursor, &status));
+    CHECK_EQUAL(lamina_cursor_next(cursor, &row, &status), LAMINA_CLOSED);
+    CHECK_CONTAINS(status.message, "interrupted");
+    CHECK(calls < 20000);
+    lamina_query_close(query);
+}
+
 /* ---- Exact sums ---------------------------------------------------------------------------------- */
 
 static double accumulated(const char *function, const double *added, size_t count, size_t removed) {
