@@ -123,7 +123,8 @@ function estimates.share_of_keys(keys, left_rows, right_rows)
   for _, key in ipairs(keys) do
     local left_values, left_table = estimates.domain(key.left)
     local right_values, right_table = estimates.domain(key.right)
-    combinations = combinations * math.max(left_values or math.huge, right_values or math.huge)
+    local known = left_values or right_values or math.huge
+    combinations = combinations * math.max(left_values or known, right_values or known)
     smaller_table = math.min(smaller_table, left_table or left_rows, right_table or right_rows)
   end
   return #keys == 0 and 1 or 1 / math.max(math.min(combinations, smaller_table), 1)

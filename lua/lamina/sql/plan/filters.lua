@@ -23,13 +23,14 @@ end
 ---@param planner lamina.sql.Planner
 ---@param plan lamina.sql.Plan
 ---@param values lamina.sql.Expr[]
+---@param is_ordered? boolean the rows have to keep their order
 ---@return lamina.sql.Plan plan with whatever the values' subqueries need
 ---@return lamina.sql.Expr[] values that are ready to run over it
-function filters.values(planner, plan, values)
+function filters.values(planner, plan, values, is_ordered)
   if not exprs.has_subquery(values) then
     return plan, values
   elseif takes_joins(planner, plan) then
-    plan, values = subqueries.joined_in(planner, plan, values)
+    plan, values = subqueries.joined_in(planner, plan, values, is_ordered)
   end
   local ready = {}
   for index, value in ipairs(values) do

@@ -128,7 +128,8 @@ function rules.project(planner, plan, list, is_ordered)
     return rules.sort(planner, over(input, over(plan, input[1])), list, is_ordered)
   end
   local below, above = restated(list, plan.columns, plan.exprs)
-  return over(plan, filters.values(planner, planner:improve(input, below, is_ordered), plan.exprs)), above
+  input = planner:improve(input, below, is_ordered)
+  return over(plan, filters.values(planner, input, plan.exprs, is_ordered)), above
 end
 
 ---@param plan lamina.sql.Plan
@@ -178,7 +179,8 @@ function rules.aggregate(planner, plan, list, is_ordered)
   for index = plan.key_count + 1, #plan.exprs do
     is_ordered = is_ordered or SEES_ORDER[plan.exprs[index].name] or false
   end
-  return over(plan, filters.values(planner, planner:improve(plan[1], below, is_ordered), plan.exprs)), above
+  local input = planner:improve(plan[1], below, is_ordered)
+  return over(plan, filters.values(planner, input, plan.exprs, is_ordered)), above
 end
 
 function rules.window(planner, plan, list)
@@ -217,7 +219,7 @@ local function branch(planner, plan, index, list, is_ordered)
   local width = #plan.columns
   local values = table.move(plan.exprs, (index - 1) * width + 1, index * width, 1, {})
   local input = planner:improve(plan[index], (restated(list, plan.columns, values)), is_ordered)
-  input, values = filters.values(planner, input, values)
+  input, values = filters.values(planner, input, values, is_ordered)
   return { plan = input, values = values, names = NONE }
 end
 

@@ -125,9 +125,10 @@ end
 ---@param planner lamina.sql.Planner
 ---@param plan lamina.sql.Plan improved
 ---@param node lamina.sql.Expr a scalar subquery
+---@param is_ordered? boolean
 ---@return lamina.sql.Plan? plan joined with the groups of the subquery
 ---@return lamina.sql.Expr? value that stands for it there
-local function grouped(planner, plan, node)
+local function grouped(planner, plan, node, is_ordered)
   local outer, lifted = plans.visible(plan), {}
   local aggregate, value = as_aggregate(node)
   if not aggregate or exprs.reads_any(aggregate.exprs, outer) or tests.can_fail(aggregate.exprs) then
@@ -162,21 +163,22 @@ local function grouped(planner, plan, node)
   value = exprs.rewriter(function(each)
     return counts[each]
   end)(value)
-  return joins.make(planner, "left", plan, planner:improve(groups, NONE, false), on, true), value
+  return joins.make(planner, "left", plan, planner:improve(groups, NONE, false), on, is_ordered), value
 end
 
 ---@param planner lamina.sql.Planner
 ---@param plan lamina.sql.Plan improved
 ---@param values lamina.sql.Expr[] over its columns
+---@param is_ordered? boolean the rows have to keep their order
 ---@return lamina.sql.Plan plan with a join for each scalar subquery that can have one
 ---@return lamina.sql.Expr[] values
-function subqueries.joined_in(planner, plan, values)
+function subqueries.joined_in(planner, plan, values, is_ordered)
   local rewrite, rewritten = exprs.rewriter(function(node)
     if node.kind ~= "scalar" or #node.free == 0 or node.is_volatile or planner.joined[node]
       or estimates.rows(planner, plan) <= FEW_ROWS then
       return nil
     end
-    local joined, value = grouped(planner, plan, node)
+    local joined, value = grouped(planner, plan, node, is_ordered)
     plan, planner.joined[node] = joined or plan, joined and true
     return value
   end), {}
