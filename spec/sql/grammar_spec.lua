@@ -55,6 +55,7 @@ SELECT (WITH k AS (SELECT t.a + u.a AS s FROM u) SELECT max(p.s) + min(q.s) FROM
 SELECT id, doc ->> '$.n' + 1, doc -> '$.l', json_type(doc, '$.n') FROM docs
 SELECT docs.id, j.key, j.value, j.type FROM docs, json_each(doc, '$.l') j
 SELECT docs.id, ifnull(j.value, '-') FROM docs LEFT JOIN json_each(doc, '$.l') j ON j.type = 'text' ORDER BY 1
+SELECT json_array(0.5), json_object('a', 2.0)
 SELECT json_group_array(value), count(*) FROM json_each('[1,"a",{"k":[2]}]')
 SELECT json_object('l', json_extract(doc, '$.l'), 'u', (SELECT json_group_object(d, json_array(a)) FROM u)) FROM docs
 SELECT 2 IN (SELECT value FROM json_each('[1,2]')), count(*) FROM json_tree('{"a":[1]}')

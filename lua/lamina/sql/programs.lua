@@ -4,14 +4,15 @@ local Program = require("lamina.sql.program")
 local programs = {}
 
 local MOST_KEPT = 16
+local NONE = {}
 
 ---@param call lamina.sql.Call
 ---@param statement lamina.sql.Statement
 ---@return lamina.sql.Program?
 ---@return integer place
 function programs.find(call, statement)
-  local kept = statement.programs
-  for place = kept and #kept or 0, 1, -1 do
+  local kept = statement.programs or NONE
+  for place = #kept, 1, -1 do
     if kept[place]:suits(call) then
       return kept[place], place
     end

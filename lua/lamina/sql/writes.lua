@@ -86,7 +86,7 @@ function writes.change(call, statement)
     local write <close> = txn:write(id, { mode = mode, partition = partition })
     for index, insert in ipairs(inserts) do
       local written = insert.action and run:write(index, write, insert.action, insert.places)
-      if statement.pieces then
+      if written and statement.pieces then
         write_pieces(call, txn, write, statement, written)
       end
     end
@@ -159,7 +159,7 @@ end
 
 ---@param call lamina.sql.Call
 ---@param statement lamina.sql.Statement
----@return lamina.Value? file
+---@return any file
 ---@return lamina.LoadOptions
 local function load_arguments(call, statement)
   local txn, _ <close> = call.session:read()

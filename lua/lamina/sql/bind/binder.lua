@@ -22,6 +22,7 @@ local types = require("lamina.sql.tree.types")
 ---@field arguments table<integer, lamina.Value>
 ---@field assumptions lamina.sql.Assumption[]
 ---@field parameter_types table<integer, lamina.sql.Type>
+---@field once? lamina.sql.Frame the source of a MERGE
 ---@field source_of fun(node: lamina.sql.Ast): lamina.sql.Source
 ---@field query fun(scope: lamina.sql.Scope, query: lamina.sql.Ast): lamina.sql.Relation for subqueries
 local Binder = {}

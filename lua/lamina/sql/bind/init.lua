@@ -103,7 +103,7 @@ end
 local QUOTE, NINE = ("'9"):byte(1, 2)
 
 ---The bulk path of a long VALUES: literals become, in place, what a write converts as it would convert them.
----@param rows string[][]
+---@param rows any[][]
 ---@param targets lamina.Column[]
 ---@return boolean fit false if a row has another number of values
 function bind.literals(rows, targets)

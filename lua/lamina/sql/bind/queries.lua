@@ -55,7 +55,8 @@ local function values_of(outer, node)
   for index, row in ipairs(node.rows) do
     rows[index] = {}
     for place, cell in ipairs(row) do
-      rows[index][place], names[place] = expressions.value(scope, cell), names[place] or "column" .. place
+      rows[index][place] = expressions.value(scope, cell)
+      names[place] = names[place] or ("column" .. place)
     end
   end
   local columns, all = stacked(outer.binder, node, "VALUES", rows, names)
@@ -302,7 +303,7 @@ local function recursion(scope, node, first, read_as)
   end
   for index, each in ipairs(query.order or NONE) do
     local place = place_in_compound(binder, body, parts, each.value)
-      or place_in_compound(binder, NONE, { { values = current, names = names } }, each.value)
+      or place_in_compound(binder, NONE, { { plan = plan, values = current, names = names } }, each.value)
       or binder:fail(each.value, "the ORDER BY of a recursive table has to name its columns")
     plan.order[index] = { place = place, descending = each.descending, nulls_first = each.nulls_first }
   end
@@ -342,7 +343,7 @@ local function common_table(scope, node)
         shared.values[index] = conversion.as_literal(scope.binder, value)
       end
     end
-    return plans.share(shared)
+    return plans.share(assert(shared))
   end
   return { reference = reference }
 end

@@ -13,6 +13,9 @@ local lower = words.lower
 ---@field plan lamina.sql.Plan
 ---@field entries lamina.sql.Entry[] by their names alone
 ---@field tables { alias: string, entries: lamina.sql.Entry[] }[]
+---@field is_current? boolean it has the row at hand of a recursive table
+---@field shared? lamina.sql.Relation its rows, if they are read several times
+---@field places table<lamina.sql.Entry, integer>? of each entry among the values of those
 
 ---@class lamina.sql.Scope
 ---@field binder lamina.sql.Binder
@@ -83,7 +86,9 @@ function Scope:own_entry(node)
     local qualifier = lower(node.qualifier)
     for _, table in ipairs(frame.tables) do
       local entry = table.alias == qualifier and Scope.entry(table.entries, name)
-      found, is_ambiguous = entry or found, is_ambiguous or entry == AMBIGUOUS or entry and found ~= nil
+      if entry then
+        found, is_ambiguous = entry, found ~= nil or entry == AMBIGUOUS
+      end
     end
   end
   if is_ambiguous then

@@ -20,7 +20,10 @@ function definitions.setting(cursor, label)
   if cursor:at_string() then
     return cursor:string()
   end
-  local text = lexicon.setting:match(cursor.script, cursor.from) or cursor:fail(label or "a name")
+  local text = lexicon.setting:match(cursor.script, cursor.from) --[[@as string]]
+  if not text then
+    cursor:fail(label or "a name")
+  end
   cursor:jump(cursor.from + #text)
   return text
 end

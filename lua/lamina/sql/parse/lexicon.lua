@@ -36,7 +36,14 @@ local function token(kind, pattern)
 end
 
 ---@alias lamina.sql.TokenKind
----| "word"|"name"|"number"|"string"|"blob"|"parameter"|"symbol"|"end"
+---| "word"
+---| "name" # in quotes
+---| "number"
+---| "string"
+---| "blob"
+---| "parameter"
+---| "symbol"
+---| "end"
 ---| "broken" # a NUL, a malformed number, or a quote or comment that is never closed
 
 ---Captures a token's text and kind, and where the next one starts.

@@ -29,7 +29,7 @@ local function listed(values, room, separator)
 end
 
 function shown(value, room, is_operand)
-  local kind, name = value.kind, value.name
+  local kind, name = value.kind, value.name --[[@as string]]
   room.left = room.left - 1
   if room.left < 0 then
     return "..."
@@ -149,7 +149,7 @@ function kinds.limit(step)
 end
 
 function kinds.sqlite(step)
-  local plan = step.plan
+  local plan = assert(step.plan)
   return "SQLITE " .. (plan.kind == "window" and "WINDOW " .. list(plan.columns) or plan.name or "RECURSIVE")
 end
 

@@ -32,7 +32,7 @@ local function range(column)
   end
   source.ranges = source.ranges or {}
   source.ranges[column.place] = source.ranges[column.place] or { core.sql.range(source.model, column.place) }
-  return table.unpack(source.ranges[column.place])
+  return source.ranges[column.place][1], source.ranges[column.place][2]
 end
 
 ---@param value lamina.sql.Expr

@@ -179,7 +179,7 @@ function exprs.reads_any(node, columns)
 end
 
 ---@param node lamina.sql.Expr
----@return boolean
+---@return boolean?
 local function is_variable(node)
   return node.kind == "column" or node.is_volatile or node.free and #node.free > 0
 end

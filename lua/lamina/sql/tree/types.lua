@@ -9,8 +9,8 @@ local types = {}
 ---@field kind string
 ---@field name string as a table's column has it
 ---@field code integer the kind, precision and scale of a `lamina_type`, a byte each
----@field precision? integer digits, of an exact number
----@field scale? integer
+---@field precision integer digits; only an exact number has these two
+---@field scale integer
 ---@field soft? true
 ---@field reads_as lamina.sql.Type
 ---@field is_number? true
