@@ -8,8 +8,6 @@
 
 int luaopen_lamina_core(lua_State *L) {
     lb_push_core(L);
-    lb_define_line(L);
-    lb_define_serving(L);
 
     lb_push_arrow(L);
     lb_define_converter(L);

@@ -28,20 +28,21 @@ function(link_fuzzer name pattern)
                      COMMAND clang ${fuzz_sanitizers} ${objects} ${ARGN} -o fuzz/${name})
 endfunction()
 
-# What these two call beyond their own sources comes from the ordinary build.
+# What these three call beyond their own sources comes from the ordinary build.
 set(fuzz_libraries ${ROCKSDB_LINK_LIBRARIES} ${LZ4_LINK_LIBRARIES} ${GLIB_LINK_LIBRARIES})
 set(fuzz_rest -fsanitize=fuzzer $<TARGET_FILE:lamina_static> ${fuzz_libraries})
 set(fuzz_values "fuzz/entry|base/(buffer|cast|date|decimal|memory|place|real|text|type|utf8|value)")
 set(fuzz_columns "column/(builder|chunk|dict|frames|kernels|seq|vector)")
 set(fuzz_files "formats/text/(dialect|field|in|json|sample|scanner|sheet|spelling|survey|totals|units)")
-link_fuzzer(part "${fuzz_values}|fuzz/part|${fuzz_columns}|part/(directory|row)|staging/segment" ${fuzz_rest})
+link_fuzzer(part "${fuzz_values}|fuzz/part|${fuzz_columns}|part/(directory|row)|database/segment" ${fuzz_rest})
+link_fuzzer(calls "fuzz/(entry|calls)|process/(line|receiving|server|upkeep)|txn/read_set|table/entry|schema_record" ${fuzz_rest} -lm)
 link_fuzzer(text "${fuzz_values}|fuzz/text|${fuzz_files}" ${fuzz_rest})
 
 link_fuzzer(script "fuzz/(entry|script)" -fsanitize=fuzzer -rdynamic ${LUA_LINK_LIBRARIES})
 link_fuzzer(lamina/core.so "^(engine|bindings)/" -shared -Wl,-z,nodelete ${fuzz_libraries} ${SQLITE_LINK_LIBRARIES})
 
-add_custom_target(fuzzers DEPENDS fuzz/part fuzz/text fuzz/script)
-add_custom_target(long_fuzzers DEPENDS fuzz/part fuzz/text fuzz/script fuzz/lamina/core.so)
+add_custom_target(fuzzers DEPENDS fuzz/part fuzz/calls fuzz/text fuzz/script)
+add_custom_target(long_fuzzers DEPENDS fuzz/part fuzz/calls fuzz/text fuzz/script fuzz/lamina/core.so)
 
 # Never built: it tells clang-tidy how to read the targets.
 list(FILTER fuzz_sources INCLUDE REGEX ^spec/)

@@ -1,67 +1,77 @@
 /* The entries of the public header that span the folders: opening a database, and committing to it. */
+#include "base/clock.h"
 #include "column/kernels.h"
-#include "commit/commit.h"
-#include "database/attachment.h"
+#include "database/leases.h"
 #include "lamina_private.h"
-#include "maintain/merge.h"
-#include "store/process.h"
-#include "store/signals.h"
+#include "process/exchange.h"
+#include "process/shipping.h"
+
+#include <unistd.h>
+
+enum { BUSY_POLL_MICROSECONDS = 10000, LEAST_JOINING_MS = 5000 };
 
 static const lamina_options DEFAULTS;
 
-static lamina_code finish_opening(bool ok, lamina_db **db, lamina_status *status) {
-    if (!ok) {
-        free(*db);
-        *db = NULL;
-    }
-    return lm_result(ok, status);
+/* Fails with LAMINA_LOCKED where it is worth another try. */
+static bool try_to_open(lamina_db *db, const char *path, const lamina_options *options, lm_opening opening,
+                        lamina_status *status) {
+    bool tries_to_hold = opening == LM_HOLD_IF_FREE;
+    if (db->engine == NULL && !lm_engine_open(path, options, opening, db, status)) return false;
+    if (!lm_exchange_join(db->engine, tries_to_hold, status)) return false;
+    return !tries_to_hold || !options->must_hold || lm_exchange_hold(db->engine, status);
 }
 
-static bool open_to_read(lamina_db *db, const char *path, const lamina_options *options,
-                         lamina_status *status) {
-    db->read_only = true;
-    return lm_engine_join(path, &db->engine, status) &&
-           (db->engine != NULL || lm_attachment_open(path, options, &db->attachment, status));
+static lamina_code open_db(const char *path, const lamina_options *options, lm_opening opening,
+                           lamina_db **db, lamina_status *status) {
+    if (!LM_NEW(*db, 1, status)) return status->code;
+    (*db)->memory_mb = options->memory_mb;
+    /* A signal cuts a pause short, so the clock decides, and not the number of pauses. */
+    const int64_t started = lm_clock_coarse();
+    while (!try_to_open(*db, path, options, opening, status)) {
+        /* One that would join waits only for a holder that is still making the database. */
+        int64_t patience_ms = (*db)->patience_ms;
+        if (!options->must_hold && patience_ms < LEAST_JOINING_MS) patience_ms = LEAST_JOINING_MS;
+        if (status->code != LAMINA_LOCKED || (lm_clock_coarse() - started) / 1000 > patience_ms) {
+            lamina_close(*db);
+            *db = NULL;
+            return status->code;
+        }
+        usleep(BUSY_POLL_MICROSECONDS);
+    }
+    return lm_result(true, status);
 }
 
 lamina_code lamina_open(const char *path, const lamina_options *options, lamina_db **db,
                         lamina_status *status) {
     if (options == NULL) options = &DEFAULTS;
-    bool ok = LM_NEW(*db, 1, status) &&
-              (options->read_only ? open_to_read(*db, path, options, status)
-                                  : lm_engine_open(path, options, &(*db)->engine, status));
-    if (ok) (*db)->memory_mb = options->memory_mb;
-    return finish_opening(ok, db, status);
+    return open_db(path, options, options->read_only ? LM_ONLY_FOLLOW : LM_HOLD_IF_FREE, db, status);
 }
 
 lamina_code lamina_attach(const char *path, const lamina_options *options, lamina_db **db,
                           lamina_status *status) {
-    bool ok = LM_NEW(*db, 1, status) &&
-              lm_attachment_open(path, options == NULL ? &DEFAULTS : options, &(*db)->attachment, status);
-    if (ok && options != NULL) (*db)->memory_mb = options->memory_mb;
-    return finish_opening(ok, db, status);
+    return open_db(path, options == NULL ? &DEFAULTS : options, LM_ONLY_FOLLOW, db, status);
 }
 
 lamina_code lamina_share(lamina_db *db, lamina_db **other, lamina_status *status) {
     *other = NULL;
-    if (!lm_process_usable(status) || !LM_NEW(*other, 1, status)) return status->code;
-    (*other)->engine = db->engine;
-    (*other)->attachment = db->attachment;
+    if (!lm_engine_usable(db->engine, status) || !LM_NEW(*other, 1, status)) return status->code;
+    (*other)->engine = lm_engine_hold(db->engine);
     (*other)->read_only = db->read_only;
     (*other)->memory_mb = db->memory_mb;
-    lm_reference(db->engine != NULL ? &db->engine->references : &db->attachment->references);
+    atomic_store(&(*other)->replaced, atomic_load(&db->replaced));
+    (*other)->durable = db->durable;
+    (*other)->patience_ms = db->patience_ms;
     return lm_result(true, status);
 }
 
 void lamina_close(lamina_db *db) {
-    if (db == NULL || lm_process_forked()) return;
-    if (db->engine != NULL) lm_engine_release(db->engine);
-    if (db->attachment != NULL) lm_attachment_release(db->attachment);
+    if (db == NULL || (db->engine != NULL && lm_engine_inherited(db->engine))) return;
+    lm_db_release(db);
     free(db);
 }
 
 uint64_t lamina_engine_id(const lamina_db *db) {
-    return db->engine != NULL ? db->engine->serial : db->attachment->serial;
+    return db->engine->serial;
 }
 
 void lamina_interrupt(lamina_db *db) {
@@ -76,7 +86,7 @@ lamina_code lamina_get_stats(lamina_db *db, lamina_stats *stats, lamina_status *
     lm_engine *engine = NULL;
     if (!lm_db_engine(db, &engine, status)) return status->code;
     lm_versions leases = {0};
-    bool ok = lm_list_leases(engine->directory.signals_fd, &leases, status);
+    bool ok = lm_list_other_readers(engine, &leases, status);
     lm_catalog *catalog = &engine->catalog;
     *stats = (lamina_stats){.commits = atomic_load(&engine->commits),
                             .syncs = atomic_load(&engine->syncs),
@@ -99,12 +109,7 @@ lamina_code lamina_get_stats(lamina_db *db, lamina_stats *stats, lamina_status *
 }
 
 lamina_code lamina_commit(lamina_txn *txn, lamina_commit_info *info, lamina_status *status) {
-    if (!lm_commit(txn, info, status)) return status->code;
-    for (size_t i = 0; info->changed && !info->replayed && i < txn->write_sets.count; i++) {
-        lm_table *table = txn->write_sets.items[i]->table;
-        if (table == NULL) continue;
-        lm_merge_overdue(txn->engine, table);
-        lm_table_unload(lm_txn_catalog(txn), table);
-    }
+    if (!lm_commit(txn, lm_commit_anywhere, info, status)) return status->code;
+    lm_merge_after_commit(txn, info);
     return lm_result(true, status);
 }

@@ -26,6 +26,7 @@ typedef struct worker {
     struct worker *next;
     size_t shares;
     bool joined;
+    pid_t process; /* A forked child has none of the threads, and leaves its parent's workers alone. */
 
     lamina_db *db;
     double interval;
@@ -46,10 +47,8 @@ typedef struct worker {
 static pthread_mutex_t workers_lock = PTHREAD_MUTEX_INITIALIZER;
 static worker *workers;
 
-static pthread_once_t exit_handler_once = PTHREAD_ONCE_INIT;
-/* The process that has started a worker, or 0. A forked child has none of the threads, and maybe a lock
- * that nobody will release. */
-static _Atomic pid_t owner;
+static bool exit_is_handled; /* Under `workers_lock`. */
+static pthread_once_t fork_handler_once = PTHREAD_ONCE_INIT;
 
 /* ---- The thread -------------------------------------------------------------------------------- */
 
@@ -169,6 +168,7 @@ static worker *start_worker(lamina_db *db, double interval, const char *module_p
     pthread_condattr_destroy(&attributes);
     pthread_mutex_init(&self->lock, NULL);
     self->interval = interval;
+    self->process = getpid();
     self->module_path = strdup(module_path);
     self->policy_path = strdup(policy_path);
 
@@ -206,21 +206,24 @@ static void join_worker(worker *self) {
 /* ---- Shares ------------------------------------------------------------------------------------ */
 
 static void join_all_at_exit(void) {
-    if (getpid() != owner) return;
     pthread_mutex_lock(&workers_lock);
     for (worker *each = workers; each != NULL; each = each->next) join_worker(each);
     pthread_mutex_unlock(&workers_lock);
 }
 
-/* Exit handlers run last first. A database is open by now, so ours runs before the engine's. */
-static void install_exit_handler(void) {
-    owner = getpid();
-    atexit(join_all_at_exit);
+static void forget_workers(void) {
+    pthread_mutex_init(&workers_lock, NULL);
+    workers = NULL;
+    exit_is_handled = false;
+}
+
+static void install_fork_handler(void) {
+    pthread_atfork(NULL, NULL, forget_workers);
 }
 
 static void release_share(void *object) {
     worker *self = object;
-    if (getpid() != owner) return;
+    if (getpid() != self->process) return;
     pthread_mutex_lock(&workers_lock);
     bool last = --self->shares == 0;
     if (last) {
@@ -244,9 +247,11 @@ static int background_start(lua_State *L) {
     lb_handle *share = lb_new(L, SHARE, 1, release_share); /* Closing the database releases it too. */
     lamina_db *db = lb_check(L, 1, LB_DB);
 
-    pthread_once(&exit_handler_once, install_exit_handler);
+    pthread_once(&fork_handler_once, install_fork_handler);
     lamina_status status;
     pthread_mutex_lock(&workers_lock);
+    /* Exit handlers run last first. A database is open by now, so ours runs before the engine's. */
+    if (!exit_is_handled) exit_is_handled = atexit(join_all_at_exit) == 0;
     worker *found = find_worker(db);
     if (found == NULL) found = start_worker(db, interval, module_path, policy_path, &status);
     if (found != NULL) found->shares++;
@@ -260,7 +265,6 @@ static int background_start(lua_State *L) {
 /* background.await_round(db) */
 static int background_await_round(lua_State *L) {
     const lamina_db *db = lb_check(L, 1, LB_DB);
-    if (getpid() != owner) return 0;
     pthread_mutex_lock(&workers_lock);
     worker *found = find_worker(db);
     if (found != NULL) found->shares++;
@@ -278,7 +282,7 @@ static int background_await_round(lua_State *L) {
 /* share:hasten() */
 static int share_hasten(lua_State *L) {
     worker *self = lb_check(L, 1, SHARE);
-    if (getpid() != owner) return 0;
+    if (getpid() != self->process) return 0;
     pthread_mutex_lock(&self->lock);
     self->hastened = true;
     pthread_cond_broadcast(&self->changed);
@@ -289,7 +293,7 @@ static int share_hasten(lua_State *L) {
 /* share:report() */
 static int share_report(lua_State *L) {
     worker *self = lb_check(L, 1, SHARE);
-    if (getpid() != owner) lb_raise(L, LAMINA_CLOSED, "a forked child has no background thread");
+    if (getpid() != self->process) lb_raise(L, LAMINA_CLOSED, "a forked child has no background thread");
     char report[MAX_REPORT_BYTES];
     pthread_mutex_lock(&self->lock);
     size_t size = self->report_size;

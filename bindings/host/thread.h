@@ -1,4 +1,4 @@
-/* What the module's own threads share: the one that applies policies, and those that take requests. */
+/* Running Lua on a thread of the module's own, as the one that applies policies does. */
 #ifndef LB_THREAD_H
 #define LB_THREAD_H
 

@@ -95,4 +95,5 @@ void lb_push_core(lua_State *L) {
     lb_define_spool(L);
     lb_define_stage(L);
     lb_define_queue(L);
+    lb_define_notifier(L);
 }

@@ -24,8 +24,7 @@ void lb_define_output(lua_State *L);
 void lb_define_spool(lua_State *L);
 void lb_define_stage(lua_State *L);
 void lb_define_queue(lua_State *L);
-void lb_define_line(lua_State *L);
-void lb_define_serving(lua_State *L);
+void lb_define_notifier(lua_State *L);
 
 /* Methods that live with the type that they make. */
 int lb_db_begin(lua_State *L);
@@ -37,7 +36,8 @@ int lb_db_discard(lua_State *L);
 int lb_db_discard_job(lua_State *L);
 int lb_db_find_job(lua_State *L);
 int lb_db_queue(lua_State *L);
-int lb_db_serve(lua_State *L);
+int lb_db_wait(lua_State *L);
+int lb_db_notifier(lua_State *L);
 int lb_write_publish(lua_State *L);
 int lb_txn_get(lua_State *L);
 int lb_txn_table(lua_State *L);

@@ -2,7 +2,7 @@
 -- luacheck: no unused
 ---The C module under the library: `lamina.h`, nearly call for call, which gives the rules of each.
 ---
----Failures are raised as error objects (see `lamina.base.errors`). Times are integers, in microseconds since 1970.
+---Failures are raised as error objects (see `lamina.base.errors`). Times are microseconds since 1970.
 ---docs/core.md lists the calls that later releases keep; the others serve the library alone.
 ---Tables are named by id. Nothing here retries, asks a policy or looks for unknown options.
 ---
@@ -14,8 +14,6 @@
 
 ---@class lamina.core
 ---@field VERSION string
----@field GREETING string what a holder says first
----@field MAX_REQUEST_BYTES integer
 ---@field null userdata
 ---@field error_metatable table
 ---@field sql lamina.core.sql
@@ -26,6 +24,7 @@ local core = {}
 ---@field read_only? boolean
 ---@field must_exist? boolean
 ---@field no_sync? boolean
+---@field must_hold? boolean
 ---@field busy_timeout_ms? integer
 ---@field cache_bytes? integer
 ---@field memory_bytes? integer
@@ -44,10 +43,6 @@ function core.attach(path, options) end
 ---@param path string
 ---@return string report one line for each fault or loss
 function core.repair(path) end
-
----@param path string of a database
----@return lamina.core.Line? line nil if no holder listens
-function core.connect(path) end
 
 ---@param spelling string such as "INTEGER"
 ---@return string type in Lamina's own spelling, such as "bigint"
@@ -203,12 +198,25 @@ function Db:find_job(job) end
 ---@return lamina.core.Queue
 function Db:queue() end
 
----Takes a share of the engine's server of requests, which ends with its last share. Only with `options` is
----one started.
----@param options? { path: string, module_path: string, policy_path: string }
----@return lamina.core.Handle share
----@return string? problem why it could not start
-function Db:serve(options) end
+---@return boolean holds
+---@return string? problem why other processes cannot reach it
+function Db:holds() end
+
+---@param version integer
+---@param milliseconds integer
+---@return integer latest which is not above `version` if the time ran out
+function Db:wait(version, milliseconds) end
+
+---@return lamina.Notifier
+function Db:notifier() end
+
+---@class lamina.Notifier: lamina.core.Handle
+local Notifier = {}
+
+---@return integer descriptor readable from a commit by any process until `clear`
+function Notifier:fd() end
+
+function Notifier:clear() end
 
 ---@class lamina.core.Queue: lamina.core.Handle
 local Queue = {}
@@ -240,21 +248,6 @@ function Stage:txn() end
 function Stage:finish() end
 
 ---A connection to the holder of a database.
----@class lamina.core.Line: lamina.core.Handle
-local Line = {}
-
----@param milliseconds integer
----@return boolean ready a message has begun, or the line has ended
-function Line:wait(milliseconds) end
-
----@param message string
----@param file? file*
----@return boolean sent
-function Line:send(message, file) end
-
----@return string? message nil if the line has ended
-function Line:receive() end
-
 ---- Transactions --------------------------------------------------------------------------------------------
 
 ---@class lamina.core.Txn: lamina.core.Handle

@@ -1,6 +1,7 @@
 /* Database handles: opening, tags and maintenance. */
 #include "core.h"
 #include "fields.h"
+#include "lamina_private.h"
 
 static void release_db(void *db) {
     lamina_close(db);
@@ -15,6 +16,7 @@ static int open_with(lua_State *L, opener *open) {
         .read_only = lb_field_flag(L, 2, "read_only"),
         .must_exist = lb_field_flag(L, 2, "must_exist"),
         .no_sync = lb_field_flag(L, 2, "no_sync"),
+        .must_hold = lb_field_flag(L, 2, "must_hold"),
         .busy_timeout_ms = lb_field_integer(L, 2, "busy_timeout_ms"),
         .cache_bytes = (size_t)lb_field_integer(L, 2, "cache_bytes"),
         .threads = (unsigned)lb_field_integer(L, 2, "threads"),
@@ -68,6 +70,15 @@ static int db_stats(lua_State *L) {
     lb_set_text(L, "kernels", stats.kernels);
     if (stats.merge_error.code != LAMINA_OK) lb_set_text(L, "merge_error", stats.merge_error.message);
     return 1;
+}
+
+/* Also gives the reason if it holds the database and other processes cannot reach it. */
+static int db_holds(lua_State *L) {
+    const lamina_db *db = lb_check(L, 1, LB_DB);
+    const char *problem = lamina_serving_problem(db);
+    lua_pushboolean(L, lamina_holds(db));
+    lua_pushstring(L, problem);
+    return 2;
 }
 
 static int db_tag(lua_State *L) {
@@ -210,7 +221,9 @@ void lb_define_database(lua_State *L) {
         {"discard_job", lb_db_discard_job},
         {"find_job", lb_db_find_job},
         {"queue", lb_db_queue},
-        {"serve", lb_db_serve},
+        {"holds", db_holds},
+        {"wait", lb_db_wait},
+        {"notifier", lb_db_notifier},
         {"input", lb_db_input},
         {"get", lb_db_get},
         {NULL, NULL},

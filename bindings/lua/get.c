@@ -3,6 +3,7 @@
 #include "core.h"
 #include "definition.h"
 #include "fields.h"
+#include "lamina_private.h"
 #include "values.h"
 
 enum { FIRST_KEY_ARGUMENT = 4 };
@@ -64,13 +65,15 @@ static int push_row(lua_State *L) {
     return 1;
 }
 
-/* Returns the row or nil, and closes `owned` whatever happens. */
-static int return_row(lua_State *L, lamina_txn *txn, lamina_txn *owned, lookup *get) {
-    lamina_status status;
-    lamina_code code = get->name != NULL ? lamina_find_table(txn, get->name, &get->id, &status) : LAMINA_OK;
-    if (code == LAMINA_OK) code = lamina_table_open(txn, get->id, &get->table, &status);
+static lamina_code open_table(lamina_txn *txn, lookup *get, lamina_status *status) {
+    lamina_code code = get->name != NULL ? lamina_find_table(txn, get->name, &get->id, status) : LAMINA_OK;
+    return code == LAMINA_OK ? lamina_table_open(txn, get->id, &get->table, status) : code;
+}
+
+/* Takes the outcome of opening the table. Returns the row or nil, and closes `owned` whatever happens. */
+static int return_row(lua_State *L, lamina_txn *owned, lookup *get, const lamina_status *status) {
     int outcome = LUA_OK;
-    if (code == LAMINA_OK) {
+    if (status->code == LAMINA_OK) {
         lua_pushcfunction(L, push_row);
         lua_pushlightuserdata(L, get);
         lua_pushvalue(L, 2);
@@ -78,7 +81,7 @@ static int return_row(lua_State *L, lamina_txn *txn, lamina_txn *owned, lookup *
     }
     lamina_table_close(get->table);
     lamina_txn_close(owned);
-    lb_try(L, code, &status);
+    lb_try(L, status->code, status);
     return outcome == LUA_OK ? 1 : lua_error(L);
 }
 
@@ -87,8 +90,14 @@ int lb_db_get(lua_State *L) {
     read_arguments(L, &get);
     lamina_txn *txn = NULL;
     lamina_status status;
-    lb_try(L, lamina_begin_read(lb_check(L, 1, LB_DB), NULL, &txn, &status), &status);
-    return return_row(L, txn, txn, &get);
+    lamina_db *db = lb_check(L, 1, LB_DB);
+    lb_try(L, lamina_begin_glance(db, &txn, &status), &status);
+    if (open_table(txn, &get, &status) == LAMINA_EXPIRED) {
+        lamina_txn_close(txn);
+        lb_try(L, lamina_begin_read(db, NULL, &txn, &status), &status);
+        open_table(txn, &get, &status);
+    }
+    return return_row(L, txn, &get, &status);
 }
 
 int lb_table_get(lua_State *L) {
@@ -109,5 +118,7 @@ int lb_table_get(lua_State *L) {
 int lb_txn_get(lua_State *L) {
     lookup get;
     read_arguments(L, &get);
-    return return_row(L, lb_check(L, 1, LB_TXN), NULL, &get);
+    lamina_status status;
+    open_table(lb_check(L, 1, LB_TXN), &get, &status);
+    return return_row(L, NULL, &get, &status);
 }

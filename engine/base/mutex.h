@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 typedef struct {
     pthread_mutex_t mutex;
@@ -52,6 +53,15 @@ static inline void lm_wait(pthread_cond_t *condition, lm_mutex *mutex) {
     lm_assert_held(mutex);
     atomic_store_explicit(&mutex->owner, 0, memory_order_relaxed);
     pthread_cond_wait(condition, &mutex->mutex);
+    atomic_store_explicit(&mutex->owner, pthread_self(), memory_order_relaxed);
+}
+
+/* The same, at most until a time of the monotonic clock, in microseconds. */
+static inline void lm_wait_until(pthread_cond_t *condition, lm_mutex *mutex, int64_t deadline) {
+    const struct timespec until = {deadline / 1000000, deadline % 1000000 * 1000};
+    lm_assert_held(mutex);
+    atomic_store_explicit(&mutex->owner, 0, memory_order_relaxed);
+    pthread_cond_clockwait(condition, &mutex->mutex, CLOCK_MONOTONIC, &until);
     atomic_store_explicit(&mutex->owner, pthread_self(), memory_order_relaxed);
 }
 

@@ -113,6 +113,7 @@ void lm_catalog_add_table(lm_catalog *catalog, lm_table *table) {
     size_t at = catalog->tables.count++;
     for (; at > 0 && tables[at - 1]->id > table->id; at--) tables[at] = tables[at - 1];
     tables[at] = table;
+    if (table->id > catalog->last_table_id) catalog->last_table_id = table->id;
 }
 
 lm_table_summary lm_table_summarise(const lm_table_commit *record) {
@@ -127,6 +128,12 @@ lm_table_summary lm_table_summarise(const lm_table_commit *record) {
     }
     summary.row_operations = kinds;
     return summary;
+}
+
+void lm_table_add_commit(lm_table *table, const lm_table_commit *record) {
+    memmove(&table->recent[1], &table->recent[0], sizeof table->recent - sizeof table->recent[0]);
+    table->recent[0] = lm_table_summarise(record);
+    table->next_row_id = record->next_row_id;
 }
 
 void lm_table_recent(lm_catalog *catalog, const lm_table *table, lm_table_summary recent[LM_RECENT_COMMITS]) {

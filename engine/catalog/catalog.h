@@ -63,7 +63,9 @@ typedef struct lm_pin {
     uint64_t version;
     bool may_write;
     bool upkeep;
-    uint64_t lease; /* The number of its signal, in a database that is not held; or 0. */
+    bool glance;            /* It is so brief that other processes are not told of it. */
+    uint64_t lease;         /* In a follower, the number of its signal; or 0. */
+    unsigned journal_place; /* In the holder, where followers see it; or 0. */
     struct lm_pin *previous;
     struct lm_pin *next;
 } lm_pin;
@@ -71,13 +73,15 @@ typedef struct lm_pin {
 typedef struct {
     lm_env env;
     lm_mutex lock;
+    pthread_rwlock_t
+        following; /* Written while the store is ahead of a follower's tables; read to load a view. */
     LM_LIST(lm_table *) tables;     /* By id. */
     LM_LIST(lm_naming) namings;     /* By name, then version. */
     LM_LIST(lamina_tag_entry) tags; /* By name. */
     lm_pin *pins;
-    lm_moment tip;     /* The last commit that was written. */
-    lm_moment visible; /* The last one that is durable, where new readers start. */
-    atomic_uint_fast64_t last_table_id;
+    lm_moment tip;                 /* The last commit that was written. */
+    lm_moment visible;             /* The last one that is durable, where new readers start. */
+    lamina_table_id last_table_id; /* That has been seen or given out. The commit lock guards it instead. */
     lm_block_counts blocks;
 } lm_catalog;
 
@@ -116,6 +120,9 @@ lm_schema *lm_table_schema(lm_catalog *catalog, const lm_table *table, uint64_t 
 /* The first that is newer than the version; its schema is NULL if there is none. */
 lm_schema_version lm_table_next_schema(lm_catalog *catalog, const lm_table *table, uint64_t version);
 
+/* Needs `lock`. */
+void lm_table_add_commit(lm_table *table, const lm_table_commit *record);
+
 lm_table_summary lm_table_tip(lm_catalog *catalog, const lm_table *table);
 void lm_table_recent(lm_catalog *catalog, const lm_table *table, lm_table_summary recent[LM_RECENT_COMMITS]);
 bool lm_table_rows_at(lm_catalog *catalog, const lm_table *table, uint64_t version, uint64_t *rows,
@@ -140,6 +147,8 @@ bool lm_catalog_load(lm_catalog *catalog, lamina_status *status);
 /* For a store that cannot be loaded whole: adds one table, whose id is above all that are there. It is
  * not found by name. */
 bool lm_catalog_load_table(lm_catalog *catalog, lamina_table_id id, lamina_status *status);
+
+bool lm_catalog_load_tags(lm_catalog *catalog, lamina_status *status);
 
 void lm_catalog_free(lm_catalog *catalog);
 

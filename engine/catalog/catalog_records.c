@@ -41,7 +41,6 @@ static bool load_table(lm_catalog *catalog, lamina_table_id id, lm_table **table
     (*table)->recent[0] = lm_table_summarise(&last);
     (*table)->next_row_id = last.next_row_id;
     lm_catalog_add_table(catalog, *table);
-    atomic_store(&catalog->last_table_id, id);
     return true;
 }
 
@@ -115,11 +114,15 @@ bool lm_catalog_load_table(lm_catalog *catalog, lamina_table_id id, lamina_statu
             lm_fail(status, LAMINA_CORRUPT, "table %" PRIu64 " has no schema", id));
 }
 
+bool lm_catalog_load_tags(lm_catalog *catalog, lamina_status *status) {
+    return load_kind(catalog, LM_KEY_TAG, 0, load_tag, status);
+}
+
 bool lm_catalog_load(lm_catalog *catalog, lamina_status *status) {
     if (!lm_commit_last(catalog->env.store, &catalog->tip, status)) return false;
     catalog->visible = catalog->tip;
     return load_tables(catalog, 0, status) && lm_catalog_index_names(catalog, status) &&
-           load_kind(catalog, LM_KEY_TAG, 0, load_tag, status);
+           lm_catalog_load_tags(catalog, status);
 }
 
 void lm_catalog_free(lm_catalog *catalog) {

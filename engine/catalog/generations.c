@@ -34,7 +34,7 @@ static bool hold_generation(lm_catalog *catalog, const lm_table *table, uint64_t
 
 static bool load(lm_catalog *catalog, lm_table *table, lm_generation *generation, lamina_status *status) {
     lm_view *view = NULL;
-    if (!lm_view_load(&catalog->env, table->id, generation->start, &view, status)) return false;
+    if (!lm_view_load(&catalog->env, table->id, generation->start, NULL, &view, status)) return false;
     lm_catalog_lock(catalog);
     /* One more than is added here, for a commit that has made its room and is about to use it. */
     bool ok = LM_RESERVE(&table->loaded, 2, status) && LM_PUSH(&table->loaded, generation->start, status);
@@ -59,10 +59,12 @@ static bool unloading_is_due(lm_catalog *catalog, const lm_table *table) {
 bool lm_table_generation(lm_catalog *catalog, lm_table *table, uint64_t version, lm_generation *generation,
                          lamina_status *status) {
     if (hold_generation(catalog, table, version, generation)) return true;
+    pthread_rwlock_rdlock(&catalog->following);
     lm_lock(&table->load_lock);
     bool ok =
         hold_generation(catalog, table, version, generation) || load(catalog, table, generation, status);
     lm_unlock(&table->load_lock);
+    pthread_rwlock_unlock(&catalog->following);
     if (unloading_is_due(catalog, table)) lm_table_unload(catalog, table);
     return ok;
 }

@@ -10,7 +10,6 @@
 #include "base/cast.h"
 #include "commit/conflicts.h"
 #include "read/feed.h"
-#include "store/process.h"
 #include "write/statement.h"
 
 typedef enum { LOOKING, ASKING, ENDED } clashes_state;
@@ -226,7 +225,7 @@ lamina_code lamina_clashes_open(lamina_txn *txn, lamina_clashes **clashes, lamin
 }
 
 void lamina_clashes_close(lamina_clashes *clashes) {
-    if (clashes == NULL || lm_process_forked()) return;
+    if (clashes == NULL || lm_txn_inherited(clashes->txn)) return;
     end(clashes);
     lm_txn_release(clashes->txn);
     free(clashes);

@@ -8,6 +8,8 @@
  *                 5. install  put the commit in the catalog, where later commits are checked against it
  *   no lock       6. sync     one waiter syncs the log for all, which makes their versions visible
  *
+ * A follower does the first two steps, and the holder the rest for it: see process/shipping.h.
+ *
  * Invariants:
  *   1. Versions reach the log in order and without gaps, each in one batch.
  *   2. All that can fail comes before the batch is written, so memory always follows the disk.
@@ -21,6 +23,7 @@
 #include "commit/conflicts.h"
 #include "commit/rebase.h"
 #include "commit/review.h"
+#include "database/permit.h"
 #include "staging/published.h"
 #include "txn/job_tables.h"
 
@@ -128,7 +131,7 @@ static bool check_all(lamina_txn *txn, lamina_status *status) {
 
 /* A conflict may be with an earlier run of this transaction's own job. So the job is looked up after the
  * checks, and if it is done, the transaction replays that commit instead of failing. */
-static bool check(lamina_txn *txn, lamina_status *status) {
+bool lm_commit_check(lamina_txn *txn, lamina_status *status) {
     if (lamina_txn_replays(txn)) return true;
     bool passed = !changes_anything(txn) || check_all(txn, status);
     const char *job = txn->options.job;
@@ -147,6 +150,9 @@ static bool plan_table(table_plan *plan, lm_catalog *catalog, lamina_status *sta
     const lm_write_set *writes = plan->writes;
     lm_table_summary tip = {0};
     if (writes->table == NULL) {
+        /* A process that has died since it sent its commit may have had the same id. */
+        if (lm_catalog_table(catalog, writes->id) != NULL)
+            return lm_fail(status, LAMINA_CONFLICT, "another table has taken the id of a new one");
         if (!lm_table_create(writes->id, &plan->created, status)) return false;
         plan->table = plan->created;
     } else {
@@ -155,7 +161,9 @@ static bool plan_table(table_plan *plan, lm_catalog *catalog, lamina_status *sta
         plan->tip_schema = lm_table_schema(catalog, writes->table, tip.version);
     }
     lm_table_commit *record = &plan->record;
-    lm_assert(tip.rows + writes->counts.inserted >= writes->counts.deleted);
+    /* Only another process can have sent such counts. */
+    if (writes->counts.deleted > tip.rows || writes->counts.inserted >= LM_PROVISIONAL)
+        return lm_fail(status, LAMINA_INVALID, "the commit changes more rows than the table has");
     record->commit = writes->counts;
     record->rows = tip.rows + writes->counts.inserted - writes->counts.deleted;
     record->next_row_id = plan->table->next_row_id + writes->now.new_rows;
@@ -306,6 +314,9 @@ static bool put_version(commit *self, lm_moment tip, lamina_status *status) {
 
 static bool put_jobs(commit *self, lamina_status *status) {
     const lamina_txn *txn = self->txn;
+    /* It tells a caller that gets no reply whether its commit has happened. */
+    if (txn->origin != NULL && self->info.changed)
+        lm_job_put(&self->batch, LM_KEY(LM_KEY_CALLER, txn->origin->caller), &self->info);
     if (txn->options.job != NULL)
         lm_job_put(&self->batch, lm_key_named(LM_KEY_JOB, txn->options.job), &self->info);
     for (size_t i = 0; i < txn->published.count; i++) {
@@ -341,6 +352,7 @@ static bool write_batch(commit *self, lamina_status *status) {
     lm_fault_point("commit.checked");
     if (!put_jobs(self, status)) return false;
     if (!lm_writer_claim(&self->txn->writer, status)) return false;
+    if (self->txn->origin != NULL && !lm_permit_use(self->txn->origin->permit, status)) return false;
     if (!lm_store_write(self->catalog->env.store, &self->batch, status)) return false;
     lm_fault_point("commit.written");
     return true;
@@ -378,9 +390,7 @@ static void install_table(table_plan *plan, lm_catalog *catalog) {
                               (lm_schema_version){record->commit.version, lm_schema_hold(schema)});
     }
     install_rows(plan);
-    memmove(&table->recent[1], &table->recent[0], sizeof table->recent - sizeof table->recent[0]);
-    table->recent[0] = lm_table_summarise(record);
-    table->next_row_id = record->next_row_id;
+    lm_table_add_commit(table, record);
 }
 
 static void install(commit *self) {
@@ -399,7 +409,7 @@ static void install(commit *self) {
 static bool sync_for_all(lm_engine *engine, lamina_status *status) {
     lm_catalog *catalog = &engine->catalog;
     lm_moment written = lm_catalog_tip(catalog);
-    if (!lm_engine_sync(engine, status)) return false;
+    if (!lm_engine_sync(engine, false, status)) return false;
     lm_catalog_lock(catalog);
     lm_assert(written.version >= catalog->visible.version);
     catalog->visible = written;
@@ -431,7 +441,7 @@ static bool make_visible(lm_engine *engine, uint64_t version, lamina_status *sta
 static bool make_durable(lamina_txn *txn, const lamina_commit_info *info, lamina_status *status) {
     /* A job that changed nothing has no version to wait for, so its record needs a sync of its own. */
     bool only_a_job = !info->changed && (info->replayed || happens_once(txn));
-    if (only_a_job && !lm_engine_sync(txn->engine, status)) return false;
+    if (only_a_job && !lm_engine_sync(txn->engine, txn->durable, status)) return false;
     if (!make_visible(txn->engine, info->version, status)) return false;
     lm_fault_point("commit.synced");
     return true;
@@ -440,7 +450,7 @@ static bool make_durable(lamina_txn *txn, const lamina_commit_info *info, lamina
 /* ---- The steps in order ------------------------------------------------------------------------------ */
 
 static bool run_locked(commit *self, lamina_status *status) {
-    if (!check(self->txn, status)) return false;
+    if (!lm_commit_check(self->txn, status)) return false;
     if (lamina_txn_replays(self->txn)) return true;
     if (!plan_tables(self, status)) return false;
     if (!write_batch(self, status)) return false;
@@ -448,17 +458,9 @@ static bool run_locked(commit *self, lamina_status *status) {
     return true;
 }
 
-static bool run(lamina_txn *txn, lamina_commit_info *info, lamina_status *status) {
-    commit self = {.txn = txn, .catalog = lm_txn_catalog(txn)};
-    if (!lm_writer_alive(&txn->writer, status)) return false;
-    if (!settle(txn, status)) return false;
-    if (!lamina_txn_replays(txn) && !happens_once(txn) && !changes_anything(txn)) {
-        lm_moment latest = lm_catalog_visible(self.catalog);
-        *info = (lamina_commit_info){.version = latest.version, .time = latest.time};
-        return true;
-    }
-    if (!check(txn, status)) return false;
-
+bool lm_commit_here(lamina_txn *txn, lamina_commit_info *info, lamina_status *status) {
+    commit self = {.txn = txn, .catalog = lm_txn_catalog(txn), .batch.durable = txn->durable};
+    lm_assert(lm_engine_holds(txn->engine));
     lm_lock(&txn->engine->commit_lock);
     bool written = run_locked(&self, status);
     lm_unlock(&txn->engine->commit_lock);
@@ -471,7 +473,19 @@ static bool run(lamina_txn *txn, lamina_commit_info *info, lamina_status *status
     return written && make_durable(txn, info, status);
 }
 
-bool lm_commit(lamina_txn *txn, lamina_commit_info *info, lamina_status *status) {
+static bool run(lamina_txn *txn, lm_commit_route route, lamina_commit_info *info, lamina_status *status) {
+    if (!lm_notes_claim(txn, status)) return false;
+    if (!settle(txn, status)) return false;
+    if (!lm_engine_follow(txn->engine, status)) return false;
+    if (!lamina_txn_replays(txn) && !happens_once(txn) && !changes_anything(txn)) {
+        lm_moment latest = lm_catalog_visible(lm_txn_catalog(txn));
+        *info = (lamina_commit_info){.version = latest.version, .time = latest.time};
+        return true;
+    }
+    return lm_commit_check(txn, status) && route(txn, info, status);
+}
+
+bool lm_commit(lamina_txn *txn, lm_commit_route route, lamina_commit_info *info, lamina_status *status) {
     *info = (lamina_commit_info){0};
     if (!lm_txn_usable(txn, status)) return false;
     if (txn->staging != NULL)
@@ -479,10 +493,11 @@ bool lm_commit(lamina_txn *txn, lamina_commit_info *info, lamina_status *status)
     txn->questions.count = 0;
     txn->next_question = 0;
     lm_writer_move(&txn->writer, LM_WRITING, LM_CHECKING);
-    bool ok = run(txn, info, status);
+    bool ok = run(txn, route, info, status);
     lm_writer_move(&txn->writer, LM_CHECKING, LM_WRITING);
-    if (!ok && status->code == LAMINA_UNJUDGED) return false;
-    if (!ok && status->code == LAMINA_CONFLICT) {
+    bool unjudged = !ok && status->code == LAMINA_UNJUDGED;
+    if (unjudged && txn->origin == NULL) return false;
+    if ((unjudged || (!ok && status->code == LAMINA_CONFLICT)) && lm_engine_holds(txn->engine)) {
         /* The commit that we lost to may not be visible yet. Wait for it, so that a retry starts after it. */
         lamina_status ignored;
         make_visible(txn->engine, lm_catalog_tip(lm_txn_catalog(txn)).version, &ignored);

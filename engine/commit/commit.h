@@ -3,7 +3,16 @@
 
 #include "txn/txn.h"
 
+/* The steps that follow the first check. */
+typedef bool (*lm_commit_route)(lamina_txn *txn, lamina_commit_info *info, lamina_status *status);
+
 /* As lamina_commit(), without the merges that may be due afterwards. */
-bool lm_commit(lamina_txn *txn, lamina_commit_info *info, lamina_status *status);
+bool lm_commit(lamina_txn *txn, lm_commit_route route, lamina_commit_info *info, lamina_status *status);
+
+/* The holder's route. */
+bool lm_commit_here(lamina_txn *txn, lamina_commit_info *info, lamina_status *status);
+
+/* For a route: checks the transaction against the commits since its last check. */
+bool lm_commit_check(lamina_txn *txn, lamina_status *status);
 
 #endif

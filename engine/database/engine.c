@@ -1,24 +1,28 @@
 #include "database/engine.h"
 
-#include "base/clock.h"
-#include "store/process.h"
 #include "store/signals.h"
 
 #include <sched.h>
 #include <unistd.h>
 
-enum {
-    DEFAULT_BUSY_MS = 5000,
-    BUSY_POLL_MS = 10,
-    DEFAULT_CACHE_BYTES = 256 * 1024 * 1024,
-    MAX_THREADS = 256
-};
+enum { DEFAULT_BUSY_MS = 5000, DEFAULT_CACHE_BYTES = 256 * 1024 * 1024, MAX_THREADS = 256 };
 
 /* Held while an engine starts or stops, so a directory has one at a time. */
 static pthread_mutex_t registry_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t engine_stopped = PTHREAD_COND_INITIALIZER;
 static lm_engine *engines;
+static pthread_once_t fork_handler_once = PTHREAD_ONCE_INIT;
 static atomic_uint_fast64_t last_serial;
+
+static void forget_engines(void) {
+    pthread_mutex_init(&registry_lock, NULL);
+    pthread_cond_init(&engine_stopped, NULL);
+    engines = NULL;
+}
+
+static void install_fork_handler(void) {
+    pthread_atfork(NULL, NULL, forget_engines);
+}
 
 static unsigned count_threads(unsigned asked) {
     cpu_set_t processors;
@@ -28,24 +32,20 @@ static unsigned count_threads(unsigned asked) {
 }
 
 static void stop(lm_engine *engine) {
+    if (engine->exchange != NULL) engine->end_exchange(engine);
     lm_catalog_free(&engine->catalog);
     lm_cache_free(engine->catalog.env.cache);
     lm_store_close(engine->catalog.env.store);
+    lm_follower_free(engine->catalog.env.follower);
+    lm_close_unshared(&engine->table_ids_fd);
     lm_directory_release(&engine->directory);
     free(engine->writers.items);
     lm_mutex_destroy(&engine->catalog.lock);
+    pthread_rwlock_destroy(&engine->catalog.following);
     lm_mutex_destroy(&engine->commit_lock);
     lm_mutex_destroy(&engine->sync_lock);
     pthread_cond_destroy(&engine->sync_ended);
     free(engine);
-}
-
-uint64_t lm_engine_next_serial(void) {
-    return atomic_fetch_add(&last_serial, 1) + 1;
-}
-
-int64_t lm_busy_timeout_ms(const lamina_options *options) {
-    return options->busy_timeout_ms == 0 ? DEFAULT_BUSY_MS : options->busy_timeout_ms;
 }
 
 /* It still lacks its store. */
@@ -55,12 +55,15 @@ static bool create(const lm_directory *directory, const lamina_options *options,
     if (!LM_NEW(engine, 1, status)) return false;
     atomic_init(&engine->references, 1);
     lm_mutex_init(&engine->catalog.lock);
+    pthread_rwlock_init(&engine->catalog.following, NULL);
     lm_mutex_init(&engine->commit_lock);
     lm_mutex_init(&engine->sync_lock);
     pthread_cond_init(&engine->sync_ended, NULL);
-    engine->serial = lm_engine_next_serial();
+    engine->serial = atomic_fetch_add(&last_serial, 1) + 1;
+    engine->forks = lm_process_forks();
     engine->directory = *directory;
-    engine->no_sync = options->no_sync;
+    engine->next_lease = lm_hash_integer((uint64_t)getpid() << 32 | engine->serial);
+    engine->table_ids_fd = -1;
     engine->catalog.env.threads = count_threads(options->threads);
     engine->catalog.env.staging = engine->directory.staging.text;
     size_t cache_bytes = options->cache_bytes == 0 ? DEFAULT_CACHE_BYTES : options->cache_bytes;
@@ -72,13 +75,29 @@ static bool create(const lm_directory *directory, const lamina_options *options,
     return true;
 }
 
-static bool start(const lm_directory *directory, const lamina_options *options, lm_engine **started,
-                  lamina_status *status) {
+static bool hold_or_follow(lm_engine *engine, lm_opening opening, lamina_status *status) {
+    lm_env *env = &engine->catalog.env;
+    if (opening == LM_HOLD_IF_FREE) {
+        if (lm_engine_take_over(engine, status)) return true;
+        if (status->code != LAMINA_LOCKED) return false;
+        /* Until the holder has made the database, there is nothing to follow. */
+        lamina_status unmade;
+        if (!lm_directory_is_made(&engine->directory, &unmade)) return false;
+    }
+    if (!lm_directory_follow(&engine->directory, status)) return false;
+    if (!lm_follower_create(&engine->directory, &env->follower, status)) return false;
+    env->store = lm_follower_store(env->follower);
+    return lm_engine_follow_locked(engine, LM_AS_PUBLISHED, status);
+}
+
+static bool start(const lm_directory *directory, const lamina_options *options, lm_opening opening,
+                  lm_engine **started, lamina_status *status) {
     lm_engine *engine = NULL;
     if (!create(directory, options, &engine, status)) return false;
-    lm_env *env = &engine->catalog.env;
-    if (!lm_directory_hold(&engine->directory, &env->store, status) ||
-        !lm_catalog_load(&engine->catalog, status) || !lm_chunks_delete_all_pending(env, status)) {
+    lm_lock(&engine->commit_lock);
+    bool ok = hold_or_follow(engine, opening, status);
+    lm_unlock(&engine->commit_lock);
+    if (!ok) {
         stop(engine);
         return false;
     }
@@ -88,31 +107,16 @@ static bool start(const lm_directory *directory, const lamina_options *options, 
     return true;
 }
 
-bool lm_engine_follow(const lm_directory *directory, const lamina_options *options, lm_store *store,
-                      lm_engine **engine, lamina_status *status) {
-    lm_engine *made = NULL;
-    if (!create(directory, options, &made, status)) {
-        lm_store_close(store);
-        return false;
-    }
-    made->attached = true;
-    made->next_lease = lm_hash_integer((uint64_t)getpid() << 32 | made->serial);
-    made->catalog.env.store = store;
-    if (!lm_signals_open(directory->root.text, false, &made->directory.signals_fd, status) ||
-        !lm_catalog_load(&made->catalog, status)) {
-        stop(made);
-        return false;
-    }
-    *engine = made;
-    return true;
+/* A follower may be left over from a store that has since been replaced. */
+static bool runs_on(const lm_engine *engine, const lm_directory *directory) {
+    lamina_status ignored;
+    return engine->directory.device == directory->device && engine->directory.inode == directory->inode &&
+           (lm_engine_holds(engine) || lm_directory_is_same(&engine->directory, &ignored));
 }
 
 static lm_engine *find_running(const lm_directory *directory) {
     lm_engine *engine = engines;
-    while (engine != NULL &&
-           (engine->directory.device != directory->device || engine->directory.inode != directory->inode)) {
-        engine = engine->next;
-    }
+    while (engine != NULL && !runs_on(engine, directory)) engine = engine->next;
     return engine;
 }
 
@@ -125,41 +129,59 @@ static bool try_to_hold(lm_engine *engine) {
     return false;
 }
 
-static bool join_or_start(const lm_directory *directory, const lamina_options *options, lm_engine **engine,
-                          lamina_status *status) {
-    pthread_mutex_lock(&registry_lock);
-    while ((*engine = find_running(directory)) != NULL && !try_to_hold(*engine)) {
+/* Needs the registry's lock. */
+static bool find_or_start(const lm_directory *directory, const lamina_options *options, lm_opening opening,
+                          lm_engine **engine, lamina_status *status) {
+    while ((*engine = find_running(directory)) != NULL && !try_to_hold(*engine))
         pthread_cond_wait(&engine_stopped, &registry_lock);
+    return *engine != NULL || start(directory, options, opening, engine, status);
+}
+
+bool lm_engine_open(const char *path, const lamina_options *options, lm_opening opening, lamina_db *db,
+                    lamina_status *status) {
+    lm_directory directory;
+    bool may_create = opening == LM_HOLD_IF_FREE && !options->must_exist;
+    pthread_once(&fork_handler_once, install_fork_handler);
+    db->read_only = options->read_only;
+    db->patience_ms = options->busy_timeout_ms == 0 ? DEFAULT_BUSY_MS : options->busy_timeout_ms;
+    if (!lm_directory_find(path, may_create, &directory, status)) return false;
+
+    lm_engine *engine = NULL;
+    pthread_mutex_lock(&registry_lock);
+    bool ok = find_or_start(&directory, options, opening, &engine, status);
+    if (ok && opening == LM_HOLD_IF_FREE && engine->sync == LM_SYNC_UNDECIDED)
+        engine->sync = options->no_sync ? LM_NO_SYNC : LM_SYNCS;
+    db->durable = ok && opening == LM_HOLD_IF_FREE ? engine->sync == LM_SYNCS : !options->no_sync;
+    pthread_mutex_unlock(&registry_lock);
+    db->engine = engine;
+    return ok;
+}
+
+/* Another database has taken the place of the one that the handle followed, as when a backup is restored.
+ * Other threads may still be looking at the old engine, so that stays until the handle is closed. */
+static bool follow_path(lamina_db *db, lm_engine *old, lamina_status *status) {
+    lm_directory directory;
+    lamina_stats cache;
+    lm_cache_report(old->catalog.env.cache, &cache);
+    const lamina_options options = {.cache_bytes = cache.cache_capacity, .threads = old->catalog.env.threads};
+    if (!lm_directory_find(old->directory.root.text, false, &directory, status)) return false;
+    lm_engine *engine = NULL;
+    pthread_mutex_lock(&registry_lock);
+    bool ok = db->engine != old || (LM_RESERVE(&db->former, 1, status) &&
+                                    find_or_start(&directory, &options, LM_ONLY_FOLLOW, &engine, status));
+    if (engine != NULL) {
+        db->former.items[db->former.count++] = old;
+        atomic_store(&db->replaced, true);
+        db->engine = engine;
     }
-    bool ok = *engine != NULL || start(directory, options, engine, status);
     pthread_mutex_unlock(&registry_lock);
     return ok;
 }
 
-bool lm_engine_open(const char *path, const lamina_options *options, lm_engine **engine,
-                    lamina_status *status) {
-    lm_directory directory;
-    if (!lm_process_usable(status) || !lm_directory_find(path, !options->must_exist, &directory, status)) {
-        return false;
-    }
-    /* A signal cuts a pause short, so the clock decides, and not the number of pauses. */
-    const int64_t started = lm_clock_coarse();
-    while (!join_or_start(&directory, options, engine, status)) {
-        int64_t waited_ms = (lm_clock_coarse() - started) / 1000;
-        if (status->code != LAMINA_LOCKED || waited_ms > lm_busy_timeout_ms(options)) return false;
-        usleep(BUSY_POLL_MS * 1000);
-    }
-    return true;
-}
-
-bool lm_engine_join(const char *path, lm_engine **engine, lamina_status *status) {
-    lm_directory directory;
-    if (!lm_process_usable(status) || !lm_directory_find(path, false, &directory, status)) return false;
-    pthread_mutex_lock(&registry_lock);
-    *engine = find_running(&directory);
-    if (*engine != NULL && !try_to_hold(*engine)) *engine = NULL;
-    pthread_mutex_unlock(&registry_lock);
-    return true;
+void lm_db_release(lamina_db *db) {
+    if (db->engine != NULL) lm_engine_release(db->engine);
+    for (size_t i = 0; i < db->former.count; i++) lm_engine_release(db->former.items[i]);
+    free(db->former.items);
 }
 
 lm_engine *lm_engine_hold(lm_engine *engine) {
@@ -169,10 +191,6 @@ lm_engine *lm_engine_hold(lm_engine *engine) {
 
 void lm_engine_release(lm_engine *engine) {
     if (!lm_unreference(&engine->references)) return;
-    if (engine->attached) {
-        stop(engine);
-        return;
-    }
     pthread_mutex_lock(&registry_lock);
     lm_engine **link = &engines;
     while (*link != engine) link = &(*link)->next;
@@ -182,22 +200,58 @@ void lm_engine_release(lm_engine *engine) {
     pthread_mutex_unlock(&registry_lock);
 }
 
-bool lm_engine_sync(lm_engine *engine, lamina_status *status) {
-    if (engine->no_sync) return true;
-    atomic_fetch_add(&engine->syncs, 1);
-    if (lm_store_sync(engine->catalog.env.store, status)) return true;
-    /* The batch was written, so the caller must hear that its fate is unknown, not that it was refused. */
-    if (status->code == LAMINA_READ_ONLY) status->code = LAMINA_IO;
-    return false;
-}
-
-bool lm_db_holds(const lamina_db *db, lamina_status *status) {
-    return lm_process_usable(status) &&
-           (db->engine != NULL ||
-            lm_fail(status, LAMINA_READ_ONLY, "the database was opened read-only, or attached"));
+bool lm_engine_usable(const lm_engine *engine, lamina_status *status) {
+    return !lm_engine_inherited(engine) ||
+           lm_fail(status, LAMINA_CLOSED,
+                   "a forked child cannot use its parent's handles: open the database again");
 }
 
 bool lm_db_writable(const lamina_db *db, lamina_status *status) {
-    return lm_db_holds(db, status) &&
-           (!db->read_only || lm_fail(status, LAMINA_READ_ONLY, "the database was opened read-only"));
+    if (!lm_engine_usable(db->engine, status)) return false;
+    if (db->read_only) return lm_fail(status, LAMINA_READ_ONLY, "the database was opened read-only");
+    return !atomic_load(&db->replaced) ||
+           lm_fail(status, LAMINA_CLOSED,
+                   "the database has been replaced or repaired: open it again to write");
+}
+
+bool lm_db_engine(lamina_db *db, lm_engine **engine, lamina_status *status) {
+    lm_engine *present = db->engine;
+    lamina_status replaced;
+    *engine = NULL;
+    if (!lm_engine_usable(present, status)) return false;
+    if (!lm_engine_follow(present, status)) {
+        if (lm_directory_is_same(&present->directory, &replaced) || !follow_path(db, present, status))
+            return false;
+        present = db->engine;
+    }
+    *engine = lm_engine_hold(present);
+    return true;
+}
+
+bool lm_engine_sync(lm_engine *engine, bool durable, lamina_status *status) {
+    bool syncs = durable;
+    bool ok = lm_store_publish(engine->catalog.env.store, &syncs, status);
+    if (syncs) atomic_fetch_add(&engine->syncs, 1);
+    /* The batch was written, so the caller must hear that its fate is unknown, not that it was refused. */
+    if (!ok && status->code == LAMINA_READ_ONLY) status->code = LAMINA_IO;
+    return ok;
+}
+
+/* An id is claimed before the catalog is asked, since the last to claim it may have committed and left. */
+static bool claim_table_id(lm_engine *engine, lamina_table_id *id, lamina_status *status) {
+    int *fd = &engine->table_ids_fd;
+    if (*fd < 0 && !lm_signals_open(engine->directory.root.text, true, fd, status)) return false;
+    for (bool claimed = false; !claimed || lm_catalog_table(&engine->catalog, *id) != NULL;) {
+        *id = ++engine->catalog.last_table_id;
+        if (!lm_signal_claim(*fd, LM_TABLE_ID, *id, &claimed, status)) return false;
+        if (!lm_engine_follow_locked(engine, LM_AS_PUBLISHED, status)) return false;
+    }
+    return true;
+}
+
+bool lm_engine_new_table_id(lm_engine *engine, lamina_table_id *id, lamina_status *status) {
+    lm_lock(&engine->commit_lock);
+    bool ok = claim_table_id(engine, id, status);
+    lm_unlock(&engine->commit_lock);
+    return ok;
 }

@@ -1,24 +1,33 @@
-/* The one object behind all handles on a directory in this process.
+/* The one object behind all handles on a directory in this process. It holds the database or follows it, and
+ * a follower may come to hold it, with its transactions still open. A holder stays one until it stops.
  *
- * Locks are taken in this order: a table's merge lock, the commit lock, a table's load lock, the
- * catalog's lock. Readers take only the last two. */
+ * Locks are taken in this order: a table's merge lock, the commit lock, the catalog's `following` lock, a
+ * table's load lock, the catalog's lock. In the holder, readers take only the last three. */
 #ifndef LM_DATABASE_ENGINE_H
 #define LM_DATABASE_ENGINE_H
 
 #include "catalog/catalog.h"
 #include "store/directory.h"
+#include "store/process.h"
 
 typedef struct lm_engine {
     lm_references references;
     uint64_t serial;
+    unsigned forks; /* See store/process.h. */
     struct lm_engine *next;
     lm_directory directory;
     lm_catalog catalog;
-    bool no_sync;
-    bool attached;       /* It shows one state of a database that it does not hold. */
-    uint64_t next_lease; /* Under the catalog's lock. */
+    atomic_bool holds;
+    enum { LM_SYNC_UNDECIDED, LM_SYNCS, LM_NO_SYNC } sync; /* By the first that opened it to write. */
+    uint64_t next_lease;                                   /* Under the catalog's lock. */
+    int table_ids_fd;                                      /* Under the commit lock; -1 until it is needed. */
 
-    lm_mutex commit_lock; /* Held to write a batch and install it in the catalog, but not to sync. */
+    /* What process/ keeps for calls between processes, and how it ends them before the engine stops. */
+    struct lm_exchange *exchange;
+    void (*end_exchange)(struct lm_engine *engine);
+
+    /* Held to change the catalog: to write a batch and install it, but not to sync; or to follow. */
+    lm_mutex commit_lock;
     lm_mutex sync_lock;
     pthread_cond_t sync_ended;
     bool syncing;
@@ -34,36 +43,61 @@ typedef struct lm_engine {
 } lm_engine;
 
 struct lamina_db {
-    lm_engine *engine; /* One of these two is set. */
-    struct lm_attachment *attachment;
+    _Atomic(lm_engine *) engine;
+    LM_LIST(lm_engine *) former; /* Held: those whose databases were replaced while it followed them. */
     bool read_only;
     float memory_mb; /* As in lamina_options. */
     bool upkeep;
+    bool durable;        /* Its changes are synced, whichever process writes them. */
+    int64_t patience_ms; /* With a holder that gives no sign of life. */
     atomic_bool interrupted;
+    atomic_bool
+        replaced; /* It has had a former engine, so the ids of tables that its user knows may be wrong. */
 };
 
-/* Finds the directory's engine, or starts one. */
-bool lm_engine_open(const char *path, const lamina_options *options, lm_engine **engine,
+/* ---- engine.c ---- */
+
+typedef enum { LM_ONLY_FOLLOW, LM_HOLD_IF_FREE } lm_opening;
+
+/* Fills in a handle with the directory's engine, which it starts if there is none. */
+bool lm_engine_open(const char *path, const lamina_options *options, lm_opening opening, lamina_db *db,
                     lamina_status *status);
 
-/* Only finds it; `*engine` is NULL if this process does not hold the database. */
-bool lm_engine_join(const char *path, lm_engine **engine, lamina_status *status);
-
-/* Starts an attached one on a follower, which it takes over even if it fails. */
-bool lm_engine_follow(const lm_directory *directory, const lamina_options *options, lm_store *store,
-                      lm_engine **engine, lamina_status *status);
-
-uint64_t lm_engine_next_serial(void);
-int64_t lm_busy_timeout_ms(const lamina_options *options);
+/* Releases the engines of a handle. */
+void lm_db_release(lamina_db *db);
 
 lm_engine *lm_engine_hold(lm_engine *engine);
 void lm_engine_release(lm_engine *engine);
 
-/* Makes durable what has been written. It does nothing if the database was opened with `no_sync`. */
-bool lm_engine_sync(lm_engine *engine, lamina_status *status);
+static inline bool lm_engine_holds(const lm_engine *engine) {
+    return atomic_load(&engine->holds);
+}
 
-/* Both fail in a forked child and for an attached handle; the second for any that only reads. */
-bool lm_db_holds(const lamina_db *db, lamina_status *status);
+/* True in a forked child for its parent's engine, of which nothing may be used, or even freed. */
+static inline bool lm_engine_inherited(const lm_engine *engine) {
+    return engine->forks != lm_process_forks();
+}
+
+/* The first fails for an inherited engine, the second also for a handle that only reads. */
+bool lm_engine_usable(const lm_engine *engine, lamina_status *status);
 bool lm_db_writable(const lamina_db *db, lamina_status *status);
+
+/* The handle's engine, held, once it has all that has been committed. */
+bool lm_db_engine(lamina_db *db, lm_engine **engine, lamina_status *status);
+
+/* Shows other processes what has been written, after a sync if `durable` or if one of the batches is. */
+bool lm_engine_sync(lm_engine *engine, bool durable, lamina_status *status);
+
+/* An id for a new table, which no other process gives out while this engine runs. */
+bool lm_engine_new_table_id(lm_engine *engine, lamina_table_id *id, lamina_status *status);
+
+/* ---- following.c ---- */
+
+/* Brings a follower's catalog up to date. Both do nothing in the holder; the second needs the commit lock. */
+bool lm_engine_follow(lm_engine *engine, lamina_status *status);
+bool lm_engine_follow_locked(lm_engine *engine, lm_advance_reach reach, lamina_status *status);
+
+/* Makes the engine the holder, or fails at once with LAMINA_LOCKED. Needs the commit lock. */
+bool lm_engine_take_over(lm_engine *engine, lamina_status *status);
 
 #endif

@@ -1,16 +1,14 @@
 /* A place in the queue is a signal, so that every process sees it and it ends with its owner. Its number is
  * the table's id and then the ticket, each cut to its last bits: tables that share those share a line. */
-#include "database/attachment.h"
+#include "database/engine.h"
 #include "lamina_private.h"
-#include "store/process.h"
 #include "store/signals.h"
-
-#include <unistd.h>
 
 enum { TICKET_BITS = 48, TABLE_BITS = LM_SIGNAL_BITS - TICKET_BITS };
 
 struct lamina_queue {
-    int fd;
+    int fd; /* A forked child has closed it. */
+    unsigned forks;
 };
 
 static uint64_t last_bits(uint64_t number, unsigned count) {
@@ -23,8 +21,9 @@ static uint64_t number_of(lamina_table_id table, uint64_t ticket) {
 
 lamina_code lamina_queue_open(lamina_db *db, lamina_queue **queue, lamina_status *status) {
     *queue = NULL;
-    if (!lm_process_usable(status) || !LM_NEW(*queue, 1, status)) return status->code;
-    if (lm_signals_open(lm_db_directory(db)->root.text, false, &(*queue)->fd, status))
+    if (!lm_engine_usable(db->engine, status) || !LM_NEW(*queue, 1, status)) return status->code;
+    (*queue)->forks = lm_process_forks();
+    if (lm_signals_open(db->engine->directory.root.text, false, &(*queue)->fd, status))
         return lm_result(true, status);
     free(*queue);
     *queue = NULL;
@@ -32,8 +31,8 @@ lamina_code lamina_queue_open(lamina_db *db, lamina_queue **queue, lamina_status
 }
 
 void lamina_queue_close(lamina_queue *queue) {
-    if (queue == NULL) return;
-    close(queue->fd);
+    if (queue == NULL || queue->forks != lm_process_forks()) return;
+    lm_close_unshared(&queue->fd);
     free(queue);
 }
 

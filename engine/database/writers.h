@@ -20,7 +20,8 @@ typedef enum {
 
 /* Starts zeroed, but for `job`. All but `state` changes only under the catalog's lock. */
 typedef struct lm_writer {
-    uint64_t id; /* 0 until it has written. */
+    uint64_t id;      /* 0 until it has written. */
+    uint64_t note_id; /* Under which other processes know it, or 0. */
     const char *job;
     int64_t started_at;
     LM_LIST(lamina_table_id) tables;

@@ -9,7 +9,8 @@
  *            a transaction answer LAMINA_CLOSED once it has ended. Memory that a handle lends out lasts
  *            until that handle is closed. The engine never calls back into the program.
  * Threading  A `lamina_db` may be shared by threads. A transaction, with all handles made from it, is
- *            used by one thread at a time. No handle works in a forked child.
+ *            used by one thread at a time. A forked child opens the database again, since its
+ *            parent's handles answer LAMINA_CLOSED there.
  * Cost       An open transaction pins its version in every table, so the space of that version cannot
  *            come back. One that may write also keeps every row that has died since it began.
  * Names      Tables and columns are named in UTF-8; names ignore ASCII case and keep their spelling.
@@ -51,7 +52,7 @@ typedef enum {
     LAMINA_ROLLED_BACK,     /* lamina_roll_back() has ended this transaction. */
     LAMINA_EXPIRED,         /* The version has been dropped. */
     LAMINA_POLICY,          /* For hosts of policies; the engine does not return it. */
-    LAMINA_LOCKED,          /* Another process holds the database. */
+    LAMINA_LOCKED,          /* The process that holds the database does not answer, or does not let go. */
     LAMINA_READ_ONLY,
     LAMINA_CLOSED,
     LAMINA_LIMIT, /* Past a stated limit, or out of memory. */
@@ -149,32 +150,50 @@ typedef struct lamina_db lamina_db;
 
 /* Zero asks for the default in every field. */
 typedef struct {
-    bool read_only; /* Shares this process's engine if there is one, or else is as lamina_attach(). */
+    bool read_only; /* As lamina_attach(), and it refuses to write. */
     bool must_exist;
     bool no_sync;            /* Commits survive a crash of the process, but not a loss of power. */
-    int64_t busy_timeout_ms; /* How long to wait for another process: 5,000; negative for not at all. */
+    bool must_hold;          /* Waits until no other process holds the database, instead of joining it. */
+    int64_t busy_timeout_ms; /* How long to wait for another process: 5,000; negative for the least. */
     size_t cache_bytes;      /* 256 MiB. */
     unsigned threads;        /* For one query: the number of processors. */
     float memory_mb;         /* Past this, the hash tables and sorts of one query spill to disk: 1,024. */
 } lamina_options;
 
-/* Opens the directory `path`, making a database there if it is missing or empty. All handles on one
- * directory in a process share one engine, which keeps the first opener's `no_sync`, `cache_bytes` and
- * `threads`. `options` may be NULL.
+/* Opens the directory `path`, making a database there if it is missing or empty. `options` may be NULL.
+ *
+ * Any number of processes may do so. One holds the database, and writes for the others, on threads that the
+ * engine starts. When it closes or dies, the next that writes takes over. If it is stopped, their writes fail
+ * with LOCKED after the busy timeout, and have not happened.
+ *
+ * All handles on one directory in a process share one engine, which keeps the first opener's `no_sync`,
+ * `cache_bytes` and `threads`.
  * Errors: INVALID (not a database, or of a newer format), NOT_FOUND, LOCKED, CORRUPT, IO. */
 lamina_code lamina_open(const char *path, const lamina_options *options, lamina_db **db,
                         lamina_status *status);
 
-/* Opens a database without holding it, so another process may hold it, now or later. The handle reads,
- * checks and stages; all else is READ_ONLY. Each transaction begins on what has been committed by then, and
- * counts as a reader for the holder until it ends or its process dies.
- * Errors: NOT_FOUND, INVALID, CORRUPT, IO; and here or at a later begin LOCKED, if the holder's files do not
- * stand still for a moment within the busy timeout. */
+/* The same for a database that exists, but it comes to hold the database only if it writes while nobody does.
+ * Until then it needs no right to write. */
 lamina_code lamina_attach(const char *path, const lamina_options *options, lamina_db **db,
                           lamina_status *status);
 
 /* The directory is released once every handle on it, of any kind, is closed. */
 void lamina_close(lamina_db *db);
+
+/* Waits until some process has committed a version above `version`, or until the timeout unless that is
+ * negative. Either way it sets `*latest`. */
+lamina_code lamina_wait(lamina_db *db, uint64_t version, int64_t timeout_ms, uint64_t *latest,
+                        lamina_status *status);
+
+/* For an event loop: a descriptor that becomes readable after each commit by any process, until it is
+ * cleared. Clear it first and then read the database, so that no commit is missed. The notifier owns the
+ * descriptor. */
+typedef struct lamina_notifier lamina_notifier;
+
+lamina_code lamina_notifier_open(lamina_db *db, lamina_notifier **notifier, lamina_status *status);
+void lamina_notifier_close(lamina_notifier *notifier);
+int lamina_notifier_fd(const lamina_notifier *notifier);
+void lamina_notifier_clear(lamina_notifier *notifier);
 
 /* Counters run from the moment that the engine opened. */
 typedef struct {
@@ -257,7 +276,7 @@ typedef struct {
  * admitted, a commit that would damage a table fails.
  *
  * Errors: CONFLICT, SCHEMA_CONFLICT, ROLLED_BACK, INVALID (`time`, or a write is still open), READ_ONLY,
- * IO. After IO the commit may or may not be there, and the engine only reads until it is reopened. */
+ * LOCKED, IO. After IO the commit may or may not be there, and the engine only reads until it is reopened. */
 lamina_code lamina_commit(lamina_txn *txn, lamina_commit_info *info, lamina_status *status);
 
 /* Looks for the commit that did a job, through any handle. `info->replayed` is false if there is none. */
@@ -742,7 +761,7 @@ lamina_code lamina_compact(lamina_db *db, lamina_table_id table, lamina_status *
 lamina_code lamina_check(lamina_db *db, lamina_table_id table, char **problems, lamina_status *status);
 
 /* Copies the database, as of one commit, to a directory that is missing or empty. Writers go on meanwhile.
- * Staged segments are left out. Errors: EXISTS, READ_ONLY (an attached handle), IO. */
+ * Staged segments are left out. Errors: EXISTS, IO. */
 lamina_code lamina_backup(lamina_db *db, const char *path, lamina_status *status);
 
 /* Makes a damaged database, which nobody may have open, sound again. A damaged log is cut at the damage. A

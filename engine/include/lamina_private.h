@@ -19,6 +19,17 @@ void lamina_interrupt(lamina_db *db);
 /* For a handle that does upkeep, before its first use: a history leaves its transactions out of `readers`. */
 void lamina_mark_upkeep(lamina_db *db);
 
+/* Begins a read of the latest version without telling other processes, which spares its system calls. So in
+ * rare cases a table cannot be opened in it, with LAMINA_EXPIRED, and the caller then uses
+ * lamina_begin_read(). */
+lamina_code lamina_begin_glance(lamina_db *db, lamina_txn **txn, lamina_status *status);
+
+/* True if this process holds the database now. */
+bool lamina_holds(const lamina_db *db);
+
+/* Why other processes cannot call this holder; NULL if they can, or if it is no holder. */
+const char *lamina_serving_problem(const lamina_db *db);
+
 /* Equal numbers mean equal definitions, throughout a process: a key for what callers derive from one. */
 uint64_t lamina_table_definition_id(const lamina_table *table);
 

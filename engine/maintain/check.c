@@ -3,7 +3,7 @@
 #include "base/files.h"
 #include "base/set.h"
 #include "base/sorter.h"
-#include "database/attachment.h"
+#include "database/engine.h"
 #include "part/ordered.h"
 #include "table/events.h"
 #include "table/slice.h"

@@ -1,8 +1,8 @@
 /* Dropping versions. It only records them as expired; merges free their rows. The decision is made under
  * the lock that pins and tags take, so a version is either held or dropped, never both. */
 #include "base/fault.h"
-#include "database/attachment.h"
-#include "store/signals.h"
+#include "database/leases.h"
+#include "maintain/maintain.h"
 
 typedef struct {
     const uint64_t *asked; /* In order. */
@@ -91,18 +91,18 @@ static bool mark_expired(lm_table *table, const lm_spans *dropped, lm_store_batc
     return true;
 }
 
-static bool drop(lm_engine *engine, lm_table *table, lm_spans *spans, bool dry_run, lamina_status *status) {
+static bool drop(lm_engine *engine, lm_table *table, lm_spans *spans, lm_expiring how,
+                 lamina_status *status) {
     lm_catalog *catalog = &engine->catalog;
-    lm_store_batch batch = {0};
+    lm_store_batch batch = {.durable = how == LM_EXPIRE_DURABLY};
     lm_lock(&engine->commit_lock);
-    /* Asked first, since a reader takes its lease before it lowers this signal. */
-    uint64_t first_awaited = lm_signal_least(engine->directory.signals_fd, LM_ARRIVING);
+    uint64_t first_awaited = lm_earliest_arrival(engine);
     while (spans->count > 0 && spans->items[spans->count - 1].until > first_awaited) spans->count--;
     lm_versions held = {0};
-    bool ok = lm_list_leases(engine->directory.signals_fd, &held, status);
+    bool ok = lm_list_other_readers(engine, &held, status);
     lm_catalog_lock(catalog);
     ok = ok && keep_droppable(catalog, table, &held, spans, status);
-    bool writes = ok && !dry_run && spans->count > 0;
+    bool writes = ok && how != LM_ONLY_WORK_OUT && spans->count > 0;
     if (writes) ok = mark_expired(table, spans, &batch, status);
     lm_catalog_unlock(catalog);
     if (writes) lm_fault_point("clean.chosen");
@@ -110,11 +110,12 @@ static bool drop(lm_engine *engine, lm_table *table, lm_spans *spans, bool dry_r
     lm_unlock(&engine->commit_lock);
     lm_store_batch_free(&batch);
     free(held.items);
-    return ok && (!writes || (lm_fault_point("clean.expired") && lm_engine_sync(engine, status)));
+    return ok && (!writes || (lm_fault_point("clean.expired") &&
+                              lm_engine_sync(engine, how == LM_EXPIRE_DURABLY, status)));
 }
 
-static bool expire(lm_engine *engine, lamina_table_id table, uint64_t *versions, size_t *count, bool dry_run,
-                   lamina_status *status) {
+bool lm_expire(lm_engine *engine, lamina_table_id table, uint64_t *versions, size_t *count, lm_expiring how,
+               lamina_status *status) {
     lm_table *stored = lm_catalog_table(&engine->catalog, table);
     if (stored == NULL) return lm_fail(status, LAMINA_NOT_FOUND, "the table was never committed");
     if (*count == 0) return true;
@@ -123,19 +124,15 @@ static bool expire(lm_engine *engine, lamina_table_id table, uint64_t *versions,
     candidates found = {.asked = versions, .asked_count = *count};
     const lm_range history = {.prefix = LM_KEY(LM_KEY_HISTORY, table),
                               .from = LM_KEY(LM_KEY_HISTORY, table, versions[0])};
-    bool ok = lm_store_visit(engine->catalog.env.store, &history, consider_commit, &found, status) &&
-              drop(engine, stored, &found.spans, dry_run, status);
+    int signals = -1; /* Its own, since another thread may be dropping versions too. */
+    bool ok =
+        lm_store_visit(engine->catalog.env.store, &history, consider_commit, &found, status) &&
+        (how == LM_ONLY_WORK_OUT || (lm_signals_open(engine->directory.root.text, false, &signals, status) &&
+                                     lm_signal_raise(signals, LM_EXPIRING, 0, status))) &&
+        drop(engine, stored, &found.spans, how, status);
+    lm_close_unshared(&signals);
     *count = ok ? found.spans.count : 0;
     for (size_t i = 0; i < *count; i++) versions[i] = found.spans.items[i].first;
     free(found.spans.items);
     return ok;
-}
-
-lamina_code lamina_expire(lamina_db *db, lamina_table_id table, uint64_t *versions, size_t *count,
-                          bool dry_run, lamina_status *status) {
-    lm_engine *engine = NULL;
-    if ((!dry_run && !lm_db_writable(db, status)) || !lm_db_engine(db, &engine, status)) return status->code;
-    bool ok = expire(engine, table, versions, count, dry_run, status);
-    lm_engine_release(engine);
-    return lm_result(ok, status);
 }

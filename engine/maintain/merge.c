@@ -1,12 +1,14 @@
 #include "maintain/merge.h"
 
 #include "base/fault.h"
+#include "database/leases.h"
+#include "maintain/maintain.h"
 #include "table/rewrite.h"
 
 #include <inttypes.h>
 
 bool lm_merger_start(lm_merger *merger, lamina_db *db, lamina_table_id table, lamina_status *status) {
-    if (!lm_db_writable(db, status)) return false;
+    lm_assert(lm_engine_holds(db->engine));
     *merger = (lm_merger){db->engine, lm_catalog_table(&db->engine->catalog, table), &db->interrupted};
     if (merger->table == NULL) return lm_fail(status, LAMINA_NOT_FOUND, "the table was never committed");
     if (atomic_load(merger->stop)) return lm_fail(status, LAMINA_CLOSED, "maintenance was interrupted");
@@ -98,7 +100,7 @@ bool lm_merge(const lm_merger *merger, const lm_generation *generation, const lm
     lm_view *output = NULL;
     bool ok = seal(merger, generation->start, sources, count, &input, status) &&
               lm_fault_point("merge.sealed") &&
-              lm_table_retention(catalog, merger->table, &retention, status) &&
+              lm_engine_retention(merger->engine, merger->table, &retention, status) &&
               lm_rewrite(&plan, input, &output, status) && lm_fault_point("merge.rewritten") &&
               lm_swap(merger, generation->start, input, output, status);
     if (ok) atomic_fetch_add(&merger->engine->merges, 1);
@@ -185,11 +187,10 @@ static bool choose_open(const lm_view *view, lm_source *chosen) {
     return count > 1 || (count == 1 && chosen[0].tail != NULL);
 }
 
-/* Merges the parts with the ids, or without them all that is open. */
-static lamina_code merge_on_request(lamina_db *db, lamina_table_id table, const uint64_t *ids, size_t count,
-                                    lamina_status *status) {
+bool lm_merge_parts(lamina_db *db, lamina_table_id table, const uint64_t *ids, size_t count,
+                    lamina_status *status) {
     lm_merger merger;
-    if (!lm_merger_start(&merger, db, table, status)) return status->code;
+    if (!lm_merger_start(&merger, db, table, status)) return false;
     lm_generation generation = {0};
     lm_source *chosen = NULL;
     bool ok = present_generation(&merger, &generation, status) &&
@@ -201,15 +202,5 @@ static lamina_code merge_on_request(lamina_db *db, lamina_table_id table, const 
     free(chosen);
     lm_view_release(generation.view);
     lm_merger_end(&merger);
-    return lm_result(ok, status);
-}
-
-lamina_code lamina_merge(lamina_db *db, lamina_table_id table, const uint64_t *parts, size_t count,
-                         lamina_status *status) {
-    if (count == 0) return lm_result(lm_fail(status, LAMINA_INVALID, "a merge needs a part"), status);
-    return merge_on_request(db, table, parts, count, status);
-}
-
-lamina_code lamina_compact(lamina_db *db, lamina_table_id table, lamina_status *status) {
-    return merge_on_request(db, table, NULL, 0, status);
+    return ok;
 }

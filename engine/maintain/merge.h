@@ -16,7 +16,7 @@ typedef struct {
     const atomic_bool *stop; /* Or NULL. */
 } lm_merger;
 
-/* Takes the merge lock, waiting for it. Errors: READ_ONLY, NOT_FOUND, CLOSED. */
+/* Takes the merge lock, waiting for it. Errors: NOT_FOUND, CLOSED. */
 bool lm_merger_start(lm_merger *merger, lamina_db *db, lamina_table_id table, lamina_status *status);
 void lm_merger_end(const lm_merger *merger);
 

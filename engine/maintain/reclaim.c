@@ -1,6 +1,8 @@
 /* Freeing the space of dropped versions: whole generations, then the rows that nobody needs, then the
  * records of the commits. table/spans.h draws the rule. */
 #include "base/fault.h"
+#include "database/leases.h"
+#include "maintain/maintain.h"
 #include "maintain/merge.h"
 #include "table/events.h"
 
@@ -211,7 +213,7 @@ static bool run(reclaim *self, lamina_status *status) {
     uint64_t due = note_due(&self->merger, UINT64_MAX, true);
     bool all = self->effort == LAMINA_RECLAIM_ALL;
     if (due == UINT64_MAX && !all) return true;
-    bool ok = lm_table_retention(catalog, self->merger.table, &self->retention, status) &&
+    bool ok = lm_engine_retention(self->merger.engine, self->merger.table, &self->retention, status) &&
               reclaim_rows(self, all ? 0 : due, status) && lm_fault_point("clean.reclaimed") &&
               sweep_history(self, due, status) && lm_fault_point("clean.swept");
     uint64_t oldest_writer = self->retention.oldest_writer;
@@ -224,19 +226,17 @@ static bool run(reclaim *self, lamina_status *status) {
     return ok;
 }
 
-lamina_code lamina_reclaim(lamina_db *db, lamina_table_id table, lamina_reclaim_effort effort,
-                           lamina_status *status) {
+bool lm_reclaim(lamina_db *db, lamina_table_id table, lamina_reclaim_effort effort, lamina_status *status) {
     reclaim self = {.effort = effort};
-    if (!lm_merger_start(&self.merger, db, table, status)) return status->code;
+    if (!lm_merger_start(&self.merger, db, table, status)) return false;
     bool ok = run(&self, status);
     lm_merger_end(&self.merger);
     free(self.retention.expired.items);
-    return lm_result(ok, status);
+    return ok;
 }
 
-lamina_code lamina_shrink(lamina_db *db, lamina_reclaim_effort effort, lamina_status *status) {
-    if (!lm_db_writable(db, status)) return status->code;
-    lm_store *store = db->engine->catalog.env.store;
+bool lm_shrink(lm_engine *engine, lamina_reclaim_effort effort, lamina_status *status) {
+    lm_store *store = engine->catalog.env.store;
     bool wanted = effort == LAMINA_RECLAIM_ALL || lm_store_worth_shrinking(store);
-    return lm_result(!wanted || lm_store_shrink(store, status), status);
+    return !wanted || lm_store_shrink(store, status);
 }

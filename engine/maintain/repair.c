@@ -3,7 +3,6 @@
 #include "maintain/repair.h"
 
 #include "base/fault.h"
-#include "store/process.h"
 #include "store/salvage.h"
 
 #include <inttypes.h>
@@ -176,13 +175,14 @@ static bool examine(repair *self, bool *damaged, lamina_status *status) {
     const char *store = self->directory.store.text;
     lm_path copy;
     env->staging = self->work.text;
-    if (!lm_cache_create(CACHE_BYTES, &env->cache, status) ||
-        !lm_path_join(&copy, self->work.text, "source", status) ||
-        !lm_salvage_open(store, copy.text, &env->store, &self->damage, status) ||
-        !lm_path_join(&copy, self->work.text, "uncovered", status) ||
-        !lm_salvage_uncover(store, copy.text, &env->store, &self->damage, status) || !survey(self, status)) {
-        return false;
-    }
+    lm_store *salvaged = NULL;
+    bool opened = lm_cache_create(CACHE_BYTES, &env->cache, status) &&
+                  lm_path_join(&copy, self->work.text, "source", status) &&
+                  lm_salvage_open(store, copy.text, &salvaged, &self->damage, status) &&
+                  lm_path_join(&copy, self->work.text, "uncovered", status) &&
+                  lm_salvage_uncover(store, copy.text, &salvaged, &self->damage, status);
+    env->store = salvaged;
+    if (!opened || !survey(self, status)) return false;
     report_store_damage(self);
     *damaged = self->report.count > 0;
     for (size_t i = 0; i < self->tables.count; i++) {
@@ -203,11 +203,10 @@ static bool examine(repair *self, bool *damaged, lamina_status *status) {
 static bool copy_what_is_sound(repair *self, const char *path, lamina_status *status) {
     const lm_env *source = &self->source.catalog.env;
     lm_directory directory;
-    lm_env target = {.staging = directory.staging.text};
-    if (!lm_directory_find(path, true, &directory, status) ||
-        !lm_directory_hold(&directory, &target.store, status)) {
+    lm_store *store = NULL;
+    if (!lm_directory_find(path, true, &directory, status) || !lm_directory_hold(&directory, &store, status))
         return false;
-    }
+    const lm_env target = {.store = store, .staging = directory.staging.text};
     unsigned format = 0;
     bool ok = lm_directory_format(&self->directory, &format, status) &&
               lm_store_need_format(target.store, format, status) &&
@@ -334,9 +333,9 @@ lamina_code lamina_repair(const char *path, char **report, lamina_status *status
     repair self = {.report.unlimited = true};
     lm_mutex_init(&self.source.commit_lock);
     lm_mutex_init(&self.source.catalog.lock);
+    pthread_rwlock_init(&self.source.catalog.following, NULL);
     *report = NULL;
-    if (!lm_process_usable(status) || !lm_directory_seize(path, &self.directory, &self.format_mended, status))
-        return status->code;
+    if (!lm_directory_seize(path, &self.directory, &self.format_mended, status)) return status->code;
     bool ok = run(&self, status);
     lm_directory_release(&self.directory);
     if (self.format_mended)

@@ -1,5 +1,5 @@
 /* Naming versions. A tag holds its version in every table, and makes no version itself. */
-#include "database/attachment.h"
+#include "maintain/maintain.h"
 
 #include <inttypes.h>
 
@@ -58,20 +58,19 @@ static bool add_tag(lm_catalog *catalog, const lamina_tag_entry *tag, lm_store_b
     return true;
 }
 
-lamina_code lamina_tag(lamina_db *db, const char *name, uint64_t version, lamina_status *status) {
-    lm_engine *engine = db->engine;
-    if (!lm_db_writable(db, status) || !check_tag_name(name, status) ||
-        !lm_catalog_has_version(&engine->catalog, version, status)) {
-        return status->code;
-    }
+bool lm_tag(lm_engine *engine, const char *name, uint64_t version, bool durable, lamina_status *status) {
+    if (!check_tag_name(name, status)) return false;
+    /* The caller may be a follower that has seen the version a moment before this process's readers do. */
+    if (version > lm_catalog_tip(&engine->catalog).version)
+        return lm_catalog_has_version(&engine->catalog, version, status);
     lamina_tag_entry tag = {.version = version};
     memcpy(tag.name, name, strlen(name) + 1);
-    lm_store_batch batch = {0};
+    lm_store_batch batch = {.durable = durable};
     lm_lock(&engine->commit_lock);
     bool ok = add_tag(&engine->catalog, &tag, &batch, status);
     lm_unlock(&engine->commit_lock);
     lm_store_batch_free(&batch);
-    return lm_result(ok && lm_engine_sync(engine, status), status);
+    return ok && lm_engine_sync(engine, durable, status);
 }
 
 static bool remove_tag(lm_catalog *catalog, const char *name, lm_store_batch *batch, lamina_status *status) {
@@ -86,15 +85,14 @@ static bool remove_tag(lm_catalog *catalog, const char *name, lm_store_batch *ba
     return true;
 }
 
-lamina_code lamina_untag(lamina_db *db, const char *name, lamina_status *status) {
-    lm_engine *engine = db->engine;
-    if (!lm_db_writable(db, status) || !lm_check_name(name, "tag", status)) return status->code;
-    lm_store_batch batch = {0};
+bool lm_untag(lm_engine *engine, const char *name, bool durable, lamina_status *status) {
+    if (!lm_check_name(name, "tag", status)) return false;
+    lm_store_batch batch = {.durable = durable};
     lm_lock(&engine->commit_lock);
     bool ok = remove_tag(&engine->catalog, name, &batch, status);
     lm_unlock(&engine->commit_lock);
     lm_store_batch_free(&batch);
-    return lm_result(ok && lm_engine_sync(engine, status), status);
+    return ok && lm_engine_sync(engine, durable, status);
 }
 
 lamina_code lamina_list_tags(lamina_db *db, lamina_tag_entry **tags, size_t *count, lamina_status *status) {

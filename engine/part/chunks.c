@@ -2,6 +2,7 @@
 
 #include "base/fault.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/random.h>
@@ -29,11 +30,15 @@ lm_chunks lm_take_chunks(lm_parser *parser, uint64_t id) {
 
 bool lm_chunks_read(const lm_env *env, const lm_chunks *chunks, uint64_t ordinal, lm_buffer *chunk,
                     lamina_status *status) {
+    if (chunks->stash != NULL) return lm_stash_read(chunks->stash, ordinal, chunk, status);
+    const lm_key key = LM_KEY(LM_KEY_CHUNK, chunks->id, ordinal);
     bool found = false;
     /* The store reads a block, and copies the chunk out of it. */
-    if (!lm_store_has_room(2 * chunks->largest, status) ||
-        !lm_store_get(env->store, chunks->space, LM_KEY(LM_KEY_CHUNK, chunks->id, ordinal), chunk, &found,
-                      status)) {
+    if (!lm_store_has_room(2 * chunks->largest, status)) return false;
+    if (!lm_store_get(env->store, chunks->space, key, chunk, &found, status)) return false;
+    /* A holder deletes a replaced part without regard to readers in other processes. */
+    if (!found && env->follower != NULL &&
+        !lm_follower_recall(env->follower, chunks->space, key, chunk, &found, status)) {
         return false;
     }
     return found || lm_fail(status, LAMINA_CORRUPT, "chunk %" PRIu64 " of part %" PRIu64 " is missing",
@@ -48,6 +53,10 @@ void lm_chunks_mark_pending(const lm_chunks *chunks, lm_store_batch *batch) {
 }
 
 bool lm_chunks_delete(const lm_env *env, const lm_chunks *chunks, lamina_status *status) {
+    if (chunks->stash != NULL) {
+        lm_stash_free(chunks->stash);
+        return true;
+    }
     if (chunks->space == LM_FILES &&
         !lm_store_delete_files(env->store, LM_KEY(LM_KEY_CHUNK, chunks->id), status)) {
         return false;
@@ -110,6 +119,12 @@ bool lm_sink_add(lm_chunk_sink *sink, const lm_buffer *chunk, lamina_status *sta
     if (!lm_buffer_ok(chunk, status) || (chunks->id == 0 && !choose_id(chunks, status))) return false;
     chunks->bytes += chunk->size;
     if (chunk->size > chunks->largest) chunks->largest = chunk->size;
+    bool stashes = chunks->count == 0 && sink->segment == NULL && lm_store_follows(sink->env->store);
+    if (stashes && !lm_stash_create(&chunks->stash, status)) return false;
+    if (chunks->stash != NULL) {
+        chunks->count++;
+        return lm_stash_add(chunks->stash, sink->env->staging, lm_buffer_bytes(chunk), status);
+    }
     bool needs_file = sink->segment != NULL || chunks->bytes >= SMALLEST_FILE_BYTES;
     if (sink->file == NULL && needs_file && !start_file(sink, status)) return false;
     uint64_t ordinal = chunks->count++;
@@ -121,12 +136,17 @@ bool lm_sink_add(lm_chunk_sink *sink, const lm_buffer *chunk, lamina_status *sta
     return lm_buffer_ok(&sink->held, status);
 }
 
-static bool ingest(const lm_env *env, const lm_chunks *chunks, const char *path, lamina_status *status) {
+static bool write_pending(const lm_env *env, const lm_chunks *chunks, lamina_status *status) {
     lm_store_batch batch = {0};
     lm_chunks_mark_pending(chunks, &batch);
-    bool ok = lm_store_write(env->store, &batch, status) && lm_store_sync(env->store, status);
+    bool ok = lm_store_write(env->store, &batch, status);
     lm_store_batch_free(&batch);
-    if (!ok) return false;
+    return ok;
+}
+
+/* The chunks are pending already. An ingest removes the name that it is given. */
+static bool ingest(const lm_env *env, const lm_chunks *chunks, const char *path, lamina_status *status) {
+    if (!lm_store_sync(env->store, status)) return false;
     lm_fault_point("part.pending");
     if (lm_store_ingest(env->store, path, status)) return lm_fault_point("part.ingested");
     lamina_status ignored;
@@ -134,21 +154,29 @@ static bool ingest(const lm_env *env, const lm_chunks *chunks, const char *path,
     return false;
 }
 
-/* An ingest removes the name that it is given, so it gets a second one. */
-bool lm_chunks_adopt(const lm_env *env, const lm_chunks *chunks, const char *path, lamina_status *status) {
+static bool has_no_record(const lm_env *env, lm_key key, lamina_status *status) {
     lm_buffer record = {0};
-    bool pending = false;
-    lm_path second;
-    bool ok =
-        lm_store_get(env->store, LM_RECORDS, LM_KEY(LM_KEY_PENDING, chunks->id), &record, &pending, status) &&
-        private_path(env, chunks->id, &second, status);
+    bool found = false;
+    bool ok = lm_store_get(env->store, LM_RECORDS, key, &record, &found, status);
     lm_buffer_free(&record);
-    if (!ok) return false;
-    if (pending)
-        return lm_fail(status, LAMINA_CONFLICT, "a transaction that took it in before is still being read");
-    if (link(path, second.text) != 0) return lm_fail_errno(status, "cannot link '%s'", path);
+    return ok && (!found || lm_fail(status, LAMINA_CONFLICT, "another transaction has taken it in"));
+}
+
+/* A claim on the segment does not keep out the commit of a process that has died since it sent it. The second
+ * name does, while it exists. After that the part is pending, until its commit records it as published. */
+bool lm_chunks_adopt(const lm_env *env, lm_chunks *chunks, const char *path, lamina_status *status) {
+    if (lm_store_follows(env->store))
+        return lm_stash_open_segment(path, chunks->count, &chunks->stash, status);
+    lm_path second;
+    if (!private_path(env, chunks->id, &second, status)) return false;
+    if (link(path, second.text) != 0) {
+        return errno == EEXIST ? lm_fail(status, LAMINA_CONFLICT, "another transaction is taking it in")
+                               : lm_fail_errno(status, "cannot link '%s'", path);
+    }
     lm_fault_point("publish.linked");
-    ok = ingest(env, chunks, second.text, status);
+    bool ok = has_no_record(env, LM_KEY(LM_KEY_PENDING, chunks->id), status) &&
+              has_no_record(env, LM_KEY(LM_KEY_PUBLISHED, chunks->id), status) &&
+              write_pending(env, chunks, status) && ingest(env, chunks, second.text, status);
     unlink(second.text);
     return ok;
 }
@@ -168,10 +196,15 @@ static bool store_records(const lm_chunk_sink *sink, lamina_status *status) {
 
 bool lm_sink_store(lm_chunk_sink *sink, lamina_status *status) {
     lm_path path;
+    if (sink->chunks.stash != NULL) {
+        sink->chunks.stash = NULL;
+        return true;
+    }
     if (sink->file == NULL) return store_records(sink, status);
     if (!lm_file_writer_finish(sink->file, status)) return false;
     lm_fault_point("part.written");
     return sink->segment != NULL || (private_path(sink->env, sink->chunks.id, &path, status) &&
+                                     write_pending(sink->env, &sink->chunks, status) &&
                                      ingest(sink->env, &sink->chunks, path.text, status));
 }
 
@@ -182,5 +215,7 @@ void lm_sink_free(lm_chunk_sink *sink) {
     lm_file_writer_free(sink->file);
     if (has_private_file && private_path(sink->env, sink->chunks.id, &path, &ignored)) unlink(path.text);
     lm_buffer_free(&sink->held);
+    lm_stash_free(sink->chunks.stash);
+    sink->chunks.stash = NULL;
     sink->file = NULL;
 }

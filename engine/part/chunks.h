@@ -1,17 +1,22 @@
 /* Where the chunks of a part are kept: as ordinary records if they are few, or else as one file.
  *
  * Stored chunks always have either a descriptor or a pending record, which is durable before they are.
- * What is pending when a database opens was left by a crash, and is deleted. */
+ * What is pending when a database opens was left by a crash, and is deleted. A follower stores nothing, and
+ * keeps new chunks in a stash. */
 #ifndef LM_PART_CHUNKS_H
 #define LM_PART_CHUNKS_H
 
 #include "base/files.h"
 #include "part/cache.h"
-#include "store/store.h"
+#include "part/stash.h"
+#include "store/follower.h"
+
+#include <stdatomic.h>
 
 /* The environment: what all parts of a database share. */
 typedef struct {
-    lm_store *store;
+    _Atomic(lm_store *) store; /* It changes once if a follower comes to hold the database. */
+    lm_follower *follower;     /* NULL if this process has held it from the start. */
     lm_cache *cache;
     const char *staging;
     unsigned threads; /* How many one job may keep busy. */
@@ -23,6 +28,7 @@ typedef struct {
     uint64_t count;
     uint64_t bytes;
     uint64_t largest; /* The bytes of one chunk. */
+    lm_stash *stash;  /* Where they are if they are not stored; whoever would delete them owns it. */
 } lm_chunks;
 
 /* All but the id, which is in the key. */
@@ -38,9 +44,9 @@ void lm_chunks_mark_pending(const lm_chunks *chunks, lm_store_batch *batch);
 bool lm_chunks_delete(const lm_env *env, const lm_chunks *chunks, lamina_status *status);
 bool lm_chunks_delete_all_pending(const lm_env *env, lamina_status *status);
 
-/* Links a staged file into the store, as pending. Errors: CONFLICT, if it still is from an earlier attempt.
- */
-bool lm_chunks_adopt(const lm_env *env, const lm_chunks *chunks, const char *path, lamina_status *status);
+/* Links a staged file into the store, as pending; a follower only opens it.
+ * Errors: CONFLICT, if an earlier attempt still has it or has just published it. */
+bool lm_chunks_adopt(const lm_env *env, lm_chunks *chunks, const char *path, lamina_status *status);
 
 /* Takes the chunks of a new part. Starts zeroed, but for `home`, and for a segment its path and id. */
 typedef struct {
@@ -53,7 +59,8 @@ typedef struct {
 
 bool lm_sink_add(lm_chunk_sink *sink, const lm_buffer *chunk, lamina_status *status);
 
-/* Puts the chunks in the store, where they can be read, as pending; or only syncs the file of a segment. */
+/* Puts the chunks in the store, where they can be read, as pending; or only syncs the file of a segment. Copy
+ * `chunks` first: that copy then owns the stash, if there is one. */
 bool lm_sink_store(lm_chunk_sink *sink, lamina_status *status);
 void lm_sink_free(lm_chunk_sink *sink);
 

@@ -78,7 +78,14 @@ bool lm_part_load(const lm_env *env, uint64_t id, lm_bytes descriptor, lm_part *
          lm_part_open(env, &parsed, part, status);
     for (size_t i = 0; i < parsed.layout_count; i++) lm_layout_release(parsed.layouts[i]);
     free(parsed.layouts);
+    if (ok) lm_part_follow(*part);
     return ok;
+}
+
+void lm_part_follow(lm_part *part) {
+    lm_replica *older = part->replica;
+    part->replica = lm_replica_hold(part->env->follower);
+    lm_replica_release(older);
 }
 
 void lm_part_retire(const lm_part *part, uint64_t table, uint64_t generation, lm_store_batch *batch) {
@@ -95,6 +102,7 @@ void lm_part_release(lm_part *part) {
     if (part == NULL || !lm_unreference(&part->references)) return;
     lamina_status ignored; /* The chunks stay pending, and go at the next open. */
     if (atomic_load(&part->pending)) lm_chunks_delete(part->env, &part->descriptor.chunks, &ignored);
+    lm_replica_release(part->replica);
     lm_cache_forget(part->env->cache, &part->cached);
     for (size_t i = 0; i < part->descriptor.layout_count; i++) lm_layout_release(part->descriptor.layouts[i]);
     lm_arena_free(&part->arena);

@@ -67,6 +67,8 @@ typedef struct {
     uint64_t first_row_id; /* The least that starts a block, which orders the parts of one commit. */
 
     atomic_bool pending; /* Its chunks are deleted with the last reference. */
+    lm_replica
+        *replica; /* Held by a follower's part: one that has its chunks, whatever the holder deletes. */
     lm_cache_owner cached;
     lm_arena arena;
 } lm_part;
@@ -80,6 +82,9 @@ bool lm_part_open_pending(const lm_env *env, const lm_descriptor *descriptor, lm
 
 /* The same, from a stored descriptor. */
 bool lm_part_load(const lm_env *env, uint64_t id, lm_bytes descriptor, lm_part **part, lamina_status *status);
+
+/* For a part that is in the store as it is now: lets go of any older replica. */
+void lm_part_follow(lm_part *part);
 
 lm_part *lm_part_hold(lm_part *part);
 void lm_part_release(lm_part *part); /* Accepts NULL. It may write to the store, so hold no lock. */

@@ -82,6 +82,7 @@ lamina_code lamina_query_start(lamina_query *query, const lamina_run_options *op
     lamina_query_stop(query);
     query->options = *options;
     query->running = true;
+    query->forks = lm_process_forks();
     query->budget = budget_of(options->db);
     for (size_t i = 0; options->timed && i < query->steps.count; i++) {
         lm_plan_step *step = query->steps.items[i];
@@ -104,7 +105,7 @@ void lamina_query_stop(lamina_query *query) {
     if (!query->running) return;
     query->running = false;
     /* What a run holds is not a forked child's to release. */
-    if (lm_process_forked()) return;
+    if (query->forks != lm_process_forks()) return;
     for (size_t i = 0; i < query->root_count; i++) lm_query_cursor_reset(&query->cursors[i]);
     for (size_t i = 0; i < query->steps.count; i++) {
         lm_plan_step *step = query->steps.items[i];

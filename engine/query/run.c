@@ -17,7 +17,8 @@ bool lm_query_usable(lamina_query *query) {
         const lamina_table *table = query->options.tables[i];
         if (table != NULL && !lm_txn_usable(table->txn, status)) return false;
     }
-    return lm_process_usable(status);
+    return query->forks == lm_process_forks() ||
+           lm_fail(status, LAMINA_CLOSED, "the query is its parent process's");
 }
 
 static struct lm_compiled *find_slot(const lm_compiled_map *map, const void *source) {

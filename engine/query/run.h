@@ -53,6 +53,7 @@ struct lamina_query {
     size_t root_count;
 
     bool running;
+    unsigned forks; /* When the run started: see store/process.h. */
     lamina_run_options options;
     lm_worker main;
     bool threaded;    /* Helpers are at work, so nothing that they share may change. */

@@ -3,7 +3,7 @@
 #include "query/spool.h"
 
 #include "base/files.h"
-#include "database/attachment.h"
+#include "database/engine.h"
 #include "query/step.h"
 
 #include <fcntl.h>
@@ -55,10 +55,10 @@ void lm_spool_free(lm_spool *spool) {
 static bool open_file(lamina_query *query, lamina_status *status) {
     if (query->spill_fd >= 0) return true;
     const lamina_db *db = query->options.db;
-    bool has_staging = db != NULL && db->engine != NULL && !db->read_only;
+    bool has_staging = db != NULL && !db->read_only && access(db->engine->directory.staging.text, W_OK) == 0;
     int fd = -1;
     int none = -1;
-    if (!lm_scratch_file(has_staging ? lm_db_directory(db)->staging.text : lm_temporary_directory(), &fd,
+    if (!lm_scratch_file(has_staging ? db->engine->directory.staging.text : lm_temporary_directory(), &fd,
                          status)) {
         return false;
     }

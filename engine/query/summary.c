@@ -1,7 +1,6 @@
 /* What lamina.h offers of queries: counts and aggregates of one table. They are plans like any other. */
 #include "query/cursor.h"
 #include "read/handles.h"
-#include "store/process.h"
 
 #include <stdio.h>
 
@@ -258,7 +257,7 @@ lamina_code lamina_count(lamina_table *table, const lamina_filter *filter, uint6
 
 bool lamina_column_range(const lamina_table *table, size_t column, double *least, double *most) {
     const lm_snapshot *snapshot = &table->snapshot;
-    if (lm_process_forked() || column >= snapshot->schema->width) return false;
+    if (lm_txn_inherited(table->txn) || column >= snapshot->schema->width) return false;
     const lamina_column *declared = &snapshot->schema->columns[column].declared;
     lm_interval ranks = {INT64_MAX, INT64_MIN};
     if (lm_type_storage(declared->type) == LM_BYTES) return false;

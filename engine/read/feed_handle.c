@@ -1,7 +1,6 @@
 /* Change feeds and diffs through a table handle. */
 #include "read/feed.h"
 #include "read/handles.h"
-#include "store/process.h"
 
 #include <inttypes.h>
 
@@ -70,7 +69,7 @@ lamina_code lamina_feed_open_own(lamina_table *table, lamina_feed **feed, lamina
 }
 
 void lamina_feed_close(lamina_feed *feed) {
-    if (feed == NULL || lm_process_forked()) return;
+    if (feed == NULL || lm_txn_inherited(feed->table->txn)) return;
     lm_feed_free(&feed->feed);
     lamina_table_close(feed->table);
     free(feed);

@@ -1,6 +1,5 @@
 /* Listing the retained commits to a table. */
-#include "store/process.h"
-#include "store/signals.h"
+#include "database/leases.h"
 #include "txn/txn.h"
 
 enum { BATCH_RECORDS = 128 };
@@ -27,15 +26,14 @@ lamina_code lamina_history_open(lamina_txn *txn, lamina_table_id table, uint64_t
     (*history)->txn = lm_txn_hold(txn);
     (*history)->table = lm_catalog_table(lm_txn_catalog(txn), table);
     (*history)->next_version = from;
-    if (lm_list_leases(txn->engine->directory.signals_fd, &(*history)->leases, status))
-        return lm_result(true, status);
+    if (lm_list_other_readers(txn->engine, &(*history)->leases, status)) return lm_result(true, status);
     lamina_history_close(*history);
     *history = NULL;
     return status->code;
 }
 
 void lamina_history_close(lamina_history *history) {
-    if (history == NULL || lm_process_forked()) return;
+    if (history == NULL || lm_txn_inherited(history->txn)) return;
     lm_buffer_free(&history->batch);
     free(history->leases.items);
     free(history->record.operations.items);

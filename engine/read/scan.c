@@ -1,6 +1,5 @@
 /* Reading a table a row at a time. */
 #include "read/handles.h"
-#include "store/process.h"
 
 static bool choose_columns(lamina_scan *scan, const char *const *names, size_t count, lamina_status *status) {
     const lm_schema *schema = scan->table->snapshot.schema;
@@ -45,7 +44,7 @@ lamina_code lamina_scan_open(lamina_table *table, const char *const *columns, si
 }
 
 void lamina_scan_close(lamina_scan *scan) {
-    if (scan != NULL && !lm_process_forked()) free_scan(scan);
+    if (scan != NULL && !lm_txn_inherited(scan->table->txn)) free_scan(scan);
 }
 
 size_t lamina_scan_width(const lamina_scan *scan) {

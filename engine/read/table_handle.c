@@ -2,7 +2,6 @@
 #include "lamina_private.h"
 #include "part/ordered.h"
 #include "read/handles.h"
-#include "store/process.h"
 
 /* Takes the snapshot over, even if it fails. */
 static bool open_on(lamina_txn *txn, lamina_table_id id, lm_snapshot *snapshot, lamina_table **table,
@@ -53,7 +52,7 @@ lamina_table *lm_table_hold(lamina_table *table) {
 }
 
 void lamina_table_close(lamina_table *table) {
-    if (table == NULL || lm_process_forked() || --table->references > 0) return;
+    if (table == NULL || lm_txn_inherited(table->txn) || --table->references > 0) return;
     lm_slice_free(&table->slice);
     lm_view_release(table->fetched_from);
     free(table->row);

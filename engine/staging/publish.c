@@ -36,7 +36,7 @@ static bool claim(publisher *self, size_t index, lamina_status *status) {
     }
     int *fd = &self->txn->claims_fd;
     return (*fd >= 0 || lm_signals_open(self->txn->engine->directory.root.text, true, fd, status)) &&
-           lm_signal_claim(*fd, name->id, &claimed, status) &&
+           lm_signal_claim(*fd, LM_CLAIM, name->id, &claimed, status) &&
            (claimed || lm_fail(status, LAMINA_CONFLICT, "receipt %s is being published or removed", receipt));
 }
 
@@ -123,14 +123,11 @@ static bool check_columns(const publisher *self, const lm_layout *layout, lamina
 
 static bool take_part(publisher *self, lm_segment *segment, const char *path, lamina_status *status) {
     const lm_env *env = &self->catalog->env;
-    uint64_t checksum = 0;
-    if (!lm_file_checksum(path, &checksum, status)) return false;
-    if (checksum != segment->checksum)
-        return lm_fail(status, LAMINA_CORRUPT, "the staged file '%s' is damaged", path);
-    const lm_descriptor descriptor = {
+    if (!lm_segment_verify(segment, path, status)) return false;
+    lm_descriptor descriptor = {
         .chunks = segment->chunks, .open = true, .layouts = &segment->layout, .layout_count = 1};
     if (!follow_schema(self, segment, status) || !check_columns(self, segment->layout, status) ||
-        !lm_chunks_adopt(env, &segment->chunks, path, status)) {
+        !lm_chunks_adopt(env, &descriptor.chunks, path, status)) {
         return false;
     }
     lm_fault_point("publish.adopted");
@@ -141,12 +138,8 @@ static bool take_segment(publisher *self, size_t index, lamina_status *status) {
     lm_published published = {.name = self->names[index]};
     lm_segment_paths paths;
     lm_segment segment = {0};
-    bool found = false;
-    bool ok = lm_segment_locate(&self->txn->engine->directory, published.name, &paths, status) &&
-              lm_segment_read(&paths, published.name, &segment, &found, status) &&
-              (found || lm_fail(status, LAMINA_ROLLED_BACK, "its segment has been rolled back")) &&
-              (segment.finished ||
-               lm_fail(status, LAMINA_CORRUPT, "the staged file '%s' is damaged", paths.note.text));
+    bool ok =
+        lm_segment_read_finished(&self->txn->engine->directory, published.name, &paths, &segment, status);
     memcpy(published.job, segment.job, sizeof published.job);
     ok = ok && lm_published_check_job(self->catalog->env.store, &published, status) &&
          (segment.chunks.count == 0 || take_part(self, &segment, paths.part.text, status)) &&

@@ -1,7 +1,7 @@
 #include "staging/published.h"
 
 #include "base/fault.h"
-#include "database/attachment.h"
+#include "database/engine.h"
 #include "schema/names.h"
 
 bool lm_refuse_finished_job(const char *job, lamina_status *status) {
@@ -36,7 +36,7 @@ lamina_code lamina_find_job(lamina_db *db, const char *job, lamina_commit_info *
     /* The record may be ahead of the log, and the caller will take the job for durable. */
     lm_store *store = engine->catalog.env.store;
     bool ok = lm_job_find(store, lm_key_named(LM_KEY_JOB, job), info, &found, status) &&
-              (!found || engine->attached || lm_store_sync(store, status));
+              (!found || lm_store_sync(store, status));
     lm_engine_release(engine);
     return lm_result(ok, status);
 }

@@ -2,7 +2,8 @@
 #ifndef LM_STAGING_PUBLISHED_H
 #define LM_STAGING_PUBLISHED_H
 
-#include "staging/segment.h"
+#include "database/segment.h"
+#include "txn/txn.h"
 
 /* Both fail with LAMINA_EXISTS: the first if the segment's job is finished, the second always. */
 bool lm_published_check_job(lm_store *store, const lm_published *segment, lamina_status *status);

@@ -1,10 +1,9 @@
 /* Writing a segment. Its rows get provisional numbers, and it needs nothing of the holder. */
 #include "base/clock.h"
 #include "base/fault.h"
-#include "database/attachment.h"
-#include "staging/heartbeat.h"
-#include "staging/segment.h"
-#include "store/process.h"
+#include "database/engine.h"
+#include "database/heartbeat.h"
+#include "database/segment.h"
 #include "store/signals.h"
 #include "txn/txn.h"
 #include "write/statement.h"
@@ -84,12 +83,12 @@ static void end(lamina_stage *stage) {
     lm_heartbeat_stop(&stage->heartbeat);
     if (stage->note_fd >= 0 && !stage->kept) lm_segment_remove(&stage->paths);
     if (stage->note_fd >= 0) close(stage->note_fd);
-    if (stage->signals_fd >= 0) close(stage->signals_fd);
-    stage->note_fd = stage->signals_fd = -1;
+    lm_close_unshared(&stage->signals_fd);
+    stage->note_fd = -1;
 }
 
 void lamina_stage_close(lamina_stage *stage) {
-    if (stage == NULL || lm_process_forked()) return;
+    if (stage == NULL || (stage->txn != NULL && lm_txn_inherited(stage->txn))) return;
     end(stage);
     lamina_txn_close(stage->txn);
     free(stage);

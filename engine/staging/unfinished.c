@@ -1,9 +1,10 @@
 /* Listing and rolling back unfinished writes: open transactions, and segments in the staging directory. */
 #include "base/clock.h"
+#include "database/heartbeat.h"
+#include "database/segment.h"
 #include "lamina_private.h"
-#include "staging/heartbeat.h"
-#include "staging/segment.h"
 #include "store/signals.h"
+#include "txn/txn.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -67,9 +68,19 @@ static bool is_published(const lm_engine *engine, lm_segment_name name, bool *pu
                        status);
 }
 
+/* The transactions of this process are listed from memory. */
+static bool is_own_note(lm_engine *engine, uint64_t id) {
+    bool found = false;
+    lm_catalog_lock(&engine->catalog);
+    for (size_t i = 0; !found && i < engine->writers.count; i++)
+        found = engine->writers.items[i]->note_id == id;
+    lm_catalog_unlock(&engine->catalog);
+    return found;
+}
+
 static bool list_segment(lm_engine *engine, lm_segment_name name, write_list *found, lamina_status *status) {
     int signals = engine->directory.signals_fd;
-    if (lm_signal_raised(signals, LM_CLAIM, name.id)) return true;
+    if (is_own_note(engine, name.id) || lm_signal_raised(signals, LM_CLAIM, name.id)) return true;
     /* Asked before the note is read, so a writer that finishes meanwhile is never taken for dead. */
     bool alive = lm_signal_raised(signals, LM_STAGING, name.id);
     lm_segment_paths paths;
@@ -83,7 +94,8 @@ static bool list_segment(lm_engine *engine, lm_segment_name name, write_list *fo
     if (!ok) return false;
     if (published || !has_note) {
         /* Left by a crash. The record of a publish must be durable before its files go. */
-        if (!engine->attached && !alive && (!published || lm_store_sync(engine->catalog.env.store, status))) {
+        if (lm_engine_holds(engine) && !alive &&
+            (!published || lm_store_sync(engine->catalog.env.store, status))) {
             lm_segment_remove(&paths);
         }
         return true;
@@ -158,9 +170,12 @@ static bool roll_back_transaction(lm_engine *engine, uint64_t id) {
 static bool roll_back_segment(lm_engine *engine, uint64_t id, bool *rolled_back, lamina_status *status) {
     name_list names = {0};
     bool ok = list_names(&engine->directory, &names, status);
-    for (size_t i = 0; ok && !*rolled_back && i < names.count; i++) {
+    /* A transaction has a note under its one id for each table. */
+    for (size_t i = 0; ok && i < names.count; i++) {
+        bool removed = false;
         ok = names.items[i].id != id ||
-             lm_segment_discard(&engine->directory, names.items[i], rolled_back, status);
+             lm_segment_discard(&engine->directory, names.items[i], &removed, status);
+        *rolled_back = *rolled_back || removed;
     }
     free(names.items);
     return ok;

@@ -2,6 +2,7 @@
 
 #include "base/fault.h"
 #include "store/inspect.h"
+#include "store/process.h"
 #include "store/rocks.h"
 #include "store/signals.h"
 
@@ -132,7 +133,9 @@ static void reserve_standard_streams(void) {
 
 bool lm_directory_find(const char *path, bool create, lm_directory *directory, lamina_status *status) {
     directory->holder_fd = directory->signals_fd = -1;
+    directory->store_inode = 0;
     reserve_standard_streams();
+    if (!lm_process_prepare(status)) return false;
     if (path[0] == '\0') return lm_fail(status, LAMINA_INVALID, "the database's path is empty");
     if (create && mkdir(path, 0777) != 0 && errno != EEXIST) {
         bool wrong_path = errno == ENOENT || errno == ENOTDIR || errno == ENAMETOOLONG;
@@ -161,7 +164,10 @@ static bool write_line(int fd, const char *prefix, long number, const char *name
 
 static bool take_lock(lm_directory *directory, lamina_status *status) {
     const char *root = directory->root.text;
-    if (!open_file(root, "HOLDER", &directory->holder_fd, status)) return false;
+    lm_path path;
+    if (!lm_path_join(&path, root, "HOLDER", status)) return false;
+    directory->holder_fd = LM_UNSHARED(open(path.text, O_RDWR | O_CREAT | O_CLOEXEC, 0666));
+    if (directory->holder_fd < 0) return lm_fail_errno(status, "cannot open '%s'", path.text);
     if (flock(directory->holder_fd, LOCK_EX | LOCK_NB) == 0) {
         return write_line(directory->holder_fd, "", getpid(), "the HOLDER file", status);
     }
@@ -213,14 +219,38 @@ bool lm_directory_complete(const char *root, unsigned format, lamina_status *sta
            lm_directory_write_format(root, format, status) && lm_sync_path(root, status);
 }
 
+static ino_t inode_of(const char *path) {
+    struct stat facts;
+    return stat(path, &facts) == 0 ? facts.st_ino : 0;
+}
+
+bool lm_directory_follow(lm_directory *directory, lamina_status *status) {
+    if (!lm_directory_is_made(directory, status)) return false;
+    directory->store_inode = inode_of(directory->store.text);
+    return lm_signals_open(directory->root.text, false, &directory->signals_fd, status);
+}
+
+bool lm_directory_is_same(const lm_directory *directory, lamina_status *status) {
+    return directory->store_inode == 0 || directory->store_inode == inode_of(directory->store.text) ||
+           lm_fail(status, LAMINA_CLOSED, "'%s' has been removed, replaced or repaired: open it again",
+                   directory->root.text);
+}
+
+/* The lock is ended outright, since a child that is being started may still have a copy of the descriptor. */
+void lm_directory_let_go(lm_directory *directory) {
+    if (directory->holder_fd >= 0) flock(directory->holder_fd, LOCK_UN);
+    lm_close_unshared(&directory->holder_fd);
+}
+
 bool lm_directory_hold(lm_directory *directory, lm_store **store, lamina_status *status) {
     const char *root = directory->root.text;
-
+    bool followed = directory->signals_fd >= 0;
     long format = UNFINISHED;
     *store = NULL;
-    bool ok = take_lock(directory, status) && read_format(root, &format, status) &&
+    bool ok = lm_directory_is_same(directory, status) && take_lock(directory, status) &&
+              lm_directory_is_same(directory, status) && read_format(root, &format, status) &&
               prepare_staging(directory->staging.text, status) &&
-              lm_signals_open(root, false, &directory->signals_fd, status);
+              (followed || lm_signals_open(root, false, &directory->signals_fd, status));
     const lm_rocks_plan plan = {.path = directory->store.text,
                                 .root = root,
                                 .create = format == UNFINISHED,
@@ -230,7 +260,7 @@ bool lm_directory_hold(lm_directory *directory, lm_store **store, lamina_status 
     if (ok) return true;
     lm_store_close(*store);
     *store = NULL;
-    lm_directory_release(directory);
+    (followed ? lm_directory_let_go : lm_directory_release)(directory);
     return false;
 }
 
@@ -264,9 +294,8 @@ bool lm_directory_replace_store(const lm_directory *directory, const char *donor
 }
 
 void lm_directory_release(lm_directory *directory) {
-    if (directory->holder_fd >= 0) close(directory->holder_fd);
-    if (directory->signals_fd >= 0) close(directory->signals_fd);
-    directory->holder_fd = directory->signals_fd = -1;
+    lm_directory_let_go(directory);
+    lm_close_unshared(&directory->signals_fd);
 }
 
 bool lm_directory_format(const lm_directory *directory, unsigned *format, lamina_status *status) {

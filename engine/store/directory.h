@@ -1,6 +1,8 @@
 /* A database's directory:
  *   FORMAT    "lamina <number>\n"; empty while the database is being made. See also signals.h.
  *   HOLDER    locked by the process that holds the database, and holding its pid
+ *   JOURNAL   see journal.h
+ *   SOCKET    where the holder takes calls from other processes
  *   store/    RocksDB
  *   staging/  parts being written, and scratch files */
 #ifndef LM_STORE_DIRECTORY_H
@@ -21,11 +23,18 @@ typedef struct {
     lm_path staging;
     int holder_fd; /* Both are -1 until they are opened. */
     int signals_fd;
+    ino_t store_inode; /* When it began to be followed, or 0. */
 } lm_directory;
 
 /* Finds the database at `path`, or with `create` makes room for one. It refuses, and leaves untouched,
  * what is not a database of a format that this build knows. */
 bool lm_directory_find(const char *path, bool create, lm_directory *directory, lamina_status *status);
+
+/* Opens its signals, for a process that does not hold it. */
+bool lm_directory_follow(lm_directory *directory, lamina_status *status);
+
+/* Fails with LAMINA_CLOSED if the path no longer leads to the store that was followed. */
+bool lm_directory_is_same(const lm_directory *directory, lamina_status *status);
 
 /* Makes this process the holder, or fails at once with LAMINA_LOCKED, and opens the store. */
 bool lm_directory_hold(lm_directory *directory, lm_store **store, lamina_status *status);
@@ -39,7 +48,8 @@ bool lm_directory_seize(const char *path, lm_directory *directory, bool *format_
 bool lm_directory_replace_store(const lm_directory *directory, const char *donor, lm_path *kept,
                                 lamina_status *status);
 
-/* Close the store first. */
+/* Close the store first. The first only stops holding it. */
+void lm_directory_let_go(lm_directory *directory);
 void lm_directory_release(lm_directory *directory);
 
 /* Fails with LAMINA_NOT_FOUND if the making of the database has not been finished. */

@@ -12,11 +12,11 @@ static bool open_file(lm_file_writer *writer, const char *path, lamina_status *s
     rocksdb_options_t *options = NULL;
     if (!lm_rocks_options(LM_FILES, &options, status)) return false;
     char *error = NULL;
-    rocksdb_envoptions_t *environment = rocksdb_envoptions_create();
-    writer->file = rocksdb_sstfilewriter_create(environment, options);
-    rocksdb_sstfilewriter_open(writer->file, path, &error);
-    rocksdb_envoptions_destroy(environment);
-    rocksdb_options_destroy(options);
+    rocksdb_envoptions_t *environment = lm_rocks.envoptions_create();
+    writer->file = lm_rocks.sstfilewriter_create(environment, options);
+    lm_rocks.sstfilewriter_open(writer->file, path, &error);
+    lm_rocks.envoptions_destroy(environment);
+    lm_rocks.options_destroy(options);
     return lm_rocks_ok(error, WRITING, status);
 }
 
@@ -36,7 +36,7 @@ bool lm_file_writer_put(lm_file_writer *writer, lm_key key, lm_bytes value, lami
     if (!enter_with_room(writer, value.size, status)) return false;
     writer->last_size = value.size;
     char *error = NULL;
-    rocksdb_sstfilewriter_put(writer->file, key.data, key.size, value.data, value.size, &error);
+    lm_rocks.sstfilewriter_put(writer->file, key.data, key.size, value.data, value.size, &error);
     lm_rocks_leave();
     return lm_rocks_ok(error, WRITING, status);
 }
@@ -44,7 +44,7 @@ bool lm_file_writer_put(lm_file_writer *writer, lm_key key, lm_bytes value, lami
 bool lm_file_writer_finish(lm_file_writer *writer, lamina_status *status) {
     if (!enter_with_room(writer, 0, status)) return false;
     char *error = NULL;
-    rocksdb_sstfilewriter_finish(writer->file, &error);
+    lm_rocks.sstfilewriter_finish(writer->file, &error);
     lm_rocks_leave();
     return lm_rocks_ok(error, WRITING, status);
 }
@@ -52,7 +52,7 @@ bool lm_file_writer_finish(lm_file_writer *writer, lamina_status *status) {
 void lm_file_writer_free(lm_file_writer *writer) {
     lamina_status ignored;
     if (writer != NULL && writer->file != NULL && lm_rocks_enter(&ignored)) {
-        rocksdb_sstfilewriter_destroy(writer->file);
+        lm_rocks.sstfilewriter_destroy(writer->file);
         lm_rocks_leave();
     }
     free(writer);

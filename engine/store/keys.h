@@ -7,6 +7,7 @@
 
 /* These letters are stored. */
 typedef enum {
+    LM_KEY_CALLER = 'A',     /* caller */
     LM_KEY_CHUNK = 'C',      /* part, ordinal */
     LM_KEY_DESCRIPTOR = 'D', /* table, generation, part */
     LM_KEY_EXPIRED = 'E',    /* table, first version */
@@ -57,6 +58,13 @@ static inline lm_key lm_key_of(lm_bytes stored) {
     key.size = stored.size < sizeof key.data ? stored.size : sizeof key.data;
     memcpy(key.data, stored.data, key.size);
     return key;
+}
+
+/* The smallest key above all that have the prefix. The first byte is a letter, so there is one. */
+static inline lm_key lm_key_after(lm_key prefix) {
+    while ((uint8_t)prefix.data[prefix.size - 1] == UINT8_MAX) prefix.size--;
+    prefix.data[prefix.size - 1] = (char)((uint8_t)prefix.data[prefix.size - 1] + 1);
+    return prefix;
 }
 
 /* The number at `index` of a stored key, or 0 if the key is too short. */

@@ -15,8 +15,8 @@ static bool let_rocksdb_rebuild(const char *store, lamina_status *status) {
     char *error = NULL;
     bool ok = lm_rocks_options(LM_RECORDS, &options, status);
     if (ok) {
-        rocksdb_repair_db(options, store, &error);
-        rocksdb_options_destroy(options);
+        lm_rocks.repair_db(options, store, &error);
+        lm_rocks.options_destroy(options);
     }
     lm_rocks_leave();
     return ok && lm_rocks_ok(error, "list the store's files again", status);

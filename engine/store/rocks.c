@@ -44,7 +44,7 @@ bool lm_rocks_ok(char *error, const char *doing, lamina_status *status) {
     bool damaged = starts_with(error, "Corruption") || starts_with(error, "Invalid argument") ||
                    starts_with(error, "Not implemented");
     lm_status_set(status, damaged ? LAMINA_CORRUPT : LAMINA_IO, "cannot %s: %s", doing, error);
-    rocksdb_free(error);
+    lm_rocks.free(error);
     return false;
 }
 
@@ -63,13 +63,13 @@ static int count_open_files(void) {
 
 bool lm_rocks_options(lm_space space, rocksdb_options_t **options, lamina_status *status) {
     char *error = NULL;
-    rocksdb_options_t *defaults = rocksdb_options_create();
-    *options = rocksdb_options_create();
-    rocksdb_options_set_max_open_files(defaults, count_open_files());
-    rocksdb_get_options_from_string(defaults, SPACE_OPTIONS[space], *options, &error);
-    rocksdb_options_destroy(defaults);
+    rocksdb_options_t *defaults = lm_rocks.options_create();
+    *options = lm_rocks.options_create();
+    lm_rocks.options_set_max_open_files(defaults, count_open_files());
+    lm_rocks.get_options_from_string(defaults, SPACE_OPTIONS[space], *options, &error);
+    lm_rocks.options_destroy(defaults);
     if (lm_rocks_ok(error, "configure RocksDB", status)) return true;
-    rocksdb_options_destroy(*options);
+    lm_rocks.options_destroy(*options);
     *options = NULL;
     return false;
 }

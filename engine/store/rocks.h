@@ -3,41 +3,46 @@
 #define LM_STORE_ROCKS_H
 
 #include "base/files.h"
+#include "store/follower.h"
+#include "store/journal.h"
+#include "store/library.h"
 #include "store/store.h"
 
 #include <pthread.h>
-#include <rocksdb/c.h>
 #include <stdatomic.h>
 
 enum { LM_SPACE_COUNT = 2 };
 
-/* How far the files of a store have been written. */
 typedef struct {
-    uint64_t manifest; /* A hash of its name. */
-    uint64_t manifest_bytes;
-    uint64_t first_log;
-    uint64_t last_log;
-    uint64_t log_bytes;
-} lm_store_mark;
+    bool (*get)(lm_follower *follower, lm_space space, lm_key key, lm_buffer *value, bool *found,
+                lamina_status *status);
+    bool (*visit)(lm_follower *follower, const lm_range *range, lm_record_visitor visitor, void *context,
+                  lamina_status *status);
+} lm_follower_reads;
 
 struct lm_store {
+    lm_follower *follower; /* If these two are set, nothing else is, and the store reads through them. */
+    const lm_follower_reads *reads;
+
     lm_path path;
     rocksdb_t *db;
     rocksdb_column_family_handle_t *spaces[LM_SPACE_COUNT];
     rocksdb_readoptions_t *reading[LM_SPACE_COUNT];
     rocksdb_writeoptions_t *writing;
-    int signals_fd; /* Borrowed; a follower has none. */
-    /* A checkpoint lists the files before it copies the log. If one were deleted in between, and then its
-     * pending record, the copy would hold a part without an owner. */
-    pthread_mutex_t deletion_lock;
-    lm_path root; /* Of the database; empty for a follower or a scratch copy. */
+    int signals_fd; /* Borrowed; a secondary has none. */
+    lm_path root;   /* Of the database; empty for a secondary or a scratch copy. */
     pthread_mutex_t format_lock;
     atomic_uint format; /* The database is known to have reached it. */
     atomic_bool broken;
     atomic_bool shrunk; /* No record has been deleted since. */
     atomic_uint_fast64_t deleted_bytes;
-    bool follows;
-    lm_store_mark mark; /* A follower shows at least this much. */
+    bool is_secondary;
+    uint64_t opened_at_sequence; /* RocksDB's number of the last record then. */
+
+    pthread_mutex_t write_lock; /* Keeps the journal in the order of the log, and guards the next three. */
+    lm_journal *journal;        /* Or NULL. */
+    uint64_t durable_batches;   /* How many have asked to be synced, */
+    uint64_t synced_batches;    /* and how many of those have been. */
 };
 
 typedef struct {
@@ -46,7 +51,7 @@ typedef struct {
     bool create;
     bool uninspected; /* See inspect.h. */
     int signals_fd;
-    const char *secondary_logs; /* If given, the store is opened as a follower. */
+    const char *secondary_logs; /* If given, the store is opened as a secondary. */
 } lm_rocks_plan;
 
 bool lm_rocks_open(const lm_rocks_plan *plan, lm_store **store, lamina_status *status);

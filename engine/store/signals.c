@@ -1,6 +1,7 @@
 #include "store/signals.h"
 
 #include "base/files.h"
+#include "store/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -8,13 +9,22 @@
 bool lm_signals_open(const char *root, bool for_claims, int *fd, lamina_status *status) {
     lm_path path;
     if (!lm_path_join(&path, root, "FORMAT", status)) return false;
-    *fd = open(path.text, (for_claims ? O_RDWR : O_RDONLY) | O_CLOEXEC);
+    *fd = LM_UNSHARED(open(path.text, (for_claims ? O_RDWR : O_RDONLY) | O_CLOEXEC));
     return *fd >= 0 || lm_fail_errno(status, "cannot open '%s'", path.text);
 }
 
+static off_t size_of_range(lm_signal signal) {
+    return (off_t)1 << (signal < LM_FOLLOWING ? LM_SIGNAL_BITS : LM_SHORT_SIGNAL_BITS);
+}
+
+static off_t start_of_range(lm_signal signal) {
+    if (signal < LM_FOLLOWING) return signal * size_of_range(signal);
+    return ((off_t)(LM_WRITER + 1) << LM_SIGNAL_BITS) + (signal - LM_FOLLOWING) * size_of_range(signal);
+}
+
 static struct flock byte_of(lm_signal signal, uint64_t number, short type) {
-    return (struct flock){
-        .l_type = type, .l_start = (off_t)((uint64_t)signal << LM_SIGNAL_BITS | number), .l_len = 1};
+    lm_assert(number < (uint64_t)size_of_range(signal));
+    return (struct flock){.l_type = type, .l_start = start_of_range(signal) + (off_t)number, .l_len = 1};
 }
 
 bool lm_signal_raise(int fd, lm_signal signal, uint64_t number, lamina_status *status) {
@@ -47,11 +57,11 @@ uint64_t lm_signal_least_within(int fd, lm_signal signal, uint64_t first, uint64
 }
 
 uint64_t lm_signal_least(int fd, lm_signal signal) {
-    return lm_signal_least_within(fd, signal, 0, UINT64_C(1) << LM_SIGNAL_BITS);
+    return lm_signal_least_within(fd, signal, 0, (uint64_t)size_of_range(signal));
 }
 
-bool lm_signal_claim(int fd, uint64_t segment, bool *claimed, lamina_status *status) {
-    struct flock lock = byte_of(LM_CLAIM, segment, F_WRLCK);
+bool lm_signal_claim(int fd, lm_signal signal, uint64_t number, bool *claimed, lamina_status *status) {
+    struct flock lock = byte_of(signal, number, F_WRLCK);
     *claimed = fcntl(fd, F_OFD_SETLK, &lock) == 0;
     return *claimed || errno == EAGAIN || errno == EACCES ||
            lm_fail_errno(status, "cannot lock the FORMAT file");

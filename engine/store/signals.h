@@ -13,12 +13,20 @@ typedef enum {
     LM_LEASE = 2,    /* version, then LM_LEASE_BITS that tell its readers apart */
     LM_STAGING = 3,  /* segment: its writer is alive */
     LM_CLAIM = 4,    /* segment: someone is publishing or removing it */
-    LM_ARRIVING = 5  /* version: a reader is about to take a lease on it, or on a later one */
+    LM_ARRIVING = 5, /* version: a reader is about to take a lease on it, or on a later one */
+    LM_WRITER = 6,   /* as the lease of a transaction that may write */
+
+    /* These divide the seventh range, and so their numbers have only LM_SHORT_SIGNAL_BITS. */
+    LM_FOLLOWING = 8, /* A process follows the store. */
+    LM_JOURNAL,       /* see journal.c: the holder keeps the journal */
+    LM_EXPIRING,      /* The holder is dropping versions, and has listed the leases already. */
+    LM_CALLER,        /* caller: it may still ask what became of its last commit */
+    LM_TABLE_ID       /* table: a claim on the id for a new one */
 } lm_signal;
 
-enum { LM_SIGNAL_BITS = 60, LM_LEASE_BITS = 20 };
+enum { LM_SIGNAL_BITS = 60, LM_SHORT_SIGNAL_BITS = 56, LM_LEASE_BITS = 20 };
 
-/* Claims need the right to write. */
+/* Claims need the right to write. Close it with lm_close_unshared(). */
 bool lm_signals_open(const char *root, bool for_claims, int *fd, lamina_status *status);
 
 bool lm_signal_raise(int fd, lm_signal signal, uint64_t number, lamina_status *status);
@@ -30,7 +38,7 @@ uint64_t lm_signal_least(int fd, lm_signal signal);
 uint64_t lm_signal_least_within(int fd, lm_signal signal, uint64_t first, uint64_t until);
 
 /* Only one descriptor at a time has a claim, until it is closed. */
-bool lm_signal_claim(int fd, uint64_t segment, bool *claimed, lamina_status *status);
+bool lm_signal_claim(int fd, lm_signal signal, uint64_t number, bool *claimed, lamina_status *status);
 
 typedef LM_LIST(uint64_t) lm_versions;
 

@@ -10,21 +10,21 @@
 static const char *names[LM_SPACE_COUNT] = {[LM_RECORDS] = "default", [LM_FILES] = "files"};
 
 static void close_db(rocksdb_t *db, rocksdb_column_family_handle_t **spaces) {
-    for (size_t i = 0; i < LM_SPACE_COUNT; i++) rocksdb_column_family_handle_destroy(spaces[i]);
-    rocksdb_close(db);
+    for (size_t i = 0; i < LM_SPACE_COUNT; i++) lm_rocks.column_family_handle_destroy(spaces[i]);
+    lm_rocks.close(db);
 }
 
 /* A secondary that finds a table file missing or damaged shows the last state without it, and no error. A
  * read-only open does fail. It is shown no log, which it would replay for nothing. */
 static void probe_files(const lm_rocks_plan *plan, rocksdb_options_t **options, char **error) {
     rocksdb_column_family_handle_t *spaces[LM_SPACE_COUNT];
-    rocksdb_options_t *without_log = rocksdb_options_create_copy(options[LM_RECORDS]);
-    rocksdb_options_set_wal_dir(without_log, plan->secondary_logs);
+    rocksdb_options_t *without_log = lm_rocks.options_create_copy(options[LM_RECORDS]);
+    lm_rocks.options_set_wal_dir(without_log, plan->secondary_logs);
     rocksdb_t *db =
-        rocksdb_open_for_read_only_column_families(without_log, plan->path, LM_SPACE_COUNT, names,
-                                                   (const rocksdb_options_t **)options, spaces, 0, error);
+        lm_rocks.open_for_read_only_column_families(without_log, plan->path, LM_SPACE_COUNT, names,
+                                                    (const rocksdb_options_t **)options, spaces, 0, error);
     if (db != NULL) close_db(db, spaces);
-    rocksdb_options_destroy(without_log);
+    lm_rocks.options_destroy(without_log);
 }
 
 static bool open_db(lm_store *store, const lm_rocks_plan *plan, lamina_status *status) {
@@ -34,22 +34,23 @@ static bool open_db(lm_store *store, const lm_rocks_plan *plan, lamina_status *s
     bool ok = lm_rocks_options(LM_RECORDS, &options[LM_RECORDS], status) &&
               lm_rocks_options(LM_FILES, &options[LM_FILES], status);
     if (ok && plan->secondary_logs != NULL) {
-        rocksdb_options_set_max_open_files(options[LM_RECORDS], -1);
+        lm_rocks.options_set_max_open_files(options[LM_RECORDS], -1);
         probe_files(plan, options, &error);
         if (error == NULL) {
-            store->db = rocksdb_open_as_secondary_column_families(options[LM_RECORDS], plan->path,
-                                                                  plan->secondary_logs, LM_SPACE_COUNT, names,
-                                                                  of_spaces, store->spaces, &error);
+            store->db = lm_rocks.open_as_secondary_column_families(options[LM_RECORDS], plan->path,
+                                                                   plan->secondary_logs, LM_SPACE_COUNT,
+                                                                   names, of_spaces, store->spaces, &error);
         }
     } else if (ok) {
-        rocksdb_options_set_create_if_missing(options[LM_RECORDS], plan->create);
-        rocksdb_options_set_create_missing_column_families(options[LM_RECORDS], plan->create);
-        store->db = rocksdb_open_column_families(options[LM_RECORDS], plan->path, LM_SPACE_COUNT, names,
-                                                 of_spaces, store->spaces, &error);
+        lm_rocks.options_set_create_if_missing(options[LM_RECORDS], plan->create);
+        lm_rocks.options_set_create_missing_column_families(options[LM_RECORDS], plan->create);
+        store->db = lm_rocks.open_column_families(options[LM_RECORDS], plan->path, LM_SPACE_COUNT, names,
+                                                  of_spaces, store->spaces, &error);
     }
     ok = ok && lm_rocks_ok(error, "open the store", status) && lm_rocks_watch(store->db, status);
+    if (ok) store->opened_at_sequence = lm_rocks.get_latest_sequence_number(store->db);
     for (size_t i = 0; i < LM_SPACE_COUNT; i++) {
-        if (options[i] != NULL) rocksdb_options_destroy(options[i]);
+        if (options[i] != NULL) lm_rocks.options_destroy(options[i]);
     }
     return ok;
 }
@@ -61,15 +62,15 @@ static bool inspect(const lm_rocks_plan *plan, lamina_status *status) {
 
 bool lm_rocks_open(const lm_rocks_plan *plan, lm_store **store, lamina_status *status) {
     if (!LM_NEW(*store, 1, status)) return false;
-    pthread_mutex_init(&(*store)->deletion_lock, NULL);
+    pthread_mutex_init(&(*store)->write_lock, NULL);
     pthread_mutex_init(&(*store)->format_lock, NULL);
     atomic_init(&(*store)->format, 1);
     if (plan->root != NULL) snprintf((*store)->root.text, sizeof(*store)->root.text, "%s", plan->root);
-    for (size_t i = 0; i < LM_SPACE_COUNT; i++) (*store)->reading[i] = rocksdb_readoptions_create();
+    for (size_t i = 0; i < LM_SPACE_COUNT; i++) (*store)->reading[i] = lm_rocks.readoptions_create();
     /* RocksDB 7.8 keeps a block cache for them despite `no_block_cache`. */
-    rocksdb_readoptions_set_fill_cache((*store)->reading[LM_FILES], 0);
-    (*store)->writing = rocksdb_writeoptions_create();
-    (*store)->follows = plan->secondary_logs != NULL;
+    lm_rocks.readoptions_set_fill_cache((*store)->reading[LM_FILES], 0);
+    (*store)->writing = lm_rocks.writeoptions_create();
+    (*store)->is_secondary = plan->secondary_logs != NULL;
     (*store)->signals_fd = plan->signals_fd;
     snprintf((*store)->path.text, sizeof(*store)->path.text, "%s", plan->path);
     bool ok = inspect(plan, status) && lm_rocks_enter(status);
@@ -77,7 +78,7 @@ bool lm_rocks_open(const lm_rocks_plan *plan, lm_store **store, lamina_status *s
         ok = open_db(*store, plan, status);
         lm_rocks_leave();
     }
-    if (ok && !(*store)->follows) lm_seal(plan->path, LM_LOG_IN_USE);
+    if (ok && !(*store)->is_secondary) lm_seal(plan->path, LM_LOG_IN_USE);
     if (ok) return true;
     if (status->code == LAMINA_CORRUPT && !plan->uninspected) lm_suggest_repair(status);
     lm_store_close(*store);
@@ -87,28 +88,41 @@ bool lm_rocks_open(const lm_rocks_plan *plan, lm_store **store, lamina_status *s
 
 static bool flush(lm_store *store, lamina_status *status) {
     char *error = NULL;
-    rocksdb_flushoptions_t *options = rocksdb_flushoptions_create();
-    rocksdb_flush_cf(store->db, options, store->spaces[LM_RECORDS], &error);
-    rocksdb_flushoptions_destroy(options);
+    rocksdb_flushoptions_t *options = lm_rocks.flushoptions_create();
+    lm_rocks.flush_cf(store->db, options, store->spaces[LM_RECORDS], &error);
+    lm_rocks.flushoptions_destroy(options);
     return lm_rocks_ok(error, "flush the store", status);
 }
 
 void lm_store_close(lm_store *store) {
-    if (store == NULL) return;
+    if (store == NULL || store->follower != NULL) return;
     lamina_status ignored;
     if (store->db != NULL && lm_rocks_enter(&ignored)) {
         /* This only spares the next open a replay of the log, so a failure loses nothing. */
-        bool flushed = !store->follows && !atomic_load(&store->broken) && flush(store, &ignored);
+        bool flushed = !store->is_secondary && !atomic_load(&store->broken) && flush(store, &ignored);
         lm_rocks_forget(store->db);
         close_db(store->db, store->spaces);
         if (flushed) lm_seal(store->path.text, LM_LOG_FLUSHED);
         lm_rocks_leave();
     }
-    for (size_t i = 0; i < LM_SPACE_COUNT; i++) rocksdb_readoptions_destroy(store->reading[i]);
-    rocksdb_writeoptions_destroy(store->writing);
-    pthread_mutex_destroy(&store->deletion_lock);
+    lm_journal_close(store->journal);
+    for (size_t i = 0; i < LM_SPACE_COUNT; i++) lm_rocks.readoptions_destroy(store->reading[i]);
+    lm_rocks.writeoptions_destroy(store->writing);
+    pthread_mutex_destroy(&store->write_lock);
     pthread_mutex_destroy(&store->format_lock);
     free(store);
+}
+
+void lm_store_start_journal(lm_store *store) {
+    store->journal = lm_journal_start(store->root.text, store->signals_fd);
+}
+
+lm_journal *lm_store_journal(const lm_store *store) {
+    return store->journal;
+}
+
+bool lm_store_follows(const lm_store *store) {
+    return store->follower != NULL;
 }
 
 bool lm_store_has_room(size_t bytes, lamina_status *status) {
@@ -122,65 +136,60 @@ bool lm_store_has_room(size_t bytes, lamina_status *status) {
 
 bool lm_store_get(lm_store *store, lm_space space, lm_key key, lm_buffer *value, bool *found,
                   lamina_status *status) {
+    if (store->follower != NULL) return store->reads->get(store->follower, space, key, value, found, status);
     if (!lm_rocks_enter(status)) return false;
     char *error = NULL;
-    rocksdb_pinnableslice_t *pinned = rocksdb_get_pinned_cf(store->db, store->reading[space],
-                                                            store->spaces[space], key.data, key.size, &error);
+    rocksdb_pinnableslice_t *pinned = lm_rocks.get_pinned_cf(
+        store->db, store->reading[space], store->spaces[space], key.data, key.size, &error);
     lm_buffer_clear(value);
     *found = pinned != NULL;
     if (pinned != NULL) {
         size_t size = 0;
-        const char *data = rocksdb_pinnableslice_value(pinned, &size);
+        const char *data = lm_rocks.pinnableslice_value(pinned, &size);
         lm_put(value, data, size);
-        rocksdb_pinnableslice_destroy(pinned);
+        lm_rocks.pinnableslice_destroy(pinned);
     }
     lm_rocks_leave();
     return lm_rocks_ok(error, "read the store", status) && lm_buffer_ok(value, status);
-}
-
-/* The smallest key above all that have the prefix. The first byte is a letter, so there is one. */
-static lm_key end_of(lm_key prefix) {
-    while ((uint8_t)prefix.data[prefix.size - 1] == UINT8_MAX) prefix.size--;
-    prefix.data[prefix.size - 1] = (char)((uint8_t)prefix.data[prefix.size - 1] + 1);
-    return prefix;
 }
 
 static bool iterate(rocksdb_iterator_t *iterator, const lm_range *range, lm_record_visitor visitor,
                     void *context, lamina_status *status) {
     const lm_key *start = range->from.size > 0 ? &range->from : &range->prefix;
     if (range->backward && range->from.size > 0) {
-        rocksdb_iter_seek_for_prev(iterator, start->data, start->size);
+        lm_rocks.iter_seek_for_prev(iterator, start->data, start->size);
     } else if (range->backward) {
-        rocksdb_iter_seek_to_last(iterator);
+        lm_rocks.iter_seek_to_last(iterator);
     } else {
-        rocksdb_iter_seek(iterator, start->data, start->size);
+        lm_rocks.iter_seek(iterator, start->data, start->size);
     }
-    while (rocksdb_iter_valid(iterator)) {
+    while (lm_rocks.iter_valid(iterator)) {
         lm_bytes key;
         lm_bytes value;
-        key.data = rocksdb_iter_key(iterator, &key.size);
-        value.data = rocksdb_iter_value(iterator, &value.size);
+        key.data = lm_rocks.iter_key(iterator, &key.size);
+        value.data = lm_rocks.iter_value(iterator, &value.size);
         lm_step step = visitor(context, key, value, status);
         if (step != LM_CONTINUE) return step == LM_STOP;
-        (range->backward ? rocksdb_iter_prev : rocksdb_iter_next)(iterator);
+        (range->backward ? lm_rocks.iter_prev : lm_rocks.iter_next)(iterator);
     }
     char *error = NULL;
-    rocksdb_iter_get_error(iterator, &error); /* An iterator that failed looks exhausted. */
+    lm_rocks.iter_get_error(iterator, &error); /* An iterator that failed looks exhausted. */
     return lm_rocks_ok(error, "read the store", status);
 }
 
 bool lm_store_visit(lm_store *store, const lm_range *range, lm_record_visitor visitor, void *context,
                     lamina_status *status) {
+    if (store->follower != NULL) return store->reads->visit(store->follower, range, visitor, context, status);
     if (!lm_rocks_enter(status)) return false;
-    const lm_key end = end_of(range->prefix);
-    rocksdb_readoptions_t *options = rocksdb_readoptions_create();
-    rocksdb_readoptions_set_iterate_lower_bound(options, range->prefix.data, range->prefix.size);
-    rocksdb_readoptions_set_iterate_upper_bound(options, end.data, end.size);
+    const lm_key end = lm_key_after(range->prefix);
+    rocksdb_readoptions_t *options = lm_rocks.readoptions_create();
+    lm_rocks.readoptions_set_iterate_lower_bound(options, range->prefix.data, range->prefix.size);
+    lm_rocks.readoptions_set_iterate_upper_bound(options, end.data, end.size);
     rocksdb_iterator_t *iterator =
-        rocksdb_create_iterator_cf(store->db, options, store->spaces[range->space]);
+        lm_rocks.create_iterator_cf(store->db, options, store->spaces[range->space]);
     bool ok = iterate(iterator, range, visitor, context, status);
-    rocksdb_iter_destroy(iterator);
-    rocksdb_readoptions_destroy(options);
+    lm_rocks.iter_destroy(iterator);
+    lm_rocks.readoptions_destroy(options);
     lm_rocks_leave();
     return ok;
 }
@@ -195,12 +204,12 @@ bool lm_store_verify(lm_store *store, lm_key prefix, lamina_status *status) {
 }
 
 static rocksdb_writebatch_t *writes_of(lm_store_batch *batch) {
-    if (batch->writes == NULL) batch->writes = rocksdb_writebatch_create();
+    if (batch->writes == NULL) batch->writes = lm_rocks.writebatch_create();
     return batch->writes;
 }
 
 void lm_store_batch_put_bytes(lm_store_batch *batch, lm_key key, lm_bytes value) {
-    rocksdb_writebatch_put(writes_of(batch), key.data, key.size, value.data, value.size);
+    lm_rocks.writebatch_put(writes_of(batch), key.data, key.size, value.data, value.size);
 }
 
 void lm_store_batch_put(lm_store_batch *batch, lm_key key, const lm_buffer *value) {
@@ -211,15 +220,16 @@ void lm_store_batch_put(lm_store_batch *batch, lm_key key, const lm_buffer *valu
 
 void lm_store_batch_delete(lm_store_batch *batch, lm_key key) {
     batch->deletes = true;
-    rocksdb_writebatch_delete(writes_of(batch), key.data, key.size);
+    lm_rocks.writebatch_delete(writes_of(batch), key.data, key.size);
 }
 
 void lm_store_batch_free(lm_store_batch *batch) {
-    if (batch->writes != NULL) rocksdb_writebatch_destroy(batch->writes);
+    if (batch->writes != NULL) lm_rocks.writebatch_destroy(batch->writes);
     *batch = (lm_store_batch){0};
 }
 
 static bool enter_to_write(lm_store *store, lamina_status *status) {
+    lm_assert(store->follower == NULL);
     if (!atomic_load(&store->broken)) return lm_rocks_enter(status);
     return lm_fail(status, LAMINA_READ_ONLY,
                    "a write to disk has failed: reopen the database to write again");
@@ -247,17 +257,47 @@ bool lm_store_write(lm_store *store, const lm_store_batch *batch, lamina_status 
     if (batch->writes == NULL) return true;
     if (!lm_store_need_format(store, batch->format, status) || !enter_to_write(store, status)) return false;
     char *error = NULL;
-    rocksdb_write(store->db, store->writing, batch->writes, &error);
+    lm_bytes written;
+    pthread_mutex_lock(&store->write_lock);
+    lm_rocks.write(store->db, store->writing, batch->writes, &error);
+    written.data = lm_rocks.writebatch_data(batch->writes, &written.size);
+    if (error == NULL) lm_journal_append(store->journal, written);
+    store->durable_batches += batch->durable;
+    pthread_mutex_unlock(&store->write_lock);
     if (batch->deletes) atomic_store(&store->shrunk, false);
     if (batch->deleted_bytes > 0) atomic_fetch_add(&store->deleted_bytes, batch->deleted_bytes);
     return leave_after_writing(store, error, "write the log", status);
 }
 
+bool lm_store_publish(lm_store *store, bool *syncs, lamina_status *status) {
+    pthread_mutex_lock(&store->write_lock);
+    uint64_t head = lm_journal_head(store->journal);
+    uint64_t durable_batches = store->durable_batches;
+    *syncs = *syncs || durable_batches > store->synced_batches;
+    pthread_mutex_unlock(&store->write_lock);
+    if (*syncs) {
+        if (!enter_to_write(store, status)) return false;
+        char *error = NULL;
+        lm_rocks.flush_wal(store->db, 1, &error);
+        if (!leave_after_writing(store, error, "sync the log", status)) return false;
+        pthread_mutex_lock(&store->write_lock);
+        if (durable_batches > store->synced_batches) store->synced_batches = durable_batches;
+        pthread_mutex_unlock(&store->write_lock);
+    }
+    lm_journal_publish(store->journal, head);
+    return true;
+}
+
 bool lm_store_sync(lm_store *store, lamina_status *status) {
-    if (!enter_to_write(store, status)) return false;
-    char *error = NULL;
-    rocksdb_flush_wal(store->db, 1, &error);
-    return leave_after_writing(store, error, "sync the log", status);
+    bool syncs = true;
+    return store->follower != NULL || lm_store_publish(store, &syncs, status);
+}
+
+/* Followers have to open a new file, and to let go of one that is deleted. */
+static void break_journal(lm_store *store) {
+    pthread_mutex_lock(&store->write_lock);
+    lm_journal_break(store->journal);
+    pthread_mutex_unlock(&store->write_lock);
 }
 
 bool lm_store_shrink(lm_store *store, lamina_status *status) {
@@ -268,10 +308,11 @@ bool lm_store_shrink(lm_store *store, lamina_status *status) {
     bool ok = flush(store, status);
     if (ok) {
         enum { ALSO_THE_LAST_LEVEL = 2 }; /* kForce, as deleted records may have sunk there whole. */
-        rocksdb_compactoptions_t *options = rocksdb_compactoptions_create();
-        rocksdb_compactoptions_set_bottommost_level_compaction(options, ALSO_THE_LAST_LEVEL);
-        rocksdb_compact_range_cf_opt(store->db, store->spaces[LM_RECORDS], options, NULL, 0, NULL, 0);
-        rocksdb_compactoptions_destroy(options);
+        rocksdb_compactoptions_t *options = lm_rocks.compactoptions_create();
+        lm_rocks.compactoptions_set_bottommost_level_compaction(options, ALSO_THE_LAST_LEVEL);
+        lm_rocks.compact_range_cf_opt(store->db, store->spaces[LM_RECORDS], options, NULL, 0, NULL, 0);
+        lm_rocks.compactoptions_destroy(options);
+        break_journal(store);
     }
     lm_rocks_leave();
     return ok;
@@ -284,7 +325,7 @@ bool lm_store_worth_shrinking(lm_store *store) {
     uint64_t stored = 0;
     lamina_status ignored;
     if (deleted < MIN_DELETED_BYTES || !lm_rocks_enter(&ignored)) return false;
-    rocksdb_property_int_cf(store->db, store->spaces[LM_RECORDS], "rocksdb.live-sst-files-size", &stored);
+    lm_rocks.property_int_cf(store->db, store->spaces[LM_RECORDS], "rocksdb.live-sst-files-size", &stored);
     lm_rocks_leave();
     return stored <= MAX_STORED_BYTES && stored <= 4 * deleted;
 }
@@ -307,12 +348,13 @@ static void restore_link(lm_store *store, const char *path) {
 bool lm_store_ingest(lm_store *store, const char *path, lamina_status *status) {
     if (!enter_to_change_files(store, status)) return false;
     char *error = NULL;
-    rocksdb_ingestexternalfileoptions_t *options = rocksdb_ingestexternalfileoptions_create();
-    rocksdb_ingestexternalfileoptions_set_move_files(options, 1);
-    rocksdb_ingestexternalfileoptions_set_snapshot_consistency(options, 0);
-    rocksdb_ingest_external_file_cf(store->db, store->spaces[LM_FILES], &path, 1, options, &error);
-    rocksdb_ingestexternalfileoptions_destroy(options);
+    rocksdb_ingestexternalfileoptions_t *options = lm_rocks.ingestexternalfileoptions_create();
+    lm_rocks.ingestexternalfileoptions_set_move_files(options, 1);
+    lm_rocks.ingestexternalfileoptions_set_snapshot_consistency(options, 0);
+    lm_rocks.ingest_external_file_cf(store->db, store->spaces[LM_FILES], &path, 1, options, &error);
+    lm_rocks.ingestexternalfileoptions_destroy(options);
     if (error != NULL) restore_link(store, path);
+    break_journal(store);
     lm_rocks_leave();
     return lm_rocks_ok(error, "move a part into the store", status);
 }
@@ -325,10 +367,9 @@ bool lm_store_delete_files(lm_store *store, lm_key prefix, lamina_status *status
         return false;
     }
     char *error = NULL;
-    const lm_key end = end_of(prefix);
-    pthread_mutex_lock(&store->deletion_lock);
-    rocksdb_delete_file_in_range_cf(store->db, store->spaces[LM_FILES], prefix.data, prefix.size, end.data,
-                                    end.size, &error);
-    pthread_mutex_unlock(&store->deletion_lock);
+    const lm_key end = lm_key_after(prefix);
+    lm_rocks.delete_file_in_range_cf(store->db, store->spaces[LM_FILES], prefix.data, prefix.size, end.data,
+                                     end.size, &error);
+    break_journal(store);
     return leave_after_writing(store, error, "delete a part", status);
 }

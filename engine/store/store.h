@@ -13,8 +13,15 @@ typedef enum {
     LM_FILES = 1    /* Whole files with disjoint keys, ingested and deleted but never compacted. */
 } lm_space;
 
-/* It comes from directory.h or follower.h. */
+/* It comes from directory.h or secondary.h. */
 void lm_store_close(lm_store *store); /* Accepts NULL. */
+
+/* True for the store of a follower, which cannot be written to. */
+bool lm_store_follows(const lm_store *store);
+
+/* Before any other thread uses the store: shows what is written from now on to other processes. */
+void lm_store_start_journal(lm_store *store);
+struct lm_journal *lm_store_journal(const lm_store *store); /* Or NULL. */
 
 /* RocksDB ends the process if it cannot allocate. This tries a large allocation first, and fails instead. */
 bool lm_store_has_room(size_t bytes, lamina_status *status);
@@ -48,6 +55,7 @@ bool lm_store_verify(lm_store *store, lm_key prefix, lamina_status *status);
 typedef struct {
     void *writes;
     bool deletes;
+    bool durable;           /* Nobody is to see it before it is synced. */
     uint64_t deleted_bytes; /* As far as the caller knows them. */
     bool failed;            /* A value ran out of memory. */
     uint8_t format;         /* The newest that a value needs. */
@@ -69,7 +77,11 @@ bool lm_store_need_format(lm_store *store, unsigned format, lamina_status *statu
 /* The newest format that the store's content has needed. */
 bool lm_store_format(lm_store *store, unsigned *format, lamina_status *status);
 
-/* Returns when every batch written before the call survives a loss of power. */
+/* Shows followers every batch written before the call. It first makes them survive a loss of power if
+ * `*syncs` is set or one of them is `durable`, and leaves in `*syncs` whether it did. */
+bool lm_store_publish(lm_store *store, bool *syncs, lamina_status *status);
+
+/* The same, always with the sync. */
 bool lm_store_sync(lm_store *store, lamina_status *status);
 
 /* Gives back the space of deleted records, and of the log. */
@@ -91,5 +103,15 @@ bool lm_file_writer_open(const char *path, lm_file_writer **writer, lamina_statu
 bool lm_file_writer_put(lm_file_writer *writer, lm_key key, lm_bytes value, lamina_status *status);
 bool lm_file_writer_finish(lm_file_writer *writer, lamina_status *status); /* Syncs the file. */
 void lm_file_writer_free(lm_file_writer *writer);                          /* Accepts NULL. */
+
+typedef struct {
+    uint64_t offset;
+    uint64_t size;
+} lm_extent;
+
+typedef LM_LIST(lm_extent) lm_extents;
+
+/* Adds where each value of such a file lies, in order. It verifies no checksum. Errors: CORRUPT, IO. */
+bool lm_file_index(int fd, lm_extents *values, lamina_status *status);
 
 #endif

@@ -70,9 +70,9 @@ static inline lm_tail *lm_view_last_tail(const lm_view *view) {
     return view->count == 0 ? NULL : view->sources[view->count - 1].tail;
 }
 
-/* Reads a generation's descriptors and tail records. */
-bool lm_view_load(const lm_env *env, uint64_t table, uint64_t generation, lm_view **view,
-                  lamina_status *status);
+/* Reads a generation's descriptors and tail records. It shares the parts of `known`, which may be NULL. */
+bool lm_view_load(const lm_env *env, uint64_t table, uint64_t generation, const lm_view *known,
+                  lm_view **view, lamina_status *status);
 
 /* Adds to a batch what takes the view's sources out of the generation. */
 void lm_view_retire(const lm_view *view, uint64_t table, uint64_t generation, lm_store_batch *batch);

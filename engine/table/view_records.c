@@ -3,6 +3,7 @@
 
 typedef struct {
     const lm_env *env;
+    const lm_view *known;
     LM_LIST(lm_source) sources;
     LM_LIST(lm_entry *) entries; /* Of the tail being read. */
     uint64_t next_part_version;  /* A tail ends where a part comes between its entries, so that appended rows
@@ -10,12 +11,24 @@ typedef struct {
     lm_layout *layout;
 } view_loader;
 
+static lm_part *hold_known(const lm_view *known, uint64_t id) {
+    for (size_t i = 0; known != NULL && i < known->count; i++) {
+        lm_part *part = known->sources[i].part;
+        if (part == NULL || part->descriptor.chunks.id != id) continue;
+        lm_part_follow(part);
+        return lm_part_hold(part);
+    }
+    return NULL;
+}
+
 static lm_step load_part(void *context, lm_bytes key, lm_bytes value, lamina_status *status) {
     view_loader *loader = context;
-    lm_source source = {0};
-    return lm_continue_if(LM_RESERVE(&loader->sources, 1, status) &&
-                          lm_part_load(loader->env, lm_key_number(key, 2), value, &source.part, status) &&
-                          LM_PUSH(&loader->sources, source, status));
+    uint64_t id = lm_key_number(key, 2);
+    if (!LM_RESERVE(&loader->sources, 1, status)) return LM_FAILED;
+    lm_source source = {.part = hold_known(loader->known, id)};
+    return lm_continue_if(
+        (source.part != NULL || lm_part_load(loader->env, id, value, &source.part, status)) &&
+        LM_PUSH(&loader->sources, source, status));
 }
 
 static void release_entries(view_loader *loader) {
@@ -56,11 +69,11 @@ static lm_step load_entry(void *context, lm_bytes key, lm_bytes value, lamina_st
                           LM_PUSH(&loader->entries, entry, status));
 }
 
-bool lm_view_load(const lm_env *env, uint64_t table, uint64_t generation, lm_view **view,
-                  lamina_status *status) {
+bool lm_view_load(const lm_env *env, uint64_t table, uint64_t generation, const lm_view *known,
+                  lm_view **view, lamina_status *status) {
     const lm_range parts = {.prefix = LM_KEY(LM_KEY_DESCRIPTOR, table, generation)};
     const lm_range entries = {.prefix = LM_KEY(LM_KEY_TAIL, table, generation)};
-    view_loader loader = {.env = env};
+    view_loader loader = {.env = env, .known = known};
     bool ok = lm_store_visit(env->store, &parts, load_part, &loader, status) &&
               lm_store_visit(env->store, &entries, load_entry, &loader, status) &&
               end_tail(&loader, status) &&

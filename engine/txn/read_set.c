@@ -16,6 +16,60 @@ static bool add_listed_key(void *reads, lm_bytes key, lamina_status *status) {
     return lm_read_set_add_key(reads, key, status);
 }
 
+/* Each condition is its column, its test and its values, and each value 0 for NULL, or 1, its type and
+ * itself. */
+static bool record_conditions(lm_read_set *reads, const lamina_filter *filter, lamina_status *status) {
+    lm_buffer record = {0};
+    lm_put_varint(&record, filter->count);
+    for (const lamina_condition *each = filter->conditions; each < filter->conditions + filter->count;
+         each++) {
+        lm_put_text(&record, each->column);
+        lm_put_byte(&record, (uint8_t)each->test);
+        lm_put_varint(&record, each->value_count);
+        for (const lamina_value *value = each->values; value < each->values + each->value_count; value++) {
+            lm_put_byte(&record, !lm_is_null(value));
+            if (lm_is_null(value)) continue;
+            lm_put_type(&record, value->type);
+            lm_put_values(&record, value, 1);
+        }
+    }
+    bool ok =
+        lm_buffer_ok(&record, status) &&
+        (lm_buffer_reserve(&reads->conditions, LM_MAX_VARINT_BYTES + record.size) || lm_no_memory(status));
+    if (ok) lm_put_sized(&reads->conditions, lm_buffer_bytes(&record));
+    reads->conditions.failed = false;
+    lm_buffer_free(&record);
+    return ok;
+}
+
+static bool take_condition(lm_parser *record, lm_arena *arena, lamina_condition *condition,
+                           lamina_status *status) {
+    lamina_value *values = NULL;
+    condition->column = lm_take_text(record);
+    condition->test = lm_take_byte(record);
+    condition->value_count = lm_take_count(record);
+    if (!LM_ARENA_NEW(arena, values, condition->value_count, status)) return false;
+    for (size_t i = 0; i < condition->value_count; i++) {
+        if (lm_take_byte(record) != 0) values[i] = lm_take_value(record, lm_take_type(record));
+    }
+    condition->values = values;
+    return true;
+}
+
+bool lm_read_set_add_recorded(lm_read_set *reads, lm_schema *schema, lm_bytes conditions,
+                              lamina_status *status) {
+    lm_parser record = {.rest = conditions};
+    lm_arena arena = {0};
+    lamina_condition *taken = NULL;
+    size_t count = lm_take_count(&record);
+    bool ok = LM_ARENA_NEW(&arena, taken, count, status);
+    for (size_t i = 0; ok && i < count; i++) ok = take_condition(&record, &arena, &taken[i], status);
+    ok = ok && (!record.failed || lm_fail(status, LAMINA_INVALID, "the record of a filter is damaged")) &&
+         lm_read_set_add_filter(reads, schema, &(lamina_filter){taken, count}, status);
+    lm_arena_free(&arena);
+    return ok;
+}
+
 bool lm_read_set_add_filter(lm_read_set *reads, lm_schema *schema, const lamina_filter *conditions,
                             lamina_status *status) {
     if (reads->everything) return true;
@@ -27,7 +81,8 @@ bool lm_read_set_add_filter(lm_read_set *reads, lm_schema *schema, const lamina_
     } else if (ok && (filter.count == 0 || reads->filters.count == MAX_FILTERS)) {
         reads->everything = true;
     } else if (ok) {
-        if (LM_PUSH(&reads->filters, filter, status)) return true;
+        if (LM_RESERVE(&reads->filters, 1, status) && record_conditions(reads, conditions, status))
+            return LM_PUSH(&reads->filters, filter, status);
         ok = false;
     }
     lm_filter_free(&filter);
@@ -38,6 +93,7 @@ void lm_read_set_free(lm_read_set *reads) {
     lm_set_free(&reads->keys);
     for (size_t i = 0; i < reads->filters.count; i++) lm_filter_free(&reads->filters.items[i]);
     free(reads->filters.items);
+    lm_buffer_free(&reads->conditions);
 }
 
 typedef struct {

@@ -76,6 +76,7 @@ static bool add_write_set(lamina_txn *txn, lamina_table_id id, lm_schema *create
     }
     if (!LM_RESERVE(&txn->write_sets, 1, status) ||
         (txn->staging == NULL && !lm_writer_add_table(txn->engine, &txn->writer, id, status)) ||
+        (txn->staging == NULL && created == NULL && !lm_notes_add(txn, id, added.base, status)) ||
         !LM_NEW(*writes, 1, status)) {
         return false;
     }
@@ -90,6 +91,7 @@ static bool add_write_set(lamina_txn *txn, lamina_table_id id, lm_schema *create
 
 bool lm_txn_write_set(lamina_txn *txn, lamina_table_id id, lm_schema *created, lm_write_set **writes,
                       lamina_status *status) {
+    if (!lm_notes_check(txn, status)) return false;
     *writes = lm_txn_find_write_set(txn, id);
     if (*writes == NULL) return add_write_set(txn, id, created, writes, status);
     return !(*writes)->writing ||
@@ -101,8 +103,15 @@ bool lm_txn_write_set(lamina_txn *txn, lamina_table_id id, lm_schema *created, l
 bool lm_txn_committed_snapshot(const lamina_txn *txn, lm_table *table, lm_snapshot *snapshot,
                                lamina_status *status) {
     lm_catalog *catalog = lm_txn_catalog(txn);
-    return lm_table_retains(catalog, table, txn->pin.version, txn->pin.version, status) &&
-           lm_snapshot_take(snapshot, catalog, table, lm_txn_read_version(txn), status);
+    uint64_t version = txn->pin.version;
+    if (!lm_table_retains(catalog, table, version, version, status)) return false;
+    if (!lm_snapshot_take(snapshot, catalog, table, lm_txn_read_version(txn), status)) return false;
+    /* A follower may have learnt meanwhile that the holder dropped the version without knowing of this
+     * reader. */
+    if (catalog->env.follower == NULL || lm_table_retains(catalog, table, version, version, status))
+        return true;
+    lm_snapshot_free(snapshot);
+    return false;
 }
 
 bool lm_txn_snapshot(const lamina_txn *txn, lamina_table_id id, lm_snapshot *snapshot,

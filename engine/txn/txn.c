@@ -2,11 +2,8 @@
 #include "txn/txn.h"
 
 #include "base/clock.h"
-#include "database/attachment.h"
-#include "store/process.h"
-#include "store/signals.h"
-
-#include <unistd.h>
+#include "database/leases.h"
+#include "lamina_private.h"
 
 static bool create(lamina_db *db, lamina_txn **txn, lamina_status *status) {
     lm_engine *engine = NULL;
@@ -18,6 +15,9 @@ static bool create(lamina_db *db, lamina_txn **txn, lamina_status *status) {
     (*txn)->references = 1;
     (*txn)->engine = engine;
     (*txn)->pin.upkeep = db->upkeep;
+    (*txn)->durable = db->durable;
+    (*txn)->patience_ms = db->patience_ms;
+    (*txn)->stop = db->upkeep ? &db->interrupted : NULL;
     (*txn)->claims_fd = -1;
     (*txn)->ended = true; /* Until it is pinned. */
     return true;
@@ -40,41 +40,22 @@ static bool resolve_number(lm_catalog *catalog, const lamina_point *point, uint6
     return lm_fail(status, LAMINA_INVALID, "a point in history is of an unknown kind");
 }
 
-static bool lease_is_taken(const lm_catalog *catalog, uint64_t lease) {
-    for (const lm_pin *other = catalog->pins; other != NULL; other = other->next) {
-        if (other->lease == lease) return true;
-    }
-    return false;
-}
-
-/* Leases are odd numbers, since the system would join two neighbours into one lock. */
-static bool take_lease(lamina_txn *txn, lamina_status *status) {
-    lm_engine *engine = txn->engine;
-    uint64_t lease = 0;
-    lm_catalog_lock(&engine->catalog);
-    do {
-        lease = txn->pin.version << LM_LEASE_BITS |
-                (engine->next_lease++ * 2 + 1) % (UINT64_C(1) << LM_LEASE_BITS);
-    } while (lease_is_taken(&engine->catalog, lease));
-    txn->pin.lease = lease;
-    lm_catalog_unlock(&engine->catalog);
-    return lm_signal_raise(engine->directory.signals_fd, LM_LEASE, lease, status);
-}
-
-/* The latest version and a tag's are read under the same lock that pins them, so they cannot be dropped
- * in between. */
+/* A tag's version is read under the same lock that pins it, so it cannot be dropped in between. */
 static bool pin(lamina_txn *txn, const lamina_point *point, lamina_status *status) {
     lm_catalog *catalog = lm_txn_catalog(txn);
+    if (point->kind == LAMINA_LATEST) {
+        txn->ended = false;
+        return lm_pin_latest(txn->engine, &txn->pin, status);
+    }
     if (!resolve_number(catalog, point, &txn->pin.version, status)) return false;
     lm_catalog_lock(catalog);
     const lamina_tag_entry *tag = point->kind == LAMINA_AT_TAG ? lm_catalog_tag(catalog, point->tag) : NULL;
     if (tag != NULL) txn->pin.version = tag->version;
-    if (point->kind == LAMINA_LATEST) txn->pin.version = catalog->visible.version;
     txn->ended = point->kind == LAMINA_AT_TAG && tag == NULL;
     if (!txn->ended) lm_pin_add(catalog, &txn->pin);
     lm_catalog_unlock(catalog);
     if (txn->ended) return lm_fail(status, LAMINA_NOT_FOUND, "there is no tag '%s'", point->tag);
-    return !txn->engine->attached || take_lease(txn, status);
+    return lm_pin_announce(txn->engine, &txn->pin, status);
 }
 
 static lamina_code finish_beginning(bool ok, lamina_txn **txn, lamina_status *status) {
@@ -90,13 +71,15 @@ static const lamina_point LATEST = {.kind = LAMINA_LATEST};
 lamina_code lamina_begin_read(lamina_db *db, const lamina_point *point, lamina_txn **txn,
                               lamina_status *status) {
     *txn = NULL;
-    if (point == NULL) point = &LATEST;
-    bool announces = db->attachment != NULL && point->kind == LAMINA_LATEST;
-    int announcement = -1;
-    bool ok = (!announces || lm_attachment_announce(db->attachment, &announcement, status)) &&
-              create(db, txn, status) && pin(*txn, point, status);
-    if (announcement >= 0) close(announcement);
+    bool ok = create(db, txn, status) && pin(*txn, point == NULL ? &LATEST : point, status);
     return finish_beginning(ok, txn, status);
+}
+
+lamina_code lamina_begin_glance(lamina_db *db, lamina_txn **txn, lamina_status *status) {
+    *txn = NULL;
+    bool ok = create(db, txn, status);
+    if (ok) (*txn)->pin.glance = true;
+    return finish_beginning(ok && pin(*txn, &LATEST, status), txn, status);
 }
 
 bool lm_txn_check_time(const lamina_txn *txn, lm_moment last, lamina_status *status) {
@@ -115,7 +98,7 @@ bool lm_txn_check_time(const lamina_txn *txn, lm_moment last, lamina_status *sta
                    lm_value_describe(&time, text), lm_value_describe(&last_time, last_text));
 }
 
-static bool take_options(lamina_txn *txn, const lamina_txn_options *options, lamina_status *status) {
+bool lm_txn_take_options(lamina_txn *txn, const lamina_txn_options *options, lamina_status *status) {
     lm_catalog *catalog = lm_txn_catalog(txn);
     bool done = false;
     txn->options = *options;
@@ -136,8 +119,8 @@ static bool take_options(lamina_txn *txn, const lamina_txn_options *options, lam
 lamina_code lamina_begin(lamina_db *db, const lamina_txn_options *options, lamina_txn **txn,
                          lamina_status *status) {
     *txn = NULL;
-    bool ok = lm_db_writable(db, status) && create(db, txn, status) &&
-              (options == NULL || take_options(*txn, options, status));
+    bool ok = create(db, txn, status) && lm_db_writable(db, status) &&
+              (options == NULL || lm_txn_take_options(*txn, options, status));
     if (ok) (*txn)->pin.may_write = true;
     return finish_beginning(ok && pin(*txn, &LATEST, status), txn, status);
 }
@@ -145,7 +128,8 @@ lamina_code lamina_begin(lamina_db *db, const lamina_txn_options *options, lamin
 void lm_txn_end(lamina_txn *txn) {
     if (txn->ended) return;
     txn->ended = true;
-    if (txn->pin.lease != 0) lm_signal_lower(txn->engine->directory.signals_fd, LM_LEASE, txn->pin.lease);
+    lm_notes_remove(txn);
+    lm_pin_withdraw(txn->engine, &txn->pin);
     lm_catalog *catalog = lm_txn_catalog(txn);
     lm_catalog_lock(catalog);
     lm_pin_remove(catalog, &txn->pin);
@@ -154,7 +138,7 @@ void lm_txn_end(lamina_txn *txn) {
     for (size_t i = 0; i < txn->write_sets.count; i++) lm_write_set_clear(txn->write_sets.items[i]);
     while (txn->reads.count > 0) lm_read_set_free(&txn->reads.items[--txn->reads.count]);
     txn->questions.count = 0;
-    if (txn->claims_fd >= 0) close(txn->claims_fd);
+    lm_close_unshared(&txn->claims_fd);
 }
 
 lamina_txn *lm_txn_hold(lamina_txn *txn) {
@@ -172,12 +156,12 @@ void lm_txn_release(lamina_txn *txn) {
     lm_buffer_free(&txn->job_tables);
     free(txn->writer.tables.items);
     lm_arena_free(&txn->arena);
-    lm_engine_release(txn->engine);
+    if (txn->origin == NULL) lm_engine_release(txn->engine);
     free(txn);
 }
 
 void lamina_txn_close(lamina_txn *txn) {
-    if (txn == NULL || lm_process_forked()) return;
+    if (txn == NULL || lm_txn_inherited(txn)) return;
     lm_txn_end(txn);
     lm_txn_release(txn);
 }
@@ -191,7 +175,7 @@ bool lamina_txn_replays(const lamina_txn *txn) {
 }
 
 bool lm_txn_usable(const lamina_txn *txn, lamina_status *status) {
-    return lm_process_usable(status) &&
+    return lm_engine_usable(txn->engine, status) &&
            (!txn->ended || lm_fail(status, LAMINA_CLOSED, "the transaction has ended"));
 }
 

@@ -3,15 +3,11 @@
 #define LM_TXN_TXN_H
 
 #include "database/engine.h"
+#include "database/segment.h"
 #include "database/writers.h"
 #include "table/snapshot.h"
 #include "txn/read_set.h"
 #include "txn/write_set.h"
-
-typedef struct {
-    lamina_table_id table;
-    uint64_t id; /* Also that of its part, and of it as an unfinished write. */
-} lm_segment_name;
 
 /* A staged segment that the transaction publishes. */
 typedef struct {
@@ -28,11 +24,21 @@ typedef struct {
     bool broken; /* It has some of the rows of a write that failed. */
 } lm_staging;
 
+/* The process for which the holder commits a transaction. */
+typedef struct {
+    uint64_t caller;
+    int permit; /* See database/permit.h. */
+} lm_origin;
+
 struct lamina_txn {
     size_t references; /* Its own, and one for each handle made from it. */
     lm_engine *engine;
     lm_pin pin;
     lamina_txn_options options;
+    bool durable;
+    int64_t patience_ms;
+    const atomic_bool *stop; /* Of a handle that does upkeep, which outlives its transactions; or NULL. */
+    const lm_origin *origin; /* NULL for one of this process. With it, the engine is only borrowed. */
     lm_writer writer;
     bool ended;
     bool settled; /* A commit has begun, and only another one or a close may follow. */
@@ -44,7 +50,8 @@ struct lamina_txn {
     LM_LIST(lm_read_set) reads;
     lm_staging *staging; /* Or NULL. */
     lm_published_list published;
-    int claims_fd; /* On the segments that it publishes, or -1. */
+    struct lm_note *notes;
+    int claims_fd; /* On the segments that it publishes and on its notes, or -1. */
 
     LM_LIST(lamina_question) questions;
     size_t next_question;
@@ -67,6 +74,13 @@ static inline lm_catalog *lm_txn_catalog(const lamina_txn *txn) {
 static inline uint64_t lm_txn_read_version(const lamina_txn *txn) {
     return txn->merged_up_to != 0 ? txn->merged_up_to : txn->pin.version;
 }
+
+static inline bool lm_txn_inherited(const lamina_txn *txn) {
+    return lm_engine_inherited(txn->engine);
+}
+
+/* Checks and copies them, and looks whether the job is done. */
+bool lm_txn_take_options(lamina_txn *txn, const lamina_txn_options *options, lamina_status *status);
 
 bool lm_txn_usable(const lamina_txn *txn, lamina_status *status);
 bool lm_txn_writable(const lamina_txn *txn, lamina_status *status);
@@ -105,5 +119,16 @@ bool lm_txn_committed_snapshot(const lamina_txn *txn, lm_table *table, lm_snapsh
 
 /* `*reads` is NULL if they need no recording. It lasts until the next call. */
 bool lm_txn_read_set(lamina_txn *txn, lamina_table_id id, lm_read_set **reads, lamina_status *status);
+
+/* ---- notes.c ---- */
+
+/* For the first write to a table that exists. */
+bool lm_notes_add(lamina_txn *txn, lamina_table_id table, const lm_schema *schema, lamina_status *status);
+
+/* Both fail with LAMINA_ROLLED_BACK. After the second, no other process can roll the transaction back. */
+bool lm_notes_check(lamina_txn *txn, lamina_status *status);
+bool lm_notes_claim(lamina_txn *txn, lamina_status *status);
+
+void lm_notes_remove(lamina_txn *txn);
 
 #endif

@@ -7,9 +7,9 @@ static bool create_table(lamina_txn *txn, lm_schema *schema, lamina_table_id *ta
     if (lamina_txn_replays(txn) && (*table = lm_txn_named(txn, name)) != 0)
         return lm_txn_note_table(txn, *table, name, status);
     lm_write_set *writes = NULL;
-    if (!lm_txn_name_is_free(txn, name, 0, status) ||
-        !lm_txn_write_set(txn, atomic_fetch_add(&lm_txn_catalog(txn)->last_table_id, 1) + 1, schema, &writes,
-                          status)) {
+    lamina_table_id id = 0;
+    if (!lm_txn_name_is_free(txn, name, 0, status) || !lm_engine_new_table_id(txn->engine, &id, status) ||
+        !lm_txn_write_set(txn, id, schema, &writes, status)) {
         return false;
     }
     *table = writes->id;

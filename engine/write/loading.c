@@ -1,10 +1,10 @@
 #include "write/loading.h"
 
+#include "database/engine.h"
 #include "txn/job_tables.h"
 
-#include "database/attachment.h"
+#include "database/engine.h"
 #include "lamina_private.h"
-#include "store/process.h"
 #include "txn/txn.h"
 
 struct lm_savepoint {
@@ -15,7 +15,8 @@ struct lm_savepoint {
 };
 
 bool lm_db_scratch_file(lamina_db *db, int *fd, lamina_status *status) {
-    return lm_process_usable(status) && lm_scratch_file(lm_db_directory(db)->staging.text, fd, status);
+    return lm_engine_usable(db->engine, status) &&
+           lm_scratch_file(db->engine->directory.staging.text, fd, status);
 }
 
 unsigned lm_txn_threads(const lamina_txn *txn) {
@@ -57,7 +58,7 @@ static void forget_new_table(lamina_txn *txn, const char *name) {
 }
 
 void lm_savepoint_close(lm_savepoint *savepoint, bool keep) {
-    if (savepoint == NULL || lm_process_forked()) return;
+    if (savepoint == NULL || lm_txn_inherited(savepoint->txn)) return;
     lamina_txn *txn = savepoint->txn;
     lm_table_state unwanted = savepoint->saved;
     if (!keep && !txn->ended && savepoint->writes != NULL) {

@@ -1,7 +1,6 @@
 #include "write/write.h"
 
 #include "part/ordered.h"
-#include "store/process.h"
 
 static bool fix_partition_value(lamina_write *write, const lamina_partition_value *named,
                                 lamina_status *status) {
@@ -137,7 +136,7 @@ static void end(lamina_write *write) {
 }
 
 void lamina_write_close(lamina_write *write) {
-    if (write == NULL || lm_process_forked()) return;
+    if (write == NULL || (write->table != NULL && lm_txn_inherited(write->table->txn))) return;
     end(write);
     lm_statement_free(&write->statement);
     lm_set_free(&write->partitions);

@@ -4,14 +4,16 @@ local Transaction = require("lamina.transaction")
 local View = require("lamina.view")
 local catalog_class = require("lamina.catalog")
 local check = require("lamina.base.check")
-local cleaning = require("lamina.cleaning")
+local clean = require("lamina.policy.clean")
 local commit_options = require("lamina.write.commit_options")
+local compaction = require("lamina.policy.compaction")
 local core = require("lamina.core")
 local lookup = require("lamina.read.lookup")
 local errors = require("lamina.base.errors")
 local history = require("lamina.read.history")
 local points = require("lamina.read.points")
-local requests = require("lamina.requests")
+
+local WAIT_STEP_MILLISECONDS = 100
 
 ---@class lamina.Database: lamina.Catalog
 ---@field private connection lamina.Connection
@@ -32,7 +34,7 @@ Database.__close = Database.close
 
 ---@return boolean attached it does not hold the database, and sends its changes to the process that does
 function Database:is_attached()
-  return self.connection.attached == true
+  return not self.connection.db:holds()
 end
 
 ---@param options? lamina.TransactionOptions
@@ -60,6 +62,33 @@ function Database:at(point)
   return View.new(self.session, points.check(point, "at"))
 end
 
+---Waits for a commit by any process.
+---@param version integer
+---@param seconds? number for ever by default
+---@return integer? latest nil if no version above `version` came in that time
+function Database:wait(version, seconds)
+  version = check.count(version, "the version")
+  if seconds ~= nil and not (type(seconds) == "number" and seconds >= 0) then
+    check.refuse(seconds, "the time to wait", "a number of seconds, 0 or more")
+  end
+  local deadline = core.monotonic() + (seconds or math.huge) * 1e6
+  repeat
+    -- In steps, so that Ctrl-C and debug hooks get their turn.
+    local left = math.max(deadline - core.monotonic(), 0) / 1000
+    local latest = self.connection.db:wait(version, math.ceil(math.min(left, WAIT_STEP_MILLISECONDS)))
+    if latest > version then
+      return latest
+    end
+  until left <= WAIT_STEP_MILLISECONDS
+  return nil
+end
+
+---For event loops. Closing the database closes it too.
+---@return lamina.Notifier
+function Database:notifier()
+  return self.connection.db:notifier()
+end
+
 ---@param options? lamina.HistoryOptions
 ---@return lamina.DatabaseCommit[]
 function Database:history(options)
@@ -73,14 +102,14 @@ function Database:tag(name, at)
   self.session:check_unbound("tag")
   -- The pin keeps the version from being dropped before the tag holds it.
   local pin <close> = self.connection.db:begin_read(points.check(at, "tag"))
-  requests.call(self.connection, "tag", { name = check.string(name, "the tag"), version = pin:version() })
+  self.connection.db:tag(check.string(name, "the tag"), pin:version())
   return pin:version()
 end
 
 ---@param name string
 function Database:untag(name)
   self.session:check_unbound("untag")
-  requests.call(self.connection, "untag", { name = check.string(name, "the tag") })
+  self.connection.db:untag(check.string(name, "the tag"))
 end
 
 ---@return table<string, integer> versions by tag
@@ -96,13 +125,13 @@ end
 ---@return lamina.Cleaning
 function Database:clean(options)
   self.session:check_unbound("clean")
-  return cleaning.run(self.connection, options)
+  return clean.run(self.connection.db, self.connection.policy_path, options)
 end
 
 ---@param options? { table: string? }
 function Database:compact(options)
   self.session:check_unbound("compact")
-  requests.call(self.connection, "compact", check.options(options, { table = check.string }, "compact"))
+  compaction.compact(self.connection.db, check.options(options, { table = check.string }, "compact").table)
 end
 
 ---Copies the database, as of one commit, to a directory that is missing or empty.
@@ -110,20 +139,15 @@ end
 function Database:backup(path)
   if check.string(path, "the backup's path") == "" then
     check.refuse(path, "the backup's path", "the name of a directory")
-  elseif path:sub(1, 1) ~= "/" then
-    path = core.absolute_path(".") .. "/" .. path
   end
-  -- A backup changes nothing, so `read_only` may ask the holder for one too.
-  local connection = self.connection
-  local attached <close> = connection.settings.engine.read_only and connection:attach_again() or nil
-  requests.call(attached or connection, "backup", { path = path })
+  self.connection.db:backup(path)
 end
 
 ---Removes staged segments that will not be published.
 ---@param receipts string|string[]
 ---@return integer removed those that are gone already, or are being published, do not count
 function Database:discard(receipts)
-  if self.connection.settings.engine.read_only then
+  if self.connection.read_only then
     errors.raise("read_only", "the database was opened read-only")
   end
   local removed = 0
@@ -150,7 +174,7 @@ end
 function Database:stats()
   local stats, background = self.connection.db:stats(), self.connection.background
   stats.background_errors = background and background:errors() or {}
-  stats.background_errors[#stats.background_errors + 1] = self.connection.serving_problem
+  stats.background_errors[#stats.background_errors + 1] = select(2, self.connection.db:holds())
   return stats
 end
 

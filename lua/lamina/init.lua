@@ -17,7 +17,7 @@ local core = require("lamina.core")
 ---@field create? boolean false: a missing database is `not_found`
 ---@field read_only? boolean
 ---@field maintenance_interval? number|false seconds
----@field if_held? "wait"|"attach" what to do if another process holds the database
+---@field if_held? "join"|"wait"|"attach" what to do if another process holds the database; the last is "join"
 
 local lamina = {
   version = core.VERSION,
@@ -61,7 +61,7 @@ local ATTACH_FIELDS = {
 
 local OPEN_FIELDS = check.union(ATTACH_FIELDS, {
   create = check.boolean,
-  if_held = check.one_of("wait", "attach"),
+  if_held = check.one_of("join", "wait", "attach"),
 })
 
 ---Makes each directory absolute, so that the program may change its working directory.
@@ -84,6 +84,7 @@ local function settings_from(checked)
       must_exist = checked.create == false,
       read_only = checked.read_only,
       no_sync = checked.sync == false,
+      must_hold = checked.if_held == "wait",
       cache_bytes = checked.cache_mb and math.max(1, math.ceil(checked.cache_mb * BYTES_PER_MB)),
       memory_bytes = checked.memory_mb and math.max(1, math.ceil(checked.memory_mb * BYTES_PER_MB)),
       threads = checked.threads,
@@ -100,18 +101,16 @@ end
 ---@return lamina.Database
 function lamina.open(path, options)
   local checked = check.options(options, OPEN_FIELDS, "open")
-  local open = checked.if_held == "attach" and Connection.open_or_attach or Connection.open
-  return Database.new(open(path, settings_from(checked)))
+  return Database.new(Connection.open(path, settings_from(checked)))
 end
 
----Opens a database that another process may hold, now or later. See docs/processes.md.
+---Opens a database that exists, without background work, and holds it only if it has to.
 ---@param path string
 ---@param options? lamina.AttachOptions
 ---@return lamina.Database
 function lamina.attach(path, options)
   local checked = check.options(options, ATTACH_FIELDS, "attach")
-  local open = checked.read_only and Connection.open or Connection.attach
-  return Database.new(open(path, settings_from(checked)))
+  return Database.new(Connection.attach(path, settings_from(checked)))
 end
 
 ---Starts a segment of rows for a table, which `t:publish` commits. It needs no lock on the database.

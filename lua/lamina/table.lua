@@ -10,7 +10,6 @@ local naming = require("lamina.read.naming")
 local points = require("lamina.read.points")
 local publishing = require("lamina.write.publishing")
 local reads = require("lamina.read.reads")
-local requests = require("lamina.requests")
 local restoring = require("lamina.write.restoring")
 local writes = require("lamina.write.writes")
 
@@ -132,11 +131,7 @@ end
 ---@param last? lamina.CommitOptions
 ---@return lamina.Commit?
 function Table:publish(receipts, options, last)
-  local publication = publishing.check(self.id, receipts, options, last)
-  if self.session.txn then
-    return publishing.publish(self.session, publication)
-  end
-  return requests.call(self.session.connection, "publish", publication)
+  return publishing.publish(self.session, publishing.check(self.id, receipts, options, last))
 end
 
 ---- The definition ------------------------------------------------------------------------------------------
@@ -325,8 +320,7 @@ end
 ---@return integer[] dropped
 function Table:expire(versions)
   self.session:check_unbound("expire")
-  local arguments = { table = self.id, versions = check_versions(versions, "versions") }
-  return requests.call(self.session.connection, "expire", arguments)
+  return self.session.connection.db:expire(self.id, check_versions(versions, "versions"))
 end
 
 ---@return table<string, any>[]

@@ -5,6 +5,7 @@ local cases = require("spec.bench.cases")
 local chart = require("spec.bench.chart")
 local data = require("spec.bench.data")
 local luv = require("luv")
+local processes = require("spec.bench.processes")
 local Remote = require("spec.bench.remote")
 local report = require("spec.bench.report")
 local strains = require("spec.bench.strains")
@@ -14,7 +15,9 @@ local workload = require("spec.bench.workload")
 
 local SQL_STEPS = { "analytics", "tpch" }
 local STEPS = {}
-for _, names in ipairs { workload.STEPS, strains.STEPS, cases.STEPS, { "aged", "python" }, SQL_STEPS } do
+for _, names in ipairs {
+  workload.STEPS, strains.STEPS, processes.STEPS, cases.STEPS, { "aged", "python" }, SQL_STEPS,
+} do
   table.move(names, 1, #names, #STEPS + 1, STEPS)
 end
 
@@ -91,6 +94,7 @@ local function run_workload(scratch, dataset, options)
       progress("run %d of %d: %s", run, options.runs, report.NAMES[engine])
       local figures, version = run_engine(engine, scratch.path, plan, options)
       strains.run(engine, scratch.path, plan, options, figures)
+      processes.run(engine, scratch.path, plan, options, figures)
       results[engine] = results[engine] or {}
       table.insert(results[engine], figures)
       versions[index] = ("%s %s"):format(report.NAMES[engine], version)

@@ -31,10 +31,18 @@ function Remote.open(name, directory, settings)
   return remote
 end
 
-function Remote:ask(method, ...)
+function Remote:send(method, ...)
   assert(self.requests:write(json.encode { method, ... }, "\n"))
   assert(self.requests:flush())
+end
+
+function Remote:receive()
   return (json.decode(self.replies:read("l") or error(self.name .. "'s process has ended", 0)))
+end
+
+function Remote:ask(method, ...)
+  self:send(method, ...)
+  return self:receive()
 end
 
 function Remote:call(operation, arguments, budget)

@@ -63,7 +63,7 @@ function Session.write(job_text)
 end
 
 -- Runs each array of updates in its own thread, on its own handle, with no retries.
--- Returns { seconds, committed = the updates that succeeded, failed = how many did not }.
+-- Returns { started, seconds, committed = the updates that succeeded, failed = how many did not }.
 function Session:contend(updates_by_writer, budget)
   local start = system.now() + WRITERS_HEAD_START
   local jobs, threads = {}, {}
@@ -75,7 +75,7 @@ function Session:contend(updates_by_writer, budget)
       updates = updates,
       start = start,
       budget = budget,
-      outcome = ("%s/writer-%d.json"):format(self.directory, index),
+      outcome = ("%s/writer-%d-%d.json"):format(self.directory, luv.os_getpid(), index),
     }
     threads[index] = luv.new_thread(function(job_text)
       require("spec.bench.session").write(job_text)
@@ -92,7 +92,7 @@ function Session:contend(updates_by_writer, budget)
     result.failed = result.failed + outcome.failed
     started, ended = math.min(started, outcome.started), math.max(ended, outcome.ended)
   end
-  result.seconds = ended - started
+  result.started, result.seconds = started, ended - started
   return result
 end
 

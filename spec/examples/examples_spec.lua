@@ -46,6 +46,18 @@ stock 3 1 keep the latest
 ]], (shop:ok(example("nightly/run")):gsub(" +", " ")))
   end)
 
+  it("of four workers does each job once, though the holder is killed", function()
+    local shop <close> = Shop.empty()
+    local result = shop:shell(example("workers/run"))
+    assert.are.equal(0, result.status, result.stderr)
+    assert.are.equal([[
+2025-03-03: 20 invoices, for 100 in all
+2025-03-04: 40 invoices, for 200 in all
+2025-03-04: 40 invoices, for 200 in all
+ok
+]], result.stdout)
+  end)
+
   it("for cron thins old versions and backs up, while an application holds the database", function()
     local shop <close> = Shop.empty()
     local db <close> = lamina.open(shop.dir:file("shop.db"), { maintenance_interval = false })

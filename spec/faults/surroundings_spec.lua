@@ -2,6 +2,9 @@
 local lamina = require("lamina")
 local support = require("spec.support")
 
+-- The modes of files do not hold for root until it gives up its capabilities.
+local UNPRIVILEGED = support.shell("id -u").stdout == "0\n" and "setpriv --bounding-set=-all" or ""
+
 local dir
 before_each(function() dir = support.temp_dir() end)
 after_each(function()
@@ -36,9 +39,7 @@ describe("a database", function()
 
   it("is created and backed up in a directory that may be entered but not listed", function()
     assert(os.execute(("cd %s && mkdir -p parent/db && chmod 311 parent"):format(support.quote(dir.path))))
-    -- The modes do not hold for root until it gives up its capabilities.
-    local unprivileged = support.shell("id -u").stdout == "0\n" and "setpriv --bounding-set=-all" or ""
-    run(unprivileged, [[
+    run(UNPRIVILEGED, [[
       assert(not io.open("parent"))
       lamina.open("parent/other"):close()
       local db <close> = lamina.open("parent/db")
@@ -47,6 +48,34 @@ describe("a database", function()
     ]])
     local copy <close> = lamina.open(dir:file("parent/copy"))
     assert.are.same({ { n = 1 } }, support.rows(copy:table("t")))
+  end)
+
+  it("is backed up with the rights and the umask of the caller, not the holder", function()
+    local db <close> = support.open(dir)
+    db:create_table("t", { columns = { { name = "n", type = "int" } } }):insert { n = 1 }
+    assert(os.execute("mkdir -m 555 " .. support.quote(dir:file("closed"))))
+    assert.are.equal("io\n", run("umask 027; " .. UNPRIVILEGED, [[
+      local db <close> = lamina.attach("db")
+      db:backup("copy")
+      local written, raised = pcall(db.backup, db, "closed/copy")
+      print(written or raised.code)
+    ]]))
+    assert.are.same({}, support.list(dir:file("closed")))
+    assert.are.equal("750\n", support.shell("stat -c %a copy", { cwd = dir.path }).stdout)
+    local copy <close> = lamina.open(dir:file("copy"))
+    assert.are.same({ { n = 1 } }, support.rows(copy:table("t")))
+  end)
+
+  it("is followed by a reader that may write nothing", function()
+    local db <close> = support.open(dir)
+    db:create_table("t", { columns = { { name = "n", type = "int" } } }):insert { n = 1 }
+    assert(os.execute("chmod -R a-w " .. support.quote(dir:file("db"))))
+    assert.are.equal("1\tfalse\n", run(UNPRIVILEGED, [[
+      local db <close> = lamina.attach("db", { busy_timeout = 0 })
+      print(db:table("t"):count(), (pcall(db.exec, db, "DELETE FROM t")))
+    ]]))
+    assert(os.execute("chmod -R u+w " .. support.quote(dir.path)))
+    assert.are.equal(1, db:table("t"):count())
   end)
 
   it("is held with more parts than the process may open files #slow", function()

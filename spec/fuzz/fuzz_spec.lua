@@ -67,8 +67,12 @@ describe("fuzzing #slow", function()
     fuzz { program = "text", runs = 5000 }
   end)
 
-  it("finds nothing in requests and receipts", function()
-    fuzz { program = "script", script = "request.lua", runs = 5000 }
+  it("finds nothing in calls to the holder", function()
+    fuzz { program = "calls", runs = 5000 }
+  end)
+
+  it("finds nothing in receipts", function()
+    fuzz { program = "script", script = "receipt.lua", runs = 2000 }
   end)
 
   it("finds nothing in the SQL dialect", function()

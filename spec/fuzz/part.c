@@ -3,8 +3,8 @@
 #include "base/memory.h"
 #include "column/builder.h"
 #include "column/chunk.h"
+#include "database/segment.h"
 #include "part/directory.h"
-#include "staging/segment.h"
 #include "target.h"
 
 #include <fcntl.h>

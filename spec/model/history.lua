@@ -1,6 +1,7 @@
 -- One random history: a real database and its model, the steps that change both, and a log of them.
 local compare = require("spec.model.compare")
 local oracle = require("spec.model.oracle")
+local spread = require("spec.processes.spread")
 local state = require("spec.model.state")
 local support = require("spec.support")
 local values = require("spec.model.values")
@@ -215,7 +216,8 @@ end
 -- ---- Running --------------------------------------------------------------------------------------
 
 function History:open()
-  self.db = support.open(self.dir,
+  local open = self.profile.processes and spread.open or support.open
+  self.db = open(self.dir,
     { policy_path = "spec/model/policies", cache_mb = pick { 1, 64 }, threads = random(3) })
 end
 

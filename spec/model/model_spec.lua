@@ -26,6 +26,15 @@ local PROFILES = {
     sizes = { { FEW, 3 }, { SOME, 1 }, { AROUND_A_PART, 3 } },
   },
   {
+    name = "transactions in other processes, and holders that close or die",
+    processes = true,
+    policies = true,
+    histories = 2,
+    steps = 150,
+    feed_span = 8,
+    sizes = { { FEW, 10 }, { SOME, 5 }, { AROUND_A_PART, 2 } },
+  },
+  {
     name = "writes of several blocks #slow",
     histories = 1,
     steps = 25,

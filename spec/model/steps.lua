@@ -200,6 +200,13 @@ function steps.reopen(history)
   expect(history.version, history.db:version(), "the version after reopening")
 end
 
+-- Transactions and readers stay open through it.
+function steps.hand_over(history)
+  if history.profile.processes then
+    history:call_db("end_holder", pick { "close", "kill" })
+  end
+end
+
 local WEIGHTS = {
   { steps.statement, 60 },
   { steps.transaction_statement, 45 },
@@ -215,6 +222,7 @@ local WEIGHTS = {
   { steps.clean, 3 },
   { steps.compact, 5 },
   { steps.reopen, 2 },
+  { steps.hand_over, 2 },
 }
 
 -- Plays a whole history, and compares every version before and after a last reopening and merge.

@@ -33,6 +33,50 @@ describe("while an application holds the database, the command line", function()
     assert.are.same({}, fixture.staged_files(scratch))
   end)
 
+  it("follows the log", function()
+    local scratch <close> = new_scratch()
+    scratch:counters("t", 1)
+    local printed = ok(scratch, [[
+      mkfifo lines
+      lamina log db t --follow --last 1 --format json >lines &
+      follower=$!
+      exec <lines
+      for id in 2 3; do
+        read -r line && echo "$line"
+        lamina sql db "CREATE TABLE other$id (n int); INSERT INTO t (id) VALUES ($id)" >/dev/null
+      done
+      read -r line && echo "$line"
+      kill $follower
+    ]])
+    local versions = {}
+    for line in printed:gmatch("[^\n]+") do
+      table.insert(versions, json.decode(line).version)
+    end
+    assert.are.same({ 2, 4, 6 }, versions)
+    assert.are.equal(2, shell(scratch, "lamina log db --follow --to 1").status)
+  end)
+
+  it("waits for a stopped holder as long as --busy-timeout says #slow", function()
+    local scratch <close> = new_scratch()
+    scratch:counters("t", 1)
+    scratch.db:close()
+    local result = shell(scratch, [[
+      mkfifo ready
+      lamina-lua -e 'local db = require("lamina").open("db") print() io.flush() db:wait(2, 120)' >ready &
+      holder=$!
+      read -r _ <ready
+      kill -STOP $holder
+      lamina sql db "INSERT INTO t (id) VALUES (2)" --busy-timeout 0 || echo refused
+      (sleep 6 && kill -CONT $holder) &
+      lamina sql db "INSERT INTO t (id) VALUES (3)" --busy-timeout 120 >/dev/null
+      wait
+      lamina sql db "SELECT id FROM t ORDER BY id" --format csv
+    ]])
+    scratch:reopen()
+    assert.are.equal("refused\nid\n1\n3\n", result.stdout)
+    support.contains(result.stderr, "does not answer")
+  end)
+
   it("reads a store that has more files than its soft limit on open files #slow", function()
     local scratch <close> = new_scratch()
     local t = scratch:counters("t", 1)

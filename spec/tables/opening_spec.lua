@@ -87,9 +87,9 @@ describe("opening", function()
     assert.are.same({ { n = 1 } }, support.rows(t))
   end)
 
-  it("in a second process is `locked` while the first holds the database", function()
+  it("in a second process is `locked` while the first holds the database, if it must hold it", function()
     local script = dir:write("second.lua", [[
-      local opened, failure = pcall(require("lamina").open, ..., { busy_timeout = 0 })
+      local opened, failure = pcall(require("lamina").open, ..., { busy_timeout = 0, if_held = "wait" })
       io.write(opened and "opened" or failure.code)
     ]])
     local db <close> = support.open(dir)

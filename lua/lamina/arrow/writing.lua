@@ -5,7 +5,6 @@ local definitions = require("lamina.write.definitions")
 local lookup = require("lamina.read.lookup")
 local errors = require("lamina.base.errors")
 local plan = require("lamina.arrow.plan")
-local requests = require("lamina.requests")
 local writes = require("lamina.write.writes")
 
 ---Data comes in pieces, such as files, which need not all have the same columns.
@@ -159,40 +158,6 @@ function writing.stage(db, name, source, job)
   return stage:finish()
 end
 
-local MODES = { append = "append", overwrite = "overwrite", overwrite_partitions = "overwrite" }
-
----Beside the holder, which only publishes the rows.
----@param session lamina.Session
----@param name string
----@param source lamina.arrow.Source
----@param options table<string, any>
----@param commit lamina.core.TxnOptions?
----@return lamina.Commit? commit nil if a segment cannot do this write
-local function stage_and_publish(session, name, source, options, commit)
-  local connection, mode = session.connection, MODES[options.mode or "append"]
-  local txn <close> = connection.db:begin_read()
-  local id = txn:find_table(name)
-  local changes_table = options.must_be_new or options.evolve or options.rename or options.types
-  local may_empty = mode == "overwrite" and not options.allow_empty
-  if not id or not mode or changes_table or may_empty or options.partition then
-    return nil
-  end
-  local definition = txn:table(id):definition()
-  plan.check_key(definition, name, options.key)
-  local partition = plan.partition(definition, options)
-  local receipt = writing.stage(connection.db, name, source)
-  local published, result = pcall(requests.call, connection, "publish", {
-    table = id,
-    receipts = { receipt },
-    mode = mode,
-    partition = partition and partition[1].column,
-    commit = commit,
-    as_load = true,
-  })
-  connection.db:discard(receipt)
-  return published and result or error(result, 0)
-end
-
 ---@param session lamina.Session
 ---@param name string
 ---@param source lamina.arrow.Source
@@ -200,12 +165,6 @@ end
 ---@param commit lamina.core.TxnOptions?
 ---@return lamina.Commit?
 function writing.write(session, name, source, options, commit)
-  if session.connection.attached and not session.txn then
-    local published = stage_and_publish(session, name, source, options, commit)
-    if published then
-      return published
-    end
-  end
   return session:write(commit, function(_, transaction)
     run_statement(transaction, name, source, options)
   end, name)

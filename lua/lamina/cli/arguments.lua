@@ -34,6 +34,17 @@ function arguments.whole_number(text)
   return number
 end
 
+---@param text string
+---@return number? seconds
+---@return string? reason
+function arguments.seconds(text)
+  local seconds = text:find("^[%d.]+$") and tonumber(text)
+  if not seconds then
+    return nil, ("expected a number of seconds, but got '%s'"):format(text)
+  end
+  return seconds
+end
+
 ---A version number, a time or a tag. No tag can look like one of the other two.
 ---@param text string
 ---@return { version: integer?, time: string?, tag: string? }? point

@@ -10,6 +10,7 @@ local SUCCESS, FAILURE, WRONG_USAGE = 0, 1, 2
 ---@param parsed table
 ---@return integer exit_code
 local function run(parsed)
+  database.busy_timeout = parsed.busy_timeout
   local exit_code = syntax.command(parsed.command).run(parsed)
   output.flush()
   return exit_code or SUCCESS

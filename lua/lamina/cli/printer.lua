@@ -80,6 +80,26 @@ end
 ---@type table<lamina.cli.Format, fun(columns: string[], next_row: lamina.cli.Rows)>
 local formats = {}
 
+---@param columns string[]
+---@param rows table<string, any>[]
+---@return fun(row: table<string, any>) print_more under the same header
+local function start_table(columns, rows)
+  local layout = measure(columns, rows)
+  local rules = {}
+  for index, column in ipairs(layout) do
+    rules[index] = ("-"):rep(column.width)
+  end
+  output.line(terminal.paint("bold", align(layout, render_row(columns, header_row(columns), cells.display))))
+  output.line(terminal.paint("dim", align(layout, rules)))
+  local function print_row(row)
+    output.line(align(layout, render_row(columns, row, cells.display)))
+  end
+  for _, row in ipairs(rows) do
+    print_row(row)
+  end
+  return print_row
+end
+
 function formats.table(columns, next_row)
   local first_rows = {}
   for row in next_row do
@@ -88,19 +108,10 @@ function formats.table(columns, next_row)
       break
     end
   end
-  local layout = measure(columns, first_rows)
-  local rules = {}
-  for index, column in ipairs(layout) do
-    rules[index] = ("-"):rep(column.width)
-  end
-  output.line(terminal.paint("bold", align(layout, render_row(columns, header_row(columns), cells.display))))
-  output.line(terminal.paint("dim", align(layout, rules)))
-  for _, row in ipairs(first_rows) do
-    output.line(align(layout, render_row(columns, row, cells.display)))
-  end
+  local print_row = start_table(columns, first_rows)
   if #first_rows == MEASURED_ROWS then
     for row in next_row do
-      output.line(align(layout, render_row(columns, row, cells.display)))
+      print_row(row)
     end
   end
 end
@@ -141,6 +152,29 @@ function printer.print(format, columns, rows)
     return row
   end)
   return count
+end
+
+---Prints the first rows of an output that has no end. As JSON, that is one object to a line.
+---@param format lamina.cli.Format
+---@param columns string[]
+---@param rows table<string, any>[]
+---@return fun(row: table<string, any>) print_more
+function printer.start(format, columns, rows)
+  if format == "table" then
+    return start_table(columns, rows)
+  end
+  local function print_row(row)
+    local is_csv = format == "csv"
+    output.line(is_csv and table.concat(render_row(columns, row, cells.csv), ",")
+      or cells.json(cells.object(columns, row)))
+  end
+  if format == "csv" then
+    print_row(header_row(columns))
+  end
+  for _, row in ipairs(rows) do
+    print_row(row)
+  end
+  return print_row
 end
 
 return printer

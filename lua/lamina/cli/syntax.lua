@@ -1,5 +1,6 @@
 ---The commands and their arguments. The help, the completions and the man page all come from here.
 local argparse = require("argparse")
+local arguments = require("lamina.cli.arguments")
 local failure = require("lamina.cli.failure")
 local lamina = require("lamina")
 local output = require("lamina.cli.output")
@@ -74,9 +75,24 @@ function syntax.parser()
     subparser:target(name .. "_command"):epilog("Examples:\n   " .. table.concat(command.examples, "\n   "))
     subparser:argument("DB", "The database's directory."):target("database")
     command.declare(subparser)
+    subparser:option("--busy-timeout", "Seconds to wait for another process, and to retry conflicts: 5.")
+      :argname("S"):convert(arguments.seconds)
     subparsers[name] = subparser:usage(short_usage(subparser))
   end
   return parser, subparsers
+end
+
+---@param given string[] a command's name and its arguments
+---@param count integer of its own arguments, among which `--busy-timeout` does not count
+local function end_options_after(given, count)
+  local at = 2
+  while count > 0 and given[at] do
+    count = count - (given[at]:find("^%-%-busy%-timeout") and 0 or 1)
+    at = at + (given[at] == "--busy-timeout" and 2 or 1)
+  end
+  if given[at] then
+    table.insert(given, at, "--")
+  end
 end
 
 ---Raises `usage` for arguments that are wrong. Those that ask for help end the process.
@@ -96,8 +112,8 @@ function syntax.parse(args)
     end
   end
   local own_count = name and syntax.command(name).verbatim_after
-  if own_count and #given > 1 + own_count then
-    table.insert(given, 2 + own_count, "--")
+  if own_count then
+    end_options_after(given, own_count)
   end
   local is_valid, result = parser:pparse(given)
   if not is_valid then

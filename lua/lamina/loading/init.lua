@@ -1,7 +1,6 @@
----`db:load`, in the process that holds the database or in another.
+---`db:load`.
 local Guard = require("lamina.base.guard")
 local Pipes = require("lamina.loading.pipes")
-local attached_load = require("lamina.loading.attached")
 local check = require("lamina.base.check")
 local files = require("lamina.base.files")
 local load_options = require("lamina.loading.options")
@@ -32,12 +31,6 @@ function loading.load(session, name, file, options, last)
     return require("lamina.arrow.parquet").load(session, name, file, load_options.check(options, last))
   end
   local checked, commit = load_options.check(options, last, files.check(file))
-  if session.connection.attached and not session.txn then
-    if checked.mode ~= "upsert" and checked.mode ~= "sync" then
-      return attached_load.run(session.connection, name, { file }, options, last)
-    end
-    session.connection:hold("a load in the mode " .. checked.mode)
-  end
   if session.attempts then
     return session:write(commit, function()
       load_in_attempt(session, name, file, checked)

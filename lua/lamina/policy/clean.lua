@@ -36,9 +36,6 @@ local clean = {}
 ---@field roll_back integer[]
 ---@field merges integer[][]
 
----@alias lamina.policy.Drops table<integer, integer[]> the versions to drop, by table id
----@alias lamina.policy.Readers table<integer, table<integer, integer>> by table id, and then by version
-
 ---@param value any
 ---@return boolean
 local function is_lua_file(value)
@@ -109,9 +106,8 @@ end
 ---@param db lamina.core.Db
 ---@param policy_path string?
 ---@param options lamina.CleanOptions
----@param drops? lamina.policy.Drops
 ---@return lamina.policy.Plan[]
-local function make_plans(db, policy_path, options, drops)
+local function make_plans(db, policy_path, options)
   local override = find_override(policy_path, options)
   local txn <close> = db:begin_read()
   local now = time_of(options)
@@ -123,8 +119,7 @@ local function make_plans(db, policy_path, options, drops)
       entry = entry,
       versions = versions,
       expired = expiry.applies(entry) and expiry.decide(policy_path, txn, entry.id, now) or nil,
-      drop = drops and (drops[entry.id] or {})
-        or retention.decide(policy_path, txn, versions, host.context(entry, now), override),
+      drop = retention.decide(policy_path, txn, versions, host.context(entry, now), override),
       roll_back = failed_writes.decide(policy_path, txn, entry, "clean", now) or {},
       merges = compaction.decide(policy_path, txn, entry, now),
     }
@@ -178,61 +173,20 @@ local function add(by_name, name, items)
   by_name[name] = table.move(items, 1, #items, #list + 1, list)
 end
 
----@param options any
----@return lamina.CleanOptions
-function clean.check(options)
-  return check.options(options, OPTIONS, "clean")
-end
-
----@param db lamina.core.Db
----@param name string?
----@return lamina.policy.Readers
-function clean.count_readers(db, name)
-  core.background.await_round(db)
-  local txn <close> = db:begin_read()
-  local readers = {}
-  for _, entry in ipairs(choose_tables(txn, name)) do
-    local history <close> = txn:history(entry.id)
-    readers[entry.id] = {}
-    for commit in history.next, history do
-      readers[entry.id][commit.version] = commit.readers > 0 and commit.readers or nil
-    end
-  end
-  return readers
-end
-
----Asks only the retention policies, for a process that does not hold the database.
----@param db lamina.core.Db
----@param policy_path string?
----@param options lamina.CleanOptions
----@param readers lamina.policy.Readers as the holder counts them
----@return lamina.policy.Drops
-function clean.choose_drops(db, policy_path, options, readers)
-  local override = find_override(policy_path, options)
-  local txn <close> = db:begin_read()
-  local now, drops = time_of(options), {}
-  for _, entry in ipairs(choose_tables(txn, options.table)) do
-    local versions <close> = Versions.new(txn, entry.id, readers[entry.id])
-    drops[entry.id] = retention.decide(policy_path, txn, versions, host.context(entry, now), override)
-  end
-  return drops
-end
-
 ---@param db lamina.core.Db
 ---@param policy_path string?
 ---@param options? lamina.CleanOptions
----@param drops? lamina.policy.Drops instead of asking the retention policies
 ---@return lamina.Cleaning
-function clean.run(db, policy_path, options, drops)
-  options = clean.check(options)
+function clean.run(db, policy_path, options)
+  options = check.options(options, OPTIONS, "clean")
   -- A round that began before the last commit is a reader of an old version, which would then stay.
   core.background.await_round(db)
-  local plans = make_plans(db, policy_path, options, drops)
+  local plans = make_plans(db, policy_path, options)
   local expired, committed = expire_rows(db, policy_path, plans, options)
   -- The versions that held those rows are no longer the latest, and may go too.
   if committed then
     core.background.await_round(db)
-    plans = make_plans(db, policy_path, options, drops)
+    plans = make_plans(db, policy_path, options)
   end
 
   local result = { dropped = {}, expired = expired, rolled_back = roll_back(db, plans, options.dry_run) }

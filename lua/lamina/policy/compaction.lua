@@ -1,4 +1,5 @@
 ---Merges the parts that a table's compaction policy names.
+local lookup = require("lamina.read.lookup")
 local errors = require("lamina.base.errors")
 local host = require("lamina.policy.host")
 
@@ -52,6 +53,15 @@ function compaction.apply(db, table_id, merges)
       -- A part is not found when another merge has taken it since the policy was asked.
       if not ok and not errors.is(problem, "not_found") then error(problem, 0) end
     end
+  end
+end
+
+---Merges all that is open, whatever the policy says.
+---@param db lamina.core.Db
+---@param name string? of one table, instead of all
+function compaction.compact(db, name)
+  for _, id in ipairs(lookup.ids(db, name, false)) do
+    db:compact(id)
   end
 end
 

@@ -9,7 +9,6 @@ local host = require("lamina.policy.host")
 ---@field private txn lamina.core.Txn
 ---@field private table_id integer
 ---@field private history? lamina.core.History
----@field private counted? table<integer, integer>
 ---@field private ended boolean
 ---@field private pending_tags { name: string, version: integer }[] newest first
 ---@field private numbers integer[]
@@ -23,13 +22,11 @@ Versions.__index = Versions
 
 ---@param txn lamina.core.Txn
 ---@param table_id integer
----@param counted? table<integer, integer> readers by version, if `txn` cannot see them all
 ---@return lamina.policy.Versions
-function Versions.new(txn, table_id, counted)
+function Versions.new(txn, table_id)
   return setmetatable({
     txn = txn,
     table_id = table_id,
-    counted = counted,
     known = 0,
     ended = false,
     pending_tags = {},
@@ -78,7 +75,7 @@ function Versions:read_up_to(wanted)
       local index = self.known + 1
       self.numbers[index], self.times[index] = entry.version, entry.time
       self.superseded_at[index] = entry.superseded_at
-      self.readers[index] = self.counted and (self.counted[entry.version] or 0) or entry.readers
+      self.readers[index] = entry.readers
       self.messages[index], self.tags[index] = entry.message, self:take_tags(entry)
       self.known = index
     end

@@ -46,7 +46,6 @@ function Session:begin(options)
   if self.joined then
     errors.raise("invalid", "BEGIN has opened a transaction on this database: end it before another begins")
   end
-  self.connection:hold("this write")
   return Session.new(self.connection, self.connection.db:begin(options))
 end
 

@@ -2,11 +2,11 @@
 local Program = require("lamina.sql.program")
 local Result = require("lamina.sql.result")
 local check = require("lamina.base.check")
-local cleaning = require("lamina.cleaning")
+local clean = require("lamina.policy.clean")
+local compaction = require("lamina.policy.compaction")
 local core = require("lamina.core")
 local errors = require("lamina.base.errors")
 local reports = require("lamina.sql.reports")
-local requests = require("lamina.requests")
 local restoring = require("lamina.write.restoring")
 local selects = require("lamina.sql.selects")
 local sources = require("lamina.sql.sources")
@@ -68,7 +68,8 @@ end
 function statements.vacuum(call, statement)
   call.session:check_unbound("VACUUM")
   local options = { table = statement.table, dry_run = statement.dry_run }
-  local dropped, rows = cleaning.run(call.session.connection, options).dropped, {}
+  local connection = call.session.connection
+  local dropped, rows = clean.run(connection.db, connection.policy_path, options).dropped, {}
   for _, name in ipairs(check.keys(dropped, "tables")) do
     for _, version in ipairs(dropped[name]) do
       rows[#rows + 1] = { table = name, version = version }
@@ -79,7 +80,7 @@ end
 
 function statements.optimize(call, statement)
   call.session:check_unbound("OPTIMIZE")
-  requests.call(call.session.connection, "compact", { table = statement.table })
+  compaction.compact(call.session.connection.db, statement.table)
 end
 
 function statements.begin(call)

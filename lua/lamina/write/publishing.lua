@@ -7,14 +7,12 @@ local writes = require("lamina.write.writes")
 ---@class lamina.PublishOptions: lamina.InsertOptions
 ---@field mode? "append"|"overwrite"
 
----A publish as plain data, which can go to another process.
 ---@class lamina.Publication
 ---@field table integer
 ---@field receipts string[]
 ---@field mode? "append"|"overwrite"
 ---@field partition? lamina.Partition
 ---@field commit? lamina.core.TxnOptions
----@field as_load? boolean a job that is done replays, whatever the receipts
 
 local publishing = {}
 
@@ -66,7 +64,7 @@ function publishing.publish(session, publication)
       transaction.lost_race = errors.is(problem, "conflict") and problem or nil
       error(problem, 0)
     end
-  end, publication.table, not publication.as_load)
+  end, publication.table, true)
 end
 
 return publishing

@@ -13,7 +13,7 @@ end
 
 ---@param args table
 local function run(args)
-  local db <close> = database.change(args.database)
+  local db <close> = database.read(args.database)
   local progress <close> = new_progress()
   progress:show("backing up " .. args.database)
   db:backup(args.destination)

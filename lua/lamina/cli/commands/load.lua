@@ -1,5 +1,4 @@
 local arguments = require("lamina.cli.arguments")
-local attached_load = require("lamina.loading.attached")
 local commits = require("lamina.cli.commits")
 local database = require("lamina.cli.database")
 local lookup = require("lamina.read.lookup")
@@ -83,10 +82,6 @@ local function load_together(db, args, options)
   local overwrites = options.mode == "overwrite"
   if overwrites and options.partition and #options.partition > 0 then
     failure.raise("usage", "to overwrite from several files, give each column of --partition a value")
-  end
-  if db:is_attached() and options.mode ~= "upsert" then
-    local connection = db.session.connection
-    return attached_load.run(connection, args.table, args.files, options, arguments.commit_options(args))
   end
   local tx <close> = db:begin(arguments.commit_options(args))
   for _, path in ipairs(args.files) do

@@ -1,5 +1,7 @@
 local arguments = require("lamina.cli.arguments")
 local database = require("lamina.cli.database")
+local failure = require("lamina.cli.failure")
+local output = require("lamina.cli.output")
 local past = require("lamina.cli.past")
 local printer = require("lamina.cli.printer")
 
@@ -17,6 +19,7 @@ local function declare(parser)
   parser:option("--from", "Start at this version, time or tag."):argname("AT"):convert(arguments.point)
   parser:option("--to", "End at this version, time or tag."):argname("AT"):convert(arguments.point)
   parser:option("-n --last", "Only the newest N commits."):argname("N"):convert(arguments.whole_number)
+  parser:flag("-f --follow", "Go on to list each new commit, until interrupted.")
   arguments.format(parser)
 end
 
@@ -34,16 +37,53 @@ local function as_row(entry, format)
   return entry
 end
 
+---@param db lamina.Database
 ---@param args table
-local function run(args)
-  local db <close> = database.read(args.database)
-  local range = { from = args.from, to = args.to }
+---@param range lamina.HistoryOptions
+---@param last? integer
+---@return table[] rows
+local function list(db, args, range, last)
   local history = args.table and past.history(db, args.table, range) or db:history(range)
   local rows = {}
-  for index = math.max(1, #history + 1 - (args.last or #history)), #history do
+  for index = math.max(1, #history + 1 - (last or #history)), #history do
     rows[#rows + 1] = as_row(history[index], args.format)
   end
-  printer.print(args.format, args.table and OF_TABLE or OF_DATABASE, rows)
+  return rows
+end
+
+---@param db lamina.Database
+---@param args table
+---@param columns string[]
+local function follow(db, args, columns)
+  local seen = db:version()
+  local so_far = list(db, args, { from = args.from, to = seen }, args.last)
+  local print_row = printer.start(args.format, columns, so_far)
+  while true do
+    output.flush()
+    local latest = assert(db:wait(seen))
+    local listed, rows = pcall(list, db, args, { from = seen + 1, to = latest })
+    -- A table that has been dropped has no more commits, until it is restored.
+    if not listed and failure.code(rows) ~= "not_found" then
+      error(rows, 0)
+    end
+    for _, row in ipairs(listed and rows or {}) do
+      print_row(row)
+    end
+    seen = latest
+  end
+end
+
+---@param args table
+local function run(args)
+  if args.follow and args.to then
+    failure.raise("usage", "--follow has no end, so it takes no --to")
+  end
+  local db <close> = database.read(args.database)
+  local columns = args.table and OF_TABLE or OF_DATABASE
+  if args.follow then
+    return follow(db, args, columns)
+  end
+  printer.print(args.format, columns, list(db, args, { from = args.from, to = args.to }, args.last))
 end
 
 ---@type lamina.cli.Command

@@ -1,6 +1,6 @@
+local database = require("lamina.cli.database")
 local errors = require("lamina.base.errors")
 local failure = require("lamina.cli.failure")
-local lamina = require("lamina")
 
 ---@param parser table
 local function declare(parser)
@@ -16,7 +16,7 @@ local function run(args)
     error(reason, 0)
   end
 
-  local db <close> = lamina.open(args.database, { if_held = "attach" })
+  local db <close> = database.open(args.database, {})
   _G.db = db
   _G.arg = { [0] = args.script, table.unpack(args.arguments) }
   local succeeded, problem = pcall(script, table.unpack(args.arguments))
