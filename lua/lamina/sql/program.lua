@@ -9,8 +9,6 @@ local scans = require("lamina.sql.plan.scans")
 local sources = require("lamina.sql.sources")
 local words = require("lamina.sql.tree.words")
 
-local type_of = Binder.type_of
-
 ---@class lamina.sql.Program
 ---@field query lamina.core.Query
 ---@field steps lamina.sql.Step[] one for each root
@@ -19,7 +17,6 @@ local type_of = Binder.type_of
 ---@field sources lamina.sql.Source[]
 ---@field lookup? lamina.sql.Lookup can answer without a run
 ---@field pushdown boolean
----@field private parameter_types table<integer, lamina.sql.Type>
 ---@field private assumptions lamina.sql.Assumption[]
 ---@field private has_choices boolean its plan depends on the sizes of tables
 local Program = {}
@@ -120,7 +117,6 @@ function Program.compile(call, txn, roots, with, inspect)
     sources = found,
     lookup = not roots[1].targets and scans.lookup(relations[1], columns) or nil,
     pushdown = pushdown,
-    parameter_types = binder.parameter_types,
     assumptions = binder.assumptions,
     has_choices = planner.choices.made,
   }, Program)
@@ -141,13 +137,9 @@ Program.__close = Program.close
 ---@param call lamina.sql.Call
 ---@return boolean # it was compiled for arguments like those of the call
 function Program:suits(call)
-  local arguments = call.arguments
-  for number, type in pairs(self.parameter_types) do
-    if type_of(arguments[number]) ~= type then
-      return false
-    end
-  end
-  for _, assumption in ipairs(self.assumptions) do
+  local arguments, assumptions = call.arguments, self.assumptions
+  for index = 1, #assumptions do
+    local assumption = assumptions[index]
     if assumption.classify(arguments[assumption.number]) ~= assumption.expected then
       return false
     end

@@ -13,18 +13,19 @@ local BREADTHS = { bigint = 1, double = 2, string = 3, binary = 4 }
 ---@param program lamina.sql.Program
 ---@return lamina.sql.Result? nil if the table is not what the program was made for
 local function looked_up(call, program)
-  local lookup, key = assert(program.lookup), { nil }
-  for index, value in ipairs(lookup.key) do
+  local lookup, key = program.lookup --[[@as lamina.sql.Lookup]], { nil }
+  for index = 1, #lookup.key do
+    local value = lookup.key[index]
     key[index] = value.value or call.arguments[value.number]
   end
   local session = call.session
   local reader = session.txn and session:read() or session.connection.db
   local row = reader:get(lookup.definition, false, table.unpack(key))
   if row and lookup.selected then
-    local whole = row
+    local whole, names, selected = row, program.columns, lookup.selected
     row = {}
-    for index, column in ipairs(lookup.selected) do
-      row[program.columns[index]] = whole[column]
+    for index = 1, #names do
+      row[names[index]] = whole[selected[index]]
     end
   end
   return row ~= false and Result.of_rows(program.columns, { row }) or nil

@@ -20,8 +20,8 @@ local types = require("lamina.sql.tree.types")
 ---@class lamina.sql.Binder
 ---@field script string
 ---@field arguments table<integer, lamina.Value>
----@field assumptions lamina.sql.Assumption[]
----@field parameter_types table<integer, lamina.sql.Type>
+---@field assumptions lamina.sql.Assumption[] those about a value come after that about its type
+---@field private parameter_types table<integer, lamina.sql.Type>
 ---@field once? lamina.sql.Frame the source of a MERGE
 ---@field source_of fun(node: lamina.sql.Ast): lamina.sql.Source
 ---@field query fun(scope: lamina.sql.Scope, query: lamina.sql.Ast): lamina.sql.Relation for subqueries
@@ -70,16 +70,18 @@ local function type_of(value)
   return (value == nil or value == null) and types.NULL or nil
 end
 
-Binder.type_of = type_of
-
 ---A statement is compiled for the types of its arguments.
 ---@param node lamina.sql.Ast a parameter
 ---@return lamina.sql.Type
 function Binder:parameter_type(node)
-  local value = self.arguments[node.number]
-  self.parameter_types[node.number] = type_of(value)
-    or self:fail(node, "a parameter is a %s, not a boolean, number, string or lamina.null", type(value))
-  return self.parameter_types[node.number]
+  local number = node.number
+  if not self.parameter_types[number] then
+    local value = self.arguments[number]
+    self.parameter_types[number] = type_of(value)
+      or self:fail(node, "a parameter is a %s, not a boolean, number, string or lamina.null", type(value))
+    table.insert(self.assumptions, { number = number, classify = type_of, expected = type_of(value) })
+  end
+  return self.parameter_types[number]
 end
 
 ---Looks at the value of a literal or a parameter. A run with another answer needs another program.

@@ -307,16 +307,39 @@ function kinds.collate(scope, node)
   return { value, kind = "cast", type = value.type, mode = "cast", collation = collation }
 end
 
+-- SQLite takes any name for a type, and goes by the first of these that is part of it.
+local AFFINITIES = {
+  { "int", types.BIGINT },
+  { "char", types.STRING },
+  { "clob", types.STRING },
+  { "text", types.STRING },
+  { "real", types.DOUBLE },
+  { "floa", types.DOUBLE },
+  { "doub", types.DOUBLE },
+}
+
+---@param scope lamina.sql.Scope
+---@param node lamina.sql.Ast a cast
+---@return lamina.sql.Type
+local function type_cast_to(scope, node)
+  local known, name = pcall(core.type_name, node.type)
+  if known then
+    return types.named(name)
+  end
+  for _, affinity in ipairs(words.lower(node.type) ~= "interval" and AFFINITIES or plans.NONE) do
+    if words.lower(node.type):find(affinity[1], 1, true) then
+      return affinity[2]
+    end
+  end
+  return scope.binder:fail(node, "%s", (name --[[@as lamina.Error]]).message)
+end
+
 function kinds.cast(scope, node)
   local value = bind(scope, node[1])
   if BARE_DECIMALS[words.lower(node.type)] and not node.lenient then
     return conversion.number(scope.binder, node, "CAST", value) -- Without digits it could only lose some.
   end
-  local known, name = pcall(core.type_name, node.type)
-  if not known then
-    scope.binder:fail(node, "%s", (name --[[@as lamina.Error]]).message)
-  end
-  return conversion.typed(value, types.named(name), node.lenient and "try" or "cast")
+  return conversion.typed(value, type_cast_to(scope, node), node.lenient and "try" or "cast")
 end
 
 -- Calls
