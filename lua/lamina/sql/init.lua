@@ -57,12 +57,16 @@ end
 ---@param ... lamina.Value?
 ---@return lamina.QueryRows
 local function query(session, script, ...)
-  if #script.statements <= 1 then
-    local _, result <close> = script:run(session, table.pack(...))
+  local arguments = table.pack(...)
+  local found = script:look_up(session, arguments)
+  if found then
+    return found
+  elseif #script.statements <= 1 then
+    local _, result <close> = script:run(session, arguments)
     return result:all()
   end
   local rows = { columns = {} }
-  script:run(session, table.pack(...), function(_, result)
+  script:run(session, arguments, function(_, result)
     rows = result and result:all() or rows
   end)
   return rows

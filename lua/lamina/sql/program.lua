@@ -134,7 +134,7 @@ end
 
 Program.__close = Program.close
 
----@param call lamina.sql.Call
+---@param call { state: lamina.sql.State, arguments: table }
 ---@return boolean # it was compiled for arguments like those of the call
 function Program:suits(call)
   local arguments, assumptions = call.arguments, self.assumptions

@@ -6,7 +6,7 @@ local programs = {}
 local MOST_KEPT = 16
 local NONE = {}
 
----@param call lamina.sql.Call
+---@param call { state: lamina.sql.State, arguments: table }
 ---@param statement lamina.sql.Statement
 ---@return lamina.sql.Program?
 ---@return integer place

@@ -134,6 +134,17 @@ end
 
 ---@param session lamina.Session
 ---@param arguments { n: integer }
+---@return lamina.QueryRows? rows if the script is one query by key, which is quicker without `run`
+function Script:look_up(session, arguments)
+  local statement, state = self.statements[1], states[session]
+  if self.statements[2] or not (state and statement) or arguments.n ~= self.parameter_count then
+    return nil
+  end
+  return selects.look_up({ session = session, state = state, arguments = arguments }, statement)
+end
+
+---@param session lamina.Session
+---@param arguments { n: integer }
 ---@param address lightuserdata of an ArrowArrayStream
 ---@return boolean streamed false, with nothing run, unless the script is one query
 function Script:stream(session, arguments, address)

@@ -9,11 +9,16 @@ local selects = {}
 
 local BREADTHS = { bigint = 1, double = 2, string = 3, binary = 4 }
 
----@param call lamina.sql.Call
----@param program lamina.sql.Program
----@return lamina.sql.Result? nil if the table is not what the program was made for
-local function looked_up(call, program)
-  local lookup, key = program.lookup --[[@as lamina.sql.Lookup]], { nil }
+---Answers without a run, if an earlier one has shown that the query is only the engine's `get`.
+---@param call { session: lamina.Session, state: lamina.sql.State, arguments: table }
+---@param statement lamina.sql.Statement
+---@return lamina.QueryRows?
+function selects.look_up(call, statement)
+  local program = programs.find(call, statement)
+  local lookup, key = program and program.lookup, { nil }
+  if not (program and lookup) then
+    return nil
+  end
   for index = 1, #lookup.key do
     local value = lookup.key[index]
     key[index] = value.value or call.arguments[value.number]
@@ -28,7 +33,7 @@ local function looked_up(call, program)
       row[names[index]] = whole[selected[index]]
     end
   end
-  return row ~= false and Result.of_rows(program.columns, { row }) or nil
+  return row ~= false and { row, columns = { table.unpack(program.columns) } } or nil
 end
 
 ---@param call lamina.sql.Call
@@ -50,11 +55,6 @@ end
 
 ---@type lamina.sql.Handler
 function selects.run(call, statement)
-  local program = programs.find(call, statement)
-  local result = program and program.lookup and looked_up(call, program)
-  if result then
-    return nil, result
-  end
   statement.roots = statement.roots or { { query = statement.query } }
   local holdings, run, running = holding(call, programs.start, statement, statement.roots)
   return nil, Result.of_run(running.columns, run, holdings)
