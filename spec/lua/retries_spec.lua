@@ -87,6 +87,10 @@ describe("a statement that loses a race", function()
       ["for an overwrite"] = function(t, rows) t:overwrite(function() return rows() end) end,
       ["under pcall"] = function(t, rows) pcall(t.insert, t, function() return rows() end) end,
       ["for an array"] = function(t, rows) t:insert(support.collect(rows)) end,
+      ["in a loop after a read"] = function(t, rows)
+        t:get(1)
+        for row in rows do t:insert(row) end
+      end,
       ["in a loop"] = function(t, rows)
         for row in rows do t:insert(row) end
       end,
@@ -97,6 +101,47 @@ describe("a statement that loses a race", function()
         assert.are.same({ { id = 1, n = 1 } }, support.rows(items))
       end)
     end
+
+    for way, work in pairs {
+      ["in a loop that reads"] = function(t, rows)
+        for row in rows do
+          if not t:get(row.id) then t:insert(row) end
+        end
+      end,
+      ["in a loop before a read"] = function(t, rows)
+        for row in rows do t:insert(row) end
+        t:get(1)
+      end,
+      ["in part"] = function(t, rows) t:insert { rows(), (rows()) } end,
+      ["though the retry writes as much else"] = function(t, rows)
+        local n = t:get(1).n
+        t:insert(rows)
+        for id = 10, 9 + 3 * n do t:insert { id = id } end
+      end,
+    } do
+      it("is refused with an iterator of the program's: " .. way, function()
+        local left = { { id = 2 }, { id = 3 }, { id = 4 } }
+        local function rows() return table.remove(left) end
+        support.raises("conflict", function() race(function(t) work(t, rows) end) end, "used up")
+        assert.are.same({ { id = 1, n = 1 } }, support.rows(items))
+      end)
+    end
+
+    it("is not confused with one that writes less for what it has learned", function()
+      local function first_only(t)
+        for row in t:scan { limit = 1 } do
+          if row.n == 0 then t:insert { { id = 2 }, { id = 3 } } end
+        end
+      end
+      assert.are.equal(0, race(first_only).inserted)
+      local commit = race(function(t)
+        if pcall(t.insert, t, { id = 4 }) then
+          t:insert { id = 5 }
+          items:insert { id = 4 }
+        end
+      end)
+      assert.are.same({ 0, 1 }, { commit.inserted, commit.updated })
+    end)
 
     it("is not confused with one whose rows the winner has taken", function()
       local done = db:create_table("done", items:definition())

@@ -7,6 +7,9 @@ local iterate = {}
 ---was reading the database, and not an iterator that had been used up before.
 iterate.endings = 0
 
+---Counts the calls of iterators that had already said that they were at their end.
+iterate.calls_in_vain = 0
+
 ---Makes the four values of a generic `for` over something that holds a version. The version is released
 ---after the last item, or when the loop is left.
 ---@generic T
@@ -23,14 +26,16 @@ function iterate.over(handle, step, limit)
   if left == 0 then
     guard:close()
   end
+  local used_up = false
   local function iterator()
     if not guard.handle then
+      iterate.calls_in_vain, used_up = iterate.calls_in_vain + (used_up and 1 or 0), true
       return nil
     end
     local item = step()
     left = left - 1
     if item == nil or left == 0 then
-      iterate.endings = iterate.endings + 1
+      iterate.endings, used_up = iterate.endings + 1, item == nil
       guard:close()
     end
     return item
