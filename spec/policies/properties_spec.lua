@@ -94,6 +94,8 @@ describe("a near miss of one of Lamina's properties", function()
       ["retention.kep"] = "retention.keep",
       ["Retention.Keep"] = "retention.keep",
       ["retention_keep "] = "retention.keep",
+      ["commit.policies"] = "commit.policy",
+      ["retention.kepe"] = "retention.keep",
       ["retnetion.polcy"] = "retention.policy",
       ["failed-writes.staged-timeout"] = "failed_writes.staged_timeout",
       ["hoodie.cleaner.policy.failed.write"] = "hoodie.cleaner.policy.failed.writes",
@@ -108,6 +110,7 @@ describe("a near miss of one of Lamina's properties", function()
       end
     end
     t:set { ["retention.owner"] = "legal", ["retention.keep_tags"] = "all", policy = "none" }
+    t:set { ["commit.max_rows"] = "100", ["commit.max_cost"] = "5", ["retention.step"] = "2" }
   end)
 
   it("can be reset where it has been stored", function()

@@ -25,10 +25,19 @@ local OWN = {
   "retention.policy",
 }
 
+---Two other letters make another short word, and not a slip: `commit.max_rows` is the user's own.
+---@param name string
+---@param own string
+---@return boolean
+local function ends_in_another_word(name, own)
+  local stem, word = own:match("^(.*[._])(%a+)$")
+  return #name == #own and name:sub(1, #stem) == stem and not spelling.nearest(name:sub(#stem + 1), { word })
+end
+
 ---@param name string
 local function refuse_near_miss(name)
-  local meant = spelling.nearest(name, OWN)
-  if meant and meant ~= name then
+  local meant = spelling.nearest((name:gsub("policies$", "policy")), OWN)
+  if meant and meant ~= name and not ends_in_another_word(name, meant) then
     errors.raise("invalid", "there is no property '%s'; did you mean '%s'?", name, meant)
   end
 end
