@@ -92,6 +92,7 @@ describe("the types of a new table", function()
   infers({ "1.234,5 €", "-0,125\u{a0}€", "7€" }, "decimal(18,3)", { "1234.500", "-0.125", "7.000" }, nil, ";")
   infers({ "£5", "(£6)", "£(7)" }, "decimal(18,2)", { "5.00", "-6.00", "-7.00" }, { accounting = true })
   infers({ "1", "22", "₹101 102" }, "decimal(18,2)", { "1.00", "22.00", "101102.00" })
+  infers({ '"$1,200.50 "', "$3.00 " }, "decimal(18,2)", { "1200.50", "3.00" })
   infers({ "$5" }, "int", { 5 }, { types = { v = "int" } })
   stays_text { "$1.50", "€2.50" }
   stays_text { "$1$" }

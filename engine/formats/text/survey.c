@@ -206,7 +206,9 @@ static bool is_meant_as_text(const lm_survey *survey, const lm_cell *cell, lm_by
     if (cell->is_text)
         return text.size == 0 || text.size < cell->size || !(missing || needs_json_string(survey, text));
     if (!cell->quoted || survey->sheet->quotes_all) return false;
-    return lm_spelling_is_missing(text) || text.size < cell->size;
+    /* Excel pads amounts, as in "$1,200.50 ", whose quotes are there for the comma. */
+    const bool holds_delimiter = memchr(cell->data, survey->sheet->scanner.delimiter, cell->size) != NULL;
+    return lm_spelling_is_missing(text) || (text.size < cell->size && !holds_delimiter);
 }
 
 static bool findings_equal(const findings *left, const findings *right) {
