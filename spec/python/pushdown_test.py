@@ -64,6 +64,8 @@ class Pushdown(Case):
             f"BETWEEN {one} AND {two}",
         ]
         tests += ["= 'nan'::float", "< 'nan'::float"] if name in "fd" else []
+        if name == "at":  # DuckDB needs pytz to hand over a list of times.
+            tests = [test for test in tests if not test.startswith("IN")]
         return f'"{name}" {self.random.choice(tests)}'
 
     def test_duckdb_gets_the_answers_of_its_own_table(self):

@@ -52,9 +52,9 @@ class Case(unittest.TestCase):
     def sql(self, statements):
         return self.command("sql", "--format=csv", statements)
 
-    def lua(self, code):
+    def lua(self, code, opens=True):
         """Runs code with an open `db`, in the test's directory, and gives what it prints."""
-        program = f'local db <close> = require("lamina").open(os.getenv("DB"))\n{code}'
+        program = f'local db <close> = require("lamina").open(os.getenv("DB"))\n{code}' if opens else code
         environment = os.environ | {"DB": str(self.path)}
         command = [BIN / "lamina-lua", "-e", program]
         return subprocess.check_output(command, env=environment, cwd=self.directory, text=True)

@@ -175,7 +175,7 @@ class Writing(Case):
 
         def altered_meanwhile():
             yield from numbers(0, 3).to_batches()
-            self.db.execute("ALTER TABLE t ADD COLUMN m int")
+            self.sql("ALTER TABLE t ADD COLUMN m int")
 
         with self.refused("schema_conflict", "not after add"):
             self.db.write("t", pa.RecordBatchReader.from_batches(numbers(0, 0).schema, altered_meanwhile()))
@@ -187,6 +187,14 @@ class Writing(Case):
             commits = list(pool.map(lambda n: self.db.write("t", numbers(n, n + 1)), [1, 2, 3]))
             run('assert(db:table("t"):count() == 4)')
         self.assertEqual(sorted(commit.version for commit in commits), [2, 3, 4])
+
+    def test_makes_every_write_beside_a_holder_and_goes_on_after_it(self):
+        with self.holder():
+            self.db.write("t", [{"n": 1, "s": "a"}], key="n")
+            with self.db.transaction() as tx:
+                tx.write("t", [{"n": 1, "s": "b", "more": 1}], mode="upsert", evolve=True)
+        self.db.execute("UPDATE t SET more = more + 1")
+        self.assertEqual(self.db.read("t").to_pylist(), [{"n": 1, "s": "b", "more": 2}])
 
     def test_text_stays_text(self):
         table, text = '--help"; DROP TABLE t; --', "--job=x '$(exit 1)' \"q\"; é"

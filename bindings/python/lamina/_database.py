@@ -1,9 +1,11 @@
 """Databases and their transactions."""
 
 import functools
+import math
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from time import monotonic
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import pyarrow as pa
@@ -23,6 +25,8 @@ if TYPE_CHECKING:
     import polars
 
     from lamina._dataset import Dataset
+
+SECONDS_BETWEEN_SIGNALS = 0.2
 
 Point = int | str | Time
 """A version's number, a tag, or a `datetime` or `date`."""
@@ -52,25 +56,21 @@ class Database(Session[Commit]):
         """Only the path and the options go to a worker process, which opens the database for itself."""
         return functools.partial(type(self), **self._options), (self.path,)
 
-    def _readers(self) -> Hosts:
+    def _open_hosts(self) -> Hosts:
         hosts = self._hosts
         if hosts is None:
             raise Error("closed", "the database is closed")
         return hosts
 
     def _reading(self) -> AbstractContextManager[Host]:
-        return self._readers().borrow()
+        return self._open_hosts().borrow()
 
-    @contextmanager
-    def _writing(self, creates: bool = False) -> Iterator[Host]:
-        """Holds the database only for the call, so that other processes can write too."""
-        self._readers()
-        options = {"create": creates, "if_held": "attach", "maintenance_interval": False} | self._options
-        host = Host(self.path, options)
-        try:
-            yield host
-        finally:
-            host.close()
+    def _writing(self, creates: bool = False) -> AbstractContextManager[Host]:
+        """A program that only reads or stages, as Spark's executors do, never comes to hold the database."""
+        hosts = self._open_hosts()
+        if creates and hosts.are_attached:
+            self._hosts = hosts = Hosts(self.path, self._options)
+        return hosts.borrow()
 
     def _outcome(self, commit: Mapping[str, Any] | None, host: Host) -> Commit:
         return to_commit(commit or host.call("no_commit"))
@@ -80,7 +80,9 @@ class Database(Session[Commit]):
 
     def close(self) -> None:
         """Scans, readers and calls that are under way go on."""
-        self._hosts = None
+        hosts, self._hosts = self._hosts, None
+        if hosts is not None:
+            hosts.close_idle()
 
     def __enter__(self) -> Self:
         return self
@@ -120,7 +122,7 @@ class Database(Session[Commit]):
         where: Where | None = None,
     ) -> Scan:
         """Pins a version of a table, by default the latest. `where` is as in {"a": 1, "b": {"gt": 2}}."""
-        hosts = self._readers()
+        hosts = self._open_hosts()
         return Scan(hosts, table, scan_options(hosts.call, table, point(version, time, tag), columns, where))
 
     def stream(self, text: str, *parameters: Any) -> pa.RecordBatchReader:
@@ -226,6 +228,15 @@ class Database(Session[Commit]):
     def diff(self, table: str, start: Point | None = None, end: Point | None = None) -> pa.Table:
         """As `changes`, but only the net difference between the two versions."""
         return self._feed("diff", table, start, end).read()
+
+    def wait(self, version: int, seconds: float = math.inf) -> int | None:
+        """The latest version once it is above `version`, or None after that time."""
+        deadline = monotonic() + seconds
+        while True:
+            left = max(deadline - monotonic(), 0)
+            latest: int | None = self._ask("wait", version, min(left, SECONDS_BETWEEN_SIGNALS))
+            if latest is not None or left == 0:
+                return latest
 
     def tags(self) -> dict[str, int]:
         return dict(self._ask("tags"))

@@ -6,7 +6,7 @@ import signal
 import threading
 import weakref
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from ctypes import addressof, byref, c_char_p, c_void_p, pointer
 from typing import Any
 
@@ -88,8 +88,9 @@ class Host:
 
 
 def _close_all(hosts: list[Host]) -> None:
-    while hosts:
-        hosts.pop().close()
+    with suppress(IndexError):
+        while True:
+            hosts.pop().close()
 
 
 class Hosts:
@@ -99,7 +100,11 @@ class Hosts:
         self.path = path
         self._options = options
         self._idle: list[Host] = []
+        self.are_attached = "attach" in options
         weakref.finalize(self, _close_all, self._idle)
+
+    def close_idle(self) -> None:
+        _close_all(self._idle)
 
     def _take(self) -> Host:
         while True:

@@ -84,7 +84,7 @@ class StagingWriter(DataSourceArrowWriter):
     def commit(self, messages: list[WriterCommitMessage | None]) -> None:
         target, shares = self.target, _shares(messages)
         mode = self.mode or ("overwrite_partitions" if shares[0].dynamic else "overwrite")
-        with Database(target.path, maintenance_interval=False) as db:
+        with Database(target.path) as db:
             if target.job is None or db.find_job(target.job) is None:
                 receipts = [share.name for share in shares]
                 db.publish(target.table, receipts, mode=mode, message=target.message, job=target.job)
@@ -131,7 +131,7 @@ class KeyedWriter(DataSourceArrowWriter):
         target = self.target
         pieces = Pieces([Piece(functools.partial(self._open, share)) for share in _shares(messages)])
         options = {"mode": self.mode, "key": self.key, "message": target.message, "job": target.job}
-        with Database(target.path, maintenance_interval=False) as db, db._writing() as host:
+        with Database(target.path) as db, db._writing() as host:
             host.call("write", target.table, options | {"allow_empty": True}, pieces=pieces)
         self._remove_files()
 
