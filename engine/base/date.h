@@ -29,7 +29,7 @@ int64_t lm_day_of(int64_t time);
 typedef struct {
     int64_t time;    /* Cut off after the microsecond. */
     bool has_clock;  /* More than a date was written. */
-    bool has_offset; /* Or a word like UTC. */
+    bool has_offset; /* A word like UTC counts as one. */
     bool inexact;    /* Something was cut off, */
     bool past_half;  /* and it was half a microsecond or more. */
 } lm_datetime;

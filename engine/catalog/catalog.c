@@ -109,6 +109,8 @@ void lm_table_free(lm_table *table) {
 }
 
 void lm_catalog_add_table(lm_catalog *catalog, lm_table *table) {
+    lm_assert_held(&catalog->lock);
+    lm_assert(catalog->tables.count < catalog->tables.capacity);
     lm_table **tables = catalog->tables.items;
     size_t at = catalog->tables.count++;
     for (; at > 0 && tables[at - 1]->id > table->id; at--) tables[at] = tables[at - 1];

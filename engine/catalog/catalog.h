@@ -141,7 +141,7 @@ void lm_catalog_add_schema(lm_catalog *catalog, lm_table *table, lm_schema_versi
 
 /* ---- catalog_records.c ---- */
 
-/* Fills in a zeroed catalog that has its `home`. Free it even if this fails. */
+/* Fills in a zeroed catalog that has its `env`. Free it even if this fails. */
 bool lm_catalog_load(lm_catalog *catalog, lamina_status *status);
 
 /* For a store that cannot be loaded whole: adds one table, whose id is above all that are there. It is

@@ -40,7 +40,9 @@ static bool load_table(lm_catalog *catalog, lamina_table_id id, lm_table **table
     if (!LM_RESERVE(&catalog->tables, 1, status) || !lm_table_create(id, table, status)) return false;
     (*table)->recent[0] = lm_table_summarise(&last);
     (*table)->next_row_id = last.next_row_id;
+    lm_catalog_lock(catalog);
     lm_catalog_add_table(catalog, *table);
+    lm_catalog_unlock(catalog);
     return true;
 }
 

@@ -49,6 +49,8 @@ bool lm_catalog_index_names(lm_catalog *catalog, lamina_status *status) {
 }
 
 void lm_catalog_add_schema(lm_catalog *catalog, lm_table *table, lm_schema_version entry) {
+    lm_assert_held(&catalog->lock);
+    lm_assert(table->schemas.count < table->schemas.capacity);
     table->schemas.items[table->schemas.count++] = entry;
     lm_naming naming;
     if (!naming_at(table, table->schemas.count - 1, &naming)) return;

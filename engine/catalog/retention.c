@@ -6,6 +6,7 @@
 enum { LISTED_RUNS = 8 };
 
 void lm_pin_add(lm_catalog *catalog, lm_pin *pin) {
+    lm_assert_held(&catalog->lock);
     pin->previous = NULL;
     pin->next = catalog->pins;
     if (pin->next != NULL) pin->next->previous = pin;
@@ -13,11 +14,13 @@ void lm_pin_add(lm_catalog *catalog, lm_pin *pin) {
 }
 
 void lm_pin_remove(lm_catalog *catalog, lm_pin *pin) {
+    lm_assert_held(&catalog->lock);
     *(pin->previous != NULL ? &pin->previous->next : &catalog->pins) = pin->next;
     if (pin->next != NULL) pin->next->previous = pin->previous;
 }
 
 uint64_t lm_pins_within(const lm_catalog *catalog, lm_span span, const lm_pin *except) {
+    lm_assert_held(&catalog->lock);
     uint64_t count = 0;
     for (const lm_pin *pin = catalog->pins; pin != NULL; pin = pin->next) {
         count += pin != except && !pin->upkeep && span.first <= pin->version && pin->version < span.until;

@@ -5,7 +5,7 @@
 
 #include <inttypes.h>
 
-/* The commits to the table in (change->checked, tip]. */
+/* The commits to the table in (writes->checked, tip]. */
 typedef struct {
     lm_write_set *writes;
     bool merges; /* The same row on both sides is a clash to note, and no conflict yet. */
@@ -31,7 +31,8 @@ static lm_step survey_commit(void *context, const lm_table_commit *record, lamin
     return commit->version < theirs->tip ? LM_CONTINUE : LM_STOP;
 }
 
-/* Among small writers, memory holds all there is to know, which spares a seek in the store. */
+/* If the commits were few and only changed rows, the catalog's summaries say enough, and the store is not
+ * read. */
 static bool survey_commits(survey *theirs, lm_store *store, const lm_table_summary *recent,
                            lamina_status *status) {
     lm_write_set *writes = theirs->writes;

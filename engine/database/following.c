@@ -17,6 +17,7 @@ static bool finish_taking_over(lm_engine *engine, lamina_status *status) {
 }
 
 bool lm_engine_follow_locked(lm_engine *engine, lm_advance_reach reach, lamina_status *status) {
+    lm_assert_held(&engine->commit_lock);
     lm_catalog *catalog = &engine->catalog;
     lm_assert_held(&engine->commit_lock);
     if (lm_engine_holds(engine)) return true;
@@ -53,6 +54,7 @@ static bool open_store(lm_engine *engine, lm_store **store, lamina_status *statu
 }
 
 bool lm_engine_take_over(lm_engine *engine, lamina_status *status) {
+    lm_assert_held(&engine->commit_lock);
     lm_catalog *catalog = &engine->catalog;
     lm_follower *follower = catalog->env.follower;
     lm_store *store = NULL;

@@ -147,7 +147,8 @@ bool lm_segment_discard(const lm_directory *directory, lm_segment_name name, boo
               lm_signals_open(directory->root.text, true, &fd, status) &&
               lm_signal_claim(fd, LM_CLAIM, name.id, &claimed, status);
     *removed = ok && claimed && lm_segment_remove(&paths);
-    /* Or a loss of power could bring back a write that was reported as rolled back. */
+    /* The removal is synced, so that a loss of power cannot bring back a write that was reported as rolled
+     * back. */
     if (*removed) ok = lm_sync_path(directory->staging.text, status);
     lm_close_unshared(&fd);
     return ok;

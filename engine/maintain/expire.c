@@ -44,6 +44,7 @@ static bool list_held(const lm_catalog *catalog, lm_versions *held, lamina_statu
 /* Keeps only the spans that can be dropped. `held` starts with the leases. Needs the catalog's lock. */
 static bool keep_droppable(const lm_catalog *catalog, const lm_table *table, lm_versions *held,
                            lm_spans *spans, lamina_status *status) {
+    lm_assert_held(&catalog->lock);
     bool ok = list_held(catalog, held, status);
     size_t kept = 0;
     for (size_t i = 0, next_held = 0; ok && i < spans->count; i++) {

@@ -3,6 +3,7 @@
 #include "maintain/repair.h"
 
 #include "base/fault.h"
+#include "store/format.h"
 #include "store/salvage.h"
 
 #include <inttypes.h>
@@ -307,7 +308,7 @@ static bool settle_format(const repair *self, lamina_status *status) {
     unsigned format = 0;
     if (!self->format_mended) return true;
     return lm_store_format(self->source.catalog.env.store, &format, status) &&
-           lm_directory_write_format(self->directory.root.text, format, status);
+           lm_format_file_write(self->directory.root.text, format, status);
 }
 
 static bool run(repair *self, lamina_status *status) {

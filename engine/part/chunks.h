@@ -48,7 +48,7 @@ bool lm_chunks_delete_all_pending(const lm_env *env, lamina_status *status);
  * Errors: CONFLICT, if an earlier attempt still has it or has just published it. */
 bool lm_chunks_adopt(const lm_env *env, lm_chunks *chunks, const char *path, lamina_status *status);
 
-/* Takes the chunks of a new part. Starts zeroed, but for `home`, and for a segment its path and id. */
+/* Takes the chunks of a new part. Starts zeroed, but for `env`, and for a segment its path and id. */
 typedef struct {
     const lm_env *env;
     const char *segment; /* The file to write, which then stays the caller's. */

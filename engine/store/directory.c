@@ -1,6 +1,7 @@
 #include "store/directory.h"
 
 #include "base/fault.h"
+#include "store/format.h"
 #include "store/inspect.h"
 #include "store/process.h"
 #include "store/rocks.h"
@@ -13,8 +14,6 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-static const char FORMAT_PREFIX[] = "lamina ";
 
 enum { LINE_SIZE = 32, NO_FORMAT_FILE = -1, UNFINISHED = 0 };
 
@@ -52,11 +51,11 @@ static bool read_format_file(const char *root, long *format, lamina_status *stat
     bool ok = read_line(fd, line) || lm_fail_errno(status, "cannot read '%s'", path.text);
     close(fd);
     *format = UNFINISHED;
-    bool half_written = strncmp(line, FORMAT_PREFIX, strlen(line)) == 0;
+    bool half_written = strncmp(line, LM_FORMAT_PREFIX, strlen(line)) == 0;
     if (!ok || half_written) return ok;
 
-    size_t prefix = strlen(FORMAT_PREFIX);
-    if (strncmp(line, FORMAT_PREFIX, prefix) == 0) *format = strtol(line + prefix, NULL, 10);
+    size_t prefix = strlen(LM_FORMAT_PREFIX);
+    if (strncmp(line, LM_FORMAT_PREFIX, prefix) == 0) *format = strtol(line + prefix, NULL, 10);
     if (*format < 1) return refuse_format(root, status);
     if (*format <= LM_FORMAT) return true;
     return lm_fail(status, LAMINA_INVALID,
@@ -156,10 +155,10 @@ bool lm_directory_find(const char *path, bool create, lm_directory *directory, l
            claim(path, create, status);
 }
 
-static bool write_line(int fd, const char *prefix, long number, const char *name, lamina_status *status) {
+static bool write_holder(int fd, lamina_status *status) {
     char line[LINE_SIZE];
-    snprintf(line, sizeof line, "%s%ld\n", prefix, number);
-    return lm_write_at(fd, lm_bytes_of(line), 0, name, status);
+    snprintf(line, sizeof line, "%ld\n", (long)getpid());
+    return lm_write_at(fd, lm_bytes_of(line), 0, "the HOLDER file", status);
 }
 
 static bool take_lock(lm_directory *directory, lamina_status *status) {
@@ -169,7 +168,7 @@ static bool take_lock(lm_directory *directory, lamina_status *status) {
     directory->holder_fd = LM_UNSHARED(open(path.text, O_RDWR | O_CREAT | O_CLOEXEC, 0666));
     if (directory->holder_fd < 0) return lm_fail_errno(status, "cannot open '%s'", path.text);
     if (flock(directory->holder_fd, LOCK_EX | LOCK_NB) == 0) {
-        return write_line(directory->holder_fd, "", getpid(), "the HOLDER file", status);
+        return write_holder(directory->holder_fd, status);
     }
     if (errno != EWOULDBLOCK) return lm_fail_errno(status, "cannot lock '%s'", root);
     char line[LINE_SIZE];
@@ -192,15 +191,6 @@ static bool prepare_staging(const char *staging, lamina_status *status) {
     return true;
 }
 
-bool lm_directory_write_format(const char *root, unsigned format, lamina_status *status) {
-    int fd = -1;
-    if (!open_file(root, "FORMAT", &fd, status)) return false;
-    bool ok = write_line(fd, FORMAT_PREFIX, format, "the FORMAT file", status) &&
-              (fsync(fd) == 0 || lm_fail_errno(status, "cannot sync the FORMAT file"));
-    close(fd);
-    return ok;
-}
-
 /* A parent that may not be listed cannot be opened to sync it, but its whole file system can be synced. */
 static bool sync_parent(const char *root, lamina_status *status) {
     lm_path parent;
@@ -216,7 +206,7 @@ static bool sync_parent(const char *root, lamina_status *status) {
 
 bool lm_directory_complete(const char *root, unsigned format, lamina_status *status) {
     return lm_sync_path(root, status) && sync_parent(root, status) &&
-           lm_directory_write_format(root, format, status) && lm_sync_path(root, status);
+           lm_format_file_write(root, format, status) && lm_sync_path(root, status);
 }
 
 static ino_t inode_of(const char *path) {

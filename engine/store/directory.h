@@ -58,10 +58,6 @@ bool lm_directory_is_made(const lm_directory *directory, lamina_status *status);
 /* For making a database by other means: the first tells whether there is room, the second comes last. */
 bool lm_directory_has_files(const char *root, bool *found, lamina_status *status);
 bool lm_directory_complete(const char *root, unsigned format, lamina_status *status);
-
-/* Writes and syncs the FORMAT file in place, because other processes hold locks on it. */
-bool lm_directory_write_format(const char *root, unsigned format, lamina_status *status);
-
 bool lm_directory_format(const lm_directory *directory, unsigned *format, lamina_status *status);
 
 #endif

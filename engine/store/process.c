@@ -116,7 +116,8 @@ static void stop_at_exit(int exit_status, void *forks_then) {
 
 bool lm_rocks_watch(rocksdb_t *db, lamina_status *status) {
     lock_process();
-    /* Exit handlers run last first, so ours is installed after an open has made RocksDB's statics. */
+    /* Exit handlers run in reverse order. Ours must run before RocksDB's, so it is installed after an open.
+     */
     if (!exit_is_handled) on_exit(stop_at_exit, (void *)(uintptr_t)lm_process_forks()); /* NOLINT */
     exit_is_handled = true;
     bool ok = LM_PUSH(&watched, db, status);

@@ -9,9 +9,9 @@
     "wal_recovery_mode=kTolerateCorruptedTailRecords;"                                                       \
     /* Debian's build aborts if its info log meets a full disk. */                                           \
     "info_log_level=HEADER_LEVEL;keep_log_file_num=1;stats_dump_period_sec=0;stats_persist_period_sec=0;"    \
-    /* Or every file names the machine that wrote it. */                                                    \
+    /* By default every file names the machine that wrote it. */                                             \
     "db_host_id=;"                                                                                           \
-    /* Or an empty database takes 74 MB. */                                                                  \
+    /* With preallocation an empty database takes 74 MB. */                                                  \
     "allow_fallocate=false;"                                                                                 \
     /* Each shard of the cache of open files rounds its share of them up. */                                \
     "table_cache_numshardbits=2;"                                                                            \

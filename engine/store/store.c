@@ -1,4 +1,6 @@
 #include "base/clock.h"
+#include "base/fault.h"
+#include "store/format.h"
 #include "store/inspect.h"
 #include "store/rocks.h"
 #include "store/signals.h"
@@ -128,7 +130,8 @@ bool lm_store_follows(const lm_store *store) {
 bool lm_store_has_room(size_t bytes, lamina_status *status) {
     enum { LARGE_BYTES = 1024 * 1024 };
     if (bytes < LARGE_BYTES) return true;
-    void *volatile trial = malloc(bytes + LARGE_BYTES); /* Or the compiler would leave it out. */
+    void *volatile trial =
+        malloc(bytes + LARGE_BYTES); /* Unless it is volatile, the compiler drops the call. */
     bool has_room = trial != NULL;
     free(trial);
     return has_room || lm_no_memory(status);
@@ -252,10 +255,9 @@ static bool leave_after_writing(lm_store *store, char *error, const char *doing,
     return lm_rocks_ok(error, doing, status);
 }
 
-bool lm_store_write(lm_store *store, const lm_store_batch *batch, lamina_status *status) {
+static bool write_batch(lm_store *store, const lm_store_batch *batch, lamina_status *status) {
     if (batch->failed) return lm_no_memory(status);
-    if (batch->writes == NULL) return true;
-    if (!lm_store_need_format(store, batch->format, status) || !enter_to_write(store, status)) return false;
+    if (!enter_to_write(store, status)) return false;
     char *error = NULL;
     lm_bytes written;
     pthread_mutex_lock(&store->write_lock);
@@ -267,6 +269,65 @@ bool lm_store_write(lm_store *store, const lm_store_batch *batch, lamina_status 
     if (batch->deletes) atomic_store(&store->shrunk, false);
     if (batch->deleted_bytes > 0) atomic_fetch_add(&store->deleted_bytes, batch->deleted_bytes);
     return leave_after_writing(store, error, "write the log", status);
+}
+
+bool lm_store_format(lm_store *store, unsigned *format, lamina_status *status) {
+    lm_buffer record = {0};
+    bool found = false;
+    bool ok = lm_store_get(store, LM_RECORDS, LM_KEY(LM_KEY_FORMAT), &record, &found, status);
+    *format = 1;
+    if (ok && found) {
+        lm_parser parser = {.rest = lm_buffer_bytes(&record)};
+        *format = (unsigned)lm_take_varint(&parser);
+        if (*format < 1 || *format > LM_FORMAT) lm_reject(&parser);
+        ok = lm_parser_done(&parser, "the record of the format", status);
+    }
+    lm_buffer_free(&record);
+    return ok;
+}
+
+/* A database has the oldest format that can express what it has stored, so that older builds read it for as
+ * long as they can. Raising it takes three steps, and a crash may come between any two:
+ *
+ *   1. The FORMAT file is written and synced. From here on older builds refuse the database.
+ *   2. The record F is written: the format, as a varint. A backup and a repair learn the format from it.
+ *   3. The caller writes what needed the format. Batches become durable in order, so never without F. */
+static bool write_format_record(lm_store *store, unsigned format, lamina_status *status) {
+    lm_store_batch batch = {0};
+    lm_buffer record = {0};
+    lm_put_varint(&record, format);
+    lm_store_batch_put(&batch, LM_KEY(LM_KEY_FORMAT), &record);
+    bool ok = write_batch(store, &batch, status);
+    lm_store_batch_free(&batch);
+    lm_buffer_free(&record);
+    return ok;
+}
+
+static bool raise_format(lm_store *store, unsigned format, lamina_status *status) {
+    unsigned stored = 1;
+    if (!lm_store_format(store, &stored, status)) return false;
+    if (stored < format) {
+        if (!lm_format_file_write(store->root.text, format, status)) return false;
+        if (!lm_fault_point("format.announced") || !write_format_record(store, format, status)) return false;
+        stored = format;
+    }
+    atomic_store(&store->format, stored);
+    return true;
+}
+
+bool lm_store_need_format(lm_store *store, unsigned format, lamina_status *status) {
+    if (format <= atomic_load(&store->format)) return true;
+    lm_assert(format <= LM_FORMAT && store->root.text[0] != '\0');
+    pthread_mutex_lock(&store->format_lock);
+    bool ok = raise_format(store, format, status);
+    pthread_mutex_unlock(&store->format_lock);
+    return ok;
+}
+
+bool lm_store_write(lm_store *store, const lm_store_batch *batch, lamina_status *status) {
+    if (batch->failed) return lm_no_memory(status);
+    if (batch->writes == NULL) return true;
+    return lm_store_need_format(store, batch->format, status) && write_batch(store, batch, status);
 }
 
 bool lm_store_publish(lm_store *store, bool *syncs, lamina_status *status) {
@@ -307,7 +368,10 @@ bool lm_store_shrink(lm_store *store, lamina_status *status) {
     atomic_store(&store->deleted_bytes, 0);
     bool ok = flush(store, status);
     if (ok) {
-        enum { ALSO_THE_LAST_LEVEL = 2 }; /* kForce, as deleted records may have sunk there whole. */
+        enum {
+            ALSO_THE_LAST_LEVEL = 2
+        }; /* The last level is compacted too (kForce), as a file of deleted records may have been moved there
+              whole. */
         rocksdb_compactoptions_t *options = lm_rocks.compactoptions_create();
         lm_rocks.compactoptions_set_bottommost_level_compaction(options, ALSO_THE_LAST_LEVEL);
         lm_rocks.compact_range_cf_opt(store->db, store->spaces[LM_RECORDS], options, NULL, 0, NULL, 0);
@@ -361,7 +425,8 @@ bool lm_store_ingest(lm_store *store, const char *path, lamina_status *status) {
 
 bool lm_store_delete_files(lm_store *store, lm_key prefix, lamina_status *status) {
     if (!enter_to_change_files(store, status)) return false;
-    /* Or a repair that cuts a damaged log could go back to a state that needs these files. */
+    /* Flush first, so that a repair that cuts a damaged log cannot go back to a state that needs these
+     * files. */
     if (!flush(store, status)) {
         lm_rocks_leave();
         return false;

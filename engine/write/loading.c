@@ -40,7 +40,8 @@ bool lm_savepoint_open(lamina_txn *txn, const char *table, lm_savepoint **savepo
     (*savepoint)->saved = writes->now;
     lm_schema_hold(writes->now.schema);
     lm_view_hold(writes->now.view);
-    /* Or a write would append to the saved view in place. */
+    /* Writes append to a tail in place. Sealing it makes them start another, so the saved view stays as it
+     * is. */
     lm_tail *tail = lm_view_last_tail(writes->now.view);
     if (tail != NULL) atomic_store(&tail->sealed, true);
     return true;
