@@ -18,10 +18,10 @@ SETTINGS = {
 
 
 def rounds(count):
-    """LAMINA_SQL_ROUNDS multiplies the number of statements, as does a long run."""
-    return int(
-        count * float(os.environ.get("LAMINA_SQL_ROUNDS") or (20 if os.environ.get("LAMINA_LONG") else 1))
-    )
+    """LAMINA_SQL_ROUNDS multiplies the number of statements. A long run has more, and a sanitizer's fewer."""
+    sanitized = Path(os.environ["LAMINA_BIN"]).parent.name in ("asan", "tsan")
+    usual = 20 if os.environ.get("LAMINA_LONG") else 0.25 if sanitized else 1
+    return int(count * float(os.environ.get("LAMINA_SQL_ROUNDS") or usual))
 
 
 class Case(unittest.TestCase):
@@ -43,19 +43,20 @@ class Case(unittest.TestCase):
                 self.faults.append((text, f"{name}: {refusal}"))
                 self.report()
 
-    def check(self, text, judge, needs_operators=False):
+    def check(self, text, judge, needs_operators=False, parameters=()):
         """`judge` gets the rows or the refusal, and returns what is wrong with them. True if nothing is."""
         problems = {}
         for name, server in self.servers.items():
             if needs_operators and name == "pushdown off":
                 continue
             try:
-                answer = server.query(text)
+                answer = server.query(text, *parameters)
             except Refused as refusal:
                 answer = refusal
             if problem := judge(answer):
                 problems.setdefault(problem, []).append(name)
         if problems:
+            text += f" with {parameters}" if parameters else ""
             self.faults.append(
                 (text, "\n  ".join(f"{', '.join(names)}: {what}" for what, names in problems.items()))
             )

@@ -8,12 +8,12 @@ from decimal import Decimal
 
 import differential
 import duckdb
-from random_sql import Generator, for_lamina, for_oracle
+from random_sql import Generator, for_lamina, for_oracle, with_parameters
 
 from spec.bench.sql.server import Refused
 from spec.bench.sql.workloads import open_duckdb
 
-QUERIES_PER_WRITE = 12
+QUERIES_PER_WRITE = 10
 
 # So rows are read from parts, from small commits, and from the open transaction.
 BEFORE_ROUND = {1: "OPTIMIZE t; OPTIMIZE u", 4: "BEGIN", 8: "COMMIT"}
@@ -70,17 +70,28 @@ def difference(query, answer, expected):
 
 
 class DifferentialTest(differential.Case):
-    def compare(self, query):
+    def compare(self, query, parameters=()):
         """A query that the oracle lacks the means for is counted, and left out."""
         self.asked += 1
         try:
-            expected = list(map(comparable, self.oracle.execute(for_oracle(query.text)).fetchall()))
+            expected = list(
+                map(comparable, self.oracle.execute(for_oracle(query.text).format(*parameters)).fetchall())
+            )
         except (duckdb.NotImplementedException, duckdb.OutOfRangeException, duckdb.ConversionException):
             self.unanswered += 1
             return True
         return self.check(
-            for_lamina(query.text), lambda answer: difference(query, answer, expected), query.needs_operators
+            for_lamina(query.text),
+            lambda answer: difference(query, answer, expected),
+            query.needs_operators,
+            parameters,
         )
+
+    def compare_prepared(self, query):
+        """The second run finds the statement compiled, and must keep nothing of the first."""
+        query.text, count = with_parameters(query.text)
+        for _ in range(2):
+            self.compare(query, [self.random.randint(-1, 3) for _ in range(count)])
 
     def write(self, text):
         self.oracle.execute(for_oracle(text))
@@ -94,6 +105,7 @@ class DifferentialTest(differential.Case):
             self.execute(BEFORE_ROUND.get(number % 10, ""))
             for _ in range(QUERIES_PER_WRITE):
                 self.compare(generator.query())
+            self.compare_prepared(generator.query())
             self.compare(generator.large_query())
             statement, everything = generator.write()
             self.write(statement)

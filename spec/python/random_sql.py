@@ -65,6 +65,11 @@ def for_oracle(text):
     return re.sub("«.*?¦(.*?)»", r"\1", text)
 
 
+def with_parameters(text):
+    """Turns the integer constants into parameters. The oracle's are in braces, for str.format."""
+    return re.subn(r"«¦CAST\(»\(-?\d+\)«¦ AS bigint\)»", "«?¦CAST({} AS bigint)»", text)
+
+
 def with_all_places(text, kind):
     """DuckDB rounds a decimal that meets one of 38 digits with fewer places, so all get the same type."""
     return f"«¦CAST(»{text}«¦ AS decimal(36,6))»" if kind == "decimal" else text
@@ -343,6 +348,11 @@ class Generator:
         def pattern():
             return self.pick("'a%'", "'%b'", "'_'", "'%a%b%'", "'A_'", "'%'", "''")
 
+        def collated():
+            """Without the subquery, SQLite would pass the collation on to whatever holds the comparison."""
+            comparison = self.compare(f"{text()} COLLATE {self.pick('NOCASE', 'RTRIM')}", text())
+            return f"«¦(SELECT »{comparison}«¦)»"
+
         def rows():
             (a, b), (c, d) = self.comparable(scope, scope, 0), self.comparable(scope, scope, 0)
             return f"({a}, {c}) {self.pick('=', '<>', '<', '>=')} ({b}, {d})"
@@ -359,7 +369,7 @@ class Generator:
         ]
         if not self.typed:
             forms += [
-                lambda: self.compare(f"{text()} COLLATE {self.pick('NOCASE', 'RTRIM')}", text()),
+                collated,
                 lambda: f"{text()} {negated}GLOB {self.pick(repr('a*'), repr('[A-b]'), repr('?'))}",
                 rows,
             ]
@@ -572,6 +582,26 @@ class Generator:
             f"SELECT count(*), {listed} FROM {first}, {second}, {third} WHERE {where}", ["int", *kinds]
         )
 
+    def using(self):
+        """The shared column is that of whichever side has the row."""
+        (first, a), (second, b) = self.table(), self.table()
+        name = self.pick(*self.columns)
+        kind, join = self.columns[name][0], self.pick("", "LEFT", "RIGHT", "FULL")
+        where = self.pick(lambda: self.condition(a + b, 1), self.compare(name, self.literal(kind)))
+        source = f"{first} {join} JOIN {second} USING ({name}) WHERE {where}"
+        return Query(f"SELECT {name}, {a.keys[0]}, {b.keys[0]} FROM {source}", [kind, "int", "int"])
+
+    def hidden_order(self):
+        """Sorted by what it does not select."""
+        source, scope = self.sources(1)
+        kind = self.kind()
+        order = self.ordering(
+            [self.pick(*scope.columns)[0], self.measure(scope, self.kind(), 1), *scope.keys]
+        )
+        groups = ", ".join(name for name, _ in scope.columns)
+        text = f"SELECT {self.value(scope, kind, 1)} FROM {source} GROUP BY {groups} ORDER BY {order} LIMIT 9"
+        return Query(text, [kind], ordered=True)
+
     def latest(self):
         """The first rows of each group, which a planner may find without a window."""
         source, scope = self.table()
@@ -589,7 +619,8 @@ class Generator:
             return self.subquery(self.several(3, self.kind), self.pick(0, 1, 1, 2))
 
         self.aliases = 0
-        return self.pick(*[general] * 12, self.means, self.shared, self.comma_join, self.latest)
+        special = [self.means, self.shared, self.comma_join, self.using, self.hidden_order, self.latest]
+        return self.pick(*[general] * 14, *special)
 
     def large_query(self):
         """Over `big`, with a short answer, and nothing that takes an oracle more than linear time."""

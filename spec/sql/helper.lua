@@ -50,22 +50,4 @@ function helper.refuses(source, text, code, ...)
   return support.raises(code, function() source:exec(text) end, ...)
 end
 
--- A database of plain SQLite in memory, with `exec` and with `lines` as above.
-function helper.sqlite()
-  local connection = assert(require("DBI").Connect("SQLite3", ":memory:"))
-  connection:autocommit(true)
-  local function lines(text)
-    local statement, problem = connection:prepare(text)
-    assert(statement, ("%s in %s"):format(problem, text))
-    assert(statement:execute())
-    local result = {}
-    for row in statement:rows(false) do
-      result[#result + 1] = table.concat(row, "|")
-    end
-    statement:close()
-    return result
-  end
-  return setmetatable({ exec = lines, lines = lines }, { __close = function() connection:close() end })
-end
-
 return helper
