@@ -336,6 +336,7 @@ function Clashes:keep(values) end
 ---@field name string
 ---@field columns lamina.Column[]
 ---@field key string[]
+---@field indexes { name: string, columns: string[], unique: boolean }[]
 ---@field partition_by string[]
 ---@field versioned_on_time boolean
 ---@field properties table<string, string>
@@ -345,8 +346,9 @@ function Clashes:keep(values) end
 function Txn:create_table(definition) end
 
 ---@class lamina.core.Alteration
----@field kind string add, rename, change_type, change_comment, drop, set, reset, rename_table or drop_table
----@field name? string the column or property
+---@field kind string as history names the operation
+---@field index? lamina.Index
+---@field name? string the column, property or index
 ---@field text? string the new name, comment or value
 ---@field type? string
 ---@field column? lamina.Column
@@ -490,8 +492,11 @@ function Table:fetch(version, row_id, nulls) end
 
 ---@param columns? string[]
 ---@param filter? lamina.core.Condition[]
+---@param order_by? (string|string[])[]
+---@param after? lamina.Row
+---@param limit? integer which only counts with one of those two
 ---@return lamina.core.Scan
-function Table:scan(columns, filter) end
+function Table:scan(columns, filter, order_by, after, limit) end
 
 ---@param filter? lamina.core.Condition[]
 ---@return integer

@@ -22,6 +22,14 @@ static void read_column(lua_State *L, int index, void *item) {
     lua_pop(L, 1);
 }
 
+static void read_index(lua_State *L, int index, void *item) {
+    lamina_index *declared = item;
+    lb_expect_table(L, index, "an index");
+    declared->name = lb_field_text(L, index, "name");
+    declared->unique = lb_field_flag(L, index, "unique");
+    declared->columns = lb_field_texts(L, index, "columns", &declared->column_count);
+}
+
 static const lamina_property *read_properties(lua_State *L, int index, size_t *count) {
     *count = 0;
     if (lb_push_field(L, index, "properties") == LUA_TNIL) return NULL;
@@ -44,6 +52,7 @@ lamina_definition lb_to_definition(lua_State *L, int index) {
         lb_field_array(L, index, "columns", sizeof(lamina_column), read_column, &table.column_count);
     table.key = lb_field_texts(L, index, "key", &table.key_count);
     table.partition_by = lb_field_texts(L, index, "partition_by", &table.partition_count);
+    table.indexes = lb_field_array(L, index, "indexes", sizeof(lamina_index), read_index, &table.index_count);
     table.versioned_on_time = lb_field_flag(L, index, "versioned_on_time");
     table.properties = read_properties(L, index, &table.property_count);
     return table;
@@ -51,7 +60,7 @@ lamina_definition lb_to_definition(lua_State *L, int index) {
 
 static lamina_operation_kind read_kind(lua_State *L, int index) {
     const char *name = lb_field_required_text(L, index, "kind");
-    for (lamina_operation_kind kind = LAMINA_OP_ADD; kind <= LAMINA_OP_REVERT; kind++) {
+    for (lamina_operation_kind kind = LAMINA_OP_ADD; kind <= LAMINA_OP_DROP_INDEX; kind++) {
         if (strcmp(name, lamina_operation_name(kind)) == 0) return kind;
     }
     lb_raise(L, LAMINA_INVALID, "there is no alteration '%s'", name);
@@ -66,6 +75,9 @@ static void read_alteration(lua_State *L, int index, void *item) {
         read_column(L, lua_gettop(L), &alteration->column);
         lua_pop(L, 1);
         alteration->name = alteration->column.name;
+    } else if (kind == LAMINA_OP_CREATE_INDEX) {
+        lb_push_field(L, index, "index");
+        read_index(L, lua_gettop(L), &alteration->index);
     } else if (kind != LAMINA_OP_RENAME_TABLE && kind != LAMINA_OP_DROP_TABLE) {
         alteration->name = lb_field_required_text(L, index, "name");
     }
@@ -103,6 +115,20 @@ static void push_texts(lua_State *L, lb_loan loan, const char *const *texts, siz
     }
 }
 
+static void push_indexes(lua_State *L, lb_loan loan, const lamina_index *indexes, size_t count) {
+    lua_createtable(L, (int)count, 0);
+    for (size_t i = 0; i < count; i++) {
+        lb_check_loan(L, loan);
+        lamina_index index = indexes[i];
+        lua_createtable(L, 0, 3);
+        lb_set_lent_text(L, loan, "name", index.name);
+        lb_set_flag(L, "unique", index.unique);
+        push_texts(L, loan, index.columns, index.column_count);
+        lua_setfield(L, -2, "columns");
+        lua_rawseti(L, -2, (lua_Integer)i + 1);
+    }
+}
+
 void lb_push_properties(lua_State *L, lb_loan loan, const lamina_definition *definition) {
     lb_check_loan(L, loan);
     const lamina_property *properties = definition->properties;
@@ -134,6 +160,8 @@ void lb_push_definition(lua_State *L, lb_loan loan, const lamina_definition *def
     lua_setfield(L, -2, "key");
     push_texts(L, loan, table.partition_by, table.partition_count);
     lua_setfield(L, -2, "partition_by");
+    push_indexes(L, loan, table.indexes, table.index_count);
+    lua_setfield(L, -2, "indexes");
     lb_push_properties(L, loan, &table);
     lua_setfield(L, -2, "properties");
 }

@@ -85,16 +85,54 @@ static void push_scan_names(lua_State *L, const lb_handle *scan) {
     }
 }
 
+/* A name, or an array of a name and "asc" or "desc". */
+static void read_term(lua_State *L, int index, void *item) {
+    static const char *const DIRECTIONS[] = {"asc", "desc", NULL};
+    lamina_order_term *term = item;
+    if (!lua_istable(L, index)) {
+        term->column = lb_to_text(L, index, "each column of order_by");
+        return;
+    }
+    if (lua_rawlen(L, index) > 2)
+        lb_raise(L, LAMINA_INVALID, "an item of order_by has a column and a direction");
+    lua_rawgeti(L, index, 1);
+    term->column = lb_to_text(L, -1, "each column of order_by");
+    if (lua_rawgeti(L, index, 2) != LUA_TNIL)
+        term->descending = lb_to_choice(L, -1, "a direction in order_by", DIRECTIONS) == 1;
+    lua_pop(L, 2);
+}
+
+static const lamina_named_value *read_row(lua_State *L, int index, size_t *count) {
+    size_t room = 0;
+    if (lua_isnil(L, index)) return NULL;
+    lb_expect_table(L, index, "after");
+    for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) room++;
+    lamina_named_value *values = lua_newuserdatauv(L, room * sizeof *values, 0);
+    for (lua_pushnil(L); *count < room && lua_next(L, index); lua_pop(L, 1)) {
+        const char *name = lb_to_text(L, -2, "each name in after");
+        /* A value of a json column is a table, and no order can use it. */
+        if (!lua_istable(L, -1)) values[(*count)++] = (lamina_named_value){name, lb_to_value(L, -1, name)};
+    }
+    return values;
+}
+
 static int table_scan(lua_State *L) {
-    lua_settop(L, 3);
+    lua_settop(L, 6);
     size_t count = 0;
+    lamina_order order = {.limit = lua_isnil(L, 6) ? 0 : lb_to_id(L, 6, "the limit")};
+    order.terms = lb_to_array(L, 4, sizeof *order.terms, read_term, &order.term_count);
+    order.after = read_row(L, 5, &order.after_count);
+    bool ordered = order.terms != NULL || order.after != NULL;
     const char **columns = lb_to_texts(L, 2, &count);
     lamina_filter filter = lb_to_filter(L, 3);
     lb_handle *handle = lb_new_beside_table(L, LB_SCAN, release_scan);
     const lb_handle *table = lb_check_handle(L, 1, LB_TABLE);
     lamina_scan *scan = NULL;
     lamina_status status;
-    lb_try(L, lamina_scan_open(table->object, columns, count, &filter, &scan, &status), &status);
+    lb_try(L,
+           lamina_scan_open_ordered(table->object, columns, count, &filter, ordered ? &order : NULL, &scan,
+                                    &status),
+           &status);
     handle->object = scan;
     if (columns == NULL) {
         lb_push_derived(L, table, table->object, LB_NAMES);

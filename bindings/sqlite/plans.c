@@ -360,6 +360,7 @@ static void read_source(reader *self, lamina_plan *plan) {
     plan->columns = array_field(self, "columns", sizeof *plan->columns, read_place, &plan->width);
     plan->conditions =
         array_field(self, "conditions", sizeof *plan->conditions, read_condition, &plan->condition_count);
+    plan->order = array_field(self, "order", sizeof *plan->order, read_sort_key, &plan->order_count);
     if (plan->kind == LAMINA_PLAN_SCAN) return;
     lamina_host_operator *host = NULL;
     *NEW(self, host, 1) = lq_changes(plan);

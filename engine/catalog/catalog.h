@@ -48,7 +48,9 @@ typedef struct {
     lm_spans expired;
     uint64_t unreclaimed_from; /* No version before it has been dropped since the last reclaim. */
     lm_mutex load_lock;
-    lm_mutex merge_lock; /* Held by the one merge or reclaim under way. */
+    lm_mutex merge_lock;           /* Held by the one merge or reclaim under way. */
+    _Atomic uint64_t swept_schema; /* The serial of the one whose annexes alone are stored, or 0. */
+    uint64_t indexed_parts;        /* Under `merge_lock`: a hash of the parts that were last given annexes. */
 } lm_table;
 
 /* A table took a name at a version: it was created, renamed or restored. */

@@ -105,6 +105,12 @@ bool lm_predicate_listed(const lm_predicate *predicate, const lamina_value **val
     return true;
 }
 
+bool lm_predicate_compares(const lm_predicate *predicate, lamina_test *test, const lamina_value **value) {
+    *test = predicate->test;
+    *value = predicate->values;
+    return !lm_predicate_has_list(predicate);
+}
+
 /* `order` is negative, zero or positive as a value is below, at or above the comparison's own. */
 static bool order_passes(lamina_test test, int order) {
     if (order == 0) return test == LAMINA_LE || test == LAMINA_GE;

@@ -27,4 +27,7 @@ void lm_predicate_filter(const lm_predicate *predicate, const lm_vector *vector,
  * true, with none, for a comparison that nothing can pass. */
 bool lm_predicate_listed(const lm_predicate *predicate, const lamina_value **values, size_t *count);
 
+/* True for LT, LE, GT and GE, with the value that is compared with. */
+bool lm_predicate_compares(const lm_predicate *predicate, lamina_test *test, const lamina_value **value);
+
 #endif

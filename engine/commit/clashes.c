@@ -113,8 +113,11 @@ static bool enter_table(lamina_clashes *self, lm_write_set *writes, lamina_statu
     self->writes = writes;
     self->schema = lm_schema_hold(writes->now.schema);
     self->slice = (lm_slice){.env = env, .schema = schema};
-    self->rewritten =
-        (lm_statement){.env = env, .schema = schema, .version = LM_PROVISIONAL, .only_appends = true};
+    self->rewritten = (lm_statement){.env = env,
+                                     .schema = schema,
+                                     .version = LM_PROVISIONAL,
+                                     .only_appends = true,
+                                     .shelf = &writes->shelf};
     return LM_NEW(self->theirs, schema->width, status) && LM_NEW(self->kept, schema->width, status) &&
            LM_NEW(self->rooms, schema->width, status) &&
            lm_txn_committed_snapshot(self->txn, writes->table, &self->committed, status) &&
@@ -122,7 +125,7 @@ static bool enter_table(lamina_clashes *self, lm_write_set *writes, lamina_statu
 }
 
 static bool finish_table(lamina_clashes *self, lamina_status *status) {
-    if (!lm_statement_finish(&self->rewritten, NULL, status)) return false;
+    if (!lm_statement_finish(&self->rewritten, &self->committed, status)) return false;
     lm_write_set *writes = self->writes;
     lm_view_release(writes->now.view);
     writes->now.view = lm_view_hold(self->rewritten.view);

@@ -25,6 +25,7 @@
 #include "commit/review.h"
 #include "database/permit.h"
 #include "staging/published.h"
+#include "table/indexing.h"
 #include "txn/job_tables.h"
 
 #include <inttypes.h>
@@ -142,6 +143,37 @@ bool lm_commit_check(lamina_txn *txn, lamina_status *status) {
     if (!lm_job_find(store, lm_key_named(LM_KEY_JOB, job), &txn->first_commit, &done, status)) return false;
     if (done && txn->published.count > 0) return lm_refuse_finished_job(job, status);
     return done ? lm_job_tables_check(txn, status) : passed;
+}
+
+/* Records the annexes that the commit's parts and new indexes need, so that readers have them at once. */
+static bool store_annexes(lm_write_set *writes, lm_catalog *catalog, lamina_status *status) {
+    const lm_schema *schema = writes->now.schema;
+    if (schema == writes->base) schema = lm_table_schema(catalog, writes->table, UINT64_MAX);
+    if (writes->operations.count == 0 || schema->dropped || schema->definition.index_count == 0) return true;
+    if (!lm_annexes_store(writes->now.view, schema, &writes->shelf, status)) return false;
+    if (writes->now.schema == writes->base || writes->table == NULL) return true;
+    if (writes->now.reach == LM_REPLACES_ROWS) return true;
+    lm_generation present = {0};
+    bool ok = lm_table_generation(catalog, writes->table, UINT64_MAX, &present, status) &&
+              lm_annexes_store(present.view, schema, &writes->shelf, status);
+    lm_view_release(present.view);
+    return ok;
+}
+
+static bool store_all_annexes(const lamina_txn *txn, lamina_status *status) {
+    for (size_t i = 0; !lamina_txn_replays(txn) && i < txn->write_sets.count; i++) {
+        if (!store_annexes(txn->write_sets.items[i], lm_txn_catalog(txn), status)) return false;
+    }
+    return true;
+}
+
+/* After a commit has failed, the next one sweeps out what it has recorded. */
+static void abandon_annexes(const lamina_txn *txn) {
+    for (size_t i = 0; i < txn->write_sets.count; i++) {
+        const lm_write_set *writes = txn->write_sets.items[i];
+        if (writes->table != NULL && writes->now.schema != writes->base)
+            atomic_store(&writes->table->swept_schema, 0);
+    }
 }
 
 /* ---- 3. Plan ----------------------------------------------------------------------------------------- */
@@ -461,9 +493,11 @@ static bool run_locked(commit *self, lamina_status *status) {
 bool lm_commit_here(lamina_txn *txn, lamina_commit_info *info, lamina_status *status) {
     commit self = {.txn = txn, .catalog = lm_txn_catalog(txn), .batch.durable = txn->durable};
     lm_assert(lm_engine_holds(txn->engine));
+    bool written = store_all_annexes(txn, status);
     lm_lock(&txn->engine->commit_lock);
-    bool written = run_locked(&self, status);
+    written = written && run_locked(&self, status);
     lm_unlock(&txn->engine->commit_lock);
+    if (!written) abandon_annexes(txn);
 
     /* Releasing a view may write to the store, so it waits until the lock is free. */
     for (size_t i = 0; i < self.count; i++) free_plan(&self.tables[i]);

@@ -1,5 +1,6 @@
 #include "commit/conflicts.h"
 
+#include "commit/uniqueness.h"
 #include "table/events.h"
 #include "table/slice.h"
 
@@ -210,6 +211,7 @@ bool lm_write_set_catch_up(lm_write_set *writes, lm_catalog *catalog, bool seria
     if (!survey_commits(&theirs, catalog->env.store, recent, status) || !check(&theirs, catalog, status)) {
         return false;
     }
+    if (!lm_uniqueness_check(writes, catalog, theirs.tip, theirs.changed_rows, status)) return false;
     writes->checked = theirs.tip;
     return true;
 }

@@ -109,6 +109,47 @@ static bool merge_properties(rebase *self, lamina_status *status) {
     return true;
 }
 
+static bool refuse_index(const rebase *self, const char *name, const char *what, lamina_status *status) {
+    return lm_fail(status, LAMINA_SCHEMA_CONFLICT, "table '%s', index '%s': version %" PRIu64 " %s",
+                   self->tip->definition.name, name, self->tip_version, what);
+}
+
+static bool add_index(rebase *self, lm_index_draft mine, lamina_status *status) {
+    uint32_t first_new = self->base->next_column_id;
+    uint32_t *ids = NULL;
+    if (!LM_ARENA_NEW(&self->draft.arena, ids, mine.count, status)) return false;
+    for (size_t i = 0; i < mine.count; i++)
+        ids[i] = mine.column_ids[i] < first_new ? mine.column_ids[i]
+                                                : self->new_ids[mine.column_ids[i] - first_new];
+    mine.column_ids = ids;
+    const lm_index_draft *twin = lm_draft_index(&self->draft, mine.name);
+    if (twin == NULL) return lm_draft_add_index(&self->draft, mine, status);
+    return lm_indexes_agree(twin, &mine) ||
+           refuse_index(self, mine.name, "made another index of that name", status);
+}
+
+static bool merge_indexes(rebase *self, lamina_status *status) {
+    for (size_t i = 0; i < self->base->definition.index_count; i++) {
+        const lm_index_draft *base = &self->base->indexes[i].declared;
+        lm_index_draft *merged = lm_draft_index(&self->draft, base->name);
+        if (!lm_schema_has_index(self->mine, base, true) && merged != NULL && lm_indexes_agree(merged, base))
+            lm_draft_remove_index(&self->draft, merged);
+    }
+    for (size_t i = 0; i < self->mine->definition.index_count; i++) {
+        const lm_index_draft *mine = &self->mine->indexes[i].declared;
+        if (!lm_schema_has_index(self->base, mine, true) && !add_index(self, *mine, status)) return false;
+    }
+    for (size_t i = 0; i < self->draft.indexes.count; i++) {
+        const lm_index_draft *index = &self->draft.indexes.items[i];
+        for (size_t at = 0; at < index->count; at++) {
+            if (lm_draft_column(&self->draft, index->column_ids[at]) == NULL)
+                return refuse_index(self, index->name, "and this transaction leave it without a column",
+                                    status);
+        }
+    }
+    return true;
+}
+
 /* My column that ends up with the id, or NULL. */
 static const lm_column *my_column(const rebase *self, uint32_t id) {
     uint32_t first_new = self->base->next_column_id;
@@ -152,7 +193,7 @@ bool lm_rebase(const lm_write_set *writes, lm_schema *tip, uint64_t tip_version,
     }
     rebase self = {writes, writes->base, writes->now.schema, tip, tip_version, {0}, NULL};
     bool ok = lm_draft_start(&self.draft, tip, status) && merge_columns(&self, status) &&
-              merge_properties(&self, status);
+              merge_properties(&self, status) && merge_indexes(&self, status);
     for (size_t i = 0; ok && i < self.draft.columns.count; i++)
         ok = check_column(&self, &self.draft.columns.items[i], status);
     if (!lm_text_equal(self.mine->definition.name, self.base->definition.name))

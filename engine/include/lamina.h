@@ -33,6 +33,7 @@ extern "C" {
 /* Input past one of these is refused with LAMINA_LIMIT. */
 #define LAMINA_MAX_COLUMNS 4096
 #define LAMINA_MAX_PROPERTIES 4096
+#define LAMINA_MAX_INDEXES 64
 #define LAMINA_MAX_NAME_BYTES 255
 #define LAMINA_MAX_KEY_BYTES 8192                 /* A primary key, or a row's partition values. */
 #define LAMINA_MAX_NOTE_BYTES (64 * 1024)         /* A message, comment or property value. */
@@ -299,7 +300,9 @@ typedef enum {
     LAMINA_OP_DROP_TABLE = 12,
     LAMINA_OP_OVERWRITE = 13,
     LAMINA_OP_RESTORE = 14,
-    LAMINA_OP_REVERT = 15
+    LAMINA_OP_REVERT = 15,
+    LAMINA_OP_CREATE_INDEX = 16,
+    LAMINA_OP_DROP_INDEX = 17
 } lamina_operation_kind;
 
 typedef struct {
@@ -344,6 +347,15 @@ typedef struct {
     const char *value;
 } lamina_property;
 
+/* Filters and ordered scans use an index by themselves. No two rows have the same values in a unique one,
+ * unless one of those is NULL. */
+typedef struct {
+    const char *name; /* Within its table. If NULL is passed in, it is TABLE_COLUMN_..._index. */
+    const char *const *columns;
+    size_t column_count;
+    bool unique;
+} lamina_index;
+
 struct lamina_definition {
     const char *name;
     const lamina_column *columns; /* The engine moves partition columns to the end. */
@@ -355,6 +367,8 @@ struct lamina_definition {
     bool versioned_on_time; /* VERSION__ID shows the commit's time, not its number. */
     const lamina_property *properties;
     size_t property_count;
+    const lamina_index *indexes;
+    size_t index_count;
 };
 
 /* Errors: EXISTS, INVALID, LIMIT. */
@@ -363,16 +377,17 @@ lamina_code lamina_create_table(lamina_txn *txn, const lamina_definition *defini
 
 typedef struct {
     lamina_operation_kind kind;
-    const char *name;     /* The column or property that changes. */
+    const char *name;     /* The column, property or index that changes. */
     const char *text;     /* RENAME, RENAME_TABLE: the new name. CHANGE_COMMENT: or NULL. SET: the value. */
     lamina_type type;     /* CHANGE_TYPE */
     lamina_column column; /* ADD */
+    lamina_index index;   /* CREATE_INDEX */
 } lamina_alteration;
 
-/* Applies ADD, RENAME, CHANGE_TYPE, CHANGE_COMMENT, DROP, SET, RESET, RENAME_TABLE or DROP_TABLE, all of
- * the `count` alterations or none. Only metadata is written.
+/* Applies ADD, RENAME, CHANGE_TYPE, CHANGE_COMMENT, DROP, SET, RESET, RENAME_TABLE, DROP_TABLE, CREATE_INDEX
+ * or DROP_INDEX, all of the `count` alterations or none. No row is rewritten.
  * Errors: INVALID (also an unknown column), EXISTS, CONSTRAINT (NOT NULL without a default on a table
- * with rows), NOT_FOUND, LIMIT. */
+ * with rows, or a unique index over duplicates), NOT_FOUND, LIMIT. */
 lamina_code lamina_alter_table(lamina_txn *txn, lamina_table_id table, const lamina_alteration *alterations,
                                size_t count, lamina_status *status);
 
@@ -445,6 +460,33 @@ typedef struct lamina_scan lamina_scan;
 lamina_code lamina_scan_open(lamina_table *table, const char *const *columns, size_t column_count,
                              const lamina_filter *filter, lamina_scan **scan, lamina_status *status);
 void lamina_scan_close(lamina_scan *scan);
+
+typedef struct {
+    const char *column;
+    bool descending;
+} lamina_order_term;
+
+typedef struct {
+    const char *column;
+    lamina_value value;
+} lamina_named_value;
+
+/* NULL is lowest. Rows that tie come in the order of the primary key, in the direction of the last term. */
+typedef struct {
+    const lamina_order_term *terms; /* Without any, the order is that of the primary key. */
+    size_t term_count;
+    /* If not NULL, the scan starts after the row with these values, which need not exist. A column that is
+     * left out is NULL; if it cannot be, all rows that tie up to that column are passed over. */
+    const lamina_named_value *after;
+    size_t after_count;
+    uint64_t limit; /* The most rows to give; 0 for all. */
+} lamina_order;
+
+/* A scan in an order. In that of the key or of an index, either way, it reads only as far as it is asked to.
+ * Otherwise it sorts, in bounded memory. Errors: INVALID. */
+lamina_code lamina_scan_open_ordered(lamina_table *table, const char *const *columns, size_t column_count,
+                                     const lamina_filter *filter, const lamina_order *order,
+                                     lamina_scan **scan, lamina_status *status);
 
 size_t lamina_scan_width(const lamina_scan *scan);
 const char *lamina_scan_column_name(const lamina_scan *scan, size_t index); /* In its own spelling. */
@@ -541,9 +583,9 @@ lamina_code lamina_write_delete_at(lamina_write *write, uint64_t version, uint64
 /* Errors: CONSTRAINT (a duplicate key, or a row changed twice). */
 lamina_code lamina_write_finish(lamina_write *write, lamina_status *status);
 
-/* Gives the table the rows, row ids and columns that it had at `version`; its name and properties stay.
- * A dropped table comes back, unless this transaction has dropped it.
- * Errors: NOT_FOUND, EXPIRED, EXISTS (another table has taken its name), INVALID. */
+/* Gives the table the rows, row ids, columns and indexes that it had at `version`; its name and properties
+ * stay. A dropped table comes back, unless this transaction has dropped it. Errors: NOT_FOUND, EXPIRED,
+ * EXISTS (another table has taken its name), INVALID. */
 lamina_code lamina_restore(lamina_txn *txn, lamina_table_id table, uint64_t version, lamina_status *status);
 
 /* Undoes the row changes of one commit. This must be the transaction's first write to the table.

@@ -235,7 +235,10 @@ typedef struct {
  * aggregate that spills keeps none. A node that several others have as their input runs for each, unless it
  * is shared. */
 typedef enum {
-    LAMINA_PLAN_SCAN,    /* `columns` of the rows of table `table` of the run that meet `conditions`. */
+    /* `columns` of the rows of table `table` of the run that meet `conditions`. Below a limit it may have an
+     * `order`, of places in the table, which is as a lamina_order. It may then leave out the rows that come
+     * before the values of its `expressions`, which read no column. */
+    LAMINA_PLAN_SCAN,
     LAMINA_PLAN_VALUES,  /* `row_count` rows of `width` `expressions` each, which read no column. */
     LAMINA_PLAN_FILTER,  /* The rows for which `condition` is true. */
     LAMINA_PLAN_PROJECT, /* `expressions` */

@@ -4,11 +4,13 @@
 #include "base/set.h"
 #include "base/sorter.h"
 #include "database/engine.h"
+#include "maintain/indexes.h"
 #include "part/ordered.h"
 #include "table/events.h"
-#include "table/slice.h"
+#include "table/indexing.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <unistd.h>
 
 /* ---- One part: its blocks, and that its key index agrees with its rows ------------------------------- */
@@ -139,8 +141,7 @@ static bool check_all(part_check *self, lamina_status *status) {
 }
 
 /* Reads every chunk from the store, and compares it with the directory and the key index. */
-static bool check_part(lm_checker *checker, const lm_schema *schema, const lm_part *part,
-                       lamina_status *status) {
+static bool check_part(lm_checker *checker, const lm_schema *schema, lm_part *part, lamina_status *status) {
     const lm_env *env = &checker->engine->catalog.env;
     part_check self = {.slice = {.env = env, .schema = schema}};
     /* The part is opened again, so that its chunks come from the store and not from the cache. The caller's
@@ -161,7 +162,7 @@ static bool check_part(lm_checker *checker, const lm_schema *schema, const lm_pa
  *   2. A kill has its target, and a dead row has either an end or exactly one kill.
  *   3. At any version a row id, and a key, has at most one visible row. No id in use will be given again.
  *   4. At each retained version as many rows are visible as its commit recorded.
- *   5. The rows of the latest version fit its columns. */
+ *   5. The rows of the latest version fit its columns and its unique indexes. */
 
 typedef struct {
     uint64_t version;
@@ -179,7 +180,8 @@ typedef struct {
     lm_buffer key;
     lm_sorter by_row_id; /* Lives, by their owner and then their version. */
     lm_sorter by_key;
-    lm_sorter tally; /* Births and deaths, by version. */
+    const lm_index *unique; /* Whose keys `by_key` has, after those of the primary key. */
+    lm_sorter tally;        /* Births and deaths, by version. */
     uint64_t ended_rows;
     uint64_t deaths;
 
@@ -284,6 +286,42 @@ static lm_step check_count(void *context, const lm_table_commit *record, lamina_
     return LM_CONTINUE;
 }
 
+static lm_step add_indexed_life(void *context, const lm_event *birth, lamina_status *status) {
+    row_check *self = context;
+    const lm_view *view = self->generation->view;
+    const lm_lookup *row = &birth->row;
+    uint64_t end = 0;
+    if (!lm_lookup_end(view, (lm_horizon){.commit = self->last}, row, &end, status)) return LM_FAILED;
+    if (end != 0) return LM_CONTINUE;
+    if (!lm_slice_seek(&self->slice, view, row, status)) return LM_FAILED;
+    for (size_t i = 0; i < self->unique->width; i++) {
+        lamina_value value;
+        if (!lm_slice_value(&self->slice, self->unique->columns[i], row->position.row, &value, status))
+            return LM_FAILED;
+        if (lm_is_null(&value)) return LM_CONTINUE;
+    }
+    if (!lm_slice_index_key(&self->slice, self->unique, row->position.row, &self->key, status))
+        return LM_FAILED;
+    return lm_continue_if(add_life(&self->by_key, &self->key, (life){birth->version, 0}, status));
+}
+
+/* From the rows of the latest version alone, so that it does not depend on the annexes. */
+static bool check_unique_indexes(row_check *self, lamina_status *status) {
+    const lm_schema *schema = self->slice.schema;
+    const lm_event_range births = {0, self->last, .births = true};
+    if (self->generation->end != 0 && self->generation->end <= self->last) return true;
+    for (size_t i = 0; i < schema->definition.index_count; i++) {
+        char what[LAMINA_MAX_NAME_BYTES + 32];
+        self->unique = &schema->indexes[i];
+        if (!self->unique->declared.unique) continue;
+        snprintf(what, sizeof what, "values in unique index '%s'", self->unique->declared.name);
+        lm_sorter_free(&self->by_key);
+        if (!lm_events_visit(self->generation->view, births, add_indexed_life, self, status)) return false;
+        if (!check_lives(self, &self->by_key, what, status)) return false;
+    }
+    return true;
+}
+
 static bool check_every_life(row_check *self, lamina_status *status) {
     const lm_event_range all = {0, self->last, true, true};
     if (!lm_events_visit(self->generation->view, all, take_event, self, status)) return false;
@@ -293,6 +331,7 @@ static bool check_every_life(row_check *self, lamina_status *status) {
     }
     if (!check_lives(self, &self->by_row_id, "id", status)) return false;
     if (!check_lives(self, &self->by_key, "key", status)) return false;
+    if (!check_unique_indexes(self, status)) return false;
     if (!lm_sorter_sort(&self->tally, status)) return false;
     if (!lm_sorter_next(&self->tally, &self->next, &self->has_next, status)) return false;
     return lm_table_commits_visit(self->slice.env->store, self->table->id, self->generation->start, false,
@@ -364,10 +403,10 @@ static lm_bytes id_bytes(const uint64_t *id) {
     return (lm_bytes){(const char *)id, sizeof *id};
 }
 
-/* The part's id is the last number in the key of both a descriptor and a pending record. */
+/* The part's id is the last number in the key of a descriptor, an annex's record and a pending record. */
 static lm_step note_owner(void *owned, lm_bytes key, lm_bytes value, lamina_status *status) {
     (void)value;
-    uint64_t id = lm_key_number(key, key.data[0] == LM_KEY_DESCRIPTOR ? 2 : 0);
+    uint64_t id = lm_key_number(key, (key.size - 1) / sizeof(uint64_t) - 1);
     return lm_continue_if(lm_set_add(owned, id_bytes(&id), status));
 }
 
@@ -385,13 +424,17 @@ static bool next_part(lm_store *store, lm_space space, uint64_t from, uint64_t *
     return lm_store_visit(store, &chunks, note_part, id, status);
 }
 
-/* Parts go from pending to described, and back, only under the commit lock. */
+/* Parts go from pending to described, and back, only under the commit lock. Annexes do so at any time,
+ * so the pending records are read both before and after theirs. */
 static bool list_owned(lm_engine *engine, lm_set *owned, lamina_status *status) {
     lm_store *store = engine->catalog.env.store;
     const lm_range descriptors = {.prefix = LM_KEY(LM_KEY_DESCRIPTOR)};
     const lm_range pending = {.prefix = LM_KEY(LM_KEY_PENDING)};
+    const lm_range annexes = {.prefix = LM_KEY(LM_KEY_ANNEX)};
     lm_lock(&engine->commit_lock);
     bool ok = lm_store_visit(store, &descriptors, note_owner, owned, status) &&
+              lm_store_visit(store, &pending, note_owner, owned, status) &&
+              lm_store_visit(store, &annexes, note_owner, owned, status) &&
               lm_store_visit(store, &pending, note_owner, owned, status);
     lm_unlock(&engine->commit_lock);
     return ok;
@@ -485,12 +528,16 @@ static bool check_generation(lm_checker *checker, const lm_table *table, const l
                              uint64_t last, lamina_status *status) {
     lm_catalog *catalog = &checker->engine->catalog;
     const lm_schema *schema = lm_table_schema(catalog, table, UINT64_MAX);
+    const lm_schema *indexed =
+        lm_table_schema(catalog, table, generation->end == 0 ? UINT64_MAX : generation->end - 1);
     size_t findings = checker->count;
     for (size_t i = 0; i < generation->view->count; i++) {
-        const lm_part *part = generation->view->sources[i].part;
+        lm_part *part = generation->view->sources[i].part;
         if (atomic_load(checker->stop)) return lm_fail(status, LAMINA_CLOSED, "the check was interrupted");
-        if (part != NULL && !lm_reported(checker, check_part(checker, schema, part, status), status))
-            return false;
+        if (part == NULL) continue;
+        bool sound = check_part(checker, schema, part, status) &&
+                     (checker->skips_annexes || lm_annexes_check(part, indexed, status));
+        if (!lm_reported(checker, sound, status)) return false;
     }
     return check_tail_records(catalog->env.store, table->id, generation->start, status) &&
            (checker->count > findings || check_generation_rows(checker, table, generation, last, status));

@@ -10,7 +10,8 @@ typedef struct {
     const char *table; /* The name for the findings, or NULL. */
     lm_buffer report;
     size_t count;
-    bool unlimited; /* If false, findings past the first hundred are only counted. */
+    bool unlimited;     /* If false, findings past the first hundred are only counted. */
+    bool skips_annexes; /* A repair does not copy them. */
 } lm_checker;
 
 void lm_report(lm_checker *checker, const char *format, ...) LM_PRINTF(2);

@@ -2,7 +2,9 @@
 
 #include "base/fault.h"
 #include "database/leases.h"
+#include "maintain/indexes.h"
 #include "maintain/maintain.h"
+#include "table/indexing.h"
 #include "table/rewrite.h"
 
 #include <inttypes.h>
@@ -85,6 +87,14 @@ bool lm_swap(const lm_merger *merger, uint64_t generation, const lm_view *retire
     return ok;
 }
 
+/* The rows of a past generation are read under the schema that it ended with. */
+static bool index_output(const lm_merger *merger, const lm_generation *generation, const lm_view *output,
+                         lamina_status *status) {
+    uint64_t last = generation->end == 0 ? UINT64_MAX : generation->end - 1;
+    return lm_annexes_store(output, lm_table_schema(&merger->engine->catalog, merger->table, last), NULL,
+                            status);
+}
+
 bool lm_merge(const lm_merger *merger, const lm_generation *generation, const lm_source *sources,
               size_t count, bool all_kills, lamina_status *status) {
     lm_assert_held(&merger->table->merge_lock);
@@ -102,6 +112,7 @@ bool lm_merge(const lm_merger *merger, const lm_generation *generation, const lm
               lm_fault_point("merge.sealed") &&
               lm_engine_retention(merger->engine, merger->table, &retention, status) &&
               lm_rewrite(&plan, input, &output, status) && lm_fault_point("merge.rewritten") &&
+              index_output(merger, generation, output, status) &&
               lm_swap(merger, generation->start, input, output, status);
     if (ok) atomic_fetch_add(&merger->engine->merges, 1);
     lm_view_release(input);
@@ -137,6 +148,7 @@ void lm_merge_overdue(lm_engine *engine, lm_table *table) {
     bool merged = true;
     for (unsigned i = 0; ok && merged && i < MAX_MERGES; i++)
         ok = merge_next_overdue(&merger, &merged, &status);
+    ok = ok && lm_indexes_tidy(&engine->catalog, table, &status);
     lm_merger_end(&merger);
     if (ok) return;
     lm_catalog_lock(&engine->catalog);
@@ -199,6 +211,7 @@ bool lm_merge_parts(lamina_db *db, lamina_table_id table, const uint64_t *ids, s
     if (ok && (ids != NULL || choose_open(generation.view, chosen))) {
         ok = lm_merge(&merger, &generation, chosen, generation.view->count, false, status);
     }
+    ok = ok && lm_indexes_tidy(&merger.engine->catalog, merger.table, status);
     free(chosen);
     lm_view_release(generation.view);
     lm_merger_end(&merger);

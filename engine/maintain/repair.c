@@ -106,7 +106,7 @@ static bool survey(repair *self, lamina_status *status) {
 /* Keeps the first finding of a check: of a table, or with id 0 of what belongs to none. */
 static bool diagnose(repair *self, lamina_table_id id, lamina_status *damage, lamina_status *status) {
     static const atomic_bool never;
-    lm_checker checker = {.engine = &self->source, .stop = &never};
+    lm_checker checker = {.engine = &self->source, .stop = &never, .skips_annexes = true};
     lm_catalog *catalog = &self->source.catalog;
     bool ok = id == 0 ? lm_check_store(&checker, status)
                       : lm_catalog_load_table(catalog, id, status) &&
@@ -226,12 +226,28 @@ static bool copy_what_is_sound(repair *self, const char *path, lamina_status *st
 static bool create_again(repair *self, lamina_txn *txn, const lm_remains *table, lamina_table_id *id,
                          lamina_status *status) {
     lamina_definition definition = table->schema->definition;
+    definition.index_count = 0;
     if (lamina_create_table(txn, &definition, id, status) != LAMINA_EXISTS) return status->code == LAMINA_OK;
     char name[sizeof "recovered_" + LAMINA_TEXT_SIZE];
     snprintf(name, sizeof name, "recovered_%" PRIu64, table->id);
     lm_report(&self->report, "another table has its name, so it is now '%s'", name);
     definition.name = name;
     return lamina_create_table(txn, &definition, id, status) == LAMINA_OK;
+}
+
+/* A row whose kill was lost has come back, and may share its values with a later one. */
+static bool index_again(repair *self, lamina_txn *txn, const lm_remains *table, lamina_table_id id,
+                        lamina_status *status) {
+    const lamina_definition *definition = &table->schema->definition;
+    for (size_t i = 0; i < definition->index_count; i++) {
+        lamina_alteration creation = {.kind = LAMINA_OP_CREATE_INDEX, .index = definition->indexes[i]};
+        if (lamina_alter_table(txn, id, &creation, 1, status) == LAMINA_OK) continue;
+        if (status->code != LAMINA_CONSTRAINT) return false;
+        lm_report(&self->report, "%s, so the index is no longer unique", status->message);
+        creation.index.unique = false;
+        if (lamina_alter_table(txn, id, &creation, 1, status) != LAMINA_OK) return false;
+    }
+    return true;
 }
 
 static bool commit_rescued_rows(repair *self, lamina_db *db, const lm_remains *table, uint64_t *rows,
@@ -246,7 +262,7 @@ static bool commit_rescued_rows(repair *self, lamina_db *db, const lm_remains *t
               lm_rescue_rows(&self->source.catalog.env, table, write, rows, status) &&
               lamina_write_finish(write, status) == LAMINA_OK;
     lamina_write_close(write);
-    ok = ok && lamina_commit(txn, &info, status) == LAMINA_OK;
+    ok = ok && index_again(self, txn, table, id, status) && lamina_commit(txn, &info, status) == LAMINA_OK;
     lamina_txn_close(txn);
     return ok;
 }

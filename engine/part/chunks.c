@@ -52,11 +52,8 @@ void lm_chunks_mark_pending(const lm_chunks *chunks, lm_store_batch *batch) {
     lm_buffer_free(&value);
 }
 
-bool lm_chunks_delete(const lm_env *env, const lm_chunks *chunks, lamina_status *status) {
-    if (chunks->stash != NULL) {
-        lm_stash_free(chunks->stash);
-        return true;
-    }
+/* `owner` is the record that says that they exist, which goes last. */
+static bool delete_chunks(const lm_env *env, const lm_chunks *chunks, lm_key owner, lamina_status *status) {
     if (chunks->space == LM_FILES &&
         !lm_store_delete_files(env->store, LM_KEY(LM_KEY_CHUNK, chunks->id), status)) {
         return false;
@@ -66,10 +63,28 @@ bool lm_chunks_delete(const lm_env *env, const lm_chunks *chunks, lamina_status 
     for (uint64_t ordinal = 0; chunks->space == LM_RECORDS && ordinal < chunks->count; ordinal++) {
         lm_store_batch_delete(&batch, LM_KEY(LM_KEY_CHUNK, chunks->id, ordinal));
     }
-    lm_store_batch_delete(&batch, LM_KEY(LM_KEY_PENDING, chunks->id));
+    lm_store_batch_delete(&batch, owner);
     bool ok = lm_store_write(env->store, &batch, status);
     lm_store_batch_free(&batch);
     return ok;
+}
+
+static lm_step delete_annex(void *env, lm_bytes key, lm_bytes value, lamina_status *status) {
+    lm_parser parser = {.rest = value};
+    const lm_chunks chunks = lm_take_chunks(&parser, lm_key_number(key, 1));
+    lm_take_sized(&parser);
+    return lm_continue_if(lm_parser_done(&parser, "the record of an index", status) &&
+                          delete_chunks(env, &chunks, lm_key_of(key), status));
+}
+
+bool lm_chunks_delete(const lm_env *env, const lm_chunks *chunks, lamina_status *status) {
+    if (chunks->stash != NULL) {
+        lm_stash_free(chunks->stash);
+        return true;
+    }
+    const lm_range annexes = {.prefix = LM_KEY(LM_KEY_ANNEX, chunks->id)};
+    return lm_store_visit(env->store, &annexes, delete_annex, (void *)env, status) &&
+           delete_chunks(env, chunks, LM_KEY(LM_KEY_PENDING, chunks->id), status);
 }
 
 static lm_step delete_pending(void *env, lm_bytes key, lm_bytes value, lamina_status *status) {

@@ -40,7 +40,7 @@ bool lm_chunks_read(const lm_env *env, const lm_chunks *chunks, uint64_t ordinal
 
 void lm_chunks_mark_pending(const lm_chunks *chunks, lm_store_batch *batch);
 
-/* Deletes pending chunks, and then their pending record. */
+/* Deletes pending chunks with their annexes, and then their pending record. */
 bool lm_chunks_delete(const lm_env *env, const lm_chunks *chunks, lamina_status *status);
 bool lm_chunks_delete_all_pending(const lm_env *env, lamina_status *status);
 

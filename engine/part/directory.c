@@ -111,6 +111,8 @@ static bool take_index(lm_part *part, lm_parser *parser, uint64_t *next_chunk, l
         block->last_key = lm_take_sized(parser);
         block->rows = take_row_count(parser);
         block->has_filter = lm_take_byte(parser) != 0;
+        if (block->first_key.size < sizeof(uint64_t) || block->last_key.size < sizeof(uint64_t))
+            parser->failed = true;
         block->first_chunk = *next_chunk;
         *next_chunk += LM_FILTER_CHUNK + block->has_filter;
         if (!lm_arena_keep(&part->arena, &block->first_key, status) ||

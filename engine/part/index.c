@@ -4,57 +4,71 @@
 
 static const lamina_type NUMBERS = {.kind = LAMINA_BIGINT};
 
-typedef struct {
-    lm_part *part;
-    lm_cached *chunks[LM_FILTER_CHUNK];
-    lm_index_visitor visitor;
-    void *context;
-} run_reader;
+void lm_index_reader_free(lm_index_reader *reader) {
+    for (unsigned chunk = 0; chunk < LM_LENGTH(reader->chunks); chunk++)
+        lm_cache_release(reader->chunks[chunk]);
+    *reader = (lm_index_reader){.part = reader->part};
+}
 
-static bool load_run(run_reader *reader, const lm_index_block *run, lamina_status *status) {
+static bool load_run(lm_index_reader *reader, const lm_index_block *run, lamina_status *status) {
+    if (reader->run == run) return true;
+    lm_index_reader_free(reader);
+    lm_part *part = reader->part;
+    lm_cache_find_run(part->env->cache, lm_part_cache_key(part, run->first_chunk, LM_AS_STORED, 0),
+                      LM_LENGTH(reader->chunks), reader->chunks);
     for (unsigned chunk = 0; chunk < LM_LENGTH(reader->chunks); chunk++) {
         lamina_type type = chunk == LM_REST_CHUNK ? (lamina_type){.kind = LAMINA_BINARY} : NUMBERS;
-        if (!lm_part_vector(reader->part, run->first_chunk + chunk, type, run->rows, &reader->chunks[chunk],
-                            status)) {
+        if (reader->chunks[chunk] == NULL && !lm_part_vector(part, run->first_chunk + chunk, type, run->rows,
+                                                             &reader->chunks[chunk], status)) {
             return false;
         }
     }
+    reader->run = run;
     return true;
 }
 
-static void release_run(run_reader *reader) {
-    for (unsigned chunk = 0; chunk < LM_LENGTH(reader->chunks); chunk++) {
-        lm_cache_release(reader->chunks[chunk]);
-        reader->chunks[chunk] = NULL;
-    }
+static uint64_t head_at(const lm_index_reader *reader, uint32_t entry) {
+    return (uint64_t)lm_vector_integer(lm_cached_vector(reader->chunks[LM_HEAD_CHUNK]), entry) ^
+           (UINT64_C(1) << 63);
 }
 
-static int64_t head_at(const run_reader *reader, uint32_t entry) {
-    return lm_vector_integer(lm_cached_vector(reader->chunks[LM_HEAD_CHUNK]), entry);
-}
-
-static lm_bytes rest_at(const run_reader *reader, uint32_t entry) {
+static lm_bytes rest_at(const lm_index_reader *reader, uint32_t entry) {
     const lm_vector *rests = lm_cached_vector(reader->chunks[LM_REST_CHUNK]);
     return lm_vector_entry(rests, lm_vector_code(rests, entry));
 }
 
-static int compare_entry(const run_reader *reader, uint32_t entry, lm_bytes key) {
-    int64_t head = head_at(reader, entry);
-    if (head != lm_key_head(key)) return head < lm_key_head(key) ? -1 : 1;
+static lm_split_key key_at(const lm_index_reader *reader, uint32_t entry) {
+    return (lm_split_key){head_at(reader, entry), rest_at(reader, entry)};
+}
+
+static int compare_entry(const lm_index_reader *reader, uint32_t entry, lm_bytes key) {
+    uint64_t head = head_at(reader, entry);
+    if (head != lm_bytes_head(key)) return head < lm_bytes_head(key) ? -1 : 1;
     return lm_bytes_compare(rest_at(reader, entry), lm_key_rest(key));
 }
 
-static lm_step visit_entry(const run_reader *reader, uint32_t entry, lm_bytes key, lamina_status *status) {
+static bool position_at(const lm_index_reader *reader, const lm_part *owner, uint32_t entry,
+                        lm_position *position, lamina_status *status) {
     uint64_t number = (uint64_t)lm_vector_integer(lm_cached_vector(reader->chunks[LM_POSITION_CHUNK]), entry);
     uint64_t block = number / LM_BLOCK_ROWS;
-    uint32_t row = number % LM_BLOCK_ROWS;
-    const lm_blocks *rows = &reader->part->rows;
-    if (block < rows->count && row < rows->blocks[block].rows) {
-        return reader->visitor(reader->context, key, (lm_position){(uint32_t)block, row}, status);
-    }
-    lm_status_set(status, LAMINA_CORRUPT, "the key index of part %" PRIu64 " points outside it",
-                  reader->part->descriptor.chunks.id);
-    return LM_FAILED;
+    *position = (lm_position){(uint32_t)block, number % LM_BLOCK_ROWS};
+    return (block < owner->rows.count && position->row < owner->rows.blocks[block].rows) ||
+           lm_fail(status, LAMINA_CORRUPT, "%s of part %" PRIu64 " points outside it",
+                   owner == reader->part ? "the key index" : "an index", owner->descriptor.chunks.id);
+}
+
+/* ---- By key ------------------------------------------------------------------------------------------ */
+
+typedef struct {
+    lm_index_reader reader;
+    lm_index_visitor visitor;
+    void *context;
+} visit;
+
+static lm_step visit_entry(const visit *self, uint32_t entry, lm_bytes key, lamina_status *status) {
+    lm_position position;
+    if (!position_at(&self->reader, self->reader.part, entry, &position, status)) return LM_FAILED;
+    return self->visitor(self->context, key, position, status);
 }
 
 static bool filter_admits(lm_part *part, const lm_index_block *run, lm_bytes key, bool *admits,
@@ -73,7 +87,7 @@ static bool filter_admits(lm_part *part, const lm_index_block *run, lm_bytes key
 }
 
 /* The first entry that is not below the key, which lies within the run's bounds. */
-static uint32_t seek_entry(const run_reader *reader, const lm_index_block *run, lm_bytes key) {
+static uint32_t seek_entry(const lm_index_reader *reader, const lm_index_block *run, lm_bytes key) {
     if (!run->has_filter) return (uint32_t)(lm_bytes_head(key) - lm_bytes_head(run->first_key));
     uint32_t low = 0;
     for (uint32_t high = run->rows; low < high;) {
@@ -87,8 +101,8 @@ static uint32_t seek_entry(const run_reader *reader, const lm_index_block *run, 
     return low;
 }
 
-static lm_step search_run(run_reader *reader, const lm_index_block *run, lm_bytes key,
-                          lamina_status *status) {
+static lm_step search_run(visit *self, const lm_index_block *run, lm_bytes key, lamina_status *status) {
+    lm_index_reader *reader = &self->reader;
     bool admits = false;
     if (!filter_admits(reader->part, run, key, &admits, status)) return LM_FAILED;
     if (!admits) return LM_CONTINUE;
@@ -96,13 +110,13 @@ static lm_step search_run(run_reader *reader, const lm_index_block *run, lm_byte
     lm_step step = LM_CONTINUE;
     for (uint32_t entry = seek_entry(reader, run, key);
          step == LM_CONTINUE && entry < run->rows && compare_entry(reader, entry, key) == 0; entry++) {
-        step = visit_entry(reader, entry, key, status);
+        step = visit_entry(self, entry, key, status);
     }
     return step;
 }
 
-bool lm_index_find(lm_part *part, lm_bytes key, lm_index_visitor visitor, void *context,
-                   lamina_status *status) {
+/* The first run that does not end below the key. */
+static size_t seek_run(const lm_part *part, lm_bytes key) {
     size_t low = 0;
     for (size_t high = part->index_count; low < high;) {
         size_t middle = (low + high) / 2;
@@ -112,38 +126,102 @@ bool lm_index_find(lm_part *part, lm_bytes key, lm_index_visitor visitor, void *
             high = middle;
         }
     }
-    run_reader reader = {.part = part, .visitor = visitor, .context = context};
+    return low;
+}
+
+bool lm_index_may_have(lm_part *part, lm_bytes key, bool *may, lamina_status *status) {
+    size_t run = seek_run(part, key);
+    *may = run < part->index_count && lm_bytes_compare(part->index[run].first_key, key) <= 0;
+    return !*may || filter_admits(part, &part->index[run], key, may, status);
+}
+
+bool lm_index_find(lm_part *part, lm_bytes key, lm_index_visitor visitor, void *context,
+                   lamina_status *status) {
+    visit self = {{.part = part}, visitor, context};
     lm_step step = LM_CONTINUE;
-    for (; step == LM_CONTINUE && low < part->index_count; low++) {
-        if (lm_bytes_compare(part->index[low].first_key, key) > 0) break;
-        step = search_run(&reader, &part->index[low], key, status);
-        release_run(&reader);
+    for (size_t run = seek_run(part, key); step == LM_CONTINUE && run < part->index_count; run++) {
+        if (lm_bytes_compare(part->index[run].first_key, key) > 0) break;
+        step = search_run(&self, &part->index[run], key, status);
     }
+    lm_index_reader_free(&self.reader);
     return step != LM_FAILED;
 }
 
-static lm_step walk_run(run_reader *reader, const lm_index_block *run, lm_buffer *key,
-                        lamina_status *status) {
+static lm_step walk_run(visit *self, const lm_index_block *run, lm_buffer *key, lamina_status *status) {
+    lm_index_reader *reader = &self->reader;
     lm_step step = lm_continue_if(load_run(reader, run, status));
     for (uint32_t entry = 0; step == LM_CONTINUE && entry < run->rows; entry++) {
         lm_bytes rest = rest_at(reader, entry);
         lm_buffer_clear(key);
-        lm_put_ordered(key, (uint64_t)head_at(reader, entry) ^ (UINT64_C(1) << 63));
+        lm_put_ordered(key, head_at(reader, entry));
         lm_put(key, rest.data, rest.size);
-        step =
-            lm_buffer_ok(key, status) ? visit_entry(reader, entry, lm_buffer_bytes(key), status) : LM_FAILED;
+        step = lm_buffer_ok(key, status) ? visit_entry(self, entry, lm_buffer_bytes(key), status) : LM_FAILED;
     }
     return step;
 }
 
 bool lm_index_walk(lm_part *part, lm_index_visitor visitor, void *context, lamina_status *status) {
-    run_reader reader = {.part = part, .visitor = visitor, .context = context};
+    visit self = {{.part = part}, visitor, context};
     lm_buffer key = {0};
     lm_step step = LM_CONTINUE;
-    for (size_t i = 0; step == LM_CONTINUE && i < part->index_count; i++) {
-        step = walk_run(&reader, &part->index[i], &key, status);
-        release_run(&reader);
-    }
+    for (size_t i = 0; step == LM_CONTINUE && i < part->index_count; i++)
+        step = walk_run(&self, &part->index[i], &key, status);
+    lm_index_reader_free(&self.reader);
     lm_buffer_free(&key);
     return step != LM_FAILED;
+}
+
+/* ---- By number --------------------------------------------------------------------------------------- */
+
+bool lm_key_precedes(lm_split_key key, lm_key_gap gap) {
+    size_t size = gap.prefix.size;
+    if (size < sizeof key.head) key.head &= ~(UINT64_MAX >> 8 * size);
+    uint64_t head = lm_bytes_head(gap.prefix);
+    if (key.head != head) return key.head < head;
+    if (size <= sizeof key.head) return gap.past;
+    lm_bytes rest = lm_key_rest(gap.prefix);
+    if (key.rest.size > rest.size) key.rest.size = rest.size;
+    int order = lm_bytes_compare(key.rest, rest);
+    return order != 0 ? order < 0 : gap.past;
+}
+
+bool lm_index_seek(lm_index_reader *reader, lm_key_gap gap, uint64_t *entry, lamina_status *status) {
+    const lm_part *part = reader->part;
+    size_t run = gap.prefix.size == 0 && gap.past ? part->index_count : 0;
+    for (size_t high = gap.prefix.size == 0 ? run : part->index_count; run < high;) {
+        size_t middle = (run + high) / 2;
+        if (lm_key_precedes(lm_key_split(part->index[middle].last_key), gap)) {
+            run = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    *entry = (uint64_t)run * LM_BLOCK_ROWS;
+    if (run == part->index_count || !lm_key_precedes(lm_key_split(part->index[run].first_key), gap))
+        return true;
+    if (!load_run(reader, &part->index[run], status)) return false;
+    uint32_t low = 0;
+    for (uint32_t high = reader->run->rows - 1; low < high;) {
+        uint32_t middle = (low + high) / 2;
+        if (lm_key_precedes(key_at(reader, middle), gap)) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    *entry += low;
+    return true;
+}
+
+bool lm_index_read(lm_index_reader *reader, const lm_part *owner, uint64_t entry, lm_split_key *key,
+                   lm_position *position, lamina_status *status) {
+    if (!load_run(reader, &reader->part->index[entry / LM_BLOCK_ROWS], status)) return false;
+    *key = key_at(reader, entry % LM_BLOCK_ROWS);
+    return position_at(reader, owner, entry % LM_BLOCK_ROWS, position, status);
+}
+
+uint64_t lm_index_distance(const lm_part *part, uint64_t from, uint64_t to) {
+    uint64_t count = to % LM_BLOCK_ROWS - from % LM_BLOCK_ROWS;
+    for (uint64_t run = from / LM_BLOCK_ROWS; run < to / LM_BLOCK_ROWS; run++) count += part->index[run].rows;
+    return count;
 }

@@ -46,6 +46,62 @@ bool lm_index_find(lm_part *part, lm_bytes key, lm_index_visitor visitor, void *
 /* Visits every row, by key. */
 bool lm_index_walk(lm_part *part, lm_index_visitor visitor, void *context, lamina_status *status);
 
+/* A key as a run stores it. */
+typedef struct {
+    uint64_t head; /* As lm_bytes_head() gives it. */
+    lm_bytes rest;
+} lm_split_key;
+
+static inline lm_split_key lm_key_split(lm_bytes key) {
+    return (lm_split_key){lm_bytes_head(key), lm_key_rest(key)};
+}
+
+static inline int lm_split_key_compare(lm_split_key left, lm_split_key right) {
+    if (left.head != right.head) return left.head < right.head ? -1 : 1;
+    return lm_bytes_compare(left.rest, right.rest);
+}
+
+/* A gap between keys: just before, or just `past`, all that start with the prefix. */
+typedef struct {
+    lm_bytes prefix;
+    bool past;
+} lm_key_gap;
+
+bool lm_key_precedes(lm_split_key key, lm_key_gap gap);
+
+/* Reads entries in any order. An entry's number is its run's times LM_BLOCK_ROWS, plus its place there.
+ * Starts zeroed, but for `part`. */
+typedef struct {
+    lm_part *part;
+    const lm_index_block *run; /* Whose chunks it holds. */
+    lm_cached *chunks[LM_FILTER_CHUNK];
+} lm_index_reader;
+
+void lm_index_reader_free(lm_index_reader *reader);
+
+/* The number of the first entry after the gap; if there is none, the first of a run past the last. */
+bool lm_index_seek(lm_index_reader *reader, lm_key_gap gap, uint64_t *entry, lamina_status *status);
+
+/* The key lasts until the next call. The position is checked against `owner`, which has the rows. */
+bool lm_index_read(lm_index_reader *reader, const lm_part *owner, uint64_t entry, lm_split_key *key,
+                   lm_position *position, lamina_status *status);
+
+static inline uint64_t lm_index_following(const lm_part *part, uint64_t entry) {
+    uint64_t run = entry / LM_BLOCK_ROWS;
+    return entry % LM_BLOCK_ROWS + 1 < part->index[run].rows ? entry + 1 : (run + 1) * LM_BLOCK_ROWS;
+}
+
+static inline uint64_t lm_index_preceding(const lm_part *part, uint64_t entry) {
+    if (entry % LM_BLOCK_ROWS > 0) return entry - 1;
+    return entry - LM_BLOCK_ROWS + part->index[entry / LM_BLOCK_ROWS - 1].rows - 1;
+}
+
+/* How many entries there are from one up to another. */
+uint64_t lm_index_distance(const lm_part *part, uint64_t from, uint64_t to);
+
+/* False if the directory or a filter shows that no entry has the key. */
+bool lm_index_may_have(lm_part *part, lm_bytes key, bool *may, lamina_status *status);
+
 /* The keys of a part that is being written. Starts zeroed, but for the sorter's directory. As long as each
  * key is the integer after the last, as ids are, they are only counted. */
 typedef struct {

@@ -15,7 +15,7 @@ static void put_text(lm_buffer *buffer, lm_bytes text) {
     lm_put(buffer, "\0\0", 2);
 }
 
-static void put_value(lm_buffer *buffer, const lamina_value *value) {
+void lm_put_key_value(lm_buffer *buffer, const lamina_value *value) {
     if (lm_type_is_text(value->type)) {
         put_text(buffer, lm_value_bytes(value));
     } else if (lm_type_is_wide(value->type)) {
@@ -25,12 +25,16 @@ static void put_value(lm_buffer *buffer, const lamina_value *value) {
     }
 }
 
+void lm_pad_key(lm_buffer *key) {
+    static const char padding[sizeof(uint64_t)] = {0};
+    if (key->size < sizeof padding) lm_put(key, padding, sizeof padding - key->size);
+}
+
 bool lm_encode_key(lm_buffer *key, const lamina_value *row, const size_t *columns, size_t count,
                    lamina_status *status) {
-    static const char padding[sizeof(uint64_t)] = {0};
     lm_buffer_clear(key);
-    for (size_t i = 0; i < count; i++) put_value(key, &row[columns == NULL ? i : columns[i]]);
-    if (count > 0 && key->size < sizeof padding) lm_put(key, padding, sizeof padding - key->size);
+    for (size_t i = 0; i < count; i++) lm_put_key_value(key, &row[columns == NULL ? i : columns[i]]);
+    if (count > 0) lm_pad_key(key);
     return lm_buffer_ok(key, status);
 }
 
@@ -40,7 +44,7 @@ bool lm_encode_partition(lm_buffer *partition, const lamina_value *row, const si
     for (size_t i = 0; i < count; i++) {
         const lamina_value *value = &row[columns == NULL ? i : columns[i]];
         lm_put_byte(partition, !lm_is_null(value));
-        if (!lm_is_null(value)) put_value(partition, value);
+        if (!lm_is_null(value)) lm_put_key_value(partition, value);
     }
     return lm_buffer_ok(partition, status);
 }

@@ -10,6 +10,10 @@
 #include "base/buffer.h"
 #include "base/value.h"
 
+/* Appends a value that is not NULL. No such form is a prefix of another of its type. */
+void lm_put_key_value(lm_buffer *buffer, const lamina_value *value);
+void lm_pad_key(lm_buffer *key);
+
 /* Both replace the buffer's content by the form of row[columns[0]], row[columns[1]] and so on. If
  * `columns` is NULL, of the row's first `count` values. */
 bool lm_encode_key(lm_buffer *key, const lamina_value *row, const size_t *columns, size_t count,

@@ -21,6 +21,8 @@ bool lm_part_open(const lm_env *env, const lm_descriptor *descriptor, lm_part **
     if (!LM_NEW(*part, 1, status)) return false;
     atomic_init(&(*part)->references, 1);
     (*part)->env = env;
+    lm_mutex_init(&(*part)->annex_lock);
+    lm_mutex_init(&(*part)->annex_records_lock);
     (*part)->serial = atomic_fetch_add(&last_serial, 1) + 1;
 
     lm_buffer directory = {0};
@@ -98,8 +100,21 @@ lm_part *lm_part_hold(lm_part *part) {
     return part;
 }
 
-void lm_part_release(lm_part *part) {
+/* An annex has no annexes of its own, so this goes one level deep. */
+void lm_annexes_free(lm_annexes *annexes) { // NOLINT(misc-no-recursion)
+    for (size_t i = 0; i < annexes->count; i++) {
+        lm_buffer_free(&annexes->items[i].signature);
+        lm_part_release(annexes->items[i].runs);
+    }
+    free(annexes->items);
+    *annexes = (lm_annexes){0};
+}
+
+void lm_part_release(lm_part *part) { // NOLINT(misc-no-recursion)
     if (part == NULL || !lm_unreference(&part->references)) return;
+    lm_annexes_free(&part->annexes);
+    lm_mutex_destroy(&part->annex_lock);
+    lm_mutex_destroy(&part->annex_records_lock);
     lamina_status ignored; /* The chunks stay pending, and go at the next open. */
     if (atomic_load(&part->pending)) lm_chunks_delete(part->env, &part->descriptor.chunks, &ignored);
     lm_replica_release(part->replica);

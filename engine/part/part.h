@@ -6,6 +6,7 @@
 #ifndef LM_PART_PART_H
 #define LM_PART_PART_H
 
+#include "base/mutex.h"
 #include "column/statistics.h"
 #include "column/vector.h"
 #include "part/chunks.h"
@@ -52,7 +53,16 @@ typedef struct {
     size_t layout_count;
 } lm_descriptor;
 
+/* See annex.h. */
 typedef struct {
+    uint64_t part_id;
+    lm_buffer signature;
+    struct lm_part *runs; /* Held. */
+} lm_annex;
+
+typedef LM_LIST(lm_annex) lm_annexes;
+
+typedef struct lm_part {
     lm_references references;
     const lm_env *env;
     lm_descriptor descriptor;
@@ -65,6 +75,10 @@ typedef struct {
     uint64_t first_version; /* Of all the versions at which a row of it is written, or it ends one. */
     uint64_t last_version;
     uint64_t first_row_id; /* The least that starts a block, which orders the parts of one commit. */
+
+    lm_annexes annexes;          /* The recorded ones that have been loaded. Changing it takes both locks. */
+    lm_mutex annex_lock;         /* Never held across I/O. */
+    lm_mutex annex_records_lock; /* Held while their records are read or changed. */
 
     atomic_bool pending; /* Its chunks are deleted with the last reference. */
     lm_replica
@@ -88,6 +102,9 @@ void lm_part_follow(lm_part *part);
 
 lm_part *lm_part_hold(lm_part *part);
 void lm_part_release(lm_part *part); /* Accepts NULL. It may write to the store, so hold no lock. */
+
+/* Leaves the list empty. As it releases parts, hold no lock. */
+void lm_annexes_free(lm_annexes *annexes);
 
 /* Add to a batch what gives a pending part its descriptor in a table's generation, and the reverse. */
 void lm_part_enlist(const lm_part *part, uint64_t table, uint64_t generation, lm_store_batch *batch);

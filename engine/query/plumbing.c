@@ -156,6 +156,10 @@ static bool rewind_limit(lm_stream *stream, lm_span_of_morsels span) {
     lm_plan_step *below = stream->step->inputs[0];
     while (below->plan->kind == LAMINA_PLAN_PROJECT) below = below->inputs[0];
     if (below->plan->kind == LAMINA_PLAN_SORT) lm_sort_expect(below, self->to_skip + self->to_give);
+    bool is_exact = below->plan->kind == LAMINA_PLAN_SCAN;
+    while (below->plan->kind == LAMINA_PLAN_PROJECT || below->plan->kind == LAMINA_PLAN_FILTER)
+        below = below->inputs[0];
+    if (below->plan->kind == LAMINA_PLAN_SCAN) lm_scan_expect(below, self->to_skip + self->to_give, is_exact);
     return lm_step_begin(stream->step->inputs[0]);
 }
 

@@ -1,5 +1,5 @@
 /* The operator that reads a table. A morsel is a block that the statistics do not rule out, or a tail. */
-#include "query/node.h"
+#include "query/ordered.h"
 #include "read/handles.h"
 
 /* Rows with this value are left out. No condition of a table's filter both does that and passes NULL. */
@@ -13,6 +13,8 @@ typedef struct {
     lm_node ***values; /* For each condition. */
     lm_narrowing *narrowings;
     size_t narrowing_count;
+    lm_node **start; /* These two serve a scan that has an order. */
+    lm_expectation expected;
 
     bool prepared;
     lm_scan_plan scan_plan;
@@ -28,6 +30,7 @@ typedef struct {
     uint32_t next_row; /* In the cursor's slice. */
     uint32_t rows_left;
     bool is_dense; /* All the rows of the slice pass. */
+    lm_ordered_rows ordered;
 } scan_stream;
 
 void lm_scan_add_narrowing(lm_plan_step *step, lm_narrowing *narrowing) {
@@ -35,6 +38,10 @@ void lm_scan_add_narrowing(lm_plan_step *step, lm_narrowing *narrowing) {
     narrowing->next = self->narrowings;
     self->narrowings = narrowing;
     self->narrowing_count++;
+}
+
+void lm_scan_expect(lm_plan_step *step, uint64_t rows, bool is_exact) {
+    ((scan *)step)->expected = (lm_expectation){rows, is_exact};
 }
 
 /* NULL if the run lacks it. */
@@ -49,6 +56,9 @@ uint64_t lm_scan_table_rows(const lm_plan_step *step) {
 
 bool lm_scan_has_key(const lm_plan_step *step, size_t column) {
     const lm_schema *schema = table_of(step) == NULL ? NULL : table_of(step)->snapshot.schema;
+    for (size_t i = 0; schema != NULL && i < schema->definition.index_count; i++) {
+        if (schema->indexes[i].columns[0] == step->plan->columns[column]) return true;
+    }
     return schema != NULL && schema->definition.key_count == 1 &&
            schema->key_columns[0] == step->plan->columns[column];
 }
@@ -62,7 +72,7 @@ static bool compile(lm_plan_step *step) {
         if (!lm_step_add_nodes(step, condition->values, condition->value_count, &self->values[i]))
             return false;
     }
-    return true;
+    return lm_step_add_nodes(step, plan->expressions, plan->expression_count, &self->start);
 }
 
 /* Its place among the schema's readable columns; past them all if it has none. */
@@ -125,6 +135,7 @@ static bool bind_condition(scan *self, const lm_schema *schema, size_t index, la
 
 static void release_stream(lm_stream *stream) {
     lm_cursor_free(&((scan_stream *)stream)->cursor);
+    lm_ordered_rows_free(&((scan_stream *)stream)->ordered);
 }
 
 static void release(lm_plan_step *step) {
@@ -141,14 +152,13 @@ static void release(lm_plan_step *step) {
     self->prepared = false;
 }
 
-static bool prepare(lm_plan_step *step) {
-    scan *self = (scan *)step;
+/* The filter lasts as long as the main stream's scratch. */
+static bool bind_filter(scan *self, lamina_filter *filter) {
+    lm_plan_step *step = &self->step;
     lamina_table *table = table_of(step);
     lm_scratch *scratch = &lm_main_stream(step)->scratch;
     lamina_condition *conditions = NULL;
     size_t count = 0;
-    release(step);
-    self->prepared = true;
     if (!lm_plan_is_sound(step, table != NULL) || !check_columns(step, table->snapshot.schema) ||
         !LM_TAKE(scratch, conditions, step->plan->condition_count + 2 * self->narrowing_count)) {
         return false;
@@ -163,19 +173,41 @@ static bool prepare(lm_plan_step *step) {
             conditions[count++].column = lm_schema_name_at(schema, step->plan->columns[narrowing->column]);
         }
     }
-    const lamina_filter filter = {conditions, count};
-    if (!lm_scan_plan_prepare(&self->scan_plan, &table->snapshot, &filter, scratch->status) ||
-        !lm_table_note_read(table, &filter, scratch->status)) {
+    *filter = (lamina_filter){conditions, count};
+    return lm_table_note_read(table, filter, scratch->status);
+}
+
+static bool prepare(lm_plan_step *step) {
+    scan *self = (scan *)step;
+    lm_scratch *scratch = &lm_main_stream(step)->scratch;
+    lamina_filter filter;
+    release(step);
+    self->prepared = true;
+    if (step->plan->order_count > 0) return true;
+    if (!bind_filter(self, &filter)) return false;
+    if (!lm_scan_plan_prepare(&self->scan_plan, &table_of(step)->snapshot, &filter, scratch->status))
         return false;
-    }
     if (self->scan_plan.by_key) return true;
     if (!lm_scan_plan_list(&self->scan_plan, &self->slices, &step->work, scratch->status)) return false;
     step->morsels = self->slices.count;
     return true;
 }
 
+/* It is one morsel with no work to share, and so is read by the main stream. */
+static bool rewind_in_order(scan_stream *self) {
+    scan *step = (scan *)self->stream.step;
+    lamina_filter filter;
+    lm_ordered_rows_free(&self->ordered);
+    return bind_filter(step, &filter) &&
+           lm_plan_is_sound(&step->step,
+                            step->exclusions.count == 0 && &self->stream == lm_main_stream(&step->step)) &&
+           lm_ordered_rows_open(&self->ordered, &self->stream, &table_of(&step->step)->snapshot, &filter,
+                                step->start, step->expected);
+}
+
 static bool rewind_scan(lm_stream *stream, lm_span_of_morsels span) {
     scan_stream *self = (scan_stream *)stream;
+    if (stream->step->plan->order_count > 0) return rewind_in_order(self);
     lm_cursor_free(&self->cursor);
     lm_cursor_start(&self->cursor, &((scan *)stream->step)->scan_plan);
     self->morsel = span.first;
@@ -398,6 +430,7 @@ static bool next(lm_stream *stream, lm_batch *batch) {
     uint32_t most = stream->step->query->batch_rows;
     lm_slice *slice = &self->cursor.slice;
     chosen_rows rows;
+    if (plan->order_count > 0) return lm_ordered_rows_next(&self->ordered, stream, batch);
     if (!find_rows(self)) return false;
     batch->count = self->rows_left < most ? self->rows_left : most;
     self->rows_left -= batch->count;

@@ -3,7 +3,7 @@
 #define LM_READ_HANDLES_H
 
 #include "column/batch.h"
-#include "table/cursor.h"
+#include "table/sorted.h"
 #include "txn/txn.h"
 
 struct lamina_table {
@@ -34,6 +34,9 @@ struct lamina_scan {
     uint32_t next_row; /* In the cursor's slice; LM_BLOCK_ROWS when that is used up. */
     lm_lookup last;    /* The row that it gave last, if `found`. */
     bool failed;
+
+    lm_sorted *sorted; /* In an ordered scan it takes the place of the plan and the cursor. */
+    lm_order_term *terms;
 
     lm_column_values *batch; /* These two are NULL until it gives a batch. */
     uint16_t *selection;

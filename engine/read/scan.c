@@ -1,5 +1,5 @@
 /* Reading a table a row at a time. */
-#include "read/handles.h"
+#include "read/order.h"
 
 static bool choose_columns(lamina_scan *scan, const char *const *names, size_t count, lamina_status *status) {
     const lm_schema *schema = scan->table->snapshot.schema;
@@ -15,6 +15,8 @@ static bool choose_columns(lamina_scan *scan, const char *const *names, size_t c
 }
 
 static void free_scan(lamina_scan *scan) {
+    lm_sorted_free(scan->sorted);
+    free(scan->terms);
     lm_cursor_free(&scan->cursor);
     lm_scan_plan_free(&scan->scan_plan);
     free(scan->columns);
@@ -25,22 +27,34 @@ static void free_scan(lamina_scan *scan) {
     free(scan);
 }
 
-lamina_code lamina_scan_open(lamina_table *table, const char *const *columns, size_t column_count,
-                             const lamina_filter *filter, lamina_scan **scan, lamina_status *status) {
+static bool plan_scan(lamina_scan *scan, const lamina_filter *filter, const lamina_order *order,
+                      lamina_status *status) {
+    if (order != NULL) return lm_scan_order(scan, filter, order, status);
+    if (!lm_scan_plan_prepare(&scan->scan_plan, &scan->table->snapshot, filter, status)) return false;
+    lm_cursor_start(&scan->cursor, &scan->scan_plan);
+    return true;
+}
+
+lamina_code lamina_scan_open_ordered(lamina_table *table, const char *const *columns, size_t column_count,
+                                     const lamina_filter *filter, const lamina_order *order,
+                                     lamina_scan **scan, lamina_status *status) {
     lamina_scan *opened = NULL;
     *scan = NULL;
     if (!lm_txn_usable(table->txn, status) || !LM_NEW(opened, 1, status)) return status->code;
     opened->table = lm_table_hold(table);
     opened->next_row = LM_BLOCK_ROWS;
-    if (!choose_columns(opened, columns, column_count, status) ||
-        !lm_scan_plan_prepare(&opened->scan_plan, &table->snapshot, filter, status) ||
+    if (!choose_columns(opened, columns, column_count, status) || !plan_scan(opened, filter, order, status) ||
         !lm_table_note_read(table, filter, status)) {
         free_scan(opened);
         return status->code;
     }
-    lm_cursor_start(&opened->cursor, &opened->scan_plan);
     *scan = opened;
     return lm_result(true, status);
+}
+
+lamina_code lamina_scan_open(lamina_table *table, const char *const *columns, size_t column_count,
+                             const lamina_filter *filter, lamina_scan **scan, lamina_status *status) {
+    return lamina_scan_open_ordered(table, columns, column_count, filter, NULL, scan, status);
 }
 
 void lamina_scan_close(lamina_scan *scan) {
@@ -68,6 +82,11 @@ static bool read_row(lamina_scan *scan, uint32_t row, lamina_status *status) {
 
 static bool next_row(lamina_scan *scan, const lamina_value **row, lamina_status *status) {
     lm_cursor *cursor = &scan->cursor;
+    if (scan->sorted != NULL) {
+        if (!lm_sorted_next(scan->sorted, scan->values, &scan->last, status)) return false;
+        if (scan->last.found) *row = scan->values;
+        return true;
+    }
     if (scan->next_row == LM_BLOCK_ROWS) {
         bool found = false;
         if (!lm_cursor_advance(cursor, &found, status)) return false;

@@ -45,6 +45,62 @@ static bool set_property(lm_draft *draft, const char *name, const char *value, l
            lm_draft_set(draft, name, value, status);
 }
 
+/* TABLE_COLUMN_..._index, or as much of that as a name can hold. */
+static bool name_index(lm_draft *draft, lm_index_draft *index, lamina_status *status) {
+    static const char ENDING[] = "_index";
+    lm_buffer name = {0};
+    for (size_t i = 0; i <= index->count; i++) {
+        const char *word =
+            i == 0 ? draft->name : lm_draft_column(draft, index->column_ids[i - 1])->declared.name;
+        if (name.size + strlen(word) + sizeof ENDING <= LAMINA_MAX_NAME_BYTES)
+            lm_put_format(&name, "%s%s", name.size == 0 ? "" : "_", word);
+    }
+    lm_put(&name, ENDING, sizeof ENDING);
+    index->name = name.data;
+    bool ok = lm_buffer_ok(&name, status) && lm_arena_keep_text(&draft->arena, &index->name, status);
+    lm_buffer_free(&name);
+    return ok;
+}
+
+static bool add_index(lm_draft *draft, const lamina_index *declared, lamina_status *status) {
+    uint32_t *ids = NULL;
+    if (declared->name != NULL && !lm_check_name(declared->name, "index", status)) return false;
+    if (declared->column_count == 0) return lm_fail(status, LAMINA_INVALID, "an index needs a column");
+    if (!LM_ARENA_NEW(&draft->arena, ids, declared->column_count, status)) return false;
+    for (size_t i = 0; i < declared->column_count; i++) {
+        lm_column *column = NULL;
+        if (!find_column(draft, declared->columns[i], &column, status)) return false;
+        ids[i] = column->declared.id;
+        for (size_t earlier = 0; earlier < i; earlier++) {
+            if (ids[earlier] == ids[i])
+                return lm_fail(status, LAMINA_INVALID, "an index names column '%s' twice",
+                               column->declared.name);
+        }
+    }
+    lm_index_draft index = {declared->name, ids, declared->column_count, declared->unique};
+    if (index.name == NULL && !name_index(draft, &index, status)) return false;
+    if (lm_draft_index(draft, index.name) != NULL)
+        return lm_fail(status, LAMINA_EXISTS, "there is already an index '%s'", index.name);
+    return lm_draft_add_index(draft, index, status);
+}
+
+static bool drop_index(lm_draft *draft, const char *name, lamina_status *status) {
+    if (!lm_check_name(name, "index", status)) return false;
+    lm_index_draft *index = lm_draft_index(draft, name);
+    if (index == NULL) return lm_fail(status, LAMINA_NOT_FOUND, "there is no index '%s'", name);
+    lm_draft_remove_index(draft, index);
+    return true;
+}
+
+static bool define_indexes(lm_draft *draft, const lamina_definition *definition, lamina_status *status) {
+    for (size_t i = 0; i < definition->index_count; i++) {
+        if (add_index(draft, &definition->indexes[i], status)) continue;
+        if (status->code == LAMINA_EXISTS) status->code = LAMINA_INVALID; /* The definition repeats a name. */
+        return false;
+    }
+    return true;
+}
+
 static bool define_columns(lm_draft *draft, const lamina_definition *definition, lamina_status *status) {
     if (definition->column_count == 0) return lm_fail(status, LAMINA_INVALID, "it needs at least one column");
     for (size_t i = 0; i < definition->column_count; i++) {
@@ -90,7 +146,7 @@ bool lm_schema_define(const lamina_definition *definition, lm_schema **schema, l
     lm_draft draft = {
         .name = definition->name, .next_column_id = 1, .versioned_on_time = definition->versioned_on_time};
     bool ok = define_columns(&draft, definition, status) && define_key(&draft, definition, status) &&
-              define_partitions(&draft, definition, status);
+              define_partitions(&draft, definition, status) && define_indexes(&draft, definition, status);
     for (size_t i = 0; ok && i < definition->property_count; i++) {
         ok = set_property(&draft, definition->properties[i].name, definition->properties[i].value, status);
     }
@@ -119,6 +175,14 @@ static bool drop_column(lm_draft *draft, lm_column *column, lamina_status *statu
     if (column->key_position > 0 || column->partitions) {
         return lm_fail(status, LAMINA_INVALID, "%s column '%s' cannot be dropped",
                        column->partitions ? "partition" : "key", column->declared.name);
+    }
+    for (size_t i = 0; i < draft->indexes.count; i++) {
+        const lm_index_draft *index = &draft->indexes.items[i];
+        for (size_t at = 0; at < index->count; at++) {
+            if (index->column_ids[at] != column->declared.id) continue;
+            return lm_fail(status, LAMINA_INVALID, "column '%s' cannot be dropped before its index '%s'",
+                           column->declared.name, index->name);
+        }
     }
     lm_draft_remove(draft, column);
     return true;
@@ -165,6 +229,10 @@ static bool alter(lm_draft *draft, const lamina_alteration *alteration, bool has
     case LAMINA_OP_RESET:
         return lm_check_name(alteration->name, "property", status) &&
                lm_draft_set(draft, alteration->name, NULL, status);
+    case LAMINA_OP_CREATE_INDEX:
+        return add_index(draft, &alteration->index, status);
+    case LAMINA_OP_DROP_INDEX:
+        return drop_index(draft, alteration->name, status);
     case LAMINA_OP_RENAME_TABLE:
         draft->name = alteration->text;
         return lm_check_name(alteration->text, "table", status);
@@ -198,6 +266,9 @@ bool lm_schema_restore(const lm_schema *schema, const lm_schema *past, lm_schema
     draft.dropped = false;
     draft.columns.count = 0;
     for (size_t i = 0; ok && i < past->width; i++) ok = LM_PUSH(&draft.columns, past->columns[i], status);
+    draft.indexes.count = 0;
+    for (size_t i = 0; ok && i < past->definition.index_count; i++)
+        ok = LM_PUSH(&draft.indexes, past->indexes[i].declared, status);
     ok = ok && lm_schema_build(&draft, restored, status);
     lm_draft_free(&draft);
     return ok;

@@ -13,12 +13,16 @@ bool lm_draft_start(lm_draft *draft, const lm_schema *schema, lamina_status *sta
     for (size_t i = 0; i < definition->property_count; i++) {
         if (!LM_PUSH(&draft->properties, definition->properties[i], status)) return false;
     }
+    for (size_t i = 0; i < definition->index_count; i++) {
+        if (!LM_PUSH(&draft->indexes, schema->indexes[i].declared, status)) return false;
+    }
     return true;
 }
 
 void lm_draft_free(lm_draft *draft) {
     free(draft->columns.items);
     free(draft->properties.items);
+    free(draft->indexes.items);
     lm_arena_free(&draft->arena);
     *draft = (lm_draft){0};
 }
@@ -52,6 +56,24 @@ bool lm_draft_add(lm_draft *draft, const lm_column *column, lamina_status *statu
 void lm_draft_remove(lm_draft *draft, lm_column *column) {
     const lm_column *end = draft->columns.items + --draft->columns.count;
     memmove(column, column + 1, (size_t)(end - column) * sizeof *column);
+}
+
+lm_index_draft *lm_draft_index(const lm_draft *draft, const char *name) {
+    for (size_t i = 0; i < draft->indexes.count; i++) {
+        if (lm_name_equal(draft->indexes.items[i].name, name)) return &draft->indexes.items[i];
+    }
+    return NULL;
+}
+
+bool lm_draft_add_index(lm_draft *draft, lm_index_draft index, lamina_status *status) {
+    if (draft->indexes.count == LAMINA_MAX_INDEXES)
+        return lm_fail(status, LAMINA_LIMIT, "a table may have %d indexes", LAMINA_MAX_INDEXES);
+    return LM_PUSH(&draft->indexes, index, status);
+}
+
+void lm_draft_remove_index(lm_draft *draft, lm_index_draft *index) {
+    const lm_index_draft *end = draft->indexes.items + --draft->indexes.count;
+    memmove(index, index + 1, (size_t)(end - index) * sizeof *index);
 }
 
 /* Properties are kept in the order of their names. */

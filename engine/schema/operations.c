@@ -18,6 +18,8 @@ const char *lamina_operation_name(lamina_operation_kind kind) {
         [LAMINA_OP_OVERWRITE] = "overwrite",
         [LAMINA_OP_RESTORE] = "restore",
         [LAMINA_OP_REVERT] = "revert",
+        [LAMINA_OP_CREATE_INDEX] = "create_index",
+        [LAMINA_OP_DROP_INDEX] = "drop_index",
     };
     return (size_t)kind < LM_LENGTH(names) ? names[kind] : "unknown";
 }
@@ -73,6 +75,16 @@ static bool compare_properties(const lm_schema *before, const lm_schema *after, 
            (!reset || lm_operations_add(operations, LAMINA_OP_RESET, status));
 }
 
+/* Adds the operation if `one` has an index that `other` lacks. */
+static bool compare_indexes(const lm_schema *one, const lm_schema *other, lamina_operation_kind kind,
+                            lm_operations *operations, lamina_status *status) {
+    for (size_t i = 0; i < one->definition.index_count; i++) {
+        if (!lm_schema_has_index(other, &one->indexes[i].declared, true))
+            return lm_operations_add(operations, kind, status);
+    }
+    return true;
+}
+
 bool lm_operations_between(const lm_schema *before, const lm_schema *after, lm_operations *operations,
                            lamina_status *status) {
     if (before == after) return true;
@@ -85,5 +97,7 @@ bool lm_operations_between(const lm_schema *before, const lm_schema *after, lm_o
     return (lm_text_equal(before->definition.name, after->definition.name) ||
             lm_operations_add(operations, LAMINA_OP_RENAME_TABLE, status)) &&
            compare_columns(before, after, operations, status) &&
+           compare_indexes(before, after, LAMINA_OP_DROP_INDEX, operations, status) &&
+           compare_indexes(after, before, LAMINA_OP_CREATE_INDEX, operations, status) &&
            compare_properties(before, after, operations, status);
 }

@@ -69,6 +69,54 @@ static bool copy_properties(lm_schema *schema, const lm_draft *draft, lamina_sta
     return true;
 }
 
+static void add_rest_of_key(const lm_schema *schema, lm_index *index) {
+    for (size_t i = 0; i < schema->definition.key_count; i++) {
+        size_t at = 0;
+        while (at < index->width && index->columns[at] != schema->key_columns[i]) at++;
+        if (at == index->width) index->columns[index->width++] = schema->key_columns[i];
+    }
+}
+
+static bool copy_index(lm_schema *schema, const lm_index_draft *draft, lm_index *index, lamina_index *shown,
+                       lamina_status *status) {
+    uint32_t *ids = NULL;
+    const char **names = NULL;
+    if (!LM_ARENA_NEW(&schema->arena, ids, draft->count, status)) return false;
+    if (!LM_ARENA_NEW(&schema->arena, names, draft->count, status)) return false;
+    if (!LM_ARENA_NEW(&schema->arena, index->columns, draft->count + schema->definition.key_count, status))
+        return false;
+    for (; index->width < draft->count; index->width++) {
+        const lm_column *column = lm_schema_column(schema, draft->column_ids[index->width]);
+        if (column == NULL) return lm_fail(status, LAMINA_CORRUPT, "index '%s' is damaged", draft->name);
+        ids[index->width] = column->declared.id;
+        names[index->width] = column->declared.name;
+        index->columns[index->width] = (size_t)(column - schema->columns);
+    }
+    if (!draft->unique) add_rest_of_key(schema, index);
+    index->declared = (lm_index_draft){draft->name, ids, draft->count, draft->unique};
+    if (!lm_arena_keep_text(&schema->arena, &index->declared.name, status)) return false;
+    *shown = (lamina_index){index->declared.name, names, draft->count, draft->unique};
+    return lm_index_sign(index, schema->columns, &schema->arena, status);
+}
+
+static bool copy_indexes(lm_schema *schema, const lm_draft *draft, lamina_status *status) {
+    lamina_definition *definition = &schema->definition;
+    lamina_index *shown = NULL;
+    schema->primary = (lm_index){.declared = {NULL, schema->key_ids, definition->key_count, true},
+                                 .columns = schema->key_columns,
+                                 .width = definition->key_count};
+    if (!lm_index_sign(&schema->primary, schema->columns, &schema->arena, status)) return false;
+    if (!LM_ARENA_NEW(&schema->arena, schema->indexes, draft->indexes.count, status)) return false;
+    if (!LM_ARENA_NEW(&schema->arena, shown, draft->indexes.count, status)) return false;
+    for (size_t i = 0; i < draft->indexes.count; i++) {
+        if (!copy_index(schema, &draft->indexes.items[i], &schema->indexes[i], &shown[i], status))
+            return false;
+    }
+    definition->indexes = shown;
+    definition->index_count = draft->indexes.count;
+    return true;
+}
+
 bool lm_schema_build(const lm_draft *draft, lm_schema **schema, lamina_status *status) {
     lm_schema *built = NULL;
     *schema = NULL;
@@ -81,7 +129,7 @@ bool lm_schema_build(const lm_draft *draft, lm_schema **schema, lamina_status *s
     built->dropped = draft->dropped;
     if (!lm_arena_keep_text(&built->arena, &built->definition.name, status) ||
         !copy_columns(built, draft, status) || !list_key_and_partitions(built, status) ||
-        !copy_properties(built, draft, status)) {
+        !copy_properties(built, draft, status) || !copy_indexes(built, draft, status)) {
         lm_schema_release(built);
         return false;
     }
@@ -112,6 +160,22 @@ const char *lm_schema_property(const lm_schema *schema, const char *name) {
         if (strcmp(property->name, name) == 0) return property->value;
     }
     return NULL;
+}
+
+bool lm_schema_has_index(const lm_schema *schema, const lm_index_draft *index, bool by_name) {
+    for (size_t i = 0; i < schema->definition.index_count; i++) {
+        const lm_index_draft *other = &schema->indexes[i].declared;
+        if (lm_indexes_agree(other, index) && (!by_name || lm_text_equal(other->name, index->name)))
+            return true;
+    }
+    return false;
+}
+
+bool lm_schema_has_unique_index(const lm_schema *schema) {
+    for (size_t i = 0; i < schema->definition.index_count; i++) {
+        if (schema->indexes[i].declared.unique) return true;
+    }
+    return false;
 }
 
 bool lm_schema_names_policy(const lm_schema *schema, const char *property) {

@@ -4,6 +4,7 @@
 
 #include "part/row.h"
 #include "schema/column.h"
+#include "schema/index.h"
 #include "schema/names.h"
 
 typedef struct {
@@ -15,6 +16,8 @@ typedef struct {
     size_t first_partition; /* Partition columns come last. */
     size_t *key_columns;
     uint32_t *key_ids;
+    lm_index primary;  /* Its width is 0 without a key. */
+    lm_index *indexes; /* As in the definition. */
     lm_layout *layout;
     uint32_t next_column_id;
     bool dropped;
@@ -26,6 +29,7 @@ typedef struct {
     const char *name;
     LM_LIST(lm_column) columns;
     LM_LIST(lamina_property) properties;
+    LM_LIST(lm_index_draft) indexes;
     uint32_t next_column_id;
     bool versioned_on_time;
     bool dropped;
@@ -42,6 +46,10 @@ lm_column *lm_draft_column(const lm_draft *draft, uint32_t id);
 bool lm_draft_add(lm_draft *draft, const lm_column *column, lamina_status *status); /* Before partitions. */
 void lm_draft_remove(lm_draft *draft, lm_column *column);
 
+lm_index_draft *lm_draft_index(const lm_draft *draft, const char *name); /* NULL if there is none. */
+bool lm_draft_add_index(lm_draft *draft, lm_index_draft index, lamina_status *status);
+void lm_draft_remove_index(lm_draft *draft, lm_index_draft *index);
+
 /* A NULL value removes the property. */
 bool lm_draft_set(lm_draft *draft, const char *name, const char *value, lamina_status *status);
 
@@ -52,6 +60,10 @@ void lm_schema_release(lm_schema *schema);
 /* Both give NULL if there is none. */
 const lm_column *lm_schema_column(const lm_schema *schema, uint32_t id);
 const char *lm_schema_property(const lm_schema *schema, const char *name);
+
+/* True if the schema has an index that agrees with this one, and with `by_name` has its name too. */
+bool lm_schema_has_index(const lm_schema *schema, const lm_index_draft *index, bool by_name);
+bool lm_schema_has_unique_index(const lm_schema *schema);
 
 /* The engine runs no policy. It only looks at these properties to see whether its caller has to be asked. */
 #define LM_COMMIT_POLICY "commit.policy"

@@ -1,10 +1,11 @@
 /* A schema as it is stored. Numbers are varints, and each list comes after its count.
- *   schema    name, flags (1 byte), next column id, columns, properties
+ *   schema    name, flags (1 byte), next column id, columns, properties, and indexes if it is flagged
  *   column    id, name, flags (1 byte), position in the key, earlier types, type, default, comment
- *   property  name, value */
+ *   property  name, value
+ *   index     name, unique (1 byte), ids of its columns */
 #include "schema/schema.h"
 
-enum { ON_TIME = 1, DROPPED = 2 };
+enum { ON_TIME = 1, DROPPED = 2, HAS_INDEXES = 4 };
 /* A build of format 1 ignores INFERRED, and reads every value as well without it. */
 enum { NOT_NULL = 1, PARTITIONS = 2, INFERRED = 4 };
 
@@ -22,12 +23,26 @@ static void put_column(lm_buffer *buffer, const lm_column *column) {
     lm_put_text(buffer, declared->comment);
 }
 
+static void put_indexes(lm_buffer *buffer, const lm_schema *schema) {
+    lm_buffer_need_format(buffer, 2);
+    lm_put_varint(buffer, schema->definition.index_count);
+    for (size_t i = 0; i < schema->definition.index_count; i++) {
+        const lm_index_draft *index = &schema->indexes[i].declared;
+        lm_put_text(buffer, index->name);
+        lm_put_byte(buffer, index->unique);
+        lm_put_varint(buffer, index->count);
+        for (size_t column = 0; column < index->count; column++)
+            lm_put_varint(buffer, index->column_ids[column]);
+    }
+}
+
 void lm_put_schema(lm_buffer *buffer, const lm_schema *schema) {
     const lamina_definition *definition = &schema->definition;
     /* A format 1 build would take the property for a user's own, and commit without asking. */
     if (lm_schema_names_policy(schema, LM_COMMIT_POLICY)) lm_buffer_need_format(buffer, 2);
     lm_put_text(buffer, definition->name);
-    lm_put_byte(buffer, (definition->versioned_on_time ? ON_TIME : 0) | (schema->dropped ? DROPPED : 0));
+    lm_put_byte(buffer, (definition->versioned_on_time ? ON_TIME : 0) | (schema->dropped ? DROPPED : 0) |
+                            (definition->index_count > 0 ? HAS_INDEXES : 0));
     lm_put_varint(buffer, schema->next_column_id);
     lm_put_varint(buffer, schema->width);
     for (size_t i = 0; i < schema->width; i++) put_column(buffer, &schema->columns[i]);
@@ -36,6 +51,7 @@ void lm_put_schema(lm_buffer *buffer, const lm_schema *schema) {
         lm_put_text(buffer, definition->properties[i].name);
         lm_put_text(buffer, definition->properties[i].value);
     }
+    if (definition->index_count > 0) put_indexes(buffer, schema);
 }
 
 static const char *take_required_text(lm_parser *parser) {
@@ -63,6 +79,19 @@ static bool take_column(lm_parser *parser, lm_draft *draft, lamina_status *statu
     return LM_PUSH(&draft->columns, column, status);
 }
 
+static bool take_index(lm_parser *parser, lm_draft *draft, lamina_status *status) {
+    lm_index_draft index = {.name = take_required_text(parser)};
+    index.unique = lm_take_byte(parser) != 0;
+    index.count = lm_take_count(parser);
+    if (index.count == 0) parser->failed = true;
+    uint32_t *ids = NULL;
+    if (!LM_ARENA_NEW(&draft->arena, ids, index.count, status)) return false;
+    for (size_t i = 0; i < index.count; i++) ids[i] = (uint32_t)lm_take_varint(parser);
+    index.column_ids = ids;
+    if (draft->indexes.count == LAMINA_MAX_INDEXES) parser->failed = true;
+    return LM_PUSH(&draft->indexes, index, status);
+}
+
 bool lm_schema_parse(lm_bytes record, lm_schema **schema, lamina_status *status) {
     lm_parser parser = {.rest = record};
     lm_draft draft = {.name = take_required_text(&parser)};
@@ -79,6 +108,8 @@ bool lm_schema_parse(lm_bytes record, lm_schema **schema, lamina_status *status)
         property.value = take_required_text(&parser);
         ok = LM_PUSH(&draft.properties, property, status);
     }
+    for (size_t left = (flags & HAS_INDEXES) != 0 ? lm_take_count(&parser) : 0; ok && left > 0; left--)
+        ok = take_index(&parser, &draft, status);
     ok = ok && lm_parser_done(&parser, "the schema of a table", status) &&
          lm_schema_build(&draft, schema, status);
     lm_draft_free(&draft);

@@ -14,6 +14,7 @@ typedef enum {
     LM_KEY_FORMAT = 'F',     /* nothing */
     LM_KEY_GENERATION = 'G', /* table, first version */
     LM_KEY_HISTORY = 'H',    /* table, version */
+    LM_KEY_ANNEX = 'I',      /* part, annex */
     LM_KEY_JOB = 'J',        /* name */
     LM_KEY_JOB_TABLES = 'K', /* name */
     LM_KEY_TAG = 'N',        /* name */

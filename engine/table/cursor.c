@@ -1,5 +1,7 @@
 #include "table/cursor.h"
 
+#include "table/ranges.h"
+
 /* A look-up costs about as much as filtering this many rows. */
 enum { ROWS_PER_LOOK_UP = 256, FEW_KEYS = 16 };
 
@@ -17,19 +19,90 @@ static int compare_lookups(const void *left_lookup, const void *right_lookup) {
     return lm_sort_key_compare(left->sort_key, right->sort_key);
 }
 
-bool lm_scan_plan_prepare(lm_scan_plan *scan_plan, const lm_snapshot *snapshot, const lamina_filter *filter,
-                          lamina_status *status) {
-    *scan_plan = (lm_scan_plan){.snapshot = snapshot};
-    if (!lm_filter_bind(&scan_plan->filter, snapshot->schema, filter, status)) return false;
-    scan_plan->by_key =
-        lm_filter_lists_keys(&scan_plan->filter, FEW_KEYS + snapshot->rows / ROWS_PER_LOOK_UP);
-    if (!scan_plan->by_key)
-        return lm_visibility_prepare(&scan_plan->visibility, snapshot->view, snapshot->horizon, status);
-    if (!lm_filter_visit_keys(&scan_plan->filter, add_match, scan_plan, status)) return false;
-    if (scan_plan->matches.count > 1) {
-        qsort(scan_plan->matches.items, scan_plan->matches.count, sizeof(lm_lookup), compare_lookups);
+/* Counts the entries in the ranges until they are more than `most`. If `keeps`, their rows become matches. */
+static bool visit_ranges(lm_scan_plan *scan_plan, lm_walk *walk, lm_ranges *ranges, uint64_t most, bool keeps,
+                         uint64_t *count, lamina_status *status) {
+    *count = 0;
+    for (uint64_t i = 0; i < ranges->count; i++) {
+        lm_key_range range;
+        if (!lm_ranges_get(ranges, i, &range, status) || !lm_walk_seek(walk, &range, NULL, false, status))
+            return false;
+        *count += lm_walk_count(walk);
+        if (*count > most) break;
+        for (lm_lookup row = {.found = keeps}; row.found;) {
+            if (!lm_walk_next_row(walk, &row, status)) return false;
+            if (row.found && !LM_PUSH(&scan_plan->matches, row, status)) return false;
+        }
     }
     return true;
+}
+
+/* `*count` is above `most` if the index is of no use. */
+static bool try_index(lm_scan_plan *scan_plan, const lm_index *index, uint64_t most, bool keeps,
+                      uint64_t *count, lamina_status *status) {
+    lm_ranges ranges = lm_ranges_plan(&scan_plan->filter, index);
+    lm_walk walk = {0};
+    bool ready = false;
+    *count = UINT64_MAX;
+    if (ranges.count > most) return true;
+    bool ok = lm_walk_open(&walk, scan_plan->snapshot, index, &ready, status) &&
+              (!ready || visit_ranges(scan_plan, &walk, &ranges, most, keeps, count, status));
+    lm_walk_free(&walk);
+    lm_ranges_free(&ranges);
+    return ok;
+}
+
+/* Among several indexes that the filter narrows, it counts which leaves the fewest entries. */
+static bool match_by_index(lm_scan_plan *scan_plan, uint64_t most, lamina_status *status) {
+    const lm_schema *schema = scan_plan->snapshot->schema;
+    const lm_index *candidates[LAMINA_MAX_INDEXES];
+    size_t candidate_count = 0;
+    for (size_t i = 0; i < schema->definition.index_count; i++) {
+        const lm_ranges ranges = lm_ranges_plan(&scan_plan->filter, &schema->indexes[i]);
+        if (lm_ranges_depth(&ranges) > 0) candidates[candidate_count++] = &schema->indexes[i];
+    }
+    const lm_index *best = candidate_count == 1 ? candidates[0] : NULL;
+    uint64_t count = 0;
+    for (size_t i = 0, fewest = most + 1; candidate_count > 1 && i < candidate_count; i++) {
+        if (!try_index(scan_plan, candidates[i], most, false, &count, status)) return false;
+        if (count >= fewest) continue;
+        best = candidates[i];
+        fewest = count;
+    }
+    if (best == NULL) return true;
+    if (!try_index(scan_plan, best, most, true, &count, status)) return false;
+    scan_plan->by_key = count <= most;
+    if (!scan_plan->by_key) scan_plan->matches.count = 0;
+    return true;
+}
+
+bool lm_scan_plan_bind(lm_scan_plan *scan_plan, const lm_snapshot *snapshot, const lamina_filter *filter,
+                       lamina_status *status) {
+    *scan_plan = (lm_scan_plan){.snapshot = snapshot};
+    return lm_filter_bind(&scan_plan->filter, snapshot->schema, filter, status);
+}
+
+bool lm_scan_plan_find_matches(lm_scan_plan *scan_plan, uint64_t most, lamina_status *status) {
+    uint64_t worthwhile = FEW_KEYS + scan_plan->snapshot->rows / ROWS_PER_LOOK_UP;
+    if (most > worthwhile) most = worthwhile;
+    scan_plan->by_key = lm_filter_lists_keys(&scan_plan->filter, most);
+    bool ok = scan_plan->by_key ? lm_filter_visit_keys(&scan_plan->filter, add_match, scan_plan, status)
+                                : match_by_index(scan_plan, most, status);
+    if (ok && scan_plan->matches.count > 1)
+        qsort(scan_plan->matches.items, scan_plan->matches.count, sizeof(lm_lookup), compare_lookups);
+    return ok;
+}
+
+bool lm_scan_plan_route(lm_scan_plan *scan_plan, lamina_status *status) {
+    const lm_snapshot *snapshot = scan_plan->snapshot;
+    return lm_scan_plan_find_matches(scan_plan, UINT64_MAX, status) &&
+           (scan_plan->by_key ||
+            lm_visibility_prepare(&scan_plan->visibility, snapshot->view, snapshot->horizon, status));
+}
+
+bool lm_scan_plan_prepare(lm_scan_plan *scan_plan, const lm_snapshot *snapshot, const lamina_filter *filter,
+                          lamina_status *status) {
+    return lm_scan_plan_bind(scan_plan, snapshot, filter, status) && lm_scan_plan_route(scan_plan, status);
 }
 
 void lm_scan_plan_free(lm_scan_plan *scan_plan) {

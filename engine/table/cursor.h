@@ -11,14 +11,21 @@
 typedef struct {
     const lm_snapshot *snapshot;
     lm_filter filter;
-    bool by_key;
-    LM_LIST(lm_lookup) matches; /* By key: the rows that have one of the keys, in order. */
+    bool by_key;                /* The primary key or an index has narrowed it to a few rows, */
+    LM_LIST(lm_lookup) matches; /* which are these, in order. */
     lm_visibility visibility;   /* Otherwise. */
 } lm_scan_plan;
 
 /* Free the query even if this fails. */
 bool lm_scan_plan_prepare(lm_scan_plan *scan_plan, const lm_snapshot *snapshot, const lamina_filter *filter,
                           lamina_status *status);
+
+/* The same in steps. The second may be left out; it goes by key if that leaves at most `most` rows. */
+bool lm_scan_plan_bind(lm_scan_plan *scan_plan, const lm_snapshot *snapshot, const lamina_filter *filter,
+                       lamina_status *status);
+bool lm_scan_plan_find_matches(lm_scan_plan *scan_plan, uint64_t most, lamina_status *status);
+bool lm_scan_plan_route(lm_scan_plan *scan_plan, lamina_status *status);
+
 void lm_scan_plan_free(lm_scan_plan *scan_plan);
 
 typedef struct {

@@ -18,6 +18,7 @@ typedef struct {
     lm_view *view;     /* Held. */
     lm_horizon horizon;
     uint64_t rows;
+    lm_annexes *shelf; /* Borrowed from a write set, or NULL: see part/annex.h. */
 } lm_snapshot;
 
 void lm_snapshot_free(lm_snapshot *snapshot);

@@ -8,6 +8,7 @@ bool lm_tail_create(size_t room, lm_tail **tail, lamina_status *status) {
     if (*tail == NULL) return false;
     atomic_init(&(*tail)->references, 1);
     (*tail)->capacity = capacity;
+    lm_mutex_init(&(*tail)->order_lock);
     return true;
 }
 
@@ -16,9 +17,21 @@ lm_tail *lm_tail_hold(lm_tail *tail) {
     return tail;
 }
 
+void lm_tail_ranking_release(lm_tail_ranking *ranking) {
+    if (ranking != NULL && lm_unreference(&ranking->references)) free(ranking);
+}
+
 void lm_tail_release(lm_tail *tail) {
     if (tail == NULL || !lm_unreference(&tail->references)) return;
     for (uint32_t i = lm_tail_count(tail); i-- > 0;) lm_entry_release(tail->slots[i].entry);
+    while (tail->orders != NULL) {
+        lm_tail_order *order = tail->orders;
+        tail->orders = order->next;
+        lm_tail_ranking_release(order->ranking);
+        lm_arena_free(&order->arena);
+        free(order);
+    }
+    lm_mutex_destroy(&tail->order_lock);
     free(tail);
 }
 

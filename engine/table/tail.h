@@ -3,6 +3,7 @@
 #ifndef LM_TABLE_TAIL_H
 #define LM_TABLE_TAIL_H
 
+#include "base/mutex.h"
 #include "table/entry.h"
 
 enum { LM_TAIL_ENTRIES = 4096, LM_TAIL_BYTES = 16 * 1024 * 1024 };
@@ -20,6 +21,25 @@ typedef struct {
     bool kills_here; /* The entry's target is. */
 } lm_tail_slot;
 
+/* Entries of a tail by their keys. It only changes while nobody but its order holds it. */
+typedef struct {
+    lm_references references;
+    uint32_t count;
+    uint16_t entries[];
+} lm_tail_ranking;
+
+/* The order of one index over a tail, which readers bring up to date: see table/indexing.h. */
+typedef struct lm_tail_order {
+    struct lm_tail_order *next;
+    lm_bytes signature;
+    uint32_t covered; /* How many of the tail's entries it has taken in. */
+    lm_bytes *keys;   /* For each of those; empty if the entry has no row. */
+    lm_tail_ranking *ranking;
+    lm_arena arena;
+} lm_tail_order;
+
+void lm_tail_ranking_release(lm_tail_ranking *ranking); /* Accepts NULL. */
+
 typedef struct {
     lm_references references;
     uint32_t capacity; /* A power of two. */
@@ -27,6 +47,8 @@ typedef struct {
     _Atomic uint32_t kills;
     atomic_size_t bytes;
     atomic_bool sealed; /* It takes no more entries. */
+    lm_mutex order_lock;
+    lm_tail_order *orders;
     lm_tail_slot slots[];
 } lm_tail;
 

@@ -117,7 +117,7 @@ bool lm_txn_committed_snapshot(const lamina_txn *txn, lm_table *table, lm_snapsh
 bool lm_txn_snapshot(const lamina_txn *txn, lamina_table_id id, lm_snapshot *snapshot,
                      lamina_status *status) {
     lm_catalog *catalog = lm_txn_catalog(txn);
-    const lm_write_set *writes = lm_txn_find_write_set(txn, id);
+    lm_write_set *writes = lm_txn_find_write_set(txn, id);
     lm_table *table = writes == NULL ? lm_catalog_table(catalog, id) : writes->table;
     if (table == NULL || (writes != NULL && writes->now.reach == LM_REPLACES_ROWS)) {
         *snapshot = (lm_snapshot){.env = &catalog->env,
@@ -134,6 +134,7 @@ bool lm_txn_snapshot(const lamina_txn *txn, lamina_table_id id, lm_snapshot *sna
     lm_schema_release(snapshot->schema);
     snapshot->schema = lm_schema_hold(writes->now.schema);
     snapshot->rows = writes->now.rows;
+    snapshot->shelf = &writes->shelf;
     snapshot->horizon.statement = lm_write_set_next_version(writes) - 1;
     if (own->count == 0) return true;
     bool ok = lm_view_edit(committed, NULL, own->sources, own->count, &snapshot->view, status);

@@ -7,6 +7,7 @@ void lm_write_set_clear(lm_write_set *writes) {
     lm_schema_release(writes->now.schema);
     lm_view_release(writes->now.view);
     lm_set_free(&writes->partitions);
+    lm_annexes_free(&writes->shelf);
     free(writes->operations.items);
     free(writes->rivals.items);
     lm_arena_free(&writes->arena);

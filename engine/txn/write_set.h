@@ -53,6 +53,7 @@ typedef struct {
     uint64_t base_rows;
     lm_table_state now;
     lm_set partitions; /* That have been overwritten. */
+    lm_annexes shelf;  /* The annexes that it has built. */
     bool writing;
 
     /* From lm_write_set_settle() on. The view then has one version, in one tail or in parts. */

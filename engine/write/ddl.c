@@ -1,5 +1,7 @@
 /* Creating and altering tables within a transaction. */
 #include "schema/alter.h"
+#include "table/indexing.h"
+#include "table/unique.h"
 #include "txn/txn.h"
 
 static bool create_table(lamina_txn *txn, lm_schema *schema, lamina_table_id *table, lamina_status *status) {
@@ -26,6 +28,24 @@ lamina_code lamina_create_table(lamina_txn *txn, const lamina_definition *defini
     return lm_result(ok, status);
 }
 
+/* Builds what the new schema's indexes lack, and checks the unique ones that are new. */
+static bool fit_indexes(const lamina_txn *txn, lm_write_set *writes, lm_schema *altered,
+                        lamina_status *status) {
+    if (altered->dropped || altered->definition.index_count == 0) return true;
+    lm_snapshot snapshot;
+    if (!lm_txn_snapshot(txn, writes->id, &snapshot, status)) return false;
+    lm_schema_release(snapshot.schema);
+    snapshot.schema = lm_schema_hold(altered);
+    bool ok = lm_annexes_build(snapshot.view, altered, NULL, &writes->shelf, status);
+    for (size_t i = 0; ok && i < altered->definition.index_count; i++) {
+        const lm_index *index = &altered->indexes[i];
+        if (index->declared.unique && !lm_schema_has_index(writes->now.schema, &index->declared, false))
+            ok = lm_unique_check(&snapshot, index, status);
+    }
+    lm_snapshot_free(&snapshot);
+    return ok;
+}
+
 lamina_code lamina_alter_table(lamina_txn *txn, lamina_table_id table, const lamina_alteration *alterations,
                                size_t count, lamina_status *status) {
     if (!lm_txn_alterable(txn, status)) return status->code;
@@ -35,7 +55,8 @@ lamina_code lamina_alter_table(lamina_txn *txn, lamina_table_id table, const lam
     bool ok =
         lm_txn_sees(txn, table, false, status) && lm_txn_write_set(txn, table, NULL, &writes, status) &&
         lm_schema_alter(writes->now.schema, alterations, count, writes->now.rows > 0, &altered, status) &&
-        lm_txn_name_is_free(txn, altered->definition.name, table, status);
+        lm_txn_name_is_free(txn, altered->definition.name, table, status) &&
+        fit_indexes(txn, writes, altered, status);
     if (ok) {
         lm_schema_release(writes->now.schema);
         writes->now.schema = lm_schema_hold(altered);

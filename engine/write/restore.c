@@ -31,11 +31,11 @@ static bool open_difference(lm_feed *feed, const lamina_txn *txn, const lm_write
     return lm_feed_open(feed, &plan, status);
 }
 
-static lm_statement start_statement(const lamina_txn *txn, const lm_write_set *writes,
-                                    const lm_schema *schema) {
+static lm_statement start_statement(const lamina_txn *txn, lm_write_set *writes, const lm_schema *schema) {
     return (lm_statement){.env = &lm_txn_catalog(txn)->env,
                           .schema = schema,
                           .version = lm_write_set_next_version(writes),
+                          .shelf = &writes->shelf,
                           .only_appends = true};
 }
 

@@ -1,6 +1,8 @@
 #include "write/statement.h"
 
 #include "part/ordered.h"
+#include "table/indexing.h"
+#include "table/unique.h"
 
 enum { MAX_TAIL_ENTRIES = 1024, MAX_TAIL_BYTES = 1024 * 1024 };
 
@@ -342,6 +344,25 @@ static bool check_keys(lm_statement *statement, const lm_snapshot *before, lamin
     return ok;
 }
 
+/* Looks at the table as the statement leaves it, so rows may exchange their values. */
+static bool check_indexes(const lm_statement *statement, const lm_snapshot *before, lamina_status *status) {
+    const lm_schema *schema = statement->schema;
+    const lm_view *own = statement->view;
+    if (statement->shelf == NULL || statement->births == 0 || schema->definition.index_count == 0)
+        return true;
+    if (!lm_annexes_build(own, schema, NULL, statement->shelf, status)) return false;
+    if (!lm_schema_has_unique_index(schema)) return true;
+    lm_snapshot after = {.env = statement->env,
+                         .schema = (lm_schema *)schema,
+                         .horizon = {before == NULL ? 0 : before->horizon.commit, statement->version},
+                         .shelf = statement->shelf};
+    const lm_view *earlier = before == NULL ? lm_view_empty() : before->view;
+    bool ok = lm_view_edit(earlier, NULL, own->sources, own->count, &after.view, status) &&
+              lm_unique_check_births(&after, (lm_births){own, 0, UINT64_MAX, statement->births}, status);
+    lm_view_release(after.view);
+    return ok;
+}
+
 static bool finish_part(lm_statement *statement, lm_part **part, lamina_status *status) {
     if (!lm_patches_write(&statement->patches, statement->version, statement->writer, status)) return false;
     return explain(statement, lm_part_writer_finish(statement->writer, part, status), status);
@@ -356,7 +377,8 @@ bool lm_statement_finish(lm_statement *statement, const lm_snapshot *before, lam
     if (!finished) return false;
     if (!lm_view_create(statement->sources.items, statement->sources.count, &statement->view, status))
         return false;
-    return !statement->has_new_keys || check_keys(statement, before, status);
+    if (statement->has_new_keys && !check_keys(statement, before, status)) return false;
+    return check_indexes(statement, before, status);
 }
 
 static bool extend(lm_view *view, lm_view *added, lm_view **extended, lamina_status *status) {

@@ -7,7 +7,7 @@
 #include "txn/write_set.h"
 #include "write/patches.h"
 
-/* Starts zeroed, but for the first six fields. */
+/* Starts zeroed, but for the first seven fields. */
 typedef struct lm_statement {
     const lm_env *env;
     const lm_schema *schema;
@@ -15,6 +15,7 @@ typedef struct lm_statement {
     bool only_appends;   /* The rows, if not the deletes, come in the order of their ids. */
     bool one_partition;  /* All rows are for the same partition. */
     bool has_own_thread; /* It is one of several that are filled side by side. */
+    lm_annexes *shelf;   /* Where the annexes of its parts go. If NULL, it knows nothing of indexes. */
 
     bool has_new_keys; /* Set by whoever adds a row whose key the table may have already. */
     uint64_t births;
@@ -67,7 +68,7 @@ bool lm_statement_adopt(lm_statement *statement, lm_part *part, lamina_status *s
 bool lm_statement_refuse_repeat(lm_statement *statement, lm_bytes key, lamina_status *status);
 
 /* Checks that the keys are distinct, also from those that are left in `before`, unless that is NULL.
- * Errors: CONSTRAINT. */
+ * The same goes for unique indexes. Errors: CONSTRAINT. */
 bool lm_statement_finish(lm_statement *statement, const lm_snapshot *before, lamina_status *status);
 
 /* Makes a finished statement the write set's next one, after emptying the table if it `replaces` it. */

@@ -88,6 +88,7 @@ static bool start(lamina_write *write, lm_write_set *writes, const lamina_write_
         (lm_statement){.env = write->slice.env,
                        .schema = schema,
                        .version = lm_write_set_next_version(writes),
+                       .shelf = &writes->shelf,
                        .only_appends = write->mode == LAMINA_APPEND || write->mode == LAMINA_OVERWRITE};
     write->statement.one_partition = names_one_partition(write);
     write->finder.snapshot = &write->table->snapshot;

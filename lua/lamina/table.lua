@@ -158,6 +158,11 @@ function Table:properties()
   return self:definition().properties --[[@as table<string, string>]]
 end
 
+---@return lamina.Index[]
+function Table:indexes()
+  return self:definition().indexes or {}
+end
+
 ---@param self lamina.Table
 ---@param call string
 ---@param alteration lamina.core.Alteration
@@ -214,6 +219,22 @@ end
 ---@return lamina.Commit?
 function Table:drop_column(name, options)
   return alter(self, "drop_column", { kind = "drop", name = column_name(name) }, options)
+end
+
+---@param index lamina.Index
+---@param options? lamina.CommitOptions
+---@return lamina.Commit?
+function Table:create_index(index, options)
+  local alteration = { kind = "create_index", index = definitions.check_index(index) }
+  return alter(self, "create_index", alteration, options)
+end
+
+---@param name string
+---@param options? lamina.CommitOptions
+---@return lamina.Commit?
+function Table:drop_index(name, options)
+  local alteration = { kind = "drop_index", name = check.string(name, "an index's name") }
+  return alter(self, "drop_index", alteration, options)
 end
 
 ---@param properties table<string, string|number|boolean>

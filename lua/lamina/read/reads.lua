@@ -12,6 +12,8 @@ local where = require("lamina.read.where")
 ---@class lamina.ScanOptions: lamina.ReadOptions
 ---@field columns? string[]
 ---@field limit? integer
+---@field order_by? string|(string|string[])[] each a column, or a column and "asc" or "desc"
+---@field after? lamina.Row
 
 ---@class lamina.AggregateOptions: lamina.ReadOptions
 ---@field group_by? string|string[]
@@ -21,7 +23,25 @@ local reads = {}
 
 reads.FIELDS = { where = where.check, nulls = check.boolean }
 
-local SCAN_FIELDS = check.union(reads.FIELDS, { columns = check.strings, limit = check.count })
+---The binding checks the items.
+---@param value any
+---@param what string
+---@return (string|string[])[]
+local function check_order(value, what)
+  if type(value) == "string" then
+    return { value }
+  elseif type(value) ~= "table" or #value == 0 then
+    check.refuse(value, what, "a column or an array of columns")
+  end
+  return value
+end
+
+local SCAN_FIELDS = check.union(reads.FIELDS, {
+  columns = check.strings,
+  limit = check.count,
+  order_by = check_order,
+  after = check.table,
+})
 local AGGREGATE_FIELDS = check.union(reads.FIELDS, { group_by = check.strings, select = check.table })
 local HIDDEN = { ROW__ID = true, VERSION__ID = true }
 local FUNCTIONS = { count = true, sum = true, min = true, max = true, avg = true }
@@ -56,12 +76,12 @@ local function open_scan(source, options)
   local filter, predicate = where.split(options.where)
   local nulls = options.nulls
   if not predicate then
-    local scan = source:scan(options.columns, filter)
+    local scan = source:scan(options.columns, filter, options.order_by, options.after, options.limit)
     return scan, where.matches(scan, nulls)
   end
   -- The function sees the whole row, whichever columns are asked for.
   local columns = options.columns and spell(source, options.columns)
-  local scan = where.scan_whole_rows(source, columns or {})
+  local scan = where.scan_whole_rows(source, columns or {}, options.order_by, options.after)
   local next_match = where.matches(scan, nulls, predicate)
   return scan, function()
     local row = next_match()

@@ -81,8 +81,10 @@ end
 ---Scans every column, and after them the hidden columns among `extra`.
 ---@param source lamina.core.Table
 ---@param extra string[] names in their own spelling
+---@param order_by? (string|string[])[]
+---@param after? lamina.Row
 ---@return lamina.core.Scan
-function where.scan_whole_rows(source, extra)
+function where.scan_whole_rows(source, extra, order_by, after)
   local names, present = {}, {}
   for index, column in ipairs(source:definition().columns) do
     names[index], present[column.name] = column.name, true
@@ -92,7 +94,7 @@ function where.scan_whole_rows(source, extra)
       names[#names + 1] = name
     end
   end
-  return source:scan(names)
+  return source:scan(names, nil, order_by, after)
 end
 
 ---For calls that run wholly in the engine: a function becomes the list of the row ids that pass it.

@@ -89,7 +89,8 @@ local check_operation = facts {
 
 local check_any_kind = check.one_of(
   "add", "rename", "change_type", "change_comment", "drop", "insert", "update", "delete", "set", "reset",
-  "create_table", "rename_table", "drop_table", "overwrite", "restore", "revert")
+  "create_table", "rename_table", "drop_table", "overwrite", "restore", "revert",
+  "create_index", "drop_index")
 
 ---@type lamina.Checker
 local function check_own_operation(value, what)

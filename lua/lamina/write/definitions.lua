@@ -2,10 +2,16 @@
 local check = require("lamina.base.check")
 local properties = require("lamina.policy.properties")
 
+---@class lamina.Index
+---@field name? string TABLE_COLUMN_..._index unless it is given
+---@field columns string|string[]
+---@field unique? boolean
+
 ---@class lamina.Definition
 ---@field columns lamina.Column[]
 ---@field key? string|string[]
 ---@field partition_by? string|string[]
+---@field indexes? lamina.Index[]
 ---@field versioned_on? "sequence"|"time"
 ---@field properties? table<string, string|number|boolean>
 
@@ -44,10 +50,19 @@ function definitions.check_properties(value, what)
   return texts
 end
 
+local INDEX_FIELDS = { name = check.string, columns = check.strings, unique = check.boolean }
+
+---@param value any
+---@return lamina.Index
+function definitions.check_index(value)
+  return check.options(check.table(value, "an index"), INDEX_FIELDS, "an index")
+end
+
 local DEFINITION_FIELDS = {
   columns = check.array_of(definitions.check_column),
   key = check.strings,
   partition_by = check.strings,
+  indexes = check.array_of(definitions.check_index),
   versioned_on = check.one_of("sequence", "time"),
   properties = definitions.check_properties,
 }
@@ -64,6 +79,7 @@ function definitions.create(session, txn, name, definition)
     columns = checked.columns or {},
     key = checked.key or {},
     partition_by = checked.partition_by or {},
+    indexes = checked.indexes,
     versioned_on_time = checked.versioned_on == "time",
     properties = (properties.prepare(session.connection.policy_path, {}, checked.properties or {}, {})),
   }
@@ -91,6 +107,7 @@ function definitions.describe(source)
     columns = definition.columns,
     key = definition.key,
     partition_by = definition.partition_by,
+    indexes = definition.indexes[1] and definition.indexes,
     versioned_on = definition.versioned_on_time and "time" or "sequence",
     properties = definition.properties,
   }

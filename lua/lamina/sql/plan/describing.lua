@@ -79,6 +79,22 @@ local function condition_text(condition)
   return ("%s %s %s"):format(name, test, list(condition.values))
 end
 
+---@param scan lamina.sql.Plan
+---@return string
+local function access_text(scan)
+  local name, terms = quoting.name(scan.source.definition.name), {}
+  local index = scan.ordered_by or scan.search and scan.search.index
+  if not index and not scan.keys_sought then
+    return "SCAN " .. name
+  end
+  for place, term in ipairs(scan.order or plans.NONE) do
+    terms[place] = quoting.name(term.name) .. (term.descending and " DESC" or "")
+  end
+  return ("SEARCH %s by %s%s%s"):format(name, index and index.name and "index " .. quoting.name(index.name) or "key",
+    scan.order and (", in order (%s)"):format(table.concat(terms, ", ")) or "",
+    scan.order and #scan.exprs > 0 and (" from (%s)"):format(list(scan.exprs)) or "")
+end
+
 ---@type table<string, fun(step: lamina.sql.Step): string?>
 local kinds = {}
 
@@ -95,7 +111,7 @@ function kinds.scan(step)
     names[#names + 1] = is_read[column] and column.place > 0 and quoting.name(column.name) or nil
   end
   return ("%s, pushed down: columns (%s)%s%s"):format(
-    (step.plan.keys_sought and "SEARCH %s by key" or "SCAN %s"):format(quoting.name(definition.name)),
+    access_text(step.plan),
     table.concat(names, ", "),
     #filters > 0 and ", filter " .. table.concat(filters, " AND ") or "",
     prunes and ", partitions pruned" or ""

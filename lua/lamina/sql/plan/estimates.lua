@@ -148,7 +148,8 @@ end
 local rows = estimates.rows
 
 function kinds.scan(planner, plan)
-  return plan.keys_sought or plan.source.rows * share_of_conditions(planner, plan.conditions)
+  return plan.keys_sought or plan.search and plan.search.most_rows
+    or plan.source.rows * share_of_conditions(planner, plan.conditions)
 end
 
 function kinds.changes(_, plan)

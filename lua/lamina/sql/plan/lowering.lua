@@ -149,7 +149,9 @@ function kinds.scan(context, plan, needed)
   end
   local columns = among(plan.columns, needed)
   local number = plan.source.number
-  return { kind = plan.kind, table = number, columns = columns, conditions = conditions, exprs = NONE }
+  local step = { kind = plan.kind, table = number, columns = columns, conditions = conditions }
+  step.order, step.exprs = plan.order or NONE, plan.order and plan.exprs or NONE
+  return step
 end
 
 kinds.changes = kinds.scan

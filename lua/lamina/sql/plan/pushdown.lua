@@ -1,6 +1,7 @@
 ---Moves tests down a plan as far as they mean the same, with a rule for each kind of node.
 local exprs = require("lamina.sql.tree.exprs")
 local filters = require("lamina.sql.plan.filters")
+local indexes = require("lamina.sql.plan.indexes")
 local joins = require("lamina.sql.plan.joins")
 local plans = require("lamina.sql.tree.plans")
 local ranks = require("lamina.sql.plan.ranks")
@@ -96,8 +97,9 @@ function rules.scan(planner, plan, list)
   end
   local scan = exprs.copy(plan)
   scan.keys_sought, scan.conditions = scans.keys_sought(plan.source, conditions), {}
-  local is_hashed = false
-  for _, condition in ipairs(not scan.keys_sought and planner:repeats_often() and conditions or NONE) do
+  scan.search = not scan.keys_sought and indexes.search(plan.source.definition, conditions) or nil
+  local is_hashed, is_sought = false, scan.keys_sought or scan.search and scan.search.is_listed
+  for _, condition in ipairs(not is_sought and planner:repeats_often() and conditions or NONE) do
     is_hashed = is_hashed or tests.as_key(condition.original, nil, own) ~= nil
   end
   for _, condition in ipairs(conditions) do
@@ -107,6 +109,10 @@ function rules.scan(planner, plan, list)
       table.insert(scan.conditions, condition)
     end
   end
+  for _, test in ipairs(list) do
+    scan.conditions[#scan.conditions + 1] = not is_hashed and indexes.implied(test, own) or nil
+  end
+  scan.search = not scan.keys_sought and indexes.search(plan.source.definition, scan.conditions) or nil
   return scan, (select(2, tests.split(list, function(test)
     return is_taken[test]
   end)))
@@ -165,7 +171,8 @@ function rules.limit(planner, plan, list)
   if input.kind == "project" then -- A sort right below a limit keeps only the rows that it needs.
     return planner:improve(over(input, over(plan, input[1])), NONE, true), list
   end
-  return over(plan, planner:improve(input, NONE, true), bounds), list
+  input = planner:improve(input, NONE, true)
+  return over(plan, planner.pushdown and indexes.without_sort(input) or input, bounds), list
 end
 
 function rules.aggregate(planner, plan, list, is_ordered)

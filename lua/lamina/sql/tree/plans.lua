@@ -3,7 +3,7 @@
 ---A node's inputs are its array, `exprs` is all that it computes or reads, and `columns` are those that it
 ---makes. The columns of its inputs pass through too, but for the kinds marked with a star.
 ---
----    scan       `columns` of `source`, in the rows that meet `conditions`
+---    scan       `columns` of `source`, in the rows that meet `conditions`; with an `order`, from `exprs` on
 ---    changes    the same of its feed
 ---    values     `row_count` rows of `exprs`
 ---    filter     the rows for which all `exprs` are true, tried in order

@@ -1,0 +1,197 @@
+#include "table/walk.h"
+
+#include "table/visibility.h"
+
+/* What is left of the range in one source: the entries from `from` up to `to`. */
+typedef struct lm_lane {
+    uint32_t source;
+    uint64_t from;
+    uint64_t to;
+    bool has_next; /* `next` has been read, and is still among those. */
+    lm_walk_entry next;
+
+    lm_index_reader reader; /* In a part. It holds the part that has the runs. */
+    lm_addresses addresses;
+    lm_tail_ranking *ranking; /* In a tail. */
+    const lm_bytes *keys;
+} lane;
+
+static bool add_lane(lm_walk *walk, uint32_t number, const lm_index *index, lm_slice *slice,
+                     lm_buffer *signature, lamina_status *status) {
+    const lm_snapshot *snapshot = walk->snapshot;
+    lm_source source = snapshot->view->sources[number];
+    lane *self = &walk->lanes[walk->count];
+    *self = (lane){.source = number, .next.lane = (uint32_t)walk->count++};
+    if (source.tail != NULL)
+        return lm_tail_rank(slice, source.tail, index, &self->ranking, &self->keys, status);
+    if (!lm_index_is_primary(index)) {
+        return lm_part_annex(source.part, snapshot->schema, index, snapshot->shelf, signature,
+                             &self->reader.part, status);
+    }
+    self->reader.part = lm_part_hold(source.part);
+    return true;
+}
+
+bool lm_walk_open(lm_walk *walk, const lm_snapshot *snapshot, const lm_index *index, bool *ready,
+                  lamina_status *status) {
+    const lm_view *view = snapshot->view;
+    lm_slice slice = {.env = snapshot->env, .schema = snapshot->schema};
+    lm_buffer signature = {0};
+    *walk = (lm_walk){.snapshot = snapshot};
+    *ready = true;
+    bool ok = LM_NEW(walk->lanes, view->count, status);
+    for (uint32_t i = 0; ok && *ready && i < view->count; i++) {
+        lm_source source = view->sources[i];
+        if (!lm_source_may_show(source, snapshot->horizon)) continue;
+        if (source.part != NULL && source.part->rows.count == 0) continue;
+        ok = add_lane(walk, i, index, &slice, &signature, status);
+        *ready = source.part == NULL || walk->lanes[walk->count - 1].reader.part != NULL;
+    }
+    lm_slice_free(&slice);
+    lm_buffer_free(&signature);
+    return ok;
+}
+
+void lm_walk_free(lm_walk *walk) {
+    for (size_t i = 0; i < walk->count; i++) {
+        lane *self = &walk->lanes[i];
+        lm_index_reader_free(&self->reader);
+        lm_part_release(self->reader.part);
+        lm_addresses_release(&self->addresses);
+        lm_tail_ranking_release(self->ranking);
+    }
+    free(walk->lanes);
+    *walk = (lm_walk){0};
+}
+
+static lm_split_key ranked_key(const lane *self, uint64_t rank) {
+    return lm_key_split(self->keys[self->ranking->entries[rank]]);
+}
+
+static bool seek_gap(lane *self, lm_key_gap gap, uint64_t *entry, lamina_status *status) {
+    if (self->ranking == NULL) return lm_index_seek(&self->reader, gap, entry, status);
+    *entry = gap.prefix.size == 0 && gap.past ? self->ranking->count : 0;
+    for (uint64_t high = gap.prefix.size == 0 ? *entry : self->ranking->count; *entry < high;) {
+        uint64_t middle = (*entry + high) / 2;
+        if (lm_key_precedes(ranked_key(self, middle), gap)) {
+            *entry = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return true;
+}
+
+static bool seek_lane(lane *self, const lm_key_range *range, const lm_key_gap *start, bool backward,
+                      lamina_status *status) {
+    bool may = true;
+    self->has_next = false;
+    self->from = self->to = 0;
+    if (range->is_one_key && self->ranking == NULL &&
+        !lm_index_may_have(self->reader.part, range->low.prefix, &may, status))
+        return false;
+    if (!may) return true;
+    if (!seek_gap(self, range->low, &self->from, status)) return false;
+    if (!seek_gap(self, range->high, &self->to, status)) return false;
+    if (start == NULL) return true;
+    uint64_t entry = 0;
+    if (!seek_gap(self, *start, &entry, status)) return false;
+    if (backward && entry < self->to) self->to = entry;
+    if (!backward && entry > self->from) self->from = entry;
+    return true;
+}
+
+bool lm_walk_seek(lm_walk *walk, const lm_key_range *range, const lm_key_gap *start, bool backward,
+                  lamina_status *status) {
+    walk->backward = backward;
+    for (size_t i = 0; i < walk->count; i++) {
+        if (!seek_lane(&walk->lanes[i], range, start, backward, status)) return false;
+    }
+    return true;
+}
+
+uint64_t lm_walk_count(const lm_walk *walk) {
+    uint64_t count = 0;
+    for (size_t i = 0; i < walk->count; i++) {
+        const lane *self = &walk->lanes[i];
+        if (self->from >= self->to) continue;
+        count += self->ranking != NULL ? self->to - self->from
+                                       : lm_index_distance(self->reader.part, self->from, self->to);
+    }
+    return count;
+}
+
+static uint64_t last_entry(const lane *self) {
+    return self->ranking != NULL ? self->to - 1 : lm_index_preceding(self->reader.part, self->to);
+}
+
+static bool read_next(const lm_walk *walk, lane *self, lamina_status *status) {
+    uint64_t entry = walk->backward ? last_entry(self) : self->from;
+    self->has_next = true;
+    if (self->ranking == NULL) {
+        return lm_index_read(&self->reader, walk->snapshot->view->sources[self->source].part, entry,
+                             &self->next.key, &self->next.position, status);
+    }
+    self->next.key = ranked_key(self, entry);
+    self->next.position = (lm_position){0, self->ranking->entries[entry]};
+    return true;
+}
+
+/* A view has a few dozen sources at most, so a heap would gain little. */
+bool lm_walk_next(lm_walk *walk, lm_walk_entry *entry, bool *found, lamina_status *status) {
+    lane *best = NULL;
+    for (size_t i = 0; i < walk->count; i++) {
+        lane *self = &walk->lanes[i];
+        if (self->from >= self->to) continue;
+        if (!self->has_next && !read_next(walk, self, status)) return false;
+        if (best == NULL || (lm_split_key_compare(self->next.key, best->next.key) < 0) != walk->backward)
+            best = self;
+    }
+    *found = best != NULL;
+    if (best == NULL) return true;
+    *entry = best->next;
+    best->has_next = false;
+    if (walk->backward) {
+        best->to = last_entry(best);
+    } else {
+        best->from =
+            best->ranking != NULL ? best->from + 1 : lm_index_following(best->reader.part, best->from);
+    }
+    return true;
+}
+
+bool lm_walk_look_up(lm_walk *walk, const lm_walk_entry *entry, lm_lookup *lookup, lamina_status *status) {
+    const lm_snapshot *snapshot = walk->snapshot;
+    lane *self = &walk->lanes[entry->lane];
+    lm_source source = snapshot->view->sources[self->source];
+    *lookup = (lm_lookup){.source = self->source, .position = entry->position};
+    if (source.tail != NULL) {
+        lookup->sort_key = lm_tail_entry(source.tail, entry->position.row)->sort_key;
+    } else {
+        const lm_block *block = &source.part->rows.blocks[entry->position.block];
+        if (!lm_block_may_show(block, snapshot->horizon)) return true;
+        if (self->addresses.block != block &&
+            !lm_addresses_load(&self->addresses, source.part, block, status))
+            return false;
+        lookup->sort_key =
+            (lm_sort_key){block->partition, lm_address_at(&self->addresses, entry->position.row)};
+    }
+    if (!lm_sees(snapshot->horizon, lookup->sort_key.address.version)) return true;
+    uint64_t end = 0;
+    lookup->found = true;
+    if (!lm_lookup_end(snapshot->view, snapshot->horizon, lookup, &end, status)) return false;
+    lookup->found = end == 0;
+    return true;
+}
+
+bool lm_walk_next_row(lm_walk *walk, lm_lookup *lookup, lamina_status *status) {
+    lookup->found = false;
+    while (!lookup->found) {
+        lm_walk_entry entry;
+        bool found = false;
+        if (!lm_walk_next(walk, &entry, &found, status)) return false;
+        if (!found) return true;
+        if (!lm_walk_look_up(walk, &entry, lookup, status)) return false;
+    }
+    return true;
+}

@@ -1,0 +1,53 @@
+/* Walks a range of an index, either way, by merging the runs of a snapshot's sources. It meets every row that
+ * is stored in them; lm_walk_look_up() tells which of those the snapshot shows. */
+#ifndef LM_TABLE_WALK_H
+#define LM_TABLE_WALK_H
+
+#include "table/indexing.h"
+#include "table/snapshot.h"
+
+typedef struct {
+    lm_key_gap low;
+    lm_key_gap high;
+    bool is_one_key; /* Both prefixes are the same whole key, so that Bloom filters apply. */
+} lm_key_range;
+
+#define LM_EVERY_KEY ((lm_key_range){.high.past = true})
+
+typedef struct {
+    lm_split_key key;
+    uint32_t lane;
+    lm_position position;
+} lm_walk_entry;
+
+/* It borrows the snapshot. */
+typedef struct {
+    const lm_snapshot *snapshot;
+    struct lm_lane *lanes; /* One for each source that may show a row. */
+    size_t count;
+    bool backward;
+} lm_walk;
+
+/* If a part lacks its annex, `*ready` is false, and the walk can only be freed. Free it even if this fails.
+ */
+bool lm_walk_open(lm_walk *walk, const lm_snapshot *snapshot, const lm_index *index, bool *ready,
+                  lamina_status *status);
+void lm_walk_free(lm_walk *walk); /* Also of a zeroed one. */
+
+/* Starts on a range. Unless `start` is NULL, it leaves out what comes before that in its direction. */
+bool lm_walk_seek(lm_walk *walk, const lm_key_range *range, const lm_key_gap *start, bool backward,
+                  lamina_status *status);
+
+/* How many entries of the range are left. */
+uint64_t lm_walk_count(const lm_walk *walk);
+
+/* The entry's key lasts until the next call. At the end `*found` is false. */
+bool lm_walk_next(lm_walk *walk, lm_walk_entry *entry, bool *found, lamina_status *status);
+
+/* Finds the entry's row, if it is visible. */
+bool lm_walk_look_up(lm_walk *walk, const lm_walk_entry *entry, lm_lookup *lookup, lamina_status *status);
+
+/* Moves to the next visible row. At the end it is not `found`. */
+bool lm_walk_next_row(lm_walk *walk, lm_lookup *lookup, lamina_status *status);
+
+#endif
