@@ -3,6 +3,9 @@
 ---@param commit lamina.policy.Commit
 ---@param context lamina.policy.Context
 return function(commit, context)
+  for _, operation in ipairs(commit.operations) do
+    if operation.kind:find("^rename") then return false, "the rule depends on these names" end
+  end
   local orders, customers = commit:table("orders"), commit:table("customers")
   for change in commit:changes() do
     local id = context.table == "orders" and change.after and change.after.customer

@@ -90,6 +90,8 @@ describe("known_customer", function()
     orders:insert { id = 1, customer = 1 }
     assert.are.equal("constraint", code_of(customers.delete, customers, { all = true }))
     assert.are.equal("constraint", code_of(scratch.db.drop_table, scratch.db, "customers"))
+    assert.are.equal("constraint", code_of(scratch.db.rename_table, scratch.db, "customers", "clients"))
+    assert.are.equal("constraint", code_of(orders.rename_column, orders, "customer", "client"))
   end)
 
   it("lets no order and the deletion of its customer both commit", function()
