@@ -138,6 +138,17 @@ class Source(SparkCase):
         self.assertEqual(self.db.tables(), [])
         self.assertEqual(self.staged_files(), [])
 
+    def test_a_commit_policy_judges_its_writes(self):
+        self.db.execute(
+            "CREATE TABLE t (id bigint PRIMARY KEY) TBLPROPERTIES ('commit.policy' = 'append_only');"
+            "INSERT INTO t VALUES (7)"
+        )
+        writer = self.spark.range(2).write.format("lamina").option("table", "t")
+        for mode, options in [("overwrite", {}), ("append", {"mode": "sync"})]:
+            with self.assertRaisesRegex(Exception, "t is append-only"):
+                writer.mode(mode).options(**options).save(str(self.path))
+        self.assertEqual([{"id": 7}], self.db.read("t").to_pylist())
+
     def test_overwrites_beside_a_holder_and_does_a_job_once(self):
         self.sql("CREATE TABLE t (n bigint) PARTITIONED BY (p int); INSERT INTO t VALUES (-1, 1), (-2, 2)")
         with self.holder():
