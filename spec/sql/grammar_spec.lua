@@ -67,12 +67,27 @@ SELECT left, end, key, interval, qualify FROM (SELECT 1 AS left, 2 end, 3 key, 4
 ]==]
 -- luacheck: pop
 
+local function open_sqlite()
+  local connection = assert(require("DBI").Connect("SQLite3", ":memory:"))
+  connection:autocommit(true)
+  local function run(text)
+    local statement, result = assert(connection:prepare(text)), {}
+    assert(statement:execute())
+    for row in statement:rows(false) do
+      result[#result + 1] = table.concat(row, "|")
+    end
+    statement:close()
+    return result
+  end
+  return setmetatable({ lines = run }, { __close = function() connection:close() end })
+end
+
 describe("the grammar of queries", function()
   it("reads each of SQLite's forms as SQLite does", function()
     local db, _ <close> = helper.open(table.concat(SETUP, ";"))
-    local sqlite <close> = helper.sqlite()
+    local sqlite <close> = open_sqlite()
     for _, statement in ipairs(SETUP) do
-      sqlite.exec(statement)
+      sqlite.lines(statement)
     end
     for _, pushdown in ipairs { "true", "false" } do
       db:exec("SET lamina.pushdown = " .. pushdown)

@@ -92,8 +92,14 @@ function rules.scan(planner, plan, list)
     return plan, list
   end
   local own, conditions, is_taken = plans.visible(plan), {}, {}
+  local is_guarded = false
   for _, test in ipairs(list) do
-    conditions[#conditions + 1] = scans.condition(test, own)
+    -- A scan works its values out first, which would overtake the guard in `?1 <> 'all' AND id = ?1`.
+    local condition = scans.condition(test, own)
+    if condition and not (is_guarded and tests.converts(condition.values)) then
+      conditions[#conditions + 1] = condition
+    end
+    is_guarded = is_guarded or not exprs.reads_any(test, own)
   end
   local scan = exprs.copy(plan)
   scan.keys_sought, scan.conditions = scans.keys_sought(plan.source, conditions), {}

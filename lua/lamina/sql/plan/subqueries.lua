@@ -30,11 +30,9 @@ end
 local function uncorrelated(plan, outer, lifted)
   if not reads_outer(plan, outer) then
     return plan
-  elseif plan.kind == "sort" then
-    return uncorrelated(plan[1], outer, lifted)
   end
   local copy, takes_tests = exprs.copy(plan), plan.kind == "filter" or plan.type == "inner"
-  if takes_tests or plan.kind == "project" or plan.type == "left" then
+  if takes_tests or plan.kind == "project" or plan.kind == "sort" or plan.type == "left" then
     for index = 1, plan.type == "inner" and 2 or 1 do
       copy[index] = uncorrelated(plan[index], outer, lifted)
       if not copy[index] then

@@ -23,12 +23,22 @@ end
 
 ---@param node lamina.sql.Expr
 ---@return boolean?
-local function fails_itself(node)
-  local may_fail = node.kind == "cast" and node.mode ~= "try" and not always_converts(node[1].type, node.type)
+local function converts(node)
+  return node.kind == "cast" and node.mode ~= "try" and not always_converts(node[1].type, node.type)
     or node.kind == "call" and node.name == "number"
-    or node.kind == "measure" and node.name == "only"
     or node.kind == "host" and node.can_fail
-    or node.kind == "scalar"
+end
+
+---@param values lamina.sql.Expr[]
+---@return boolean # one has a conversion that can fail, even if only for a constant or a parameter
+function tests.converts(values)
+  return exprs.any(values, converts)
+end
+
+---@param node lamina.sql.Expr
+---@return boolean?
+local function fails_itself(node)
+  local may_fail = converts(node) or node.kind == "measure" and node.name == "only" or node.kind == "scalar"
   return may_fail and not exprs.is_invariant(node)
 end
 
@@ -64,15 +74,17 @@ end
 
 ---@param value lamina.sql.Expr
 ---@param columns lamina.sql.Columns
+---@param seen table<lamina.sql.Expr, true> those that are not
 ---@return boolean # it is NULL if all those columns are
-local function is_null_with(value, columns)
-  if value.kind == "column" then
+local function is_null_with(value, columns, seen)
+  if columns[value] or seen[value] then
     return columns[value] or false
   end
-  local operands = value.kind == "cast" and 1 or value.kind == "call" and PASS_NULL_ON[value.name] and #value
-    or value.kind == "call" and value.name == "in" and 1 or 0
-  for index = 1, math.min(operands, 3) do
-    if value[index].kind ~= "constant" and is_null_with(value[index], columns) then
+  seen[value] = true
+  local operands = (value.kind == "cast" or value.kind == "call" and value.name == "in") and 1
+    or value.kind == "call" and PASS_NULL_ON[value.name] and #value
+  for index = 1, operands or 0 do
+    if is_null_with(value[index], columns, seen) then
       return true
     end
   end
@@ -85,7 +97,7 @@ end
 function tests.reject_nulls(list, columns)
   for _, test in ipairs(list) do
     local is_presence = test.name == "not" and test.kind == "call" and test[1].name == "is_null"
-    if is_null_with(is_presence and test[1][1] or test, columns) then
+    if is_null_with(is_presence and test[1][1] or test, columns, {}) then
       return true
     end
   end
