@@ -37,7 +37,7 @@ def check(is_right: bool, what: str) -> None:
 
 
 def load_and_append(file: Path, row: pa.Table, directory: Path) -> list[float]:
-    """Lamina's load and deltalake's, then their appends. Each load makes its database or table."""
+    """Lamina's load and deltalake's, their appends, and Lamina's without a sync. A load makes its table."""
     directory.mkdir()
     rows = pq.read_metadata(file).num_rows + APPENDS
     with lamina.Database(directory / "lamina") as db:
@@ -48,6 +48,9 @@ def load_and_append(file: Path, row: pa.Table, directory: Path) -> list[float]:
         figures.append(seconds(lambda: deltalake.write_deltalake(delta, row, mode="append"), APPENDS))
         for name, table in {"Lamina": db.read("flights"), "deltalake": delta.to_pyarrow_table()}.items():
             check(table.num_rows == rows, f"{name}'s rows")
+    with lamina.Database(directory / "lamina", sync=False) as db:
+        db.write("flights", row)  # Opens it.
+        figures.append(seconds(lambda: db.write("flights", row), APPENDS))
     shutil.rmtree(directory)
     return figures
 
@@ -102,7 +105,7 @@ def main(csv: Path, directory: Path, runs: int) -> None:
 
     load_and_append(tiny, row, directory / "warm")  # Imports and thread pools.
     figures = [load_and_append(once, row, directory / "run") for _ in range(runs)]
-    load, delta_load, append, delta_append = map(min, zip(*figures, strict=True))
+    load, delta_load, append, delta_append, unsynced = map(min, zip(*figures, strict=True))
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
         small, large = (
             pool.apply(load_and_export, (each, each.with_suffix(".db"))) for each in (once, tenfold)
@@ -112,6 +115,14 @@ def main(csv: Path, directory: Path, runs: int) -> None:
     print(f"\nFrom Python; deltalake {deltalake.__version__}, DuckDB {duckdb.__version__}.\n")
     print("| Step | Lamina | Peer | Which is | Ratio | Target |\n|---|--:|--:|---|--:|--:|")
     line("Durable one-row append", append * 1000, delta_append * 1000, "ms", "deltalake", 0.1)
+    line(
+        "The same without a sync, as deltalake's",
+        unsynced * 1000,
+        delta_append * 1000,
+        "ms",
+        "deltalake",
+        0.1,
+    )
     line("Load the flights from Parquet", load, delta_load, "s", "deltalake", 1)
     label = f"DuckDB, one day of ten times the flights ({skipped:.0%} of blocks skipped)"
     line(label, query * 1000, file_query * 1000, "ms", "a Parquet file", 1)

@@ -10,6 +10,7 @@ from lamina._errors import Error
 
 UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
 EXTENSION_NAME = b"ARROW:extension:name"
+WRAPPING_TYPES = (pa.BaseExtensionType, pa.DictionaryType, pa.RunEndEncodedType)
 BYTES_TESTS = [
     pa.types.is_string,
     pa.types.is_large_string,
@@ -83,7 +84,10 @@ def as_meant(reader: pa.RecordBatchReader) -> pa.RecordBatchReader:
     schema = reader.schema
     pandas = schema.pandas_metadata or {}
     for field in schema:
-        _check_extension(field)
+        if field.metadata or isinstance(field.type, WRAPPING_TYPES):
+            _check_extension(field)
+    if not pandas:
+        return reader
     if named := _named_range(schema, pandas):
         return _with_range(reader, *named)
     kept = [place for place, field in enumerate(schema) if not _numbers_rows(field, pandas)]

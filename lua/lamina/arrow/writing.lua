@@ -71,8 +71,12 @@ end
 ---@param savepoint lamina.Guard takes a savepoint before the first change
 ---@return integer id
 local function prepare_table(session, name, piece, options, savepoint)
-  local txn, fields = assert(session.txn), piece.stream:fields()
+  local txn = assert(session.txn)
   local id = not options.must_be_new and txn:find_table(name)
+  if id and not (options.evolve or options.rename or options.types or options.key) then
+    return id
+  end
+  local fields = piece.stream:fields()
   local function alter(alterations)
     if alterations[1] then
       savepoint.handle = savepoint.handle or core.arrow.savepoint(txn, name)
