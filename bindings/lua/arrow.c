@@ -161,7 +161,7 @@ static int write_stream(lua_State *L) {
     counter count = {.inner = lb_check_stream(L, 2)};
     struct ArrowArrayStream counted = {counted_schema, counted_next, counted_error, release_counted, &count};
     lamina_status status;
-    lb_try(L, lamina_write_arrow(lb_check(L, 1, LB_WRITE), &counted, &status), &status);
+    lb_try(L, lamina_load_arrow(lb_check(L, 1, LB_WRITE), &counted, lua_toboolean(L, 3), &status), &status);
     lua_pushinteger(L, count.rows);
     return 1;
 }

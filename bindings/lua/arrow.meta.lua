@@ -68,8 +68,9 @@ function arrow.feed(source, address, from, kind) end
 
 ---@param write lamina.core.Write
 ---@param stream lamina.core.Stream
+---@param exact boolean refuse a value that its column would round
 ---@return integer rows
-function arrow.write(write, stream) end
+function arrow.write(write, stream, exact) end
 
 ---@param txn lamina.core.Txn
 ---@param name string of a table, which need not exist yet

@@ -75,6 +75,11 @@ lamina_code lamina_rows_arrow(const lamina_row_source *source, struct ArrowArray
 lamina_code lamina_feed_arrow(lamina_table *table, uint64_t from, lamina_feed_kind kind, bool closes_txn,
                               struct ArrowArrayStream *stream, lamina_status *status);
 
+/* As lamina_write_arrow(), but with `exact` it refuses a value that its column would round, as a load does.
+ */
+lamina_code lamina_load_arrow(lamina_write *write, struct ArrowArrayStream *stream, bool exact,
+                              lamina_status *status);
+
 /* Makes several changes to one table, which need not exist yet, a single statement. Close any write first. */
 typedef struct lm_savepoint lamina_savepoint;
 lamina_code lamina_savepoint_open(lamina_txn *txn, const char *table, lamina_savepoint **savepoint,

@@ -222,8 +222,9 @@ function calls.write(host, data, name, options)
   return writing.write(session, check.string(name, "the table's name"), source_of(data), checked, commit)
 end
 
-function calls.stage(host, data, name, job)
-  return writing.stage(host.db.session.connection.db, name, source_of(data), job)
+function calls.stage(host, data, name, options)
+  local checked = check.options(options, { job = check.string, exact = check.boolean }, "stage")
+  return writing.stage(host.db.session.connection.db, name, source_of(data), checked)
 end
 
 function calls.discard_job(host, _, name, job)

@@ -124,7 +124,7 @@ class InPython(Files):
         self.sql("CREATE TABLE t (n decimal(6,2), f float)")
         self.db.load("t", self.file("a.parquet", {"n": [19.99, None], "f": [0.5, float("nan")]}))
         self.db.load("t", self.file("a.parquet", {"n": [Decimal("1.2500")]}))
-        for data in ({"n": [0.125]}, {"n": [Decimal("0.125")]}, {"f": [0.1]}):
+        for data in ({"n": [0.125]}, {"n": [Decimal("0.125")]}, {"f": [0.1234567891]}):
             with self.subTest(data), self.refused("invalid", "b.parquet", "rounded", "exact"):
                 self.db.load("t", self.file("b.parquet", data))
         self.db.load("t", self.file("b.parquet", {"n": [Decimal("0.125")]}), exact=False)

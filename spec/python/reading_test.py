@@ -191,7 +191,7 @@ class Libraries(Case):
             for form, data in enumerate(
                 [
                     indexed,
-                    pa.Table.from_pandas(indexed).to_reader(max_chunksize=2),
+                    pa.Table.from_pandas(indexed, preserve_index=True).to_reader(max_chunksize=2),
                     frame.set_index("year", drop=False),
                     frame.set_index(["year", "n"]),
                 ]
@@ -210,6 +210,9 @@ class Libraries(Case):
             (pd.DataFrame({"m": pd.interval_range(0, 3)}), "column 'm'.*interval"),
             (pd.DataFrame({"n": 0}, index=months.to_timestamp()), "rename_axis"),
             (pa.Table.from_pandas(years).slice(1), "index 'year'"),
+            (pa.Table.from_pandas(years).sort_by([("n", "descending")]), "index 'year'"),
+            (years.assign(year=[3, 2, 1]), "index 'year'.*differs"),
+            (years.iloc[[0, 2, 1]].assign(year=0), "index 'year'.*differs"),
         ]:
             with self.subTest(part), self.assertRaisesRegex(lamina.Error, part):
                 self.db.write("t", data)

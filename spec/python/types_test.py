@@ -68,9 +68,9 @@ def table_of(arrays):
 
 
 class Types(Case):
-    def convert(self, array, column_type):
+    def convert(self, array, column_type, **options):
         self.sql(f"DROP TABLE IF EXISTS t; CREATE TABLE t (n {column_type})")
-        self.db.write("t", pa.table({"n": array}))
+        self.db.write("t", pa.table({"n": array}), **options)
         return self.values("t")
 
     def test_every_column_type_goes_both_ways(self):
@@ -136,7 +136,9 @@ class Types(Case):
         for array, column_type, expected in [
             (pa.array([3.0]), "int", 3),
             (pa.array([3]), "decimal(4,2)", Decimal("3.00")),
-            (pa.array([Decimal("-2.675")]), "decimal(4,2)", Decimal("-2.68")),
+            (pa.array([Decimal("-2.6700")]), "decimal(4,2)", Decimal("-2.67")),
+            (pa.array([19.99]), "decimal(4,2)", Decimal("19.99")),
+            (pa.array([0.1]), "float", pa.scalar(0.1, pa.float32()).as_py()),
             (pa.array(["2013-01-31T13:00:00+01:00"]), "timestamp", NOON),
             (pa.array([NOON.date()]), "timestamp", NOON.replace(hour=0)),
             (pa.array([2**53]), "double", 2.0**53),
@@ -144,12 +146,28 @@ class Types(Case):
             with self.subTest(column_type):
                 self.assertEqual(self.convert(array, column_type), [expected])
 
+    def test_a_value_is_rounded_only_when_asked(self):
+        long = Decimal("0.100000000000000000001")
+        for array, column_type, rounded in [
+            (pa.array([Decimal("-2.675")]), "decimal(4,2)", Decimal("-2.68")),
+            (pa.array([2.675]), "decimal(30,2)", Decimal("2.68")),
+            (pa.array(["2.675"]).dictionary_encode(), "decimal(4,2)", Decimal("2.68")),
+            (pa.array([long], pa.decimal256(76, 60)), "decimal(4,2)", Decimal("0.10")),
+            (pa.array([long]), "double", 0.1),
+            (pa.array([0.5000000001]), "float", 0.5),
+            (pa.array(["2013-01-31 12:00:00.0000001"]), "timestamp", NOON),
+        ]:
+            with self.subTest(array):
+                with self.refused("invalid", "column 'n'", "rounded", "exact"):
+                    self.convert(array, column_type)
+                self.assertEqual(self.convert(array, column_type, exact=False), [rounded])
+
     def test_wide_decimals_go_where_their_values_fit(self):
         values = [Decimal(0), Decimal(-(2**32)), Decimal("9999999999999999"), Decimal(-1)]
         self.sql("CREATE TABLE t (c0 decimal(18,2), c1 bigint, c2 double)")
         for arrow in (pa.decimal128(38, 18), pa.decimal256(76, 60)):
             with localcontext(prec=80):
-                self.db.write("t", table_of([pa.array(values, arrow)] * 3), mode="overwrite")
+                self.db.write("t", table_of([pa.array(values, arrow)] * 3), mode="overwrite", exact=False)
             self.assertEqual(
                 self.db.read("t").to_pydict(), {"c0": values, "c1": values, "c2": list(map(float, values))}
             )
@@ -167,7 +185,7 @@ class Types(Case):
             ),
         ]:
             with self.subTest(array.type):
-                self.assertEqual(self.convert(array, "decimal(30,2)"), [Decimal(expected)])
+                self.assertEqual(self.convert(array, "decimal(30,2)", exact=False), [Decimal(expected)])
 
     def test_a_wide_decimal_makes_a_column_and_filters_it(self):
         values = [Decimal("123456789012345678901234567890.12"), Decimal("123456789012345678901234567890.13")]

@@ -99,8 +99,6 @@ def _load(parent: _Parent, request: Mapping[str, Any]) -> None:
         present_types=_types(request["columns"], "name"),
         stated_types=_types(request.get("types", []), "column"),
         rename={each["from"]: each["to"] for each in request.get("rename", [])},
-        evolve=request.get("evolve", False),
-        exact=request.get("exact", True),
         timezone=request.get("timezone"),
     )
     pieces, partition_by = _parquet.pieces(request["paths"], reading, request.get("label"))

@@ -102,7 +102,9 @@ def _reader(data: ArrowData) -> pa.RecordBatchReader:
     if isinstance(data, pa.RecordBatchReader):
         return as_meant(data)
     try:
-        return as_meant(pa.RecordBatchReader.from_stream(data))
+        return as_meant(
+            pa.RecordBatchReader.from_stream(data), is_in_order=type(data).__name__ == "DataFrame"
+        )
     except (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError) as error:
         raise Error("invalid", f"{type(data).__name__} cannot be read as an Arrow table: {error}") from None
 

@@ -291,10 +291,12 @@ class Database(Session[Commit]):
 
     # ---- Staging
 
-    def stage(self, table: str, data: Data, *, job: str | None = None) -> str:
+    def stage(self, table: str, data: Data, *, job: str | None = None, exact: bool = True) -> str:
         """Writes a segment that nobody sees until its receipt is published."""
         with self._reading() as host, ExitStack() as stack:
-            return str(host.call("stage", table, job, pieces=pieces_of(data, stack, None)))
+            return str(
+                host.call("stage", table, {"job": job, "exact": exact}, pieces=pieces_of(data, stack, None))
+            )
 
     def publish(
         self,

@@ -25,7 +25,6 @@ NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 OTHER_TABLES = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
 INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 DAY = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
-DECIMAL = re.compile(r"decimal\(\d+,(\d+)\)")
 TEXT_READ_AS = {
     "int": pa.int64(),
     "bigint": pa.int64(),
@@ -42,8 +41,6 @@ class Reading:
     present_types: Mapping[str, str] = field(default_factory=dict)
     stated_types: Mapping[str, str] = field(default_factory=dict)
     rename: Mapping[str, str] = field(default_factory=dict)
-    evolve: bool = False
-    exact: bool = True
     timezone: str | None = None
 
 
@@ -131,39 +128,13 @@ def _plain_type(arrow: pa.DataType) -> pa.DataType:
     return pa.large_binary() if pa.types.is_binary_view(arrow) else arrow
 
 
-def _check_unrounded(name: str, column: pa.Array, reading: Reading) -> None:
-    """Any other value that does not fit its column is refused by the write."""
-    target = reading.present_types.get(name.lower(), "")
-    is_real, is_decimal = pa.types.is_floating(column.type), pa.types.is_decimal(column.type)
-    if not reading.exact or name.lower() in reading.stated_types or (reading.evolve and is_decimal):
-        return
-    if (decimal := DECIMAL.fullmatch(target)) and (
-        is_real or is_decimal and column.type.scale > int(decimal[1])
-    ):
-        kept = pc.round(column, int(decimal[1]), round_mode="half_to_even" if is_real else "towards_zero")
-    elif target == "float" and pa.types.is_float64(column.type) and not reading.evolve:
-        kept = column.cast(pa.float32(), safe=False).cast(pa.float64())
-    else:
-        return
-    changed = pc.not_equal(kept, column)
-    lost = column.filter(pc.and_(changed, pc.is_finite(column)) if is_real else changed)
-    if len(lost) > 0:
-        raise Error(
-            "invalid",
-            f"column '{name}': {lost[0]} would be rounded to fit {target}; "
-            "set the option exact to false to allow that",
-        )
-
-
 def _converted(column: pa.Array, target: pa.Field, reading: Reading) -> pa.Array:
     try:
         if reading.timezone and pa.types.is_timestamp(column.type) and column.type.tz is None:
             column = pc.assume_timezone(column, reading.timezone)
-        column = column.cast(target.type)
+        return column.cast(target.type)
     except pa.ArrowException as error:
         raise Error("invalid", f"column '{target.name}': {error}") from None
-    _check_unrounded(target.name, column, reading)
-    return column
 
 
 def _stored_batches(file: pq.ParquetFile) -> Iterator[pa.RecordBatch]:
@@ -187,7 +158,9 @@ def _open(file: _File, partition_types: Mapping[str, pa.DataType], reading: Read
         for column in opened.schema:
             if column.converted_type == "INTERVAL":  # pyarrow gives its bytes.
                 raise Error("invalid", f"column '{column.path}': no column can hold an interval")
-        stored = as_meant(pa.RecordBatchReader.from_batches(opened.schema_arrow, _stored_batches(opened)))
+        stored = as_meant(
+            pa.RecordBatchReader.from_batches(opened.schema_arrow, _stored_batches(opened)), is_in_order=True
+        )
         have = {name.lower() for name in stored.schema.names}
         fields = [pa.field(f.name, _plain_type(f.type), f.nullable) for f in stored.schema]
         constants = {name: text for name, text in file.partition.items() if name.lower() not in have}

@@ -121,6 +121,7 @@ class Session(Generic[Outcome]):
         key: Iterable[str] | None = None,
         evolve: bool = False,
         *,
+        exact: bool = True,
         partition_by: Iterable[str] = (),
         message: str | None = None,
         job: str | None = None,
@@ -129,7 +130,8 @@ class Session(Generic[Outcome]):
         if mode not in get_args(Mode):
             raise Error("invalid", f"mode must be one of {', '.join(get_args(Mode))}, not {mode!r}")
         options: dict[str, Any] = {"mode": mode, "key": None if key is None else names(key), "evolve": evolve}
-        options |= {"partition_by": names(partition_by), "message": message, "job": job, "allow_empty": True}
+        options |= {"partition_by": names(partition_by), "message": message, "job": job}
+        options |= {"allow_empty": True, "exact": exact}
         with ExitStack() as stack:
             pieces = pieces_of(data, stack, self._spill_directory())
             host = stack.enter_context(self._writing(creates=True))
@@ -160,8 +162,6 @@ class Session(Generic[Outcome]):
             present_types=self._column_types(host, table),
             stated_types=_lowered(options.get("types") or {}),
             rename=options.get("rename") or {},
-            evolve=bool(options.get("evolve")),
-            exact=options.get("exact") is not False,
             timezone=options.get("timezone"),
         )
         pieces, partition_by = _parquet.pieces(paths, reading)

@@ -38,6 +38,7 @@ class Target:
     is_new: bool
     message: str | None
     job: str | None
+    exact: bool
     label: str = field(default_factory=lambda: f"spark-{uuid.uuid4()}")
 
     def reader(self, batches: Iterator[pa.RecordBatch]) -> pa.RecordBatchReader:
@@ -78,7 +79,7 @@ class StagingWriter(DataSourceArrowWriter):
         target, task = self.target, TaskContext.get()
         setting = task and task.getLocalProperty(OVERWRITE_SETTING)
         with Database(target.path) as db:
-            receipt = db.stage(target.table, target.reader(iterator), job=target.label)
+            receipt = db.stage(target.table, target.reader(iterator), job=target.label, exact=target.exact)
         return _Share(receipt, str(setting).lower() == "dynamic")
 
     def commit(self, messages: list[WriterCommitMessage | None]) -> None:
@@ -132,7 +133,9 @@ class KeyedWriter(DataSourceArrowWriter):
         pieces = Pieces([Piece(functools.partial(self._open, share)) for share in _shares(messages)])
         options = {"mode": self.mode, "key": self.key, "message": target.message, "job": target.job}
         with Database(target.path) as db, db._writing() as host:
-            host.call("write", target.table, options | {"allow_empty": True}, pieces=pieces)
+            host.call(
+                "write", target.table, options | {"allow_empty": True, "exact": target.exact}, pieces=pieces
+            )
         self._remove_files()
 
     def abort(self, messages: list[WriterCommitMessage | None]) -> None:

@@ -31,7 +31,17 @@ __all__ = ["LaminaDataSource"]
 
 ROWS_PER_SPLIT = 1_000_000
 READ_OPTIONS = ["path", "table", "version", "time", "tag", "columns", "where", "splits"]
-WRITE_OPTIONS = ["path", "table", "mode", "message", "job", "key", "partition_by", "partitionOverwriteMode"]
+WRITE_OPTIONS = [
+    "path",
+    "table",
+    "mode",
+    "exact",
+    "message",
+    "job",
+    "key",
+    "partition_by",
+    "partitionOverwriteMode",
+]
 
 
 def _check_options(options: Mapping[str, str], known: Collection[str]) -> None:
@@ -138,6 +148,7 @@ class LaminaDataSource(DataSource):
         table, fields, key = options["table"], to_arrow(schema), _list(options, "key")
         by_key = _choice(options, "mode", ["upsert", "sync"])
         extent = _choice(options, "partitionOverwriteMode", ["static", "dynamic"])
+        exact = _choice(options, "exact", ["true", "false"]) != "false"
         if by_key and overwrite:
             raise Error("invalid", f"the option mode = {by_key} needs Spark's mode append")
         with Database(options["path"]) as db:
@@ -151,7 +162,7 @@ class LaminaDataSource(DataSource):
             # Refuses columns that do not match before any task has run.
             db.discard(db.stage(table, fields.empty_table()))
             is_partitioned = bool(db._partition_columns(table))
-        target = Target(db.path, table, fields, is_new, options.get("message"), options.get("job"))
+        target = Target(db.path, table, fields, is_new, options.get("message"), options.get("job"), exact)
         if by_key:
             return KeyedWriter(target, "upsert" if by_key == "upsert" else "sync", key or None)
         if not overwrite:

@@ -136,7 +136,7 @@ static bool convert_values(lm_arrow_column *column, int64_t first, uint32_t *cou
     if (!LM_RESERVE(&column->rooms, room * wanted + LAMINA_WIDE_BYTES, status)) return false;
     for (; *count < wanted; ++*count) {
         const lm_arrow_target target = {column->type, &column->values.items[*count],
-                                        column->rooms.items + room * *count};
+                                        column->rooms.items + room * *count, column->exact};
         if (!lm_arrow_field_read(&column->field, first + *count, &target, status)) return false;
     }
     return true;

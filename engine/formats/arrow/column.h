@@ -5,10 +5,12 @@
 #include "column/batch.h"
 #include "formats/arrow/field.h"
 
-/* Starts zeroed, but for `field` and `type`. It holds the memory of the column that was read last. */
+/* Starts zeroed, but for `field`, `type` and `exact`. It holds the memory of the column that was read last.
+ */
 typedef struct {
     lm_arrow_field field;
     lamina_type type;
+    bool exact;
     lm_vector vector;
     lm_mask nulls;
     LM_LIST(int64_t) numbers;

@@ -43,6 +43,7 @@ typedef struct {
     lamina_type type;
     lamina_value *value;
     char *room; /* For a wide decimal. */
+    bool exact; /* Refuses a value that the type would round. */
 } lm_arrow_target;
 
 /* Reads a value of the bound array, and casts it to the target's type. Text is borrowed from the array. */

@@ -30,8 +30,35 @@ static inline int64_t integer_at(const lm_arrow_field *field, int64_t at) {
     }
 }
 
+static bool refuse_rounding(const char *shown, const lm_arrow_target *to, lamina_status *status) {
+    char name[LAMINA_TEXT_SIZE];
+    return lm_fail(status, LAMINA_INVALID,
+                   "%s would be rounded to fit %s; set the option exact to false to allow that", shown,
+                   lamina_type_name(to->type, name));
+}
+
+/* A real counts as its shortest digits, so 0.1 fits a float and a decimal. */
+static bool was_rounded(const lamina_value *value, const lm_arrow_target *to) {
+    const lamina_kind kind = to->type.kind;
+    if (kind == LAMINA_DECIMAL || kind == LAMINA_TIMESTAMP) {
+        lm_fixed fixed;
+        return lm_value_measure(value, to->type, &fixed) && fixed.inexact;
+    }
+    bool narrows =
+        value->type.kind == LAMINA_DOUBLE && kind == LAMINA_FLOAT && value->real != to->value->real;
+    if (!narrows && (value->type.kind != LAMINA_DECIMAL || lm_type_storage(to->type) != LM_REALS))
+        return false;
+    char text[LAMINA_TEXT_SIZE];
+    lm_numeral numeral;
+    return lm_numeral_parse((lm_bytes){text, lamina_value_text(value, text)}, '.', &numeral) &&
+           !lm_real_keeps_digits(to->value->real, kind, &numeral);
+}
+
 static bool cast(const lamina_value *value, const lm_arrow_target *to, lamina_status *status) {
-    return lm_value_convert(value, to->type, to->value, to->room, status);
+    if (!lm_value_convert(value, to->type, to->value, to->room, status)) return false;
+    char shown[LM_DESCRIPTION_SIZE];
+    return !to->exact || !was_rounded(value, to) ||
+           refuse_rounding(lm_value_describe(value, shown), to, status);
 }
 
 /* The common case, a value of the column's own kind and in its range, needs no cast. */
@@ -124,10 +151,15 @@ static bool read_outsized_decimal(const lm_arrow_field *field, int64_t at, const
     lm_numeral_parse(spelled, '.', &numeral);
     if (lm_type_storage(type) == LM_REALS) {
         *to->value = (lamina_value){.type = type};
-        if (lm_real_from_numeral(&numeral, type.kind, &to->value->real)) return true;
+        if (lm_real_from_numeral(&numeral, type.kind, &to->value->real)) {
+            return !to->exact || lm_real_keeps_digits(to->value->real, type.kind, &numeral) ||
+                   refuse_rounding(spelled.data, to, status);
+        }
     } else if (lm_type_is_number(type)) {
         lm_fixed fixed = lm_fixed_from_numeral(&numeral, type.scale);
         lm_int128 units = 0;
+        if (fixed.inexact && to->exact && type.kind == LAMINA_DECIMAL)
+            return refuse_rounding(spelled.data, to, status);
         if ((!fixed.inexact || type.kind == LAMINA_DECIMAL) &&
             lm_fixed_round_wide(fixed, LAMINA_MAX_PRECISION, &units)) {
             return cast_units(units, type.scale, to, status);

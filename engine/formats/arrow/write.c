@@ -1,5 +1,6 @@
 /* An Arrow stream into a write. */
 #include "formats/arrow/column.h"
+#include "lamina_private.h"
 #include "write/batch.h"
 
 #include <inttypes.h>
@@ -18,6 +19,7 @@ typedef struct {
     source *sources; /* For each field of the stream. */
     size_t source_count;
     lm_column_values *columns; /* For each column of the table. */
+    bool exact;
     uint64_t rows_taken;
     lm_arena arena;
 } importer;
@@ -43,6 +45,7 @@ static bool match_field(importer *self, const struct ArrowSchema *field, source 
         return lm_fail(status, LAMINA_INVALID, "the Arrow data has column '%s' twice", name);
     self->columns[from->column].vector = &from->reader.vector;
     from->reader.type = self->table->columns[from->column].type;
+    from->reader.exact = self->exact;
     return lm_arrow_field_parse(&from->reader.field, field, &self->arena, status) ||
            fail_in_column(self, from, status);
 }
@@ -124,10 +127,16 @@ static bool take_stream(importer *self, struct ArrowArrayStream *stream, lamina_
     return ok;
 }
 
-lamina_code lamina_write_arrow(lamina_write *write, struct ArrowArrayStream *stream, lamina_status *status) {
-    importer self = {.write = write, .table = lamina_table_definition(lamina_write_table(write))};
+lamina_code lamina_load_arrow(lamina_write *write, struct ArrowArrayStream *stream, bool exact,
+                              lamina_status *status) {
+    importer self = {
+        .write = write, .exact = exact, .table = lamina_table_definition(lamina_write_table(write))};
     bool ok = lm_write_usable(write, status) && take_stream(&self, stream, status);
     for (size_t i = 0; i < self.source_count; i++) lm_arrow_column_free(&self.sources[i].reader);
     lm_arena_free(&self.arena);
     return lm_result(lm_write_goes_on(write, ok), status);
+}
+
+lamina_code lamina_write_arrow(lamina_write *write, struct ArrowArrayStream *stream, lamina_status *status) {
+    return lamina_load_arrow(write, stream, false, status);
 }

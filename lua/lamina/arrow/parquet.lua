@@ -98,8 +98,6 @@ local function source_of(paths, label, options)
       columns = column_types,
       types = options.types,
       rename = options.rename,
-      evolve = options.evolve,
-      exact = options.exact,
       timezone = options.timezone,
     }
     return function()

@@ -39,14 +39,14 @@ end
 ---@param write lamina.core.Write
 ---@param piece lamina.arrow.Piece?
 ---@param next_piece fun(): lamina.arrow.Piece?
----@param report? fun(progress: lamina.Progress)
+---@param options table<string, any>
 ---@return integer rows
-local function write_pieces(write, piece, next_piece, report)
-  local rows = 0
+local function write_pieces(write, piece, next_piece, options)
+  local rows, report = 0, options.progress
   while piece do
     do
       local stream <close> = piece.stream
-      rows = rows + blaming(piece, core.arrow.write, write, stream)
+      rows = rows + blaming(piece, core.arrow.write, write, stream, options.exact ~= false)
     end
     piece = next_piece()
     if report then
@@ -122,7 +122,7 @@ local function run_statement(session, name, source, options)
   do
     local mode, partition = mode_of(txn, id, options.mode), plan.partition(definition_of(txn, id), options)
     local write <close> = txn:write(id, { mode = mode, partition = partition })
-    local rows = write_pieces(write, first, next_piece, options.progress)
+    local rows = write_pieces(write, first, next_piece, options)
     local replaces = mode == "overwrite" or mode == "sync"
     if rows == 0 and replaces and not options.allow_empty and write:table():count() > 0 then
       errors.raise("invalid", "%s is empty (it has no rows), so it replaces nothing; set the option "
@@ -146,7 +146,7 @@ function writing.append(txn, name, source, options)
   local definition = definition_of(txn, id)
   local next_piece, _ <close> = source(definition.columns)
   local write <close> = txn:write(id, { mode = "append", partition = plan.partition(definition, options) })
-  local rows = write_pieces(write, next_piece(), next_piece, options.progress)
+  local rows = write_pieces(write, next_piece(), next_piece, options)
   write:finish()
   return rows
 end
@@ -154,11 +154,11 @@ end
 ---@param db lamina.core.Db
 ---@param name string
 ---@param source lamina.arrow.Source
----@param job? string
+---@param options { job: string?, exact: boolean? }
 ---@return string receipt
-function writing.stage(db, name, source, job)
-  local stage <close> = db:stage(name, job)
-  writing.append(stage:txn(), name, source, {})
+function writing.stage(db, name, source, options)
+  local stage <close> = db:stage(name, options.job)
+  writing.append(stage:txn(), name, source, options)
   return stage:finish()
 end
 
