@@ -78,7 +78,8 @@ static bool is_own_note(lm_engine *engine, uint64_t id) {
     return found;
 }
 
-static bool list_segment(lm_engine *engine, lm_segment_name name, write_list *found, lamina_status *status) {
+static bool list_segment(lamina_txn *txn, lm_segment_name name, write_list *found, lamina_status *status) {
+    lm_engine *engine = txn->engine;
     int signals = engine->directory.signals_fd;
     if (is_own_note(engine, name.id) || lm_signal_raised(signals, LM_CLAIM, name.id)) return true;
     /* Asked before the note is read, so a writer that finishes meanwhile is never taken for dead. */
@@ -94,7 +95,7 @@ static bool list_segment(lm_engine *engine, lm_segment_name name, write_list *fo
     if (!ok) return false;
     if (published || !has_note) {
         /* Left by a crash. The record of a publish must be durable before its files go. */
-        if (lm_engine_holds(engine) && !alive &&
+        if (!txn->read_only && !alive &&
             (!published || lm_store_sync(engine->catalog.env.store, status))) {
             lm_segment_remove(&paths);
         }
@@ -112,11 +113,12 @@ static bool list_segment(lm_engine *engine, lm_segment_name name, write_list *fo
 }
 
 /* Stops once `found` has `most`. */
-static bool list_segments(lm_engine *engine, lamina_table_id table, size_t most, write_list *found,
+static bool list_segments(lamina_txn *txn, lamina_table_id table, size_t most, write_list *found,
                           lamina_status *status) {
     /* Every commit comes here, so a directory that was empty is not read again until it has changed. Its time
      * is coarse, and only tells that once it lies well in the past. */
     enum { COARSEST_TIME = 20000 };
+    lm_engine *engine = txn->engine;
     int64_t changed_at = lm_changed_at(engine->directory.staging.text);
     if (changed_at != 0 && changed_at == atomic_load(&engine->staging_empty_at)) return true;
     bool settled = changed_at < lm_clock_now() - COARSEST_TIME;
@@ -125,7 +127,7 @@ static bool list_segments(lm_engine *engine, lamina_table_id table, size_t most,
     if (ok && settled && names.count == 0) atomic_store(&engine->staging_empty_at, changed_at);
     for (size_t i = 0; ok && i < names.count && found->count < most; i++) {
         bool repeated = i > 0 && names.items[i - 1].id == names.items[i].id;
-        ok = repeated || names.items[i].table != table || list_segment(engine, names.items[i], found, status);
+        ok = repeated || names.items[i].table != table || list_segment(txn, names.items[i], found, status);
     }
     free(names.items);
     return ok;
@@ -136,7 +138,7 @@ lamina_code lamina_list_unfinished(lamina_txn *txn, lamina_table_id table, lamin
     write_list found = {0};
     bool ok = lm_txn_usable(txn, status) && lm_writer_alive(&txn->writer, status) &&
               list_transactions(txn, table, &found, status) &&
-              list_segments(txn->engine, table, SIZE_MAX, &found, status);
+              list_segments(txn, table, SIZE_MAX, &found, status);
     if (!ok) free(found.items);
     *writes = ok ? found.items : NULL;
     *count = ok ? found.count : 0;
@@ -149,7 +151,7 @@ lamina_code lamina_txn_contended(lamina_txn *txn, bool *contended, lamina_status
     for (size_t i = 0; ok && found.count == 0 && i < txn->write_sets.count; i++) {
         lamina_table_id table = txn->write_sets.items[i]->id;
         ok = list_transactions(txn, table, &found, status) &&
-             list_segments(txn->engine, table, 1, &found, status);
+             list_segments(txn, table, 1, &found, status);
     }
     *contended = found.count > 0;
     free(found.items);
@@ -197,7 +199,7 @@ lamina_code lamina_stage_discard_job(lamina_db *db, const char *table, const cha
     write_list found = {0};
     bool ok = lm_check_name(job, "job", status) && lamina_begin_read(db, NULL, &txn, status) == LAMINA_OK &&
               lamina_find_table(txn, table, &id, status) == LAMINA_OK &&
-              list_segments(txn->engine, id, SIZE_MAX, &found, status);
+              list_segments(txn, id, SIZE_MAX, &found, status);
     for (size_t i = 0; ok && i < found.count; i++) {
         bool removed = false;
         lm_segment_name name = {id, found.items[i].id};

@@ -16,6 +16,7 @@ static bool create(lamina_db *db, lamina_txn **txn, lamina_status *status) {
     (*txn)->engine = engine;
     (*txn)->pin.upkeep = db->upkeep;
     (*txn)->durable = db->durable;
+    (*txn)->read_only = db->read_only;
     (*txn)->patience_ms = db->patience_ms;
     (*txn)->stop = db->upkeep ? &db->interrupted : NULL;
     (*txn)->claims_fd = -1;

@@ -36,6 +36,7 @@ struct lamina_txn {
     lm_pin pin;
     lamina_txn_options options;
     bool durable;
+    bool read_only; /* As its handle is. */
     int64_t patience_ms;
     const atomic_bool *stop; /* Of a handle that does upkeep, which outlives its transactions; or NULL. */
     const lm_origin *origin; /* NULL for one of this process. With it, the engine is only borrowed. */
