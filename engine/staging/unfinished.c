@@ -95,8 +95,7 @@ static bool list_segment(lamina_txn *txn, lm_segment_name name, write_list *foun
     if (!ok) return false;
     if (published || !has_note) {
         /* Left by a crash. The record of a publish must be durable before its files go. */
-        if (!txn->read_only && !alive &&
-            (!published || lm_store_sync(engine->catalog.env.store, status))) {
+        if (!txn->read_only && !alive && (!published || lm_store_sync(engine->catalog.env.store, status))) {
             lm_segment_remove(&paths);
         }
         return true;
@@ -150,8 +149,7 @@ lamina_code lamina_txn_contended(lamina_txn *txn, bool *contended, lamina_status
     bool ok = lm_txn_usable(txn, status) && lm_writer_alive(&txn->writer, status);
     for (size_t i = 0; ok && found.count == 0 && i < txn->write_sets.count; i++) {
         lamina_table_id table = txn->write_sets.items[i]->id;
-        ok = list_transactions(txn, table, &found, status) &&
-             list_segments(txn, table, 1, &found, status);
+        ok = list_transactions(txn, table, &found, status) && list_segments(txn, table, 1, &found, status);
     }
     *contended = found.count > 0;
     free(found.items);

@@ -3,8 +3,9 @@ local trial = require("spec.faults.trial")
 local workload = require("spec.faults.workload")
 
 describe("a process that is killed at the fault point #fault_points", function()
-  -- Those of a repair have their own spec.
-  local names = support.shell([[grep -rhoP 'lm_fault_point\("\K(?!repair)[^"]+' engine | sort -u]]).stdout
+  -- Those of a repair, and of several processes, have their own specs.
+  local search = [[grep -rhoP 'lm_fault_point\("\K(?!repair|call|takeover)[^"]+' engine | sort -u]]
+  local names = support.shell(search).stdout
   assert(names:find("commit.written", 1, true), "the engine's source names no fault points")
 
   local function kill_at(point)

@@ -266,3 +266,28 @@ describe("a commit happens once if the holder dies #fault_points", function()
     assert.are.same({ kept = 2 }, db:tags())
   end)
 end)
+
+describe("a follower that dies #fault_points", function()
+  local function kill_at(point)
+    local follower <close> = new_child(scratch.path, { LAMINA_FAULT = point })
+    follower:run(OPEN)
+    if point == "takeover.opened" then holder:kill() end
+    raises("died", function() follower:run("t:insert { { id = 4 }, { id = 5 } }") end)
+    follower:finish()
+  end
+
+  it("after sending its commit has made all of it or none", function()
+    start()
+    kill_at("call.sent")
+    t:insert { id = 6 }
+    local count = t:count()
+    assert.is_true(count == 4 or count == 6)
+  end)
+
+  it("as it takes over leaves that to the next", function()
+    start()
+    kill_at("takeover.opened")
+    assert.are.equal(3, t:insert { id = 6 }.version)
+    assert.are.same({ 1, 2, 3, 6 }, fixture.ids(t))
+  end)
+end)
