@@ -1,5 +1,6 @@
 -- The benchmark's command line, which `./dev bench` runs. docs/performance.md describes the method.
 local aging = require("spec.bench.aging")
+local applications = require("spec.bench.applications")
 local argparse = require("argparse")
 local cases = require("spec.bench.cases")
 local chart = require("spec.bench.chart")
@@ -16,7 +17,7 @@ local workload = require("spec.bench.workload")
 local SQL_STEPS = { "analytics", "tpch" }
 local STEPS = {}
 for _, names in ipairs {
-  workload.STEPS, strains.STEPS, processes.STEPS, cases.STEPS, { "aged", "python" }, SQL_STEPS,
+  workload.STEPS, strains.STEPS, processes.STEPS, cases.STEPS, { "aged", "applications", "python" }, SQL_STEPS,
 } do
   table.move(names, 1, #names, #STEPS + 1, STEPS)
 end
@@ -60,7 +61,7 @@ local function parse_options()
     :argname("REGEX")
   parser:option("--chart", "Draw the ratios to the peers into an SVG file."):argname("FILE")
   local options = parser:parse()
-  local by_default = options.times and table.concat(workload.STEPS, ",") .. ",analytics,tpch"
+  local by_default = options.times and table.concat(workload.STEPS, ",") .. ",applications,analytics,tpch"
     or table.concat(STEPS, ",")
   if options.only and (options.only.analytics or options.only.tpch) and not options.peers then
     parser:error("analytics and tpch need --peers, since DuckDB checks their answers")
@@ -103,6 +104,12 @@ local function run_workload(scratch, dataset, options)
   for run = 1, options.runs do -- Last, since the disk stays busy for a while after them.
     progress("run %d of %d: Lamina against itself", run, options.runs)
     table.insert(results.lamina, cases.run(scratch.path, plan, options.only))
+  end
+
+  if options.only.applications then
+    local count = (options.rows or 500000) * (options.times or 1)
+    progress("an issue tracker of %d rows", count)
+    table.insert(results.lamina, applications.run(scratch.path, count, {}))
   end
 
   if options.only.aged then

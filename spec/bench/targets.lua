@@ -83,4 +83,18 @@ for _, kind in ipairs { "overwrites", "updates" } do
   lines[#lines + 1] = { "after_" .. kind, label, "MB", worst = true, first = { 1.3, "lamina", "fresh_size" } }
 end
 
+for _, step in ipairs {
+  { "latest", "the latest 20 issues" },
+  { "next_page", "the next 20 after a key" },
+  { "by_email", "by a unique text column" },
+  { "by_owner", "one owner's latest 20" },
+} do
+  local target = { 1.5, "lamina", step[1] .. "_sqlite" }
+  lines[#lines + 1] = { step[1], "Scan: " .. step[2], "µs", first = target }
+  lines[#lines + 1] = { step[1] .. "_sql", "SQL: " .. step[2], "µs", first = target }
+end
+lines[#lines + 1] =
+{ "indexed_insert", "One-row insert with two indexes", "ms", first = { 1.3, "lamina", "unindexed_insert" } }
+lines[#lines + 1] = { "indexed_load", "Load with two indexes", "s", first = { 2, "lamina", "unindexed_load" } }
+
 return lines

@@ -74,6 +74,7 @@ workload.steps = {
   publish,
   -- This raises the format.
   function(db) db:table("accounts"):add_column { name = "note", type = "decimal(38,2)", default = 1 } end,
+  function(db) db:table("documents"):create_index { name = "by_body", columns = "body", unique = true } end,
   function(db) db:table("documents"):delete { where = { id = { le = 2 } } } end,
   function(db) db:compact() end,
   transfer,
@@ -82,9 +83,11 @@ workload.steps = {
   function(db) db:table("documents"):overwrite(rows(102, 104, document)) end,
   workload.clean,
   transfer,
+  function(db) db:compact() end,
+  function(db) db:table("documents"):drop_index("by_body") end,
 }
 
-workload.BACKUP_STEP = 12
+workload.BACKUP_STEP = 13
 
 local function describe(source, lines)
   for _, name in ipairs(source:tables()) do
@@ -94,6 +97,11 @@ local function describe(source, lines)
     end
     table.sort(found)
     lines[#lines + 1] = name .. ": " .. table.concat(found, ",")
+    for _, index in ipairs(source:table(name):indexes()) do
+      for row in source:table(name):scan { order_by = index.columns, columns = { "id" } } do
+        lines[#lines] = lines[#lines] .. " " .. row.id
+      end
+    end
   end
 end
 

@@ -46,6 +46,18 @@ describe("the stored database of format 2", function()
     assert.are.equal(1, ledger:count { where = { amount = { gt = "1e27" } } })
   end)
 
+  it("has its indexes, and reads through them", function()
+    local db <close> = support.open(dir)
+    local members = db:table("members")
+    assert.are.same({ "by_email", "by_team" }, support.pluck(members:indexes(), "name"))
+    assert.are.same({ 1, 7, 107 },
+      support.pluck(support.collect(members:scan { where = { team = 7 }, order_by = "id", limit = 3 }), "id"))
+    local before = db:stats().blocks_read
+    assert.are.equal(0, members:count { where = { email = "5@example.com" } })
+    assert.are.equal(before, db:stats().blocks_read)
+    support.raises("constraint", function() members:insert { id = 0, email = "5@example.org" } end, "by_email")
+  end)
+
   it("is still guarded by its commit policy", function()
     local db <close> = support.open(dir)
     support.raises("constraint", function() db:table("journal"):delete { all = true } end, "append-only")

@@ -34,6 +34,19 @@ describe("the stored database of format 1", function()
     assert.are.equal("north", db:table("visits"):get("visitor 3", 3).region)
   end)
 
+  it("gets indexes, and still reads whole", function()
+    do
+      local db <close> = support.open(dir)
+      db:table("samples"):create_index { columns = "label" }
+      db:table("samples"):create_index { columns = { "title", "id" }, unique = true }
+    end
+    local db <close> = support.open(dir)
+    assert.are.same({}, db:check())
+    assert.are.equal(description, describe_database(db):sub(1, #description))
+    assert.are.equal(10, db:table("samples"):count { where = { label = "changed" } })
+    assert.are.equal("lamina 2\n", support.read_file(dir:file("db/FORMAT")))
+  end)
+
   it("remembers its jobs, publishes its waiting segment, and takes commits", function()
     local db <close> = support.open(dir)
     local published, waiting = support.read_file("spec/format/1/receipts.txt"):match("(%S+)%s+(%S+)")

@@ -47,6 +47,19 @@ db:create_table("journal", {
 
 db:load("places", dir:write("places.csv", "zip\n10001\n"))
 
+-- ---- Indexes: over a part that is older than they are, and a tail ----
+
+local members = db:create_table("members", {
+  columns = { { name = "id", type = "int" }, { name = "email", type = "string" }, { name = "team", type = "int" } },
+  key = "id",
+})
+members:insert(support.generate(1, 1100, function(n)
+  return { id = n, email = n % 10 > 0 and n .. "@example.org" or nil, team = n % 100 }
+end))
+members:create_index { name = "by_email", columns = "email", unique = true }
+members:create_index { name = "by_team", columns = "team" }
+members:update { set = { team = 7 }, where = { id = 1 } }
+
 -- ---- Commits that are only in the log ----
 
 db:close()

@@ -106,7 +106,63 @@ local function aggregate(real, current, where)
   expect(select(2, next(groups)), nil, "a group of %s", query)
 end
 
--- Compares a state, committed or not, by schema, scan, count, get and aggregate.
+-- Rows by an index's columns or by any, perhaps after one of them. `id` comes last, to settle ties.
+local function ordered(real, current, where)
+  local index, terms, order_by = #current.indexes > 0 and values.chance(0.8) and values.pick(current.indexes), {}, {}
+  local descending = values.chance(0.5)
+  for place, id in ipairs(index and index.columns or { values.pick(current.columns).id }) do
+    terms[place] = { column = state.find(current.columns, id), descending = descending ~= values.chance(0.1) }
+  end
+  table.insert(terms, { column = state.find(current.columns, "id"), descending = descending })
+  for place, term in ipairs(terms) do
+    order_by[place] = { term.column.name, term.descending and "desc" or "asc" }
+  end
+  local function precedes(left, right)
+    for _, term in ipairs(terms) do
+      local a, b = left[term.column.name], right[term.column.name]
+      if a ~= b then
+        local type = term.column.type
+        return (a == nil or b ~= nil and values.rank(a, type) < values.rank(b, type)) ~= term.descending
+      end
+    end
+    return false
+  end
+
+  local ids, rows = state.ids(current.rows), {}
+  local after = #ids > 0 and values.chance(0.5) and state.row(current.rows[values.pick(ids)], current.columns) or nil
+  for _, record in pairs(state.select(current, where)) do
+    local row = state.row(record, current.columns)
+    rows[#rows + 1] = (not after or precedes(after, row)) and row or nil
+  end
+  table.sort(rows, precedes)
+  local options = { where = where, order_by = order_by, after = after, limit = values.pick { 1, 7, 60, 100000 } }
+  local actual = support.collect(real:scan(options))
+  expect(table.move(rows, 1, math.min(options.limit, #rows), 1, {}), actual, "the scan %s", options)
+end
+
+local function indexes(real, current)
+  local expected = {}
+  for place, index in ipairs(current.indexes) do
+    expected[place] = { name = index.name, unique = index.unique, columns = state.names(current, index) }
+  end
+  expect(expected, real:indexes(), "the indexes")
+  expect(nil, state.duplicate(current), "a unique index with a duplicate")
+
+  -- The values of some row find it again.
+  local ids, where = state.ids(current.rows), {}
+  if #current.indexes > 0 and #ids > 0 then
+    local row = state.row(current.rows[values.pick(ids)], current.columns)
+    for place, name in ipairs(state.names(current, values.pick(current.indexes))) do
+      local test = values.pick { "eq", "eq", "eq", "ge", "lt" }
+      where[name] = (place == 1 or values.chance(0.6))
+        and (row[name] == nil and { is_null = true } or { [test] = row[name] }) or nil
+    end
+    compare.rows(state.select(current, where), current.columns, support.rows(real, nil, { where = where }), where)
+  end
+  return where
+end
+
+-- Compares a state, committed or not, by schema, scan, count, order, get and aggregate.
 function compare.state(real, model, current)
   schema(real, current)
   compare.rows(current.rows, current.columns, support.rows(real), {})
@@ -117,6 +173,7 @@ function compare.state(real, model, current)
   expect(#state.ids(selected), real:count { where = where }, "the count where %s", where)
   compare.rows(selected, current.columns, support.rows(real, nil, { where = where }), where)
   aggregate(real, current, values.chance(0.5) and where or { id = { ge = 0 } })
+  ordered(real, current, values.pick { {}, where, indexes(real, current) })
   if model.key then
     gets(real, model, current)
   end

@@ -1,7 +1,7 @@
 -- The model of a database: every commit of every table is kept whole, and nothing is ever merged.
 --
 --   table   { name, key, partitioned, conflict, merges, audited, keep, commits }
---   commit  { version, columns, rows, changes, ddl, kinds, expired }, which is also a state
+--   commit  { version, columns, indexes, rows, changes, ddl, kinds, expired }, which is also a state
 --   draft   a transaction's own state of one table, with `base`, the commit that it began from
 local state = require("spec.model.state")
 local values = require("spec.model.values")
@@ -25,6 +25,7 @@ function oracle.draft(base)
   return {
     base = base,
     columns = base.columns,
+    indexes = base.indexes,
     rows = state.copy(base.rows),
     ddl = {}, -- Each { kind, column }, the column as the statement left it.
     kinds = {}, -- The kinds of statement that touched a row, even if a later one undid it.
@@ -38,7 +39,7 @@ end
 -- The columns after one operation, or nil if it cannot apply to them.
 function oracle.alter(columns, operation)
   local kind, wanted = operation.kind, operation.column
-  if kind == "set" then
+  if kind == "set" or operation.index then
     return columns
   end
   local altered = state.copy(columns)
@@ -73,6 +74,25 @@ function oracle.alter(columns, operation)
     return nil
   end
   return altered
+end
+
+-- The indexes after one operation.
+function oracle.reindex(indexes, operation)
+  local altered = {}
+  for _, index in ipairs(indexes) do
+    altered[#altered + 1] = index ~= operation.index and index or nil
+  end
+  altered[#altered + 1] = operation.kind == "create_index" and operation.index or nil
+  return altered
+end
+
+local function has_unique_index(current)
+  for _, index in ipairs(current.indexes) do
+    if index.unique then
+      return true
+    end
+  end
+  return false
 end
 
 -- ---- Predicting a commit --------------------------------------------------------------------------
@@ -155,6 +175,9 @@ function oracle.prepare(model, draft, verdict)
     if model.audited or (verdict.clash and verdict.altered) then
       refuse(verdict, "conflict", false)
     end
+    if #draft.ddl > 0 and verdict.altered and (has_unique_index(draft) or has_unique_index(tip)) then
+      refuse(verdict, "conflict", false)
+    end
     if model.conflict == "hudi" then
       check_hudi(verdict, draft.ddl, theirs, theirs.changes)
       check_hudi(verdict, theirs.ddl, draft, mine)
@@ -165,8 +188,9 @@ function oracle.prepare(model, draft, verdict)
     end
   end
 
-  local columns = tip.columns
+  local columns, indexes = tip.columns, tip.indexes
   for _, operation in ipairs(draft.ddl) do
+    indexes = oracle.reindex(indexes, operation)
     local altered = oracle.alter(columns, operation)
     if not altered then
       refuse(verdict, "schema_conflict", operation.kind ~= "drop" or model.conflict == "hudi")
@@ -181,7 +205,19 @@ function oracle.prepare(model, draft, verdict)
       refuse(verdict, "schema_conflict", true)
     end
   end
-  return { columns = columns, rows = rows, ddl = draft.ddl, kinds = draft.kinds }
+  local commit = { columns = columns, indexes = indexes, rows = rows, ddl = draft.ddl, kinds = draft.kinds }
+  for _, index in ipairs(indexes) do
+    for _, id in ipairs(index.columns) do
+      if not state.find(columns, id) then
+        refuse(verdict, "schema_conflict", true)
+        return commit
+      end
+    end
+  end
+  if state.duplicate(commit) then
+    refuse(verdict, "conflict", true)
+  end
+  return commit
 end
 
 -- ---- Restoring and reverting ----------------------------------------------------------------------
@@ -202,7 +238,7 @@ function oracle.restore(model, target)
     same = same and state.equal(current, record, target.columns)
     rows[id] = same and current or written_again(record, target.columns)
   end
-  return { columns = target.columns, rows = rows, ddl = {}, kinds = { restore = true } }
+  return { columns = target.columns, indexes = target.indexes, rows = rows, ddl = {}, kinds = { restore = true } }
 end
 
 -- A row that has changed and changed back counts as unchanged.
@@ -228,7 +264,12 @@ function oracle.revert(model, target, verdict)
       rows[change.id] = unchanged and tip.rows[change.id] or written_again(change.before, tip.columns)
     end
   end
-  return { columns = tip.columns, rows = rows, ddl = {}, kinds = { insert = true, update = true } }
+  local kinds = { insert = true, update = true }
+  local commit = { columns = tip.columns, indexes = tip.indexes, rows = rows, ddl = {}, kinds = kinds }
+  if state.duplicate(commit) then
+    refuse(verdict, "constraint", true)
+  end
+  return commit
 end
 
 -- ---- Retention ------------------------------------------------------------------------------------

@@ -1,9 +1,10 @@
 -- One version of one table, as plain Lua tables.
 --
---   state   { columns, rows }: `rows` maps each value of the column `id`, unique even without a key,
+--   state   { columns, indexes, rows }: `rows` maps each value of the column `id`, unique even without a key,
 --           to a record
 --   column  { id, name, type, types, default, comment, fixed }: `types` is its chain, `default` has the
 --           first of them, and DDL leaves `fixed` columns alone. Never changed once made.
+--   index   { name, columns, unique }, with the ids of the columns. Never changed once made.
 --   record  { identity, version, cells, types }: one version of a row. `cells` and `types` go by column
 --           id. `identity` is shared by all versions of the row, and learns the engine's row id.
 local lamina = require("lamina")
@@ -41,7 +42,15 @@ function state.same_columns(a, b)
       return false
     end
   end
-  return true
+  return values.show(a.indexes or {}) == values.show(b.indexes or {})
+end
+
+function state.names(current, index)
+  local names = {}
+  for place, id in ipairs(index.columns) do
+    names[place] = state.find(current.columns, id).name
+  end
+  return names
 end
 
 -- The ids of the rows in order, since `pairs` would make a seed's history differ from run to run.
@@ -87,6 +96,24 @@ function state.row(record, columns)
     row[column.name] = state.cell(record, column)
   end
   return row
+end
+
+-- The name of a unique index in which two rows have the same values, if there is one.
+function state.duplicate(current)
+  for _, index in ipairs(current.indexes) do
+    local seen = {}
+    for _, record in pairs(index.unique and current.rows or {}) do
+      local key = ""
+      for _, id in ipairs(index.columns) do
+        local value = state.cell(record, (state.find(current.columns, id)))
+        key = key and value ~= nil and ("%s %q"):format(key, tostring(value))
+      end
+      if seen[key] then
+        return index.name
+      end
+      seen[key or {}] = true
+    end
+  end
 end
 
 function state.equal(a, b, columns)

@@ -245,9 +245,41 @@ end
 
 function statements.drop_column(history, _, draft, real)
   local column = unaltered_column(draft)
+  for _, index in ipairs(column and draft.indexes or {}) do
+    if column.id == index.columns[1] or column.id == index.columns[2] then
+      support.raises("invalid", function() history:call(real, "drop_column", column.name) end, "its index")
+      return nil
+    end
+  end
   if column then
     alter(draft, "drop", column)
     return history:call(real, "drop_column", column.name)
+  end
+end
+
+local function reindex(draft, kind, index)
+  local operation = { kind = kind, index = index }
+  table.insert(draft.ddl, operation)
+  draft.indexes = oracle.reindex(draft.indexes, operation)
+end
+
+function statements.create_index(history, _, draft, real)
+  local first, second = pick(draft.columns), pick(draft.columns)
+  local index = { name = "i" .. history:next_serial(), columns = { first.id }, unique = chance(0.6) }
+  index.columns[2] = second ~= first and chance(0.6) and second.id or nil
+  if #draft.indexes < 3 then
+    reindex(draft, "create_index", index)
+    return history:call(real, "create_index",
+      { name = index.name, columns = state.names(draft, index), unique = index.unique })
+  end
+end
+
+-- Only one that was there when the draft began, so that a draft's changes never cancel out.
+function statements.drop_index(history, _, draft, real)
+  local index = draft.indexes[1]
+  if index and index == draft.base.indexes[1] then
+    reindex(draft, "drop_index", index)
+    return history:call(real, "drop_index", index.name)
   end
 end
 
@@ -271,9 +303,26 @@ local WEIGHTS = {
   { "change_comment", 2 },
   { "drop_column", 3 },
   { "set", 1 },
+  { "create_index", 8 },
+  { "drop_index", 3 },
 }
 
--- `owner` is the database or transaction that the statement runs in.
+-- `owner` is the database or transaction that the statement runs in. One that would make a duplicate in a
+-- unique index has to fail, and leaves the draft as it was.
 return function(history, model, draft, owner)
-  return statements[values.weighted(WEIGHTS)](history, model, draft, owner:table(model.name), owner)
+  local before = state.copy(draft)
+  for _, part in ipairs { "rows", "ddl", "kinds", "replaced", "created" } do
+    before[part] = state.copy(draft[part])
+  end
+  local statement = statements[values.weighted(WEIGHTS)]
+  local succeeded, result = pcall(statement, history, model, draft, owner:table(model.name), owner)
+  if not state.duplicate(draft) then
+    assert(succeeded, result)
+    return result
+  end
+  support.raises("constraint", function() assert(succeeded, result) end, "unique index")
+  history:count("duplicate")
+  for part, value in pairs(before) do
+    draft[part] = value
+  end
 end
