@@ -200,10 +200,14 @@ bool lm_index_seek(lm_index_reader *reader, lm_key_gap gap, uint64_t *entry, lam
     if (run == part->index_count || !lm_key_precedes(lm_key_split(part->index[run].first_key), gap))
         return true;
     if (!load_run(reader, &part->index[run], status)) return false;
+    const uint64_t head = lm_bytes_head(gap.prefix);
     uint32_t low = 0;
     for (uint32_t high = reader->run->rows - 1; low < high;) {
         uint32_t middle = (low + high) / 2;
-        if (lm_key_precedes(key_at(reader, middle), gap)) {
+        /* Most steps need no rest, which is a miss of the processor's cache. */
+        lm_split_key key = {.head = head_at(reader, middle)};
+        if (key.head == head) key.rest = rest_at(reader, middle);
+        if (lm_key_precedes(key, gap)) {
             low = middle + 1;
         } else {
             high = middle;

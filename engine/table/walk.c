@@ -82,7 +82,40 @@ static bool seek_gap(lane *self, lm_key_gap gap, uint64_t *entry, lamina_status 
     return true;
 }
 
-static bool seek_lane(lane *self, const lm_key_range *range, const lm_key_gap *start, bool backward,
+static uint64_t following(const lane *self, uint64_t entry) {
+    return self->ranking != NULL ? entry + 1 : lm_index_following(self->reader.part, entry);
+}
+
+static bool peek(const lm_walk *walk, lane *self, uint64_t entry, lm_key_gap gap, bool *is_past,
+                 lamina_status *status) {
+    lm_split_key key;
+    lm_position position;
+    const lm_part *runs = self->reader.part;
+    *is_past = runs == NULL ? entry == self->ranking->count : entry / LM_BLOCK_ROWS == runs->index_count;
+    if (*is_past) return true;
+    if (runs == NULL) {
+        key = ranked_key(self, entry);
+    } else if (!lm_index_read(&self->reader, walk->snapshot->view->sources[self->source].part, entry, &key,
+                              &position, status)) {
+        return false;
+    }
+    *is_past = !lm_key_precedes(key, gap);
+    return true;
+}
+
+/* One key seldom has more than one entry, so a look at the first two mostly spares the search. */
+static bool seek_end(const lm_walk *walk, lane *self, const lm_key_range *range, lamina_status *status) {
+    self->to = self->from;
+    for (unsigned tries = range->is_one_key ? 2 : 0; tries > 0; tries--) {
+        bool is_past = false;
+        if (!peek(walk, self, self->to, range->high, &is_past, status)) return false;
+        if (is_past) return true;
+        self->to = following(self, self->to);
+    }
+    return seek_gap(self, range->high, &self->to, status);
+}
+
+static bool seek_lane(const lm_walk *walk, lane *self, const lm_key_range *range, const lm_key_gap *start,
                       lamina_status *status) {
     bool may = true;
     self->has_next = false;
@@ -92,12 +125,12 @@ static bool seek_lane(lane *self, const lm_key_range *range, const lm_key_gap *s
         return false;
     if (!may) return true;
     if (!seek_gap(self, range->low, &self->from, status)) return false;
-    if (!seek_gap(self, range->high, &self->to, status)) return false;
+    if (!seek_end(walk, self, range, status)) return false;
     if (start == NULL) return true;
     uint64_t entry = 0;
     if (!seek_gap(self, *start, &entry, status)) return false;
-    if (backward && entry < self->to) self->to = entry;
-    if (!backward && entry > self->from) self->from = entry;
+    if (walk->backward && entry < self->to) self->to = entry;
+    if (!walk->backward && entry > self->from) self->from = entry;
     return true;
 }
 
@@ -105,7 +138,7 @@ bool lm_walk_seek(lm_walk *walk, const lm_key_range *range, const lm_key_gap *st
                   lamina_status *status) {
     walk->backward = backward;
     for (size_t i = 0; i < walk->count; i++) {
-        if (!seek_lane(&walk->lanes[i], range, start, backward, status)) return false;
+        if (!seek_lane(walk, &walk->lanes[i], range, start, status)) return false;
     }
     return true;
 }
@@ -154,8 +187,7 @@ bool lm_walk_next(lm_walk *walk, lm_walk_entry *entry, bool *found, lamina_statu
     if (walk->backward) {
         best->to = last_entry(best);
     } else {
-        best->from =
-            best->ranking != NULL ? best->from + 1 : lm_index_following(best->reader.part, best->from);
+        best->from = following(best, best->from);
     }
     return true;
 }
