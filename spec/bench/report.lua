@@ -10,8 +10,15 @@ local PER_UNIT = { ms = 1e-3, ["µs"] = 1e-6, MB = 1e6 }
 
 -- What to call one of Lamina's own figures, by a word of its name.
 local OWN_FIGURES = {
-  once = "one load", fresh = "fresh", empty = "empty", idle = "idle", one = "one worker", stage = "staging",
-  unguarded = "no policy", unindexed = "no index", sqlite = "SQLite",
+  once = "one load",
+  fresh = "fresh",
+  empty = "empty",
+  idle = "idle",
+  one = "one worker",
+  stage = "staging",
+  unguarded = "no policy",
+  unindexed = "no index",
+  sqlite = "SQLite",
   tenfold = "the CSV",
 }
 
