@@ -3,6 +3,7 @@
 #include "maintain/repair.h"
 
 #include "base/fault.h"
+#include "maintain/indexes.h"
 #include "store/format.h"
 #include "store/salvage.h"
 
@@ -104,13 +105,15 @@ static bool survey(repair *self, lamina_status *status) {
 }
 
 /* Keeps the first finding of a check: of a table, or with id 0 of what belongs to none. */
-static bool diagnose(repair *self, lamina_table_id id, lamina_status *damage, lamina_status *status) {
+static bool diagnose(repair *self, lamina_table_id id, bool skips_annexes, lamina_status *damage,
+                     lamina_status *status) {
     static const atomic_bool never;
-    lm_checker checker = {.engine = &self->source, .stop = &never, .skips_annexes = true};
+    lm_checker checker = {.engine = &self->source, .stop = &never, .skips_annexes = skips_annexes};
     lm_catalog *catalog = &self->source.catalog;
-    bool ok = id == 0 ? lm_check_store(&checker, status)
-                      : lm_catalog_load_table(catalog, id, status) &&
-                            lm_check_table(&checker, lm_catalog_table(catalog, id), status);
+    bool ok = id == 0
+                  ? lm_check_store(&checker, status)
+                  : (lm_catalog_table(catalog, id) != NULL || lm_catalog_load_table(catalog, id, status)) &&
+                        lm_check_table(&checker, lm_catalog_table(catalog, id), status);
     ok = lm_reported(&checker, ok, status);
     lm_put_byte(&checker.report, 0);
     ok = ok && lm_buffer_ok(&checker.report, status);
@@ -171,6 +174,25 @@ static void suspect(const repair *self, lm_remains *table) {
     }
 }
 
+/* Damage to an annex costs the table nothing, since annexes are not copied but built again. */
+static bool diagnose_table(repair *self, lm_remains *table, bool *damaged, lamina_status *status) {
+    lamina_status any = {0};
+    suspect(self, table);
+    if (!diagnose(self, table->id, false, &any, status)) return false;
+    *damaged = *damaged || any.code != LAMINA_OK || table->damage.code != LAMINA_OK;
+    if (any.code == LAMINA_OK) return true;
+    if (table->schema == NULL || table->schema->definition.index_count == 0) {
+        table->damage = any;
+        return true;
+    }
+    if (!diagnose(self, table->id, true, &table->damage, status)) return false;
+    if (table->damage.code == LAMINA_OK) {
+        lm_report(&self->report, "table '%s': %s; its indexes are built again",
+                  table->schema->definition.name, any.message);
+    }
+    return true;
+}
+
 static bool examine(repair *self, bool *damaged, lamina_status *status) {
     lm_env *env = &self->source.catalog.env;
     const char *store = self->directory.store.text;
@@ -187,13 +209,10 @@ static bool examine(repair *self, bool *damaged, lamina_status *status) {
     report_store_damage(self);
     *damaged = self->report.count > 0;
     for (size_t i = 0; i < self->tables.count; i++) {
-        lm_remains *table = &self->tables.items[i];
-        suspect(self, table);
-        if (!diagnose(self, table->id, &table->damage, status)) return false;
-        *damaged = *damaged || table->damage.code != LAMINA_OK;
+        if (!diagnose_table(self, &self->tables.items[i], damaged, status)) return false;
     }
     lamina_status other = {0};
-    if (!*damaged && !diagnose(self, 0, &other, status)) return false;
+    if (!*damaged && !diagnose(self, 0, true, &other, status)) return false;
     if (other.code != LAMINA_OK) lm_report(&self->report, "%s", other.message);
     *damaged = *damaged || other.code != LAMINA_OK;
     return true;
@@ -289,6 +308,14 @@ static bool rescue_table(repair *self, lamina_db *db, const lm_remains *table, l
     return ok;
 }
 
+static bool index_copied_table(lamina_db *db, lamina_table_id id, lamina_status *status) {
+    lm_table *table = lm_catalog_table(&db->engine->catalog, id);
+    lm_lock(&table->merge_lock);
+    bool ok = lm_indexes_tidy(&db->engine->catalog, table, status);
+    lm_unlock(&table->merge_lock);
+    return ok;
+}
+
 static bool rescue_tables(repair *self, const char *path, lamina_status *status) {
     lamina_db *db = NULL;
     if (lamina_open(path, &(lamina_options){.cache_bytes = CACHE_BYTES}, &db, status) != LAMINA_OK)
@@ -300,7 +327,8 @@ static bool rescue_tables(repair *self, const char *path, lamina_status *status)
     bool ok = true;
     for (size_t i = 0; ok && i < self->tables.count; i++) {
         const lm_remains *table = &self->tables.items[i];
-        ok = table->damage.code == LAMINA_OK || rescue_table(self, db, table, status);
+        ok = table->damage.code == LAMINA_OK ? index_copied_table(db, table->id, status)
+                                             : rescue_table(self, db, table, status);
     }
     lamina_close(db);
     return ok;

@@ -5,7 +5,7 @@ local support = require("spec.support")
 
 local SCRIPT = [[
   rm -rf "$target" && mkdir -p "$target" && cp -r "$source" "$target/db" && cd "$target/db" &&
-  rm -f HOLDER SOCKET store/LOCK store/LOG* store/OPTIONS-* && find . -name '*.log' -empty -delete
+  rm -f HOLDER SOCKET JOURNAL store/LOCK store/LOG* store/OPTIONS-* && find . -name '*.log' -empty -delete
 ]]
 
 return function(db, dir, target)
