@@ -85,6 +85,12 @@ static void push_scan_names(lua_State *L, const lb_handle *scan) {
     }
 }
 
+static size_t count_fields(lua_State *L, int index) {
+    size_t count = 0;
+    for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) count++;
+    return count;
+}
+
 /* A name, or an array of a name and "asc" or "desc". */
 static void read_term(lua_State *L, int index, void *item) {
     static const char *const DIRECTIONS[] = {"asc", "desc", NULL};
@@ -93,7 +99,7 @@ static void read_term(lua_State *L, int index, void *item) {
         term->column = lb_to_text(L, index, "each column of order_by");
         return;
     }
-    if (lua_rawlen(L, index) > 2)
+    if (lua_rawlen(L, index) > 2 || count_fields(L, index) != lua_rawlen(L, index))
         lb_raise(L, LAMINA_INVALID, "an item of order_by has a column and a direction");
     lua_rawgeti(L, index, 1);
     term->column = lb_to_text(L, -1, "each column of order_by");
@@ -103,15 +109,15 @@ static void read_term(lua_State *L, int index, void *item) {
 }
 
 static const lamina_named_value *read_row(lua_State *L, int index, size_t *count) {
-    size_t room = 0;
     if (lua_isnil(L, index)) return NULL;
     lb_expect_table(L, index, "after");
-    for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) room++;
+    size_t room = count_fields(L, index);
     lamina_named_value *values = lua_newuserdatauv(L, room * sizeof *values, 0);
     for (lua_pushnil(L); *count < room && lua_next(L, index); lua_pop(L, 1)) {
         const char *name = lb_to_text(L, -2, "each name in after");
-        /* A value of a json column is a table, and no order can use it. */
-        if (!lua_istable(L, -1)) values[(*count)++] = (lamina_named_value){name, lb_to_value(L, -1, name)};
+        /* A table is the value of a json column, which is of no use here unless the order has that column. */
+        values[(*count)++] =
+            (lamina_named_value){name, lua_istable(L, -1) ? lamina_absent() : lb_to_value(L, -1, name)};
     }
     return values;
 }
@@ -121,6 +127,8 @@ static int table_scan(lua_State *L) {
     size_t count = 0;
     lamina_order order = {.limit = lua_isnil(L, 6) ? 0 : lb_to_id(L, 6, "the limit")};
     order.terms = lb_to_array(L, 4, sizeof *order.terms, read_term, &order.term_count);
+    if (order.terms != NULL && count_fields(L, 4) != order.term_count)
+        lb_raise(L, LAMINA_INVALID, "order_by must be an array; a descending column is { name, \"desc\" }");
     order.after = read_row(L, 5, &order.after_count);
     bool ordered = order.terms != NULL || order.after != NULL;
     const char **columns = lb_to_texts(L, 2, &count);

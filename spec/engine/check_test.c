@@ -204,6 +204,50 @@ TEST(a_part_that_is_in_use_and_pending) {
     expect_now("but is also pending");
 }
 
+/* Makes the next version, with an index on `n` that is not unique. */
+static void index_n(lamina_txn *txn) {
+    const lamina_alteration creation = {.kind = LAMINA_OP_CREATE_INDEX,
+                                        .index = {"by_n", (const char *[]){"n"}, 1, false}};
+    lamina_commit_info info;
+    OK(lamina_alter_table(txn, TABLE, &creation, 1, &status));
+    OK(lamina_commit(txn, &info, &status));
+    lamina_txn_close(txn);
+}
+
+TEST(an_index_that_points_at_other_rows) {
+    make_db();
+    index_n(begin());
+    compact();
+    const lm_view *view = lm_catalog_table(&db->engine->catalog, TABLE)->generations.items[0].view;
+    const lm_part *part = view->sources[lm_source_closed(view->sources[0]) ? 1 : 0].part;
+    /* The two rows are in one order by `id`, and in the other by `n`. */
+    copy_record(
+        LM_KEY(LM_KEY_CHUNK, part->descriptor.chunks.id, part->index[0].first_chunk + LM_POSITION_CHUNK),
+        LM_KEY(LM_KEY_CHUNK, part->annexes.items[0].runs->descriptor.chunks.id, LM_POSITION_CHUNK));
+    expect("index 'by_n' differs from its rows");
+}
+
+TEST(a_duplicate_in_a_unique_index) {
+    make_db();
+    lamina_txn *txn = begin();
+    lamina_write *write = start_write(txn, LAMINA_APPEND);
+    put_row(write, 4, 300);
+    OK(lamina_write_finish(write, &status));
+    lamina_write_close(write);
+    index_n(txn);
+
+    lm_catalog *catalog = &db->engine->catalog;
+    lm_draft draft;
+    lm_schema *schema = NULL;
+    CHECK(lm_draft_start(&draft, lm_table_schema(catalog, lm_catalog_table(catalog, TABLE), 4), &status));
+    draft.indexes.items[0].unique = true;
+    CHECK(lm_schema_build(&draft, &schema, &status));
+    lm_schema_put(&batch, TABLE, 4, schema);
+    lm_schema_release(schema);
+    lm_draft_free(&draft);
+    expect("two rows have the same values in unique index 'by_n'");
+}
+
 TEST(rows_outside_any_generation) {
     make_db();
     copy_record(entry_key(1, 3), LM_KEY(LM_KEY_TAIL, TABLE, 2, 2, 3));

@@ -69,6 +69,13 @@ describe("a scan in order", function()
         assert.are.same({ -2, 3, 6, 5 }, ids(issues, { order_by = { { "owner", "desc" } }, after = { owner = "bo" } }))
       end)
 
+      it("starts after a value that its column cannot hold without rounding it", function()
+        assert.are.same({ 4, 5, 6 }, ids(issues, { after = { id = 3.5 } }))
+        assert.are.same({ 3, 1, -2 }, ids(issues, { order_by = { { "id", "desc" } }, after = { id = 3.5 } }))
+        assert.are.equal(6, #ids(issues, { after = { id = -1e30 } }))
+        assert.are.same({}, ids(issues, { order_by = { { "id", "desc" } }, after = { id = -1e30 } }))
+      end)
+
       it("takes conditions, functions and columns", function()
         local latest = { { "id", "desc" } }
         assert.are.same({ 4, 1 }, ids(issues, { where = { owner = "bo" }, order_by = latest }))
@@ -113,6 +120,11 @@ describe("a scan in order", function()
     local by_score = support.pluck(support.rows(issues, "score"), "id")
     assert.are.equal(5, blocks({ order_by = "score", limit = 700 }, table.move(by_score, 1, 700, 1, {})))
     assert.is_true(table.concat(by_score, " ") == table.concat(ids(issues, { order_by = "score" }), " "))
+
+    -- So few rows pass that a scan takes over from the walk.
+    local rare = { score = { lt = 30 } }
+    assert.are.same(support.pluck(support.rows(issues, "id", { where = rare }), "id"),
+      ids(issues, { where = rare, order_by = "id" }))
   end)
 
   it("refuses what is no order", function()
@@ -123,6 +135,10 @@ describe("a scan in order", function()
     refused({ order_by = { "id", "desc" } }, "desc")
     refused({ order_by = { { "id", "down" } } }, "down")
     refused({ order_by = { id = "desc" } }, "order_by")
+    refused({ order_by = { "id", desc = true } }, "order_by")
+    refused({ order_by = { { "id", desc = true } } }, "order_by")
+    refused({ order_by = "owner", columns = { "id" }, after = { id = 1 } }, "has no 'owner'")
+    refused({ order_by = "owner", after = { owner = {} } }, "'owner'")
     refused({ order_by = "id", after = { owner = "al" } }, "has no 'id'")
     refused({ order_by = "id", after = { id = "x" } }, "column 'id'")
     refused({ order_by = "owner", after = { ownr = "al" } }, "ownr")
