@@ -23,6 +23,9 @@ local TRANSACTION_FIELDS =
 ---@param own? table<string, any> the call's own checked options, among which these may stand instead
 ---@return lamina.core.TxnOptions? options nil if none is given
 function commit_options.check(options, call, own)
+  if options == nil and not (own and (own.message or own.job or own.time)) then
+    return nil -- As for most small writes, whose cost this check would otherwise show in.
+  end
   local checked = check.options(options, commit_options.FIELDS, call)
   if own then
     for name in pairs(commit_options.FIELDS) do

@@ -8,6 +8,7 @@ local iterate = require("lamina.base.iterate")
 
 ---@class lamina.RowSource
 ---@field private rows any
+---@field private is_iterator? boolean
 ---@field private session lamina.Session
 ---@field private spool? lamina.core.Spool what the iterator has given
 local RowSource = {}
@@ -25,7 +26,7 @@ end
 ---@return lamina.RowSource
 function RowSource.new(rows, session)
   if is_callable(rows) then
-    return setmetatable({ rows = rows, session = session }, RowSource)
+    return setmetatable({ rows = rows, session = session, is_iterator = true }, RowSource)
   elseif type(rows) ~= "table" then
     check.refuse(rows, "rows", "a row, an array of rows or an iterator")
   end
@@ -74,9 +75,9 @@ function RowSource:write_to(write)
   if self.spool then
     self.spool:rewind()
     write_each(write, self.spool.next, self.spool)
-  elseif is_callable(rows) and self.session.txn then
+  elseif self.is_iterator and self.session.txn then
     write_once(self.session, write, rows)
-  elseif is_callable(rows) then
+  elseif self.is_iterator then
     self.spool = core.spool(self.session.connection.path .. "/staging")
     write_each(write, rows, nil, self.spool)
   else
