@@ -7,6 +7,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static const char *names[LM_SPACE_COUNT] = {[LM_RECORDS] = "default", [LM_FILES] = "files"};
@@ -29,6 +30,15 @@ static void probe_files(const lm_rocks_plan *plan, rocksdb_options_t **options, 
     lm_rocks.options_destroy(without_log);
 }
 
+/* RocksDB lets only the owner write to its directory and its lock, whatever the umask, and then no other user
+ * can hold the store. It needs to write nothing else of an earlier holder's. Its open reports any failure. */
+static void make_by_umask(const lm_rocks_plan *plan) {
+    lm_path lock;
+    lamina_status ignored;
+    if (plan->create) mkdir(plan->path, 0777);
+    if (lm_path_join(&lock, plan->path, "LOCK", &ignored)) mknod(lock.text, S_IFREG | 0666, 0);
+}
+
 static bool open_db(lm_store *store, const lm_rocks_plan *plan, lamina_status *status) {
     rocksdb_options_t *options[LM_SPACE_COUNT] = {NULL};
     const rocksdb_options_t **of_spaces = (const rocksdb_options_t **)options;
@@ -44,6 +54,7 @@ static bool open_db(lm_store *store, const lm_rocks_plan *plan, lamina_status *s
                                                                    names, of_spaces, store->spaces, &error);
         }
     } else if (ok) {
+        make_by_umask(plan);
         lm_rocks.options_set_create_if_missing(options[LM_RECORDS], plan->create);
         lm_rocks.options_set_create_missing_column_families(options[LM_RECORDS], plan->create);
         store->db = lm_rocks.open_column_families(options[LM_RECORDS], plan->path, LM_SPACE_COUNT, names,
