@@ -12,6 +12,7 @@
 #include "process/exchange.h"
 #include "store/journal.h"
 
+#include <errno.h>
 #include <sys/random.h>
 #include <unistd.h>
 
@@ -139,6 +140,12 @@ static attempt_outcome attempt(lm_engine *engine, lm_caller *caller, const lm_ca
 
 /* ---- The call ---------------------------------------------------------------------------------------- */
 
+static lm_call_outcome explain_failure_to_hold(const char *root, lamina_status *status) {
+    if (eaccess(root, W_OK) != 0 && (errno == EACCES || errno == EROFS))
+        lm_status_set(status, LAMINA_READ_ONLY, "only those who may write to '%s' can change it", root);
+    return LM_CALL_FAILED;
+}
+
 static lm_call_outcome persist(lm_engine *engine, lm_caller *caller, const lm_call *call,
                                lamina_status *status) {
     lm_line *line = &caller->line;
@@ -154,7 +161,8 @@ static lm_call_outcome persist(lm_engine *engine, lm_caller *caller, const lm_ca
         if (!line->has_stalled && now - started > LIVELY_MICROSECONDS) troubled_since = now;
 
         if (engine->exchange->hold(engine, status)) return LM_CALL_IS_OURS;
-        if (status->code != LAMINA_LOCKED) return LM_CALL_FAILED;
+        if (status->code != LAMINA_LOCKED)
+            return explain_failure_to_hold(engine->directory.root.text, status);
         bool stopped = call->stop != NULL && atomic_load(call->stop);
         if (stopped || (now - troubled_since) / 1000 >= line->patience_ms) {
             const lamina_status held = *status;

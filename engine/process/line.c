@@ -234,17 +234,24 @@ bool lm_frame_done(const lm_parser *content, lamina_status *status) {
 
 /* ---- Greeting ---------------------------------------------------------------------------------------- */
 
+/* Every release greets in this shape, and so can tell at once that its peer is of another. */
+static const struct __attribute__((packed)) {
+    uint32_t size;
+    char text[sizeof LM_PROTOCOL];
+} GREETING = {sizeof LM_PROTOCOL, LM_PROTOCOL};
+
 static bool put_greeting(lm_line *line, lamina_status *status) {
-    lm_put(lm_frame_start(line, LM_FRAME_GREETING), LM_PROTOCOL, strlen(LM_PROTOCOL));
-    return lm_frame_end(line, status);
+    lm_put(&line->out, &GREETING, sizeof GREETING);
+    return lm_buffer_ok(&line->out, status);
 }
 
 bool lm_line_take_greeting(lm_line *line, lamina_status *status) {
-    lm_parser greeting;
-    if (lm_frame_take(line, LM_FRAME_GREETING, &greeting, status)) {
-        if (lm_bytes_equal(greeting.rest, lm_bytes_of(LM_PROTOCOL))) return true;
-    } else if (line->state != LM_LINE_OPEN) {
-        return false;
+    if (!await_bytes(line, sizeof GREETING.size, status)) return false;
+    if (memcmp(line->in.data + line->taken, &GREETING, sizeof GREETING.size) == 0) {
+        if (!await_bytes(line, sizeof GREETING, status)) return false;
+        const char *greeting = line->in.data + line->taken;
+        line->taken += sizeof GREETING;
+        if (memcmp(greeting, &GREETING, sizeof GREETING) == 0) return true;
     }
     return lm_fail(status, LAMINA_LOCKED,
                    "another release of Lamina has the database open: this one speaks %s", LM_PROTOCOL);

@@ -1,9 +1,9 @@
 /* A connection between a caller and the holder, through the Unix socket SOCKET.
  *
- * Each side sends frames: a kind (1 byte), the size of the content (4), a hash of it (8), and the content.
- * The holder greets, and the caller names its release. Then the caller sends calls of one or more frames, and
- * gets one reply to each. While the holder works it sends zeros between frames, so silence means that it is
- * stopped.
+ * The holder greets, and then the caller: a size (4 bytes), and a text that names the release. All else comes
+ * in frames: a kind (1 byte), the size of the content (4), a hash of it (8), and the content. The caller
+ * sends calls of one or more frames, and gets one reply to each. While the holder works it sends zeros
+ * between frames, so silence means that it is stopped.
  *
  * The greeting brings the line's permit: see database/permit.h. */
 #ifndef LM_PROCESS_LINE_H
@@ -14,7 +14,6 @@
 #include <stdatomic.h>
 
 typedef enum {
-    LM_FRAME_GREETING = 'G',
     LM_FRAME_REPLY = 'R', /* code (1 byte), message, and the result */
     LM_FRAME_UPKEEP = 'U',
     LM_FRAME_COMMIT = 'C', /* These five are laid out in shipping.c. */

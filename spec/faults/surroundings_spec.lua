@@ -66,13 +66,30 @@ describe("a database", function()
     assert.are.same({ { n = 1 } }, support.rows(copy:table("t")))
   end)
 
+  it("is held by any user of the group that shares it, and so is its backup", function()
+    if UNPRIVILEGED == "" then return pending("only root can give files to another user") end
+    run("umask 002;", [[
+      local db <close> = lamina.open("db")
+      db:exec("CREATE TABLE t (n int); INSERT INTO t VALUES (1)")
+      db:backup("copy")
+      lamina.open("copy"):close()
+    ]])
+    assert.are.equal(0, support.shell("chown -R 12345 db copy", { cwd = dir.path }).status)
+    assert.are.equal("1\tfalse\n1\tfalse\n", run(UNPRIVILEGED, [[
+      for _, path in ipairs { "db", "copy" } do
+        local db <close> = lamina.attach(path)
+        print(db:table("t"):delete({ all = true }).deleted, db:is_attached())
+      end
+    ]]))
+  end)
+
   it("is followed by a reader that may write nothing", function()
     local db <close> = support.open(dir)
     db:create_table("t", { columns = { { name = "n", type = "int" } } }):insert { n = 1 }
     assert(os.execute("chmod -R a-w " .. support.quote(dir:file("db"))))
-    assert.are.equal("1\tfalse\n", run(UNPRIVILEGED, [[
+    assert.are.equal("1\tread_only\n", run(UNPRIVILEGED, [[
       local db <close> = lamina.attach("db", { busy_timeout = 0 })
-      print(db:table("t"):count(), (pcall(db.exec, db, "DELETE FROM t")))
+      print(db:table("t"):count(), select(2, pcall(db.exec, db, "DELETE FROM t")).code)
     ]]))
     assert(os.execute("chmod -R u+w " .. support.quote(dir.path)))
     assert.are.equal(1, db:table("t"):count())
