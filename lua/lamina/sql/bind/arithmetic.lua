@@ -5,7 +5,7 @@ local types = require("lamina.sql.tree.types")
 
 local ANY, BIGINT, DATE, DOUBLE, FLOAT, NULL, TIMESTAMP =
   types.ANY, types.BIGINT, types.DATE, types.DOUBLE, types.FLOAT, types.NULL, types.TIMESTAMP
-local call, convert = exprs.call, conversion.to
+local call, convert, is_decimal = exprs.call, conversion.to, types.is_decimal
 
 local arithmetic = {}
 
@@ -42,12 +42,6 @@ local function result_digits(operator, left, right)
     return math.min(left_whole, right_whole) + scale, scale
   end
   return scale + math.max(left_whole, right_whole) + 1, scale
-end
-
----@param type lamina.sql.Type
----@return boolean
-local function is_decimal(type)
-  return type.kind == "decimal" and not type.soft
 end
 
 ---@param operator string
@@ -89,6 +83,35 @@ local function of_literals(operator, left, right)
   return call(operator, types.decimal(precision, scale, true), { left, right })
 end
 
+---A quotient of literals has been rounded, so the division goes last: `1.0 / 3 * 3` is `1.0 * 3 / 3`.
+---@param operator string
+---@param left lamina.sql.Expr
+---@param right lamina.sql.Expr
+---@return lamina.sql.Expr? nil if neither is a quotient, or the digits do not suffice
+local function of_fractions(operator, left, right)
+  local function parts(value)
+    if value.kind == "call" and value.name == "/" and not value.type.is_integer then
+      local divisor = value[2] -- As a decimal, its products cannot overflow 64 bits.
+      return value[1], convert(divisor, types.decimal(divisor.type.precision, divisor.type.scale, true))
+    end
+    return value, nil
+  end
+  local function product(one, other)
+    return one and other and of_literals("*", one, other) or one or other
+  end
+  local first, first_divisor = parts(left)
+  local second, second_divisor = parts(right)
+  local divisor = product(first_divisor, second_divisor)
+  if not divisor or operator == "/" or operator == "%" then
+    return nil
+  elseif operator ~= "*" then
+    first, second = product(first, second_divisor), product(second, first_divisor)
+  end
+  local dividend = first.type.soft and second.type.soft and of_literals(operator, first, second)
+  local result = dividend and dividend.type.soft and divisor.type.soft and of_literals("/", dividend, divisor)
+  return result and result.type.soft and result or nil
+end
+
 ---@param value lamina.sql.Expr
 ---@return boolean
 local function could_be_exact(value)
@@ -101,6 +124,7 @@ end
 ---@param right lamina.sql.Expr
 ---@return lamina.sql.Expr
 local function of_numbers(binder, operator, left, right)
+  left, right = conversion.integer_beside(binder, left, right), conversion.integer_beside(binder, right, left)
   if is_decimal(left.type) or is_decimal(right.type) then
     left, right = conversion.exactly(binder, left, true), conversion.exactly(binder, right, true)
   elseif conversion.is_literal(left) and conversion.is_literal(right) then
@@ -108,7 +132,7 @@ local function of_numbers(binder, operator, left, right)
   end
   local first, second = left.type, right.type
   if first.soft and second.soft then
-    return of_literals(operator, left, right)
+    return of_fractions(operator, left, right) or of_literals(operator, left, right)
   elseif first.is_integer and second.is_integer then
     return call(operator, BIGINT, { left, right })
   elseif (is_decimal(first) or is_decimal(second)) and first.precision and second.precision then

@@ -72,8 +72,10 @@ function comparison.values(binder, at, operator, left, right)
     left = conversion.beside(binder, left, second, true)
   elseif second.is_text and first.is_number then
     right = conversion.beside(binder, right, first, true)
-  elseif first.kind == "decimal" or second.kind == "decimal" then
+  elseif types.is_decimal(first) or types.is_decimal(second) then
     left, right = conversion.exactly(binder, left), conversion.exactly(binder, right)
+  elseif first.kind == "decimal" or second.kind == "decimal" then
+    left, right = conversion.as_literal(binder, left), conversion.as_literal(binder, right)
   elseif first == types.FLOAT and conversion.is_literal(right) and not second.is_integer then
     right = convert(right, first)
   elseif second == types.FLOAT and conversion.is_literal(left) and not first.is_integer then
@@ -89,6 +91,50 @@ function comparison.values(binder, at, operator, left, right)
   local pair = { as_boolean(left, second), as_boolean(right, first) }
   comparison.keys(binder, at, operator == "is" and "IS" or operator, pair)
   return test(operator, pair[1], pair[2])
+end
+
+---@param sought lamina.sql.Type
+---@param candidate lamina.sql.Expr
+---@return any # the same for those that can meet `sought` in one type, and each compare as `=` would
+local function class_beside(sought, candidate)
+  local type = candidate.type
+  if sought == types.DOUBLE or sought.is_time then
+    return true
+  elseif sought.precision then
+    local whole = math.max(sought.precision - sought.scale, (type.precision or 0) - (type.scale or 0))
+    local is_too_wide = whole + math.max(type.scale or 0, sought.scale) > types.MOST_DIGITS
+    return is_too_wide and candidate or type.is_real and not conversion.is_literal(candidate) or false
+  end
+  return type.is_integer and "integer" or conversion.is_literal(candidate) and "literal" or type.kind
+end
+
+---`a IN (b, c)` is `a = b OR a = c`, so no candidate may change how another is compared.
+---@param binder lamina.sql.Binder
+---@param at lamina.sql.Ast
+---@param sought lamina.sql.Expr
+---@param candidates lamina.sql.Expr[]
+---@return lamina.sql.Expr
+function comparison.membership(binder, at, sought, candidates)
+  local lists, list_of, class = {}, {}, false
+  for index, candidate in ipairs(candidates) do
+    if candidate.type ~= types.NULL or index == 1 then
+      class = class_beside(sought.type, candidate)
+    end
+    if not list_of[class] then
+      list_of[class] = { sought }
+      table.insert(lists, list_of[class])
+    end
+    table.insert(list_of[class], candidate)
+  end
+  for index, list in ipairs(lists) do
+    if #list == 2 then
+      lists[index] = comparison.values(binder, at, "=", sought, list[2])
+    else
+      comparison.keys(binder, at, "IN", list)
+      exprs.call("in", types.TEST, list)
+    end
+  end
+  return exprs.connect("or", lists)
 end
 
 ---@param binder lamina.sql.Binder

@@ -131,6 +131,23 @@ function conversion.is_literal(value)
   return value.type.soft or value.kind == "parameter" and value.type == DOUBLE
 end
 
+---@param integer integer
+---@return lamina.sql.Type
+local function integer_digits(integer)
+  return types.integer_literal(#tostring(integer):match("[0-9]+"))
+end
+
+---Beside a literal with a point a bound integer is a literal too, so `? / ?` is as exact as `0.7 / 10`.
+---@param binder lamina.sql.Binder
+---@param value lamina.sql.Expr
+---@param other lamina.sql.Expr
+---@return lamina.sql.Expr
+function conversion.integer_beside(binder, value, other)
+  local is_literal = value.kind == "parameter" and value.type == BIGINT and not other.type.is_integer
+    and conversion.is_literal(other)
+  return is_literal and conversion.typed(value, binder:observe(value, integer_digits)) or value
+end
+
 ---Makes a double exact again if it only came from literals and integers.
 ---@param binder lamina.sql.Binder
 ---@param value lamina.sql.Expr
@@ -329,9 +346,10 @@ end
 ---@param purpose lamina.sql.Purpose
 ---@return lamina.sql.Type
 function conversion.unify(binder, at, what, values, purpose)
-  local has_decimal, all_literals, has_text = false, true, false
+  local has_decimal, has_float, all_literals, has_text = false, false, true, false
   for _, value in ipairs(values) do
-    has_decimal = has_decimal or value.type.kind == "decimal" and not value.type.soft
+    has_decimal = has_decimal or types.is_decimal(value.type)
+    has_float = has_float or value.type == types.FLOAT
     all_literals = all_literals and conversion.is_literal(value)
     has_text = has_text or value.type.is_text or false
   end
@@ -341,7 +359,7 @@ function conversion.unify(binder, at, what, values, purpose)
   end
   for index, value in ipairs(values) do
     values[index] = has_decimal and conversion.exactly(binder, value)
-      or all_literals and conversion.as_literal(binder, value) or value
+      or (all_literals or has_float) and conversion.as_literal(binder, value) or value
     if not value.type.is_text then
       include(values[index])
     end

@@ -203,10 +203,7 @@ kinds["in"] = function(scope, node)
   elseif #candidates == 0 then
     return constant(types.TEST, false)
   elseif #sought == 1 and #candidates > 1 then
-    local values = bind_all(scope, candidates)
-    table.insert(values, 1, sought[1])
-    comparison.keys(scope.binder, node, "IN", values)
-    return exprs.call("in", types.TEST, values)
+    return comparison.membership(scope.binder, node, sought[1], bind_all(scope, candidates))
   end
   local tests = {}
   for index, candidate in ipairs(candidates) do

@@ -72,11 +72,13 @@ function functions.case(binder, at, name, branches)
     values[#values + 1] = branches[index]
   end
   values[#values + 1] = branches[#branches]
-  local type = conversion.unify(binder, at, name, values, "result")
+  local collation, type = comparison.collation(values), conversion.unify(binder, at, name, values, "result")
   for index, value in ipairs(values) do
     branches[math.min(2 * index, #branches)] = value
   end
-  return call("case", type, branches)
+  local result = call("case", type, branches)
+  result.collation = type.kind == "string" and collation and collation.is_explicit and collation or nil
+  return result
 end
 
 -- Functions that pass values through

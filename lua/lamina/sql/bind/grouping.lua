@@ -55,7 +55,8 @@ local function measure_of_bare(column, extremes, advice)
   if #extremes == 1 then
     return at_extreme(extremes[1], column)
   end
-  local label = ("column '%s' has several values in one group; %s"):format(column.name or "?", advice)
+  local what = column.kind == "column" and ("column '%s'"):format(column.name or "?") or "an expression"
+  local label = ("%s has several values in one group; %s"):format(what, advice)
   return { column, kind = "measure", name = "only", type = column.type, label = label }
 end
 
@@ -101,10 +102,17 @@ function grouping.apply(input, keys, measures, lists, advice)
       grouped[fingerprint(column)] = add(measure_of_bare(column, measures.extremes, advice), column)
     end
   end
+  -- In `SELECT n / ? ... GROUP BY n / ?` only the run can tell that the two are the same.
+  local shape, is_shape_of_key = exprs.fingerprinter(true), {}
+  for _, key in ipairs(keys) do
+    is_shape_of_key[shape(key)] = key[1] and exprs.reads_any(key, own)
+  end
   local restate = exprs.rewriter(function(value)
     local column = value.kind ~= "constant" and value.kind ~= "parameter" and grouped[fingerprint(value)]
     if column then
       return column
+    elseif value[1] and is_shape_of_key[shape(value)] then
+      return add(measure_of_bare(value, measures.extremes, advice), exprs.column_for(value))
     end
     keep(value)
     for _, free in ipairs(value.free or plans.NONE) do

@@ -214,15 +214,18 @@ function exprs.has_subquery(node)
   return exprs.any(node, relation_of)
 end
 
+---@param ignores_numbers? boolean of parameters
 ---@return fun(node: lamina.sql.Expr): integer # equal for expressions that are written alike
-function exprs.fingerprinter()
+function exprs.fingerprinter(ignores_numbers)
   local by_node, by_text, count = {}, {}, 0
   local function fingerprint(node)
     if not by_node[node] then
       local text = node
       if node.kind ~= "column" and not node.relation and not node.is_volatile then
         local value = math.type(node.value) == "float" and ("f" .. string.pack("n", node.value)) or node.value
-        local parts = { node.kind, node.type.code, node.sql or node.name or node.mode or node.number or "" }
+        local code = node.type.soft and -node.type.code or node.type.code
+        local number = not ignores_numbers and node.number
+        local parts = { node.kind, code, node.sql or node.name or node.mode or number or "" }
         for index, operand in ipairs(node) do
           parts[index + 3] = fingerprint(operand)
         end

@@ -96,6 +96,12 @@ function types.decimal(precision, scale, soft)
   return decimals[key]
 end
 
+---@param type lamina.sql.Type
+---@return boolean # it is a decimal, and no literal
+function types.is_decimal(type)
+  return type.kind == "decimal" and not type.soft
+end
+
 ---@param name string in Lamina's own spelling
 ---@return lamina.sql.Type
 function types.named(name)
