@@ -53,6 +53,15 @@ static bool compile_call(lamina_query *query, lm_node *node, const lm_function *
     return function->close == NULL || give_slot(query, node);
 }
 
+/* Equal keys may hide a difference that a subplan shows, as between 0.0 and -0.0, or 1 and 1.0. */
+static bool can_keep_answers(const lm_node *node) {
+    for (size_t i = 0; i < node->argument_count; i++) {
+        const lamina_type type = node->arguments[i]->expr->type;
+        if (lm_type_is_real(type) || type.kind == LAMINA_ANY) return false;
+    }
+    return node->serial && !node->constant && !node->plan->is_volatile;
+}
+
 static bool compile_subplan(lamina_query *query, lm_node *node) {
     const lamina_expr *expr = node->expr;
     if (!lm_step_compile(query, expr->plan, &node->plan)) return false;
@@ -66,6 +75,7 @@ static bool compile_subplan(lamina_query *query, lm_node *node) {
     node->is_volatile |= node->plan->is_volatile;
     node->cheap = false;
     node->function = &lm_subplan_function;
+    if (can_keep_answers(node) && !LM_COMPILED_NEW(query, node->answers, 1)) return false;
     return sought == 0 || LM_COMPILED_NEW(query, node->members, 1);
 }
 

@@ -7,11 +7,19 @@ void lm_node_hold(lamina_query *query, lm_node *node) {
     query->holders = node;
 }
 
+void lm_answers_free(lm_answers *answers) {
+    lm_keys_free(&answers->arguments);
+    free(answers->values.items);
+    lm_arena_free(&answers->bytes);
+    *answers = (lm_answers){0};
+}
+
 void lm_release_holders(lamina_query *query) {
     for (lm_node *node = query->holders; node != NULL; node = node->next_holder) {
         lm_forget(&node->kept);
         node->known_at = 0;
         node->holds = false;
+        if (node->answers != NULL) lm_answers_free(node->answers);
         if (node->members == NULL) continue;
         lm_keys_free(&node->members->keys);
         free(node->members->incomplete.items);

@@ -16,6 +16,17 @@ typedef struct {
     uint64_t known_at;
 } lm_members;
 
+/* What a subplan has given for the arguments that it has run with. */
+typedef struct {
+    lm_keys arguments;
+    LM_LIST(lamina_value) values; /* One for each of those. */
+    lm_arena bytes;
+    size_t byte_count;
+    uint64_t known_at;
+} lm_answers;
+
+void lm_answers_free(lm_answers *answers); /* Leaves it empty, and ready to be used again. */
+
 struct lm_node {
     const lamina_expr *expr;
     lm_node **arguments;
@@ -35,6 +46,7 @@ struct lm_node {
     uint64_t known_at;
     uint64_t settled_at;
     lm_members *members;
+    lm_answers *answers;
     lm_node *next_holder;
 };
 

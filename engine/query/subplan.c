@@ -2,6 +2,8 @@
 #include "base/assert.h"
 #include "query/function.h"
 
+enum { MOST_BYTES_OF_ANSWERS = 4 << 20 };
+
 static bool add_members(lm_members *members, lm_scratch *scratch, const lm_batch *batch) {
     uint32_t known = members->keys.count;
     lm_numbers numbers;
@@ -184,6 +186,49 @@ static bool run_for_row(const lm_frame *frame, lm_node *node, const lm_array *ar
     return true;
 }
 
+static bool add_answer(lm_answers *answers, lamina_value value, lamina_status *status) {
+    answers->byte_count += sizeof value + value.size;
+    if (value.size > 0) {
+        char *copy = lm_arena_allocate(&answers->bytes, value.size, status);
+        if (copy == NULL) return false;
+        value.bytes = memcpy(copy, value.bytes, value.size);
+    }
+    return LM_PUSH(&answers->values, value, status);
+}
+
+/* Runs the plan only for arguments that are new, also among those of earlier batches. */
+static bool run_for_new_rows(const lm_frame *frame, lm_node *node, const lm_array *arguments,
+                             lm_array *result) {
+    lamina_query *query = frame->worker->query;
+    lamina_status *status = frame->scratch->status;
+    lm_answers *answers = node->answers;
+    size_t held = lm_keys_bytes(&answers->arguments) + answers->byte_count;
+    if (held > MOST_BYTES_OF_ANSWERS || !lm_still_known(query, answers->known_at, node->plan->parameters))
+        lm_answers_free(answers);
+    lm_node_hold(query, node);
+    answers->arguments.width = node->argument_count;
+    answers->known_at = 0;
+    lm_numbers numbers;
+    lamina_value *values = NULL;
+    if (!lm_keys_add(&answers->arguments, frame->scratch, arguments, frame->count, &numbers) ||
+        !lm_numbers_spread(frame->scratch, &numbers, frame->count) ||
+        !LM_TAKE(frame->scratch, values, frame->count)) {
+        return false;
+    }
+    for (uint32_t row = 0; row < frame->count; row++) {
+        lm_assert(numbers.of_row[row] <= answers->values.count);
+        if (numbers.of_row[row] < answers->values.count) {
+            values[row] = answers->values.items[numbers.of_row[row]];
+            if (!lm_scalar_keep(frame->scratch, &values[row])) return false;
+        } else if (!run_for_row(frame, node, arguments, row, &values[row]) ||
+                   !add_answer(answers, values[row], status)) {
+            return false;
+        }
+    }
+    answers->known_at = query->clock;
+    return lm_array_of_values(frame->scratch, node->expr->type, values, frame->count, result);
+}
+
 static bool run_subplan(const lm_frame *frame, lm_node *node, lm_array *result) {
     lm_array *arguments = NULL;
     if (!lm_evaluate_all(frame, node->arguments, node->argument_count, &arguments)) return false;
@@ -192,6 +237,7 @@ static bool run_subplan(const lm_frame *frame, lm_node *node, lm_array *result) 
                test_members(frame->scratch, node->members, arguments, frame->count, result);
     }
     lm_assert(!frame->worker->query->threaded);
+    if (node->answers != NULL) return run_for_new_rows(frame, node, arguments, result);
     lm_cells cells = {0};
     lamina_value *values = NULL;
     if (!node->plan->is_volatile &&
