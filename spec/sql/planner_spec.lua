@@ -70,6 +70,56 @@ describe("the planner", function()
       WHERE EXISTS (SELECT 1 FROM sales b WHERE a.kind = 'number' AND b.id = CAST(a.cell AS bigint))]])
   end)
 
+  it("hashes a key that it has to convert, and still shows text that does not convert", function()
+    local numbers = "(SELECT kind, cell FROM sales WHERE id % 2 = 1)"
+    for text, expected in pairs {
+      ["sales a JOIN %s b ON a.kind = b.kind AND a.id = b.cell"] = "1000",
+      ["sales a LEFT JOIN %s b ON a.kind = b.kind AND CAST(b.cell AS int) = a.id"] = "2000",
+      ["sales a WHERE NOT EXISTS (SELECT 1 FROM %s b WHERE a.id = b.cell)"] = "1000",
+      ["sales a WHERE (SELECT count(*) FROM %s b WHERE a.id = b.cell) = 1"] = "1000",
+    } do
+      text = "SELECT count(*) FROM " .. text
+      gives({ expected }, text:format(numbers))
+      assert.matches("HASH [^\n]*cell", plan(db, text:format(numbers)))
+      helper.refuses(db, text:format("sales"), "invalid", "none")
+    end
+    gives({ "100" }, [[SELECT count(*) FROM (SELECT * FROM sales WHERE kind = 'number' AND id < 200) a
+      JOIN sales b ON a.kind = b.kind AND a.id = b.cell]])
+  end)
+
+  it("tries only the least and the greatest of a group for an inequality", function()
+    for test, expected in pairs { ["b.amount > a.amount + 499"] = "2", ["a.cell <> b.cell"] = "1000" } do
+      local text = ("SELECT count(*) FROM sales a WHERE EXISTS (SELECT 1 FROM sales b WHERE %s AND %s)")
+        :format("b.kind = a.kind", test)
+      gives({ expected }, text)
+      support.contains(plan(db, text), "group by (kind)")
+    end
+  end)
+
+  it("hashes the values of a correlated NOT IN, which a NULL leaves open", function()
+    local text = "SELECT count(*) FROM sales a WHERE %s NOT IN (SELECT %s FROM sales b WHERE b.kind = a.kind)"
+    gives({ "1900" }, text:format("id", "shop"))
+    gives({ "950" }, text:format("id", "nullif(shop, 3)"))
+    gives({ "1899" }, text:format("nullif(id, 500)", "shop"))
+    support.contains(plan(db, text:format("id", "shop")), "group by (kind)")
+  end)
+
+  it("answers a subquery anew when the row around its reader changes", function()
+    gives({ "0|2000", "1|1000", "2|0" }, [[SELECT shop, (SELECT count(*) FROM sales a
+      WHERE (SELECT kind FROM sales b WHERE b.id >= a.shop % 2 + s.shop ORDER BY id LIMIT 1) IS NOT NULL
+        AND (SELECT max(id) FROM sales b WHERE b.id < a.shop % 2 + 2 - s.shop) >= s.shop)
+      FROM shops s WHERE shop < 3 ORDER BY 1]])
+  end)
+
+  it("slides a frame, and gives what adding each one up anew gives", function()
+    for _, call in ipairs { "sum(amount)", "avg(id * 0.1)", "stddev(shop)", "median(amount)", "max(cell)" } do
+      local text = [[SELECT %s OVER (PARTITION BY kind ORDER BY shop, id ROWS BETWEEN 9 PRECEDING AND %s)
+        FROM sales WHERE id < 300 ORDER BY id]]
+      local anew = lines(db, text:format(call, "CURRENT ROW EXCLUDE CURRENT ROW"))
+      gives(anew, text:format(call, "1 PRECEDING"))
+    end
+  end)
+
   it("works a volatile value out once for each row", function()
     gives({ "2000" }, "SELECT count(*) FROM (SELECT random() AS r FROM sales) WHERE r = r")
     gives({ "2000" }, [[WITH c AS (SELECT id, random() AS r FROM sales)

@@ -49,19 +49,24 @@ end
 ---@param planner lamina.sql.Planner
 ---@param plan lamina.sql.Plan
 ---@param list lamina.sql.Expr[] plain tests
+---@param others lamina.sql.Expr[] loses its first, if that becomes the key
 ---@return lamina.sql.Plan?
-local function probed(planner, plan, list)
+local function probed(planner, plan, list, others)
   if not planner:repeats_often() or #plans.free { plan = plan } > 0 then
     return nil
   end
   local own = plans.visible(plan)
-  local keyed, others = tests.split(list, function(test)
+  local keyed, unkeyed = tests.split(list, function(test)
     return tests.as_key(test, nil, own)
   end)
-  local fixed, varying = tests.split(others, function(test)
+  local fixed, varying = tests.split(unkeyed, function(test)
     return not exprs.is_volatile(test) and #plans.free { plan = plan, values = { test } } == 0
   end)
-  if #keyed == 0 then
+  -- With nothing before it that depends on the outer row, one that can fail sees the same rows either way.
+  local risky = #keyed + #varying == 0 and others[1]
+  if risky and not exprs.has_subquery(risky) and tests.as_key(risky, nil, own) then
+    keyed[1] = table.remove(others, 1)
+  elseif #keyed == 0 then
     return nil
   end
   local hashed = plans.filter(plan, fixed)
@@ -78,7 +83,7 @@ function filters.apply(planner, plan, list)
     return plan
   end
   local plain, others = tests.split(list, is_plain)
-  plan = probed(planner, plan, plain) or plans.filter(plan, plain)
+  plan = probed(planner, plan, plain, others) or plans.filter(plan, plain)
   for _, test in ipairs(others) do
     local join = takes_joins(planner, plan) and subqueries.as_join(planner, plan, test)
     plan = join or plans.filter(filters.values(planner, plan, { test }))

@@ -1,8 +1,10 @@
 ---Makes hash joins: finds their keys, the side to hash, and the order of several.
+local conversion = require("lamina.sql.bind.conversion")
 local estimates = require("lamina.sql.plan.estimates")
 local exprs = require("lamina.sql.tree.exprs")
 local plans = require("lamina.sql.tree.plans")
 local tests = require("lamina.sql.plan.tests")
+local types = require("lamina.sql.tree.types")
 
 local joins = {}
 
@@ -25,6 +27,44 @@ local function hashes_left(planner, left, right)
   return right_rows > FEW_ROWS and estimates.rows(planner, left) < right_rows
 end
 
+---An equality that can fail may only see the pairs that the other tests leave, so it is no key. This test
+---follows from it and is one: it compares the same values, or holds for all pairs if any value would fail.
+---@param planner lamina.sql.Planner
+---@param test lamina.sql.Expr
+---@param left lamina.sql.Plan
+---@param right lamina.sql.Plan
+---@return lamina.sql.Expr?
+local function harmless_key(planner, test, left, right)
+  local key = planner.pushdown and not exprs.has_subquery(test)
+    and tests.as_key(test, plans.visible(left), plans.visible(right))
+  if not key or estimates.rows(planner, left) * estimates.rows(planner, right) <= FEW_ROWS * FEW_ROWS then
+    return nil
+  end
+  local values, troubles = { key.left, key.right }, {}
+  for index, plan in ipairs { left, right } do
+    local failures = {}
+    local lenient = tests.lenient(values[index], failures)
+    local relation = { plan = plan, values = plans.NONE, names = plans.NONE }
+    relation.plan = #failures > 0 and plans.filter(plan, { exprs.connect("or", failures) }) or plan
+    if not lenient or #failures > 0 and (#plans.free(relation) > 0 or plans.is_volatile(plan)) then
+      return nil
+    end
+    values[index] = lenient
+    local fails = { kind = "exists", type = types.TEST, relation = relation, free = {}, is_improved = true }
+    troubles[#troubles + 1] = #failures > 0 and fails or nil
+  end
+  if #troubles == 0 then
+    return nil
+  end
+  local type = values[1].type.code == values[2].type.code and values[1].type or types.DOUBLE
+  local has_trouble = exprs.connect("or", troubles)
+  local same = conversion.to(exprs.constant(types.STRING, type.is_time and "2000-01-01" or "0"), type, "try")
+  for index, value in ipairs(values) do
+    values[index] = exprs.call("case", type, { has_trouble, same, conversion.to(value, type, "try") })
+  end
+  return exprs.test(test.name, values[1], values[2])
+end
+
 ---@param planner lamina.sql.Planner
 ---@param type string
 ---@param left lamina.sql.Plan improved, as the right is
@@ -40,6 +80,9 @@ function joins.make(planner, type, left, right, list, keeps_sides)
     return not tests.can_fail(test)
   end)
   local keys, residual, all = {}, {}, {}
+  for index, test in ipairs(risky) do
+    safe[#safe + 1] = (#safe > 0 or index > 1) and harmless_key(planner, test, left, right) or nil
+  end
   for index, test in ipairs(tests.joined(safe, risky)) do
     test = planner:with_subplans(test, left, right)
     -- A key is worked out for every row of its side, so one that can fail is the last resort.
@@ -146,6 +189,8 @@ local function greedily(planner, parts, edges)
       local edge = edges[index]
       if edge.tables & both == edge.tables and (not edge.can_fail or edge.is_key and best.rank == 2) then
         table.insert(list, 1, table.remove(edges, index).test)
+      elseif edge.tables & both == edge.tables and edge.is_key then
+        list[#list + 1] = harmless_key(planner, edge.test, left.plan, right.plan)
       end
     end
     local plan = joins.make(planner, "inner", left.plan, right.plan, list)

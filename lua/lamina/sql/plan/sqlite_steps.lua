@@ -58,11 +58,14 @@ local function over(step, call, name_at)
   for index, term in ipairs(call.order) do
     order[index] = name_at(term.place) .. direction(term)
   end
+  -- With any EXCLUDE, SQLite adds up each frame anew. Its group_concat needs that, as it slides wrongly.
+  local exclude = frame and frame.exclude ~= "NO OTHERS" and frame.exclude
+    or call.name == "group_concat" and "NO OTHERS"
   return (" OVER (%s %s %s)"):format(
     #partition > 0 and "PARTITION BY " .. table.concat(partition, ", ") or "",
     #order > 0 and "ORDER BY " .. table.concat(order, ", ") or "",
-    frame and ("%s BETWEEN %s AND %s EXCLUDE %s"):format(frame.unit, frame_bound(step, frame.first),
-      frame_bound(step, frame.last), frame.exclude or "NO OTHERS") or ""
+    frame and ("%s BETWEEN %s AND %s %s"):format(frame.unit, frame_bound(step, frame.first),
+      frame_bound(step, frame.last), exclude and "EXCLUDE " .. exclude or "") or ""
   )
 end
 

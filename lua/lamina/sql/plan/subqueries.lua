@@ -5,6 +5,7 @@ local joins = require("lamina.sql.plan.joins")
 local plans = require("lamina.sql.tree.plans")
 local tests = require("lamina.sql.plan.tests")
 local types = require("lamina.sql.tree.types")
+local words = require("lamina.sql.tree.words")
 
 local NONE = plans.NONE
 
@@ -14,6 +15,10 @@ local subqueries = {}
 local FEW_ROWS = 8
 -- Finding one row costs as much as putting this many into a table.
 local COST_OF_SEARCH = 20
+-- With this many rows to a key, it is cheaper to group them than to try each.
+local MANY_MATCHES = 16
+
+local INEQUALITIES = words.set("< <= > >= <>")
 
 ---@param plan lamina.sql.Plan
 ---@param outer lamina.sql.Columns
@@ -62,6 +67,81 @@ local function keys_among(list, outer, inner)
   return keys
 end
 
+---@param inner lamina.sql.Plan
+---@param keys lamina.sql.JoinKey[]
+---@param measures lamina.sql.Expr[]
+---@param columns lamina.sql.Expr[] one for each of those
+---@return lamina.sql.Plan groups of the rows by their keys
+---@return lamina.sql.Expr[] tests that find the group of an outer row
+local function groups_of(inner, keys, measures, columns)
+  local groups, on = { inner, kind = "aggregate", key_count = #keys, exprs = {}, columns = {} }, {}
+  for index, key in ipairs(keys) do
+    groups.exprs[index], groups.columns[index] = key.right, exprs.column_for(key.right)
+    on[index] = exprs.test(key.null_matches and "is" or "=", key.left, groups.columns[index])
+  end
+  table.move(measures, 1, #measures, #keys + 1, groups.exprs)
+  table.move(columns, 1, #columns, #keys + 1, groups.columns)
+  return groups, on
+end
+
+---@param keys lamina.sql.JoinKey[]
+---@return boolean # few rows are expected to share their values
+local function are_selective(keys)
+  for _, key in ipairs(keys) do
+    local values, rows = estimates.domain(key.right)
+    if values and rows < values * MANY_MATCHES then
+      return true
+    end
+  end
+  return false
+end
+
+---If any row of a group is above a value, its greatest is. So a join need not try them all.
+---@param inner lamina.sql.Plan
+---@param outer lamina.sql.Columns
+---@param list lamina.sql.Expr[] keys, and one inequality
+---@return lamina.sql.Plan? groups with a row for each key
+---@return lamina.sql.Expr[] tests that a group passes if one of its rows passes the list
+local function extremes(inner, outer, list)
+  local keys, own = keys_among(list, outer, inner), plans.visible(inner)
+  local inequalities = tests.split(list, function(test)
+    return test.kind == "call" and INEQUALITIES[test.name]
+  end)
+  local test = #inequalities == 1 and #keys == #list - 1 and inequalities[1]
+  if not test or tests.can_fail(test) or exprs.has_subquery(list) or are_selective(keys) then
+    return nil, list
+  end
+  local side = exprs.reads_any(test[1], own) and 1 or 2
+  local value = test[side]
+  if exprs.reads_any(value, outer) or exprs.reads_any(test[3 - side], own) then
+    return nil, list
+  end
+  local measures, columns, choices = {}, {}, {}
+  for index, name in ipairs { "min", "max" } do
+    measures[index] = { value, kind = "measure", name = name, type = value.type }
+    columns[index], choices[index] = exprs.column(value.type, name), exprs.copy(test)
+    choices[index][side] = columns[index]
+  end
+  local groups, on = groups_of(inner, keys, measures, columns)
+  on[#on + 1] = exprs.connect("or", choices)
+  return groups, on
+end
+
+---`x NOT IN (...)` fails where the group has `x`, or a NULL on either side leaves the answer open.
+---@param planner lamina.sql.Planner
+---@param plan lamina.sql.Plan
+---@param inner lamina.sql.Plan
+---@param keys lamina.sql.JoinKey[] that are all its tests
+---@param is_equal lamina.sql.Expr
+---@return lamina.sql.Plan # of the rows for which it is not open
+local function without_open(planner, plan, inner, keys, is_equal)
+  local has_null = exprs.column(types.TEST, "has_null")
+  local measure = { exprs.test("is_null", is_equal[2]), kind = "measure", name = "max", type = types.TEST }
+  local groups, on = groups_of(inner, keys, { measure }, { has_null })
+  on[#on + 1] = exprs.test("or", has_null, exprs.test("is_null", is_equal[1]))
+  return joins.make(planner, "anti", plan, planner:improve(groups, NONE, false), on)
+end
+
 ---@param plan lamina.sql.Plan of an EXISTS
 ---@return lamina.sql.Plan
 local function without_limit(plan)
@@ -84,18 +164,32 @@ function subqueries.as_join(planner, plan, test)
   local outer, lifted, relation = plans.visible(plan), {}, node.relation --[[@as lamina.sql.Relation]]
   local whole = node.kind == "exists" and without_limit(relation.plan) or relation.plan
   local inner = uncorrelated(whole, outer, lifted)
+  if not inner then
+    return nil
+  end
+  local keys, is_open = keys_among(lifted, outer, inner), is_negated
   for index, sought in ipairs(node) do
     local is_equal = exprs.test("=", sought, relation.values[index])
+    local is_apart = is_negated and #node == 1 and #keys > 0 and #keys == #lifted and not are_selective(keys)
+      and not exprs.has_subquery { is_equal, table.unpack(lifted) } and not tests.can_fail(is_equal)
+      and not exprs.reads_any(is_equal[2], outer)
+    if is_apart then
+      plan, is_open = without_open(planner, plan, inner, keys, is_equal), false
+    end
     -- NOT IN also fails where a NULL leaves the answer open.
-    lifted[#lifted + 1] = not is_negated and is_equal
+    lifted[#lifted + 1] = not is_open and is_equal
       or exprs.test("not", exprs.test("is", is_equal, exprs.constant(types.BOOLEAN, false)))
   end
-  if not inner or #keys_among(lifted, outer, inner) == 0 then
+  local groups, on = extremes(inner, outer, lifted)
+  -- Run for each row, a subquery would convert the same values as a key that can fail does.
+  local has_key = #keys_among(lifted, outer, inner) > 0
+    or #node.free > 0 and lifted[1] and tests.as_key(lifted[1], outer, plans.visible(inner))
+  if not (groups or has_key) then
     return nil
   end
   planner.joined[node] = true
-  inner = planner:improve(inner, NONE, false)
-  return joins.make(planner, is_negated and "anti" or "semi", plan, inner, lifted)
+  inner = planner:improve(groups or inner, NONE, false)
+  return joins.make(planner, is_negated and "anti" or "semi", plan, inner, on)
 end
 
 ---A subquery's value as measures of the rows that it reads.
@@ -142,15 +236,10 @@ local function grouped(planner, plan, node, is_ordered)
       return nil
     end
   end
-  local groups = { inner, kind = "aggregate", key_count = #keys, exprs = {}, columns = {} }
-  local on, counts = {}, {}
-  for index, key in ipairs(keys) do
-    groups.exprs[index], groups.columns[index] = key.right, exprs.column_for(key.right)
-    on[index] = exprs.test(key.null_matches and "is" or "=", key.left, groups.columns[index])
-  end
+  local groups, on = groups_of(inner, keys, aggregate.exprs, aggregate.columns)
+  local counts = {}
   for index, measure in ipairs(aggregate.exprs) do
     local column = aggregate.columns[index]
-    groups.exprs[#keys + index], groups.columns[#keys + index] = measure, column
     -- A row without a group has counted nothing.
     counts[column] = measure.name == "count"
       and exprs.call("coalesce", column.type, { column, exprs.constant(column.type, 0) }) or nil

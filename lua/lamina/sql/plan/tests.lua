@@ -140,6 +140,34 @@ function tests.as_key(test, left, right)
   }
 end
 
+---@param value lamina.sql.Expr
+---@param failures lamina.sql.Expr[] takes a test for each conversion, which holds where that would fail
+---@return lamina.sql.Expr? value that is NULL there instead; nil if it can fail in another way
+function tests.lenient(value, failures)
+  local rewrite
+  rewrite = exprs.rewriter(function(node)
+    if not fails_itself(node) or node.mode ~= "cast" and not node.never_null then
+      return nil
+    end
+    local lenient, signs = exprs.copy(node), {}
+    for index, operand in ipairs(node) do
+      lenient[index] = rewrite(operand)
+      signs[index] = exprs.test("not", exprs.test("is_null", lenient[index]))
+    end
+    lenient.mode, lenient.never_null, lenient.can_fail = node.mode and "try", nil, nil
+    signs[#signs + 1] = exprs.test("is_null", lenient)
+    failures[#failures + 1] = exprs.connect("and", signs)
+    return lenient
+  end)
+  -- Text that is read as any number has no lenient form, but equal numbers are equal doubles.
+  local text = value
+  while text.kind == "call" and text.name == "number" do
+    text = text[1]
+  end
+  value = rewrite(text ~= value and conversion.to(text, types.DOUBLE) or value)
+  return not tests.can_fail(value) and value or nil
+end
+
 ---`(a AND b) OR (a AND c)` is `a AND (b OR c)`, and `a` may then be the key of a join or go into a scan.
 ---@param test lamina.sql.Expr
 ---@param into lamina.sql.Expr[]
