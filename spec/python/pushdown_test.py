@@ -63,7 +63,7 @@ class Pushdown(Case):
             f"IN ({one}, NULL)",
             f"BETWEEN {one} AND {two}",
         ]
-        tests += ["= 'nan'::float", "< 'nan'::float"] if name in "fd" else []
+        tests += ["= 'nan'::float", "< 'nan'::float", "IN (0, 'nan'::float)"] if name in "fd" else []
         if name == "at":  # DuckDB needs pytz to hand over a list of times.
             tests = [test for test in tests if not test.startswith("IN")]
         return f'"{name}" {self.random.choice(tests)}'
@@ -79,6 +79,19 @@ class Pushdown(Case):
                 )
         join = "SELECT count(*) FROM {0} a JOIN {0} b ON a.id = b.i AND a.d >= b.d"
         self.assertEqual(*(self.duck.sql(join.format(name)).fetchall() for name in ("stored", "own")))
+
+    def test_duckdb_finds_both_zeros_and_no_null_below_nan(self):
+        self.db.write("t", pa.table({"id": [1, 2, 3, 4], "x": [-0.0, 0.0, math.nan, None], "y": [0.5] * 4}))
+        self.duck.register("t", dataset := self.db.dataset("t"))
+        for condition in ("x <= 'nan'", "x IN (0, 'nan'::double)", "id > 0 AND x <= 'nan'"):
+            self.assertEqual(
+                self.duck.sql(f"SELECT id FROM t WHERE {condition}").fetchall(), [(1,), (2,), (3,)]
+            )
+        with self.assertRaisesRegex(duckdb.Error, "IS NOT NULL"):
+            self.duck.sql("FROM t WHERE y <= 'nan'").fetchall()
+        for skips, count in [(True, 2), (False, 3)]:
+            listed = pc.is_in(pc.field("x"), value_set=pa.array([0.0, None]), skip_nulls=skips)
+            self.assertEqual(dataset.count_rows(listed), count)
 
     def polars_condition(self):
         name = self.random.choice(list(COLUMNS))

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.dataset
 
 from lamina import _expressions as expressions
+from lamina._errors import Error
 from lamina._pushdown import Pushdown
 from lamina._scan import Scan
 
@@ -53,11 +54,34 @@ class Scanner:
         return sum(batch.num_rows for batch in self.to_reader())
 
 
+def _without_lost_nulls(
+    dataset: "Dataset", columns: Sequence[str] | None, filter: pc.Expression
+) -> pc.Expression:
+    """DuckDB hands `x <= 'nan'` over as a bare TRUE, which lets the NULLs of x through. It does scan x."""
+    try:
+        parts = expressions.operands(expressions.parse(filter), "and_kleene")
+    except expressions.Unknown:
+        return filter
+    if not any(isinstance(part, pa.Scalar) and part.as_py() is True for part in parts):
+        return filter
+    reals = [
+        f.name for f in dataset.schema if pa.types.is_floating(f.type) and f.name in (columns or [f.name])
+    ]
+    if len(reals) == 1:
+        return filter & pc.field(reals[0]).is_valid()
+    if any(dataset.count_rows(pc.field(name).is_null()) for name in reals):
+        raise Error("invalid", "DuckDB does not say which column is to be <= NaN; write IS NOT NULL instead")
+    return filter
+
+
 class _Guise(pyarrow.dataset.Dataset):  # type: ignore[misc]
     """DuckDB looks for a subclass of pyarrow's, and calls the `scanner` of the object's class."""
 
     @staticmethod
     def scanner(dataset: "Dataset", **options: Any) -> Scanner:
+        filter = options.get("filter")
+        if filter is not None:
+            options["filter"] = _without_lost_nulls(dataset, options.get("columns"), filter)
         return dataset.scanner(**options)
 
 

@@ -27,6 +27,7 @@ CONNECTIVES: dict[str, Callable[..., pc.Expression]] = {
     "is_valid": lambda value: value.is_valid(),
     "is_nan": lambda value: value.is_nan(),
 }
+MATCH_NULLS = 0  # Of Arrow's NullMatchingBehavior.
 
 
 class Unknown(Exception):
@@ -145,7 +146,12 @@ def rebuild(node: Node, schema: pa.Schema) -> pc.Expression:
     if node.function == "is_null":
         return arguments[0].is_null(nan_is_null=node.options["nan_is_null"].as_py())
     if node.function == "is_in":
-        return arguments[0].isin(node.options["value_set"].values)
+        values = node.options["value_set"].values
+        if pa.types.is_floating(values.type):  # pyarrow compares their bits, so 0 would miss -0.
+            signless = pc.or_(pc.equal(values, 0), pc.is_nan(values))
+            values = pa.concat_arrays([values, pc.negate(values.filter(signless))])
+        skips_nulls = node.options["null_matching_behavior"].as_py() != MATCH_NULLS
+        return pc.is_in(arguments[0], value_set=values, skip_nulls=skips_nulls)
     if node.function not in COMPARISONS:
         raise Unknown
     compared, condition = getattr(pc, node.function)(*arguments), to_condition(node)
