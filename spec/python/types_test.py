@@ -6,6 +6,7 @@ import random
 from datetime import UTC, date, datetime
 from decimal import Decimal, localcontext
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from support import Case
@@ -217,6 +218,11 @@ class Types(Case):
             with self.subTest(index), self.refused("invalid", "at index 1", f"column 'c{index}'", cause):
                 self.db.write("t", pa.table({f"c{index}": array}))
         self.assertEqual(self.db.version(), 1)
+
+    def test_a_time_in_a_dict_is_neither_cut_nor_made_of_a_number(self):
+        for values in ([pd.Timestamp("2020-01-01 00:00:00.000000001")], [date(2020, 1, 1), 20200102]):
+            with self.subTest(values), self.refused("invalid", "column 'at'"):
+                self.db.write("t", [{"at": value} for value in values])
 
     def test_a_type_that_no_column_holds_is_refused(self):
         self.sql("CREATE TABLE t (n string)")

@@ -109,11 +109,23 @@ def _reader(data: ArrowData) -> pa.RecordBatchReader:
         raise Error("invalid", f"{type(data).__name__} cannot be read as an Arrow table: {error}") from None
 
 
+def _check_times(values: list[Any]) -> None:
+    """pyarrow would cut times off at the day or the microsecond, and take a number for a count of either."""
+    given = [value for value in values if value is not None]
+    if len({isinstance(value, datetime) for value in given if isinstance(value, date)}) > 1:
+        raise TypeError("it has both dates and times")
+    for value in given:
+        if not isinstance(value, date):
+            raise TypeError(f"it has {value!r} among dates or times")
+        if getattr(value, "nanosecond", 0) > 0:  # Of pandas.
+            raise TypeError(f"{value!r} is not a time in whole microseconds")
+
+
 def _array(name: str, values: list[Any]) -> pa.Array:
     kinds = set(map(type, values))
     try:
-        if date in kinds and any(issubclass(kind, datetime) for kind in kinds):
-            raise TypeError("it has both dates and times")  # pyarrow would cut the times off.
+        if any(issubclass(kind, date) for kind in kinds):
+            _check_times(values)
         if {int, Decimal} <= kinds:
             values = [Decimal(value) if type(value) is int else value for value in values]
         array = pa.array(values)
