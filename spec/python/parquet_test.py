@@ -113,6 +113,20 @@ class InPython(Files):
         with self.refused("invalid", "Delta Lake"):
             self.db.load("t", self.directory / "in")
 
+    def test_one_partition_alone_keeps_its_columns(self):
+        self.db.load("t", self.file("run=1/in/k=1/day=2020-01-01/a.parquet", {"n": [1]}).parent)
+        self.db.load("t", [self.file("run=2/k=2/day=2020-01-02/a.parquet", {"n": [2]})])
+        self.command("load", "t", self.file("k=3/day=2020-01-03/a.parquet", {"n": [3]}))
+        self.db.load("t", self.file("k=0/day=2020-01-04/a.parquet", {"n": [4]}), partition={"k": 4})
+        expected = [{"n": n, "k": n, "day": date(2020, 1, n)} for n in (1, 2, 3, 4)]
+        self.assertEqual(self.db.read("t").sort_by("n").to_pylist(), expected)
+
+    def test_the_time_in_a_folder_name_is_in_the_zone_of_the_load(self):
+        self.file("in/at=2020-01-01 10%3A00%3A00/a.parquet", {"n": [1]})
+        self.file("in/at=2020-01-01T10%3A00%3A00Z/a.parquet", {"n": [2]})
+        self.db.load("t", self.directory / "in", types={"at": "timestamp"}, timezone="Asia/Tokyo")
+        self.assertEqual([time.hour for time in self.db.read("t").sort_by("n")["at"].to_pylist()], [1, 10])
+
     def test_keeps_a_named_index_of_pandas_and_places_times_without_a_zone(self):
         frame = pd.DataFrame({"year": [2020, 2021], "at": pd.to_datetime(["2020-01-01", "2020-07-01"])})
         frame.set_index("year").to_parquet(self.directory / "a.parquet")

@@ -100,6 +100,7 @@ def _load(parent: _Parent, request: Mapping[str, Any]) -> None:
         stated_types=_types(request.get("types", []), "column"),
         rename={each["from"]: each["to"] for each in request.get("rename", [])},
         timezone=request.get("timezone"),
+        constant=[each["column"].lower() for each in request.get("partition", []) if "value" in each],
     )
     pieces, partition_by = _parquet.pieces(request["paths"], reading, request.get("label"))
     for piece in pieces:

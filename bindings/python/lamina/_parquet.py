@@ -3,7 +3,7 @@
 import functools
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import date
@@ -32,6 +32,7 @@ TEXT_READ_AS = {
     "double": pa.float64(),
     "boolean": pa.bool_(),
 }
+ZONED = re.compile(r"[T ].*[Z+-]")
 
 
 @dataclass
@@ -42,6 +43,7 @@ class Reading:
     stated_types: Mapping[str, str] = field(default_factory=dict)
     rename: Mapping[str, str] = field(default_factory=dict)
     timezone: str | None = None
+    constant: Collection[str] = ()  # The columns that the option `partition` gives a value.
 
 
 @dataclass
@@ -67,6 +69,11 @@ def _blaming(label: str) -> Iterator[None]:
         raise Error("invalid", f"{label} is damaged, or is not Parquet: {str(error).strip()}") from None
 
 
+def _partition_of(folder: str) -> dict[str, str | None]:
+    name, equals, text = folder.partition("=")
+    return {unquote(name): None if text == NULL_PARTITION else unquote(text)} if equals else {}
+
+
 def _files_under(path: str, partition: dict[str, str | None]) -> Iterator[_File]:
     """Names that start with _ or a dot are not data, as Spark's _SUCCESS is not."""
     with _blaming(path):
@@ -75,22 +82,35 @@ def _files_under(path: str, partition: dict[str, str | None]) -> Iterator[_File]
         if marker in entries:
             raise Error("invalid", f"{path} is a table of {system}, whose files also hold deleted rows")
     for entry in entries:
-        inner, (name, equals, text) = os.path.join(path, entry), entry.partition("=")
-        if entry.startswith(".") or (entry.startswith("_") and not equals):
+        inner = os.path.join(path, entry)
+        if entry.startswith(".") or (entry.startswith("_") and "=" not in entry):
             continue
-        if not os.path.isdir(inner):
-            yield _File(inner, inner, partition)
-        elif equals:
-            value = None if text == NULL_PARTITION else unquote(text)
-            yield from _files_under(inner, partition | {unquote(name): value})
+        if os.path.isdir(inner):
+            yield from _files_under(inner, partition | _partition_of(entry))
         else:
-            yield from _files_under(inner, partition)
+            yield _File(inner, inner, partition)
 
 
-def _find_files(paths: Iterable[str], label: str | None) -> list[_File]:
+def _partition_around(folder: str, reading: Reading) -> dict[str, str | None]:
+    """Of the partition folders that a path ends in. They may be anybody's, so a table gains no column."""
+    parent, entry = os.path.split(os.path.abspath(folder))
+    partition = _partition_of(entry)
+    if not partition:
+        return {}
+    name = next(iter(partition)).lower()
+    is_wanted = not reading.present_types or name in reading.present_types
+    return _partition_around(parent, reading) | (
+        partition if is_wanted and name not in reading.constant else {}
+    )
+
+
+def _find_files(paths: Iterable[str], label: str | None, reading: Reading) -> list[_File]:
     files = []
     for path in paths:
-        found = list(_files_under(path, {})) if os.path.isdir(path) else [_File(path, label or path, {})]
+        if os.path.isdir(path):
+            found = list(_files_under(path, _partition_around(path, reading)))
+        else:
+            found = [_File(path, label or path, _partition_around(os.path.dirname(path), reading))]
         if not found:
             raise Error("invalid", f"the folder {path} has no Parquet files")
         files += found
@@ -109,6 +129,8 @@ def _is_day(text: str) -> bool:
 def _partition_type(name: str, files: Sequence[_File], reading: Reading) -> pa.DataType:
     """A new column is of integers or dates only if every folder's text would read back the same."""
     if known := reading.stated_types.get(name.lower()) or reading.present_types.get(name.lower()):
+        if known == "timestamp" and reading.timezone:
+            return pa.timestamp("us", "UTC")
         return TEXT_READ_AS.get(known, pa.string())
     texts = {text for file in files if (text := file.partition.get(name)) is not None}
     if texts and all(INTEGER.fullmatch(text) for text in texts):
@@ -135,6 +157,13 @@ def _converted(column: pa.Array, target: pa.Field, reading: Reading) -> pa.Array
         return column.cast(target.type)
     except pa.ArrowException as error:
         raise Error("invalid", f"column '{target.name}': {error}") from None
+
+
+def _constant(name: str, text: str | None, arrow: pa.DataType, reading: Reading) -> pa.Scalar:
+    column = pa.array([text], pa.string())
+    if pa.types.is_timestamp(arrow) and not ZONED.search(text or ""):
+        column = _converted(column, pa.field(name, pa.timestamp(arrow.unit)), reading)
+    return _converted(column, pa.field(name, arrow), reading)[0]
 
 
 def _stored_batches(file: pq.ParquetFile) -> Iterator[pa.RecordBatch]:
@@ -172,8 +201,7 @@ def _open(file: _File, partition_types: Mapping[str, pa.DataType], reading: Read
     def batches() -> Iterator[pa.RecordBatch]:
         with _blaming(file.label):
             values = [
-                _converted(pa.array([text], pa.string()), pa.field(name, partition_types[name]), reading)[0]
-                for name, text in constants.items()
+                _constant(name, text, partition_types[name], reading) for name, text in constants.items()
             ]
             for batch in stored:
                 columns = batch.columns + [pa.repeat(value, batch.num_rows) for value in values]
@@ -189,7 +217,7 @@ def _has_no_column(arrow: pa.DataType) -> bool:
 
 def pieces(paths: Iterable[str], reading: Reading, label: str | None = None) -> tuple[list[Piece], list[str]]:
     """One piece for each file, after one with the columns of all; and the columns that folders give."""
-    files = _find_files(paths, label)
+    files = _find_files(paths, label, reading)
     partition_by = list(dict.fromkeys(name for file in files for name in file.partition))
     types = {name: _partition_type(name, files, reading) for name in partition_by}
     found = [Piece(functools.partial(_open, file, types, reading), file.label) for file in files]

@@ -158,11 +158,13 @@ class Session(Generic[Outcome]):
         from lamina import _parquet  # It takes long to import.
 
         host.call("check_load", options)
+        partition = options.get("partition")
         reading = _parquet.Reading(
             present_types=self._column_types(host, table),
             stated_types=_lowered(options.get("types") or {}),
             rename=options.get("rename") or {},
             timezone=options.get("timezone"),
+            constant=[name.lower() for name in partition] if isinstance(partition, Mapping) else [],
         )
         pieces, partition_by = _parquet.pieces(paths, reading)
         return host.call("write", table, options | {"partition_by": partition_by}, pieces=Pieces(pieces))

@@ -99,6 +99,7 @@ local function source_of(paths, label, options)
       types = options.types,
       rename = options.rename,
       timezone = options.timezone,
+      partition = options.partition,
     }
     return function()
       local note = receive(converter)
