@@ -22,16 +22,15 @@ static bool adds_unique_index(const lm_schema *before, const lm_schema *after) {
     return false;
 }
 
-/* `births.view` is NULL for theirs. */
 static bool look_up(lm_write_set *writes, lm_catalog *catalog, lm_schema *schema, uint64_t tip,
-                    lm_births births, lamina_status *status) {
+                    lm_births births, bool are_theirs, lamina_status *status) {
     lm_generation generation = {0};
     if (!lm_table_generation(catalog, writes->table, tip, &generation, status)) return false;
     const lm_view *own = writes->now.view;
     const lm_view *committed = writes->now.reach == LM_REPLACES_ROWS ? lm_view_empty() : generation.view;
     lm_snapshot merged = {
         .env = &catalog->env, .schema = schema, .horizon = {tip, UINT64_MAX}, .shelf = &writes->shelf};
-    if (births.view == NULL) births.view = committed;
+    births.view = are_theirs ? committed : own;
     bool ok = lm_view_edit(committed, NULL, own->sources, own->count, &merged.view, status) &&
               lm_unique_check_births(&merged, births, status);
     lm_view_release(merged.view);
@@ -53,7 +52,7 @@ bool lm_uniqueness_check(lm_write_set *writes, lm_catalog *catalog, uint64_t tip
                        "table '%s': version %" PRIu64 " changed its definition, as this transaction does",
                        writes->base->definition.name, tip);
     }
-    const lm_births my_births = {writes->now.view, 0, UINT64_MAX, my_rows};
+    const lm_births my_births = {NULL, 0, UINT64_MAX, my_rows};
     const lm_births their_births = {NULL, writes->checked, tip,
                                     writes->rival_birth > writes->checked ? their_rows : 0};
     bool is_theirs = their_births.count < my_births.count;
@@ -61,5 +60,5 @@ bool lm_uniqueness_check(lm_write_set *writes, lm_catalog *catalog, uint64_t tip
     if (theirs != lm_table_schema(catalog, writes->table, writes->checked)) is_theirs = false;
     const lm_births births = is_theirs ? their_births : my_births;
     return births.count == 0 ||
-           look_up(writes, catalog, mine != writes->base ? mine : theirs, tip, births, status);
+           look_up(writes, catalog, mine != writes->base ? mine : theirs, tip, births, is_theirs, status);
 }

@@ -322,7 +322,7 @@ static bool rescue_tables(repair *self, const char *path, lamina_status *status)
         return false;
     /* A segment that was staged for a damaged table must not fit another. */
     if (self->tables.count > 0) {
-        atomic_store(&db->engine->catalog.last_table_id, self->tables.items[self->tables.count - 1].id);
+        db->engine->catalog.last_table_id = self->tables.items[self->tables.count - 1].id;
     }
     bool ok = true;
     for (size_t i = 0; ok && i < self->tables.count; i++) {

@@ -142,7 +142,7 @@ bool lm_spool_stream_next(lm_stream *stream, lm_batch *batch);
 void lm_sort_expect(lm_plan_step *sort, uint64_t rows);
 
 /* About as many rows of a scan that has an order will be read, or with `is_exact` no more. */
-void lm_scan_expect(lm_plan_step *scan, uint64_t rows, bool is_exact);
+void lm_scan_expect(lm_plan_step *step, uint64_t rows, bool is_exact);
 
 /* Conditions that a scan adds to its own whenever it is prepared. Their owner may change them in between. */
 typedef struct lm_narrowing {

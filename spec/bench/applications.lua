@@ -23,14 +23,14 @@ local function email_of(id)
 end
 
 local function issue(id)
-  return { id = id, email = email_of(id), owner = id % OWNERS, status = "open", title = "Issue number " .. id }
+  return { id = id, email = email_of(id), owner = id % OWNERS, status = "open", title = "Issue " .. id }
 end
 
 local function write_csv(path, count)
   local file <close> = assert(io.open(path, "w"))
   file:write("id,email,owner,status,title\n")
   for id = 1, count do
-    file:write(id, ",", email_of(id), ",", id % OWNERS, ",open,Issue number ", id, "\n")
+    file:write(id, ",", email_of(id), ",", id % OWNERS, ",open,Issue ", id, "\n")
   end
 end
 
@@ -51,11 +51,12 @@ local function update_some(count, update)
 end
 
 local function fill_sqlite(sqlite, count)
-  sqlite:execute("CREATE TABLE issues (id INTEGER PRIMARY KEY, email TEXT, owner INTEGER, status TEXT, title TEXT)")
+  sqlite:execute(
+    "CREATE TABLE issues (id INTEGER PRIMARY KEY, email TEXT, owner INTEGER, status TEXT, title TEXT)")
   sqlite:execute([[
     WITH RECURSIVE n(id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM n WHERE id < ?)
     INSERT INTO issues
-    SELECT id, 'user' || (id * 48271 % 2147483647) || '@example.org', id % ?, 'open', 'Issue number ' || id FROM n
+    SELECT id, 'user' || (id * 48271 % 2147483647) || '@example.org', id % ?, 'open', 'Issue ' || id FROM n
   ]], count, OWNERS)
   sqlite:execute("CREATE UNIQUE INDEX by_email ON issues (email)")
   sqlite:execute("CREATE INDEX by_owner ON issues (owner, id)")

@@ -95,6 +95,7 @@ for _, step in ipairs {
 end
 lines[#lines + 1] =
 { "indexed_insert", "One-row insert with two indexes", "ms", first = { 1.3, "lamina", "unindexed_insert" } }
-lines[#lines + 1] = { "indexed_load", "Load with two indexes", "s", first = { 2, "lamina", "unindexed_load" } }
+lines[#lines + 1] =
+{ "indexed_load", "Load with two indexes", "s", first = { 2, "lamina", "unindexed_load" } }
 
 return lines

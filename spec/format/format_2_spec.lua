@@ -55,7 +55,8 @@ describe("the stored database of format 2", function()
     local before = db:stats().blocks_read
     assert.are.equal(0, members:count { where = { email = "5@example.com" } })
     assert.are.equal(before, db:stats().blocks_read)
-    support.raises("constraint", function() members:insert { id = 0, email = "5@example.org" } end, "by_email")
+    support.raises("constraint", function() members:insert { id = 0, email = "5@example.org" } end,
+      "by_email")
   end)
 
   it("is still guarded by its commit policy", function()

@@ -50,7 +50,11 @@ db:load("places", dir:write("places.csv", "zip\n10001\n"))
 -- ---- Indexes: over a part that is older than they are, and a tail ----
 
 local members = db:create_table("members", {
-  columns = { { name = "id", type = "int" }, { name = "email", type = "string" }, { name = "team", type = "int" } },
+  columns = {
+    { name = "id", type = "int" },
+    { name = "email", type = "string" },
+    { name = "team", type = "int" },
+  },
   key = "id",
 })
 members:insert(support.generate(1, 1100, function(n)

@@ -108,7 +108,8 @@ end
 
 -- Rows by an index's columns or by any, perhaps after one of them. `id` comes last, to settle ties.
 local function ordered(real, current, where)
-  local index, terms, order_by = #current.indexes > 0 and values.chance(0.8) and values.pick(current.indexes), {}, {}
+  local index = #current.indexes > 0 and values.chance(0.8) and values.pick(current.indexes)
+  local terms, order_by = {}, {}
   local descending = values.chance(0.5)
   for place, id in ipairs(index and index.columns or { values.pick(current.columns).id }) do
     terms[place] = { column = state.find(current.columns, id), descending = descending ~= values.chance(0.1) }
@@ -129,13 +130,15 @@ local function ordered(real, current, where)
   end
 
   local ids, rows = state.ids(current.rows), {}
-  local after = #ids > 0 and values.chance(0.5) and state.row(current.rows[values.pick(ids)], current.columns) or nil
+  local after = #ids > 0 and values.chance(0.5)
+    and state.row(current.rows[values.pick(ids)], current.columns) or nil
   for _, record in pairs(state.select(current, where)) do
     local row = state.row(record, current.columns)
     rows[#rows + 1] = (not after or precedes(after, row)) and row or nil
   end
   table.sort(rows, precedes)
-  local options = { where = where, order_by = order_by, after = after, limit = values.pick { 1, 7, 60, 100000 } }
+  local options = { where = where, order_by = order_by, after = after }
+  options.limit = values.pick { 1, 7, 60, 100000 }
   local actual = support.collect(real:scan(options))
   expect(table.move(rows, 1, math.min(options.limit, #rows), 1, {}), actual, "the scan %s", options)
 end
@@ -157,7 +160,8 @@ local function indexes(real, current)
       where[name] = (place == 1 or values.chance(0.6))
         and (row[name] == nil and { is_null = true } or { [test] = row[name] }) or nil
     end
-    compare.rows(state.select(current, where), current.columns, support.rows(real, nil, { where = where }), where)
+    compare.rows(state.select(current, where), current.columns,
+      support.rows(real, nil, { where = where }), where)
   end
   return where
 end

@@ -170,7 +170,8 @@ function History:create_table(name)
     properties = properties,
   })
   table.insert(self.tables, model)
-  self:record(real:history()[1], { [model] = { columns = columns, indexes = {}, rows = {}, ddl = {}, kinds = {} } })
+  self:record(real:history()[1],
+    { [model] = { columns = columns, indexes = {}, rows = {}, ddl = {}, kinds = {} } })
 end
 
 -- ---- Comparing ------------------------------------------------------------------------------------

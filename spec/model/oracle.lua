@@ -238,7 +238,8 @@ function oracle.restore(model, target)
     same = same and state.equal(current, record, target.columns)
     rows[id] = same and current or written_again(record, target.columns)
   end
-  return { columns = target.columns, indexes = target.indexes, rows = rows, ddl = {}, kinds = { restore = true } }
+  local kinds = { restore = true }
+  return { columns = target.columns, indexes = target.indexes, rows = rows, ddl = {}, kinds = kinds }
 end
 
 -- A row that has changed and changed back counts as unchanged.

@@ -52,7 +52,7 @@ describe("SQL on a table with indexes", function()
     { "WHERE id > ? ORDER BY id LIMIT 5 OFFSET 2", "by key, in order (id)", 1, 9000 },
     { "WHERE owner = ? ORDER BY id DESC LIMIT 3", "by index by_owner, in order (id DESC)", 1, 7 },
     { "WHERE (owner, id) > (?, ?) ORDER BY owner, id LIMIT 3", "in order (owner, id) from (", 1, 7, 12000 },
-    { "WHERE (cost, owner, id) <= (4, 9, 9000) ORDER BY cost DESC, owner DESC, id DESC LIMIT 1", "by_cost", 2 },
+    { "WHERE (cost, owner, id) <= (4, 9, 9000) ORDER BY 4 DESC, 3 DESC, 1 DESC LIMIT 1", "by_cost", 2 },
   } do
     it("reads little for " .. case[1], function()
       local query = "SELECT * FROM issues " .. case[1]

@@ -59,7 +59,8 @@ describe("an index", function()
     users:create_index(BY_EMAIL)
     users:create_index { columns = { "TEAM", "email" } }
     users:rename_column("team", "group")
-    local both = { BY_EMAIL, { name = "users_team_email_index", columns = { "group", "email" }, unique = false } }
+    local unnamed = { name = "users_team_email_index", columns = { "group", "email" }, unique = false }
+    local both = { BY_EMAIL, unnamed }
     local with = db:version()
     assert.are.same(both, db:create_table("copy", users:definition()):indexes())
     users:drop_index("BY_EMAIL")
@@ -75,7 +76,8 @@ describe("an index", function()
 
   it("is refused with the cause", function()
     users:create_index(BY_EMAIL)
-    support.raises("exists", function() users:create_index { name = "By_Email", columns = "team" } end, "By_Email")
+    support.raises("exists", function() users:create_index { name = "By_Email", columns = "team" } end,
+      "By_Email")
     support.raises("invalid", function() users:create_index { columns = "emial" } end, "emial")
     support.raises("invalid", function() users:create_index { name = "empty" } end, "needs a column")
     support.raises("invalid", function() users:create_index { columns = { "id", "id" } } end, "twice")
@@ -91,7 +93,7 @@ describe("an index", function()
     end, "64")
   end)
 
-  it("spares `where` the scan, rewrites no part, and stays through merges and changes of type #slow", function()
+  it("spares `where` the scan, rewrites no part, and outlasts merges and changes of type #slow", function()
     users:insert(support.generate(1, 30000, function(n)
       return { id = n, email = ("user.number.%d@example.org"):format(n), team = n * 7919 % 30011 }
     end))
@@ -134,7 +136,8 @@ describe("an index", function()
     end)
     assert.are.same({ 1, 2 }, ids(users, { plan = "free", id = { lt = 3 } }))
     assert.are.same({ 0 }, ids(users, { plan = "paid" }))
-    support.raises("constraint", function() users:create_index { columns = "plan", unique = true } end, "free")
+    support.raises("constraint", function() users:create_index { columns = "plan", unique = true } end,
+      "free")
   end)
 
   describe("that is unique", function()
@@ -150,7 +153,8 @@ describe("an index", function()
 
     it("lets NULLs repeat, also beside other values", function()
       users:create_index { name = "by_email", columns = { "team", "email" }, unique = true }
-      users:insert { { id = 1 }, { id = 2 }, { id = 3, team = 1 }, { id = 4, team = 1 }, { id = 5, email = "a\0" } }
+      users:insert { { id = 1 }, { id = 2 }, { id = 3, team = 1 }, { id = 4, team = 1 } }
+      users:insert { id = 5, email = "a\0" }
       users:insert(support.generate(6, LARGE, function(n) return { id = n, team = 1 } end))
       users:insert { { id = -1, team = 1, email = "a\0" }, { id = -2, team = 1, email = "a" } }
       duplicate(function() users:insert { id = 0, team = 1, email = "a" } end, "team = 1, email = ")
@@ -171,7 +175,8 @@ describe("an index", function()
             duplicate(function() users[method](users, twins) end, twins[1].email)
           end
           duplicate(function() users:overwrite(twins) end, twins[1].email)
-          duplicate(function() users:update { set = { email = "3@example.org" }, where = { id = 1 } } end, "3@")
+          duplicate(function() users:update { set = { email = "3@example.org" }, where = { id = 1 } } end,
+            "3@")
           duplicate(function() users:update { set = { email = "same" }, all = true } end, "same")
           duplicate(function() db:exec("INSERT INTO users SELECT -id, email, team FROM users") end, "@")
           local file = dir:write("more.csv", "id,email\n0,2@example.org\n2,2@example.org\n")
@@ -197,7 +202,8 @@ describe("an index", function()
             return staged:finish()
           end
           users:drop_index("by_email")
-          local old, new = stage { { id = -1, email = "1@example.org" } }, stage { { id = -2, email = "new" } }
+          local old = stage { { id = -1, email = "1@example.org" } }
+          local new = stage { { id = -2, email = "new" } }
           users:create_index(BY_EMAIL)
           duplicate(function() users:publish(old) end, "1@example.org")
           duplicate(function() users:publish { new, stage { { id = -3, email = "new" } } } end, "new")
@@ -239,10 +245,12 @@ describe("an index", function()
             write { id = 0, email = "new" },
             function(source) source:update { set = { email = "new" }, where = { id = 1 } } end,
           },
-          ["a new index and a copy of an old row"] = { index, write { id = 0, email = "1@example.org" }, new = true },
+          ["a new index and a copy of an old row"] =
+          { index, write { id = 0, email = "1@example.org" }, new = true },
           ["a new index and two new rows"] =
           { index, write { { id = 0, email = "x" }, { id = -1, email = "x" } }, new = true },
-          ["a new index and a write that both add a column"] = { widen_and_index, widen_and_write, new = true },
+          ["a new index and a write that both add a column"] =
+          { widen_and_index, widen_and_write, new = true },
         }
         for name, race in pairs(RACES) do
           for first = 1, 2 do

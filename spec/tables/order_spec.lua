@@ -32,16 +32,19 @@ describe("a scan in order", function()
         if index then
           issues:create_index { columns = index }
         end
-        issues:insert { { id = 4, owner = "bo", score = -0.5 }, { id = 1, owner = "bo", score = 2 }, { id = 6 } }
+        issues:insert { { id = 4, owner = "bo", score = -0.5 }, { id = 1, owner = "bo", score = 2 } }
+        issues:insert { id = 6 }
         db:compact()
-        issues:insert { { id = 3, owner = "al" }, { id = -2, owner = "b", score = 0 / 0 }, { id = 5, score = 1 } }
+        issues:insert { { id = 3, owner = "al" }, { id = -2, owner = "b", score = 0 / 0 } }
+        issues:insert { id = 5, score = 1 }
       end)
 
       it("goes by the key, both ways", function()
         assert.are.same({ -2, 1, 3, 4, 5, 6 }, ids(issues, { order_by = "id" }))
         assert.are.same({ 6, 5 }, ids(issues, { order_by = { { "id", "desc" } }, limit = 2 }))
         assert.are.same({ 3, 4 }, ids(issues, { after = { id = 2 }, limit = 2 }))
-        assert.are.same({ 4, 3 }, ids(issues, { order_by = { { "id", "desc" } }, where = { id = { gt = 1, lt = 5 } } }))
+        assert.are.same({ 4, 3 },
+          ids(issues, { order_by = { { "id", "desc" } }, where = { id = { gt = 1, lt = 5 } } }))
       end)
 
       it("has NULL lowest and NaN highest, and settles ties by the key", function()
@@ -52,11 +55,11 @@ describe("a scan in order", function()
       end)
 
       it("gives each row once when each page starts after the last row of the one before", function()
-        for _, order_by in ipairs { { "owner" }, { { "owner", "desc" } }, { "owner", { "score", "desc" } } } do
+        for _, order_by in ipairs { "owner", { { "owner", "desc" } }, { "owner", { "score", "desc" } } } do
           for _, nulls in ipairs { false, true } do
             local paged, last = {}, nil
             repeat
-              last = support.collect(issues:scan { order_by = order_by, after = last, limit = 1, nulls = nulls })[1]
+              last = issues:scan { order_by = order_by, after = last, limit = 1, nulls = nulls } ()
               paged[#paged + 1] = last and last.id
             until not last
             assert.are.same(ids(issues, { order_by = order_by }), paged)
@@ -66,7 +69,8 @@ describe("a scan in order", function()
 
       it("passes over all ties if `after` has no key", function()
         assert.are.same({ 3, -2, 1, 4 }, ids(issues, { order_by = "owner", after = { owner = lamina.null } }))
-        assert.are.same({ -2, 3, 6, 5 }, ids(issues, { order_by = { { "owner", "desc" } }, after = { owner = "bo" } }))
+        assert.are.same({ -2, 3, 6, 5 },
+          ids(issues, { order_by = { { "owner", "desc" } }, after = { owner = "bo" } }))
       end)
 
       it("starts after a value that its column cannot hold without rounding it", function()
@@ -115,7 +119,8 @@ describe("a scan in order", function()
     assert.are.equal(1, blocks({ order_by = latest, limit = 2 }, { 40000, 39999 }))
     assert.are.equal(1, blocks({ after = { id = 20000 }, limit = 2 }, { 20001, 20002 }))
     assert.are.equal(1, blocks({ where = { owner = "o7" }, order_by = latest, limit = 2 }, { 39907, 39807 }))
-    assert.are.equal(1, blocks({ order_by = "owner", after = { owner = "o1", id = 1 }, limit = 2 }, { 101, 201 }))
+    assert.are.equal(1,
+      blocks({ order_by = "owner", after = { owner = "o1", id = 1 }, limit = 2 }, { 101, 201 }))
 
     local by_score = support.pluck(support.rows(issues, "score"), "id")
     assert.are.equal(5, blocks({ order_by = "score", limit = 700 }, table.move(by_score, 1, 700, 1, {})))

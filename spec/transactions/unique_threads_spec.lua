@@ -6,7 +6,8 @@ local THREADS, ADDRESSES = 3, 150
 -- Claims every address under its own ids, and reads each back through the index.
 local WORKER = [[
   local path, thread, addresses = ...
-  local db <close> = require("lamina").open(path, { sync = false, maintenance_interval = false, busy_timeout = 60 })
+  local db <close> = require("lamina").open(path,
+    { sync = false, maintenance_interval = false, busy_timeout = 60 })
   local users = db:table("users")
   for n = 1, addresses do
     local email = ("%d@example.org"):format(n)

@@ -90,7 +90,8 @@ local function access_text(scan)
   for place, term in ipairs(scan.order or plans.NONE) do
     terms[place] = quoting.name(term.name) .. (term.descending and " DESC" or "")
   end
-  return ("SEARCH %s by %s%s%s"):format(name, index and index.name and "index " .. quoting.name(index.name) or "key",
+  return ("SEARCH %s by %s%s%s"):format(name,
+    index and index.name and "index " .. quoting.name(index.name) or "key",
     scan.order and (", in order (%s)"):format(table.concat(terms, ", ")) or "",
     scan.order and #scan.exprs > 0 and (" from (%s)"):format(list(scan.exprs)) or "")
 end

@@ -51,7 +51,8 @@ function indexes.search(definition, conditions)
     local is_exact = index.unique and listed == #index.columns
     local score = is_exact and math.huge or 2 * listed + (bounded and 1 or 0)
     if score > best_score then
-      best, best_score = { index = index, is_listed = listed > 0, most_rows = is_exact and keys or nil }, score
+      best = { index = index, is_listed = listed > 0, most_rows = is_exact and keys or nil }
+      best_score = score
     end
   end
   return best
@@ -85,7 +86,8 @@ local function row_bounds(test, own)
     elseif place < #test then
       local equality = unless_equal(test[place])
       local equal = equality and scans.condition(equality, own)
-      if not equal or equal.column ~= bound.column or fingerprint(equal.values[1]) ~= fingerprint(bound.values[1]) then
+      local value = equal and equal.column == bound.column and equal.values[1]
+      if not value or fingerprint(value) ~= fingerprint(bound.values[1]) then
         break
       end
     end
@@ -172,13 +174,15 @@ end
 local function start_of(scan, list)
   local own, fixed, longest = plans.visible(scan), {}, plans.NONE
   for _, condition in ipairs(scan.conditions) do
-    fixed[condition.column.place] = condition.test == "eq" and condition.values[1] or fixed[condition.column.place]
+    if condition.test == "eq" then
+      fixed[condition.column.place] = condition.values[1]
+    end
   end
   for _, test in ipairs(list) do
     local bounds, values, used = row_bounds(test, own), {}, 0
     for index, term in ipairs(scan.order) do
       local bound = bounds[used + 1]
-      if bound and bound.column.place == term.place and (bound.test == "le") == (term.descending or false) then
+      if bound and bound.column.place == term.place and (bound.test == "ge") == not term.descending then
         values[index], used = bound.values[1], used + 1
       elseif bound and fixed[term.place] and not exprs.has_subquery(fixed[term.place]) then
         values[index] = fixed[term.place]
