@@ -37,8 +37,10 @@ static int authorize(void *unused, int action, const char *first, const char *se
 
 void *lq_connect(size_t size, lamina_status *status) {
     lq_connection *connection = calloc(1, size);
-    int code =
-        connection == NULL ? SQLITE_NOMEM : lq_open_with_clock(&connection->clock, &connection->handle);
+    int code = SQLITE_NOMEM;
+    if (connection != NULL) connection->plain_locale = newlocale(LC_ALL_MASK, "C", NULL);
+    if (connection != NULL && connection->plain_locale != NULL)
+        code = lq_open_with_clock(&connection->clock, &connection->handle);
     if (code != SQLITE_OK) {
         lq_disconnect(connection);
         lq_fail(status, LAMINA_LIMIT, "starting SQLite: %s", sqlite3_errstr(code));
@@ -54,12 +56,20 @@ void lq_disconnect(lq_connection *connection) {
     if (connection == NULL) return;
     sqlite3_finalize(connection->statement);
     sqlite3_close(connection->handle);
+    if (connection->plain_locale != NULL) freelocale(connection->plain_locale);
     free(connection);
 }
 
 bool lq_prepare(lq_connection *connection, const char *sql, lamina_status *status) {
     int code = sqlite3_prepare_v2(connection->handle, sql, -1, &connection->statement, NULL);
     return code == SQLITE_OK || lq_failed(connection, status);
+}
+
+int lq_advance(lq_connection *connection) {
+    locale_t before = uselocale(connection->plain_locale);
+    int code = sqlite3_step(connection->statement);
+    uselocale(before);
+    return code;
 }
 
 bool lq_failed(lq_connection *connection, lamina_status *status) {

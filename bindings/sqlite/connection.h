@@ -5,6 +5,7 @@
 #include "clock.h"
 #include "lamina_query.h"
 
+#include <locale.h>
 #include <pthread.h>
 
 /* What the engine hands to the functions and steps of a run. */
@@ -18,6 +19,7 @@ typedef struct lq_connection {
     sqlite3 *handle;
     sqlite3_stmt *statement;
     lq_clock clock;
+    locale_t plain_locale;
     /* SQLite's errors are only text, so whatever fails under it leaves its status here. */
     lamina_status status;
     struct lq_connection *next_idle;
@@ -37,6 +39,9 @@ void *lq_connect(size_t size, lamina_status *status);
 void lq_disconnect(lq_connection *connection);
 
 bool lq_prepare(lq_connection *connection, const char *sql, lamina_status *status);
+
+/* As sqlite3_step, but in the C locale: SQLite 3.40 reads the numbers of JSON with strtod. */
+int lq_advance(lq_connection *connection);
 
 /* Describes the failure of the connection's last call, and returns false. */
 bool lq_failed(lq_connection *connection, lamina_status *status);

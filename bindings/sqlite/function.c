@@ -81,7 +81,7 @@ static bool call(void *state, const lamina_value *arguments, lamina_value *resul
         *result = lamina_double(NAN);
         return true;
     }
-    if (sqlite3_step(statement) != SQLITE_ROW) return lq_failed(&self->connection, status);
+    if (lq_advance(&self->connection) != SQLITE_ROW) return lq_failed(&self->connection, status);
 
     lamina_value value;
     if (!lq_read(sqlite3_column_value(statement, 0), (lamina_type){.kind = LAMINA_ANY}, &value, status))

@@ -104,7 +104,7 @@ static bool next_row(void *state, const lamina_value **row, lamina_status *statu
     const lamina_plan *plan = self->step->plan;
     *row = NULL;
     if (self->ended) return true;
-    int code = sqlite3_step(self->connection.statement);
+    int code = lq_advance(&self->connection);
     self->ended = code != SQLITE_ROW;
     if (self->ended) return code == SQLITE_DONE || lq_failed(&self->connection, status);
     for (size_t i = 0; i < plan->width; i++) {
