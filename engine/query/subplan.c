@@ -102,8 +102,9 @@ static lamina_value membership(const lm_members *members, const lm_array *sought
     return lm_integer_scalar(LM_BOOLEAN_TYPE, false);
 }
 
-static bool test_members(lm_scratch *scratch, const lm_members *members, const lm_array *sought,
+static bool test_members(const lm_frame *frame, const lm_members *members, const lm_array *sought,
                          uint32_t count, lm_array *result) {
+    lm_scratch *scratch = frame->scratch;
     lm_numbers numbers;
     lamina_value *truths = NULL;
     if (!lm_keys_find(&members->keys, scratch, sought, count, &numbers)) return false;
@@ -111,6 +112,9 @@ static bool test_members(lm_scratch *scratch, const lm_members *members, const l
     uint32_t tested = cells != NULL ? cells->sample_count : count;
     if (!LM_TAKE(scratch, truths, tested)) return false;
     for (uint32_t i = 0; i < tested; i++) {
+        /* A row with a NULL may be compared with every member. */
+        if (members->keys.width > 1 && !lm_not_interrupted(frame->worker->query, scratch->status))
+            return false;
         truths[i] = cells != NULL ? membership(members, sought, cells->samples[i], numbers.of_sample[i])
                                   : membership(members, sought, i, numbers.of_row[i]);
     }
@@ -144,7 +148,7 @@ static bool test_varying_candidates(const lm_frame *frame, lm_node *node, const 
 static bool in(const lm_frame *frame, lm_node *node, lm_array *result) {
     lm_array sought;
     return lm_evaluate(frame, node->arguments[0], &sought) && prepare_members(frame, node) &&
-           test_members(frame->scratch, node->members, &sought, frame->count, result) &&
+           test_members(frame, node->members, &sought, frame->count, result) &&
            (node->members->all_constant || test_varying_candidates(frame, node, &sought, result));
 }
 
@@ -178,7 +182,7 @@ static bool run_for_row(const lm_frame *frame, lm_node *node, const lm_array *ar
     lm_batch sought;
     lm_array truth;
     if (!prepare_members(frame, node) || !lm_batch_select(frame->scratch, &all, width, &row, 1, &sought) ||
-        !test_members(frame->scratch, node->members, sought.columns, 1, &truth)) {
+        !test_members(frame, node->members, sought.columns, 1, &truth)) {
         return false;
     }
     *value = lm_array_value(&truth, 0);
@@ -186,14 +190,41 @@ static bool run_for_row(const lm_frame *frame, lm_node *node, const lm_array *ar
     return true;
 }
 
-static bool add_answer(lm_answers *answers, lamina_value value, lamina_status *status) {
+static bool keep_answer(lm_answers *answers, uint32_t number, lamina_value value, lamina_status *status) {
     answers->byte_count += sizeof value + value.size;
     if (value.size > 0) {
         char *copy = lm_arena_allocate(&answers->bytes, value.size, status);
         if (copy == NULL) return false;
         value.bytes = memcpy(copy, value.bytes, value.size);
     }
-    return LM_PUSH(&answers->values, value, status);
+    answers->values.items[number] = value;
+    return true;
+}
+
+static int compare_turns(const void *left, const void *right) {
+    return (*(const uint64_t *)left > *(const uint64_t *)right) -
+           (*(const uint64_t *)left < *(const uint64_t *)right);
+}
+
+/* Lists the first row of each new answer, in the low half of a turn. The rows of an IN that have the same
+ * parameters take their turns together, so that its members are found once for them all. */
+static bool list_turns(const lm_frame *frame, const lm_node *node, const lm_array *arguments,
+                       const uint32_t *numbers, uint64_t **turns) {
+    size_t width = node->members != NULL ? node->plan->plan->width : 0;
+    lm_cells cells = {0};
+    if (!LM_TAKE(frame->scratch, *turns, frame->count) ||
+        (width > 0 && !lm_cells_find(frame->scratch, arguments + width, node->argument_count - width,
+                                     frame->count, &cells))) {
+        return false;
+    }
+    size_t count = 0;
+    for (uint32_t row = 0; row < frame->count; row++) {
+        if (numbers[row] == node->answers->values.count + count)
+            (*turns)[count++] = (cells.of_row != NULL ? (uint64_t)cells.of_row[row] << 32 : 0) | row;
+    }
+    lm_assert(node->answers->values.count + count == node->answers->arguments.count);
+    if (cells.of_row != NULL) qsort(*turns, count, sizeof **turns, compare_turns);
+    return true;
 }
 
 /* Runs the plan only for arguments that are new, also among those of earlier batches. */
@@ -209,23 +240,29 @@ static bool run_for_new_rows(const lm_frame *frame, lm_node *node, const lm_arra
     answers->arguments.width = node->argument_count;
     answers->known_at = 0;
     lm_numbers numbers;
+    uint64_t *turns = NULL;
     lamina_value *values = NULL;
     if (!lm_keys_add(&answers->arguments, frame->scratch, arguments, frame->count, &numbers) ||
         !lm_numbers_spread(frame->scratch, &numbers, frame->count) ||
+        !list_turns(frame, node, arguments, numbers.of_row, &turns) ||
         !LM_TAKE(frame->scratch, values, frame->count)) {
         return false;
     }
-    for (uint32_t row = 0; row < frame->count; row++) {
-        lm_assert(numbers.of_row[row] <= answers->values.count);
-        if (numbers.of_row[row] < answers->values.count) {
-            values[row] = answers->values.items[numbers.of_row[row]];
-            if (!lm_scalar_keep(frame->scratch, &values[row])) return false;
-        } else if (!run_for_row(frame, node, arguments, row, &values[row]) ||
-                   !add_answer(answers, values[row], status)) {
+    size_t count = answers->arguments.count - answers->values.count;
+    if (!LM_RESERVE(&answers->values, count, status)) return false;
+    answers->values.count += count;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t row = (uint32_t)turns[i];
+        if (!run_for_row(frame, node, arguments, row, &values[row]) ||
+            !keep_answer(answers, numbers.of_row[row], values[row], status)) {
             return false;
         }
     }
     answers->known_at = query->clock;
+    for (uint32_t row = 0; row < frame->count; row++) {
+        values[row] = answers->values.items[numbers.of_row[row]];
+        if (!lm_scalar_keep(frame->scratch, &values[row])) return false;
+    }
     return lm_array_of_values(frame->scratch, node->expr->type, values, frame->count, result);
 }
 
@@ -234,7 +271,7 @@ static bool run_subplan(const lm_frame *frame, lm_node *node, lm_array *result) 
     if (!lm_evaluate_all(frame, node->arguments, node->argument_count, &arguments)) return false;
     if (node->members != NULL && node->argument_count == node->plan->plan->width) {
         return prepare_members(frame, node) &&
-               test_members(frame->scratch, node->members, arguments, frame->count, result);
+               test_members(frame, node->members, arguments, frame->count, result);
     }
     lm_assert(!frame->worker->query->threaded);
     if (node->answers != NULL) return run_for_new_rows(frame, node, arguments, result);

@@ -111,6 +111,11 @@ describe("the planner", function()
       FROM shops s WHERE shop < 3 ORDER BY 1]])
   end)
 
+  it("gives each row the members of its own IN", function()
+    gives({ "1996", "1997", "1998", "1999" }, [[SELECT id FROM sales a
+      WHERE id IN (SELECT id FROM sales b WHERE b.kind = a.kind ORDER BY amount DESC LIMIT 2) ORDER BY id]])
+  end)
+
   it("slides a frame, and gives what adding each one up anew gives", function()
     for _, call in ipairs { "sum(amount)", "avg(id * 0.1)", "stddev(shop)", "median(amount)", "max(cell)" } do
       local text = [[SELECT %s OVER (PARTITION BY kind ORDER BY shop, id ROWS BETWEEN 9 PRECEDING AND %s)
