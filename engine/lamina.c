@@ -5,6 +5,7 @@
 #include "lamina_private.h"
 #include "process/exchange.h"
 #include "process/shipping.h"
+#include "query/checks.h"
 
 #include <unistd.h>
 
@@ -17,6 +18,7 @@ static bool try_to_open(lamina_db *db, const char *path, const lamina_options *o
                         lamina_status *status) {
     bool tries_to_hold = opening == LM_HOLD_IF_FREE;
     if (db->engine == NULL && !lm_engine_open(path, options, opening, db, status)) return false;
+    atomic_store(&db->engine->catalog.env.evaluator, &lm_check_evaluator);
     if (!lm_exchange_join(db->engine, tries_to_hold, status)) return false;
     return !tries_to_hold || !options->must_hold || lm_exchange_hold(db->engine, status);
 }

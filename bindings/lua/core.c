@@ -2,6 +2,7 @@
 #include "core.h"
 
 #include "fields.h"
+#include "json.h"
 #include "values.h"
 
 #include <errno.h>
@@ -16,7 +17,9 @@ static const lamina_type TIMESTAMP = {.kind = LAMINA_TIMESTAMP};
 
 static int type_name(lua_State *L) {
     char text[LAMINA_TEXT_SIZE];
-    lua_pushstring(L, lamina_type_name(lb_to_type(L, 1), text));
+    const char *given = lb_to_text(L, 1, "a type");
+    bool is_json = strcasecmp(given, "json") == 0 || strcasecmp(given, "jsonb") == 0;
+    lua_pushstring(L, is_json ? "json" : lamina_type_name(lb_to_type(L, 1), text));
     return 1;
 }
 
@@ -93,6 +96,7 @@ void lb_push_core(lua_State *L) {
     lb_define_files(L);
     lb_define_output(L);
     lb_define_spool(L);
+    lb_define_json(L);
     lb_define_stage(L);
     lb_define_queue(L);
     lb_define_notifier(L);

@@ -329,10 +329,20 @@ function Clashes:keep(values) end
 ---@field name string
 ---@field type string
 ---@field not_null? boolean
+---@field auto? boolean
+---@field default_now? boolean
 ---@field default? lamina.Value
 ---@field comment? string
 
+---@class lamina.core.Check
+---@field name string
+---@field columns string[]
+---@field text string
+---@field program string
+
 ---@class lamina.core.Definition
+---@field checks? lamina.core.Check[]
+---@field view? string
 ---@field name string
 ---@field columns lamina.Column[]
 ---@field key string[]
@@ -345,7 +355,26 @@ function Clashes:keep(values) end
 ---@return integer table_id
 function Txn:create_table(definition) end
 
+---@param id integer
+---@param definition lamina.core.Definition
+function Txn:replace_table(id, definition) end
+
+---@param name string
+---@return integer? id
+---@return string? problem
+function Txn:find_view(name) end
+
+---The rows that statements have changed since the last call.
+---@return integer inserted
+---@return integer updated
+---@return integer deleted
+function Txn:take_counts() end
+
 ---@class lamina.core.Alteration
+---@field check? lamina.core.Check
+---@field default? lamina.Value
+---@field default_now? boolean
+---@field not_null? boolean
 ---@field kind string as history names the operation
 ---@field index? lamina.Index
 ---@field name? string the column, property or index
@@ -363,6 +392,7 @@ function Txn:alter_table(table_id, alterations) end
 function Txn:find_table(name) end
 
 ---@class lamina.core.TableEntry
+---@field is_view? true
 ---@field id integer
 ---@field name string
 ---@field properties table<string, string>
@@ -540,8 +570,9 @@ function Table:export(output, options) end
 local Scan = {}
 
 ---@param nulls? boolean
+---@param as_text? boolean leaves JSON undecoded
 ---@return lamina.Row?
-function Scan:next(nulls) end
+function Scan:next(nulls, as_text) end
 
 ---@class lamina.core.HistoryEntry: lamina.core.Commit
 ---@field rows integer
@@ -569,8 +600,9 @@ function History:next() end
 local Feed = {}
 
 ---@param nulls? boolean
+---@param as_text? boolean leaves JSON undecoded
 ---@return lamina.core.Change?
-function Feed:next(nulls) end
+function Feed:next(nulls, as_text) end
 
 ---- Writing -------------------------------------------------------------------------------------------------
 
@@ -609,6 +641,12 @@ function Write:publish(receipts) end
 
 function Write:finish() end
 
+---With the option `keeps_rows`: each row as it is stored, or as it was before a delete.
+---@param nulls? boolean
+---@param as_text? boolean leaves JSON undecoded
+---@return lamina.Row?
+function Write:next_kept(nulls, as_text) end
+
 ---Rows kept on disk, to be read again any number of times. The first `rewind` ends the writing.
 ---@class lamina.core.Spool: lamina.core.Handle
 local Spool = {}
@@ -643,5 +681,14 @@ local Transfer = {}
 
 ---@return lamina.Progress
 function Transfer:step() end
+
+---@param value any
+---@param name? string of its column, for errors
+---@return string
+function core.encode_json(value, name) end
+
+---@param text string valid JSON
+---@return any # the text itself if that is a string or null
+function core.decode_json(text) end
 
 return core

@@ -1,6 +1,7 @@
 #include "definition.h"
 
 #include "fields.h"
+#include "json.h"
 #include "lamina_private.h"
 #include "values.h"
 
@@ -11,15 +12,31 @@
 /* The cache starts afresh when its definitions have this many columns between them. */
 enum { CACHED_COLUMNS = 32768 };
 
-static void read_column(lua_State *L, int index, void *item) {
-    lamina_column *column = item;
+static void read_rules(lua_State *L, int index, lamina_column *column) {
     column->name = lb_field_required_text(L, index, "name");
-    column->type = lb_field_type(L, index, "type");
     column->not_null = lb_field_flag(L, index, "not_null");
-    column->comment = lb_field_text(L, index, "comment");
+    column->default_now = lb_field_flag(L, index, "default_now");
     lb_push_field(L, index, "default");
     column->default_value = lb_to_value(L, -1, column->name);
     lua_pop(L, 1);
+}
+
+static void read_column(lua_State *L, int index, void *item) {
+    lamina_column *column = item;
+    read_rules(L, index, column);
+    column->type = lb_field_column_type(L, index, "type", &column->json);
+    column->automatic = lb_field_flag(L, index, "auto");
+    column->comment = lb_field_text(L, index, "comment");
+}
+
+static void read_check(lua_State *L, int index, void *item) {
+    lamina_row_check *check = item;
+    check->name = lb_field_required_text(L, index, "name");
+    check->text = lb_field_required_text(L, index, "text");
+    if (lb_push_field(L, index, "program") == LUA_TSTRING)
+        check->program = lua_tolstring(L, -1, &check->program_size);
+    lua_pop(L, 1);
+    check->columns = lb_field_texts(L, index, "columns", &check->column_count);
 }
 
 static void read_index(lua_State *L, int index, void *item) {
@@ -53,6 +70,9 @@ lamina_definition lb_to_definition(lua_State *L, int index) {
     table.key = lb_field_texts(L, index, "key", &table.key_count);
     table.partition_by = lb_field_texts(L, index, "partition_by", &table.partition_count);
     table.indexes = lb_field_array(L, index, "indexes", sizeof(lamina_index), read_index, &table.index_count);
+    table.checks =
+        lb_field_array(L, index, "checks", sizeof(lamina_row_check), read_check, &table.check_count);
+    table.view = lb_field_text(L, index, "view");
     table.versioned_on_time = lb_field_flag(L, index, "versioned_on_time");
     table.properties = read_properties(L, index, &table.property_count);
     return table;
@@ -60,7 +80,7 @@ lamina_definition lb_to_definition(lua_State *L, int index) {
 
 static lamina_operation_kind read_kind(lua_State *L, int index) {
     const char *name = lb_field_required_text(L, index, "kind");
-    for (lamina_operation_kind kind = LAMINA_OP_ADD; kind <= LAMINA_OP_DROP_INDEX; kind++) {
+    for (lamina_operation_kind kind = LAMINA_OP_ADD; kind <= LAMINA_OP_DROP_CHECK; kind++) {
         if (strcmp(name, lamina_operation_name(kind)) == 0) return kind;
     }
     lb_raise(L, LAMINA_INVALID, "there is no alteration '%s'", name);
@@ -75,6 +95,12 @@ static void read_alteration(lua_State *L, int index, void *item) {
         read_column(L, lua_gettop(L), &alteration->column);
         lua_pop(L, 1);
         alteration->name = alteration->column.name;
+    } else if (kind == LAMINA_OP_CHANGE_DEFAULT || kind == LAMINA_OP_CHANGE_NOT_NULL) {
+        read_rules(L, index, &alteration->column);
+        alteration->name = alteration->column.name;
+    } else if (kind == LAMINA_OP_ADD_CHECK) {
+        lb_push_field(L, index, "check");
+        read_check(L, lua_gettop(L), &alteration->check);
     } else if (kind == LAMINA_OP_CREATE_INDEX) {
         lb_push_field(L, index, "index");
         read_index(L, lua_gettop(L), &alteration->index);
@@ -97,8 +123,10 @@ static void push_column(lua_State *L, lb_loan loan, const lamina_column *lent) {
     char type[LAMINA_TEXT_SIZE];
     lua_createtable(L, 0, 6);
     lb_set_count(L, "id", column.id);
-    lb_set_text(L, "type", lamina_type_name(column.type, type));
+    lb_set_text(L, "type", column.json ? "json" : lamina_type_name(column.type, type));
     lb_set_flag(L, "not_null", column.not_null);
+    if (column.automatic) lb_set_flag(L, "auto", true);
+    if (column.default_now) lb_set_flag(L, "default_now", true);
     lb_set_lent_text(L, loan, "name", column.name);
     lb_set_lent_text(L, loan, "comment", column.comment);
     lb_check_loan(L, loan);
@@ -124,6 +152,23 @@ static void push_indexes(lua_State *L, lb_loan loan, const lamina_index *indexes
         lb_set_lent_text(L, loan, "name", index.name);
         lb_set_flag(L, "unique", index.unique);
         push_texts(L, loan, index.columns, index.column_count);
+        lua_setfield(L, -2, "columns");
+        lua_rawseti(L, -2, (lua_Integer)i + 1);
+    }
+}
+
+static void push_checks(lua_State *L, lb_loan loan, const lamina_row_check *checks, size_t count) {
+    lua_createtable(L, (int)count, 0);
+    for (size_t i = 0; i < count; i++) {
+        lb_check_loan(L, loan);
+        lamina_row_check check = checks[i];
+        lua_createtable(L, 0, 4);
+        lb_set_lent_text(L, loan, "name", check.name);
+        lb_set_lent_text(L, loan, "text", check.text);
+        lb_check_loan(L, loan);
+        lua_pushlstring(L, check.program, check.program_size);
+        lua_setfield(L, -2, "program");
+        push_texts(L, loan, check.columns, check.column_count);
         lua_setfield(L, -2, "columns");
         lua_rawseti(L, -2, (lua_Integer)i + 1);
     }
@@ -162,6 +207,9 @@ void lb_push_definition(lua_State *L, lb_loan loan, const lamina_definition *def
     lua_setfield(L, -2, "partition_by");
     push_indexes(L, loan, table.indexes, table.index_count);
     lua_setfield(L, -2, "indexes");
+    push_checks(L, loan, table.checks, table.check_count);
+    lua_setfield(L, -2, "checks");
+    lb_set_lent_text(L, loan, "view", table.view);
     lb_push_properties(L, loan, &table);
     lua_setfield(L, -2, "properties");
 }
@@ -175,7 +223,12 @@ static void derive(lua_State *L, lb_loan loan, const lamina_definition *definiti
     lua_newtable(L);
     lb_check_loan(L, loan);
     for (size_t i = 0; i < definition->column_count; i++) {
+        bool is_json = definition->columns[i].json;
         lua_pushstring(L, definition->columns[i].name);
+        if (is_json) {
+            lb_note_json_column(L, -3);
+            lb_note_json_column(L, -2);
+        }
         lua_pushvalue(L, -1);
         lua_rawseti(L, -4, (lua_Integer)i + 1);
         lua_pushinteger(L, (lua_Integer)i + 1);

@@ -97,6 +97,12 @@ const char *lb_field_required_text(lua_State *L, int index, const char *name) {
     return text;
 }
 
+lamina_type lb_field_column_type(lua_State *L, int index, const char *name, bool *is_json) {
+    *is_json = lb_push_field(L, index, name) == LUA_TSTRING && strcmp(lua_tostring(L, -1), "json") == 0;
+    lua_pop(L, 1);
+    return *is_json ? (lamina_type){.kind = LAMINA_STRING} : lb_field_type(L, index, name);
+}
+
 lamina_type lb_field_type(lua_State *L, int index, const char *name) {
     lb_push_field(L, index, name);
     lamina_type type = lb_to_type(L, -1);

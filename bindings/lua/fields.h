@@ -29,6 +29,7 @@ bool lb_field_present(lua_State *L, int index, const char *name);
 const char *lb_field_text(lua_State *L, int index, const char *name);
 const char *lb_field_required_text(lua_State *L, int index, const char *name);
 lamina_type lb_field_type(lua_State *L, int index, const char *name);
+lamina_type lb_field_column_type(lua_State *L, int index, const char *name, bool *is_json); /* Or "json". */
 int lb_field_choice(lua_State *L, int index, const char *name, const char *const *choices);
 
 /* Fills `item`, which is zeroed, from the value at `index`. It may leave memory on the stack. */

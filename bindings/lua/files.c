@@ -38,7 +38,7 @@ int lb_db_input(lua_State *L) {
 static void read_column_type(lua_State *L, int index, void *item) {
     lamina_column_type *type = item;
     type->column = lb_field_required_text(L, index, "column");
-    type->type = lb_field_type(L, index, "type");
+    type->type = lb_field_column_type(L, index, "type", &type->json);
 }
 
 static void read_rename(lua_State *L, int index, void *item) {

@@ -3,6 +3,7 @@
 #include "core.h"
 #include "definition.h"
 #include "fields.h"
+#include "json.h"
 #include "lamina_private.h"
 #include "values.h"
 
@@ -61,7 +62,7 @@ static int push_row(lua_State *L) {
     if (row == NULL) return 0;
     lb_push_derived(L, &OUT_OF_REACH, get->table, LB_NAMES);
     size_t width = lamina_table_definition(get->table)->column_count;
-    lb_push_row(L, lb_borrow(&OUT_OF_REACH), row, width, -1, get->nulls);
+    lb_push_decoded_row(L, lb_borrow(&OUT_OF_REACH), row, width, -1, get->nulls);
     return 1;
 }
 

@@ -2,6 +2,7 @@
 #include "core.h"
 #include "definition.h"
 #include "fields.h"
+#include "json.h"
 #include "values.h"
 
 #define HISTORY "lamina.core.history"
@@ -80,7 +81,9 @@ int lb_table_own_feed(lua_State *L) {
     return return_feed(L, handle, feed, table);
 }
 
-static void push_change(lua_State *L, lb_loan loan, lamina_change change, int names, bool nulls) {
+static void push_change(lua_State *L, lb_loan loan, lamina_change change, int names, bool nulls,
+                        bool as_text) {
+    __typeof__(lb_push_row) *push_row = as_text ? lb_push_row : lb_push_decoded_row;
     size_t width = lua_rawlen(L, names);
     lua_createtable(L, 0, 6);
     lb_set_text(L, "op", lamina_operation_name(change.kind));
@@ -88,16 +91,17 @@ static void push_change(lua_State *L, lb_loan loan, lamina_change change, int na
     lb_set_integer(L, "time", change.time);
     lb_set_count(L, "row_id", change.row_id);
     if (change.before != NULL) {
-        lb_push_row(L, loan, change.before, width, names, nulls);
+        push_row(L, loan, change.before, width, names, nulls);
         lua_setfield(L, -2, "before");
     }
     if (change.after != NULL) {
-        lb_push_row(L, loan, change.after, width, names, nulls);
+        push_row(L, loan, change.after, width, names, nulls);
         lua_setfield(L, -2, "after");
     }
 }
 
 static int feed_next(lua_State *L) {
+    bool as_text = lua_toboolean(L, 3);
     bool nulls = lua_toboolean(L, 2);
     const lb_handle *feed = lb_check_handle(L, 1, FEED);
     const lamina_change *change = NULL;
@@ -107,7 +111,7 @@ static int feed_next(lua_State *L) {
         lua_pushnil(L);
     } else {
         lua_getiuservalue(L, 1, LB_ATTACHMENT);
-        push_change(L, lb_borrow(feed), *change, lua_gettop(L), nulls);
+        push_change(L, lb_borrow(feed), *change, lua_gettop(L), nulls, as_text);
     }
     return 1;
 }

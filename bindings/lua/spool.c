@@ -6,6 +6,7 @@
  * attachment maps each name to its number, from 1, and each number to its name. */
 #include "core.h"
 #include "fields.h"
+#include "json.h"
 #include "values.h"
 
 #include <errno.h>
@@ -74,10 +75,15 @@ static uint32_t number_of(lua_State *L, int key, int names) {
 
 static int spool_put(lua_State *L) {
     lb_expect_table(L, 2, "a row");
-    FILE *file = lb_check(L, 1, SPOOL);
+    lb_check(L, 1, SPOOL);
     lua_getiuservalue(L, 1, LB_ATTACHMENT);
     int names = lua_gettop(L);
     for (lua_pushnil(L); lua_next(L, 2); lua_pop(L, 1)) {
+        if (lua_istable(L, -1)) { /* The write has taken it, so it is for a json column. */
+            lb_push_json_text(L, -1, "a column");
+            lua_replace(L, -2);
+        }
+        FILE *file = lb_check(L, 1, SPOOL);
         lamina_value value = lb_to_value(L, -1, lb_to_text(L, -2, "a column's name"));
         bool is_string = value.type.kind == LAMINA_STRING;
         uint32_t size = is_string ? value.size : sizeof value.integer;
@@ -85,7 +91,7 @@ static int spool_put(lua_State *L) {
         put(L, file, &head, sizeof head);
         put(L, file, is_string ? (const void *)value.bytes : &value.integer, size);
     }
-    put(L, file, &(field_head){0}, sizeof(field_head));
+    put(L, lb_check(L, 1, SPOOL), &(field_head){0}, sizeof(field_head));
     return 0;
 }
 

@@ -3,6 +3,7 @@
 #include "core.h"
 #include "definition.h"
 #include "fields.h"
+#include "json.h"
 #include "values.h"
 
 static void release_table(void *table) {
@@ -70,17 +71,27 @@ static int table_fetch(lua_State *L) {
     lb_loan loan = lb_borrow(table);
     size_t width = lamina_table_definition(table->object)->column_count;
     lb_push_derived(L, table, table->object, LB_NAMES);
-    lb_push_row(L, loan, row, width, -1, nulls);
+    lb_push_decoded_row(L, loan, row, width, -1, nulls);
     return 1;
 }
 
-static void push_scan_names(lua_State *L, const lb_handle *scan) {
+static bool is_json(const lamina_table *table, const char *name) {
+    size_t place = 0;
+    lamina_status hidden;
+    return lamina_table_column(table, name, &place, &hidden) == LAMINA_OK &&
+           lamina_table_definition(table)->columns[place].json;
+}
+
+static void push_scan_names(lua_State *L, const lb_handle *table, const lb_handle *scan) {
     lb_loan loan = lb_borrow(scan);
+    lb_loan table_loan = lb_borrow(table);
     size_t width = lamina_scan_width(scan->object);
     lua_createtable(L, (int)width, 0);
     for (size_t i = 0; i < width; i++) {
         lb_check_loan(L, loan);
         lua_pushstring(L, lamina_scan_column_name(scan->object, i));
+        lb_check_loan(L, table_loan);
+        if (is_json(table->object, lua_tostring(L, -1))) lb_note_json_column(L, -2);
         lua_rawseti(L, -2, (lua_Integer)i + 1);
     }
 }
@@ -145,13 +156,14 @@ static int table_scan(lua_State *L) {
     if (columns == NULL) {
         lb_push_derived(L, table, table->object, LB_NAMES);
     } else {
-        push_scan_names(L, handle);
+        push_scan_names(L, table, handle);
     }
     lua_setiuservalue(L, -2, LB_ATTACHMENT);
     return 1;
 }
 
 static int scan_next(lua_State *L) {
+    bool as_text = lua_toboolean(L, 3);
     bool nulls = lua_toboolean(L, 2);
     const lb_handle *scan = lb_check_handle(L, 1, LB_SCAN);
     const lamina_value *row = NULL;
@@ -162,7 +174,8 @@ static int scan_next(lua_State *L) {
         return 1;
     }
     lua_getiuservalue(L, 1, LB_ATTACHMENT);
-    lb_push_row(L, lb_borrow(scan), row, lamina_scan_width(scan->object), -1, nulls);
+    (as_text ? lb_push_row : lb_push_decoded_row)(L, lb_borrow(scan), row, lamina_scan_width(scan->object),
+                                                  -1, nulls);
     return 1;
 }
 

@@ -127,11 +127,28 @@ static int txn_alter_table(lua_State *L) {
     return 0;
 }
 
-static int txn_find_table(lua_State *L) {
+static int txn_replace_table(lua_State *L) {
+    lamina_table_id table = lb_to_id(L, 2, "the table");
+    lamina_definition definition = lb_to_definition(L, 3);
+    lamina_status status;
+    lb_try(L, lamina_replace_table(lb_check(L, 1, LB_TXN), table, &definition, &status), &status);
+    return 0;
+}
+
+static int txn_take_counts(lua_State *L) {
+    lamina_commit_info counts;
+    lamina_txn_take_counts(lb_check(L, 1, LB_TXN), &counts);
+    lua_pushinteger(L, (lua_Integer)counts.inserted);
+    lua_pushinteger(L, (lua_Integer)counts.updated);
+    lua_pushinteger(L, (lua_Integer)counts.deleted);
+    return 3;
+}
+
+static int find_by_name(lua_State *L, __typeof__(lamina_find_table) *find) {
     const char *name = lb_to_text(L, 2, "the table's name");
     lamina_table_id table = 0;
     lamina_status status;
-    lamina_code code = lamina_find_table(lb_check(L, 1, LB_TXN), name, &table, &status);
+    lamina_code code = find(lb_check(L, 1, LB_TXN), name, &table, &status);
     if (code == LAMINA_NOT_FOUND) {
         lua_pushnil(L);
         lua_pushstring(L, status.message);
@@ -140,6 +157,14 @@ static int txn_find_table(lua_State *L) {
     lb_try(L, code, &status);
     lua_pushinteger(L, (lua_Integer)table);
     return 1;
+}
+
+static int txn_find_table(lua_State *L) {
+    return find_by_name(L, lamina_find_table);
+}
+
+static int txn_find_view(lua_State *L) {
+    return find_by_name(L, lamina_find_view);
 }
 
 static int txn_list_tables(lua_State *L) {
@@ -161,6 +186,8 @@ static int txn_list_tables(lua_State *L) {
         lb_set_count(L, "id", entries[i].id);
         lb_set_flag(L, "dropped", entries[i].dropped);
         lb_set_flag(L, "written", entries[i].written);
+        lb_check_loan(L, loan);
+        if (entries[i].definition->view != NULL) lb_set_flag(L, "is_view", true);
         lb_check_loan(L, loan);
         lb_set_text(L, "name", entries[i].definition->name);
         lb_push_properties(L, loan, entries[i].definition);
@@ -228,7 +255,10 @@ void lb_define_transaction(lua_State *L) {
         {"clashes", lb_txn_clashes},
         {"create_table", txn_create_table},
         {"alter_table", txn_alter_table},
+        {"replace_table", txn_replace_table},
         {"find_table", txn_find_table},
+        {"find_view", txn_find_view},
+        {"take_counts", txn_take_counts},
         {"list_tables", txn_list_tables},
         {"contended", txn_contended},
         {"list_unfinished", txn_list_unfinished},

@@ -2,6 +2,7 @@
 #include "core.h"
 #include "definition.h"
 #include "fields.h"
+#include "json.h"
 #include "values.h"
 
 static void release_write(void *write) {
@@ -21,6 +22,7 @@ lamina_write_options lb_to_write_options(lua_State *L, int index) {
     lamina_write_options options = {.mode = (lamina_write_mode)lb_field_choice(L, index, "mode", MODES)};
     options.partition = lb_field_array(L, index, "partition", sizeof(lamina_partition_value),
                                        read_partition_value, &options.partition_count);
+    options.keeps_rows = lb_field_flag(L, index, "keeps_rows");
     return options;
 }
 
@@ -59,19 +61,45 @@ static size_t place_of(lua_State *L, int key, int places, const lamina_table *ta
     return place;
 }
 
-/* Reads the row at `index` for the write at index 1, which it returns. It does not allocate. */
+/* Pushes a copy of the row at `index` that has text in each json column. */
+static void push_encoded_row(lua_State *L, int index, int places) {
+    lua_newtable(L);
+    int copy = lua_gettop(L);
+    for (lua_pushnil(L); lua_next(L, index); lua_settop(L, copy + 1)) {
+        const lamina_table *table = lamina_write_table(lb_check(L, 1, LB_WRITE));
+        bool is_json = lamina_table_definition(table)->columns[place_of(L, copy + 1, places, table)].json;
+        int type = lua_type(L, -1);
+        lua_pushvalue(L, copy + 1);
+        if (is_json && type != LUA_TSTRING && type != LUA_TUSERDATA) {
+            lb_push_json_text(L, copy + 2, lb_to_text(L, copy + 1, "a column's name"));
+        } else {
+            lua_pushvalue(L, copy + 2);
+        }
+        lua_rawset(L, copy);
+    }
+}
+
+/* Reads the row at `index` for the write at index 1, which it returns. It allocates only before it checks
+ * that. */
 static lamina_write *read_row(lua_State *L, int index, lamina_value row[LAMINA_MAX_COLUMNS]) {
     lb_expect_table(L, index, "a row");
+    lb_check(L, 1, LB_WRITE);
+    lua_getiuservalue(L, 1, LB_ATTACHMENT);
+    int places = lua_gettop(L);
+    if (lua_rawgeti(L, places, 0) != LUA_TNIL) {
+        push_encoded_row(L, index, places);
+        index = lua_gettop(L);
+    }
+
     lamina_write *write = lb_check(L, 1, LB_WRITE);
     const lamina_table *table = lamina_write_table(write);
     const lamina_definition *definition = lamina_table_definition(table);
     const lamina_value absent = lamina_absent();
     for (size_t i = 0; i < definition->column_count; i++) row[i] = absent;
 
-    lua_getiuservalue(L, 1, LB_ATTACHMENT);
-    int places = lua_gettop(L);
+    int key = lua_gettop(L) + 1;
     for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
-        size_t place = place_of(L, places + 1, places, table);
+        size_t place = place_of(L, key, places, table);
         const char *name = definition->columns[place].name;
         if (row[place].type.kind != LAMINA_ABSENT) {
             lb_raise(L, LAMINA_INVALID, "the column '%s' is given twice", name);
@@ -152,6 +180,20 @@ static int write_delete_all(lua_State *L) {
     return 0;
 }
 
+static int write_next_kept(lua_State *L) {
+    bool nulls = lua_toboolean(L, 2);
+    bool as_text = lua_toboolean(L, 3);
+    const lb_handle *handle = lb_check_handle(L, 1, LB_WRITE);
+    const lamina_value *row = lamina_write_next_kept(handle->object);
+    if (row == NULL) return 0;
+    lb_loan loan = lb_borrow(handle);
+    const lamina_table *table = lamina_write_table(handle->object);
+    size_t width = lamina_table_definition(table)->column_count;
+    lb_push_derived(L, handle, table, LB_NAMES);
+    (as_text ? lb_push_row : lb_push_decoded_row)(L, loan, row, width, -1, nulls);
+    return 1;
+}
+
 static int write_finish(lua_State *L) {
     lb_handle *write = lb_check_handle(L, 1, LB_WRITE);
     write->parent->uses++; /* This ends the transaction's loan of its definitions. */
@@ -162,11 +204,17 @@ static int write_finish(lua_State *L) {
 
 void lb_define_write(lua_State *L) {
     static const luaL_Reg methods[] = {
-        {"table", write_table},         {"row", write_row},
-        {"update", write_update},       {"update_all", write_update_all},
-        {"delete", write_delete},       {"delete_all", write_delete_all},
-        {"check_row", write_check_row}, {"publish", lb_write_publish},
-        {"finish", write_finish},       {NULL, NULL},
+        {"table", write_table},
+        {"row", write_row},
+        {"update", write_update},
+        {"update_all", write_update_all},
+        {"delete", write_delete},
+        {"delete_all", write_delete_all},
+        {"check_row", write_check_row},
+        {"publish", lb_write_publish},
+        {"finish", write_finish},
+        {"next_kept", write_next_kept},
+        {NULL, NULL},
     };
     lb_define(L, LB_WRITE, "write", methods);
 }

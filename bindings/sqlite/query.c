@@ -184,11 +184,12 @@ static lamina_code next_row(query *self, const lamina_value **row, lamina_status
 static int run_next(lua_State *L) {
     lamina_status status;
     const lamina_value *row = NULL;
+    bool nulls = lua_toboolean(L, 3);
     luaL_checktype(L, 2, LUA_TTABLE);
     query *self = check_run(L, true);
     lb_try(L, next_row(self, &row, &status), &status);
     if (row == NULL) return 0;
-    lb_push_row(L, lb_borrow(lua_touserdata(L, 1)), row, self->width, 2, false);
+    lb_push_row(L, lb_borrow(lua_touserdata(L, 1)), row, self->width, 2, nulls);
     return 1;
 }
 

@@ -86,8 +86,9 @@ function Run:attach(number, txn, table_id, changes_from) end
 function Run:start(db, now, arguments, timed) end
 
 ---@param names (string|integer)[]
+---@param nulls? boolean
 ---@return lamina.Row? row of the first root
-function Run:next(names) end
+function Run:next(names, nulls) end
 
 ---@param root integer
 ---@return integer rows which it reads and drops

@@ -104,7 +104,7 @@ static bool parse_type(const char *text, lamina_type *type, lamina_status *statu
     return lm_fail(
         status, LAMINA_INVALID,
         "unknown type %s: the types are boolean, int, bigint, float, double, decimal(p,s), string, "
-        "binary, date and timestamp",
+        "binary, date and timestamp, and for a new column json",
         lm_text_describe(lm_bytes_of(text), shown));
 }
 

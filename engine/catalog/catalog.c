@@ -1,5 +1,7 @@
 #include "catalog/catalog.h"
 
+#include "catalog/numbers.h"
+
 #include <inttypes.h>
 
 static lm_moment read_moment(lm_catalog *catalog, const lm_moment *moment) {
@@ -103,6 +105,7 @@ void lm_table_free(lm_table *table) {
     free(table->generations.items);
     free(table->loaded.items);
     free(table->expired.items);
+    lm_numbers_unmap(atomic_load(&table->last_number));
     lm_mutex_destroy(&table->load_lock);
     lm_mutex_destroy(&table->merge_lock);
     free(table);
@@ -120,8 +123,8 @@ void lm_catalog_add_table(lm_catalog *catalog, lm_table *table) {
 
 lm_table_summary lm_table_summarise(const lm_table_commit *record) {
     const lamina_commit_info *commit = &record->commit;
-    lm_table_summary summary = {commit->version, record->rows, commit->inserted + commit->updated,
-                                commit->deleted, 0};
+    lm_table_summary summary = {commit->version, record->rows,           commit->inserted + commit->updated,
+                                commit->deleted, record->highest_number, 0};
     unsigned kinds = 0;
     for (size_t i = 0; i < record->operations.count; i++) {
         lamina_operation_kind kind = record->operations.items[i].kind;

@@ -29,6 +29,7 @@ typedef struct {
     uint64_t rows;
     uint64_t births; /* Rows inserted or updated. */
     uint64_t deletes;
+    int64_t highest_number;
     unsigned row_operations; /* A bit for each kind; 0 if it did more than change rows. */
 } lm_table_summary;
 
@@ -45,6 +46,7 @@ typedef struct {
     size_t kept_loaded;       /* How many of them the last unloading left. */
     lm_table_summary recent[LM_RECENT_COMMITS]; /* Newest first. */
     uint64_t next_row_id;
+    _Atomic(_Atomic int64_t *) last_number; /* See catalog/numbers.h. */
     lm_spans expired;
     uint64_t unreclaimed_from; /* No version before it has been dropped since the last reclaim. */
     lm_mutex load_lock;

@@ -1,6 +1,6 @@
 /* Numbers are varints, and times signed ones.
  *   history  time, inserted, updated, deleted, rows, next row id, message, count of operations;
- *            for each its kind (1 byte), column id and column
+ *            for each its kind (1 byte), column id and column; the highest number unless it is 0
  *   job      version, changed (1 byte), time, inserted, updated, deleted */
 #include "catalog/commits.h"
 
@@ -31,6 +31,10 @@ void lm_table_commit_put(lm_store_batch *batch, uint64_t table, const lm_table_c
         lm_put_varint(&value, operation->column_id);
         lm_put_text(&value, operation->column);
     }
+    if (record->highest_number > 0) {
+        lm_buffer_need_format(&value, 2);
+        lm_put_varint(&value, (uint64_t)record->highest_number);
+    }
     lm_store_batch_put(batch, LM_KEY(LM_KEY_HISTORY, table, record->commit.version), &value);
     lm_buffer_free(&value);
 }
@@ -49,6 +53,7 @@ bool lm_table_commit_parse(uint64_t version, lm_bytes value, lm_table_commit *re
         operation.column = lm_take_text(&parser);
         if (!LM_PUSH(&record->operations, operation, status)) return false;
     }
+    record->highest_number = parser.rest.size > 0 ? (int64_t)(lm_take_varint(&parser) & INT64_MAX) : 0;
     return lm_parser_done(&parser, "a record of a table's history", status);
 }
 
@@ -77,8 +82,10 @@ bool lm_table_commits_visit(lm_store *store, uint64_t table, uint64_t from, bool
 
 static lm_step keep_numbers(void *kept, const lm_table_commit *record, lamina_status *status) {
     (void)status;
-    *(lm_table_commit *)kept =
-        (lm_table_commit){.commit = record->commit, .rows = record->rows, .next_row_id = record->next_row_id};
+    *(lm_table_commit *)kept = (lm_table_commit){.commit = record->commit,
+                                                 .rows = record->rows,
+                                                 .next_row_id = record->next_row_id,
+                                                 .highest_number = record->highest_number};
     return LM_STOP;
 }
 

@@ -10,6 +10,7 @@ typedef struct {
     lamina_commit_info commit;
     uint64_t rows; /* In the table afterwards. */
     uint64_t next_row_id;
+    int64_t highest_number; /* That an automatic column of the table has ever held, or 0. */
     const char *message;
     lm_operations operations;
 } lm_table_commit;

@@ -129,6 +129,7 @@ static bool finish_table(lamina_clashes *self, lamina_status *status) {
     lm_write_set *writes = self->writes;
     lm_view_release(writes->now.view);
     writes->now.view = lm_view_hold(self->rewritten.view);
+    lm_table_state_hold_number(&writes->now, self->rewritten.highest_number);
     writes->clash = 0;
     leave_table(self);
     return true;

@@ -21,6 +21,7 @@
 #include "base/fault.h"
 #include "commit/clashes.h"
 #include "commit/conflicts.h"
+#include "commit/new_rules.h"
 #include "commit/rebase.h"
 #include "commit/review.h"
 #include "database/permit.h"
@@ -123,6 +124,9 @@ static bool check_all(lamina_txn *txn, lamina_status *status) {
             return false;
     }
     if (!lm_clashes_check(txn, status)) return false;
+    for (size_t i = 0; i < txn->write_sets.count; i++) {
+        if (!lm_new_rules_check(txn->write_sets.items[i], catalog, txn->pin.version, status)) return false;
+    }
     for (size_t i = 0; i < txn->reads.count; i++) {
         if (!lm_read_set_check(&txn->reads.items[i], catalog, status)) return false;
     }
@@ -198,6 +202,8 @@ static bool plan_table(table_plan *plan, lm_catalog *catalog, lamina_status *sta
         return lm_fail(status, LAMINA_INVALID, "the commit changes more rows than the table has");
     record->commit = writes->counts;
     record->rows = tip.rows + writes->counts.inserted - writes->counts.deleted;
+    record->highest_number =
+        tip.highest_number > writes->now.highest_number ? tip.highest_number : writes->now.highest_number;
     record->next_row_id = plan->table->next_row_id + writes->now.new_rows;
     /* A table that has no rows to replace keeps its generation. */
     plan->starts_generation =

@@ -178,6 +178,8 @@ static bool check(const survey *theirs, lm_catalog *catalog, lamina_status *stat
         return conflict(writes, theirs->tip, "changed the table that this transaction drops", status);
     if (lm_table_state_did(now, LAMINA_OP_RESTORE))
         return conflict(writes, theirs->tip, "changed the table that this transaction restores", status);
+    if (lm_table_state_did(now, LAMINA_OP_REPLACE_TABLE))
+        return conflict(writes, theirs->tip, "changed the table that this transaction replaces", status);
     if (lm_table_schema(catalog, writes->table, theirs->tip)->dropped) {
         conflict(writes, theirs->tip, "dropped the table", status);
         status->code = LAMINA_SCHEMA_CONFLICT;

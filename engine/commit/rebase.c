@@ -44,12 +44,17 @@ static bool merge_column(rebase *self, const lm_column *base, lamina_status *sta
     bool renamed = mine != NULL && !lm_text_equal(mine->declared.name, base->declared.name);
     bool commented = mine != NULL && !lm_text_equal(mine->declared.comment, base->declared.comment);
     bool retyped = mine != NULL && !lm_column_same_types(mine, base);
-    if (mine != NULL && !renamed && !commented && !retyped) return true;
+    if (mine != NULL && !renamed && !commented && !retyped && self->tip != self->base) return true;
 
     lm_column *merged = lm_draft_column(&self->draft, base->declared.id);
     if (merged == NULL) return refuse_over(self, base, "dropped it, so it does not exist", status);
     if (mine == NULL) {
         lm_draft_remove(&self->draft, merged);
+        return true;
+    }
+    /* Defaults, NOT NULL and checks change only where nobody else has changed the schema: see new_rules.h. */
+    if (self->tip == self->base) {
+        *merged = *mine;
         return true;
     }
     if (renamed) merged->declared.name = mine->declared.name;
@@ -59,6 +64,7 @@ static bool merge_column(rebase *self, const lm_column *base, lamina_status *sta
 
 static bool definitions_agree(const lamina_column *left, const lamina_column *right) {
     return lm_type_equal(left->type, right->type) && left->not_null == right->not_null &&
+           left->default_now == right->default_now && left->json == right->json &&
            lm_value_identical(&left->default_value, &right->default_value) &&
            lm_text_equal(left->comment, right->comment);
 }
@@ -68,7 +74,8 @@ static bool add_column(rebase *self, const lm_column *mine, lamina_status *statu
     const lm_column *twin = lm_draft_named(&self->draft, mine->declared.name);
     if (twin != NULL && twin->declared.id >= self->base->next_column_id) {
         *id = twin->declared.id;
-        return definitions_agree(&twin->declared, &mine->declared) ||
+        return (definitions_agree(&twin->declared, &mine->declared) &&
+                lm_value_identical(&twin->filler, &mine->filler)) ||
                refuse_over(self, twin, "added a column of that name with another definition", status);
     }
     if (lm_column_needs_a_value(mine) && self->writes->rival_birth != 0) {
@@ -193,7 +200,8 @@ bool lm_rebase(const lm_write_set *writes, lm_schema *tip, uint64_t tip_version,
     }
     rebase self = {writes, writes->base, writes->now.schema, tip, tip_version, {0}, NULL};
     bool ok = lm_draft_start(&self.draft, tip, status) && merge_columns(&self, status) &&
-              merge_properties(&self, status) && merge_indexes(&self, status);
+              merge_properties(&self, status) && merge_indexes(&self, status) &&
+              (tip != self.base || lm_draft_take_checks(&self.draft, self.mine, status));
     for (size_t i = 0; ok && i < self.draft.columns.count; i++)
         ok = check_column(&self, &self.draft.columns.items[i], status);
     if (!lm_text_equal(self.mine->definition.name, self.base->definition.name))

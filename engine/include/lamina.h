@@ -34,6 +34,8 @@ extern "C" {
 #define LAMINA_MAX_COLUMNS 4096
 #define LAMINA_MAX_PROPERTIES 4096
 #define LAMINA_MAX_INDEXES 64
+#define LAMINA_MAX_CHECKS 256
+#define LAMINA_MAX_JSON_DEPTH 256
 #define LAMINA_MAX_NAME_BYTES 255
 #define LAMINA_MAX_KEY_BYTES 8192                 /* A primary key, or a row's partition values. */
 #define LAMINA_MAX_NOTE_BYTES (64 * 1024)         /* A message, comment or property value. */
@@ -47,7 +49,7 @@ typedef enum {
     LAMINA_INVALID,         /* A wrong argument, type or file, or a value that does not fit. */
     LAMINA_NOT_FOUND,       /* No such database, file, table, version or tag. */
     LAMINA_EXISTS,          /* The name is taken. */
-    LAMINA_CONSTRAINT,      /* A duplicate key, or a NULL where none may be. */
+    LAMINA_CONSTRAINT,      /* A duplicate key, a NULL where none may be, or a row that fails a check. */
     LAMINA_CONFLICT,        /* Another commit came first; running the transaction again may succeed. */
     LAMINA_SCHEMA_CONFLICT, /* Another commit changed the schema in a way that this one cannot follow. */
     LAMINA_ROLLED_BACK,     /* lamina_roll_back() has ended this transaction. */
@@ -302,7 +304,12 @@ typedef enum {
     LAMINA_OP_RESTORE = 14,
     LAMINA_OP_REVERT = 15,
     LAMINA_OP_CREATE_INDEX = 16,
-    LAMINA_OP_DROP_INDEX = 17
+    LAMINA_OP_DROP_INDEX = 17,
+    LAMINA_OP_CHANGE_DEFAULT = 18,
+    LAMINA_OP_CHANGE_NOT_NULL = 19,
+    LAMINA_OP_ADD_CHECK = 20,
+    LAMINA_OP_DROP_CHECK = 21,
+    LAMINA_OP_REPLACE_TABLE = 22
 } lamina_operation_kind;
 
 typedef struct {
@@ -340,6 +347,9 @@ typedef struct {
     bool inferred; /* A load has guessed its type, so later loads do not read 007 as a number. */
     lamina_value default_value;
     const char *comment; /* Or NULL. */
+    bool default_now;    /* The default of this date, timestamp or string is the time of the write. */
+    bool automatic;      /* In a new row without a value, this integer is above all that it has ever been. */
+    bool json;           /* Each value of this string is one JSON text. */
 } lamina_column;
 
 typedef struct {
@@ -356,6 +366,16 @@ typedef struct {
     bool unique;
 } lamina_index;
 
+/* A test that no row may fail. Checks are made by SQL, and hold for every writer. */
+typedef struct {
+    const char *name; /* Within its table. */
+    const char *const *columns;
+    size_t column_count;
+    const char *text;    /* For whoever shows the check. The engine only keeps it. */
+    const char *program; /* What the engine runs on those columns. */
+    size_t program_size;
+} lamina_row_check;
+
 struct lamina_definition {
     const char *name;
     const lamina_column *columns; /* The engine moves partition columns to the end. */
@@ -369,31 +389,41 @@ struct lamina_definition {
     size_t property_count;
     const lamina_index *indexes;
     size_t index_count;
+    const lamina_row_check *checks;
+    size_t check_count;
+    const char *view; /* If not NULL, the table takes no rows, and stands for this query in SQL. */
 };
 
 /* Errors: EXISTS, INVALID, LIMIT. */
 lamina_code lamina_create_table(lamina_txn *txn, const lamina_definition *definition, lamina_table_id *table,
                                 lamina_status *status);
 
+/* Gives a table another definition and no rows, and keeps its name and its history.
+ * Errors: INVALID (also for another primary key or partitioning), NOT_FOUND, LIMIT. */
+lamina_code lamina_replace_table(lamina_txn *txn, lamina_table_id table, const lamina_definition *definition,
+                                 lamina_status *status);
+
 typedef struct {
     lamina_operation_kind kind;
-    const char *name;     /* The column, property or index that changes. */
-    const char *text;     /* RENAME, RENAME_TABLE: the new name. CHANGE_COMMENT: or NULL. SET: the value. */
-    lamina_type type;     /* CHANGE_TYPE */
-    lamina_column column; /* ADD */
-    lamina_index index;   /* CREATE_INDEX */
+    const char *name;       /* The column, property, index or check that changes. */
+    const char *text;       /* RENAME, RENAME_TABLE: the new name. CHANGE_COMMENT: or NULL. SET: the value. */
+    lamina_type type;       /* CHANGE_TYPE */
+    lamina_column column;   /* ADD. CHANGE_DEFAULT and CHANGE_NOT_NULL read only those fields. */
+    lamina_index index;     /* CREATE_INDEX */
+    lamina_row_check check; /* ADD_CHECK */
 } lamina_alteration;
 
-/* Applies ADD, RENAME, CHANGE_TYPE, CHANGE_COMMENT, DROP, SET, RESET, RENAME_TABLE, DROP_TABLE, CREATE_INDEX
- * or DROP_INDEX, all of the `count` alterations or none. No row is rewritten.
- * Errors: INVALID (also an unknown column), EXISTS, CONSTRAINT (NOT NULL without a default on a table
- * with rows, or a unique index over duplicates), NOT_FOUND, LIMIT. */
+/* Applies operations on columns, properties, indexes and checks, RENAME_TABLE or DROP_TABLE: all of the
+ * `count` alterations or none. No row is rewritten, and each keeps its values.
+ * Errors: INVALID (also an unknown column), EXISTS, CONSTRAINT (some row breaks a new NOT NULL, unique index
+ * or check), NOT_FOUND, LIMIT. */
 lamina_code lamina_alter_table(lamina_txn *txn, lamina_table_id table, const lamina_alteration *alterations,
                                size_t count, lamina_status *status);
 
-/* Errors: NOT_FOUND. */
+/* Tables and views share their names, and each call finds only its own kind. Errors: NOT_FOUND. */
 lamina_code lamina_find_table(lamina_txn *txn, const char *name, lamina_table_id *table,
                               lamina_status *status);
+lamina_code lamina_find_view(lamina_txn *txn, const char *name, lamina_table_id *view, lamina_status *status);
 
 typedef struct {
     lamina_table_id id;
@@ -551,6 +581,7 @@ typedef struct {
     lamina_write_mode mode;
     const lamina_partition_value *partition;
     size_t partition_count;
+    bool keeps_rows; /* In memory, for lamina_write_next_kept(). */
 } lamina_write_options;
 
 /* Errors: INVALID, NOT_FOUND, READ_ONLY, ROLLED_BACK. */
@@ -580,12 +611,16 @@ lamina_code lamina_write_update_at(lamina_write *write, uint64_t version, uint64
 lamina_code lamina_write_delete_at(lamina_write *write, uint64_t version, uint64_t row_id,
                                    lamina_status *status);
 
-/* Errors: CONSTRAINT (a duplicate key, or a row changed twice). */
+/* Gives the next of the rows that the write has been given, as it is stored, or as it was before a delete. It
+ * lasts until the next call on the write. NULL if there is none. */
+const lamina_value *lamina_write_next_kept(lamina_write *write);
+
+/* Errors: CONSTRAINT (a duplicate key, a row changed twice, or a failed check), INVALID (not JSON). */
 lamina_code lamina_write_finish(lamina_write *write, lamina_status *status);
 
-/* Gives the table the rows, row ids, columns and indexes that it had at `version`; its name and properties
- * stay. A dropped table comes back, unless this transaction has dropped it. Errors: NOT_FOUND, EXPIRED,
- * EXISTS (another table has taken its name), INVALID. */
+/* Gives the table the rows, row ids, columns, indexes and checks that it had at `version`; its name and
+ * properties stay. A dropped table comes back, unless this transaction has dropped it. Errors: NOT_FOUND,
+ * EXPIRED, EXISTS (another table has taken its name), INVALID. */
 lamina_code lamina_restore(lamina_txn *txn, lamina_table_id table, uint64_t version, lamina_status *status);
 
 /* Undoes the row changes of one commit. This must be the transaction's first write to the table.
@@ -857,6 +892,7 @@ void lamina_input_close(lamina_input *input);
 typedef struct {
     const char *column;
     lamina_type type;
+    bool json; /* As in lamina_column. */
 } lamina_column_type;
 
 typedef struct {

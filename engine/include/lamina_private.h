@@ -41,6 +41,9 @@ lamina_code lamina_txn_contended(lamina_txn *txn, bool *contended, lamina_status
 lamina_code lamina_txn_note_table(lamina_txn *txn, lamina_table_id id, const char *name,
                                   lamina_status *status);
 
+/* Sets the counts of the rows that the transaction's statements have changed since the last call. */
+void lamina_txn_take_counts(lamina_txn *txn, lamina_commit_info *counts);
+
 /* Lets transactions that run again, in any thread or process, see who is ahead of them on a table. The engine
  * itself pays no heed to it. Tickets are microseconds of CLOCK_MONOTONIC. A handle does not see its own. */
 typedef struct lamina_queue lamina_queue;

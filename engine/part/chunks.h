@@ -19,7 +19,8 @@ typedef struct {
     lm_follower *follower;     /* NULL if this process has held it from the start. */
     lm_cache *cache;
     const char *staging;
-    unsigned threads; /* How many one job may keep busy. */
+    unsigned threads;                               /* How many one job may keep busy. */
+    _Atomic(const struct lm_evaluator *) evaluator; /* See table/rules.h. */
 } lm_env;
 
 typedef struct {

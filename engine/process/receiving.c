@@ -69,7 +69,7 @@ static bool column_is_sound(const lm_schema *schema, size_t index) {
     return declared->id > 0 && declared->id < schema->next_column_id &&
            column->partitions == (index >= schema->first_partition) &&
            (column->key_position == 0 || declared->not_null) && is_valid(&declared->default_value) &&
-           lm_check_name(declared->name, "column", &ignored) &&
+           is_valid(&column->filler) && lm_check_name(declared->name, "column", &ignored) &&
            lm_check_note(declared->comment, "", &ignored);
 }
 
@@ -158,7 +158,7 @@ static bool check_values(receiver *self, const lm_entry *entry, lamina_status *s
         const lamina_column *column = &definition->columns[i];
         size_t at = 0;
         bool stored = lm_layout_has(entry->layout, column->id, i, &at);
-        self->row[i] = stored ? entry->values[at] : column->default_value;
+        self->row[i] = stored ? entry->values[at] : schema->columns[i].filler;
         if (column->not_null && lm_is_null(&self->row[i])) return refuse("a NULL", status);
     }
     lm_buffer *encoded = &self->encoded;
@@ -418,6 +418,7 @@ static bool read_table(receiver *self, lamina_status *status) {
     writes->now.reach = reach <= LM_REPLACES_ROWS ? (lm_reach)reach : LM_UNTOUCHED;
     writes->now.kinds = (unsigned)lm_take_varint(&frame);
     writes->now.new_rows = lm_take_varint(&frame);
+    writes->now.highest_number = (int64_t)(lm_take_varint(&frame) & INT64_MAX);
     writes->checked = take_checked(self, &frame);
     writes->reviewed = lm_take_varint(&frame);
     if (reach > LM_REPLACES_ROWS || writes->now.new_rows > MAX_NEW_ROWS) lm_reject(&frame);

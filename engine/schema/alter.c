@@ -1,5 +1,8 @@
 #include "schema/alter.h"
 
+#include "base/clock.h"
+#include "base/json.h"
+
 /* `holder` is the column that may have the name already. */
 static bool check_column_name(const lm_draft *draft, const char *name, const lm_column *holder,
                               lamina_status *status) {
@@ -12,22 +15,48 @@ static bool check_column_name(const lm_draft *draft, const char *name, const lm_
            lm_fail(status, LAMINA_EXISTS, "there is already a column '%s'", named->declared.name);
 }
 
-static bool add_column(lm_draft *draft, const lamina_column *declared, lamina_status *status) {
-    if (!check_column_name(draft, declared->name, NULL, status)) return false;
-    lm_column column = {.declared = *declared};
-    lamina_value *default_value = &column.declared.default_value;
-    if (lm_is_absent(default_value)) *default_value = (lamina_value){0};
-    if (!lm_type_valid(declared->type)) {
-        return lm_fail(status, LAMINA_INVALID, "column '%s' has no valid type", declared->name);
+static bool check_traits(const lamina_column *column, lamina_status *status) {
+    if (lm_column_suits_its_type(column)) return true;
+    const char *rule = column->automatic ? "only an int or a bigint can be automatic"
+                       : column->default_now
+                           ? "only a date, a timestamp or a string can be the time by default"
+                           : "json is stored as a string, and changes to no other type";
+    return lm_fail(status, LAMINA_INVALID, "column '%s': %s", column->name, rule);
+}
+
+/* Gives the declared default the column's type. */
+static bool settle_default(lm_draft *draft, lamina_column *column, lamina_status *status) {
+    lamina_value *value = &column->default_value;
+    if (lm_is_absent(value)) *value = (lamina_value){0};
+    if (!check_traits(column, status)) return false;
+    if (!lm_is_null(value) && (column->automatic || column->default_now)) {
+        return lm_fail(status, LAMINA_INVALID, "column '%s' takes %s, so it can have no other default",
+                       column->name, column->automatic ? "a number by itself" : "the time");
     }
     char *room = NULL;
     if (!LM_ARENA_NEW(&draft->arena, room, LAMINA_WIDE_BYTES, status)) return false;
-    if (!lm_value_convert(default_value, declared->type, default_value, room, status)) {
-        return lm_fail_in(status, "the default of column '%s'", declared->name);
+    bool fits = lm_value_convert(value, column->type, value, room, status) &&
+                (!column->json || lm_is_null(value) || lm_json_verify(lm_value_bytes(value), status));
+    return fits || lm_fail_in(status, "the default of column '%s'", column->name);
+}
+
+static bool add_column(lm_draft *draft, const lamina_column *declared, lamina_status *status) {
+    if (!check_column_name(draft, declared->name, NULL, status)) return false;
+    if (!lm_type_valid(declared->type)) {
+        return lm_fail(status, LAMINA_INVALID, "column '%s' has no valid type", declared->name);
     }
+    lm_column column = {.declared = *declared};
+    if (!settle_default(draft, &column.declared, status)) return false;
     if (!lm_check_note(declared->comment, "comment", status)) {
         return lm_fail_in(status, "column '%s'", declared->name);
     }
+    column.filler = column.declared.default_value;
+    if (declared->default_now) {
+        char *text = NULL;
+        if (!LM_ARENA_NEW(&draft->arena, text, LAMINA_TEXT_SIZE, status)) return false;
+        column.filler = lm_column_now(&column, lm_clock_now(), text);
+    }
+    column.declared.not_null |= declared->automatic;
     column.declared.id = draft->next_column_id++;
     return lm_draft_add(draft, &column, status);
 }
@@ -101,6 +130,111 @@ static bool define_indexes(lm_draft *draft, const lamina_definition *definition,
     return true;
 }
 
+static lm_row_check *check_named(const lm_draft *draft, const char *name) {
+    for (size_t i = 0; i < draft->checks.count; i++) {
+        if (lm_name_equal(draft->checks.items[i].name, name)) return &draft->checks.items[i];
+    }
+    return NULL;
+}
+
+static bool add_check(lm_draft *draft, const lamina_row_check *declared, lamina_status *status) {
+    if (!lm_check_name(declared->name, "check", status)) return false;
+    if (check_named(draft, declared->name) != NULL)
+        return lm_fail(status, LAMINA_EXISTS, "there is already a check '%s'", declared->name);
+    if (draft->checks.count == LAMINA_MAX_CHECKS)
+        return lm_fail(status, LAMINA_LIMIT, "a table may have %d checks", LAMINA_MAX_CHECKS);
+    if (declared->text == NULL || declared->program_size == 0)
+        return lm_fail(status, LAMINA_INVALID, "check '%s' has no test", declared->name);
+    if (!lm_check_note(declared->text, "check", status)) return false;
+    uint32_t *ids = NULL;
+    if (!LM_ARENA_NEW(&draft->arena, ids, declared->column_count, status)) return false;
+    for (size_t i = 0; i < declared->column_count; i++) {
+        lm_column *column = NULL;
+        if (!find_column(draft, declared->columns[i], &column, status)) return false;
+        ids[i] = column->declared.id;
+    }
+    const lm_row_check check = {declared->name,
+                                ids,
+                                declared->column_count,
+                                declared->text,
+                                {declared->program, declared->program_size}};
+    return LM_PUSH(&draft->checks, check, status);
+}
+
+static bool drop_check(lm_draft *draft, const char *name, lamina_status *status) {
+    if (!lm_check_name(name, "check", status)) return false;
+    lm_row_check *check = check_named(draft, name);
+    if (check == NULL) return lm_fail(status, LAMINA_NOT_FOUND, "there is no check '%s'", name);
+    const lm_row_check *end = draft->checks.items + --draft->checks.count;
+    memmove(check, check + 1, (size_t)(end - check) * sizeof *check);
+    return true;
+}
+
+/* The program of a check is made for the types of its columns. */
+static bool refuse_if_checked(const lm_draft *draft, const lm_column *column, const char *change,
+                              lamina_status *status) {
+    for (size_t i = 0; i < draft->checks.count; i++) {
+        const lm_row_check *check = &draft->checks.items[i];
+        for (size_t at = 0; at < check->count; at++) {
+            if (check->column_ids[at] != column->declared.id) continue;
+            return lm_fail(status, LAMINA_INVALID, "column '%s' cannot %s while the check '%s' reads it",
+                           column->declared.name, change, check->name);
+        }
+    }
+    return true;
+}
+
+static bool check_roles(const lm_draft *draft, lamina_status *status) {
+    size_t automatic = 0;
+    for (size_t i = 0; i < draft->columns.count; i++) {
+        const lm_column *column = &draft->columns.items[i];
+        const char *name = column->declared.name;
+        automatic += column->declared.automatic;
+        if (automatic > 1) return lm_fail(status, LAMINA_INVALID, "'%s' is a second automatic column", name);
+        if (column->declared.automatic && column->partitions)
+            return lm_fail(status, LAMINA_INVALID, "partition column '%s' cannot be automatic", name);
+        if (column->declared.json && (column->key_position > 0 || column->partitions))
+            return lm_fail(status, LAMINA_INVALID, "json column '%s' cannot be a key or a partition", name);
+    }
+    return true;
+}
+
+static bool is_same_column(const lm_column *left, const lm_column *right) {
+    return lm_name_equal(left->declared.name, right->declared.name) &&
+           lm_type_equal(left->declared.type, right->declared.type) &&
+           left->declared.json == right->declared.json &&
+           left->declared.automatic == right->declared.automatic &&
+           left->key_position == right->key_position && left->partitions == right->partitions;
+}
+
+/* A column that the table had before stays the same one, so that its history reads on. Keys and partitions
+ * are stored as bytes, which have to mean the same in every version. */
+static bool inherit_columns(lm_draft *draft, const lm_schema *former, lamina_status *status) {
+    size_t keys = 0;
+    size_t partitions = 0;
+    bool agrees = true;
+    for (size_t i = 0; i < draft->columns.count; i++) {
+        lm_column *column = &draft->columns.items[i];
+        const lm_column *old = former->columns;
+        const lm_column *end = old + former->width;
+        while (old < end && !is_same_column(old, column)) old++;
+        keys += column->key_position > 0;
+        partitions += column->partitions;
+        if (old == end) {
+            agrees = agrees && column->key_position == 0 && !column->partitions;
+            continue;
+        }
+        agrees = agrees && (!column->partitions || (size_t)(end - old) == draft->columns.count - i);
+        lamina_column declared = column->declared;
+        declared.id = old->declared.id;
+        *column = *old;
+        column->declared = declared;
+    }
+    return (agrees && keys == former->definition.key_count &&
+            partitions == former->definition.partition_count) ||
+           lm_fail(status, LAMINA_INVALID, "its primary key and its partitioning cannot change");
+}
+
 static bool define_columns(lm_draft *draft, const lamina_definition *definition, lamina_status *status) {
     if (definition->column_count == 0) return lm_fail(status, LAMINA_INVALID, "it needs at least one column");
     for (size_t i = 0; i < definition->column_count; i++) {
@@ -141,12 +275,21 @@ static bool define_partitions(lm_draft *draft, const lamina_definition *definiti
     return true;
 }
 
-bool lm_schema_define(const lamina_definition *definition, lm_schema **schema, lamina_status *status) {
+bool lm_schema_define(const lamina_definition *definition, const lm_schema *former, lm_schema **schema,
+                      lamina_status *status) {
     if (!lm_check_name(definition->name, "table", status)) return false;
-    lm_draft draft = {
-        .name = definition->name, .next_column_id = 1, .versioned_on_time = definition->versioned_on_time};
-    bool ok = define_columns(&draft, definition, status) && define_key(&draft, definition, status) &&
-              define_partitions(&draft, definition, status) && define_indexes(&draft, definition, status);
+    lm_draft draft = {.name = former == NULL ? definition->name : former->definition.name,
+                      .next_column_id = former == NULL ? 1 : former->next_column_id,
+                      .versioned_on_time = definition->versioned_on_time,
+                      .view = definition->view};
+    bool ok = lm_check_note(definition->view, "view", status) && define_columns(&draft, definition, status) &&
+              define_key(&draft, definition, status) && define_partitions(&draft, definition, status) &&
+              check_roles(&draft, status) && (former == NULL || inherit_columns(&draft, former, status)) &&
+              define_indexes(&draft, definition, status);
+    for (size_t i = 0; ok && i < definition->check_count; i++) {
+        ok = add_check(&draft, &definition->checks[i], status);
+        if (!ok && status->code == LAMINA_EXISTS) status->code = LAMINA_INVALID;
+    }
     for (size_t i = 0; ok && i < definition->property_count; i++) {
         ok = set_property(&draft, definition->properties[i].name, definition->properties[i].value, status);
     }
@@ -161,6 +304,10 @@ static bool change_type(lm_draft *draft, lm_column *column, lamina_type type, la
     if (!lm_type_valid(type))
         return lm_fail(status, LAMINA_INVALID, "column '%s' is given no valid type", name);
     if (lm_type_equal(present, type)) return true;
+    lamina_column changed = column->declared;
+    changed.type = type;
+    if (!check_traits(&changed, status)) return false;
+    if (!refuse_if_checked(draft, column, "change its type", status)) return false;
     if (column->partitions) {
         return lm_fail(status, LAMINA_INVALID, "partition column '%s' cannot change its type", name);
     }
@@ -184,7 +331,17 @@ static bool drop_column(lm_draft *draft, lm_column *column, lamina_status *statu
                            column->declared.name, index->name);
         }
     }
+    if (!refuse_if_checked(draft, column, "be dropped", status)) return false;
     lm_draft_remove(draft, column);
+    return true;
+}
+
+static bool change_not_null(lm_column *column, bool not_null, lamina_status *status) {
+    if (!not_null && (column->key_position > 0 || column->declared.automatic)) {
+        return lm_fail(status, LAMINA_INVALID, "%s column '%s' is always NOT NULL",
+                       column->key_position > 0 ? "key" : "automatic", column->declared.name);
+    }
+    column->declared.not_null = not_null;
     return true;
 }
 
@@ -201,6 +358,12 @@ static bool alter_column(lm_draft *draft, const lamina_alteration *alteration, l
     case LAMINA_OP_CHANGE_COMMENT:
         column->declared.comment = alteration->text;
         return lm_check_note(alteration->text, "comment", status);
+    case LAMINA_OP_CHANGE_DEFAULT:
+        column->declared.default_value = alteration->column.default_value;
+        column->declared.default_now = alteration->column.default_now;
+        return settle_default(draft, &column->declared, status);
+    case LAMINA_OP_CHANGE_NOT_NULL:
+        return change_not_null(column, alteration->column.not_null, status);
     default:
         return drop_column(draft, column, status);
     }
@@ -208,7 +371,10 @@ static bool alter_column(lm_draft *draft, const lamina_alteration *alteration, l
 
 static bool check_addable(const lamina_column *column, bool has_rows, lamina_status *status) {
     bool has_default = !lm_is_null(&column->default_value) && !lm_is_absent(&column->default_value);
-    return !has_rows || !column->not_null || has_default ||
+    if (column->automatic)
+        return lm_fail(status, LAMINA_INVALID, "automatic column '%s' has to be made with its table",
+                       column->name);
+    return !has_rows || !column->not_null || has_default || column->default_now ||
            lm_fail(status, LAMINA_CONSTRAINT, "NOT NULL column '%s' needs a default for the rows that exist",
                    column->name);
 }
@@ -222,6 +388,8 @@ static bool alter(lm_draft *draft, const lamina_alteration *alteration, bool has
     case LAMINA_OP_RENAME:
     case LAMINA_OP_CHANGE_TYPE:
     case LAMINA_OP_CHANGE_COMMENT:
+    case LAMINA_OP_CHANGE_DEFAULT:
+    case LAMINA_OP_CHANGE_NOT_NULL:
     case LAMINA_OP_DROP:
         return alter_column(draft, alteration, status);
     case LAMINA_OP_SET:
@@ -233,6 +401,10 @@ static bool alter(lm_draft *draft, const lamina_alteration *alteration, bool has
         return add_index(draft, &alteration->index, status);
     case LAMINA_OP_DROP_INDEX:
         return drop_index(draft, alteration->name, status);
+    case LAMINA_OP_ADD_CHECK:
+        return add_check(draft, &alteration->check, status);
+    case LAMINA_OP_DROP_CHECK:
+        return drop_check(draft, alteration->name, status);
     case LAMINA_OP_RENAME_TABLE:
         draft->name = alteration->text;
         return lm_check_name(alteration->text, "table", status);
@@ -264,6 +436,8 @@ bool lm_schema_restore(const lm_schema *schema, const lm_schema *past, lm_schema
     lm_draft draft;
     bool ok = lm_draft_start(&draft, schema, status);
     draft.dropped = false;
+    draft.view = past->definition.view;
+    ok = ok && lm_draft_take_checks(&draft, past, status);
     draft.columns.count = 0;
     for (size_t i = 0; ok && i < past->width; i++) ok = LM_PUSH(&draft.columns, past->columns[i], status);
     draft.indexes.count = 0;

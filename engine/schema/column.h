@@ -7,7 +7,8 @@
 #include "base/value.h"
 
 typedef struct {
-    lamina_column declared; /* Its default is also the value of rows that were stored without it. */
+    lamina_column declared;
+    lamina_value filler; /* The value of rows that were stored without it: its default when it was added. */
     const lamina_type *earlier_types;
     size_t earlier_count;
     size_t key_position; /* From 1; 0 if it is not in the key. */
@@ -16,7 +17,7 @@ typedef struct {
 
 /* True if a row that lacks the column would be NULL where none may be. */
 static inline bool lm_column_needs_a_value(const lm_column *column) {
-    return column->declared.not_null && lm_is_null(&column->declared.default_value);
+    return column->declared.not_null && lm_is_null(&column->filler);
 }
 
 /* True if the column can have this value as it is. */
@@ -24,7 +25,16 @@ static inline bool lm_column_holds(const lm_column *column, const lamina_value *
     return lm_is_null(value) ? !column->declared.not_null : lm_type_equal(value->type, column->declared.type);
 }
 
+/* False if it is automatic, JSON or now by default, and has a type that cannot be. */
+bool lm_column_suits_its_type(const lamina_column *column);
+
 bool lm_column_same_types(const lm_column *left, const lm_column *right);
+
+/* Of one column in two schemas. A change of type alone leaves the default the same. */
+bool lm_column_same_default(const lm_column *left, const lm_column *right);
+
+/* What `default_now` gives at a time, in whole seconds. A string is put in `text`. */
+lamina_value lm_column_now(const lm_column *column, int64_t time, char text[LAMINA_TEXT_SIZE]);
 
 /* Equal for equal chains. */
 uint64_t lm_column_chain_hash(const lm_column *column);

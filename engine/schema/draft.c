@@ -4,6 +4,7 @@
 bool lm_draft_start(lm_draft *draft, const lm_schema *schema, lamina_status *status) {
     const lamina_definition *definition = &schema->definition;
     *draft = (lm_draft){.name = definition->name,
+                        .view = definition->view,
                         .next_column_id = schema->next_column_id,
                         .versioned_on_time = definition->versioned_on_time,
                         .dropped = schema->dropped};
@@ -16,10 +17,19 @@ bool lm_draft_start(lm_draft *draft, const lm_schema *schema, lamina_status *sta
     for (size_t i = 0; i < definition->index_count; i++) {
         if (!LM_PUSH(&draft->indexes, schema->indexes[i].declared, status)) return false;
     }
+    return lm_draft_take_checks(draft, schema, status);
+}
+
+bool lm_draft_take_checks(lm_draft *draft, const lm_schema *schema, lamina_status *status) {
+    draft->checks.count = 0;
+    for (size_t i = 0; i < schema->definition.check_count; i++) {
+        if (!LM_PUSH(&draft->checks, schema->checks[i], status)) return false;
+    }
     return true;
 }
 
 void lm_draft_free(lm_draft *draft) {
+    free(draft->checks.items);
     free(draft->columns.items);
     free(draft->properties.items);
     free(draft->indexes.items);

@@ -22,7 +22,7 @@ static void put_types(lm_buffer *signature, const lm_column *column) {
 
 /* What the column has in a row that was stored without it. */
 static void put_filling(lm_buffer *signature, const lm_column *column) {
-    lm_put_values(signature, &column->declared.default_value, 1);
+    lm_put_values(signature, &column->filler, 1);
 }
 
 /* For each column its types, and for each layout its place from 1, or 0 and its filling. */

@@ -20,6 +20,11 @@ const char *lamina_operation_name(lamina_operation_kind kind) {
         [LAMINA_OP_REVERT] = "revert",
         [LAMINA_OP_CREATE_INDEX] = "create_index",
         [LAMINA_OP_DROP_INDEX] = "drop_index",
+        [LAMINA_OP_CHANGE_DEFAULT] = "change_default",
+        [LAMINA_OP_CHANGE_NOT_NULL] = "change_not_null",
+        [LAMINA_OP_ADD_CHECK] = "add_check",
+        [LAMINA_OP_DROP_CHECK] = "drop_check",
+        [LAMINA_OP_REPLACE_TABLE] = "replace_table",
     };
     return (size_t)kind < LM_LENGTH(names) ? names[kind] : "unknown";
 }
@@ -42,7 +47,11 @@ static bool compare_column(const lm_column *before, const lm_column *after, lm_o
            (lm_column_same_types(before, after) ||
             add_on(operations, LAMINA_OP_CHANGE_TYPE, before, status)) &&
            (lm_text_equal(before->declared.comment, after->declared.comment) ||
-            add_on(operations, LAMINA_OP_CHANGE_COMMENT, before, status));
+            add_on(operations, LAMINA_OP_CHANGE_COMMENT, before, status)) &&
+           (lm_column_same_default(before, after) ||
+            add_on(operations, LAMINA_OP_CHANGE_DEFAULT, before, status)) &&
+           (before->declared.not_null == after->declared.not_null ||
+            add_on(operations, LAMINA_OP_CHANGE_NOT_NULL, before, status));
 }
 
 static bool compare_columns(const lm_schema *before, const lm_schema *after, lm_operations *operations,
@@ -85,6 +94,14 @@ static bool compare_indexes(const lm_schema *one, const lm_schema *other, lamina
     return true;
 }
 
+static bool compare_checks(const lm_schema *one, const lm_schema *other, lamina_operation_kind kind,
+                           lm_operations *operations, lamina_status *status) {
+    for (size_t i = 0; i < one->definition.check_count; i++) {
+        if (!lm_schema_has_check(other, &one->checks[i])) return lm_operations_add(operations, kind, status);
+    }
+    return true;
+}
+
 bool lm_operations_between(const lm_schema *before, const lm_schema *after, lm_operations *operations,
                            lamina_status *status) {
     if (before == after) return true;
@@ -99,5 +116,7 @@ bool lm_operations_between(const lm_schema *before, const lm_schema *after, lm_o
            compare_columns(before, after, operations, status) &&
            compare_indexes(before, after, LAMINA_OP_DROP_INDEX, operations, status) &&
            compare_indexes(after, before, LAMINA_OP_CREATE_INDEX, operations, status) &&
+           compare_checks(before, after, LAMINA_OP_DROP_CHECK, operations, status) &&
+           compare_checks(after, before, LAMINA_OP_ADD_CHECK, operations, status) &&
            compare_properties(before, after, operations, status);
 }

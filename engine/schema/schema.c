@@ -17,6 +17,7 @@ static bool copy_columns(lm_schema *schema, const lm_draft *draft, lamina_status
         *column = draft->columns.items[i];
         if (!lm_column_keep(column, &schema->arena, status)) return false;
         declared[i] = column->declared;
+        if (column->declared.automatic) schema->automatic = column;
         schema->layout->columns[i] = (lm_stored_column){column->declared.id, column->declared.type};
         schema->definition.key_count += column->key_position > 0;
         schema->definition.partition_count += column->partitions;
@@ -117,6 +118,40 @@ static bool copy_indexes(lm_schema *schema, const lm_draft *draft, lamina_status
     return true;
 }
 
+static bool copy_check(lm_schema *schema, lm_row_check *check, lamina_row_check *shown,
+                       lamina_status *status) {
+    uint32_t *ids = NULL;
+    const char **names = NULL;
+    if (!LM_ARENA_NEW(&schema->arena, ids, check->count, status)) return false;
+    if (!LM_ARENA_NEW(&schema->arena, names, check->count, status)) return false;
+    for (size_t i = 0; i < check->count; i++) {
+        const lm_column *column = lm_schema_column(schema, check->column_ids[i]);
+        if (column == NULL) return lm_fail(status, LAMINA_CORRUPT, "check '%s' is damaged", check->name);
+        ids[i] = column->declared.id;
+        names[i] = column->declared.name;
+    }
+    check->column_ids = ids;
+    if (!lm_arena_keep_text(&schema->arena, &check->name, status)) return false;
+    if (!lm_arena_keep_text(&schema->arena, &check->text, status)) return false;
+    if (!lm_arena_keep(&schema->arena, &check->program, status)) return false;
+    *shown = (lamina_row_check){check->name,        names, check->count, check->text, check->program.data,
+                                check->program.size};
+    return true;
+}
+
+static bool copy_checks(lm_schema *schema, const lm_draft *draft, lamina_status *status) {
+    lamina_row_check *shown = NULL;
+    if (!LM_ARENA_NEW(&schema->arena, schema->checks, draft->checks.count, status)) return false;
+    if (!LM_ARENA_NEW(&schema->arena, shown, draft->checks.count, status)) return false;
+    for (size_t i = 0; i < draft->checks.count; i++) {
+        schema->checks[i] = draft->checks.items[i];
+        if (!copy_check(schema, &schema->checks[i], &shown[i], status)) return false;
+    }
+    schema->definition.checks = shown;
+    schema->definition.check_count = draft->checks.count;
+    return true;
+}
+
 bool lm_schema_build(const lm_draft *draft, lm_schema **schema, lamina_status *status) {
     lm_schema *built = NULL;
     *schema = NULL;
@@ -124,12 +159,15 @@ bool lm_schema_build(const lm_draft *draft, lm_schema **schema, lamina_status *s
     atomic_init(&built->references, 1);
     built->serial = atomic_fetch_add(&last_serial, 1) + 1;
     built->definition.name = draft->name;
+    built->definition.view = draft->view;
     built->definition.versioned_on_time = draft->versioned_on_time;
     built->next_column_id = draft->next_column_id;
     built->dropped = draft->dropped;
     if (!lm_arena_keep_text(&built->arena, &built->definition.name, status) ||
-        !copy_columns(built, draft, status) || !list_key_and_partitions(built, status) ||
-        !copy_properties(built, draft, status) || !copy_indexes(built, draft, status)) {
+        !lm_arena_keep_text(&built->arena, &built->definition.view, status) ||
+        !copy_columns(built, draft, status) || !copy_checks(built, draft, status) ||
+        !list_key_and_partitions(built, status) || !copy_properties(built, draft, status) ||
+        !copy_indexes(built, draft, status)) {
         lm_schema_release(built);
         return false;
     }
@@ -174,6 +212,16 @@ bool lm_schema_has_index(const lm_schema *schema, const lm_index_draft *index, b
 bool lm_schema_has_unique_index(const lm_schema *schema) {
     for (size_t i = 0; i < schema->definition.index_count; i++) {
         if (schema->indexes[i].declared.unique) return true;
+    }
+    return false;
+}
+
+bool lm_schema_has_check(const lm_schema *schema, const lm_row_check *check) {
+    for (size_t i = 0; i < schema->definition.check_count; i++) {
+        const lm_row_check *own = &schema->checks[i];
+        if (strcmp(own->name, check->name) != 0) continue;
+        return lm_bytes_equal(own->program, check->program) && own->count == check->count &&
+               memcmp(own->column_ids, check->column_ids, own->count * sizeof *own->column_ids) == 0;
     }
     return false;
 }

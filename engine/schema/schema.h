@@ -3,6 +3,7 @@
 #define LM_SCHEMA_SCHEMA_H
 
 #include "part/row.h"
+#include "schema/check.h"
 #include "schema/column.h"
 #include "schema/index.h"
 #include "schema/names.h"
@@ -18,6 +19,8 @@ typedef struct {
     uint32_t *key_ids;
     lm_index primary;  /* Its width is 0 without a key. */
     lm_index *indexes; /* As in the definition. */
+    lm_row_check *checks;
+    const lm_column *automatic; /* Or NULL. */
     lm_layout *layout;
     uint32_t next_column_id;
     bool dropped;
@@ -29,6 +32,8 @@ typedef struct {
     const char *name;
     LM_LIST(lm_column) columns;
     LM_LIST(lamina_property) properties;
+    LM_LIST(lm_row_check) checks;
+    const char *view;
     LM_LIST(lm_index_draft) indexes;
     uint32_t next_column_id;
     bool versioned_on_time;
@@ -50,6 +55,9 @@ lm_index_draft *lm_draft_index(const lm_draft *draft, const char *name); /* NULL
 bool lm_draft_add_index(lm_draft *draft, lm_index_draft index, lamina_status *status);
 void lm_draft_remove_index(lm_draft *draft, lm_index_draft *index);
 
+/* Replaces its checks by those of the schema. */
+bool lm_draft_take_checks(lm_draft *draft, const lm_schema *schema, lamina_status *status);
+
 /* A NULL value removes the property. */
 bool lm_draft_set(lm_draft *draft, const char *name, const char *value, lamina_status *status);
 
@@ -64,6 +72,9 @@ const char *lm_schema_property(const lm_schema *schema, const char *name);
 /* True if the schema has an index that agrees with this one, and with `by_name` has its name too. */
 bool lm_schema_has_index(const lm_schema *schema, const lm_index_draft *index, bool by_name);
 bool lm_schema_has_unique_index(const lm_schema *schema);
+
+/* True if it has that test of the same columns, under the same name. */
+bool lm_schema_has_check(const lm_schema *schema, const lm_row_check *check);
 
 /* The engine runs no policy. It only looks at these properties to see whether its caller has to be asked. */
 #define LM_COMMIT_POLICY "commit.policy"

@@ -88,6 +88,7 @@ static bool follow_schema(publisher *self, const lm_segment *segment, lamina_sta
         return lm_fail(status, LAMINA_CONFLICT,
                        "table '%s': the segment has a newer schema than the transaction", table_name(self));
     }
+    self->write->statement.may_have_nulls |= schema != writes->now.schema;
     lm_operations operations = {0};
     bool ok = true;
     for (lm_schema_version next = lm_table_next_schema(self->catalog, writes->table, segment->version);

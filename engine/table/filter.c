@@ -60,7 +60,7 @@ static lm_verdict judge(const lm_schema *schema, const lm_term *term, const lm_p
     const lm_layout *layout = lm_block_layout(part, block);
     size_t stored_at = 0;
     if (!lm_layout_has(layout, column->declared.id, term->column, &stored_at)) {
-        return judge_value(term, &column->declared.default_value);
+        return judge_value(term, &column->filler);
     }
     if (!lm_column_keeps_ranks(column, layout->columns[stored_at].type)) return LM_SOME_ROWS;
     return lm_predicate_judge(term->predicate, &block->statistics[stored_at], block->rows);

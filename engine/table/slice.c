@@ -123,8 +123,7 @@ static bool load_column(lm_slice *slice, size_t index, lamina_status *status) {
         slot->vector = lm_cached_vector(slot->cached);
 
     } else {
-        if (!lm_vector_constant(declared->type, &declared->default_value, slice->count, &slot->built,
-                                status)) {
+        if (!lm_vector_constant(declared->type, &column->filler, slice->count, &slot->built, status)) {
             return false;
         }
         slot->vector = slot->built;
@@ -144,7 +143,7 @@ bool lm_slice_decode(lm_slice *slice, size_t column, uint32_t row, lamina_value 
     const lm_entry *entry = lm_tail_entry(slice->source.tail, row);
     size_t stored_at = 0;
     bool stored = lm_layout_has(entry->layout, wanted->declared.id, column, &stored_at);
-    *value = stored ? entry->values[stored_at] : wanted->declared.default_value;
+    *value = stored ? entry->values[stored_at] : wanted->filler;
     lm_column_convert(wanted, value, slice->slots[column].text);
     return true;
 }

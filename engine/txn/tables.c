@@ -33,7 +33,8 @@ lamina_table_id lm_txn_named(const lamina_txn *txn, const char *name) {
 bool lm_txn_name_is_free(const lamina_txn *txn, const char *name, lamina_table_id id, lamina_status *status) {
     lamina_table_id holder = lm_txn_named(txn, name);
     return holder == 0 || holder == id ||
-           lm_fail(status, LAMINA_EXISTS, "there is already a table '%s'", name);
+           lm_fail(status, LAMINA_EXISTS, "there is already a %s '%s'",
+                   lm_txn_schema(txn, holder)->definition.view != NULL ? "view" : "table", name);
 }
 
 bool lm_txn_sees(const lamina_txn *txn, lamina_table_id id, bool dropped_too, lamina_status *status) {
@@ -161,13 +162,40 @@ bool lm_txn_read_set(lamina_txn *txn, lamina_table_id id, lm_read_set **reads, l
     return true;
 }
 
+static bool find_named(lamina_txn *txn, const char *name, bool is_view, lamina_table_id *found,
+                       lamina_status *status) {
+    *found = 0;
+    if (!lm_txn_usable(txn, status)) return false;
+    lamina_table_id id = lm_txn_named(txn, name);
+    if (id == 0)
+        return lm_fail(status, LAMINA_NOT_FOUND, "there is no %s '%s'", is_view ? "view" : "table", name);
+    if ((lm_txn_schema(txn, id)->definition.view != NULL) != is_view) {
+        return lm_fail(status, LAMINA_NOT_FOUND, "'%s' is a %s", name,
+                       is_view ? "table, not a view" : "view, not a table: only a query in SQL can read it");
+    }
+    *found = id;
+    return true;
+}
+
 lamina_code lamina_find_table(lamina_txn *txn, const char *name, lamina_table_id *table,
                               lamina_status *status) {
-    *table = 0;
-    if (!lm_txn_usable(txn, status)) return status->code;
-    *table = lm_txn_named(txn, name);
-    return lm_result(*table != 0 || lm_fail(status, LAMINA_NOT_FOUND, "there is no table '%s'", name),
-                     status);
+    return lm_result(find_named(txn, name, false, table, status), status);
+}
+
+lamina_code lamina_find_view(lamina_txn *txn, const char *name, lamina_table_id *view,
+                             lamina_status *status) {
+    return lm_result(find_named(txn, name, true, view, status), status);
+}
+
+void lamina_txn_take_counts(lamina_txn *txn, lamina_commit_info *counts) {
+    *counts = (lamina_commit_info){0};
+    for (size_t i = 0; i < txn->write_sets.count; i++) {
+        lamina_commit_info *done = &txn->write_sets.items[i]->done;
+        counts->inserted += done->inserted;
+        counts->updated += done->updated;
+        counts->deleted += done->deleted;
+        *done = (lamina_commit_info){0};
+    }
 }
 
 typedef LM_LIST(lamina_table_entry) table_entries;

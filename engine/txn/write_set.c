@@ -21,6 +21,7 @@ static void replace_view(lm_write_set *writes, lm_view *view) {
 
 void lm_write_set_empty(lm_write_set *writes) {
     replace_view(writes, lm_view_empty());
+    writes->done.deleted += writes->now.rows;
     writes->now.rows = 0;
     writes->now.reach = LM_REPLACES_ROWS;
 }
@@ -32,7 +33,8 @@ void lm_write_set_forget_rows(lm_write_set *writes) {
                                    .view = lm_view_empty(),
                                    .rows = writes->base_rows,
                                    .statements = before.statements,
-                                   .new_rows = before.new_rows};
+                                   .new_rows = before.new_rows,
+                                   .highest_number = before.highest_number};
 }
 
 bool lm_write_set_tidy(lm_write_set *writes, const lm_env *env, lamina_status *status) {
@@ -141,6 +143,7 @@ bool lm_write_set_row_operations(const lm_write_set *writes, lm_operations *oper
         {LAMINA_OP_OVERWRITE, overwrote},
         {LAMINA_OP_RESTORE,
          lm_table_state_did(now, LAMINA_OP_RESTORE) && (rows_changed || operations->count > 0)},
+        {LAMINA_OP_REPLACE_TABLE, lm_table_state_did(now, LAMINA_OP_REPLACE_TABLE) && writes->base != NULL},
         {LAMINA_OP_REVERT, lm_table_state_did(now, LAMINA_OP_REVERT) && rows_changed},
     };
     for (size_t i = 0; !now->schema->dropped && i < LM_LENGTH(candidates); i++) {

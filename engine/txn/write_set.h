@@ -24,12 +24,18 @@ typedef struct {
     uint64_t statements;
     uint64_t new_rows; /* Provisional row ids that have been given out. */
     uint64_t kills;    /* Rows that were replaced or deleted, even if a merge has dropped the kills since. */
+    int64_t highest_number; /* That a statement has given to the automatic column, or 0. */
     lm_reach reach;
-    unsigned kinds; /* A bit for each of OVERWRITE, DELETE, RESTORE and REVERT that a statement was. */
+    unsigned
+        kinds; /* A bit for each of OVERWRITE, DELETE, RESTORE, REVERT and REPLACE_TABLE that was done. */
 } lm_table_state;
 
 static inline void lm_table_state_reach(lm_table_state *state, lm_reach reach) {
     if (reach > state->reach) state->reach = reach;
+}
+
+static inline void lm_table_state_hold_number(lm_table_state *state, int64_t number) {
+    if (number > state->highest_number) state->highest_number = number;
 }
 
 static inline void lm_table_state_note(lm_table_state *state, lamina_operation_kind kind) {
@@ -55,6 +61,7 @@ typedef struct {
     lm_set partitions; /* That have been overwritten. */
     lm_annexes shelf;  /* The annexes that it has built. */
     bool writing;
+    lamina_commit_info done; /* The counts of statements, until lamina_txn_take_counts(). */
 
     /* From lm_write_set_settle() on. The view then has one version, in one tail or in parts. */
     lamina_commit_info counts;

@@ -1,5 +1,6 @@
 /* Parts that were written elsewhere, by another thread or process, joining a write. Their row ids start at
  * the first provisional one, and only their descriptors are renumbered. */
+#include "base/clock.h"
 #include "part/ordered.h"
 #include "write/loading.h"
 #include "write/write.h"
@@ -35,6 +36,9 @@ bool lm_branch_open(lamina_write *trunk, lamina_write **branch, lamina_status *s
     *branch = NULL;
     if (!lm_write_usable(trunk, status)) return false;
     if (!statement->only_appends || txn->staging != NULL || lamina_txn_replays(txn)) return true;
+    /* Numbers go to the rows in their order, and all rows have one time. */
+    if (trunk->time == 0) trunk->time = lm_clock_now();
+    if (statement->schema->automatic != NULL || trunk->keeps_rows) return true;
     if (!LM_NEW(made, 1, status)) return false;
     made->table = lm_table_hold(trunk->table);
     made->writes = trunk->writes;
@@ -42,6 +46,7 @@ bool lm_branch_open(lamina_write *trunk, lamina_write **branch, lamina_status *s
     made->target = &made->statement;
     made->mode = LAMINA_APPEND;
     made->fixed = trunk->fixed;
+    made->time = trunk->time;
     made->statement = (lm_statement){.env = statement->env,
                                      .schema = statement->schema,
                                      .version = statement->version,

@@ -1,6 +1,7 @@
 /* Creating and altering tables within a transaction. */
 #include "schema/alter.h"
 #include "table/indexing.h"
+#include "table/rules.h"
 #include "table/unique.h"
 #include "txn/txn.h"
 
@@ -22,10 +23,50 @@ lamina_code lamina_create_table(lamina_txn *txn, const lamina_definition *defini
                                 lamina_status *status) {
     lm_schema *schema = NULL;
     *table = 0;
-    bool ok = lm_txn_alterable(txn, status) && lm_schema_define(definition, &schema, status) &&
+    bool ok = lm_txn_alterable(txn, status) && lm_schema_define(definition, NULL, &schema, status) &&
               create_table(txn, schema, table, status);
     lm_schema_release(schema);
     return lm_result(ok, status);
+}
+
+lamina_code lamina_replace_table(lamina_txn *txn, lamina_table_id table, const lamina_definition *definition,
+                                 lamina_status *status) {
+    if (!lm_txn_alterable(txn, status)) return status->code;
+    if (lamina_txn_replays(txn)) return lm_result(lm_txn_note_table(txn, table, NULL, status), status);
+    lm_write_set *writes = NULL;
+    lm_schema *schema = NULL;
+    if (!lm_txn_sees(txn, table, false, status) || !lm_txn_write_set(txn, table, NULL, &writes, status))
+        return status->code;
+    if ((definition->view == NULL) != (writes->now.schema->definition.view == NULL))
+        return lm_result(lm_fail(status, LAMINA_INVALID, "a table and a view cannot replace each other"),
+                         status);
+    if (!lm_schema_define(definition, writes->now.schema, &schema, status)) return status->code;
+    lm_schema_release(writes->now.schema);
+    writes->now.schema = schema;
+    lm_write_set_empty(writes);
+    lm_table_state_note(&writes->now, LAMINA_OP_OVERWRITE);
+    lm_table_state_note(&writes->now, LAMINA_OP_REPLACE_TABLE);
+    return lm_result(true, status);
+}
+
+static bool adds_a_rule(const lamina_alteration *alterations, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if (alterations[i].kind == LAMINA_OP_CHANGE_NOT_NULL || alterations[i].kind == LAMINA_OP_ADD_CHECK)
+            return true;
+    }
+    return false;
+}
+
+static bool test_rows(const lamina_txn *txn, const lm_write_set *writes, lm_schema *altered,
+                      lamina_status *status) {
+    lm_snapshot snapshot;
+    if (!lm_txn_snapshot(txn, writes->id, &snapshot, status)) return false;
+    lm_schema_release(snapshot.schema);
+    snapshot.schema = lm_schema_hold(altered);
+    lm_rules rules = {.env = snapshot.env, .schema = altered, .kept = writes->now.schema};
+    bool ok = lm_rules_test_table(&rules, &snapshot, status);
+    lm_snapshot_free(&snapshot);
+    return ok;
 }
 
 /* Builds what the new schema's indexes lack, and checks the unique ones that are new. */
@@ -56,6 +97,7 @@ lamina_code lamina_alter_table(lamina_txn *txn, lamina_table_id table, const lam
         lm_txn_sees(txn, table, false, status) && lm_txn_write_set(txn, table, NULL, &writes, status) &&
         lm_schema_alter(writes->now.schema, alterations, count, writes->now.rows > 0, &altered, status) &&
         lm_txn_name_is_free(txn, altered->definition.name, table, status) &&
+        (!adds_a_rule(alterations, count) || test_rows(txn, writes, altered, status)) &&
         fit_indexes(txn, writes, altered, status);
     if (ok) {
         lm_schema_release(writes->now.schema);

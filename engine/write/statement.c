@@ -2,6 +2,7 @@
 
 #include "part/ordered.h"
 #include "table/indexing.h"
+#include "table/rules.h"
 #include "table/unique.h"
 
 enum { MAX_TAIL_ENTRIES = 1024, MAX_TAIL_BYTES = 1024 * 1024 };
@@ -184,7 +185,8 @@ bool lm_statement_takes_batch(const lm_statement *statement, const lm_column_bat
     if (statement->writer == NULL && statement->entries.count + batch->count <= MAX_TAIL_ENTRIES)
         return false;
     for (size_t i = 0; i < schema->width; i++) {
-        if (schema->columns[i].declared.not_null && lm_column_has_null(&batch->columns[i], batch->count))
+        const lamina_column *column = &schema->columns[i].declared;
+        if (column->not_null && !column->automatic && lm_column_has_null(&batch->columns[i], batch->count))
             return false;
     }
     return is_surely_small(schema, batch, false) && is_surely_small(schema, batch, true);
@@ -363,6 +365,16 @@ static bool check_indexes(const lm_statement *statement, const lm_snapshot *befo
     return ok;
 }
 
+/* The rows of a branch are tested with those of its trunk. */
+static bool check_rules(lm_statement *statement, lamina_status *status) {
+    if (statement->births == 0 || statement->has_own_thread) return true;
+    lm_rules rules = {
+        .env = statement->env, .schema = statement->schema, .kept_not_null = !statement->may_have_nulls};
+    bool ok = lm_rules_test_births(&rules, statement->view, 0, UINT64_MAX, status);
+    statement->highest_number = rules.highest_number;
+    return ok;
+}
+
 static bool finish_part(lm_statement *statement, lm_part **part, lamina_status *status) {
     if (!lm_patches_write(&statement->patches, statement->version, statement->writer, status)) return false;
     return explain(statement, lm_part_writer_finish(statement->writer, part, status), status);
@@ -377,6 +389,7 @@ bool lm_statement_finish(lm_statement *statement, const lm_snapshot *before, lam
     if (!finished) return false;
     if (!lm_view_create(statement->sources.items, statement->sources.count, &statement->view, status))
         return false;
+    if (!check_rules(statement, status)) return false;
     if (statement->has_new_keys && !check_keys(statement, before, status)) return false;
     return check_indexes(statement, before, status);
 }
@@ -406,6 +419,11 @@ bool lm_statement_apply(const lm_statement *statement, lm_write_set *writes, boo
     now->rows += statement->births - statement->deaths;
     now->kills += statement->deaths;
     now->statements++;
+    lm_table_state_hold_number(now, statement->highest_number);
+    uint64_t updates = statement->deaths - statement->deletes;
+    writes->done.inserted += statement->births - updates;
+    writes->done.updated += updates;
+    writes->done.deleted += statement->deletes;
     lm_table_state_reach(now, LM_SHARES_ROWS);
     return true;
 }

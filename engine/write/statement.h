@@ -17,7 +17,9 @@ typedef struct lm_statement {
     bool has_own_thread; /* It is one of several that are filled side by side. */
     lm_annexes *shelf;   /* Where the annexes of its parts go. If NULL, it knows nothing of indexes. */
 
-    bool has_new_keys; /* Set by whoever adds a row whose key the table may have already. */
+    bool has_new_keys;      /* Set by whoever adds a row whose key the table may have already. */
+    bool may_have_nulls;    /* Set by whoever adopts rows that were written under another schema. */
+    int64_t highest_number; /* In the automatic column, once it has finished. */
     uint64_t births;
     uint64_t deaths;
     uint64_t deletes; /* The deaths that are not part of an update. */
@@ -47,7 +49,8 @@ bool lm_statement_patch(lm_statement *statement, const lm_lookup *old, const lm_
                         const lamina_value *values, lamina_status *status);
 
 /* True if the batch, which has no absent column, can be added a column at a time. It cannot if its rows would
- * fit a tail or need sorting, or if one might break a rule, which lm_statement_write() then finds. */
+ * fit a tail or need sorting, or if one might break a rule, which lm_statement_write() then finds.
+ * Its automatic column may still lack numbers. */
 bool lm_statement_takes_batch(const lm_statement *statement, const lm_column_batch *batch);
 
 /* Adds such a batch as new rows, with ids from `first_row_id` on. */
@@ -68,7 +71,8 @@ bool lm_statement_adopt(lm_statement *statement, lm_part *part, lamina_status *s
 bool lm_statement_refuse_repeat(lm_statement *statement, lm_bytes key, lamina_status *status);
 
 /* Checks that the keys are distinct, also from those that are left in `before`, unless that is NULL.
- * The same goes for unique indexes. Errors: CONSTRAINT. */
+ * The same goes for unique indexes. It also tests the rows against the rules of table/rules.h.
+ * Errors: CONSTRAINT, INVALID. */
 bool lm_statement_finish(lm_statement *statement, const lm_snapshot *before, lamina_status *status);
 
 /* Makes a finished statement the write set's next one, after emptying the table if it `replaces` it. */

@@ -71,6 +71,12 @@ static bool choose_mode(lamina_write *write, const lamina_write_options *options
     return lm_fail(status, LAMINA_INVALID, "a write has an unknown mode");
 }
 
+static int64_t highest_number(const lamina_txn *txn, const lm_write_set *writes) {
+    int64_t committed =
+        writes->table == NULL ? 0 : lm_table_tip(lm_txn_catalog(txn), writes->table).highest_number;
+    return committed > writes->now.highest_number ? committed : writes->now.highest_number;
+}
+
 static bool start(lamina_write *write, lm_write_set *writes, const lamina_write_options *options,
                   lamina_status *status) {
     const lm_schema *schema = write->table->snapshot.schema;
@@ -78,6 +84,8 @@ static bool start(lamina_write *write, lm_write_set *writes, const lamina_write_
     if (staging != NULL && (staging->table != writes->id || options->mode != LAMINA_APPEND)) {
         return lm_fail(status, LAMINA_INVALID, "a stage can only append to its own table");
     }
+    if (schema->definition.view != NULL)
+        return lm_fail(status, LAMINA_INVALID, "'%s' is a view, and takes no rows", schema->definition.name);
     if (!choose_mode(write, options, status) || !fix_partition(write, options, status) ||
         !LM_NEW(write->row, schema->width, status) ||
         !LM_ARENA_NEW(&write->arena, write->rooms, schema->width, status)) {
@@ -94,6 +102,8 @@ static bool start(lamina_write *write, lm_write_set *writes, const lamina_write_
     write->finder.snapshot = &write->table->snapshot;
     write->target = staging == NULL ? &write->statement : staging->statement;
     write->new_rows = writes->now.new_rows;
+    write->keeps_rows = options->keeps_rows;
+    if (schema->automatic != NULL) write->highest_number = highest_number(write->table->txn, writes);
     write->writes = writes;
     writes->writing = true;
     write->table->txn->open_statements++;
@@ -145,6 +155,8 @@ void lamina_write_close(lamina_write *write) {
     free(write->published.items);
     free(write->row);
     free(write->columns);
+    free(write->numbers);
+    lm_buffer_free(&write->kept);
     free(write->assigned.items);
     lm_slice_free(&write->slice);
     lm_finder_free(&write->finder);
@@ -156,6 +168,14 @@ void lamina_write_close(lamina_write *write) {
 
 lamina_table *lamina_write_table(lamina_write *write) {
     return write->table;
+}
+
+const lamina_value *lamina_write_next_kept(lamina_write *write) {
+    if (write->kept_given == write->kept.size || write->kept.failed) return NULL;
+    lm_parser rest = {.rest = {write->kept.data + write->kept_given, write->kept.size - write->kept_given}};
+    lm_take_values(&rest, write->table->snapshot.schema->layout, write->row);
+    write->kept_given = write->kept.size - rest.rest.size;
+    return write->row;
 }
 
 bool lm_write_usable(const lamina_write *write, lamina_status *status) {
@@ -178,6 +198,7 @@ static bool finish(lamina_write *write, lamina_status *status) {
     bool replaces = overwrites && !write->by_partition;
     if (txn->staging != NULL) {
         writes->now.new_rows = write->new_rows;
+        lm_table_state_hold_number(&writes->now, write->highest_number);
         return true;
     }
     if (write->published.count > 0 && !LM_RESERVE(&txn->published, write->published.count, status))

@@ -38,14 +38,24 @@ bool lm_write_fix_partition(lamina_write *write, lamina_status *status) {
 }
 
 static void fill_default(lamina_write *write, size_t column) {
-    if (lm_is_absent(&write->row[column]))
-        write->row[column] = schema_of(write)->columns[column].declared.default_value;
+    if (lm_is_absent(&write->row[column])) write->row[column] = lm_write_default(write, column);
+}
+
+static bool keep_row(lamina_write *write, lamina_status *status) {
+    if (!write->keeps_rows) return true;
+    lm_put_values(&write->kept, write->row, schema_of(write)->width);
+    return lm_buffer_ok(&write->kept, status);
 }
 
 static bool insert_row(lamina_write *write, lamina_status *status) {
     lm_statement *statement = write->target;
-    for (size_t i = 0; i < schema_of(write)->width; i++) fill_default(write, i);
+    const lm_schema *schema = schema_of(write);
+    for (size_t i = 0; i < schema->width; i++) fill_default(write, i);
+    if (schema->automatic != NULL &&
+        !lm_write_number(write, &write->row[schema->automatic - schema->columns], status))
+        return false;
     return lm_statement_write(statement, LM_PROVISIONAL + write->new_rows++, NULL, write->row, status) &&
+           keep_row(write, status) &&
            (!write->by_partition ||
             lm_set_add(&write->partitions, lm_buffer_bytes(&statement->partition), status));
 }
@@ -86,7 +96,16 @@ static bool complete_row(lamina_write *write, const lm_lookup *old, differences 
 
 static bool replace_row(lamina_write *write, const lm_lookup *old, lamina_status *status) {
     return lm_statement_write(&write->statement, old->sort_key.address.row_id, &old->sort_key, write->row,
-                              status);
+                              status) &&
+           keep_row(write, status);
+}
+
+static bool delete_row(lamina_write *write, const lm_lookup *old, lamina_status *status) {
+    if (write->keeps_rows && (!lm_slice_seek(&write->slice, write->table->snapshot.view, old, status) ||
+                              !lm_slice_row(&write->slice, old->position.row, write->row, status))) {
+        return false;
+    }
+    return lm_statement_delete(&write->statement, old->sort_key, status) && keep_row(write, status);
 }
 
 /* Lists the row's columns that are not absent in `assigned`. `*is_patch` is true if that leaves some column
@@ -103,7 +122,7 @@ static bool list_assigned(lamina_write *write, bool *is_patch, lamina_status *st
         moves |= i >= schema->first_partition ||
                  (write->mode == LAMINA_EDIT && schema->columns[i].key_position > 0);
     }
-    *is_patch = !moves && assigned->count < schema->width;
+    *is_patch = !moves && !write->keeps_rows && assigned->count < schema->width;
     return true;
 }
 
@@ -192,7 +211,7 @@ static bool edit_row(lamina_write *write, const lm_lookup *old, const lamina_val
                      lamina_status *status) {
     if (!check_edits(write, status)) return false;
     if (ignores_rows(write)) return true;
-    if (row == NULL) return lm_statement_delete(&write->statement, old->sort_key, status);
+    if (row == NULL) return delete_row(write, old, status);
     return cast_row(write, row, status) && update_row(write, old, status);
 }
 
@@ -260,8 +279,8 @@ static bool complete_batch(lamina_write *write, const lm_column_batch *batch) {
         if (fixed != NULL && lm_is_absent(fixed)) fixed = NULL;
         write->columns[i] = batch->columns[i];
         if (lm_column_is_absent(&batch->columns[i])) {
-            write->columns[i] = (lm_column_values){
-                .values = fixed != NULL ? fixed : &schema->columns[i].declared.default_value};
+            write->row[i] = fixed != NULL ? *fixed : lm_write_default(write, i);
+            write->columns[i] = (lm_column_values){.values = &write->row[i]};
         } else if (fixed != NULL && !is_constantly(&batch->columns[i], batch->count, fixed)) {
             return false;
         }
@@ -269,11 +288,26 @@ static bool complete_batch(lamina_write *write, const lm_column_batch *batch) {
     return true;
 }
 
+/* Puts a column with a number for each row in place of the batch's automatic one. */
+static bool number_batch(lamina_write *write, const lm_column_batch *batch, lamina_status *status) {
+    const lm_schema *schema = schema_of(write);
+    size_t place = (size_t)(schema->automatic - schema->columns);
+    if (write->numbers == NULL && !LM_NEW(write->numbers, LM_BLOCK_ROWS, status)) return false;
+    for (uint32_t row = 0; row < batch->count; row++) {
+        write->numbers[row] = lm_column_value(&batch->columns[place], row);
+        if (!lm_write_number(write, &write->numbers[row], status)) return false;
+    }
+    write->columns[place] = (lm_column_values){.values = write->numbers, .stride = 1};
+    return true;
+}
+
 static bool take_batch(lamina_write *write, const lm_column_batch *batch, uint32_t *taken,
                        lamina_status *status) {
     if (write->columns == NULL && !LM_NEW(write->columns, batch->width, status)) return false;
     const lm_column_batch complete = {write->columns, batch->width, batch->count};
-    if (complete_batch(write, batch) && lm_statement_takes_batch(write->target, &complete)) {
+    if (!write->keeps_rows && complete_batch(write, batch) &&
+        lm_statement_takes_batch(write->target, &complete)) {
+        if (schema_of(write)->automatic != NULL && !number_batch(write, batch, status)) return false;
         write->statement.has_new_keys = true;
         write->new_rows += batch->count;
         return lm_statement_append(write->target, LM_PROVISIONAL + write->new_rows - batch->count, &complete,
@@ -319,7 +353,7 @@ static bool edit_batch(lamina_write *write, const uint64_t *versions, const uint
     }
     for (; *taken < count; ++*taken) {
         if (!look_up_visible(write, (lm_address){versions[*taken], row_ids[*taken]}, status)) return false;
-        bool ok = changes == NULL ? lm_statement_delete(&write->statement, write->finder.row.sort_key, status)
+        bool ok = changes == NULL ? delete_row(write, &write->finder.row, status)
                                   : update_batch_row(write, changes, *taken, is_patch, status);
         if (!ok) return false;
     }

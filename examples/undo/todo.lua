@@ -22,7 +22,7 @@ end
 
 ---@param id string
 function commands.done(id)
-  tasks:update({ set = { done = true }, where = { id = tonumber(id) } }, { message = user })
+  tasks:update({ set = { done = true }, key = { tonumber(id) } }, { message = user })
 end
 
 ---An undo is a commit too, so the steps that can still be undone are found by playing the history back.

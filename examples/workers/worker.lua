@@ -14,7 +14,7 @@ local function do_a_job()
     local job = tx:query("SELECT id, amount FROM jobs WHERE worker IS NULL ORDER BY id LIMIT 1")[1]
     found = job ~= nil
     if job then
-      tx:table("jobs"):update { set = { worker = name }, where = { id = job.id } }
+      tx:table("jobs"):update { set = { worker = name }, key = { job.id } }
       tx:table("invoices"):insert { job = job.id, amount = job.amount }
     end
   end)

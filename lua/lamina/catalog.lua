@@ -35,7 +35,9 @@ end
 function Catalog:create_table(name, definition, options)
   local id
   local commit = self.session:write(commit_options.check(options, "create_table"), function(txn)
-    id = definitions.create(self.session, txn, name, definition)
+    local stored, checks = definitions.prepare(self.session, name, definition)
+    stored.checks = checks[1] and require("lamina.sql.checks").compile(stored, checks)
+    id = txn:create_table(stored)
   end, check.string(name, "the table's name"))
   if not id or (commit and commit.replayed) then
     return self:table(name)

@@ -44,16 +44,21 @@ function Database:begin(options)
 end
 
 ---Runs `work` and commits, again after each conflict until `busy_timeout`.
----@param work fun(tx: lamina.Transaction)
+---@param work fun(tx: lamina.Transaction): any ...
 ---@param options? lamina.TransactionOptions
 ---@return lamina.Commit? commit nil if `work` rolled back
+---@return any ... what its last call returned
 function Database:transaction(work, options)
   check.callback(work, "the first argument of transaction")
-  return self.session:transact(commit_options.of_transaction(options, "transaction"), function(session)
-    if not session.txn:replays() then
-      work(Transaction.new(session))
-    end
+  local checked, results = commit_options.of_transaction(options, "transaction"), nil
+  local commit = self.session:transact(checked, function(session)
+    results = not session.txn:replays() and table.pack(work(Transaction.new(session))) or nil
   end)
+  -- If another run of the job came first, the results describe writes that never happened.
+  if not results or commit and commit.replayed then
+    return commit
+  end
+  return commit, table.unpack(results, 1, results.n)
 end
 
 ---@param point? lamina.Point

@@ -322,7 +322,7 @@ end
 ---@return any ... the fields of a `lamina_commit_info`
 function Host:exec(text, ...)
   local commit = target(self):exec(text, ...)
-  if commit then
+  if commit and commit.version then
     return commit.version, core.parse_time(commit.time), commit.inserted, commit.updated, commit.deleted,
       commit.changed, commit.replayed
   end

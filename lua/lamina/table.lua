@@ -88,7 +88,7 @@ function Table:export(file, options)
   return with_source(self, exporting.export, file, options)
 end
 
----- Writing: each returns the commit, or nil inside a transaction -------------------------------------------
+---- Writing: each returns the commit, or in a transaction its counts ---------------------------------------
 
 ---@param rows lamina.Rows
 ---@param options? lamina.InsertOptions
@@ -145,7 +145,11 @@ end
 
 ---@return lamina.Definition
 function Table:definition()
-  return with_source(self, definitions.describe)
+  return with_source(self, function(source)
+    local definition, checks = definitions.describe(source), source:definition().checks
+    definition.checks = checks[1] and require("lamina.sql.checks").describe(checks)
+    return definition
+  end)
 end
 
 ---@return lamina.Column[]
@@ -219,6 +223,49 @@ end
 ---@return lamina.Commit?
 function Table:drop_column(name, options)
   return alter(self, "drop_column", { kind = "drop", name = column_name(name) }, options)
+end
+
+---@param name string
+---@param value? lamina.Value nil removes the default
+---@param options? lamina.CommitOptions
+---@return lamina.Commit?
+function Table:change_default(name, value, options)
+  column_name(name)
+  return self.session:write(commit_options.check(options, "change_default"), function(txn)
+    local model <close> = txn:table(self.id)
+    local default = definitions.stored_default(model:definition().columns[model:column(name)], value)
+    txn:alter_table(self.id, { { kind = "change_default", name = name, default = default } })
+  end, self.id)
+end
+
+---@param name string
+---@param flag boolean
+---@param options? lamina.CommitOptions
+---@return lamina.Commit?
+function Table:change_not_null(name, flag, options)
+  local alteration = { kind = "change_not_null", name = column_name(name) }
+  alteration.not_null = check.boolean(flag, "the flag of change_not_null")
+  return alter(self, "change_not_null", alteration, options)
+end
+
+---@param declared lamina.Check
+---@param options? lamina.CommitOptions
+---@return lamina.Commit?
+function Table:add_check(declared, options)
+  local checks = { definitions.check_check(declared) }
+  return self.session:write(commit_options.check(options, "add_check"), function(txn)
+    local model <close> = txn:table(self.id)
+    local compiled = require("lamina.sql.checks").compile(model:definition(), checks)
+    txn:alter_table(self.id, { { kind = "add_check", check = compiled[1] } })
+  end, self.id)
+end
+
+---@param name string
+---@param options? lamina.CommitOptions
+---@return lamina.Commit?
+function Table:drop_check(name, options)
+  local alteration = { kind = "drop_check", name = check.string(name, "a check's name") }
+  return alter(self, "drop_check", alteration, options)
 end
 
 ---@param index lamina.Index

@@ -32,6 +32,32 @@ clerk, undoing: 1 [ ] tea -> nothing
 ]], (todo("clerk", "audit"):gsub("%d+%-%d+%-%d+ %d+:%d+:%d+ ", "")))
   end)
 
+  it("of an issue tracker numbers, pages and refuses", function()
+    local shop <close> = Shop.empty()
+    local said = {}
+    for words in ([[open bo@example.org crash bug urgent; open al@example.org typo;
+      open bo@example.org slow bug; open bo@example.org ugly; open nobody spam; vote 3; unvote 2; close 1;
+      close 9; list bo@example.org; list bo@example.org 3; top;]]):gmatch("%s*(.-);") do
+      said[#said + 1] = shop:ok(("lamina-lua %s tracker.db %s"):format(example("tracker/tracker.lua"), words))
+    end
+    assert.are.equal([[
+opened 1
+opened 2
+opened 3
+opened 4
+refused: the check 'is_an_address' of table 'people' fails for a row with email = 'nobody'
+votes: 1
+refused: the check 'has_votes' of table 'issues' fails for a row with votes = -1
+closed
+no such issue
+4 ugly []
+3 slow [bug]
+1 crash [bug urgent]
+3 slow, by bo@example.org: 1
+2 typo, by al@example.org: 0
+]], table.concat(said))
+  end)
+
   it("of a nightly load leaves the running report its version", function()
     local shop <close> = Shop.empty()
     assert.are.equal([[

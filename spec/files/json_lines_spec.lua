@@ -32,7 +32,7 @@ describe("a load of JSON Lines", function()
     { { '"2021-03-04"' }, "date", { "2021-03-04" } },
     { { '"2021-03-04T10:00:00Z"' }, "timestamp", { "2021-03-04 10:00:00" } },
     { { [["a\"\\\/\n\u0000\u00e9\u20AC\ud83d\ude00z"]] }, "string", { 'a"\\/\n\0é€😀z' } },
-    { { '[1, {"a": "\\"]"}]', "{}" }, "string", { '[1, {"a": "\\"]"}]', "{}" } },
+    { { '[1, {"a": "\\"]"}]', "{}" }, "json", { { 1, { a = '"]' } }, {} } },
   }
 
   for _, case in ipairs(VALUES) do
@@ -42,7 +42,7 @@ describe("a load of JSON Lines", function()
       assert.are.same({ "v " .. type }, bench.columns())
       local rows = bench.rows()
       for index in ipairs(texts) do
-        assert.are.equal(values[index], rows[index].v)
+        assert.are.same(values[index], rows[index].v)
       end
     end)
   end

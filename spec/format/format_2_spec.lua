@@ -59,6 +59,16 @@ describe("the stored database of format 2", function()
       "by_email")
   end)
 
+  it("keeps its numbers, documents, checks, defaults and views", function()
+    local db <close> = support.open(dir)
+    local notes = db:table("notes")
+    assert.is_string(notes:insert({ {} }, { returning = "at" }).returned[1].at)
+    assert.are.same({ a = { 1 } }, notes:get(1).doc)
+    assert.are.same({ { id = 1, size = 1 }, { id = 3, size = 2 }, columns = { "id", "size" } },
+      db:query("SELECT * FROM sizes"))
+    support.raises("constraint", function() notes:insert { doc = { ("x"):rep(20) } } end, "'short'")
+  end)
+
   it("is still guarded by its commit policy", function()
     local db <close> = support.open(dir)
     support.raises("constraint", function() db:table("journal"):delete { all = true } end, "append-only")

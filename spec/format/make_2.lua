@@ -64,6 +64,19 @@ members:create_index { name = "by_email", columns = "email", unique = true }
 members:create_index { name = "by_team", columns = "team" }
 members:update { set = { team = 7 }, where = { id = 1 } }
 
+-- ---- Automatic ids, JSON, checks, defaults that have changed or are the time, and a view ----
+
+db:exec [[
+  CREATE TABLE notes (id int PRIMARY KEY AUTOINCREMENT, doc json DEFAULT '{}',
+    at timestamp DEFAULT CURRENT_TIMESTAMP,
+    CONSTRAINT short CHECK (length(doc) * 1.5 < 30 OR id IN (7, 8) AND NULL));
+  INSERT INTO notes (doc) VALUES ('{"a": [1]}'), ('[]');
+  DELETE FROM notes WHERE id = 2;
+  ALTER TABLE notes ADD COLUMN size int DEFAULT 1;
+  ALTER TABLE notes ALTER COLUMN size SET DEFAULT 2;
+  CREATE VIEW sizes AS SELECT id, size FROM notes;
+]]
+
 -- ---- Commits that are only in the log ----
 
 db:close()

@@ -55,7 +55,7 @@ local function schema(real, current)
   for index, column in ipairs(current.columns) do
     local found = actual[index]
     expect(
-      { column.name, column.type, comment = column.comment, default = state.default(column) },
+      { column.name, column.type, comment = column.comment, default = state.present_default(column) },
       { found.name, found.type, comment = found.comment, default = found.default },
       "column %s",
       index

@@ -58,6 +58,8 @@ function oracle.alter(columns, operation)
     table.remove(altered, index)
   elseif kind == "rename" then
     column.name = wanted.name
+  elseif kind == "change_rules" then
+    column.later, column.not_null, column.checked = wanted.later, wanted.not_null, wanted.checked
   elseif kind == "change_comment" then
     column.comment = wanted.comment
   elseif values.widens(current.type, wanted.type) then
@@ -84,6 +86,15 @@ function oracle.reindex(indexes, operation)
   end
   altered[#altered + 1] = operation.kind == "create_index" and operation.index or nil
   return altered
+end
+
+local function changes_rules(commit)
+  for _, operation in ipairs(commit.ddl) do
+    if operation.kind == "change_rules" then
+      return true
+    end
+  end
+  return false
 end
 
 local function has_unique_index(current)
@@ -178,6 +189,10 @@ function oracle.prepare(model, draft, verdict)
     if #draft.ddl > 0 and verdict.altered and (has_unique_index(draft) or has_unique_index(tip)) then
       refuse(verdict, "conflict", false)
     end
+    -- A new rule also refuses a concurrent row that has been mended since.
+    if changes_rules(draft) or changes_rules(theirs) and #draft.ddl > 0 then
+      refuse(verdict, "conflict", false)
+    end
     if model.conflict == "hudi" then
       check_hudi(verdict, draft.ddl, theirs, theirs.changes)
       check_hudi(verdict, theirs.ddl, draft, mine)
@@ -214,7 +229,7 @@ function oracle.prepare(model, draft, verdict)
       end
     end
   end
-  if state.duplicate(commit) then
+  if state.violation(commit) then
     refuse(verdict, "conflict", true)
   end
   return commit
@@ -267,7 +282,7 @@ function oracle.revert(model, target, verdict)
   end
   local kinds = { insert = true, update = true }
   local commit = { columns = tip.columns, indexes = tip.indexes, rows = rows, ddl = {}, kinds = kinds }
-  if state.duplicate(commit) then
+  if state.violation(commit) then
     refuse(verdict, "constraint", true)
   end
   return commit

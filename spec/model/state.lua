@@ -3,7 +3,8 @@
 --   state   { columns, indexes, rows }: `rows` maps each value of the column `id`, unique even without a key,
 --           to a record
 --   column  { id, name, type, types, default, comment, fixed }: `types` is its chain, `default` has the
---           first of them, and DDL leaves `fixed` columns alone. Never changed once made.
+--           first of them, and DDL leaves `fixed` columns alone. Never changed once made. It may be
+--           `not_null`, have a `later` default as { value, type }, or be `checked`: see state.violation.
 --   index   { name, columns, unique }, with the ids of the columns. Never changed once made.
 --   record  { identity, version, cells, types }: one version of a row. `cells` and `types` go by column
 --           id. `identity` is shared by all versions of the row, and learns the engine's row id.
@@ -79,6 +80,14 @@ function state.default(column)
   return convert_along(column.types, column.types[1], column.default)
 end
 
+-- What a new row gets. Rows that were stored without the column keep the first default.
+function state.present_default(column)
+  if column.later then
+    return convert_along(column.types, column.later.type, column.later.value)
+  end
+  return state.default(column)
+end
+
 function state.cell(record, column)
   local type = record.types[column.id]
   if type == column.type then
@@ -114,6 +123,21 @@ function state.duplicate(current)
       seen[key or {}] = true
     end
   end
+end
+
+state.CHECK = "%s IS NULL OR id %% 13 <> 0"
+
+-- Words of the message about a rule that some row breaks, if one does.
+function state.violation(current)
+  for _, column in ipairs(current.columns) do
+    for id, record in pairs((column.not_null or column.checked) and current.rows or {}) do
+      local is_null = state.cell(record, column) == nil
+      if is_null and column.not_null or not is_null and column.checked and id % 13 == 0 then
+        return "of table"
+      end
+    end
+  end
+  return state.duplicate(current) and "unique index"
 end
 
 function state.equal(a, b, columns)

@@ -38,7 +38,7 @@ local function put(draft, types, id, row, old)
     if value == nil and old then
       value = state.cell(old, column)
     elseif value == nil then
-      value = state.default(column)
+      value = state.present_default(column)
     end
     if value ~= lamina.null then
       cells[column.id] = value
@@ -226,7 +226,7 @@ end
 
 function statements.change_type(history, _, draft, real)
   local column = unaltered_column(draft)
-  if column and values.WIDER[column.type] then
+  if column and values.WIDER[column.type] and not column.checked then
     column.type, column.types = pick(values.WIDER[column.type]), state.copy(column.types)
     table.insert(column.types, column.type)
     alter(draft, "change_type", column)
@@ -245,6 +245,9 @@ end
 
 function statements.drop_column(history, _, draft, real)
   local column = unaltered_column(draft)
+  if column and column.checked then
+    return nil
+  end
   for _, index in ipairs(column and draft.indexes or {}) do
     if column.id == index.columns[1] or column.id == index.columns[2] then
       support.raises("invalid", function() history:call(real, "drop_column", column.name) end, "its index")
@@ -255,6 +258,40 @@ function statements.drop_column(history, _, draft, real)
     alter(draft, "drop", column)
     return history:call(real, "drop_column", column.name)
   end
+end
+
+function statements.change_default(history, _, draft, real)
+  local column = unaltered_column(draft)
+  local value = column and chance(0.8) and values.random(column.type) or nil
+  if column and value ~= state.present_default(column) then
+    column.later = { value = value, type = column.type }
+    alter(draft, "change_rules", column)
+    return history:call(real, "change_default", column.name, value)
+  end
+end
+
+function statements.change_not_null(history, _, draft, real)
+  local column = unaltered_column(draft)
+  if column then
+    column.not_null = not column.not_null or nil
+    alter(draft, "change_rules", column)
+    return history:call(real, "change_not_null", column.name, column.not_null == true)
+  end
+end
+
+function statements.change_check(history, _, draft, real)
+  local column = unaltered_column(draft)
+  if not column then
+    return nil
+  end
+  local dropped = column.checked
+  column.checked = not dropped and "k" .. history:next_serial() or nil
+  alter(draft, "change_rules", column)
+  if dropped then
+    return history:call(real, "drop_check", dropped)
+  end
+  return history:call(real, "add_check",
+    { name = column.checked, expression = state.CHECK:format(column.name) })
 end
 
 local function reindex(draft, kind, index)
@@ -302,13 +339,16 @@ local WEIGHTS = {
   { "change_type", 5 },
   { "change_comment", 2 },
   { "drop_column", 3 },
+  { "change_default", 2 },
+  { "change_not_null", 2 },
+  { "change_check", 2 },
   { "set", 1 },
   { "create_index", 8 },
   { "drop_index", 3 },
 }
 
--- `owner` is the database or transaction that the statement runs in. One that would make a duplicate in a
--- unique index has to fail, and leaves the draft as it was.
+-- `owner` is the database or transaction that the statement runs in. One that would break a rule, or make a
+-- duplicate in a unique index, has to fail, and leaves the draft as it was.
 return function(history, model, draft, owner)
   local before = state.copy(draft)
   for _, part in ipairs { "rows", "ddl", "kinds", "replaced", "created" } do
@@ -316,12 +356,13 @@ return function(history, model, draft, owner)
   end
   local statement = statements[values.weighted(WEIGHTS)]
   local succeeded, result = pcall(statement, history, model, draft, owner:table(model.name), owner)
-  if not state.duplicate(draft) then
+  local violation = state.violation(draft)
+  if not violation then
     assert(succeeded, result)
     return result
   end
-  support.raises("constraint", function() assert(succeeded, result) end, "unique index")
-  history:count("duplicate")
+  support.raises("constraint", function() assert(succeeded, result) end, violation)
+  history:count(state.duplicate(draft) and "duplicate" or "violation")
   for part, value in pairs(before) do
     draft[part] = value
   end

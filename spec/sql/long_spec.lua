@@ -196,7 +196,7 @@ describe("a long script", function()
     local db, _ <close> = helper.open(SETUP)
     local start = "DELETE FROM t;" .. PADDING .. ";\n"
     refuses(db, start .. "DROP t", "invalid", "line 2")
-    refuses(db, start .. "SELECT :name", "invalid", ":name")
+    refuses(db, start .. "SELECT @name", "invalid", "@name")
     refuses(db, start .. "SELECT 1" .. ("+1"):rep(2000), "limit", "line 2")
     assert.equal(2, value(db, "SELECT count(*) FROM t"))
   end)

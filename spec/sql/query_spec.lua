@@ -145,7 +145,7 @@ describe("a query", function()
     support.raises("invalid", function() db:query("SELECT ?, ?", 1) end, "2 parameters", "1 were given")
     support.raises("invalid", function() db:query("SELECT 1", 1) end)
     support.raises("invalid", function() db:query("SELECT ?", {}) end)
-    support.raises("invalid", function() db:query("SELECT :name", 1) end, ":name")
+    support.raises("invalid", function() db:query("SELECT @name", 1) end, "@name")
     support.raises("invalid", function() db:query(nil) end)
   end)
 

@@ -41,10 +41,10 @@ describe("CREATE TABLE", function()
 
   it("refuses what it could not honour", function()
     local db, _ <close> = helper.open()
-    refuses(db, "CREATE TABLE t (a timestamp DEFAULT CURRENT_TIMESTAMP)", "invalid", "DEFAULT")
+    refuses(db, "CREATE TABLE t (a timestamp DEFAULT CURRENT_TIME)", "invalid", "DEFAULT")
     refuses(db, "CREATE TABLE t (a int DEFAULT 'x')", "invalid")
     refuses(db, "CREATE TABLE t (a int PRIMARY KEY, b int PRIMARY KEY)", "invalid", "PRIMARY KEY (a, b)")
-    refuses(db, "CREATE TABLE t (a int UNIQUE)", "invalid", "UNIQUE")
+    refuses(db, "CREATE TABLE t (a int REFERENCES u)", "invalid", "REFERENCES")
     refuses(db, "CREATE TABLE t (a int) MULTI_VERSIONED ON time KEEP 'ages'", "invalid", "ages")
     refuses(db, [[CREATE TABLE t (a int) MULTI_VERSIONED ON sequence KEEP 2
       TBLPROPERTIES ('retention.keep' = '3')]], "invalid", "retention.keep")

@@ -15,7 +15,7 @@ describe("after SQL's BEGIN, the Lua calls of that database", function()
   end)
 
   local function write()
-    assert.is_nil(t:insert { id = 3, n = 0 })
+    assert.are.same({ inserted = 1, updated = 0, deleted = 0 }, t:insert { id = 3, n = 0 })
     t:update { set = { n = 5 }, where = { id = 1 } }
     db:table("t"):delete { where = { id = 2 } }
     db:load("loaded", scratch.dir:write("rows.csv", "id\n1\n"))

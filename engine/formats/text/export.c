@@ -11,6 +11,7 @@ struct lamina_export {
     lm_render_style style;
     int fd;
     lamina_value *names;
+    bool *are_json;
     lm_buffer lines;
     lamina_progress progress;
     lamina_status failure; /* Once rows have been lost, no later step may succeed. */
@@ -19,7 +20,7 @@ struct lamina_export {
 static void render(lamina_export *exporter, const lamina_value *row) {
     size_t width = lamina_scan_width(exporter->scan);
     if (exporter->format == LAMINA_JSONL) {
-        lm_render_json(&exporter->lines, exporter->names, row, width);
+        lm_render_json(&exporter->lines, exporter->names, exporter->are_json, row, width);
     } else {
         lm_render_delimited(&exporter->lines, exporter->style, exporter->names, row, width);
     }
@@ -41,10 +42,14 @@ static bool open_export(lamina_export *exporter, lamina_table *table, const lami
     }
     size_t width = lamina_scan_width(exporter->scan);
     if (width == 0) return lm_fail(status, LAMINA_INVALID, "an export needs at least one column");
-    if (!LM_NEW(exporter->names, width, status)) return false;
+    if (!LM_NEW(exporter->names, width, status) || !LM_NEW(exporter->are_json, width, status)) return false;
     for (size_t i = 0; i < width; i++) {
         const char *name = lamina_scan_column_name(exporter->scan, i);
         exporter->names[i] = lamina_string(name, strlen(name));
+        size_t place = 0;
+        lamina_status hidden;
+        exporter->are_json[i] = lamina_table_column(table, name, &place, &hidden) == LAMINA_OK &&
+                                lamina_table_definition(table)->columns[place].json;
     }
     if (exporter->format != LAMINA_JSONL)
         lm_render_header(&exporter->lines, exporter->style, exporter->names, width);
@@ -98,5 +103,6 @@ void lamina_export_close(lamina_export *exporter) {
     lamina_scan_close(exporter->scan);
     lm_buffer_free(&exporter->lines);
     free(exporter->names);
+    free(exporter->are_json);
     free(exporter);
 }

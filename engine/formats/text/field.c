@@ -1,6 +1,7 @@
 #include "formats/text/field.h"
 
 #include "base/cast.h"
+#include "base/json.h"
 
 /* Turns \x and pairs of hexadecimal digits into their bytes. Any other cell stands for its own bytes. */
 static void decode_binary(lm_cell *cell) {
@@ -22,6 +23,38 @@ static bool read_bytes(lamina_type type, lm_cell *cell, lamina_value *value, lam
     }
     *value = (lamina_value){.type = type, .size = cell->size, .bytes = cell->data};
     return cell->size <= LAMINA_MAX_VALUE_BYTES || lm_value_cast(value, type, value, status);
+}
+
+/* Turns a JSON string back into its text. That fits where it stood, since no escape here is needless. */
+static void quote_again(lm_cell *cell) {
+    static const char escaped[] = "\"\\\b\f\n\r\t";
+    static const char letters[] = "\"\\bfnrt";
+    size_t size = cell->size;
+    for (size_t i = 0; i < cell->size; i++) {
+        if (lm_json_is_ordinary(cell->data[i])) continue;
+        size += memchr(escaped, cell->data[i], sizeof escaped - 1) != NULL ? 1 : sizeof "u00XX" - 1;
+    }
+    char *at = cell->data + size;
+    *at = '"';
+    for (size_t i = cell->size; i-- > 0;) {
+        char byte = cell->data[i];
+        const char *known = memchr(escaped, byte, sizeof escaped - 1);
+        char escape[] = {'\\', 'u', '0', '0', (char)('0' + (byte >> 4 & 1)), "0123456789abcdef"[byte & 15]};
+        if (known != NULL) escape[1] = letters[known - escaped];
+        if (lm_json_is_ordinary(byte)) {
+            *--at = byte;
+        } else {
+            at -= known != NULL ? 2 : sizeof escape;
+            memcpy(at, escape, known != NULL ? 2 : sizeof escape);
+        }
+    }
+    *cell = (lm_cell){.data = cell->data - 1, .size = (uint32_t)size + 2};
+    cell->data[0] = '"';
+}
+
+static bool read_json(const lm_field *field, lm_cell *cell, lamina_value *value, lamina_status *status) {
+    if (cell->is_text) quote_again(cell);
+    return read_bytes(field->type, cell, value, status) && lm_json_verify(lm_value_bytes(value), status);
 }
 
 /* What would make sense of a cell which the field cannot read. */
@@ -129,7 +162,8 @@ bool lm_field_convert(const lm_field *field, lm_bytes text, lamina_value *value,
 
 bool lm_field_read_any(const lm_field *field, lm_cell *cell, lamina_value *value,
                        char room[LAMINA_WIDE_BYTES], lamina_status *status) {
-    if (cell->size > 0 || cell->quoted) {
+    if (field->json && (cell->size > 0 || cell->is_text)) return read_json(field, cell, value, status);
+    if (!field->json && (cell->size > 0 || cell->quoted)) {
         if (lm_type_is_text(field->type)) return read_bytes(field->type, cell, value, status);
         if (!lm_cell_is_missing(cell))
             return lm_field_convert(field, lm_trim(lm_cell_bytes(cell)), value, room, status);

@@ -18,6 +18,7 @@ typedef struct {
     const lamina_column *existing; /* The column as it was before the load, or NULL for a new one. */
     lamina_type type;              /* NULL until it has been inferred. */
     lm_freedom freedom;
+    bool json;           /* As in lamina_column. */
     bool is_declared;    /* A user has chosen its type. */
     bool rounds;         /* It may drop digits of a cell, or choose between two moments. */
     bool refuses_codes;  /* Such as 007, since the type may only be a guess from an earlier file. */

@@ -1,6 +1,7 @@
 #include "formats/text/json.h"
 
 #include "base/ascii.h"
+#include "base/json.h"
 
 static bool expected(const lm_json *json, const char *what, lamina_status *status) {
     return lm_fail(status, LAMINA_INVALID, "not JSON Lines: expected %s at byte %zu of the line", what,
@@ -12,35 +13,6 @@ static bool accept_token(lm_json *json, char token) {
     return lm_accept(&json->rest, token);
 }
 
-static bool accept_code_unit(lm_bytes *text, uint32_t *unit) {
-    if (text->size < 4) return false;
-    lm_bytes digits = lm_accept_bytes(text, 4);
-    *unit = 0;
-    for (size_t i = 0; i < digits.size; i++) {
-        if (!lm_is_hex_digit(digits.data[i])) return false;
-        *unit = *unit * 16 + lm_hex_digit(digits.data[i]);
-    }
-    return true;
-}
-
-/* What follows a backslash. Half of a surrogate pair is no character. */
-static bool accept_escape(lm_bytes *text, uint32_t *point) {
-    static const char letters[] = "\"\\/bfnrt";
-    static const char meanings[] = "\"\\/\b\f\n\r\t";
-    for (size_t i = 0; letters[i] != '\0'; i++) {
-        *point = (uint32_t)meanings[i];
-        if (lm_accept(text, letters[i])) return true;
-    }
-    if (!lm_accept(text, 'u') || !accept_code_unit(text, point)) return false;
-    if (*point < 0xd800 || *point > 0xdfff) return true;
-    uint32_t low = 0;
-    if (*point > 0xdbff || !lm_accept(text, '\\') || !lm_accept(text, 'u') || !accept_code_unit(text, &low)) {
-        return false;
-    }
-    *point = 0x10000 + ((*point & 0x3ff) << 10) + (low & 0x3ff);
-    return low >= 0xdc00 && low <= 0xdfff;
-}
-
 static void append_character(lm_cell *cell, uint32_t point) {
     static const uint8_t first_bits[] = {0, 0xc0, 0xe0, 0xf0};
     int following = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
@@ -48,36 +20,20 @@ static void append_character(lm_cell *cell, uint32_t point) {
     while (following-- > 0) cell->data[cell->size++] = (char)(0x80 | (point >> 6 * following & 0x3f));
 }
 
-static bool is_ordinary(char character) {
-    return (uint8_t)character >= ' ' && character != '"' && character != '\\';
-}
-
 /* After the opening quote. Without a `cell` the string is only checked, and stays as it is. */
 static bool read_string(lm_json *json, lm_cell *cell, lamina_status *status) {
     if (cell != NULL) *cell = (lm_cell){.data = (char *)json->rest.data, .quoted = true, .is_text = true};
     for (;;) {
-        lm_bytes run = lm_accept_all(&json->rest, is_ordinary);
+        lm_bytes run = lm_accept_all(&json->rest, lm_json_is_ordinary);
         if (cell != NULL && cell->size > 0) memmove(cell->data + cell->size, run.data, run.size);
         if (cell != NULL) cell->size += (uint32_t)run.size;
         if (lm_accept(&json->rest, '"')) return true;
         if (!lm_accept(&json->rest, '\\')) return expected(json, "a closing quote", status);
         uint32_t point = 0;
-        if (!accept_escape(&json->rest, &point))
+        if (!lm_json_accept_escape(&json->rest, &point))
             return expected(json, "the escape of a whole character", status);
         if (cell != NULL) append_character(cell, point);
     }
-}
-
-static bool accept_digits(lm_bytes *text) {
-    return lm_accept_all(text, lm_is_digit).size > 0;
-}
-
-static bool accept_number(lm_bytes *text) {
-    if (!lm_accept(text, '0') && !accept_digits(text)) return false;
-    if (lm_accept(text, '.') && !accept_digits(text)) return false;
-    if (!lm_accept(text, 'e') && !lm_accept(text, 'E')) return true;
-    if (!lm_accept(text, '+')) lm_accept(text, '-');
-    return accept_digits(text);
 }
 
 /* NaN and Infinity are not JSON, but Python writes them. */
@@ -85,7 +41,7 @@ static bool accept_literal(lm_bytes *text) {
     static const char *const words[] = {"Infinity", "NaN", "true", "false", "null"};
     bool negative = lm_accept(text, '-');
     lm_bytes word = lm_accept_all(text, lm_is_letter);
-    if (word.size == 0) return accept_number(text);
+    if (word.size == 0) return lm_json_accept_number(text);
     for (size_t i = 0; i < (negative ? 1 : LM_LENGTH(words)); i++) {
         if (lm_bytes_equal(word, lm_bytes_of(words[i]))) return true;
     }
@@ -101,9 +57,9 @@ static bool skip_value(lm_json *json, int depth, lamina_status *status);
 
 /* After the opening bracket of an array or an object. */
 static bool skip_items(lm_json *json, char closing, int depth, lamina_status *status) {
-    if (depth > LM_MAX_JSON_DEPTH) {
+    if (depth > LAMINA_MAX_JSON_DEPTH) {
         return lm_fail(status, LAMINA_LIMIT, "a value is nested past the limit of %d levels",
-                       LM_MAX_JSON_DEPTH);
+                       LAMINA_MAX_JSON_DEPTH);
     }
     if (accept_token(json, closing)) return true;
     do {

@@ -4,8 +4,6 @@
 
 #include "formats/text/scanner.h"
 
-enum { LM_MAX_JSON_DEPTH = 256 };
-
 typedef struct {
     const char *start;
     lm_bytes rest;

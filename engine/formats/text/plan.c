@@ -25,11 +25,16 @@ lm_field *lm_plan_field(const lm_plan *plan, const char *name) {
     return found;
 }
 
-const lamina_type *lm_plan_stated_type(const lm_plan *plan, const char *name) {
+static const lamina_column_type *statement_about(const lm_plan *plan, const char *name) {
     for (size_t i = 0; i < plan->options->type_count; i++) {
-        if (lm_same_name(plan->options->types[i].column, name)) return &plan->options->types[i].type;
+        if (lm_same_name(plan->options->types[i].column, name)) return &plan->options->types[i];
     }
     return NULL;
+}
+
+const lamina_type *lm_plan_stated_type(const lm_plan *plan, const char *name) {
+    const lamina_column_type *stated = statement_about(plan, name);
+    return stated == NULL ? NULL : &stated->type;
 }
 
 static size_t column_count(const lm_plan *plan) {
@@ -147,6 +152,12 @@ static bool may_widen(const lm_plan *plan, const lamina_column *column) {
 static bool type_existing(const lm_plan *plan, lm_field *field, lamina_status *status) {
     const lamina_type *stated = lm_plan_stated_type(plan, field->name);
     field->type = field->existing->type;
+    field->json = field->existing->json;
+    if (stated != NULL && statement_about(plan, field->name)->json != field->json) {
+        return lm_fail(status, LAMINA_INVALID,
+                       "column '%s' cannot change %s json, as the option types has it", field->name,
+                       field->json ? "from" : "to");
+    }
     field->freedom = stated == NULL && may_widen(plan, field->existing) ? LM_WIDENING : LM_FIXED;
     field->is_declared = stated != NULL || !field->existing->inferred;
     field->refuses_codes =
@@ -190,6 +201,7 @@ static bool match_field(const lm_plan *plan, lm_field *field, lamina_status *sta
     field->freedom = stated == NULL ? LM_INFERRED : LM_FIXED;
     field->is_declared = stated != NULL;
     if (stated != NULL) field->type = *stated;
+    field->json = stated != NULL && statement_about(plan, field->name)->json;
     if (plan->table == NULL || plan->options->evolve) return true;
     char name[LM_DESCRIPTION_SIZE];
     const lm_sheet *sheet = plan->sheet;
@@ -227,6 +239,16 @@ static bool require_column(const lm_plan *plan, const char *name, const char *wh
                           why, list_fields(plan, fields));
 }
 
+/* An upsert or a sync of rows without their key would match none. */
+static bool numbers_itself(const lm_plan *plan, const char *name) {
+    lamina_write_mode mode = plan->options->write.mode;
+    for (size_t i = 0; mode != LAMINA_UPSERT && mode != LAMINA_SYNC && i < column_count(plan); i++) {
+        const lamina_column *column = &plan->definition->columns[i];
+        if (column->automatic && strcmp(column->name, name) == 0) return true;
+    }
+    return false;
+}
+
 static bool check_named_columns(const lm_plan *plan, lamina_status *status) {
     const lamina_load_options *options = plan->options;
     bool ok = true;
@@ -240,7 +262,9 @@ static bool check_named_columns(const lm_plan *plan, lamina_status *status) {
         ok = require_column(plan, options->write.partition[i].column, "the option partition names", status);
     }
     for (size_t i = 0; ok && plan->table != NULL && i < plan->definition->key_count; i++) {
-        ok = require_column(plan, renamed(plan, plan->definition->key[i]), "is in the table's key", status);
+        const char *name = plan->definition->key[i];
+        ok = numbers_itself(plan, name) ||
+             require_column(plan, renamed(plan, name), "is in the table's key", status);
     }
     return ok;
 }

@@ -2,7 +2,8 @@
 #include "formats/text/plan.h"
 
 static lamina_column new_column(const lm_field *field) {
-    return (lamina_column){.name = field->name, .type = field->type, .inferred = !field->is_declared};
+    return (lamina_column){
+        .name = field->name, .type = field->type, .inferred = !field->is_declared, .json = field->json};
 }
 
 /* A partition column that the file lacks has the type of its value, unless the options state one. */

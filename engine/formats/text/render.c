@@ -143,7 +143,15 @@ static void put_json_string(lm_buffer *out, const lamina_value *value) {
     lm_put_byte(out, '"');
 }
 
-void lm_render_json(lm_buffer *out, const lamina_value *names, const lamina_value *row, size_t width) {
+/* A line break in JSON can only be space between tokens. */
+static void put_on_one_line(lm_buffer *out, lm_bytes json) {
+    for (size_t i = 0; i < json.size; i++) {
+        if (json.data[i] != '\n' && json.data[i] != '\r') lm_put_byte(out, (uint8_t)json.data[i]);
+    }
+}
+
+void lm_render_json(lm_buffer *out, const lamina_value *names, const bool *are_json, const lamina_value *row,
+                    size_t width) {
     lm_put_byte(out, '{');
     for (size_t i = 0; i < width; i++) {
         if (i > 0) lm_put_byte(out, ',');
@@ -151,6 +159,8 @@ void lm_render_json(lm_buffer *out, const lamina_value *names, const lamina_valu
         lm_put_byte(out, ':');
         if (lm_is_null(&row[i])) {
             put_word(out, "null");
+        } else if (are_json[i]) {
+            put_on_one_line(out, lm_value_bytes(&row[i]));
         } else {
             (is_json_literal(&row[i]) ? put_plain : put_json_string)(out, &row[i]);
         }

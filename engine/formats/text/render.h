@@ -15,7 +15,8 @@ void lm_render_header(lm_buffer *out, lm_render_style style, const lamina_value 
 void lm_render_delimited(lm_buffer *out, lm_render_style style, const lamina_value *names,
                          const lamina_value *row, size_t width);
 
-/* Appends an object on one line. */
-void lm_render_json(lm_buffer *out, const lamina_value *names, const lamina_value *row, size_t width);
+/* Appends an object on one line. The values that `are_json` stand in it as they are. */
+void lm_render_json(lm_buffer *out, const lamina_value *names, const bool *are_json, const lamina_value *row,
+                    size_t width);
 
 #endif

@@ -6,6 +6,7 @@
  * for missing ones, so the field keeps the type of the values, and refuses the first word when it is read. */
 #include "formats/text/survey.h"
 
+#include "base/json.h"
 #include "formats/text/inference.h"
 
 #include <inttypes.h>
@@ -42,6 +43,8 @@ typedef struct lm_evidence {
     shortcut skips;
     uint32_t integer_digits; /* The short integers that it skips have no more. */
     census counted;
+    bool has_nested;
+    bool has_flat;
     findings found;
     bool shown[TOPICS][NOTATIONS]; /* What the cell that settled it has shown. */
     topic doubt_topic;
@@ -314,7 +317,24 @@ static inline bool can_skip(const lm_evidence *evidence, const lm_cell *cell) {
     return evidence->skips == SKIPS_ALL || (evidence->skips == SKIPS_BARE_NUMBERS && is_bare_number(cell));
 }
 
+/* A new column of JSON Lines is json if all its values are arrays and objects. */
+static void note_nesting(lm_survey *survey, const lm_cell *cells) {
+    for (size_t i = 0; i < survey->sheet->width; i++) {
+        const lm_cell *cell = &cells[i];
+        lm_evidence *evidence = &survey->evidence[i];
+        if (evidence->has_flat || survey->fields[i].freedom != LM_INFERRED ||
+            (cell->size == 0 && !cell->is_text))
+            continue;
+        lamina_status ignored;
+        bool is_nested = !cell->is_text && (cell->data[0] == '[' || cell->data[0] == '{') &&
+                         lm_json_verify(lm_cell_bytes(cell), &ignored);
+        evidence->has_nested |= is_nested;
+        evidence->has_flat = !is_nested;
+    }
+}
+
 bool lm_survey_row(lm_survey *survey, const lm_cell *cells, lamina_status *status) {
+    if (survey->sheet->options->format == LAMINA_JSONL) note_nesting(survey, cells);
     const size_t width = survey->sheet->width;
     survey->rows++;
     for (size_t i = 0; i < width; i++) {
@@ -339,8 +359,11 @@ bool lm_survey_absorb(lm_survey *survey, const lm_survey *later, lamina_status *
             return false;
     }
     survey->rows += later->rows;
-    for (size_t i = 0; i < survey->sheet->width; i++)
+    for (size_t i = 0; i < survey->sheet->width; i++) {
         add_census(&survey->evidence[i].counted, &later->evidence[i].counted);
+        survey->evidence[i].has_nested |= later->evidence[i].has_nested;
+        survey->evidence[i].has_flat |= later->evidence[i].has_flat;
+    }
     return true;
 }
 
@@ -422,6 +445,8 @@ bool lm_survey_conclude(lm_survey *survey, lamina_status *status) {
     for (size_t i = 0; i < width; i++) {
         conclude_field(&survey->fields[i], choose_notation(survey, &survey->evidence[i], &file),
                        survey->sheet->options);
+        survey->fields[i].json |= survey->evidence[i].has_nested && !survey->evidence[i].has_flat &&
+                                  survey->fields[i].type.kind == LAMINA_STRING;
     }
     return true;
 }

@@ -87,7 +87,7 @@ local function prepare_table(session, name, piece, options, savepoint)
   if not id then
     savepoint.handle = core.arrow.savepoint(txn, name)
     local definition = plan.definition(fields, options, options.partition_by or piece.partition_by)
-    return definitions.create(session, txn, name, definition)
+    return txn:create_table((definitions.prepare(session, name, definition)))
   end
   alter(plan.renames(definition_of(txn, id), fields, options))
   local definition = definition_of(txn, id)

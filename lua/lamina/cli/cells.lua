@@ -27,6 +27,12 @@ function cells.hex(bytes)
   end)
 end
 
+---@param value any
+---@return boolean # it has been read from a json column
+local function is_document(value)
+  return type(value) == "table" and (getmetatable(value) or {}).__jsontype ~= nil
+end
+
 ---@param value any not NULL; an array is a list of words
 ---@return string
 local function text_of(value)
@@ -34,6 +40,8 @@ local function text_of(value)
     return utf8.len(value) and value or cells.hex(value)
   elseif type(value) == "number" then
     return number_text(value)
+  elseif is_document(value) then
+    return core.encode_json(value)
   elseif type(value) == "table" then
     return table.concat(value, ", ")
   end
@@ -84,6 +92,8 @@ end
 function cells.json(value)
   if cells.is_null(value) then
     return "null"
+  elseif is_document(value) then
+    return core.encode_json(value)
   elseif getmetatable(value) == Object then
     local members = {}
     for index, name in ipairs(value.names) do

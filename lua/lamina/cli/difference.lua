@@ -54,8 +54,8 @@ function difference.changed_columns(columns, change)
   local changed = {}
   for _, column in ipairs(columns) do
     local old, new = change.before[column.name], change.after[column.name]
-    -- Only as text does NaN equal NaN, and zero differ from minus zero.
-    if math.type(old) == "float" and math.type(new) == "float" then
+    -- Only as text does NaN equal NaN, zero differ from minus zero, and a document equal its copy.
+    if math.type(old) == "float" and math.type(new) == "float" or column.type == "json" then
       old, new = cells.display(old), cells.display(new)
     end
     if old ~= new then

@@ -51,6 +51,7 @@ function Console:run(script)
   script:run(self.db.session, { n = 0 }, function(commit, result)
     local note = commit and words.commit(commit) ---@type string?
     if result then
+      result.json_places = nil -- It is printed as it is stored.
       if has_printed_rows and self.format == "table" then
         output.line("")
       end

@@ -117,7 +117,8 @@ function Reading:scan(key, open_scan, limit)
   local opened, owned = self:open(key)
   local source <close> = opened
   local ok, scan = pcall(open_scan, source)
-  if ok then return self:add_cursor(key, where.matches(scan), owned or scan, limit) end
+  local function step() return scan:next(false, true) end -- No document has to fit through the sandbox.
+  if ok then return self:add_cursor(key, step, owned or scan, limit) end
   if owned then owned:close() end
   error(scan, 0)
 end

@@ -30,7 +30,7 @@ local function subject_of(txn, facts)
     local source <close> = open(facts.commit.after and "after" or "before")
     local feed = assert(source):own_feed()
     local function step()
-      local change = feed:next()
+      local change = feed:next(false, true)
       if not change then return nil end
       -- The commit has no number or time yet, nor have its new rows their ids.
       local before = change.before

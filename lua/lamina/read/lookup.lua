@@ -26,11 +26,12 @@ function lookup.find(txn, name)
 end
 
 ---@param txn lamina.core.Txn
----@return string[] names of the tables that exist, sorted
-function lookup.names(txn)
+---@param of_views? true
+---@return string[] names of the tables, or else the views, that exist, sorted
+function lookup.names(txn, of_views)
   local names = {}
   for _, entry in ipairs(txn:list_tables()) do
-    if not entry.dropped then
+    if not entry.dropped and entry.is_view == of_views then
       names[#names + 1] = entry.name
     end
   end

@@ -68,6 +68,8 @@ local function project(row, columns)
   return projected
 end
 
+reads.spell, reads.project = spell, project
+
 ---@param source lamina.core.Table
 ---@param options table<string, any>
 ---@return lamina.core.Scan scan

@@ -53,6 +53,32 @@ function where.check(value, what)
   return filter
 end
 
+---@param source lamina.core.Table
+---@param key any the key's values in order or by name, or its only value
+---@return lamina.core.Condition[] filter that passes at most one row
+function where.of_key(source, key)
+  local definition, values, filter = source:definition(), {}, {}
+  if #definition.key == 0 then
+    errors.raise("invalid", "table '%s' has no primary key", definition.name)
+  end
+  local given = 0
+  for at, value in pairs(type(key) == "table" and key or { key }) do
+    local name = type(at) == "string" and definition.columns[source:column(at)].name or definition.key[at]
+    values[name or at], given = value, given + 1
+  end
+  for index, name in ipairs(definition.key) do
+    if values[name] == nil or values[name] == core.null then
+      errors.raise("invalid", "a key cannot be nil, and this one has no value for '%s'", name)
+    end
+    filter[index] = condition(name, "eq", values[name])
+  end
+  if given > #filter then
+    local message = "the key of table '%s' is (%s), and %d values are given"
+    errors.raise("invalid", message, definition.name, table.concat(definition.key, ", "), given)
+  end
+  return filter
+end
+
 ---@param checked lamina.core.Condition[]|lamina.Predicate|nil
 ---@return lamina.core.Condition[]? filter
 ---@return lamina.Predicate? predicate

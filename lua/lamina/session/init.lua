@@ -19,6 +19,16 @@ local PAUSE_MICROSECONDS = 2000
 ---@field deleted integer
 ---@field changed boolean
 ---@field replayed boolean
+---@field returned? lamina.Row[]
+
+---What a write has done within a transaction.
+---@class lamina.Counts
+---@field inserted integer
+---@field updated integer
+---@field deleted integer
+---@field returned? lamina.Row[]
+
+---@alias lamina.Outcome lamina.Commit|lamina.Counts
 
 ---@class lamina.Session
 ---@field connection lamina.Connection
@@ -26,6 +36,7 @@ local PAUSE_MICROSECONDS = 2000
 ---@field joined? boolean it is a database's, and has `txn` from SQL's BEGIN until its end
 ---@field pinned? boolean `txn` only reads
 ---@field committed? lamina.Commit
+---@field returned? lamina.Row[] set by a statement, for its outcome
 ---@field attempts? lamina.Attempts in `transact`
 ---@field lost_race? lamina.Error a conflict before the commit, after which `transact` may try again
 ---@field private failure? any what `commit` raised
@@ -253,14 +264,22 @@ end
 ---@param statement fun(txn: lamina.core.Txn, transaction: lamina.Session)
 ---@param target? string|integer its table's name or id, which a job that is done must have had too
 ---@param always? boolean it runs even if the job is done
----@return lamina.Commit? commit nil in a transaction
+---@return lamina.Outcome?
 function Session:write(options, statement, target, always)
   if not self.txn then
-    return self:transact(options, function(transaction)
+    local returned
+    local commit = self:transact(options, function(transaction)
       run_statement(transaction, statement, options and target, always)
+      returned = transaction.returned
     end)
+    if returned and commit and not commit.replayed then
+      commit.returned = returned
+    end
+    return commit
   end
   self:check_writable()
+  local txn = self.txn --[[@as lamina.core.Txn]]
+  txn:take_counts() -- Those of a statement that failed.
   if options then
     errors.raise("invalid", "in a transaction, message, job and time are options of the transaction")
   elseif self.attempts then
@@ -268,7 +287,10 @@ function Session:write(options, statement, target, always)
   else
     run_statement(self, statement, target, always)
   end
-  return nil
+  local inserted, updated, deleted = txn:take_counts()
+  local counts = { inserted = inserted, updated = updated, deleted = deleted, returned = self.returned }
+  self.returned = nil
+  return counts
 end
 
 return Session

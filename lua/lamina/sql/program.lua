@@ -13,6 +13,8 @@ local words = require("lamina.sql.tree.words")
 ---@field query lamina.core.Query
 ---@field steps lamina.sql.Step[] one for each root
 ---@field columns string[] of the first root, no two alike
+---@field names string[] the same as they are written
+---@field json_places table<integer, true> which of those are json columns
 ---@field types lamina.sql.Type[] of those
 ---@field sources lamina.sql.Source[]
 ---@field lookup? lamina.sql.Lookup can answer without a run
@@ -99,6 +101,10 @@ function Program.compile(call, txn, roots, with, inspect)
     return evaluated and result or nil
   end)
   local relations, result_types = bind.roots(binder, roots, with), {}
+  local json_places = {}
+  for place, value in ipairs(relations[1].values) do
+    json_places[place] = value.is_json
+  end
   for index, relation in ipairs(relations) do
     relations[index] = planner:relation(relation, true)
   end
@@ -113,9 +119,12 @@ function Program.compile(call, txn, roots, with, inspect)
   local program = setmetatable({
     query = core.sql.query(steps, models, call.parameter_count + 1, slot_count),
     columns = columns,
+    names = relations[1].names,
+    json_places = json_places,
     types = result_types,
     sources = found,
-    lookup = not roots[1].targets and scans.lookup(relations[1], columns) or nil,
+    lookup = not roots[1].targets and not binder.view_count and not next(json_places)
+      and scans.lookup(relations[1], columns) or nil,
     pushdown = pushdown,
     assumptions = binder.assumptions,
     has_choices = planner.choices.made,

@@ -1,6 +1,7 @@
 ---SHOW and DESCRIBE.
 local Result = require("lamina.sql.result")
 local check = require("lamina.base.check")
+local checks = require("lamina.sql.checks")
 local lookup = require("lamina.read.lookup")
 local history = require("lamina.read.history")
 local quoting = require("lamina.sql.tree.quoting")
@@ -16,7 +17,7 @@ local VERSION_COLUMNS = {
 ---@return lamina.core.Definition
 local function definition_of(call, name)
   local txn, _ <close> = call.session:read()
-  local model <close> = txn:table(lookup.find(txn, name))
+  local model <close> = txn:table(txn:find_view(name) or lookup.find(txn, name))
   return model:definition()
 end
 
@@ -31,10 +32,10 @@ local function places_of(names)
 end
 
 ---@type lamina.sql.Handler
-function reports.tables(call)
+function reports.tables(call, statement)
   local txn, _ <close> = call.session:read()
   local rows = {}
-  for index, name in ipairs(lookup.names(txn)) do
+  for index, name in ipairs(lookup.names(txn, statement.of_views)) do
     rows[index] = { name = name }
   end
   return nil, Result.of_rows({ "name" }, rows)
@@ -73,6 +74,15 @@ function reports.properties(call, statement)
 end
 
 ---@type lamina.sql.Handler
+function reports.indexes(call, statement)
+  local rows = {}
+  for place, index in ipairs(definition_of(call, statement.table).indexes) do
+    rows[place] = { name = index.name, columns = quoting.names(index.columns), unique = index.unique }
+  end
+  return nil, Result.of_rows({ "name", "columns", "unique" }, rows)
+end
+
+---@type lamina.sql.Handler
 function reports.describe(call, statement)
   local definition, rows = definition_of(call, statement.table), {}
   local key, partition_by = places_of(definition.key), places_of(definition.partition_by)
@@ -81,7 +91,8 @@ function reports.describe(call, statement)
       name = column.name,
       type = column.type,
       not_null = column.not_null == true,
-      default = column.default,
+      default = column.auto and "AUTOINCREMENT" or column.default_now and "CURRENT_TIMESTAMP"
+        or column.default,
       key = key[column.name] ~= nil,
       partition = partition_by[column.name] ~= nil,
       comment = column.comment,
@@ -94,7 +105,9 @@ end
 ---@return string
 local function spell_column(column)
   local words = { quoting.name(column.name), column.type, column.not_null and "NOT NULL" or nil }
-  if column.default ~= nil then
+  if column.auto or column.default_now then
+    words[#words + 1] = column.auto and "AUTOINCREMENT" or "DEFAULT CURRENT_TIMESTAMP"
+  elseif column.default ~= nil then
     words[#words + 1] = "DEFAULT " .. quoting.value(column.default, column.type)
   end
   words[#words + 1] = column.comment and "COMMENT " .. quoting.string(column.comment)
@@ -108,9 +121,9 @@ local function spell_list(opening, items)
   return #items > 0 and ("%s (\n  %s\n)"):format(opening, table.concat(items, ",\n  ")) or nil
 end
 
----@type lamina.sql.Handler
-function reports.create_table(call, statement)
-  local definition = definition_of(call, statement.table)
+---@param definition lamina.core.Definition
+---@return string
+local function spell_table(definition)
   local is_partition, elements, partitions, properties = places_of(definition.partition_by), {}, {}, {}
   for _, column in ipairs(definition.columns) do
     table.insert(is_partition[column.name] and partitions or elements, spell_column(column))
@@ -121,6 +134,10 @@ function reports.create_table(call, statement)
   if #definition.key > 0 then
     elements[#elements + 1] = "PRIMARY KEY (" .. quoting.names(definition.key) .. ")"
   end
+  for _, declared in ipairs(checks.describe(definition.checks)) do
+    local name = quoting.name(declared.name)
+    elements[#elements + 1] = ("CONSTRAINT %s CHECK (%s)"):format(name, declared.expression)
+  end
   for index, name in ipairs(check.keys(definition.properties, "properties")) do
     properties[index] = quoting.string(name) .. " = " .. quoting.string(definition.properties[name])
   end
@@ -128,7 +145,20 @@ function reports.create_table(call, statement)
   clauses[#clauses + 1] = spell_list("PARTITIONED BY", partitions)
   clauses[#clauses + 1] = definition.versioned_on_time and "MULTI_VERSIONED ON time" or nil
   clauses[#clauses + 1] = spell_list("TBLPROPERTIES", properties)
-  return nil, Result.of_rows({ "sql" }, { { sql = table.concat(clauses, "\n") } })
+  return table.concat(clauses, "\n")
+end
+
+---@type lamina.sql.Handler
+function reports.create_table(call, statement)
+  local definition = definition_of(call, statement.table)
+  local name = quoting.name(definition.name)
+  local view = definition.view and ("CREATE VIEW %s AS %s"):format(name, definition.view)
+  local texts = { view or spell_table(definition) }
+  for _, index in ipairs(definition.indexes) do
+    local kind, columns = index.unique and "UNIQUE INDEX" or "INDEX", quoting.names(index.columns)
+    texts[#texts + 1] = ("CREATE %s %s ON %s (%s)"):format(kind, quoting.name(index.name), name, columns)
+  end
+  return nil, Result.of_rows({ "sql" }, { { sql = table.concat(texts, ";\n") } })
 end
 
 return reports

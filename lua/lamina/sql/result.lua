@@ -1,4 +1,5 @@
 ---The rows that a statement gives.
+local core = require("lamina.core")
 
 ---@class lamina.QueryRows
 ---@field [integer] lamina.Row
@@ -6,6 +7,7 @@
 
 ---@class lamina.sql.Result
 ---@field columns string[] shared: never change them
+---@field json_places? table<integer, true> of the columns whose text is decoded
 ---@field private rows? lamina.Row[]
 ---@field private given? integer how many of those
 ---@field private run? lamina.core.Run
@@ -28,9 +30,32 @@ function Result.of_run(columns, run, holdings)
   return setmetatable({ columns = columns, run = run, holdings = holdings }, Result)
 end
 
+---@param places table<integer, true>
+---@return lamina.sql.Result self
+function Result:with_json(places)
+  self.json_places = next(places) and places or nil
+  return self
+end
+
+---@param row lamina.Row?
+---@param columns string[]
+---@param json_places table<integer, true>
+---@return lamina.Row? row
+function Result.decoded(row, columns, json_places)
+  for place in pairs(row and json_places or {}) do
+    local text = row and row[columns[place]]
+    if row and text then
+      row[columns[place]] = core.decode_json(text)
+    end
+  end
+  return row
+end
+
 ---@return lamina.Row?
 function Result:next()
-  if self.run then
+  if self.json_places then
+    return Result.decoded(self.run:next(self.columns), self.columns, self.json_places)
+  elseif self.run then
     return self.run:next(self.columns)
   end
   self.given = self.given + 1
@@ -44,6 +69,9 @@ function Result:all()
   while run and (count == 0 or rows[count]) do
     count = count + 1
     rows[count] = run:next(columns)
+  end
+  for index = 1, self.json_places and #rows or 0 do
+    Result.decoded(rows[index], columns, self.json_places)
   end
   ---@cast rows lamina.QueryRows
   rows.columns = { table.unpack(columns) }

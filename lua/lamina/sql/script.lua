@@ -13,6 +13,7 @@ local writes = require("lamina.sql.writes")
 ---@class lamina.sql.Script
 ---@field statements lamina.sql.Statement[]
 ---@field parameter_count integer
+---@field parameter_names table<integer, string> by their numbers in the script
 local Script = {}
 Script.__index = Script
 
@@ -34,11 +35,14 @@ end
 ---@param text string
 ---@return lamina.sql.Script
 function Script.parse(text)
-  local statements, count = parse.statements(text), 0
+  local statements, count, names = parse.statements(text), 0, {}
   for _, statement in ipairs(statements) do
+    for name, number in pairs(statement.parameter_numbers) do
+      names[count + number] = name
+    end
     count = count + statement.parameter_count
   end
-  return setmetatable({ statements = statements, parameter_count = count }, Script)
+  return setmetatable({ statements = statements, parameter_count = count, parameter_names = names }, Script)
 end
 
 ---@param session lamina.Session
@@ -97,20 +101,22 @@ end
 ---@param state lamina.sql.State
 ---@param arguments table
 ---@param observe? lamina.sql.Observer
----@return lamina.Commit? last_commit
+---@return lamina.Outcome? outcome the last commit, or while a transaction is open its last write's counts
 ---@return lamina.sql.Result? result of the last statement, unless there is an observer
 local function run_statements(self, session, state, arguments, observe)
-  local last_commit, first, count = nil, 1, #self.statements
+  local last_commit, counts, first, count = nil, nil, 1, #self.statements
   for index, kept in ipairs(self.statements) do
     local statement = parse.whole(kept)
     local last = first + statement.parameter_count - 1
     local own_arguments = first == 1 and arguments or table.move(arguments, first, last, 1, {})
     local call = new_call(session, state, statement, own_arguments)
     local commit, result = handlers[statement.kind](call, statement)
-    last_commit, first = commit or last_commit, last + 1
+    counts, first = commit and not commit.version and commit or counts, last + 1
+    commit = commit and commit.version and commit
+    last_commit = commit or last_commit
     if index == count and not observe then
       self.statements[index] = statement -- So that closing the script frees its plan.
-      return last_commit, result
+      return session.txn and counts or last_commit, result
     end
     local _ <close> = result
     if observe then
@@ -121,15 +127,37 @@ local function run_statements(self, session, state, arguments, observe)
       programs.release(statement)
     end
   end
-  return last_commit, nil
+  return session.txn and counts or last_commit, nil
 end
 
----@param arguments { n: integer }
+---@param self lamina.sql.Script
+---@param named table<string, lamina.Value>
+---@return { n: integer } arguments
+local function in_order(self, named)
+  local arguments = { n = self.parameter_count }
+  for number = 1, arguments.n do
+    local name = self.parameter_names[number]
+    if not name then
+      errors.raise("invalid", "the parameters are given by name, and number %d has none", number)
+    elseif named[name] == nil then
+      errors.raise("invalid", "the parameter :%s is given no value; write lamina.null for NULL", name)
+    end
+    arguments[number] = named[name]
+  end
+  return arguments
+end
+
+---@param arguments { n: integer } a value for each parameter, or one table of them by name
+---@return { n: integer } arguments a value for each parameter
 function Script:check_arguments(arguments)
+  if arguments.n == 1 and type(arguments[1]) == "table" and next(self.parameter_names) then
+    return in_order(self, arguments[1])
+  end
   local only_explains = #self.statements == 1 and self.statements[1].kind == "explain" and arguments.n == 0
   if arguments.n ~= self.parameter_count and not only_explains then
     errors.raise("invalid", "the SQL has %d parameters, but %d were given", self.parameter_count, arguments.n)
   end
+  return arguments
 end
 
 ---@param session lamina.Session
@@ -153,7 +181,7 @@ function Script:stream(session, arguments, address)
     return false
   end
   session:check_open()
-  self:check_arguments(arguments)
+  arguments = self:check_arguments(arguments)
   selects.stream(new_call(session, Script.state(session), statement, arguments), statement.query, address)
   return true
 end
@@ -167,7 +195,7 @@ end
 ---@return lamina.sql.Result result of the last statement, unless there is an observer; the caller closes it
 function Script:run(session, arguments, observe)
   session:check_open()
-  self:check_arguments(arguments)
+  arguments = self:check_arguments(arguments)
   local state = Script.state(session)
   local inherited = session.txn
   local succeeded, commit, result = pcall(run_statements, self, session, state, arguments, observe)

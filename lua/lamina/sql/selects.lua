@@ -57,7 +57,7 @@ end
 function selects.run(call, statement)
   statement.roots = statement.roots or { { query = statement.query } }
   local holdings, run, running = holding(call, programs.start, statement, statement.roots)
-  return nil, Result.of_run(running.columns, run, holdings)
+  return nil, Result.of_run(running.columns, run, holdings):with_json(running.json_places)
 end
 
 ---@param value lamina.Value
@@ -79,7 +79,8 @@ function selects.columns(call, txn, query)
   local run, program = Program.run_once(call, txn, holdings, { { query = query } })
   local columns, open = {}, {}
   for place, name in ipairs(program.columns) do
-    columns[place] = { name = name, type = program.types[place].name }
+    local type = program.json_places[place] and "json" or program.types[place].name
+    columns[place] = { name = name, type = type }
     open[#open + 1] = program.types[place] == types.ANY and columns[place] or nil
   end
   local row = #open > 0 and run:next(program.columns)

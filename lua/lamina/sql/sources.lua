@@ -97,9 +97,16 @@ function sources.locate(call, txn, holdings, node, evaluate)
     return locate_changes(call, txn, holdings, node.arguments, evaluate)
   elseif node.point then
     local past = pin(call, holdings, sources.point(evaluate(call, txn, node.point.value), node.point.is_time))
+    -- A view that is newer than the point is read as it is now, over the tables of that time.
+    for _, holder in ipairs(past:find_table(node.name) and {} or { past, txn }) do
+      local view = holder:find_view(node.name)
+      if view then
+        return holder, view
+      end
+    end
     return past, naming.find(txn, node.name, past)
   end
-  return txn, lookup.find(txn, node.name)
+  return txn, txn:find_table(node.name) or txn:find_view(node.name) or lookup.find(txn, node.name)
 end
 
 return sources

@@ -1,5 +1,6 @@
 ---Runs the statements that create, alter and drop tables.
 local Program = require("lamina.sql.program")
+local checks = require("lamina.sql.checks")
 local core = require("lamina.core")
 local definitions = require("lamina.write.definitions")
 local lookup = require("lamina.read.lookup")
@@ -24,6 +25,31 @@ local function is_literal(node)
   return LITERALS[node.kind] or has_one_operand and is_literal(node[1])
 end
 
+---@param node lamina.sql.Ast
+---@param type string of its column
+---@return boolean # it is the time of each write
+local function is_now(node, type)
+  local word = (node.kind == "name" and not node.quote or node.kind == "call" and not node[1])
+    and words.lower(node.name)
+  return word == "current_timestamp" or word == "current_date" and type == "date"
+end
+
+---@param call lamina.sql.Call
+---@param txn lamina.core.Txn
+---@param node lamina.sql.Ast
+---@param column lamina.Column
+---@return lamina.Value? default
+---@return boolean? default_now
+local function default_of(call, txn, node, column)
+  if is_now(node, column.type) then
+    return nil, true
+  elseif not is_literal(node) then
+    local message = "a DEFAULT must be a literal, a parameter, CURRENT_TIMESTAMP, or for a date CURRENT_DATE"
+    places.raise("invalid", call.script, node.from, message)
+  end
+  return Program.evaluate(call, txn, node, column)
+end
+
 ---@param call lamina.sql.Call
 ---@param txn lamina.core.Txn
 ---@param parsed table
@@ -31,13 +57,9 @@ end
 local function column_of(call, txn, parsed)
   local column = { name = parsed.name, type = core.type_name(parsed.type), not_null = parsed.not_null }
   if parsed.default then
-    -- It is stored as a value, so CURRENT_TIMESTAMP would stand still.
-    if not is_literal(parsed.default) then
-      places.raise("invalid", call.script, parsed.default.from, "a DEFAULT must be a literal or a parameter")
-    end
-    column.default = Program.evaluate(call, txn, parsed.default, column)
+    column.default, column.default_now = default_of(call, txn, parsed.default, column)
   end
-  column.comment = parsed.comment
+  column.comment, column.auto = parsed.comment, parsed.auto
   return column
 end
 
@@ -63,10 +85,14 @@ end
 ---@param call lamina.sql.Call
 ---@param txn lamina.core.Txn
 ---@param definition lamina.Definition
----@param element table a column or a PRIMARY KEY
+---@param element table a column, constraints or both
 local function add_element(call, txn, definition, element)
-  if element.key or element.is_key then
-    set_key(definition, element.key or { element.name })
+  for _, constraint in ipairs(element) do
+    if constraint.key then
+      set_key(definition, constraint.key)
+    end
+    definition.indexes[#definition.indexes + 1] = constraint.index
+    definition.checks[#definition.checks + 1] = constraint.check
   end
   if element.type then
     table.insert(definition.columns, column_of(call, txn, element))
@@ -77,10 +103,11 @@ end
 ---@param txn lamina.core.Txn
 ---@param statement lamina.sql.Statement
 ---@param columns lamina.Column[] those of its query
----@return lamina.Definition
+---@return lamina.core.Definition
 local function definition_of(call, txn, statement, columns)
   local properties, partition_by = {}, {}
   local definition = { columns = columns, partition_by = partition_by, properties = properties }
+  definition.indexes, definition.checks = {}, {}
   for _, element in ipairs(statement.elements or {}) do
     add_element(call, txn, definition, element)
   end
@@ -102,40 +129,83 @@ local function definition_of(call, txn, statement, columns)
       add_property(properties, "retention.keep", versioning.keep)
     end
   end
-  return definition
+  local stored, declared = definitions.prepare(call.session, statement.table, definition)
+  stored.checks = checks.compile(stored, declared)
+  return stored
 end
 
+---@param definition lamina.core.Definition
+---@return string # equal for two tables whose keys and partitions are stored alike
+local function identity_of(definition)
+  local columns, parts = {}, {}
+  for _, column in ipairs(definition.columns) do
+    local name = words.lower(column.name)
+    columns[name] = { name, column.type, column.auto and "auto" or nil }
+  end
+  for index, names in ipairs { definition.key, definition.partition_by } do
+    for _, name in ipairs(names) do
+      parts[#parts + 1] = index .. table.concat(columns[words.lower(name)] or {}, "\0")
+    end
+  end
+  return table.concat(parts, "\0\0")
+end
+
+---@param txn lamina.core.Txn
+---@param id integer
+---@param definition lamina.core.Definition
+---@return boolean # the table can take that definition, and stay the same table
+local function can_become(txn, id, definition)
+  local model <close> = txn:table(id)
+  return identity_of(model:definition()) == identity_of(definition)
+end
+
+---@param txn lamina.core.Txn
+---@param id integer
+---@param run lamina.core.Run
+---@param columns lamina.Column[] that it gives
+local function fill(txn, id, run, columns)
+  local write <close>, filled = txn:write(id, { mode = "append" }), {}
+  for place, column in ipairs(columns) do
+    filled[place] = write:table():column(column.name)
+  end
+  run:write(1, write, "insert", filled)
+  write:finish()
+end
+
+---The query starts first, so it can read the table that it replaces.
 ---@param call lamina.sql.Call
 ---@param txn lamina.core.Txn
 ---@param statement lamina.sql.Statement
-local function create_from_query(call, txn, statement)
-  local columns, filled = selects.columns(call, txn, statement.query), {}
-  local root = { query = statement.query, targets = table.move(columns, 1, #columns, 1, {}) }
-  local definition = definition_of(call, txn, statement, columns)
+local function create(call, txn, statement)
+  local name, query = statement.table, statement.query
+  local columns = query and selects.columns(call, txn, query) or {}
+  local definition = definition_of(call, txn, statement, table.move(columns, 1, #columns, 1, {}))
   local holdings <close> = sources.holdings()
-  local run = Program.run_once(call, txn, holdings, { root })
-  local savepoint <close> = core.arrow.savepoint(txn, statement.table)
-  do
-    local id = definitions.create(call.session, txn, statement.table, definition)
-    local write <close> = txn:write(id, { mode = "append" })
-    for place, column in ipairs(root.targets) do
-      filled[place] = write:table():column(column.name)
-    end
-    run:write(1, write, "insert", filled)
-    write:finish()
+  local run = query and Program.run_once(call, txn, holdings, { { query = query, targets = columns } })
+  local id = statement.replaces and txn:find_table(name) or nil
+  local former <close> = core.arrow.savepoint(txn, name)
+  local is_dropped = id ~= nil and not can_become(txn, id, definition)
+  if id and is_dropped then
+    txn:alter_table(id, { { kind = "drop_table" } })
+  elseif id then
+    txn:replace_table(id, definition)
   end
-  savepoint:keep()
+  local successor <close> = is_dropped and core.arrow.savepoint(txn, name) or nil
+  id = not is_dropped and id or txn:create_table(definition)
+  if run then
+    fill(txn, id, run, columns)
+  end
+  if successor then
+    successor:keep()
+  end
+  former:keep()
 end
 
 ---@type lamina.sql.Handler
 function tables.create(call, statement)
   return call.session:write(nil, function(txn)
-    if statement.if_not_exists and txn:find_table(statement.table) then
-      return
-    elseif statement.query then
-      create_from_query(call, txn, statement)
-    else
-      definitions.create(call.session, txn, statement.table, definition_of(call, txn, statement, {}))
+    if not (statement.if_not_exists and txn:find_table(statement.table)) then
+      create(call, txn, statement)
     end
   end, statement.table)
 end
@@ -143,22 +213,30 @@ end
 ---@type lamina.sql.Handler
 function tables.drop(call, statement)
   return call.session:write(nil, function(txn)
-    if txn:find_table(statement.table) or not statement.if_exists then
+    if not statement.if_exists or txn:find_table(statement.table) or txn:find_view(statement.table) then
       txn:alter_table(lookup.find(txn, statement.table), { { kind = "drop_table" } })
     end
   end, statement.table)
 end
 
 ---Hive's CHANGE restates the name and the type, of which only what differs is a change.
+---@param call lamina.sql.Call
+---@param txn lamina.core.Txn
 ---@param statement lamina.sql.Statement
 ---@param model lamina.core.Table
 ---@return lamina.core.Alteration[]
-local function column_changes(statement, model)
+local function column_changes(call, txn, statement, model)
   local name = statement.column
   if statement.drop then
     return { { kind = "drop", name = name } }
   end
   local column, changes = model:definition().columns[model:column(name)], {}
+  if statement.default then
+    local default, default_now = default_of(call, txn, statement.default, column)
+    return { { kind = "change_default", name = name, default = default, default_now = default_now } }
+  elseif statement.not_null ~= nil then
+    return { { kind = "change_not_null", name = name, not_null = statement.not_null } }
+  end
   if statement.type and core.type_name(statement.type) ~= column.type then
     changes[#changes + 1] = { kind = "change_type", name = name, type = statement.type }
   end
@@ -173,24 +251,65 @@ end
 
 ---@param call lamina.sql.Call
 ---@param txn lamina.core.Txn
+---@param elements table[]
+---@param present lamina.core.Definition
+---@return lamina.core.Alteration[]
+local function additions(call, txn, elements, present)
+  local added, alterations = { columns = {}, indexes = {}, checks = {} }, {}
+  for _, element in ipairs(elements) do
+    add_element(call, txn, added, element)
+  end
+  if added.key then
+    errors.raise("invalid", "a PRIMARY KEY cannot be added, so '%s' cannot be one", added.key[1])
+  end
+  local columns = table.move(present.columns, 1, #present.columns, 1, {})
+  for index, column in ipairs(added.columns) do
+    alterations[index], columns[#columns + 1] = { kind = "add", column = column }, column
+  end
+  for _, index in ipairs(added.indexes) do
+    alterations[#alterations + 1] = { kind = "create_index", index = index }
+  end
+  local altered = { name = present.name, columns = columns, checks = present.checks }
+  for _, check in ipairs(checks.compile(altered, added.checks)) do
+    alterations[#alterations + 1] = { kind = "add_check", check = check }
+  end
+  return alterations
+end
+
+---@param statement lamina.sql.Statement
+---@param definition lamina.core.Definition
+---@return lamina.core.Alteration? nil if there is nothing to drop
+local function constraint_drop(statement, definition)
+  for _, check in ipairs(definition.checks) do
+    if lookup.same_name(check.name, statement.constraint) then
+      return { kind = "drop_check", name = check.name }
+    end
+  end
+  for _, index in ipairs(definition.indexes) do
+    if index.unique and lookup.same_name(index.name, statement.constraint) then
+      return { kind = "drop_index", name = index.name }
+    end
+  end
+  if not statement.if_exists then
+    errors.raise("not_found", "table '%s' has no constraint '%s'", definition.name, statement.constraint)
+  end
+end
+
+---@param call lamina.sql.Call
+---@param txn lamina.core.Txn
 ---@param id integer
 ---@param statement lamina.sql.Statement
 ---@return lamina.core.Alteration[]
 local function alterations_of(call, txn, id, statement)
+  local model <close> = txn:table(id)
   if statement.new_table then
     return { { kind = "rename_table", text = statement.new_table } }
   elseif statement.column then
-    local model <close> = txn:table(id)
-    return column_changes(statement, model)
+    return column_changes(call, txn, statement, model)
   elseif statement.add then
-    local additions = {}
-    for index, column in ipairs(statement.add) do
-      if column.is_key then
-        errors.raise("invalid", "the added column '%s' cannot be a PRIMARY KEY", column.name)
-      end
-      additions[index] = { kind = "add", column = column_of(call, txn, column) }
-    end
-    return additions
+    return additions(call, txn, statement.add, model:definition())
+  elseif statement.constraint then
+    return { constraint_drop(statement, model:definition()) }
   end
   local set = {}
   for _, property in ipairs(statement.set or {}) do

@@ -1,6 +1,7 @@
 ---Runs the statements that change rows, on the write path that the Lua calls take.
 local Program = require("lamina.sql.program")
 local bind = require("lamina.sql.bind")
+local Result = require("lamina.sql.result")
 local core = require("lamina.core")
 local lookup = require("lamina.read.lookup")
 local errors = require("lamina.base.errors")
@@ -8,6 +9,7 @@ local loading = require("lamina.loading")
 local lua_writes = require("lamina.write.writes")
 local parse = require("lamina.sql.parse")
 local programs = require("lamina.sql.programs")
+local returning = require("lamina.sql.returning")
 local rewrite = require("lamina.sql.rewrite")
 local sources = require("lamina.sql.sources")
 local words = require("lamina.sql.tree.words")
@@ -59,7 +61,7 @@ local function write_pieces(call, txn, write, statement, written)
     if literals and bind.literals(literals, first.targets) then
       written = core.sql.write_literals(write, first.places, literals, written)
     else
-      local query = parse.piece(statement.script, piece)
+      local query = parse.piece(statement, piece)
       local root = { query = query, targets = first.targets, table = first.table, rows_before = written }
       local holdings <close> = sources.holdings()
       local run = Program.run_once(call, txn, holdings, { root })
@@ -68,30 +70,94 @@ local function write_pieces(call, txn, write, statement, written)
   end
 end
 
----INSERT, UPDATE, DELETE and MERGE.
----@type lamina.sql.Handler
-function writes.change(call, statement)
-  return call.session:write(nil, function(txn)
-    local id = lookup.find(txn, statement.table)
-    local model <close> = txn:table(id)
-    local inserts, partition = writes.rewrite(statement, model), partition_of(call, txn, statement, model)
-    local holdings <close> = sources.holdings()
-    local run = programs.start(call, txn, holdings, statement, inserts)
-    if inserts[1].must_be_empty and run:count(1) > 0 then
-      errors.raise("constraint", "MERGE found more than one source row for one row of '%s'", statement.table)
+---@param row lamina.Row
+---@param names string[]
+---@param places integer[]
+---@return string? # equal for equal values; nil if one is NULL, which equals nothing
+local function key_of(row, names, places)
+  local texts = {}
+  for index, place in ipairs(places) do
+    local value = row[names[place]]
+    if value == core.null then
+      return nil
     end
-    local mode = statement.kind ~= "insert" and "edit"
-      or statement.overwrite and "overwrite"
-      or lua_writes.insert_mode(txn, id)
-    local write <close> = txn:write(id, { mode = mode, partition = partition })
-    for index, insert in ipairs(inserts) do
-      local written = insert.action and run:write(index, write, insert.action, insert.places)
-      if written and statement.pieces then
+    texts[index] = ("%q"):format(value == 0 and 0 or value)
+  end
+  return table.concat(texts, ",")
+end
+
+---Whether a row is dropped depends on which of those before it were, so no join can tell.
+---@param run lamina.core.Run
+---@param write lamina.core.Write
+---@param insert lamina.sql.Insert the run's only root, which has every column
+local function write_distinct(run, write, insert)
+  local names, seen = {}, {}
+  for place, column in ipairs(insert.targets) do
+    names[place] = column.name
+  end
+  for index in ipairs(insert.distinct) do
+    seen[index] = {}
+  end
+  for row in function() return run:next(names, true) end do
+    local keys, is_new = {}, true
+    for index, places in ipairs(insert.distinct) do
+      keys[index] = key_of(row, names, places)
+      is_new = is_new and not seen[index][keys[index]]
+    end
+    if is_new then
+      for index, key in pairs(keys) do
+        seen[index][key] = true
+      end
+      write:row(row)
+    end
+  end
+end
+
+---@param call lamina.sql.Call
+---@param txn lamina.core.Txn
+---@param statement lamina.sql.Statement
+---@return lamina.QueryRows? returned
+local function change(call, txn, statement)
+  local id = lookup.find(txn, statement.table)
+  local model <close> = txn:table(id)
+  local inserts, partition = writes.rewrite(statement, model), partition_of(call, txn, statement, model)
+  local holdings <close> = sources.holdings()
+  for number, name in pairs(statement.json_parameters) do
+    local value = call.arguments[number]
+    call.arguments[number] = type(value) == "table" and core.encode_json(value, name) or value
+  end
+  local run = programs.start(call, txn, holdings, statement, inserts)
+  if inserts[1].must_be_empty and run:count(1) > 0 then
+    errors.raise("constraint", "MERGE found more than one source row for one row of '%s'", statement.table)
+  end
+  local mode = (statement.kind ~= "insert" or statement.on_conflict) and "edit"
+    or statement.overwrite and "overwrite"
+    or lua_writes.insert_mode(txn, id)
+  local options = { mode = mode, partition = partition, keeps_rows = statement.returning ~= nil }
+  local write <close> = txn:write(id, options)
+  for index, insert in ipairs(inserts) do
+    if insert.distinct then
+      write_distinct(run, write, insert)
+    elseif insert.action then
+      local written = run:write(index, write, insert.action, insert.places)
+      if statement.pieces then
         write_pieces(call, txn, write, statement, written)
       end
     end
-    write:finish()
+  end
+  local returned = statement.returning and returning(call, txn, statement, write)
+  write:finish()
+  return returned
+end
+
+---INSERT, UPDATE, DELETE and MERGE.
+---@type lamina.sql.Handler
+function writes.change(call, statement)
+  local outcome = call.session:write(nil, function(txn, transaction)
+    transaction.returned = change(call, txn, statement)
   end, statement.table)
+  local returned = outcome and outcome.returned --[[@as lamina.QueryRows?]]
+  return outcome, returned and Result.of_rows(returned.columns, returned)
 end
 
 ---@type lamina.sql.Handler

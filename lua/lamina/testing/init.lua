@@ -90,7 +90,8 @@ local check_operation = facts {
 local check_any_kind = check.one_of(
   "add", "rename", "change_type", "change_comment", "drop", "insert", "update", "delete", "set", "reset",
   "create_table", "rename_table", "drop_table", "overwrite", "restore", "revert",
-  "create_index", "drop_index")
+  "create_index", "drop_index", "change_default", "change_not_null", "add_check", "drop_check",
+  "replace_table")
 
 ---@type lamina.Checker
 local function check_own_operation(value, what)

@@ -1,5 +1,6 @@
 ---Creating and describing tables, and changing their properties.
 local check = require("lamina.base.check")
+local core = require("lamina.core")
 local properties = require("lamina.policy.properties")
 
 ---@class lamina.Index
@@ -7,7 +8,12 @@ local properties = require("lamina.policy.properties")
 ---@field columns string|string[]
 ---@field unique? boolean
 
+---@class lamina.Check
+---@field name? string TABLE_COLUMN_check unless it is given
+---@field expression string in SQL
+
 ---@class lamina.Definition
+---@field checks? lamina.Check[]
 ---@field columns lamina.Column[]
 ---@field key? string|string[]
 ---@field partition_by? string|string[]
@@ -23,8 +29,18 @@ local COLUMN_FIELDS = {
   type = check.string,
   not_null = check.boolean,
   default = check.any,
+  default_now = check.boolean,
+  auto = check.boolean,
   comment = check.string,
 }
+
+---@param column lamina.Column
+---@param value any
+---@return lamina.Value?
+function definitions.stored_default(column, value)
+  local is_text = value == nil or value == core.null or type(value) == "string"
+  return column.type == "json" and not is_text and core.encode_json(value, column.name) or value
+end
 
 ---@param value any
 ---@return lamina.Column
@@ -32,6 +48,8 @@ function definitions.check_column(value)
   local column = check.options(check.table(value, "a column"), COLUMN_FIELDS, "a column")
   check.string(column.name, "a column's name")
   check.string(column.type, ("the type of '%s'"):format(column.name))
+  column.type = column.type:lower():find("^jsonb?$") and "json" or column.type
+  column.default = definitions.stored_default(column, column.default)
   return column
 end
 
@@ -58,7 +76,18 @@ function definitions.check_index(value)
   return check.options(check.table(value, "an index"), INDEX_FIELDS, "an index")
 end
 
+local CHECK_FIELDS = { name = check.string, expression = check.string }
+
+---@param value any
+---@return lamina.Check
+function definitions.check_check(value)
+  local declared = check.options(check.table(value, "a check"), CHECK_FIELDS, "a check")
+  check.string(declared.expression, "a check's expression")
+  return declared
+end
+
 local DEFINITION_FIELDS = {
+  checks = check.array_of(definitions.check_check),
   columns = check.array_of(definitions.check_column),
   key = check.strings,
   partition_by = check.strings,
@@ -68,13 +97,13 @@ local DEFINITION_FIELDS = {
 }
 
 ---@param session lamina.Session
----@param txn lamina.core.Txn
 ---@param name string
 ---@param definition lamina.Definition
----@return integer id
-function definitions.create(session, txn, name, definition)
+---@return lamina.core.Definition stored without its checks, which SQL has to compile
+---@return lamina.Check[] checks
+function definitions.prepare(session, name, definition)
   local checked = check.options(check.table(definition, "the definition"), DEFINITION_FIELDS, "a definition")
-  return txn:create_table {
+  return {
     name = check.string(name, "the table's name"),
     columns = checked.columns or {},
     key = checked.key or {},
@@ -82,7 +111,7 @@ function definitions.create(session, txn, name, definition)
     indexes = checked.indexes,
     versioned_on_time = checked.versioned_on == "time",
     properties = (properties.prepare(session.connection.policy_path, {}, checked.properties or {}, {})),
-  }
+  }, checked.checks or {}
 end
 
 ---@generic T

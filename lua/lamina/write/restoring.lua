@@ -6,7 +6,6 @@ local lookup = require("lamina.read.lookup")
 local errors = require("lamina.base.errors")
 local naming = require("lamina.read.naming")
 local points = require("lamina.read.points")
-local where = require("lamina.read.where")
 
 local restoring = {}
 
@@ -22,7 +21,7 @@ local function copy_from_past(txn, past, id)
   local copy = txn:create_table(source:definition())
   local scan <close> = source:scan()
   local write <close> = txn:write(copy, { mode = "append" })
-  for row in where.matches(scan, true) do
+  for row in function() return scan:next(true, true) end do
     write:row(row)
   end
   write:finish()

@@ -21,6 +21,18 @@ local function is_callable(value)
   return type(value) == "function" or (type(metatable) == "table" and metatable.__call ~= nil)
 end
 
+---A row can have a json column that is called `columns`, too.
+---@param rows table
+---@return boolean
+local function is_query_result(rows)
+  for key in next, rows do
+    if type(key) == "string" and key ~= "columns" then
+      return false
+    end
+  end
+  return type(rawget(rows, "columns")) == "table"
+end
+
 ---@param rows any
 ---@param session lamina.Session
 ---@return lamina.RowSource
@@ -30,8 +42,7 @@ function RowSource.new(rows, session)
   elseif type(rows) ~= "table" then
     check.refuse(rows, "rows", "a row, an array of rows or an iterator")
   end
-  if type(rawget(rows, "columns")) == "table" then
-    -- The result of a query: no row has a table for a value.
+  if is_query_result(rows) then
     return setmetatable({ rows = rows, session = session }, RowSource)
   end
   local is_row = type(next(rows)) == "string" and rawget(rows, 1) == nil

@@ -9,10 +9,13 @@ local where = require("lamina.read.where")
 ---@alias lamina.Partition table<string|integer, lamina.Value> `{ p = v }`, or `{ "p" }` for the rows' own
 
 ---@class lamina.InsertOptions: lamina.CommitOptions
+---@field returning? string|string[] columns
 ---@field partition? lamina.Partition
 
 ---@class lamina.DeleteOptions: lamina.ReadOptions, lamina.CommitOptions
 ---@field all? boolean
+---@field returning? string|string[] columns
+---@field key? lamina.Value|lamina.Value[]|lamina.Row of one row, in place of `where`
 
 ---@class lamina.UpdateOptions: lamina.DeleteOptions
 ---@field set lamina.Row|fun(row: lamina.Row): lamina.Row
@@ -53,10 +56,28 @@ local function check_set(value, what)
   return value
 end
 
-local INSERT_FIELDS = check.union(commit_options.FIELDS, { partition = writes.check_partition })
-local DELETE_FIELDS = check.union(commit_options.FIELDS, reads.FIELDS, { all = check.boolean })
+local FIELDS = check.union(commit_options.FIELDS, { returning = check.strings })
+local INSERT_FIELDS = check.union(FIELDS, { partition = writes.check_partition })
+local DELETE_FIELDS = check.union(FIELDS, reads.FIELDS, { all = check.boolean, key = check.any })
 local UPDATE_FIELDS = check.union(DELETE_FIELDS, { set = check_set })
-local EDIT = { mode = "edit" }
+
+---@param transaction lamina.Session
+---@param write lamina.core.Write that has all its rows
+---@param checked table<string, any>
+local function finish(transaction, write, checked)
+  local returned = checked.returning and {}
+  if returned then
+    local names = reads.spell(write:table(), checked.returning)
+    for _, name in ipairs(names) do
+      write:table():column(name) -- A hidden column has no value before the commit.
+    end
+    for row in function() return write:next_kept(checked.nulls) end do
+      returned[#returned + 1] = reads.project(row, names)
+    end
+  end
+  write:finish()
+  transaction.returned = returned
+end
 
 ---What an insert does to this table, by its property `insert.mode`.
 ---@param txn lamina.core.Txn
@@ -77,11 +98,12 @@ end
 function writes.put(session, id, call, rows, options, last)
   local checked = check.options(options, INSERT_FIELDS, call)
   local source <close> = RowSource.new(rows, session)
-  return session:write(commit_options.check(last, call, checked), function(txn)
+  return session:write(commit_options.check(last, call, checked), function(txn, transaction)
     local mode = call == "insert" and writes.insert_mode(txn, id) or call --[[@as lamina.core.WriteMode]]
-    local write <close> = txn:write(id, { mode = mode, partition = checked.partition })
+    local how = { mode = mode, partition = checked.partition, keeps_rows = checked.returning ~= nil }
+    local write <close> = txn:write(id, how)
     source:write_to(write)
-    write:finish()
+    finish(transaction, write, checked)
   end, id)
 end
 
@@ -89,16 +111,32 @@ end
 ---@param call string
 local function require_where(checked, call)
   local filter, predicate = where.split(checked.where)
-  if not predicate and not (filter and filter[1]) and not checked.all then
-    errors.raise("invalid", "%s has an empty or missing where; give all = true to %s every row", call, call)
+  if checked.key ~= nil then
+    if checked.all or checked.where then
+      errors.raise("invalid", "%s takes only one of key, where and all", call)
+    end
+  elseif not predicate and not (filter and filter[1]) and not checked.all then
+    local message = "%s has no key and an empty or missing where; give all = true to %s every row"
+    errors.raise("invalid", message, call, call)
   end
+end
+
+---@param source lamina.core.Table
+---@param checked table<string, any>
+---@return lamina.core.Condition[]? filter
+---@return lamina.Predicate? predicate
+local function chosen_rows(source, checked)
+  if checked.key ~= nil then
+    return where.of_key(source, checked.key)
+  end
+  return where.split(checked.where)
 end
 
 ---@param write lamina.core.Write
 ---@param checked table<string, any>
 local function update_rows(write, checked)
-  local filter, predicate = where.split(checked.where)
   local set, source = checked.set, write:table()
+  local filter, predicate = chosen_rows(source, checked)
   local computed = type(set) == "function"
   if not computed then
     write:check_row(set) -- A wrong column or value is an error even if no row matches.
@@ -116,12 +154,13 @@ end
 ---@param write lamina.core.Write
 ---@param checked table<string, any>
 local function delete_rows(write, checked)
-  local filter, predicate = where.split(checked.where)
+  local source = write:table()
+  local filter, predicate = chosen_rows(source, checked)
   if not predicate then
-    write:delete_all(write:table():scan({}, filter))
+    write:delete_all(source:scan({}, filter))
     return
   end
-  local scan = write:table():scan()
+  local scan = source:scan()
   for _ in where.matches(scan, checked.nulls, predicate) do
     write:delete(scan)
   end
@@ -137,10 +176,10 @@ local function edit(session, id, options, checked, change)
   if session.attempts and (type(checked.where) == "function" or type(checked.set) == "function") then
     session.attempts:note_read()
   end
-  return session:write(options, function(txn)
-    local write <close> = txn:write(id, EDIT)
+  return session:write(options, function(txn, transaction)
+    local write <close> = txn:write(id, { mode = "edit", keeps_rows = checked.returning ~= nil })
     change(write, checked)
-    write:finish()
+    finish(transaction, write, checked)
   end, id)
 end
 

@@ -18,13 +18,16 @@ local types = require("lamina.sql.tree.types")
 ---@field expected any
 
 ---@class lamina.sql.Binder
----@field script string
+---@field script string the statement's, or that of the view that is being bound
+---@field view? lamina.sql.OpenView
+---@field view_count? integer
 ---@field arguments table<integer, lamina.Value>
 ---@field assumptions lamina.sql.Assumption[] those about a value come after that about its type
 ---@field private parameter_types table<integer, lamina.sql.Type>
 ---@field once? lamina.sql.Frame the source of a MERGE
 ---@field source_of fun(node: lamina.sql.Ast): lamina.sql.Source
 ---@field query fun(scope: lamina.sql.Scope, query: lamina.sql.Ast): lamina.sql.Relation for subqueries
+---@field root fun(scope: lamina.sql.Scope, root: lamina.sql.Root): lamina.sql.Relation
 local Binder = {}
 Binder.__index = Binder
 

@@ -333,7 +333,12 @@ end
 
 function kinds.cast(scope, node)
   local value = bind(scope, node[1])
-  if BARE_DECIMALS[words.lower(node.type)] and not node.lenient then
+  if select(2, pcall(core.type_name, node.type)) == "json" then
+    if node.lenient then
+      scope.binder:fail(node, "TRY_CAST to json is not supported; test the text with json_valid")
+    end
+    return functions.call(scope.binder, node, "json", { value })
+  elseif BARE_DECIMALS[words.lower(node.type)] and not node.lenient then
     return conversion.number(scope.binder, node, "CAST", value) -- Without digits it could only lose some.
   end
   return conversion.typed(value, type_cast_to(scope, node), node.lenient and "try" or "cast")

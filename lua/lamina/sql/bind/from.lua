@@ -8,6 +8,7 @@ local functions = require("lamina.sql.bind.functions")
 local plans = require("lamina.sql.tree.plans")
 local tables = require("lamina.sql.bind.tables")
 local types = require("lamina.sql.tree.types")
+local view = require("lamina.sql.bind.views")
 local windows = require("lamina.sql.bind.windows")
 local words = require("lamina.sql.tree.words")
 
@@ -87,7 +88,7 @@ local function frame_of(binder, node, plan, entries)
   end
   local alias = node.alias or node.name
   local named = alias and { alias = words.lower(alias), entries = entries }
-  return { plan = plan, entries = entries, tables = { named } }
+  return { plan = plan, entries = node.needs_qualifier and {} or entries, tables = { named } }
 end
 
 ---@param source lamina.sql.Ast?
@@ -275,9 +276,15 @@ function from.bind(outer, node, aliases)
   elseif tables.is_function(node) then
     return frame_of(binder, node, tables.unnest(outer, node))
   end
-  local relation = node.kind == "derived" and binder.query(outer, node.query) or common_table(outer, node)
+  local relation = node.kind == "derived" and binder.query(outer, node.query)
+    or node.kind == "inserted" and binder.root(outer, node.root)
+    or common_table(outer, node)
+    or view(binder, node)
   if not relation then
     return frame_of(binder, node, tables.stored(binder, node))
+  end
+  for place in pairs(node.json_columns or plans.NONE) do
+    relation.values[place].is_json = true
   end
   local frame = frame_of(binder, node, entries_of_relation(binder, relation))
   frame.is_current = relation.is_current

@@ -6,6 +6,7 @@ local expressions = require("lamina.sql.bind.expressions")
 local exprs = require("lamina.sql.tree.exprs")
 local queries = require("lamina.sql.bind.queries")
 local lexicon = require("lamina.sql.parse.lexicon")
+local tables = require("lamina.sql.bind.tables")
 local types = require("lamina.sql.tree.types")
 
 local bind = {}
@@ -54,20 +55,21 @@ end
 ---@return lamina.sql.Relation
 local function assigned_values(outer, root, body)
   local scope, targets = Scope.new(outer.binder, outer, nil, "VALUES"), assert(root.targets)
-  local all, columns = {}, {}
+  local all, columns, names = {}, {}, {}
   for index, row in ipairs(body.rows) do
     check_width(outer.binder, root, row[1] or body, #row)
     for place, cell in ipairs(row) do
       local target = targets[place]
-      all[#all + 1] = cell.kind == "default" and exprs.constant(types.named(target.type), target.default)
-        or assigned(expressions.value(scope, cell), target, (root.rows_before or 0) + index)
+      local node = cell.kind == "default" and tables.default(target, cell.from) or cell
+      local value = expressions.value(scope, node)
+      all[#all + 1] = assigned(value, target, (root.rows_before or 0) + index)
     end
   end
   for place, target in ipairs(targets) do
-    columns[place] = exprs.column(types.named(target.type), target.name)
+    columns[place], names[place] = exprs.column(types.named(target.type), target.name), target.name
   end
   local plan = { kind = "values", row_count = #body.rows, exprs = all, columns = columns }
-  return { plan = plan, values = columns, names = {} }
+  return { plan = plan, values = columns, names = names }
 end
 
 ---@param scope lamina.sql.Scope
@@ -94,6 +96,7 @@ end
 ---@return lamina.sql.Relation[]
 function bind.roots(binder, roots, with)
   local scope, relations = queries.scope_of(Scope.new(binder), with), {}
+  binder.root = bind_root
   for index, root in ipairs(roots) do
     relations[index] = bind_root(scope, root)
   end

@@ -88,8 +88,8 @@ local function into_json(value)
     return value.sql, value
   elseif value.json_type then
     return "iif(? IN ('array', 'object'), json(?), ?)", { value.json_type, value, value }
-  elseif value.type == types.JSON or type.kind == "decimal" or type.is_real then -- With all its digits.
-    return "json(?)", { conversion.text(value) }
+  elseif value.is_json or value.type == types.JSON or type.kind == "decimal" or type.is_real then
+    return "json(?)", { conversion.text(value) } -- A number keeps all its digits.
   end
   return "?", { plain(value) }
 end

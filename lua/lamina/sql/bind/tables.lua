@@ -56,6 +56,7 @@ function tables.stored(binder, node)
   end
   for place, column in ipairs(source.definition.columns) do
     add(column.name, types.named(column.type), place)
+    columns[place].is_json = column.type == "json" or nil
   end
   local plan = { kind = "scan", source = source, columns = columns }
   plan.exprs, plan.conditions = plans.NONE, plans.NONE
@@ -71,6 +72,17 @@ function tables.stored(binder, node)
   add("VERSION__ID", scale, VERSION_ID_PLACE)
   add(tables.VERSION, types.BIGINT, VERSION_PLACE)
   return plan, entries_of(plan, 3)
+end
+
+---@param column lamina.Column
+---@param from integer
+---@return lamina.sql.Ast value that the word DEFAULT stands for
+function tables.default(column, from)
+  if column.default_now then
+    local clock = column.type == "date" and "current_date" or "current_timestamp"
+    return { kind = "name", from = from, name = clock }
+  end
+  return { kind = "stored", from = from, type = column.type, value = column.default }
 end
 
 ---@param node lamina.sql.Ast

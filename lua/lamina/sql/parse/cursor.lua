@@ -19,6 +19,7 @@ local CLOSERS = { ["'"] = "'", ['"'] = '"', ["`"] = "`", ["["] = "]", ["/"] = "*
 ---@field next integer where the one after it starts
 ---@field passed integer just past the last token that was taken
 ---@field parameter_count integer
+---@field parameter_numbers table<string, integer> of those that have names
 ---@field has_parameter_as_point? boolean which table is read depends on a parameter
 ---@field last_parameter? integer its position
 ---@field nesting integer
@@ -49,6 +50,7 @@ function Cursor.new(script, position, query)
     next = position,
     passed = position,
     parameter_count = 0,
+    parameter_numbers = {},
     nesting = 0,
     query = query,
     expected = {},

@@ -334,9 +334,16 @@ end
 ---@return lamina.sql.Ast
 local function parameter(cursor)
   local from, text = cursor.from, cursor.text
-  local number = text == "?" and cursor.parameter_count + 1 or tonumber(text:match("^%?([0-9]+)$"))
+  local name, named = text:match("^:(.+)"), cursor.parameter_numbers
+  if cursor.parameter_count > 0 and (name ~= nil) ~= (next(named) ~= nil) then
+    places.raise("invalid", cursor.script, from, "a statement cannot have parameters with and without names")
+  elseif name then
+    named[name] = named[name] or cursor.parameter_count + 1
+  end
+  local number = named[name] or text == "?" and cursor.parameter_count + 1
+    or tonumber(text:match("^%?([0-9]+)$"))
   if not number or number == 0 then
-    places.raise("invalid", cursor.script, from, "write a parameter as ? or ?1, not as " .. text)
+    places.raise("invalid", cursor.script, from, "write a parameter as ?, ?1 or :name, not as " .. text)
   elseif number > limits.PARAMETERS then
     cursor:exceed("a statement may have up to %d parameters", limits.PARAMETERS)
   end

@@ -1,5 +1,6 @@
 ---The first pass: cuts a script into statements, and makes a syntax tree of each.
 local Cursor = require("lamina.sql.parse.cursor")
+local expressions = require("lamina.sql.parse.expressions")
 local lexicon = require("lamina.sql.parse.lexicon")
 local limits = require("lamina.sql.tree.limits")
 local places = require("lamina.sql.tree.places")
@@ -18,6 +19,7 @@ local MOST_BYTES_IN_TREES = 64 * 1024
 ---@field script string the whole text, which the positions of nodes refer to
 ---@field from integer
 ---@field parameter_count integer
+---@field parameter_numbers table<string, integer> of those that have names
 ---@field is_outline? boolean it has only the fields above
 ---@field programs? lamina.sql.Program[] what it has been compiled into
 ---@field [string] any
@@ -37,6 +39,7 @@ local function statement_at(script, position)
   local statement = read_statement(cursor)
   for _, each in ipairs { statement, statement.statement } do
     each.script, each.from, each.parameter_count = script, position, cursor.parameter_count
+    each.parameter_numbers = cursor.parameter_numbers
   end
   statement.has_parameter_as_point = cursor.has_parameter_as_point
   return statement, cursor.from
@@ -55,6 +58,7 @@ function parse.statements(script)
         script = script,
         from = position,
         parameter_count = statement.parameter_count,
+        parameter_numbers = statement.parameter_numbers,
         is_outline = true,
       }
     end
@@ -69,12 +73,12 @@ function parse.whole(statement)
   return statement.is_outline and statement_at(statement.script, statement.from) or statement
 end
 
----@param script string
+---@param statement lamina.sql.Statement
 ---@param piece lamina.sql.Piece
 ---@return lamina.sql.Ast query
-function parse.piece(script, piece)
-  local cursor, rows = Cursor.new(script, piece.from, queries.query), {}
-  cursor.parameter_count = piece.parameter_count
+function parse.piece(statement, piece)
+  local cursor, rows = Cursor.new(statement.script, piece.from, queries.query), {}
+  cursor.parameter_count, cursor.parameter_numbers = piece.parameter_count, statement.parameter_numbers
   for index = 1, piece.count do
     rows[index] = queries.row(cursor)
     cursor:accept(",")
@@ -91,6 +95,33 @@ function parse.literals(script, piece)
     rows[index], position = lexicon.literals:match(script, position)
   end
   return rows
+end
+
+---@param text string
+---@param read fun(cursor: lamina.sql.Cursor): lamina.sql.Ast
+---@return lamina.sql.Ast
+local function stored_text(text, read)
+  local cursor = Cursor.new(text, lexicon.space:match(text), queries.query)
+  local node = read(cursor)
+  if cursor.kind ~= "end" then
+    cursor:fail("the end")
+  elseif cursor.last_parameter then
+    places.raise("invalid", text, cursor.last_parameter, "a view or a check cannot have parameters")
+  end
+  node.written = cursor:since(1)
+  return node
+end
+
+---@param text string of a view
+---@return lamina.sql.Ast
+function parse.query(text)
+  return stored_text(text, queries.query)
+end
+
+---@param text string of a check
+---@return lamina.sql.Ast
+function parse.expression(text)
+  return stored_text(text, expressions.any)
 end
 
 return parse

@@ -59,6 +59,13 @@ function queries.point(cursor)
   return { is_time = scale == "time", value = expressions.single(cursor) }
 end
 
+---@param cursor lamina.sql.Cursor
+---@return boolean # this ON belongs to an INSERT, and not to a join
+function queries.at_conflict(cursor)
+  return cursor.key == "ON" and cursor:peek() == "CONFLICT"
+    and (cursor:peek(2) == "(" or cursor:peek(2) == "DO")
+end
+
 local joined ---@type fun(cursor: lamina.sql.Cursor, count: { tables: integer }): lamina.sql.Ast
 
 ---@param cursor lamina.sql.Cursor
@@ -160,7 +167,7 @@ function joined(cursor, count)
   local node = source(cursor, count)
   for join in join_operator, cursor do
     join.left, join.right = node, source(cursor, count)
-    if not join.natural then
+    if not join.natural and not queries.at_conflict(cursor) then
       join.on = cursor:accept("ON") and expressions.any(cursor) or nil
       join.using = not join.on and cursor:accept("USING") and cursor:group(cursor.column_name) or nil
     end
@@ -174,6 +181,16 @@ end
 ---@return lamina.sql.Ast
 function queries.source(cursor)
   return source(cursor, { tables = 0 })
+end
+
+---All that follows a FROM.
+---@param cursor lamina.sql.Cursor
+---@return lamina.sql.Ast
+function queries.sources(cursor)
+  local from = cursor.from
+  local node = joined(cursor, { tables = 0 })
+  node.written = cursor:since(from)
+  return node
 end
 
 ---@param cursor lamina.sql.Cursor
@@ -191,6 +208,8 @@ local function select_item(cursor)
   local written = value.kind ~= "name" and cursor:since(from) or nil
   return { value = value, written = written, alias = queries.alias(cursor) }
 end
+
+queries.item = select_item
 
 ---@param cursor lamina.sql.Cursor
 ---@return lamina.sql.Ast

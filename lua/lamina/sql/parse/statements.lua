@@ -43,10 +43,13 @@ end
 function commands.SHOW(cursor)
   if cursor:accept("TABLES") then
     return { kind = "show_tables" }
+  elseif cursor:accept("VIEWS") then
+    return { kind = "show_tables", of_views = true }
   end
   local kind = cursor:accept("VERSIONS") and "show_versions"
     or cursor:accept("TBLPROPERTIES") and "show_properties"
-    or cursor:accept_phrase("CREATE", "TABLE") and "show_create"
+    or cursor:accept("INDEXES") and "show_indexes"
+    or cursor:accept("CREATE") and (cursor:accept("TABLE") or cursor:accept("VIEW")) and "show_create"
     or cursor:fail()
   return { kind = kind, table = cursor:table_name() }
 end

@@ -44,14 +44,9 @@ local function partition(cursor)
 end
 
 ---@param cursor lamina.sql.Cursor
-local function refuse_lacking_clause(cursor)
-  if cursor.key == "RETURNING" then
-    cursor:unsupported("RETURNING")
-  elseif cursor.key == "ON" and cursor:peek() == "CONFLICT" then
-    cursor:unsupported("ON CONFLICT", "write a MERGE")
-  elseif cursor.key == "FROM" or cursor.key == "USING" then
-    cursor:unsupported(cursor.key .. " with a second table", "write a MERGE")
-  end
+---@param statement table
+local function returning(cursor, statement)
+  statement.returning = cursor:accept("RETURNING") and cursor:list(queries.item) or nil
 end
 
 ---@param cursor lamina.sql.Cursor
@@ -89,37 +84,15 @@ local function inserted_values(cursor, statement)
   if cursor:accept(",") then
     statement.pieces = pieces(cursor)
   end
-  if statement.pieces and expressions.CONTINUES_QUERY[cursor.key] then
-    statement.pieces, cursor.parameter_count = nil, parameter_count
+  if statement.pieces and (expressions.CONTINUES_QUERY[cursor.key] or cursor.key == "ON") then
+    -- Parameters with names keep the numbers that they have been given.
+    statement.pieces = nil
+    cursor.parameter_count = next(cursor.parameter_numbers) and cursor.parameter_count or parameter_count
     cursor:jump(from)
     statement.query = queries.query(cursor)
   else
     statement.query = queries.query(cursor, { kind = "values", from = from, rows = rows })
   end
-end
-
----@param cursor lamina.sql.Cursor
----@param statement table
-function writes.insert(cursor, statement)
-  if cursor.key == "OR" then
-    cursor:unsupported("INSERT OR", "write a MERGE")
-  end
-  statement.overwrite = not cursor:accept("INTO") and (cursor:accept("OVERWRITE") or cursor:fail())
-  statement.table, statement.partition = writes.table_name(cursor), partition(cursor)
-  local next = cursor.key == "(" and cursor:peek()
-  -- Any word can name a column, so only what follows it tells a list of columns from a query.
-  if cursor.key == "(" and next ~= "(" and (not expressions.STARTS_QUERY[next] or cursor:peek(2) == ","
-      or cursor:peek(2) == ")") then
-    statement.columns = cursor:group(cursor.column_name)
-  end
-  local from = cursor.from
-  if cursor.key == "VALUES" then
-    inserted_values(cursor, statement)
-  elseif not cursor:accept_phrase("DEFAULT", "VALUES") then
-    statement.query = queries.query(cursor)
-  end
-  statement.source_span = { from, cursor.passed - 1 }
-  refuse_lacking_clause(cursor)
 end
 
 ---@param cursor lamina.sql.Cursor
@@ -145,6 +118,55 @@ local function assignment(cursor)
   return { qualifier = qualifier, column = column, value = written_value(cursor) }
 end
 
+---@class lamina.sql.OnConflict
+---@field columns? string[]
+---@field assignments? table[] nil for DO NOTHING
+---@field where? lamina.sql.Ast
+
+---@param cursor lamina.sql.Cursor
+---@param statement table
+---@return lamina.sql.OnConflict
+local function on_conflict(cursor, statement)
+  if statement.overwrite or statement.partition then
+    cursor:unsupported("ON CONFLICT with " .. (statement.overwrite and "OVERWRITE" or "PARTITION"))
+  end
+  cursor:expect("ON", "CONFLICT")
+  local clause = { columns = cursor.key == "(" and cursor:group(cursor.column_name) or nil }
+  cursor:expect("DO")
+  if not cursor:accept("NOTHING") then
+    cursor:expect("UPDATE", "SET")
+    clause.assignments = cursor:list(assignment)
+    clause.where = cursor:accept("WHERE") and expressions.written(cursor) or nil
+  end
+  return clause
+end
+
+---@param cursor lamina.sql.Cursor
+---@param statement table
+function writes.insert(cursor, statement)
+  if cursor.key == "OR" then
+    cursor:unsupported("INSERT OR", "write ON CONFLICT")
+  end
+  statement.overwrite = not cursor:accept("INTO") and (cursor:accept("OVERWRITE") or cursor:fail())
+  statement.table, statement.partition = writes.table_name(cursor), partition(cursor)
+  statement.alias = cursor:tolerate("AS") and cursor:name("an alias") or nil
+  local next = cursor.key == "(" and cursor:peek()
+  -- Any word can name a column, so only what follows it tells a list of columns from a query.
+  if cursor.key == "(" and next ~= "(" and (not expressions.STARTS_QUERY[next] or cursor:peek(2) == ","
+      or cursor:peek(2) == ")") then
+    statement.columns = cursor:group(cursor.column_name)
+  end
+  local from = cursor.from
+  if cursor.key == "VALUES" then
+    inserted_values(cursor, statement)
+  elseif not cursor:accept_phrase("DEFAULT", "VALUES") then
+    statement.query = queries.query(cursor)
+  end
+  statement.source_span = { from, cursor.passed - 1 }
+  statement.on_conflict = cursor.key == "ON" and on_conflict(cursor, statement) or nil
+  returning(cursor, statement)
+end
+
 ---@param cursor lamina.sql.Cursor
 ---@param statement table
 local function target(cursor, statement)
@@ -158,7 +180,7 @@ local function condition(cursor, statement)
   if cursor.key == "LIMIT" or cursor.key == "ORDER" then
     cursor:unsupported(cursor.key .. " in a write", "choose the rows with ROW__ID IN (SELECT ...)")
   end
-  refuse_lacking_clause(cursor)
+  returning(cursor, statement)
 end
 
 ---@param cursor lamina.sql.Cursor
@@ -167,6 +189,7 @@ function writes.update(cursor, statement)
   target(cursor, statement)
   cursor:expect("SET")
   statement.assignments = cursor:list(assignment)
+  statement.source = cursor:accept("FROM") and queries.sources(cursor) or nil
   condition(cursor, statement)
 end
 
@@ -175,6 +198,7 @@ end
 function writes.delete(cursor, statement)
   cursor:expect("FROM")
   target(cursor, statement)
+  statement.source = cursor:accept("USING") and queries.sources(cursor) or nil
   condition(cursor, statement)
 end
 
@@ -238,7 +262,7 @@ function writes.merge(cursor, statement)
     end
     table.insert(statement.clauses, merge_clause(cursor))
   until not cursor:accept("WHEN")
-  refuse_lacking_clause(cursor)
+  returning(cursor, statement)
 end
 
 ---@param cursor lamina.sql.Cursor

@@ -1,5 +1,6 @@
 ---The second pass: each statement that changes rows becomes inserts of the rows of queries.
 local Target = require("lamina.sql.rewrite.target")
+local conflicts = require("lamina.sql.rewrite.conflicts")
 local quoting = require("lamina.sql.tree.quoting")
 
 ---@type table<string, fun(target: lamina.sql.Target): lamina.sql.Insert[]>
@@ -13,13 +14,29 @@ local function filtered_rows(target)
   return { source = target.node, where = where, shown = shown, qualifier = "" }
 end
 
+---The engine refuses a row that the join finds twice, since its new values would be a matter of chance.
 function kinds.update(target)
-  local places, values = target:assigned(target.statement.assignments)
-  return { target:insert("update", places, values, filtered_rows(target)) }
+  local statement, rows = target.statement, filtered_rows(target)
+  local source, where = statement.source, statement.where
+  if source then
+    rows.source = { kind = "join", from = source.from, type = "inner", left = target.node, right = source }
+    local condition = where and " WHERE " .. where.written or ""
+    rows.shown = ("%s, %s%s"):format(target:shown(), source.written, condition)
+    rows.qualifier = quoting.name(target.alias) .. "."
+  end
+  local places, values = target:assigned(statement.assignments)
+  return { target:insert("update", places, values, rows) }
 end
 
 function kinds.delete(target)
-  return { target:insert("delete", {}, {}, filtered_rows(target)) }
+  local statement, rows = target.statement, filtered_rows(target)
+  local source, where = statement.source, statement.where
+  if source then
+    rows.where = target:exists(source, where)
+    local condition = where and " WHERE " .. where.written or ""
+    rows.shown = ("%s WHERE EXISTS (SELECT 1 FROM %s%s)"):format(target:shown(), source.written, condition)
+  end
+  return { target:insert("delete", {}, {}, rows) }
 end
 
 ---The columns that are listed, or else all, then the dynamic partitions, and never the static ones.
@@ -68,12 +85,17 @@ function kinds.insert(target)
   local from, name = statement.from, target.definition.name
   local one_row = { kind = "values", from = from, rows = { defaults } }
   query = query or { kind = "query", from = from, body = one_row }
+  for _, row in ipairs(query.body.rows or {}) do
+    for index, value in ipairs(row) do
+      target:note_value(targets[index], value)
+    end
+  end
   local insert = { action = "insert", places = places, query = query, targets = targets, table = name }
   function insert.explain()
     return explain_insert(target)
   end
 
-  return { insert }
+  return statement.on_conflict and conflicts(target, insert) or { insert }
 end
 
 ---@param statement lamina.sql.Statement

@@ -85,10 +85,8 @@ local function rows_of(target, when, earlier)
     if when.case == "target_only" then
       own, other = other, own
     end
-    local items = { { value = { kind = "null", from = from } } }
-    local matches = query_of(from, items, { source = other[1], where = on })
     rows.source, rows.shown = own[1], own[2]
-    tests[1] = negated(from, { kind = "exists", from = from, query = matches })
+    tests[1] = negated(from, target:exists(other[1], on))
     shown[1] = ("NOT EXISTS (SELECT 1 FROM %s WHERE %s)"):format(other[2], on.written)
   end
   for _, condition in ipairs(earlier) do

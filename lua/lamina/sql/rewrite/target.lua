@@ -14,6 +14,7 @@ local words = require("lamina.sql.tree.words")
 ---@field action? lamina.sql.Action nil for a query that only checks the statement
 ---@field must_be_empty? boolean of such a query; otherwise it need not run
 ---@field places integer[] the table's column for each value
+---@field distinct? integer[][] it drops a row that equals an earlier one in any of these sets of its values
 ---@field explain? fun(): string
 
 ---Where the rows of an insert come from.
@@ -44,6 +45,7 @@ function Target.new(statement, model)
     partitions[model:column(name)] = true
   end
   local alias = statement.alias or statement.table
+  statement.json_parameters = {}
   return setmetatable({
     statement = statement,
     model = model,
@@ -64,6 +66,25 @@ end
 ---@return lamina.sql.Ast
 function Target:column(name)
   return { kind = "name", from = self.statement.from, qualifier = self.alias, name = name }
+end
+
+---A parameter that goes straight into a json column may be a Lua table.
+---@param column lamina.Column?
+---@param value lamina.sql.Ast
+function Target:note_value(column, value)
+  if value.kind == "parameter" and column and column.type == "json" then
+    self.statement.json_parameters[value.number] = column.name
+  end
+end
+
+---@param source lamina.sql.Ast
+---@param where? lamina.sql.Ast
+---@return lamina.sql.Ast test
+function Target:exists(source, where)
+  local from = self.statement.from
+  local items = { { value = { kind = "null", from = from } } }
+  local body = { kind = "select", from = from, items = items, source = source, where = where }
+  return { kind = "exists", from = from, query = { kind = "query", from = from, body = body } }
 end
 
 ---@param names string[]
@@ -138,8 +159,9 @@ function Target:insert(action, places, values, rows)
   end
   for index, value in ipairs(values) do
     local column = self.definition.columns[places[index]]
+    self:note_value(column, value)
     if value.kind == "default" then
-      value = { kind = "stored", from = value.from, type = column.type, value = column.default }
+      value = tables.default(column, value.from)
     end
     items[#items + 1], targets[#targets + 1] = { value = value }, column
   end

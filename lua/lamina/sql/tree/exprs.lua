@@ -48,7 +48,9 @@ end
 function exprs.column_for(value, name)
   local collation = value.collation and { name = value.collation.name, is_explicit = false }
   name = name or value.name
-  return { kind = "column", type = value.type, name = name, collation = collation, value_of = value }
+  local column = { kind = "column", type = value.type, name = name, collation = collation, value_of = value }
+  column.is_json = value.is_json
+  return column
 end
 
 ---@param name string one of those in lamina_query.h

@@ -54,6 +54,8 @@ types.NULL = define("null", 7, { soft = true, reads_as = types.STRING })
 types.TEST = define("boolean", 1, { soft = true, reads_as = types.BIGINT })
 types.JSON = define("string", 7, { soft = true, is_text = true, reads_as = types.STRING })
 
+by_name.json = types.STRING -- A column of this type is marked `is_json`.
+
 local decimals, integer_literals = {}, {} ---@type table<integer, lamina.sql.Type>, lamina.sql.Type[]
 
 for digits = 1, types.BIGINT.precision do
