@@ -37,7 +37,7 @@ local PAUSE_MICROSECONDS = 2000
 ---@field pinned? boolean `txn` only reads
 ---@field committed? lamina.Commit
 ---@field returned? lamina.Row[] set by a statement, for its outcome
----@field attempts? lamina.Attempts in `transact`
+---@field attempts? lamina.Attempts in `db:transaction`
 ---@field lost_race? lamina.Error a conflict before the commit, after which `transact` may try again
 ---@field private failure? any what `commit` raised
 local Session = {}
@@ -199,10 +199,10 @@ end
 ---@param work fun(transaction: lamina.Session)
 ---@return boolean gave_way the attempt is to be given up for another
 local function work_and_commit(transaction, turn, work)
-  local txn, attempts = assert(transaction.txn), assert(transaction.attempts)
+  local txn, attempts = transaction.txn --[[@as lamina.core.Txn]], transaction.attempts
   local yielded = core.call_noting_yield(work, transaction)
   if txn:is_open() then
-    if not turn:arrives(txn, yielded and not attempts.takes_outside_rows) then
+    if not turn:arrives(txn, yielded and not (attempts and attempts.takes_outside_rows)) then
       return true
     end
     transaction:commit()
@@ -216,9 +216,10 @@ end
 ---`work` may end the transaction itself, and is also called if the job is done already.
 ---@param options lamina.core.TxnOptions?
 ---@param work fun(transaction: lamina.Session)
+---@param keeps_input? boolean `work` is one statement, which reads the same input in each attempt
 ---@return lamina.Commit? commit nil if `work` rolled back
-function Session:transact(options, work)
-  local attempts <close> = Attempts.new()
+function Session:transact(options, work, keeps_input)
+  local attempts <close> = not keeps_input and Attempts.new() or nil
   local turn <close> = Turn.new(self.connection, options and options.serializable)
   while true do
     local transaction <close> = self:begin(options)
@@ -240,7 +241,9 @@ function Session:transact(options, work)
       core.sleep(PAUSE_MICROSECONDS)
     end
     turn:wait()
-    attempts:next()
+    if attempts then
+      attempts:next()
+    end
   end
 end
 
@@ -271,7 +274,7 @@ function Session:write(options, statement, target, always)
     local commit = self:transact(options, function(transaction)
       run_statement(transaction, statement, options and target, always)
       returned = transaction.returned
-    end)
+    end, true)
     if returned and commit and not commit.replayed then
       commit.returned = returned
     end
