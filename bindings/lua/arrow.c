@@ -69,6 +69,27 @@ static const char *value_format(const struct ArrowSchema *field) {
     }
 }
 
+/* Metadata is a count of pairs, and then each key and value after its size. */
+static bool take_text(const char **metadata, const char *wanted) {
+    int32_t size = 0;
+    memcpy(&size, *metadata, sizeof size);
+    const char *text = *metadata + sizeof size;
+    *metadata = text + size;
+    return (size_t)size == strlen(wanted) && memcmp(text, wanted, (size_t)size) == 0;
+}
+
+static bool is_json(const struct ArrowSchema *field) {
+    if (field->metadata == NULL) return false;
+    int32_t pairs = 0;
+    memcpy(&pairs, field->metadata, sizeof pairs);
+    const char *rest = field->metadata + sizeof pairs;
+    for (int32_t i = 0; i < pairs; i++) {
+        bool names_extension = take_text(&rest, "ARROW:extension:name");
+        if (take_text(&rest, "arrow.json") && names_extension) return true;
+    }
+    return false;
+}
+
 static int stream_fields(lua_State *L) {
     lb_handle *guard = lb_new(L, SCHEMA, 0, release_schema);
     lua_toclose(L, -1);
@@ -78,10 +99,11 @@ static int stream_fields(lua_State *L) {
     lua_newtable(L);
     for (int64_t i = 0; strcmp(schema->format, "+s") == 0 && i < schema->n_children; i++) {
         const struct ArrowSchema *field = schema->children[i];
-        lua_createtable(L, 0, 3);
+        lua_createtable(L, 0, 4);
         lb_set_text(L, "name", field->name == NULL ? "" : field->name);
         lb_set_text(L, "format", value_format(field));
         lb_set_flag(L, "nullable", (field->flags & ARROW_FLAG_NULLABLE) != 0);
+        lb_set_flag(L, "json", is_json(field));
         lua_rawseti(L, -2, i + 1);
     }
     return 1;

@@ -6,6 +6,7 @@
 ---@field name string
 ---@field format string of the values, also under a dictionary or runs
 ---@field nullable boolean
+---@field json boolean its text is JSON
 
 ---@class lamina.core.Stream: lamina.core.Handle
 local Stream = {}

@@ -160,6 +160,14 @@ function calls.scan(host, data, name, options)
   return version
 end
 
+---@return lamina.Column[] columns as they were at a point
+function calls.columns(host, _, name, point)
+  local session = target(host).session
+  local view <close> = session:pin(points.take(check.options(point, points.FIELDS, "columns"), "columns"))
+  local source <close> = table_at(session, name, view.txn)
+  return source:definition().columns
+end
+
 function calls.count(host, _, name, options)
   local checked, session = check.options(options, SCAN_FIELDS, "count"), target(host).session
   local view <close> = session:pin(points.take(checked, "count"))

@@ -3,7 +3,7 @@
 import os
 import subprocess
 import sys
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from unittest import mock
 
@@ -165,7 +165,7 @@ class BadFiles(Files):
         damaged = {"cut": whole[:late], "empty": b"", "page": whole[:late] + b"\0" * 9 + whole[late + 9 :]}
         for name, content in damaged.items():
             (self.directory / f"{name}.parquet").write_bytes(content)
-        self.file("nested.parquet", {"n": [1], "tags": [[1]]})
+        self.file("nested.parquet", {"n": [1], "tags": [[timedelta(1)]]})
         self.file("nanos.parquet", {"n": [1], "at": pa.array([1], pa.timestamp("ns"))})
         duckdb.sql("SELECT INTERVAL 1 DAY AS span").to_parquet(str(self.directory / "interval.parquet"))
         causes = (

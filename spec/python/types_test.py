@@ -223,13 +223,13 @@ class Types(Case):
         for values in ([pd.Timestamp("2020-01-01 00:00:00.000000001")], [date(2020, 1, 1), 20200102]):
             with self.subTest(values), self.refused("invalid", "column 'at'"):
                 self.db.write("t", [{"at": value} for value in values])
+        self.db.write("t", [{"at": NOON}, {"at": pd.NaT}])
+        self.assertEqual(self.values("t", "at"), [NOON, None])
 
     def test_a_type_that_no_column_holds_is_refused(self):
         self.sql("CREATE TABLE t (n string)")
         for arrow, name in [
-            (pa.list_(pa.int32()), "list"),
-            (pa.struct({"a": pa.int32()}), "struct"),
-            (pa.map_(pa.string(), pa.int32()), "map"),
+            (pa.list_(pa.duration("s")), "duration"),
             (pa.time64("us"), "time"),
             (pa.duration("s"), "duration"),
             (pa.month_day_nano_interval(), "interval"),

@@ -6,11 +6,11 @@ from typing import Any
 
 import pyarrow as pa
 
+from lamina import _json
 from lamina._errors import Error
 
 MADE_UP_NAME = re.compile(r"__index_level_\d+__")
 RESET_FIRST = "call reset_index() before the data frame is converted"
-EXTENSION_NAME = b"ARROW:extension:name"
 WRAPPING_TYPES = (pa.BaseExtensionType, pa.DictionaryType, pa.RunEndEncodedType)
 BYTES_TESTS = [
     pa.types.is_string,
@@ -25,7 +25,7 @@ BYTES_TESTS = [
 
 def _check_extension(field: pa.Field) -> None:
     """The numbers under an extension type are a code for its values, as a pandas Period's ordinal is."""
-    name, storage = (field.metadata or {}).get(EXTENSION_NAME, b"").decode(), field.type
+    name, storage = (field.metadata or {}).get(_json.EXTENSION_NAME, b"").decode(), field.type
     while pa.types.is_dictionary(storage) or pa.types.is_run_end_encoded(storage):
         storage = storage.value_type
     if isinstance(storage, pa.BaseExtensionType):
@@ -109,6 +109,8 @@ def _without_spare_indexes(reader: pa.RecordBatchReader, pandas: dict[str, Any])
 def as_meant(reader: pa.RecordBatchReader, is_in_order: bool = False) -> pa.RecordBatchReader:
     """Gives a named index of pandas as a column, leaves out row numbers, and refuses coded values.
 
+    Nested columns become JSON.
+
     pandas describes an index of evenly spaced integers in the metadata, and writes no column for it. That
     only holds for rows in the order that pandas gave them, which an Arrow table may have lost unnoticed.
     """
@@ -116,8 +118,14 @@ def as_meant(reader: pa.RecordBatchReader, is_in_order: bool = False) -> pa.Reco
     for field in schema:
         if field.metadata or isinstance(field.type, WRAPPING_TYPES):
             _check_extension(field)
-    if not (pandas := schema.pandas_metadata):
-        return reader
+    pandas = schema.pandas_metadata
+    return _json.flattened(_with_indexes(reader, pandas, is_in_order) if pandas else reader)
+
+
+def _with_indexes(
+    reader: pa.RecordBatchReader, pandas: dict[str, Any], is_in_order: bool
+) -> pa.RecordBatchReader:
+    schema = reader.schema
     for index in pandas["index_columns"]:
         if isinstance(index, dict) and index["name"] is not None:
             name = str(index["name"])

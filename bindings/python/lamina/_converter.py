@@ -15,7 +15,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from lamina import _parquet
+from lamina import _json, _parquet
 from lamina._errors import Error
 from lamina._native import ArrowSchema
 
@@ -105,7 +105,10 @@ def _load(parent: _Parent, request: Mapping[str, Any]) -> None:
     pieces, partition_by = _parquet.pieces(request["paths"], reading, request.get("label"))
     for piece in pieces:
         reader = piece.open()
-        fields = [{"name": f.name, "format": _format(f.type), "nullable": f.nullable} for f in reader.schema]
+        fields = [
+            {"name": f.name, "format": _format(f.type), "nullable": f.nullable, "json": _json.is_json(f)}
+            for f in reader.schema
+        ]
         parent.send({"label": piece.label, "fields": fields, "partition_by": partition_by})
         parent.send_batches(reader)
 
@@ -114,7 +117,12 @@ def _export(parent: _Parent, request: Mapping[str, Any]) -> None:
     fields = request["fields"]
     schema = pa.schema([pa.field(f["name"], _exported_type(f["format"]), f["nullable"]) for f in fields])
     try:
-        _parquet.write(schema, parent.receive_batches(schema), sys.stdout.buffer)
+        _parquet.write(
+            schema,
+            parent.receive_batches(schema),
+            sys.stdout.buffer,
+            [f["name"] for f in fields if f["json"]],
+        )
         sys.stdout.buffer.flush()
     except OSError as error:
         raise Error("io", f"cannot write the Parquet file: {error.strerror or error}") from None

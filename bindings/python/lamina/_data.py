@@ -11,6 +11,7 @@ from typing import Any, Protocol
 
 import pyarrow as pa
 
+from lamina import _json
 from lamina._conventions import as_meant
 from lamina._errors import Error
 
@@ -121,21 +122,26 @@ def _check_times(values: list[Any]) -> None:
             raise TypeError(f"{value!r} is not a time in whole microseconds")
 
 
-def _array(name: str, values: list[Any]) -> pa.Array:
+def _column(name: str, values: list[Any]) -> tuple[pa.Field, pa.Array]:
     kinds = set(map(type, values))
     try:
+        if any(issubclass(kind, _json.NESTED_VALUES) for kind in kinds):
+            return _json.field(name), _json.of_values(values)
         if any(issubclass(kind, date) for kind in kinds):
+            values = [None if value != value else value for value in values]  # NaT of pandas.
             _check_times(values)
         if {int, Decimal} <= kinds:
             values = [Decimal(value) if type(value) is int else value for value in values]
         array = pa.array(values)
-    except (pa.ArrowException, TypeError, OverflowError) as error:
+        if pa.types.is_nested(array.type):  # Arrays of NumPy, say.
+            return _json.field(name), _json.of_values(values)
+    except (pa.ArrowException, TypeError, ValueError, OverflowError, RecursionError) as error:
         raise Error("invalid", f"column '{name}': {error}") from None
     if pa.types.is_decimal128(array.type):
         # The digits of these rows say nothing about those of later ones.
         precision = NARROW_PRECISION if array.type.precision <= NARROW_PRECISION else MAX_PRECISION
-        return array.cast(pa.decimal128(precision, array.type.scale))
-    return array
+        array = array.cast(pa.decimal128(precision, array.type.scale))
+    return pa.field(name, array.type), array
 
 
 def _of_dicts(rows: Sequence[Mapping[str, Any]]) -> list[Piece]:
@@ -145,7 +151,8 @@ def _of_dicts(rows: Sequence[Mapping[str, Any]]) -> list[Piece]:
     names = list(dict.fromkeys(name for row in rows for name in row))
     if not all(isinstance(name, str) for name in names):
         raise Error("invalid", "the keys of a row must be strings")
-    table = pa.table({name: _array(name, [row.get(name) for row in rows]) for name in names})
+    columns = [_column(name, [row.get(name) for row in rows]) for name in names]
+    table = pa.table([array for _, array in columns], schema=pa.schema([field for field, _ in columns]))
     if all(len(row) == len(names) for row in rows):
         return [Piece(table.to_reader)]
     pieces, first = [Piece(table.slice(0, 0).to_reader)], 0

@@ -185,8 +185,10 @@ class Database(Session[Commit]):
             from lamina import _parquet
 
             with Stream() as rows, replacing(path) as output:
-                host.call("scan", table, options, rows=rows)
-                return _parquet.write(rows.schema, rows.batches(), output)
+                version = host.call("scan", table, options, rows=rows)
+                stored = host.call("columns", table, {"version": version})
+                json_names = [column["name"] for column in stored if column["type"] == "json"]
+                return _parquet.write(rows.schema, rows.batches(), output, json_names)
 
     def stats(self) -> dict[str, Any]:
         return dict(self._ask("stats"))

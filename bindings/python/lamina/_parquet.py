@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from lamina import _json
 from lamina._conventions import as_meant
 from lamina._data import Piece
 from lamina._errors import Error
@@ -150,6 +151,12 @@ def _plain_type(arrow: pa.DataType) -> pa.DataType:
     return pa.large_binary() if pa.types.is_binary_view(arrow) else arrow
 
 
+def _plain_field(stored: pa.Field) -> pa.Field:
+    if _json.is_json(stored):
+        return _json.field(stored.name, stored.nullable)
+    return pa.field(stored.name, _plain_type(stored.type), stored.nullable)
+
+
 def _converted(column: pa.Array, target: pa.Field, reading: Reading) -> pa.Array:
     try:
         if reading.timezone and pa.types.is_timestamp(column.type) and column.type.tz is None:
@@ -191,7 +198,7 @@ def _open(file: _File, partition_types: Mapping[str, pa.DataType], reading: Read
             pa.RecordBatchReader.from_batches(opened.schema_arrow, _stored_batches(opened)), is_in_order=True
         )
         have = {name.lower() for name in stored.schema.names}
-        fields = [pa.field(f.name, _plain_type(f.type), f.nullable) for f in stored.schema]
+        fields = list(map(_plain_field, stored.schema))
         constants = {name: text for name, text in file.partition.items() if name.lower() not in have}
         fields += [pa.field(name, partition_types[name]) for name in constants]
         have |= {name.lower() for name in constants}
@@ -224,8 +231,10 @@ def pieces(paths: Iterable[str], reading: Reading, label: str | None = None) -> 
     if len(found) == 1:
         return found, partition_by
     schema = found[0].open().schema
+    json_names: set[str] = set()
     for piece in found[1:]:
         other = piece.open().schema
+        json_names |= {each.name for each in other if _json.is_json(each)}
         everywhere = set(schema.names) & set(other.names)
         try:
             schema = pa.unify_schemas([schema, other], promote_options="permissive")
@@ -234,23 +243,29 @@ def pieces(paths: Iterable[str], reading: Reading, label: str | None = None) -> 
         schema = pa.schema(
             [each.with_nullable(each.nullable or each.name not in everywhere) for each in schema]
         )
+    # Where a column was all NULL in the first file, pyarrow keeps that field's metadata.
+    schema = pa.schema([_json.field(f.name, f.nullable) if f.name in json_names else f for f in schema])
     # The write is to refuse these types in the piece of their own file, which it then names.
     schema = pa.schema([pa.field(f.name, pa.null()) if _has_no_column(f.type) else f for f in schema])
     whole = Piece(lambda: pa.RecordBatchReader.from_batches(schema, []), f"{files[0].label} and other files")
     return [whole, *found], partition_by
 
 
-def write(schema: pa.Schema, batches: Iterable[pa.RecordBatch], file: IO[Any]) -> int:
+def write(
+    schema: pa.Schema, batches: Iterable[pa.RecordBatch], file: IO[Any], json_names: Iterable[str]
+) -> int:
     """Returns the number of rows. After a failure the file has no footer, so no reader takes it for whole."""
     if not schema.names:
         raise Error("invalid", "a Parquet file needs a column")
+    marked = {name.lower() for name in json_names}
+    schema = pa.schema([f.with_type(pa.json_()) if f.name.lower() in marked else f for f in schema])
     sink = pa.PythonFile(file, "w")
     writer = pq.ParquetWriter(sink, schema, write_page_checksum=True)
     group: list[pa.RecordBatch] = []
     total = rows = size = 0
     try:
         for batch in batches:
-            group.append(batch)
+            group.append(batch.cast(schema) if marked else batch)
             total, rows, size = total + batch.num_rows, rows + batch.num_rows, size + batch.nbytes
             if rows >= GROUP_ROWS or size >= GROUP_BYTES:
                 writer.write_table(pa.Table.from_batches(group, schema))

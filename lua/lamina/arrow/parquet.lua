@@ -5,6 +5,7 @@ local core = require("lamina.core")
 local errors = require("lamina.base.errors")
 local files = require("lamina.base.files")
 local json = require("dkjson")
+local lookup = require("lamina.read.lookup")
 local writing = require("lamina.arrow.writing")
 
 local parquet = {}
@@ -165,6 +166,12 @@ function parquet.export(source, output, options, report)
   local stream <close> = core.arrow.stream()
   core.arrow.scan(source, stream:address(), options)
   local fields, rows = stream:fields(), 0
+  local columns = source:definition().columns
+  for _, field in ipairs(fields) do
+    for _, column in ipairs(columns) do
+      field.json = field.json or (column.type == "json" and lookup.same_name(column.name, field.name))
+    end
+  end
   local converter <close> = start({ fields = fields }, output)
   repeat
     local sent = converter:send_batch(stream, fields) or 0

@@ -39,7 +39,9 @@ end
 ---@return string? type nil for a decimal that is too wide
 local function type_of(field)
   local precision, scale = field.format:match("^d:(%d+),(%-?%d+)")
-  if precision then
+  if field.json then
+    return "json"
+  elseif precision then
     return decimal(math.max(tonumber(precision) - tonumber(scale), 0), math.max(tonumber(scale) or 0, 0))
   end
   -- What is left is text, or a type that the write will refuse by its name.

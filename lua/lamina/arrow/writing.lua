@@ -10,6 +10,7 @@ local writes = require("lamina.write.writes")
 ---Data comes in pieces, such as files, which need not all have the same columns.
 ---@class lamina.arrow.Piece
 ---@field stream lamina.core.Stream
+---@field fields? lamina.core.ArrowField[] if they say more than the stream does
 ---@field label? string what messages call it
 ---@field partition_by? string[] in the first piece: what a new table is partitioned by
 
@@ -76,7 +77,7 @@ local function prepare_table(session, name, piece, options, savepoint)
   if id and not (options.evolve or options.rename or options.types or options.key) then
     return id
   end
-  local fields = piece.stream:fields()
+  local fields = piece.fields or piece.stream:fields()
   local function alter(alterations)
     if alterations[1] then
       savepoint.handle = savepoint.handle or core.arrow.savepoint(txn, name)
