@@ -37,11 +37,17 @@ local SCAN_FIELDS = check.union(points.FIELDS, {
   splits = check.integer(1, 0xFFFFFFFF),
 })
 
+---@param digits string
+---@return table argument for SQL, which would take the digits alone for text
+local function decimal(digits)
+  return setmetatable({ digits }, require("lamina.sql.script").DECIMAL)
+end
+
 ---@param text? string the inside of a table constructor
 ---@return table
 local function evaluate(text)
   local source = "return {" .. (text or "") .. "\n}"
-  local chunk, problem = load(source, "=the arguments", "t", { null = core.null })
+  local chunk, problem = load(source, "=the arguments", "t", { null = core.null, decimal = decimal })
   if not chunk then
     error(errors.new("invalid", "%s", problem))
   end

@@ -45,6 +45,17 @@ class Statements(Case):
         with self.refused("invalid", "one statement"):
             self.db.sql("DELETE FROM t; SELECT 1")
 
+    def test_a_decimal_parameter_is_a_number_where_it_meets_no_column(self):
+        self.db.write("t", [{"n": n, "m": Decimal("0.00")} for n in range(3)])
+        text = "SELECT max(CASE WHEN n > 0 THEN ? ELSE ? END) AS most FROM t"
+        for given, most in [(("10.5", "9"), "9"), ((Decimal("10.5"), Decimal(9)), Decimal("10.5"))] * 2:
+            self.assertEqual(self.db.sql(text, *given).to_pylist(), [{"most": most}])
+        self.assertEqual(self.db.sql("SELECT 2 / ? AS half", Decimal(4))["half"][0].as_py(), Decimal("0.5"))
+        update = "UPDATE t SET m = (SELECT sum(iif(n > 0, ?, ?)) FROM t) WHERE ? > ?"
+        tenths = Decimal("0.1"), Decimal("0.2"), Decimal(10), Decimal(9)
+        self.db.execute(f"DELETE FROM t WHERE n > ?; {update}", 5, *tenths)
+        self.assertEqual(self.values("t", "m"), [Decimal("0.40")] * 3)
+
     def test_a_result_streams_at_one_version_and_fails_with_its_code(self):
         self.db.write("t", numbers(0, 50_000))
         reader = self.db.stream("SELECT n * 2 AS n FROM t")

@@ -13,7 +13,7 @@ from lamina._host import Host
 from lamina._native import Stream
 from lamina._paths import Path, is_parquet, local_path
 from lamina._scan import scan_options
-from lamina._values import Time, Where, names, point, scalar
+from lamina._values import Time, Where, names, parameter, point
 
 Mode = Literal["append", "overwrite", "overwrite_partitions", "upsert", "sync"]
 Outcome = TypeVar("Outcome")
@@ -74,7 +74,7 @@ class Session(Generic[Outcome]):
     @staticmethod
     def _start_sql(host: Host, text: str, parameters: Sequence[Any], rows: Stream) -> pa.Table | None:
         """Fills `rows` for a query. Any other statement, such as DESCRIBE, gives its few rows at once."""
-        report = host.call("sql", text, [scalar(each) for each in parameters], rows=rows)
+        report = host.call("sql", text, list(map(parameter, parameters)), rows=rows)
         return report and pa.table(
             {name: [dict(row).get(name) for row in report["rows"]] for name in report["columns"]}
         )
@@ -90,7 +90,7 @@ class Session(Generic[Outcome]):
     def execute(self, text: str, *parameters: Any) -> Outcome:
         """Runs statements, with one parameter for each `?`."""
         with self._writing(creates=True) as host, host.interruptible():
-            return self._outcome(host.call("execute", text, [scalar(each) for each in parameters]), host)
+            return self._outcome(host.call("execute", text, list(map(parameter, parameters))), host)
 
     def create_table(
         self,

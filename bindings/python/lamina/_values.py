@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from numbers import Integral, Real
@@ -24,6 +25,13 @@ class _Null:
 
 
 NULL = _Null()
+
+
+@dataclass
+class _Number:
+    """A `Decimal` for SQL. Where they meet no column, its digits alone would stay text."""
+
+    value: Decimal
 
 
 def _text(content: bytes) -> bytes:
@@ -64,6 +72,8 @@ def to_lua(value: Any) -> bytes:
             return b"{%s}" % b",".join(map(to_lua, value))
         case _Null():
             return b"null"
+        case _Number():
+            return b"decimal(%s)" % to_lua(value.value)
         case Integral() if int(value) in BIGINTS:
             return to_lua(int(value))
         case Integral():
@@ -91,6 +101,11 @@ def scalar(value: Any) -> Any:
         raise Error("invalid", f"a value cannot be a {type(value).__name__}")
     to_lua(value)
     return NULL if value is None else value
+
+
+def parameter(value: Any) -> Any:
+    value = scalar(value)
+    return _Number(value) if isinstance(value, Decimal) and value.is_finite() else value
 
 
 def names(given: str | Iterable[str]) -> list[str]:

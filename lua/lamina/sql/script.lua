@@ -109,6 +109,7 @@ local function run_statements(self, session, state, arguments, observe)
     local statement = parse.whole(kept)
     local last = first + statement.parameter_count - 1
     local own_arguments = first == 1 and arguments or table.move(arguments, first, last, 1, {})
+    table.move(arguments, -last, -first, -statement.parameter_count, own_arguments)
     local call = new_call(session, state, statement, own_arguments)
     local commit, result = handlers[statement.kind](call, statement)
     counts, first = commit and not commit.version and commit or counts, last + 1
@@ -147,9 +148,17 @@ local function in_order(self, named)
   return arguments
 end
 
+---Marks a host's argument `{ digits }`. The binder gets the digits, and true under its negated number.
+Script.DECIMAL = { __name = "decimal" }
+
 ---@param arguments { n: integer } a value for each parameter, or one table of them by name
 ---@return { n: integer } arguments a value for each parameter
 function Script:check_arguments(arguments)
+  for number = 1, arguments.n do
+    if getmetatable(arguments[number]) == Script.DECIMAL then
+      arguments[number], arguments[-number] = arguments[number][1], true
+    end
+  end
   if arguments.n == 1 and type(arguments[1]) == "table" and next(self.parameter_names) then
     return in_order(self, arguments[1])
   end

@@ -87,6 +87,15 @@ function Binder:parameter_type(node)
   return self.parameter_types[number]
 end
 
+---Lua has no decimals, so a host gives their digits as text, with a mark.
+---@param node lamina.sql.Ast a parameter
+---@return boolean
+function Binder:is_decimal(node)
+  local mark = self.arguments[-node.number]
+  table.insert(self.assumptions, { number = -node.number, classify = type, expected = type(mark) })
+  return mark ~= nil
+end
+
 ---Looks at the value of a literal or a parameter. A run with another answer needs another program.
 ---@generic T
 ---@param expr lamina.sql.Expr

@@ -94,7 +94,14 @@ function kinds.bound(_, node)
 end
 
 function kinds.parameter(scope, node)
-  return { kind = "parameter", type = scope.binder:parameter_type(node), number = node.number }
+  local binder = scope.binder
+  local value = { kind = "parameter", type = binder:parameter_type(node), number = node.number }
+  if not (value.type == types.STRING and binder:is_decimal(node)) then
+    return value
+  end
+  local number = conversion.number(binder, node, "a parameter", value)
+  -- As an integer, it would make a division cut its result off.
+  return number.type == types.BIGINT and conversion.typed(value, types.decimal(19, 0)) or number
 end
 
 function kinds.name(scope, node)
