@@ -2,6 +2,7 @@
 #include "arrow.h"
 
 #include "fields.h"
+#include "history.h"
 #include "lamina_private.h"
 
 #include <stdlib.h>
@@ -139,14 +140,13 @@ static int scan(lua_State *L) {
 }
 
 static int feed(lua_State *L) {
-    static const char *const KINDS[] = {"every", "net", NULL};
     struct ArrowArrayStream *stream = to_address(L, 2);
-    uint64_t from = lb_to_id(L, 3, "the version");
-    lamina_feed_kind kind = (lamina_feed_kind)lb_to_choice(L, 4, "the kind of feed", KINDS);
+    bool has_messages = lua_toboolean(L, 4);
+    const lamina_feed_options options = lb_to_feed_options(L, 3);
     const lb_handle *table = lb_check_handle(L, 1, LB_TABLE);
     check_owns_txn(L, table);
     lamina_status status;
-    lb_try(L, lamina_feed_arrow(table->object, from, kind, true, stream, &status), &status);
+    lb_try(L, lamina_feed_stream(table->object, &options, has_messages, stream, &status), &status);
     give_txn_away(table);
     return 0;
 }

@@ -63,9 +63,9 @@ function arrow.scan(source, address, options) end
 ---The stream takes the table's transaction.
 ---@param source lamina.core.Table
 ---@param address lightuserdata
----@param from integer
----@param kind "every"|"net"
-function arrow.feed(source, address, from, kind) end
+---@param options lamina.core.FeedOptions
+---@param has_messages? boolean
+function arrow.feed(source, address, options, has_messages) end
 
 ---@param write lamina.core.Write
 ---@param stream lamina.core.Stream

@@ -195,6 +195,10 @@ function Db:discard_job(table, job) end
 ---@return lamina.core.Commit? commit that did the job
 function Db:find_job(job) end
 
+---@param version integer
+---@return integer? revert that has undone it, and still stands
+function Db:find_revert(version) end
+
 ---@return lamina.core.Queue
 function Db:queue() end
 
@@ -450,7 +454,9 @@ function Txn:restore(table_id, version) end
 
 ---@param table_id integer
 ---@param version integer
-function Txn:revert(table_id, version) end
+---@param skips_changed? boolean
+---@return integer skipped
+function Txn:revert(table_id, version, skips_changed) end
 
 ---@param table_id integer
 ---@param from? integer
@@ -543,10 +549,16 @@ function Table:count(filter) end
 ---@return lamina.Row[]
 function Table:aggregate(aggregation, names, nulls) end
 
----@param from integer
----@param kind "every"|"net"
+---@class lamina.core.FeedOptions
+---@field from integer
+---@field kind "every"|"net"
+---@field filter? lamina.core.Condition[]
+---@field allows_gaps? boolean
+---@field has_own_writes? boolean
+
+---@param options lamina.core.FeedOptions
 ---@return lamina.core.Feed
-function Table:feed(from, kind) end
+function Table:feed(options) end
 
 ---During a review: the net change that the commit makes.
 ---@return lamina.core.Feed
@@ -603,6 +615,9 @@ local Feed = {}
 ---@param as_text? boolean leaves JSON undecoded
 ---@return lamina.core.Change?
 function Feed:next(nulls, as_text) end
+
+---@return string? message of the commit that made the last change
+function Feed:message() end
 
 ---- Writing -------------------------------------------------------------------------------------------------
 

@@ -1,6 +1,7 @@
 /* Database handles: opening, tags and maintenance. */
 #include "core.h"
 #include "fields.h"
+#include "history.h"
 #include "lamina_private.h"
 
 static void release_db(void *db) {
@@ -220,6 +221,7 @@ void lb_define_database(lua_State *L) {
         {"discard", lb_db_discard},
         {"discard_job", lb_db_discard_job},
         {"find_job", lb_db_find_job},
+        {"find_revert", lb_db_find_revert},
         {"queue", lb_db_queue},
         {"holds", db_holds},
         {"wait", lb_db_wait},

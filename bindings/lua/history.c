@@ -1,5 +1,6 @@
 /* Handles that list commits and changes. A feed's attachment is the array of its columns' names. */
-#include "core.h"
+#include "history.h"
+
 #include "definition.h"
 #include "fields.h"
 #include "json.h"
@@ -53,6 +54,16 @@ static int history_next(lua_State *L) {
     return 1;
 }
 
+int lb_db_find_revert(lua_State *L) {
+    uint64_t version = lb_to_id(L, 2, "the version");
+    uint64_t by = 0;
+    lamina_status status;
+    lb_try(L, lamina_find_revert(lb_check(L, 1, LB_DB), version, &by, &status), &status);
+    if (by == 0) return 0;
+    lua_pushinteger(L, (lua_Integer)by);
+    return 1;
+}
+
 static int return_feed(lua_State *L, lb_handle *handle, lamina_feed *feed, const lb_handle *table) {
     handle->object = feed;
     lb_push_derived(L, table, table->object, LB_NAMES);
@@ -60,15 +71,24 @@ static int return_feed(lua_State *L, lb_handle *handle, lamina_feed *feed, const
     return 1;
 }
 
-int lb_table_feed(lua_State *L) {
+lamina_feed_options lb_to_feed_options(lua_State *L, int index) {
     static const char *const KINDS[] = {"every", "net", NULL};
-    uint64_t from = lb_to_id(L, 2, "the version");
-    lamina_feed_kind kind = (lamina_feed_kind)lb_to_choice(L, 3, "the kind of feed", KINDS);
+    lamina_feed_options options = {.kind = (lamina_feed_kind)lb_field_choice(L, index, "kind", KINDS)};
+    lb_push_field(L, index, "from");
+    options.from = lb_to_id(L, -1, "the version");
+    options.allows_gaps = lb_field_flag(L, index, "allows_gaps");
+    options.has_own_writes = lb_field_flag(L, index, "has_own_writes");
+    options.filter = lb_field_filter(L, index, "filter");
+    return options;
+}
+
+int lb_table_feed(lua_State *L) {
+    const lamina_feed_options options = lb_to_feed_options(L, 2);
     lb_handle *handle = lb_new_beside_table(L, FEED, release_feed);
     const lb_handle *table = lb_check_handle(L, 1, LB_TABLE);
     lamina_feed *feed = NULL;
     lamina_status status;
-    lb_try(L, lamina_feed_open(table->object, from, kind, &feed, &status), &status);
+    lb_try(L, lamina_feed_select(table->object, &options, &feed, &status), &status);
     return return_feed(L, handle, feed, table);
 }
 
@@ -116,9 +136,18 @@ static int feed_next(lua_State *L) {
     return 1;
 }
 
+static int feed_message(lua_State *L) {
+    const lb_handle *feed = lb_check_handle(L, 1, FEED);
+    const char *message = NULL;
+    lamina_status status;
+    lb_try(L, lamina_feed_message(feed->object, &message, &status), &status);
+    lua_pushstring(L, message);
+    return 1;
+}
+
 void lb_define_history(lua_State *L) {
     static const luaL_Reg history_methods[] = {{"next", history_next}, {NULL, NULL}};
-    static const luaL_Reg feed_methods[] = {{"next", feed_next}, {NULL, NULL}};
+    static const luaL_Reg feed_methods[] = {{"next", feed_next}, {"message", feed_message}, {NULL, NULL}};
     lb_define(L, HISTORY, "history", history_methods);
     lb_define(L, FEED, "feed of changes", feed_methods);
 }

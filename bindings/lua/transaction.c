@@ -2,6 +2,7 @@
 #include "core.h"
 #include "definition.h"
 #include "fields.h"
+#include "lamina_history.h"
 #include "lamina_private.h"
 
 static void release_txn(void *txn) {
@@ -238,9 +239,15 @@ static int txn_restore(lua_State *L) {
 static int txn_revert(lua_State *L) {
     lamina_table_id table = lb_to_id(L, 2, "the table");
     uint64_t version = lb_to_id(L, 3, "the version");
+    lamina_txn *txn = lb_check(L, 1, LB_TXN);
+    uint64_t skipped = 0;
     lamina_status status;
-    lb_try(L, lamina_revert(lb_check(L, 1, LB_TXN), table, version, &status), &status);
-    return 0;
+    lb_try(L,
+           lua_toboolean(L, 4) ? lamina_revert_unchanged(txn, table, version, &skipped, &status)
+                               : lamina_revert(txn, table, version, &status),
+           &status);
+    lua_pushinteger(L, (lua_Integer)skipped);
+    return 1;
 }
 
 void lb_define_transaction(lua_State *L) {

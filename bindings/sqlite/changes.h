@@ -1,5 +1,5 @@
-/* A table's changes as a step of a plan. It has the table's columns, and then _op, _version, _time and
- * _row_id; an update is two rows. */
+/* A table's changes as a step of a plan. It has the table's columns, and then _op, _version, _time,
+ * _row_id and _message; an update is two rows. */
 #ifndef LQ_CHANGES_H
 #define LQ_CHANGES_H
 

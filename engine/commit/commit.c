@@ -19,6 +19,7 @@
 
 #include "base/clock.h"
 #include "base/fault.h"
+#include "catalog/reverts.h"
 #include "commit/clashes.h"
 #include "commit/conflicts.h"
 #include "commit/new_rules.h"
@@ -329,6 +330,8 @@ static bool put_table(commit *self, table_plan *plan, lamina_status *status) {
     record->commit.time = self->info.time;
     record->message = self->txn->options.message;
     lm_table_commit_put(&self->batch, plan->table->id, record);
+    if (plan->writes->now.reverted != 0)
+        lm_revert_put(&self->batch, plan->table->id, plan->writes->now.reverted, self->info.version);
     if (plan->rebased.schema != plan->tip_schema)
         lm_schema_put(&self->batch, plan->table->id, self->info.version, plan->rebased.schema);
     self->info.inserted += record->commit.inserted;

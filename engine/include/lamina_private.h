@@ -73,11 +73,6 @@ typedef struct {
 lamina_code lamina_rows_arrow(const lamina_row_source *source, struct ArrowArrayStream *stream,
                               lamina_status *status);
 
-/* Gives the changes of lamina_feed_open() as a stream like that of lamina_scan_arrow(). It has the table's
- * columns and then _op, _version, _time and _row_id, and two rows for an update. */
-lamina_code lamina_feed_arrow(lamina_table *table, uint64_t from, lamina_feed_kind kind, bool closes_txn,
-                              struct ArrowArrayStream *stream, lamina_status *status);
-
 /* As lamina_write_arrow(), but with `exact` it refuses a value that its column would round, as a load does.
  */
 lamina_code lamina_load_arrow(lamina_write *write, struct ArrowArrayStream *stream, bool exact,

@@ -493,7 +493,7 @@ static bool check_format(lm_store *store, lamina_status *status) {
 bool lm_check_store(lm_checker *checker, lamina_status *status) {
     static const lm_key_kind OTHER_KINDS[] = {LM_KEY_EXPIRED,    LM_KEY_GENERATION, LM_KEY_JOB,
                                               LM_KEY_JOB_TABLES, LM_KEY_PUBLISHED,  LM_KEY_SCHEMA,
-                                              LM_KEY_TAG};
+                                              LM_KEY_TAG,        LM_KEY_REVERTED};
     lm_store *store = checker->engine->catalog.env.store;
     for (size_t i = 0; i < LM_LENGTH(OTHER_KINDS); i++) {
         if (!lm_reported(checker, lm_store_verify(store, LM_KEY(OTHER_KINDS[i]), status), status))

@@ -417,10 +417,12 @@ static bool read_table(receiver *self, lamina_status *status) {
     uint64_t reach = lm_take_varint(&frame);
     writes->now.reach = reach <= LM_REPLACES_ROWS ? (lm_reach)reach : LM_UNTOUCHED;
     writes->now.kinds = (unsigned)lm_take_varint(&frame);
+    writes->now.reverted = lm_take_varint(&frame);
     writes->now.new_rows = lm_take_varint(&frame);
     writes->now.highest_number = (int64_t)(lm_take_varint(&frame) & INT64_MAX);
     writes->checked = take_checked(self, &frame);
     writes->reviewed = lm_take_varint(&frame);
+    if (writes->now.reverted > self->txn->pin.version) lm_reject(&frame);
     if (reach > LM_REPLACES_ROWS || writes->now.new_rows > MAX_NEW_ROWS) lm_reject(&frame);
     return check_schema(writes, status) && take_rivals(writes, &frame, status) &&
            take_set(&frame, &writes->partitions, status) && take_rows(self, &frame, status);

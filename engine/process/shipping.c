@@ -2,11 +2,11 @@
  *
  *   COMMIT  caller, version, lease, durable, serializable, has a time, time, message, job, the job's tables
  * (sized), segments (table, id, job), how many TABLE frames follow, how many READS frames follow those TABLE
- * id, is new, schema (sized; empty if unchanged), reach, kinds, new rows, highest number, checked, reviewed,
- * rival birth, rivals (kind, column id, column, version), partitions (each sized), entries (row id, sized
- * record), how many PART frames follow PART    numbering (version, first row id), the segment's id or 0;
- * without a segment: layouts, and how many CHUNK frames follow READS   table, checked, everything, columns,
- * keys (each sized), filters (schema as above, sized conditions) */
+ * id, is new, schema (sized; empty if unchanged), reach, kinds, reverted, new rows, highest number, checked,
+ * reviewed, rival birth, rivals (kind, column id, column, version), partitions (each sized), entries (row id,
+ * sized record), how many PART frames follow PART    numbering (version, first row id), the segment's id or
+ * 0; without a segment: layouts, and how many CHUNK frames follow READS   table, checked, everything,
+ * columns, keys (each sized), filters (schema as above, sized conditions) */
 #include "process/shipping.h"
 
 #include "database/segment.h"
@@ -83,6 +83,7 @@ static bool put_table(lm_line *line, const lm_write_set *writes, lamina_status *
     put_schema(frame, now->schema, writes->base);
     lm_put_varint(frame, now->reach);
     lm_put_varint(frame, now->kinds);
+    lm_put_varint(frame, now->reverted);
     lm_put_varint(frame, now->new_rows);
     lm_put_varint(frame, (uint64_t)now->highest_number);
     lm_put_varint(frame, writes->checked);

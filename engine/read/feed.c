@@ -2,18 +2,40 @@
 
 #include "table/events.h"
 
+/* Beyond this many keys it is quicker to go through all changes. */
+enum { FEW_KEYS = 64 };
+
 typedef struct {
     lm_feed *feed;
     const lm_view *view;
-    uint64_t until;          /* The version at which rows are judged alive or dead. */
+    lm_horizon until;        /* At which rows are judged alive or dead. */
     uint64_t generation_end; /* When survivors are wanted as deaths. */
     uint64_t older_end;      /* Of a diff: deaths count only for rows that were there. */
+    const lm_lives *only;    /* If not NULL, the events of rows with other ids are left out. */
 } collector;
+
+static bool seeks_keys(const lm_feed_plan *plan) {
+    return plan->filter != NULL && lm_filter_lists_keys(plan->filter, FEW_KEYS);
+}
+
+static int compare_row_id(const void *sought, const void *life) {
+    uint64_t left = *(const uint64_t *)sought;
+    uint64_t right = ((const lm_life *)life)->row.sort_key.address.row_id;
+    return (left > right) - (left < right);
+}
+
+static bool leaves_out(const collector *self, const lm_event *event) {
+    const lm_lives *only = self->only;
+    return only != NULL &&
+           (only->count == 0 || bsearch(&event->row.sort_key.address.row_id, only->items, only->count,
+                                        sizeof(lm_life), compare_row_id) == NULL);
+}
 
 static bool add_event(const collector *self, bool birth, uint64_t version, const lm_lookup *row,
                       lamina_status *status) {
     lm_feed *feed = self->feed;
     uint32_t view = (uint32_t)feed->views.count - 1;
+    while (feed->views.items[view] != self->view) view--;
     const lm_feed_event event = {version, row->sort_key.address, row->position, row->source, view, birth};
     const uint64_t key[] = {__builtin_bswap64(feed->plan.kind == LAMINA_EVERY_CHANGE ? version : 0),
                             __builtin_bswap64(row->sort_key.address.row_id)};
@@ -32,9 +54,9 @@ static lm_step add_any(void *context, const lm_event *event, lamina_status *stat
 static lm_step add_net(void *context, const lm_event *event, lamina_status *status) {
     const collector *self = context;
     uint64_t end = 0;
+    if (leaves_out(self, event)) return LM_CONTINUE;
     if (!event->birth && event->row.sort_key.address.version > self->older_end) return LM_CONTINUE;
-    if (event->birth &&
-        !lm_lookup_end(self->view, (lm_horizon){.commit = self->until}, &event->row, &end, status)) {
+    if (event->birth && !lm_lookup_end(self->view, self->until, &event->row, &end, status)) {
         return LM_FAILED;
     }
     return end != 0 ? LM_CONTINUE : add_any(context, event, status);
@@ -44,8 +66,9 @@ static lm_step add_net(void *context, const lm_event *event, lamina_status *stat
 static lm_step add_survivor(void *context, const lm_event *birth, lamina_status *status) {
     const collector *self = context;
     uint64_t end = 0;
+    if (leaves_out(self, birth)) return LM_CONTINUE;
     if (!lm_lookup_end(self->view, LM_EVERY_VERSION, &birth->row, &end, status)) return LM_FAILED;
-    if (end != 0 && end <= self->until) return LM_CONTINUE;
+    if (end != 0 && end <= self->until.commit) return LM_CONTINUE;
     return lm_continue_if(add_event(self, false, end != 0 ? end : self->generation_end, &birth->row, status));
 }
 
@@ -56,44 +79,160 @@ static bool enter_generation(lm_feed *feed, uint64_t version, uint64_t last, lm_
     return LM_RESERVE(&feed->views, 1, status) &&
            lm_table_generation(plan->catalog, plan->table, version, generation, status) &&
            LM_PUSH(&feed->views, generation->view, status) &&
-           lm_table_retains(plan->catalog, plan->table, version, last, status);
+           (plan->allows_gaps || lm_table_retains(plan->catalog, plan->table, version, last, status));
 }
 
 static bool add_survivors(lm_feed *feed, const lm_generation *generation, uint64_t alive_at,
-                          lamina_status *status) {
-    collector survivors = {feed, generation->view, alive_at, generation->end, 0};
+                          const lm_lives *only, lamina_status *status) {
+    collector survivors = {feed, generation->view, {.commit = alive_at}, generation->end, 0, only};
     const lm_event_range births = {.until = alive_at, .births = true};
     return lm_events_visit(generation->view, births, add_survivor, &survivors, status);
 }
 
-static bool collect_every_change(lm_feed *feed, lamina_status *status) {
+/* The changes of some keys in one generation. */
+typedef struct {
+    collector events;
+    lm_retention retention; /* Nothing has expired unless gaps are allowed. */
+} key_trail;
+
+static bool lists_commit(const key_trail *self, uint64_t version) {
+    const lm_feed_plan *plan = &self->events.feed->plan;
+    return version > plan->from && version <= plan->to &&
+           lm_spans_find(&self->retention.expired, version) == NULL;
+}
+
+/* Either row may be missing. What is listed must not depend on whether a row has been reclaimed yet. */
+static bool add_change(const key_trail *self, uint64_t version, const lm_lookup *before,
+                       const lm_lookup *after, lamina_status *status) {
+    if (before->found && !lm_retention_needs(&self->retention, before->sort_key.address.version, version))
+        return true;
+    return (!before->found || add_event(&self->events, false, version, before, status)) &&
+           (!after->found || add_event(&self->events, true, version, after, status));
+}
+
+/* A row that comes to the keys is new, or has had another key. */
+static bool add_arrival(const key_trail *self, const lm_lookup *row, lamina_status *status) {
+    const lm_feed_plan *plan = &self->events.feed->plan;
+    lm_address address = row->sort_key.address;
+    lm_table_commit record;
+    lm_lookup before = {0};
+    if (!lm_table_commit_at(plan->catalog->env.store, plan->table->id, address.version, &record, status))
+        return false;
+    if (record.commit.version != address.version || record.commit.updated > 0) {
+        if (!lm_lookup_ended(self->events.view, address.row_id, address.version, &before, status))
+            return false;
+        /* It may be an update of a row that has been reclaimed. */
+        if (!before.found && lm_spans_find(&self->retention.expired, address.version - 1) != NULL)
+            return true;
+    }
+    return add_change(self, address.version, &before, row, status);
+}
+
+static bool add_departure(const key_trail *self, const lm_life *life, lamina_status *status) {
+    uint64_t end = life->end != 0 ? life->end : self->events.generation_end;
+    lm_lookup after = {0};
+    if (!lists_commit(self, end)) return true;
+    return lm_lookup_address(self->events.view, (lm_address){end, life->row.sort_key.address.row_id}, &after,
+                             status) &&
+           add_change(self, end, &life->row, &after, status);
+}
+
+static bool replaces(const lm_life *later, const lm_life *earlier) {
+    return lm_address_compare(later->row.sort_key.address,
+                              (lm_address){earlier->end, earlier->row.sort_key.address.row_id}) == 0;
+}
+
+static bool add_lives(const key_trail *self, const lm_lives *lives, lamina_status *status) {
+    bool ok = true;
+    for (size_t i = 0; ok && i < lives->count; i++) {
+        const lm_life *life = &lives->items[i];
+        uint64_t version = life->row.sort_key.address.version;
+        if (lists_commit(self, version)) {
+            ok = i > 0 && replaces(life, life - 1)
+                     ? add_change(self, version, &life[-1].row, &life->row, status)
+                     : add_arrival(self, &life->row, status);
+        }
+        ok = ok && ((i + 1 < lives->count && replaces(life + 1, life)) || add_departure(self, life, status));
+    }
+    return ok;
+}
+
+static bool collect_by_key(lm_feed *feed, const lm_generation *generation, lamina_status *status) {
+    const lm_feed_plan *plan = &feed->plan;
+    key_trail self = {.events = {.feed = feed, .view = generation->view, .generation_end = generation->end}};
+    lm_lives lives = {0};
+    bool ok = !plan->allows_gaps || lm_table_retention(plan->catalog, plan->table, &self.retention, status);
+    self.retention.oldest_writer = UINT64_MAX;
+    ok = ok &&
+         lm_lives_find(generation->view, (lm_horizon){.commit = plan->to}, plan->filter, &lives, status) &&
+         add_lives(&self, &lives, status);
+    if (ok && lives.count == 0) lm_view_release(feed->views.items[--feed->views.count]);
+    free(lives.items);
+    free(self.retention.expired.items);
+    return ok;
+}
+
+static bool collect_generation(lm_feed *feed, const lm_generation *generation, lamina_status *status) {
     const lm_event_range range = {feed->plan.from, feed->plan.to, true, true};
-    for (uint64_t version = range.after;;) {
+    collector all = {.feed = feed, .view = generation->view};
+    return lm_events_visit(generation->view, range, add_any, &all, status) &&
+           (generation->end == 0 || generation->end > range.until ||
+            add_survivors(feed, generation, generation->end, NULL, status));
+}
+
+static bool collect_every_change(lm_feed *feed, lamina_status *status) {
+    const lm_feed_plan *plan = &feed->plan;
+    bool by_key = seeks_keys(plan);
+    if (plan->allows_gaps && !by_key)
+        return lm_fail(status, LAMINA_INVALID, "only the feed of a few keys can have gaps");
+    for (uint64_t version = plan->from;;) {
         lm_generation generation;
-        if (!enter_generation(feed, version, range.until, &generation, status)) return false;
-        collector all = {.feed = feed, .view = generation.view};
-        if (!lm_events_visit(generation.view, range, add_any, &all, status)) return false;
-        if (generation.end == 0 || generation.end > range.until) return true;
-        if (!add_survivors(feed, &generation, generation.end, status)) return false;
+        if (!enter_generation(feed, version, plan->to, &generation, status) ||
+            !(by_key ? collect_by_key : collect_generation)(feed, &generation, status)) {
+            return false;
+        }
+        if (generation.end == 0 || generation.end > plan->to) return true;
         version = generation.end;
     }
 }
 
-static bool collect_net_change(lm_feed *feed, uint64_t older, uint64_t newer, lamina_status *status) {
+/* Holds the view that has the rows at the newer end of a diff, unless it is the one that was entered last. */
+static bool enter_newer_end(lm_feed *feed, uint64_t newer, bool same_generation, lamina_status *status) {
     const lm_feed_plan *plan = &feed->plan;
-    lm_event_range range = {older, newer, true, true};
     lm_generation generation;
-    if (!enter_generation(feed, older, older, &generation, status)) return false;
-    if (generation.end != 0 && generation.end <= newer) {
-        if (!add_survivors(feed, &generation, older, status) ||
-            !enter_generation(feed, newer, newer, &generation, status)) {
-            return false;
-        }
-        range.deaths = false;
+    if (plan->own != NULL) {
+        return LM_RESERVE(&feed->views, 1, status) &&
+               LM_PUSH(&feed->views, lm_view_hold(plan->own->view), status);
     }
-    collector net = {.feed = feed, .view = generation.view, .until = newer, .older_end = older};
-    return lm_table_retains(plan->catalog, plan->table, newer, newer, status) &&
-           lm_events_visit(generation.view, range, add_net, &net, status);
+    return same_generation ? lm_table_retains(plan->catalog, plan->table, newer, newer, status)
+                           : enter_generation(feed, newer, newer, &generation, status);
+}
+
+static bool collect_net_change(lm_feed *feed, uint64_t older, uint64_t newer, lm_lives *lives,
+                               lamina_status *status) {
+    const lm_feed_plan *plan = &feed->plan;
+    lm_generation first = {0};
+    if (plan->table != NULL && !enter_generation(feed, older, older, &first, status)) return false;
+    bool ended = first.end != 0 && first.end <= newer;
+    bool same_generation = !ended && !plan->own_replaces;
+    if (!enter_newer_end(feed, newer, same_generation, status)) return false;
+
+    uint32_t last = (uint32_t)feed->views.count - 1;
+    collector net = {.feed = feed,
+                     .view = feed->views.items[last],
+                     .until = {newer, plan->own == NULL ? 0 : plan->own->horizon.statement},
+                     .older_end = older,
+                     .only = seeks_keys(plan) ? lives : NULL};
+    for (size_t i = 0; net.only != NULL && i <= last; i++) {
+        if (!lm_lives_find(feed->views.items[i], net.until, plan->filter, lives, status)) return false;
+    }
+    if (!ended) first.end = LM_PROVISIONAL;
+    if (!same_generation && first.view != NULL && !add_survivors(feed, &first, older, net.only, status))
+        return false;
+    const lm_event_range committed = {older, newer, true, same_generation};
+    const lm_event_range own = {LM_PROVISIONAL - 1, net.until.statement, true, same_generation};
+    return lm_events_visit(net.view, committed, add_net, &net, status) &&
+           (plan->own == NULL || lm_events_visit(net.view, own, add_net, &net, status));
 }
 
 static bool read_event(lm_feed *feed, lamina_status *status) {
@@ -115,8 +254,11 @@ bool lm_feed_open(lm_feed *feed, const lm_feed_plan *plan, lamina_status *status
     uint64_t older = plan->from < plan->to ? plan->from : plan->to;
     uint64_t newer = plan->from < plan->to ? plan->to : plan->from;
     if (!start(feed, plan, status)) return false;
-    bool collected = plan->kind == LAMINA_EVERY_CHANGE ? collect_every_change(feed, status)
-                                                       : collect_net_change(feed, older, newer, status);
+    lm_lives lives = {0};
+    bool collected = plan->kind == LAMINA_EVERY_CHANGE
+                         ? collect_every_change(feed, status)
+                         : collect_net_change(feed, older, newer, &lives, status);
+    free(lives.items);
     return collected && lm_sorter_sort(&feed->events, status) && read_event(feed, status);
 }
 
@@ -135,7 +277,7 @@ static bool collect_own_change(lm_feed *feed, const lamina_txn *txn, const lm_wr
     if (writes->now.reach == LM_REPLACES_ROWS && writes->base_rows > 0) {
         if (!lm_txn_committed_snapshot(txn, writes->table, &snapshot, status)) return false;
         const lm_generation replaced = {.end = LM_PROVISIONAL, .view = enter_snapshot(feed, &snapshot)};
-        if (!add_survivors(feed, &replaced, feed->plan.from, status)) return false;
+        if (!add_survivors(feed, &replaced, feed->plan.from, NULL, status)) return false;
     }
     if (!lm_txn_snapshot(txn, writes->id, &snapshot, status)) return false;
     collector own = {.feed = feed, .view = enter_snapshot(feed, &snapshot)};
@@ -146,8 +288,9 @@ static bool collect_own_change(lm_feed *feed, const lamina_txn *txn, const lm_wr
 bool lm_feed_open_own(lm_feed *feed, const lamina_txn *txn, const lm_write_set *writes,
                       const lm_schema *schema, lamina_status *status) {
     lm_assert(txn->settled);
-    const lm_feed_plan plan = {lm_txn_catalog(txn),      writes->table, schema, LAMINA_NET_CHANGE,
-                               lm_txn_read_version(txn), LM_PROVISIONAL};
+    const lm_feed_plan plan = {
+        lm_txn_catalog(txn), writes->table, schema, LAMINA_NET_CHANGE, .from = lm_txn_read_version(txn),
+        .to = LM_PROVISIONAL};
     return start(feed, &plan, status) && collect_own_change(feed, txn, writes, status) &&
            lm_sorter_sort(&feed->events, status) && read_event(feed, status);
 }
@@ -159,7 +302,8 @@ void lm_feed_free(lm_feed *feed) {
     free(feed->after.values);
     lm_sorter_free(&feed->events);
     for (size_t i = 0; i < feed->views.count; i++) lm_view_release(feed->views.items[i]);
-    if (feed->views.count > 1) lm_table_unload(feed->plan.catalog, feed->plan.table);
+    if (feed->views.count > 1 && feed->plan.table != NULL)
+        lm_table_unload(feed->plan.catalog, feed->plan.table);
     free(feed->views.items);
     *feed = (lm_feed){0};
 }
@@ -177,6 +321,9 @@ static bool take_event(lm_feed *feed, bool *readable, lamina_status *status) {
         !lm_slice_sort_key(&side->slice, event->position.row, &side->sort_key, status)) {
         return false;
     }
+    if (!feed->passes &&
+        !lm_filter_passes(feed->plan.filter, &side->slice, event->position.row, &feed->passes, status))
+        return false;
     if (is_after) {
         change->after = side->values;
     } else {
@@ -193,10 +340,9 @@ static bool pairs_with_next(const lm_feed *feed) {
            (feed->plan.kind == LAMINA_NET_CHANGE || feed->next.version == feed->change.version);
 }
 
-bool lm_feed_next(lm_feed *feed, bool *found, lamina_status *status) {
+static bool take_change(lm_feed *feed, lamina_status *status) {
     lamina_change *change = &feed->change;
-    *found = feed->has_next;
-    if (!*found) return true;
+    feed->passes = feed->plan.filter == NULL;
     *change = (lamina_change){.row_id = feed->next.address.row_id};
     bool readable = true;
     if (!take_event(feed, &readable, status) ||
@@ -212,6 +358,13 @@ bool lm_feed_next(lm_feed *feed, bool *found, lamina_status *status) {
     feed->equal = readable;
     for (size_t i = 0; feed->equal && i < feed->plan.schema->width; i++) {
         feed->equal = lm_value_identical(&change->before[i], &change->after[i]);
+    }
+    return true;
+}
+
+bool lm_feed_next(lm_feed *feed, bool *found, lamina_status *status) {
+    for (*found = false; !*found && feed->has_next; *found = feed->passes) {
+        if (!take_change(feed, status)) return false;
     }
     return true;
 }

@@ -5,7 +5,7 @@
 
 #include "base/sorter.h"
 #include "catalog/catalog.h"
-#include "table/slice.h"
+#include "table/lineage.h"
 #include "txn/txn.h"
 
 typedef struct {
@@ -15,6 +15,10 @@ typedef struct {
     lamina_feed_kind kind;
     uint64_t from;
     uint64_t to;
+    const lm_filter *filter; /* Borrowed, or NULL. See lamina_feed_options for this and the next. */
+    bool allows_gaps;
+    const lm_snapshot *own; /* A diff may end with the writes in a transaction's snapshot of `to`, */
+    bool own_replaces;      /* which may have left no committed row. */
 } lm_feed_plan;
 
 /* A birth or a death, as it is sorted. */
@@ -43,10 +47,11 @@ typedef struct {
     lm_feed_side before;
     lm_feed_side after;
     lamina_change change;
-    bool equal; /* The change is an update that leaves every value as it was. */
+    bool passes; /* The filter, on either side. */
+    bool equal;  /* The change is an update that leaves every value as it was. */
 } lm_feed;
 
-/* Free the feed even if this fails. Errors: EXPIRED. */
+/* Free the feed even if this fails. Errors: EXPIRED, INVALID. */
 bool lm_feed_open(lm_feed *feed, const lm_feed_plan *plan, lamina_status *status);
 
 /* The same for the net change that a settled write set makes. */
@@ -55,7 +60,7 @@ bool lm_feed_open_own(lm_feed *feed, const lamina_txn *txn, const lm_write_set *
 
 void lm_feed_free(lm_feed *feed); /* Also of a zeroed one. */
 
-/* Fills in `change`, but for its time. At the end `*found` is false. */
+/* Moves to the next that passes, and fills in `change`, but for its time. At the end `*found` is false. */
 bool lm_feed_next(lm_feed *feed, bool *found, lamina_status *status);
 
 #endif

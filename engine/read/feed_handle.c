@@ -1,4 +1,5 @@
 /* Change feeds and diffs through a table handle. */
+#include "lamina_history.h"
 #include "read/feed.h"
 #include "read/handles.h"
 
@@ -7,7 +8,10 @@
 struct lamina_feed {
     lamina_table *table;
     lm_feed feed; /* Zeroed, and so empty, for a table that has no commits yet. */
+    lm_filter filter;
     lm_moment timed;
+    lm_buffer stored;       /* The record of the commit whose message was last asked for, */
+    lm_table_commit record; /* and what it says. */
     bool failed;
 };
 
@@ -22,31 +26,47 @@ static bool keeps_its_name(const lamina_table *table, uint64_t from, lamina_stat
                    name, from, table->snapshot.horizon.commit);
 }
 
-static bool start(lamina_feed *feed, uint64_t from, lamina_feed_kind kind, lamina_status *status) {
+static bool start(lamina_feed *feed, const lamina_feed_options *options, lamina_status *status) {
     const lm_snapshot *snapshot = &feed->table->snapshot;
     lm_catalog *catalog = lm_txn_catalog(feed->table->txn);
-    const lm_feed_plan plan = {catalog,
-                               lm_catalog_table(catalog, feed->table->id),
-                               snapshot->schema,
-                               kind,
-                               from,
-                               snapshot->horizon.commit};
-    if (!lm_catalog_has_version(catalog, from, status) || !keeps_its_name(feed->table, from, status))
+    uint64_t from = options->from;
+    lamina_feed_kind kind = options->kind;
+    const lm_write_set *writes = options->has_own_writes && kind == LAMINA_NET_CHANGE
+                                     ? lm_txn_find_write_set(feed->table->txn, feed->table->id)
+                                     : NULL;
+    const lm_feed_plan plan = {.catalog = catalog,
+                               .table = lm_catalog_table(catalog, feed->table->id),
+                               .schema = snapshot->schema,
+                               .kind = kind,
+                               .from = from,
+                               .to = snapshot->horizon.commit,
+                               .filter = options->filter.count > 0 ? &feed->filter : NULL,
+                               .allows_gaps = options->allows_gaps && kind == LAMINA_EVERY_CHANGE,
+                               .own = writes == NULL ? NULL : snapshot,
+                               .own_replaces = writes != NULL && writes->now.reach == LM_REPLACES_ROWS};
+    if (!lm_filter_bind(&feed->filter, snapshot->schema, &options->filter, status)) return false;
+    if (!lm_catalog_has_version(catalog, from, status) ||
+        (!plan.allows_gaps && !keeps_its_name(feed->table, from, status)))
         return false;
     if (kind > LAMINA_NET_CHANGE) return lm_fail(status, LAMINA_INVALID, "a feed is of an unknown kind");
-    if (kind == LAMINA_EVERY_CHANGE && from > plan.to) {
+    if ((kind == LAMINA_EVERY_CHANGE || writes != NULL) && from > plan.to) {
         return lm_fail(status, LAMINA_INVALID,
                        "changes cannot run backward, from version %" PRIu64 " to %" PRIu64, from, plan.to);
     }
-    return plan.table == NULL || lm_feed_open(&feed->feed, &plan, status);
+    return (plan.table == NULL && writes == NULL) || lm_feed_open(&feed->feed, &plan, status);
 }
 
 lamina_code lamina_feed_open(lamina_table *table, uint64_t from, lamina_feed_kind kind, lamina_feed **feed,
                              lamina_status *status) {
+    return lamina_feed_select(table, &(lamina_feed_options){.from = from, .kind = kind}, feed, status);
+}
+
+lamina_code lamina_feed_select(lamina_table *table, const lamina_feed_options *options, lamina_feed **feed,
+                               lamina_status *status) {
     *feed = NULL;
     if (!lm_txn_usable(table->txn, status) || !LM_NEW(*feed, 1, status)) return status->code;
     (*feed)->table = lm_table_hold(table);
-    if (start(*feed, from, kind, status)) return lm_result(true, status);
+    if (start(*feed, options, status)) return lm_result(true, status);
     lamina_feed_close(*feed);
     *feed = NULL;
     return status->code;
@@ -71,6 +91,9 @@ lamina_code lamina_feed_open_own(lamina_table *table, lamina_feed **feed, lamina
 void lamina_feed_close(lamina_feed *feed) {
     if (feed == NULL || lm_txn_inherited(feed->table->txn)) return;
     lm_feed_free(&feed->feed);
+    lm_filter_free(&feed->filter);
+    lm_buffer_free(&feed->stored);
+    free(feed->record.operations.items);
     lamina_table_close(feed->table);
     free(feed);
 }
@@ -82,6 +105,10 @@ static bool next_change(lamina_feed *handle, const lamina_change **change, lamin
         if (!lm_feed_next(feed, &found, status)) return false;
     } while (found && feed->equal && feed->plan.kind == LAMINA_NET_CHANGE);
     if (!found) return true;
+    if (feed->plan.own != NULL && feed->change.version > feed->plan.to) {
+        feed->change.version = 0;
+        handle->timed = (lm_moment){0};
+    }
     if (feed->plan.to != LM_PROVISIONAL && handle->timed.version != feed->change.version &&
         !lm_commit_time(feed->plan.catalog->env.store, feed->change.version, &handle->timed.time, status)) {
         return false;
@@ -98,4 +125,23 @@ lamina_code lamina_feed_next(lamina_feed *feed, const lamina_change **change, la
     if (feed->failed) return lm_result(lm_fail(status, LAMINA_CLOSED, "the feed has failed before"), status);
     feed->failed = !next_change(feed, change, status);
     return lm_result(!feed->failed, status);
+}
+
+static bool load_record(lamina_feed *feed, uint64_t version, lamina_status *status) {
+    bool found = false;
+    feed->record.commit.version = 0;
+    feed->record.message = NULL;
+    lm_buffer_clear(&feed->stored);
+    /* The record goes with its version, which nothing holds while the feed is open. */
+    return lm_store_get(lm_txn_catalog(feed->table->txn)->env.store, LM_RECORDS,
+                        LM_KEY(LM_KEY_HISTORY, feed->table->id, version), &feed->stored, &found, status) &&
+           (!found || lm_table_commit_parse(version, lm_buffer_bytes(&feed->stored), &feed->record, status));
+}
+
+lamina_code lamina_feed_message(lamina_feed *feed, const char **message, lamina_status *status) {
+    uint64_t version = feed->feed.change.version;
+    bool ok = lm_txn_usable(feed->table->txn, status) &&
+              (feed->record.commit.version == version || load_record(feed, version, status));
+    *message = ok ? feed->record.message : NULL;
+    return lm_result(ok, status);
 }

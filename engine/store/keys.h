@@ -22,6 +22,7 @@ typedef enum {
     LM_KEY_PUBLISHED = 'R',  /* segment */
     LM_KEY_SCHEMA = 'S',     /* table, version */
     LM_KEY_TAIL = 'T',       /* table, generation, version, row id */
+    LM_KEY_REVERTED = 'U',   /* version, table */
     LM_KEY_COMMIT = 'V'      /* version */
 } lm_key_kind;
 

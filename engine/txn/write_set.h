@@ -25,6 +25,7 @@ typedef struct {
     uint64_t new_rows; /* Provisional row ids that have been given out. */
     uint64_t kills;    /* Rows that were replaced or deleted, even if a merge has dropped the kills since. */
     int64_t highest_number; /* That a statement has given to the automatic column, or 0. */
+    uint64_t reverted;      /* The commit that the first statement undid, or 0. */
     lm_reach reach;
     unsigned
         kinds; /* A bit for each of OVERWRITE, DELETE, RESTORE, REVERT and REPLACE_TABLE that was done. */

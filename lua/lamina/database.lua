@@ -12,6 +12,7 @@ local lookup = require("lamina.read.lookup")
 local errors = require("lamina.base.errors")
 local history = require("lamina.read.history")
 local points = require("lamina.read.points")
+local reverting = require("lamina.write.reverting")
 
 local WAIT_STEP_MILLISECONDS = 100
 
@@ -98,6 +99,14 @@ end
 ---@return lamina.DatabaseCommit[]
 function Database:history(options)
   return history.of_database(self.session, options)
+end
+
+---Undoes a commit's row changes in all its tables.
+---@param version lamina.Point
+---@param options? lamina.RevertOptions
+---@return lamina.Commit
+function Database:revert(version, options)
+  return reverting.revert_all(self.session, version, options)
 end
 
 ---@param name string

@@ -7,7 +7,7 @@ local check = require("lamina.base.check")
 local commit_options = require("lamina.write.commit_options")
 local core = require("lamina.core")
 local errors = require("lamina.base.errors")
-local history = require("lamina.read.history")
+local feeds = require("lamina.read.feeds")
 local json = require("dkjson")
 local lamina = require("lamina")
 local load_options = require("lamina.loading.options")
@@ -181,12 +181,20 @@ function calls.count(host, _, name, options)
   return source:count(checked.where)
 end
 
-for call, kind in pairs { changes = "every", diff = "net" } do
+for _, call in ipairs { "changes", "diff" } do
   calls[call] = function(host, data, name, options)
-    history.open_feed(target(host):table(name), call, options, function(source, from)
-      core.arrow.feed(source, data.rows, from, kind)
+    local checked = feeds.check(options, call)
+    feeds.open(target(host):table(name), call, checked, function(source, asked)
+      core.arrow.feed(source, data.rows, asked)
     end)
   end
+end
+
+function calls.row_history(host, data, name, values)
+  local subject, key = target(host):table(name), table.pack(spread(values))
+  feeds.open(subject, "changes", {}, function(source)
+    core.arrow.feed(source, data.rows, feeds.of_key(source, key), true)
+  end)
 end
 
 function calls.query(host, _, ...)
@@ -194,8 +202,10 @@ function calls.query(host, _, ...)
 end
 
 function calls.find_job(host, _, job)
-  local commit = host.db.session.connection.db:find_job(job)
-  return commit and merged(commit, { time = core.format_time(commit.time) })
+  local db = host.db.session.connection.db
+  local commit = db:find_job(job)
+  local reverted = commit and commit.changed and db:find_revert(commit.version) or nil
+  return commit and merged(commit, { time = core.format_time(commit.time), reverted = reverted })
 end
 
 ---- Writing -------------------------------------------------------------------------------------------------

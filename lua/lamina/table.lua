@@ -5,12 +5,14 @@ local check = require("lamina.base.check")
 local commit_options = require("lamina.write.commit_options")
 local definitions = require("lamina.write.definitions")
 local exporting = require("lamina.exporting")
+local feeds = require("lamina.read.feeds")
 local history = require("lamina.read.history")
 local naming = require("lamina.read.naming")
 local points = require("lamina.read.points")
 local publishing = require("lamina.write.publishing")
 local reads = require("lamina.read.reads")
 local restoring = require("lamina.write.restoring")
+local reverting = require("lamina.write.reverting")
 local writes = require("lamina.write.writes")
 
 ---@class lamina.Table
@@ -346,7 +348,7 @@ end
 ---@return nil
 ---@return lamina.Guard
 function Table:changes(options)
-  return history.feed(self, "changes", options)
+  return feeds.iterate(self, "changes", options)
 end
 
 ---@param options? lamina.FeedOptions
@@ -355,7 +357,17 @@ end
 ---@return nil
 ---@return lamina.Guard
 function Table:diff(options)
-  return history.feed(self, "diff", options)
+  return feeds.iterate(self, "diff", options)
+end
+
+---@param ... any the key's values, and then perhaps `{ nulls = true }`
+---@return lamina.Change[]
+function Table:row_history(...)
+  local key, nulls = table.pack(...), nil
+  if key.n > 1 and type(key[key.n]) == "table" then
+    nulls, key.n = check.options(key[key.n], ROW_FIELDS, "row_history").nulls, key.n - 1
+  end
+  return with_source(self, feeds.row_history, key, nulls)
 end
 
 ---@param point lamina.Point
@@ -366,10 +378,10 @@ function Table:restore(point, options)
 end
 
 ---@param version lamina.Point
----@param options? lamina.CommitOptions
+---@param options? lamina.RevertOptions
 ---@return lamina.Commit?
 function Table:revert(version, options)
-  return restoring.revert(self.session, self.id, version, options)
+  return reverting.revert(self.session, self.id, version, options)
 end
 
 ---- Primitives ----------------------------------------------------------------------------------------------

@@ -6,10 +6,12 @@ local Lamina = require("spec.bench.engines.lamina")
 local lamina = require("lamina")
 local policies = require("spec.bench.policies")
 local Remote = require("spec.bench.remote")
+local row_history = require("spec.bench.row_history")
 local support = require("spec.support")
 local system = require("spec.bench.system")
 
-local cases = { STEPS = { "tenfold", "ddl", "reclaim", "staging", "busy", "policies", "audit" } }
+local cases =
+{ STEPS = { "tenfold", "ddl", "reclaim", "staging", "busy", "policies", "audit", "row_history" } }
 
 local REWRITES, RENAMES = 20, 13
 
@@ -155,6 +157,7 @@ function cases.run(parent, plan, chosen)
   if chosen.staging then run_staging(parent, plan, figures) end
   if chosen.busy then interference.run(parent, plan, figures) end
   policies.run(parent, plan, chosen, figures)
+  if chosen.row_history then row_history.run(parent, 3 * plan.dataset.count, figures) end
   return figures
 end
 

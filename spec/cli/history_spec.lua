@@ -132,6 +132,23 @@ version  time                 operations              inserted  updated  deleted
     end)
   end)
 
+  it("log --key lists the changes to one row", function()
+    local lines = shop:ok("lamina log shop.db items --key 1")
+    support.contains(lines, "version 1  2025-01-01 00:00:00")
+    support.contains(lines, "  ~ id=1  price: 3.5 -> 4.5")
+    local last = shop:json("lamina log shop.db items --key 1 --last 1 --format json")
+    assert.are.same({ 1, 2, { "price" } }, { #last, last[1].version, last[1].changed })
+    assert.are.equal(1, #shop:json("lamina log shop.db items --key 1 --from 2 --format json"))
+    shop:fails(2, "lamina log shop.db --key 1", "TABLE")
+  end)
+
+  it("revert undoes a commit, or what has not changed since", function()
+    shop:ok("lamina sql shop.db 'UPDATE items SET price = 9 WHERE id = 1'")
+    shop:fails(1, "lamina revert shop.db 2", "1 row has changed since (id = 1)")
+    assert.are.equal("version 4: 1 inserted, 1 deleted; 1 row skipped\n",
+      shop:ok("lamina revert shop.db 2 items --skip-changed"))
+  end)
+
   describe("restore", function()
     it("brings back a version as a new commit", function()
       local said = shop:ok("lamina restore shop.db items 1 -m Undo")

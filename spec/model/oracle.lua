@@ -257,25 +257,39 @@ function oracle.restore(model, target)
   return { columns = target.columns, indexes = target.indexes, rows = rows, ddl = {}, kinds = kinds }
 end
 
--- A row that has changed and changed back counts as unchanged.
-function oracle.revert(model, target, verdict)
-  local tip = oracle.latest(model)
-  local rows = state.copy(tip.rows)
+-- The changes of a commit whose rows have changed since, or cannot have their key back. A row that has
+-- changed and changed back counts as unchanged.
+local function blocked_changes(tip, target)
+  local blocked, leaves = {}, {}
   for _, change in ipairs(target.changes) do
     if change.after then
-      local current = rows[change.id]
+      local current = tip.rows[change.id]
       local same_row = current and current.identity == change.identity
-      if not (same_row and state.equal(current, change.after, tip.columns)) then
-        refuse(verdict, "conflict", true)
-      end
+      leaves[change.id] = same_row and state.equal(current, change.after, tip.columns)
+      blocked[change] = not leaves[change.id] or nil
+    end
+  end
+  for _, change in ipairs(target.changes) do
+    if not change.after and tip.rows[change.id] and not leaves[change.id] then
+      blocked[change] = true
+    end
+  end
+  return blocked
+end
+
+function oracle.revert(model, target, verdict, skips)
+  local tip = oracle.latest(model)
+  local rows, blocked = state.copy(tip.rows), blocked_changes(tip, target)
+  if next(blocked) and not skips then
+    refuse(verdict, "conflict", true)
+  end
+  for _, change in ipairs(target.changes) do
+    if change.after and not blocked[change] then
       rows[change.id] = nil
     end
   end
   for _, change in ipairs(target.changes) do
-    if change.before then
-      if rows[change.id] then
-        refuse(verdict, "conflict", true)
-      end
+    if change.before and not blocked[change] then
       local unchanged = change.after and state.equal(change.before, change.after, tip.columns)
       rows[change.id] = unchanged and tip.rows[change.id] or written_again(change.before, tip.columns)
     end

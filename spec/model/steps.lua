@@ -81,8 +81,9 @@ function steps.revert(history)
   end
   local expired = target.expired or model.commits[index - 1].expired
   local verdict = { expired = expired, certain = target.expired or (expired and #target.changes > 0) }
-  history:attempt(verdict, { [model] = oracle.revert(model, target, verdict) }, function()
-    return history:call(real, "revert", target.version)
+  local skips = chance(0.5)
+  history:attempt(verdict, { [model] = oracle.revert(model, target, verdict, skips) }, function()
+    return history:call(real, "revert", target.version, { changed = skips and "skip" or "fail" })
   end)
 end
 

@@ -190,6 +190,20 @@ class History(Case):
     def rows(self, feed):
         return [tuple(row.values()) for row in feed.select(["_version", "_op", "id", "price"]).to_pylist()]
 
+    def test_one_key_has_a_history_and_a_revert_can_skip_it(self):
+        self.db.execute("CREATE TABLE k (id bigint PRIMARY KEY, n int)")
+        rows = [{"id": 1, "n": 0}, {"id": 2, "n": 0}]
+        load = self.db.write("k", rows, message="load", job="k")
+        self.db.execute("UPDATE k SET n = 1 WHERE id = 1")
+        self.assertEqual(self.db.row_history("k", 1)["_message"].to_pylist(), ["load", None, None])
+        self.assertEqual(self.db.changes("k", where={"id": 2})["_op"].to_pylist(), ["insert"])
+        undo = self.db.revert(load.version, changed="skip")
+        self.assertEqual((undo.deleted, undo.skipped), (1, 1))
+        self.assertEqual(self.db.find_job("k").reverted, undo.version)
+        self.assertEqual(
+            self.db.history("k", newest_first=True, limit=1)["version"].to_pylist(), [undo.version]
+        )
+
     def test_the_feed_has_the_columns_types_and_order_of_table_changes(self):
         feed = self.db.changes("t", 1)
         self.assertEqual(feed.column_names, ["id", "price", "_op", "_version", "_time", "_row_id"])

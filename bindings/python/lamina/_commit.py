@@ -30,6 +30,8 @@ class Commit:
     deleted: int
     changed: bool  # If not, no version was made, and `version` is the latest.
     replayed: bool  # It had been done before, and this describes the first time.
+    reverted: int | None = None  # The version that has undone a replayed commit.
+    skipped: int = 0  # Rows that a revert left alone.
 
 
 def _time(text: str) -> datetime:
@@ -38,7 +40,8 @@ def _time(text: str) -> datetime:
 
 def to_commit(fields: Mapping[str, Any]) -> Commit:
     counts = fields["inserted"], fields["updated"], fields["deleted"]
-    return Commit(fields["version"], _time(fields["time"]), *counts, fields["changed"], fields["replayed"])
+    flags = fields["changed"], fields["replayed"], fields.get("reverted")
+    return Commit(fields["version"], _time(fields["time"]), *counts, *flags, fields.get("skipped", 0))
 
 
 def to_history(entries: Sequence[dict[str, Any]], of_table: bool) -> pa.Table:

@@ -206,30 +206,51 @@ class Database(Session[Commit]):
         end: Point | None = None,
         *,
         limit: int | None = None,
+        newest_first: bool = False,
     ) -> pa.Table:
         """The retained commits to a table, or to all, oldest first. Both ends are included."""
-        options = {"from": _point(start), "to": _point(end), "limit": limit}
+        options = {"from": _point(start), "to": _point(end), "limit": limit, "newest_first": newest_first}
         entries = self._ask("history", options) if table is None else self._ask("t:history", table, options)
         return to_history(entries, of_table=table is not None)
 
-    def _feed(self, call: str, table: str, start: Point | None, end: Point | None) -> Stream:
+    def _feed(
+        self, call: str, table: str, start: Point | None, end: Point | None, where: Where | None
+    ) -> Stream:
+        tests = scan_options(self._ask, table, _point(end) or {}, None, where).get("where")
         rows = Stream()
-        self._ask(call, table, {"from": _point(start), "to": _point(end)}, rows=rows)
+        self._ask(call, table, {"from": _point(start), "to": _point(end), "where": tests}, rows=rows)
         return rows
 
-    def changes(self, table: str, start: Point | None = None, end: Point | None = None) -> pa.Table:
-        """What happened after `start` up to `end`, with the columns of SQL's `table_changes`."""
-        return self._feed("changes", table, start, end).read()
+    def changes(
+        self, table: str, start: Point | None = None, end: Point | None = None, *, where: Where | None = None
+    ) -> pa.Table:
+        """What happened after `start` up to `end`, with the columns of SQL's `table_changes`.
+
+        With `where`, only the changes whose row passes before or after.
+        """
+        return self._feed("changes", table, start, end, where).read()
 
     def stream_changes(
-        self, table: str, start: Point | None = None, end: Point | None = None
+        self, table: str, start: Point | None = None, end: Point | None = None, *, where: Where | None = None
     ) -> pa.RecordBatchReader:
         """As `changes`, for a feed that may be larger than memory."""
-        return self._feed("changes", table, start, end).reader()
+        return self._feed("changes", table, start, end, where).reader()
 
-    def diff(self, table: str, start: Point | None = None, end: Point | None = None) -> pa.Table:
+    def diff(
+        self, table: str, start: Point | None = None, end: Point | None = None, *, where: Where | None = None
+    ) -> pa.Table:
         """As `changes`, but only the net difference between the two versions."""
-        return self._feed("diff", table, start, end).read()
+        return self._feed("diff", table, start, end, where).read()
+
+    def row_history(self, table: str, *key: Any) -> pa.Table:
+        """The retained changes to one key, oldest first, as `changes` gives them and with `_message`."""
+        columns = self._ask("t:definition", table).get("key") or []
+        if len(columns) == len(key) and None not in key:
+            tests = scan_options(self._ask, table, {}, None, dict(zip(columns, key, strict=True)))["where"]
+            key = tuple(tests[column]["eq"] for column in columns)
+        rows = Stream()
+        self._ask("row_history", table, list(key), rows=rows)
+        return rows.read()
 
     def wait(self, version: int, seconds: float = math.inf) -> int | None:
         """The latest version once it is above `version`, or None after that time."""
@@ -266,9 +287,14 @@ class Database(Session[Commit]):
         at = (_point(version) or {}) | point(None, time, tag)
         return self._change("restore_table", table, at or None, {"message": message, "job": job})
 
-    def revert(self, table: str, version: Point, **options: Any) -> Commit:
-        """Undoes the row changes of one commit. The options are those of Lua's `revert`."""
-        return self._change("t:revert", table, _point(version), options)
+    def revert(self, table: str | int | None, version: Point | None = None, **options: Any) -> Commit:
+        """Undoes the row changes of one commit. The options are those of Lua's `revert`.
+
+        `revert(7)` and `revert(None, "tag")` undo it in all its tables.
+        """
+        if isinstance(table, str):
+            return self._change("t:revert", table, _point(version), options)
+        return self._change("revert", _point(version if table is None else table), options)
 
     def find_job(self, job: str) -> Commit | None:
         """The commit that did a job, if there is one."""

@@ -1,17 +1,19 @@
 /* A feed of changes as an Arrow stream. */
 #include "base/memory.h"
+#include "lamina_history.h"
 #include "lamina_private.h"
 #include "read/batch.h"
 
 #include <stdio.h>
 
-enum { OPERATION, VERSION, TIME, ROW_ID, ADDED_COLUMNS };
+enum { OPERATION, VERSION, TIME, ROW_ID, MESSAGE, ADDED_COLUMNS };
 
 typedef struct {
     lamina_feed *feed;
     lamina_txn *owned_txn;
     const lamina_change *half_given; /* An update whose second row is still to come. */
     size_t table_width;
+    bool has_messages;
     lamina_column *columns;
     lamina_value *row;
     char added_names[ADDED_COLUMNS][LAMINA_TEXT_SIZE];
@@ -48,6 +50,10 @@ static lamina_code next_row(void *context, const lamina_value **row, lamina_stat
     added[VERSION] = lamina_bigint((int64_t)change->version);
     added[TIME] = (lamina_value){.type.kind = LAMINA_TIMESTAMP, .integer = change->time};
     added[ROW_ID] = lamina_bigint((int64_t)change->row_id);
+    const char *message = NULL;
+    if (self->has_messages && lamina_feed_message(self->feed, &message, status) != LAMINA_OK)
+        return status->code;
+    added[MESSAGE] = message == NULL ? (lamina_value){0} : lamina_string(message, strlen(message));
     *row = self->row;
     return LAMINA_OK;
 }
@@ -57,7 +63,8 @@ static bool describe_columns(changes *self, const lamina_table *table, lamina_st
         [OPERATION] = {.name = "_op", .type.kind = LAMINA_STRING},
         [VERSION] = {.name = "_version", .type.kind = LAMINA_BIGINT},
         [TIME] = {.name = "_time", .type.kind = LAMINA_TIMESTAMP},
-        [ROW_ID] = {.name = "_row_id", .type.kind = LAMINA_BIGINT}};
+        [ROW_ID] = {.name = "_row_id", .type.kind = LAMINA_BIGINT},
+        [MESSAGE] = {.name = "_message", .type.kind = LAMINA_STRING}};
     const lamina_definition *definition = lamina_table_definition(table);
     size_t width = self->table_width = definition->column_count;
     if (!LM_NEW(self->columns, width + ADDED_COLUMNS, status) ||
@@ -81,17 +88,18 @@ static bool describe_columns(changes *self, const lamina_table *table, lamina_st
     return true;
 }
 
-lamina_code lamina_feed_arrow(lamina_table *table, uint64_t from, lamina_feed_kind kind, bool closes_txn,
-                              struct ArrowArrayStream *stream, lamina_status *status) {
+lamina_code lamina_feed_stream(lamina_table *table, const lamina_feed_options *options, bool has_messages,
+                               struct ArrowArrayStream *stream, lamina_status *status) {
     changes *self = NULL;
     *stream = (struct ArrowArrayStream){0};
     if (!LM_NEW(self, 1, status)) return status->code;
-    if (lamina_feed_open(table, from, kind, &self->feed, status) == LAMINA_OK &&
+    self->has_messages = has_messages;
+    if (lamina_feed_select(table, options, &self->feed, status) == LAMINA_OK &&
         describe_columns(self, table, status)) {
-        const lamina_row_source source = {self->columns, self->table_width + ADDED_COLUMNS, next_row,
+        const lamina_row_source source = {self->columns, self->table_width + MESSAGE + has_messages, next_row,
                                           close_changes, self};
         if (lamina_rows_arrow(&source, stream, status) == LAMINA_OK) {
-            self->owned_txn = closes_txn ? lm_table_txn(table) : NULL;
+            self->owned_txn = lm_table_txn(table);
             return LAMINA_OK;
         }
     }

@@ -6,11 +6,16 @@ local words = require("lamina.cli.words")
 local commits = {}
 
 local FIELDS = { "version", "time", "inserted", "updated", "deleted", "changed", "replayed" }
+local OCCASIONAL = { "reverted", "skipped" }
 
 ---@param format "text"|"json"
 ---@param commit lamina.Commit
 function commits.print(format, commit)
-  output.line(format == "json" and cells.json(cells.object(FIELDS, commit)) or words.commit(commit))
+  local fields = { table.unpack(FIELDS) }
+  for _, name in ipairs(OCCASIONAL) do
+    fields[#fields + 1] = commit[name] and name or nil
+  end
+  output.line(format == "json" and cells.json(cells.object(fields, commit)) or words.commit(commit))
   output.flush()
 end
 

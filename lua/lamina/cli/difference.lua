@@ -1,4 +1,4 @@
----The lines of `lamina diff`.
+---Changes, as `lamina diff` and `lamina log --key` show them.
 local cells = require("lamina.cli.cells")
 local terminal = require("lamina.cli.terminal")
 
@@ -63,6 +63,56 @@ function difference.changed_columns(columns, change)
     end
   end
   return changed
+end
+
+---@param columns lamina.Column[]
+---@return string[]
+local function names_of(columns)
+  local names = {}
+  for index, column in ipairs(columns) do
+    names[index] = column.name
+  end
+  return names
+end
+
+---@param columns lamina.Column[]
+---@param row table<string, any>?
+---@return lamina.cli.Object?
+local function row_object(columns, row)
+  if not row then
+    return nil
+  end
+  for _, column in ipairs(columns) do
+    if column.type == "binary" and row[column.name] then
+      row[column.name] = cells.hex(row[column.name])
+    end
+  end
+  return cells.object(names_of(columns), row)
+end
+
+---Makes a change, in place, a record for JSON.
+---@param columns lamina.Column[]
+---@param change lamina.Change
+---@return table<string, any>
+function difference.record(columns, change)
+  local record = change --[[@as table]]
+  record.changed = change.op == "update" and names_of(difference.changed_columns(columns, change)) or nil
+  record.before, record.after = row_object(columns, change.before), row_object(columns, change.after)
+  return record
+end
+
+---@param source lamina.Table
+---@return lamina.Column[]
+function difference.key_columns(source)
+  local key = source:definition().key or {} ---@cast key string[]
+  local by_name, key_columns = {}, {}
+  for _, column in ipairs(source:schema()) do
+    by_name[column.name] = column
+  end
+  for index, name in ipairs(key) do
+    key_columns[index] = by_name[name]
+  end
+  return key_columns
 end
 
 ---An update is labelled by its row's key or, in a table without one, by its row id.

@@ -25,6 +25,7 @@ syntax.COMMANDS = {
   "diff",
   "tag",
   "restore",
+  "revert",
   "clean",
   "compact",
   "check",

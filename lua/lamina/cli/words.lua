@@ -41,12 +41,17 @@ end
 ---@param commit lamina.Commit
 ---@return string # as in "version 2: 3 inserted, 1 deleted"
 function words.commit(commit)
-  if commit.replayed then
-    return ("this job was already done, in version %d"):format(commit.version)
-  elseif not commit.changed then
-    return ("nothing changed, still version %d"):format(commit.version)
+  local skipped = ""
+  if (commit.skipped or 0) > 0 then
+    skipped = ("; %s skipped"):format(words.count(commit.skipped, "row"))
   end
-  return ("version %d: %s"):format(commit.version, words.changes(commit))
+  if commit.replayed then
+    local reverted = commit.reverted and (", and reverted in version %d"):format(commit.reverted) or ""
+    return ("this job was already done, in version %d%s"):format(commit.version, reverted)
+  elseif not commit.changed then
+    return ("nothing changed, still version %d%s"):format(commit.version, skipped)
+  end
+  return ("version %d: %s%s"):format(commit.version, words.changes(commit), skipped)
 end
 
 return words

@@ -1,15 +1,13 @@
----Lists of commits, and feeds of changes.
-local Guard = require("lamina.base.guard")
+---Lists of commits.
 local check = require("lamina.base.check")
 local core = require("lamina.core")
-local iterate = require("lamina.base.iterate")
-local naming = require("lamina.read.naming")
 local points = require("lamina.read.points")
 
 ---@class lamina.HistoryOptions
 ---@field from? lamina.Point
 ---@field to? lamina.Point
 ---@field limit? integer
+---@field newest_first? boolean
 
 ---@class lamina.HistoryEntry: lamina.Commit
 ---@field operations string[]
@@ -25,29 +23,17 @@ local points = require("lamina.read.points")
 ---@field tags string[]
 ---@field tables lamina.HistoryEntry[]
 
----@class lamina.FeedOptions
----@field from? lamina.Point
----@field to? lamina.Point
----@field nulls? boolean
-
----@class lamina.Change
----@field op "insert"|"update"|"delete"
----@field version integer
----@field time string
----@field row_id integer
----@field before? lamina.Row
----@field after? lamina.Row
-
 local history = {}
 
-local HISTORY_FIELDS = { from = points.check, to = points.check, limit = check.count }
-local FEED_FIELDS = { from = points.check, to = points.check, nulls = check.boolean }
+local HISTORY_FIELDS =
+{ from = points.check, to = points.check, limit = check.count, newest_first = check.boolean }
 
 ---The commits that a call asks for.
 ---@class lamina.Span
 ---@field first integer
 ---@field last integer
 ---@field limit integer
+---@field newest_first? boolean
 
 ---@param session lamina.Session
 ---@param options? lamina.HistoryOptions
@@ -57,6 +43,7 @@ local function span_of(session, options)
   local txn, _ <close> = session:read()
   local db, from = session.connection.db, checked.from
   local span = { first = 0, last = txn:version(), limit = checked.limit or math.maxinteger }
+  span.newest_first = checked.newest_first
   if from and from.time then
     span.first = points.version(db, { time = from.time - 1 }) + 1
   elseif from then
@@ -131,6 +118,28 @@ local function list_commits(txn, id, span, tags_on)
   return entries
 end
 
+---Commits are stored oldest first, so the newest are sought in stretches that double as they go back.
+---@param txn lamina.core.Txn
+---@param id integer
+---@param span lamina.Span
+---@param tags_on fun(first: integer, beyond: integer?): string[]
+---@return lamina.HistoryEntry[]
+local function list_in_order(txn, id, span, tags_on)
+  if not span.newest_first then
+    return list_commits(txn, id, span, tags_on)
+  end
+  local entries, last, length = {}, span.last, math.min(span.limit, span.last + 1)
+  while last >= span.first and #entries < span.limit do
+    local stretch = { first = math.max(last - length + 1, span.first), last = last, limit = math.maxinteger }
+    local found = list_commits(txn, id, stretch, tags_on)
+    for index = #found, math.max(#found - (span.limit - #entries) + 1, 1), -1 do
+      entries[#entries + 1] = found[index]
+    end
+    last, length = stretch.first - 1, length * 2
+  end
+  return entries
+end
+
 ---@param session lamina.Session
 ---@param id integer
 ---@param options? lamina.HistoryOptions
@@ -139,7 +148,7 @@ function history.of_table(session, id, options)
   local span, db = span_of(session, options), session.connection.db
   -- Only the latest version shows where each of the table's versions ends, and so which tags are on it.
   local latest <close> = (session.pinned or not session.txn) and db:begin_read() or nil
-  return list_commits(latest or assert(session.txn), id, span, tag_finder(db))
+  return list_in_order(latest or assert(session.txn), id, span, tag_finder(db))
 end
 
 ---@param commit lamina.DatabaseCommit
@@ -162,7 +171,7 @@ function history.of_database(session, options)
   local txn, _ <close> = session:read()
   local commits, by_version = {}, {}
   for _, listed in ipairs(txn:list_tables()) do
-    for _, entry in ipairs(list_commits(txn, listed.id, span, tags_on)) do
+    for _, entry in ipairs(list_in_order(txn, listed.id, span, tags_on)) do
       local version = entry.version
       if not by_version[version] then
         by_version[version] = {
@@ -185,57 +194,12 @@ function history.of_database(session, options)
     end
   end
   table.sort(commits, function(a, b)
+    if span.newest_first then
+      return a.version > b.version
+    end
     return a.version < b.version
   end)
   return table.move(commits, 1, math.min(#commits, span.limit), 1, {})
-end
-
----@param subject lamina.Table
----@param call "changes"|"diff"
----@param options? lamina.FeedOptions
----@return fun(): lamina.Change? iterator
----@return nil
----@return nil
----@return lamina.Guard
-function history.feed(subject, call, options)
-  local feed, nulls
-  local txn = history.open_feed(subject, call, options, function(source, from, checked)
-    feed, nulls = source:feed(from, call == "diff" and "net" or "every"), checked.nulls
-  end)
-  return iterate.over(txn, function()
-    local change = feed:next(nulls)
-    ---@cast change any
-    if change then
-      change.time = core.format_time(change.time --[[@as integer]])
-    end
-    return change
-  end)
-end
-
----@param subject lamina.Table
----@param call "changes"|"diff"
----@param options? lamina.FeedOptions
----@param open fun(source: lamina.core.Table, from: integer, checked: table) given the table at the feed's end
----@return lamina.core.Txn txn of that table, for the caller to close
-function history.open_feed(subject, call, options, open)
-  local session = subject.session
-  local checked, db = check.options(options, FEED_FIELDS, call), session.connection.db
-  session:check_open()
-  -- The start stays pinned until the feed is open, so that it cannot be dropped in between.
-  local start <close> = db:begin_read(checked.from or { version = 0 })
-  local txn = db:begin_read(checked.to or session.txn and { version = session.txn:version() })
-  local guard <close> = Guard.new(txn)
-  local present, _ <close> = session:read()
-  local id = naming.of_table(subject, present, txn, start)
-  if session.txn and not checked.to then
-    -- The feed has a transaction of its own, so a serializable caller's must be told that it reads the table.
-    local read <close> = session.txn:table(subject.id)
-    read:count()
-  end
-  local source <close> = txn:table(id)
-  open(source, start:version(), checked)
-  guard:give_away()
-  return txn
 end
 
 return history

@@ -19,6 +19,8 @@ local PAUSE_MICROSECONDS = 2000
 ---@field deleted integer
 ---@field changed boolean
 ---@field replayed boolean
+---@field reverted? integer for a replayed commit, the version that has undone it since
+---@field skipped? integer rows that a revert was allowed to leave alone
 ---@field returned? lamina.Row[]
 
 ---What a write has done within a transaction.
@@ -26,6 +28,7 @@ local PAUSE_MICROSECONDS = 2000
 ---@field inserted integer
 ---@field updated integer
 ---@field deleted integer
+---@field skipped? integer
 ---@field returned? lamina.Row[]
 
 ---@alias lamina.Outcome lamina.Commit|lamina.Counts
@@ -173,6 +176,9 @@ local function judge_and_commit(connection, txn)
     connection.background:keep_up_with(commit.version)
   end
   ---@cast commit any
+  if commit.replayed and commit.changed then
+    commit.reverted = connection.db:find_revert(commit.version)
+  end
   commit.time = core.format_time(commit.time --[[@as integer]])
   return commit
 end

@@ -9,6 +9,7 @@ local errors = require("lamina.base.errors")
 local indexes = require("lamina.sql.indexes")
 local reports = require("lamina.sql.reports")
 local restoring = require("lamina.write.restoring")
+local reverting = require("lamina.write.reverting")
 local selects = require("lamina.sql.selects")
 local sources = require("lamina.sql.sources")
 local tables = require("lamina.sql.tables")
@@ -70,6 +71,15 @@ function statements.restore(call, statement)
   end
   local at = { version = point.version, tag = point.tag, time = point.time and core.format_time(point.time) }
   return restoring.restore_table(call.session, statement.table, at)
+end
+
+function statements.revert(call, statement)
+  local point
+  do
+    local txn, _ <close> = call.session:read()
+    point = sources.point(Program.evaluate(call, txn, statement.version), false)
+  end
+  return reverting.revert_all(call.session, point, { changed = statement.skips and "skip" or nil })
 end
 
 function statements.vacuum(call, statement)

@@ -1,4 +1,4 @@
----Going back: restoring a table, also a dropped one, and reverting a commit.
+---Going back: restoring a table, also a dropped one.
 local Guard = require("lamina.base.guard")
 local check = require("lamina.base.check")
 local commit_options = require("lamina.write.commit_options")
@@ -95,21 +95,6 @@ function restoring.restore(subject, at, last)
   end, subject.id)
   subject.id = restored
   return commit
-end
-
----@param session lamina.Session
----@param id integer
----@param version any
----@param last? lamina.CommitOptions
----@return lamina.Commit?
-function restoring.revert(session, id, version, last)
-  local point = points.check(version, "revert")
-  if not point then
-    errors.raise("invalid", "revert needs the version of a commit")
-  end
-  return session:write(commit_options.check(last, "revert"), function(txn)
-    txn:revert(id, points.version(session.connection.db, point))
-  end, id)
 end
 
 ---@param txn lamina.core.Txn

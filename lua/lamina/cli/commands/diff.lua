@@ -1,5 +1,4 @@
 local arguments = require("lamina.cli.arguments")
-local cells = require("lamina.cli.cells")
 local database = require("lamina.cli.database")
 local difference = require("lamina.cli.difference")
 local failure = require("lamina.cli.failure")
@@ -20,66 +19,20 @@ local function declare(parser)
   arguments.format(parser, { "text", "json" })
 end
 
----@param columns lamina.Column[]
----@return string[]
-local function names_of(columns)
-  local names = {}
-  for index, column in ipairs(columns) do
-    names[index] = column.name
-  end
-  return names
-end
-
----@param columns lamina.Column[]
----@param row table<string, any>?
----@return lamina.cli.Object?
-local function row_object(columns, row)
-  if not row then
-    return nil
-  end
-  for _, column in ipairs(columns) do
-    if column.type == "binary" and row[column.name] then
-      row[column.name] = cells.hex(row[column.name])
-    end
-  end
-  return cells.object(names_of(columns), row)
-end
-
 ---@param changes fun(): lamina.Change?
 ---@param columns lamina.Column[]
 local function print_json(changes, columns)
   printer.print("json", JSON_FIELDS, function()
     local change = changes()
-    return change and {
-      op = change.op,
-      row_id = change.row_id,
-      version = change.version,
-      changed = change.op == "update" and names_of(difference.changed_columns(columns, change)) or nil,
-      before = row_object(columns, change.before),
-      after = row_object(columns, change.after),
-    }
+    return change and difference.record(columns, change)
   end)
-end
-
----@param source lamina.Table
----@return lamina.Column[]
-local function key_columns_of(source)
-  local key = source:definition().key or {} ---@cast key string[]
-  local by_name, key_columns = {}, {}
-  for _, column in ipairs(source:schema()) do
-    by_name[column.name] = column
-  end
-  for index, name in ipairs(key) do
-    key_columns[index] = by_name[name]
-  end
-  return key_columns
 end
 
 ---@param changes fun(): lamina.Change?
 ---@param old_columns lamina.Column[]?
 ---@param newer lamina.Table
 local function print_text(changes, old_columns, newer)
-  local columns, key_columns = newer:schema(), key_columns_of(newer)
+  local columns, key_columns = newer:schema(), difference.key_columns(newer)
   for _, line in ipairs(difference.schema_lines(old_columns or columns, columns)) do
     output.line(line)
   end

@@ -1,6 +1,7 @@
 local arguments = require("lamina.cli.arguments")
 local database = require("lamina.cli.database")
 local failure = require("lamina.cli.failure")
+local key_log = require("lamina.cli.key_log")
 local output = require("lamina.cli.output")
 local past = require("lamina.cli.past")
 local printer = require("lamina.cli.printer")
@@ -19,6 +20,8 @@ local function declare(parser)
   parser:option("--from", "Start at this version, time or tag."):argname("AT"):convert(arguments.point)
   parser:option("--to", "End at this version, time or tag."):argname("AT"):convert(arguments.point)
   parser:option("-n --last", "Only the newest N commits."):argname("N"):convert(arguments.whole_number)
+  parser:option("--key", "List the changes to the row with this key; repeat it for each of the key's columns.")
+    :argname("VALUE"):count("*")
   parser:flag("-f --follow", "Go on to list each new commit, until interrupted.")
   arguments.format(parser)
 end
@@ -77,8 +80,13 @@ end
 local function run(args)
   if args.follow and args.to then
     failure.raise("usage", "--follow has no end, so it takes no --to")
+  elseif args.key[1] and (args.follow or not args.table) then
+    failure.raise("usage", "--key needs a TABLE, and takes no --follow")
   end
   local db <close> = database.read(args.database)
+  if args.key[1] then
+    return key_log.print(db, args)
+  end
   local columns = args.table and OF_TABLE or OF_DATABASE
   if args.follow then
     return follow(db, args, columns)

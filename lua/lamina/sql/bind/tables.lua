@@ -64,8 +64,9 @@ function tables.stored(binder, node)
     for _, column in ipairs(CHANGE_COLUMNS) do
       add(column[1], column[2], #columns + 1)
     end
+    add("_message", types.STRING, #columns + 1)
     plan.kind = "changes"
-    return plan, entries_of(plan, 0)
+    return plan, entries_of(plan, 1)
   end
   add("ROW__ID", types.BIGINT, ROW_ID_PLACE)
   local scale = source.definition.versioned_on_time and types.TIMESTAMP or types.BIGINT

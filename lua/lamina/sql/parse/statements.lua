@@ -1,5 +1,6 @@
 ---The grammar of a statement, and of those that need no file of their own.
 local definitions = require("lamina.sql.parse.definitions")
+local expressions = require("lamina.sql.parse.expressions")
 local lexicon = require("lamina.sql.parse.lexicon")
 local queries = require("lamina.sql.parse.queries")
 local words = require("lamina.sql.tree.words")
@@ -26,6 +27,12 @@ function commands.RESTORE(cursor)
   local name = writes.table_name(cursor)
   cursor:accept("TO")
   return { kind = "restore", table = name, point = queries.point(cursor) }
+end
+
+function commands.REVERT(cursor)
+  cursor:expect("VERSION")
+  local version = expressions.single(cursor)
+  return { kind = "revert", version = version, skips = cursor:accept_phrase("SKIP", "CHANGED") }
 end
 
 function commands.VACUUM(cursor)
