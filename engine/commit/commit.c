@@ -19,6 +19,7 @@
 
 #include "base/clock.h"
 #include "base/fault.h"
+#include "catalog/forgotten.h"
 #include "catalog/reverts.h"
 #include "commit/clashes.h"
 #include "commit/conflicts.h"
@@ -209,7 +210,9 @@ static bool plan_table(table_plan *plan, lm_catalog *catalog, lamina_status *sta
     /* A table that has no rows to replace keeps its generation. */
     plan->starts_generation =
         writes->table == NULL || (writes->now.reach == LM_REPLACES_ROWS && tip.rows > 0);
+    bool restores = writes->table != NULL && lm_table_state_did(&writes->now, LAMINA_OP_RESTORE);
     return lm_rebase(writes, plan->tip_schema, tip.version, &plan->rebased, status) &&
+           (!restores || lm_forgotten_refuse(catalog, plan->table, plan->rebased.schema, status)) &&
            lm_operations_between(plan->tip_schema, plan->rebased.schema, &record->operations, status) &&
            lm_write_set_row_operations(writes, &record->operations, status);
 }

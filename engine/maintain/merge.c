@@ -1,6 +1,7 @@
 #include "maintain/merge.h"
 
 #include "base/fault.h"
+#include "catalog/forgotten.h"
 #include "database/leases.h"
 #include "maintain/indexes.h"
 #include "maintain/maintain.h"
@@ -101,23 +102,28 @@ bool lm_merge(const lm_merger *merger, const lm_generation *generation, const lm
     lm_assert_not_held(&merger->engine->commit_lock);
     lm_catalog *catalog = &merger->engine->catalog;
     lm_retention retention = {0};
-    const lm_rewrite_plan plan = {.env = &catalog->env,
-                                  .schema = lm_table_schema(catalog, merger->table, UINT64_MAX),
-                                  .retention = &retention,
-                                  .generation_end = all_kills ? generation->end : 0,
-                                  .stop = merger->stop};
+    lm_forgotten forgotten = {0};
+    lm_rewrite_plan plan = {.env = &catalog->env,
+                            .schema = lm_table_schema(catalog, merger->table, UINT64_MAX),
+                            .retention = &retention,
+                            .generation_end = all_kills ? generation->end : 0,
+                            .stop = merger->stop};
     lm_view *input = NULL;
     lm_view *output = NULL;
     bool ok = seal(merger, generation->start, sources, count, &input, status) &&
               lm_fault_point("merge.sealed") &&
               lm_engine_retention(merger->engine, merger->table, &retention, status) &&
-              lm_rewrite(&plan, input, &output, status) && lm_fault_point("merge.rewritten") &&
-              index_output(merger, generation, output, status) &&
-              lm_swap(merger, generation->start, input, output, status);
+              lm_forgotten_find(catalog, merger->table, &retention, &forgotten, status);
+    plan.left_out = forgotten.ids.items;
+    plan.left_out_count = forgotten.ids.count;
+    ok = ok && lm_rewrite(&plan, input, &output, status) && lm_fault_point("merge.rewritten") &&
+         index_output(merger, generation, output, status) &&
+         lm_swap(merger, generation->start, input, output, status);
     if (ok) atomic_fetch_add(&merger->engine->merges, 1);
     lm_view_release(input);
     lm_view_release(output);
     free(retention.expired.items);
+    free(forgotten.ids.items);
     return ok;
 }
 

@@ -1,10 +1,12 @@
 /* Freeing the space of dropped versions: whole generations, then the rows that nobody needs, then the
- * records of the commits. table/spans.h draws the rule. */
+ * columns that only they had, then the records of the commits. table/spans.h draws the rule. */
 #include "base/fault.h"
+#include "catalog/forgotten.h"
 #include "database/leases.h"
 #include "maintain/maintain.h"
 #include "maintain/merge.h"
 #include "table/events.h"
+#include "table/rewrite.h"
 
 /* A cheap reclaim rewrites a source once this share of it is garbage: a quarter. */
 enum { WORTHWHILE_SHARE = 4, SWEPT_PER_BATCH = 4096 };
@@ -156,6 +158,34 @@ static bool reclaim_rows(const reclaim *self, uint64_t from, lamina_status *stat
     return true;
 }
 
+static bool strip_generation(const reclaim *self, const lm_generation *generation,
+                             const lm_forgotten *forgotten, lamina_status *status) {
+    for (size_t i = 0; i < generation->view->count; i++) {
+        const lm_source *source = &generation->view->sources[i];
+        if (lm_source_stores_any(*source, forgotten->ids.items, forgotten->ids.count) &&
+            !lm_merge(&self->merger, generation, source, 1, false, status)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* A column is dropped for what it holds as often as for its size, so this is always worth the rewrite. */
+static bool reclaim_columns(const reclaim *self, uint64_t from, lamina_status *status) {
+    lm_catalog *catalog = &self->merger.engine->catalog;
+    lm_forgotten forgotten = {0};
+    bool ok = lm_forgotten_find(catalog, self->merger.table, &self->retention, &forgotten, status);
+    for (uint64_t version = 1; ok && from < forgotten.until && version != 0;) {
+        lm_generation generation = {0};
+        ok = lm_table_generation(catalog, self->merger.table, version, &generation, status) &&
+             strip_generation(self, &generation, &forgotten, status);
+        lm_view_release(generation.view);
+        version = generation.end;
+    }
+    free(forgotten.ids.items);
+    return ok;
+}
+
 typedef struct {
     lm_store *store;
     uint64_t table;
@@ -214,8 +244,9 @@ static bool run(reclaim *self, lamina_status *status) {
     bool all = self->effort == LAMINA_RECLAIM_ALL;
     if (due == UINT64_MAX && !all) return true;
     bool ok = lm_engine_retention(self->merger.engine, self->merger.table, &self->retention, status) &&
-              reclaim_rows(self, all ? 0 : due, status) && lm_fault_point("clean.reclaimed") &&
-              sweep_history(self, due, status) && lm_fault_point("clean.swept");
+              reclaim_rows(self, all ? 0 : due, status) && reclaim_columns(self, all ? 0 : due, status) &&
+              lm_fault_point("clean.reclaimed") && sweep_history(self, due, status) &&
+              lm_fault_point("clean.swept");
     uint64_t oldest_writer = self->retention.oldest_writer;
     if (!ok) {
         note_due(&self->merger, due, false);

@@ -33,9 +33,53 @@ typedef struct {
     LM_LIST(lm_cached *) vectors; /* For each stored column of the block, NULL until it is needed. */
     LM_LIST(lm_column_values) columns;
     LM_LIST(lamina_value) values;
+    const lm_layout *stored; /* The last layout that was met, */
+    lm_layout *kept;         /* and, held, what is left of it. */
     lm_part_writer *open;
     lm_part_writer *closed;
 } rewriter;
+
+static bool is_among(uint32_t id, const uint32_t *ids, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if (ids[i] == id) return true;
+    }
+    return false;
+}
+
+static size_t count_among(const lm_layout *layout, const uint32_t *ids, size_t count) {
+    size_t found = 0;
+    for (size_t i = 0; i < layout->count; i++) found += is_among(layout->columns[i].id, ids, count);
+    return found;
+}
+
+bool lm_source_stores_any(lm_source source, const uint32_t *ids, size_t count) {
+    size_t layouts = source.part != NULL ? source.part->descriptor.layout_count : lm_tail_count(source.tail);
+    for (uint32_t i = 0; i < layouts; i++) {
+        const lm_layout *layout =
+            source.part != NULL ? source.part->descriptor.layouts[i] : lm_tail_entry(source.tail, i)->layout;
+        if (layout != NULL && count_among(layout, ids, count) > 0) return true;
+    }
+    return false;
+}
+
+static bool keeps_column(const rewriter *self, size_t stored_at) {
+    return !is_among(self->stored->columns[stored_at].id, self->plan->left_out, self->plan->left_out_count);
+}
+
+/* Sets `stored` and `kept`, which are the same unless a column goes. */
+static bool meet_layout(rewriter *self, lm_layout *layout, lamina_status *status) {
+    if (layout == self->stored) return true;
+    size_t going = count_among(layout, self->plan->left_out, self->plan->left_out_count);
+    lm_layout_release(self->kept);
+    self->stored = layout;
+    self->kept = going == 0 ? lm_layout_hold(layout) : NULL;
+    if (going == 0) return true;
+    if (!lm_layout_create(layout->count - going, &self->kept, status)) return false;
+    for (size_t i = 0, kept = 0; i < layout->count; i++) {
+        if (keeps_column(self, i)) self->kept->columns[kept++] = layout->columns[i];
+    }
+    return true;
+}
 
 static bool list_runs(rewriter *self, lamina_status *status) {
     for (uint32_t i = 0; i < self->input->count; i++) {
@@ -89,14 +133,26 @@ static bool judge_row(rewriter *self, const run *from, uint32_t index, lm_row *r
     return true;
 }
 
+static bool copy_entry(rewriter *self, lm_row row, lamina_status *status) {
+    if (!meet_layout(self, row.layout, status)) return false;
+    if (self->kept != row.layout) {
+        if (!LM_RESERVE(&self->values, row.layout->count, status)) return false;
+        for (size_t i = 0, kept = 0; i < row.layout->count; i++) {
+            if (keeps_column(self, i)) self->values.items[kept++] = row.values[i];
+        }
+        row.layout = self->kept;
+        row.values = self->values.items;
+    }
+    return lm_part_writer_row(row.end == 0 ? self->open : self->closed, &row, status);
+}
+
 static bool copy_tail(rewriter *self, const run *from, lamina_status *status) {
     for (uint32_t index = 0; index < self->slice.count; index++) {
         const lm_entry *entry = lm_tail_entry(self->slice.source.tail, index);
         lm_row row = {.layout = entry->layout, .values = entry->values};
         bool needed = false;
         if (entry->layout != NULL && !judge_row(self, from, index, &row, &needed, status)) return false;
-        if (needed && !lm_part_writer_row(row.end == 0 ? self->open : self->closed, &row, status))
-            return false;
+        if (needed && !copy_entry(self, row, status)) return false;
     }
     return true;
 }
@@ -117,29 +173,27 @@ static bool select_rows(rewriter *self, const run *from, const lm_mask *among, l
     return true;
 }
 
-static bool is_key(const lm_schema *schema, uint32_t column_id) {
-    for (size_t i = 0; i < schema->definition.key_count; i++) {
-        if (schema->key_ids[i] == column_id) return true;
-    }
-    return false;
-}
-
 /* Columns keep the types that they were stored in. */
-static bool load_columns(rewriter *self, const lm_layout *layout, bool only_key, lamina_status *status) {
+static bool load_columns(rewriter *self, bool only_key, lamina_status *status) {
+    const lm_schema *schema = self->plan->schema;
+    const lm_layout *layout = self->stored;
     const lm_slice *slice = &self->slice;
     if (!LM_RESERVE(&self->columns, layout->count, status)) return false;
     while (self->vectors.count < layout->count) {
         if (!LM_PUSH(&self->vectors, NULL, status)) return false;
     }
-    for (size_t i = 0; i < layout->count; i++) {
+    for (size_t i = 0, kept = 0; i < layout->count; i++) {
+        if (!keeps_column(self, i)) continue;
+        lm_column_values *column = &self->columns.items[kept++];
         lm_cached **vector = &self->vectors.items[i];
         uint64_t ordinal = slice->block->first_chunk + LM_FIRST_COLUMN_CHUNK + i;
-        if (only_key && !is_key(self->plan->schema, layout->columns[i].id)) continue;
+        if (only_key && !is_among(layout->columns[i].id, schema->key_ids, schema->definition.key_count))
+            continue;
         if (*vector == NULL && !lm_part_vector(slice->source.part, ordinal, layout->columns[i].type,
                                                slice->count, vector, status)) {
             return false;
         }
-        self->columns.items[i] =
+        *column =
             (lm_column_values){.vector = lm_cached_vector(*vector), .selection = self->selected->positions};
     }
     return true;
@@ -147,7 +201,7 @@ static bool load_columns(rewriter *self, const lm_layout *layout, bool only_key,
 
 static bool sort_rows(rewriter *self, const lm_part_rows *rows, lm_part_writer *writer,
                       lamina_status *status) {
-    if (!LM_RESERVE(&self->values, rows->values.width, status)) return false;
+    if (!LM_RESERVE(&self->values, self->stored->count, status)) return false;
     for (uint32_t i = 0; i < rows->values.count; i++) {
         const lm_row row = {{rows->partition, {rows->versions[i], rows->row_ids[i]}},
                             rows->ends[i],
@@ -163,20 +217,21 @@ static bool copy_rows(rewriter *self, const run *from, const lm_mask *among, lm_
                       lamina_status *status) {
     const lm_part *part = self->slice.source.part;
     const lm_block *block = self->slice.block;
-    lm_layout *layout = lm_block_layout(part, block);
     const selection *selected = self->selected;
     if (!select_rows(self, from, among, status)) return false;
     if (selected->count == 0) return true;
 
-    if (!load_columns(self, layout, true, status)) return false;
+    if (!meet_layout(self, lm_block_layout(part, block), status) || !load_columns(self, true, status))
+        return false;
+    lm_layout *layout = self->kept;
     const lm_part_rows rows = {block->partition,   layout,
                                selected->versions, selected->row_ids,
                                selected->ends,     {self->columns.items, layout->count, selected->count}};
     bool copied = false;
-    bool untouched = from->in_order && selected->count == block->rows;
+    bool untouched = from->in_order && selected->count == block->rows && layout == self->stored;
     if (untouched && !lm_part_writer_copy(writer, part, block, &rows, &copied, status)) return false;
     if (copied) return true;
-    if (!load_columns(self, layout, false, status)) return false;
+    if (!load_columns(self, false, status)) return false;
     return from->in_order ? lm_part_writer_batch(writer, &rows, status)
                           : sort_rows(self, &rows, writer, status);
 }
@@ -245,6 +300,7 @@ bool lm_rewrite(const lm_rewrite_plan *plan, const lm_view *input, lm_view **out
     for (size_t i = 0; i < LM_LENGTH(made); i++) lm_source_release(made[i]);
     lm_part_writer_free(self.open);
     lm_part_writer_free(self.closed);
+    lm_layout_release(self.kept);
     lm_slice_free(&self.slice);
     lm_visibility_free(&self.visibility);
     free(self.runs.items);

@@ -15,10 +15,15 @@ typedef struct {
     bool as_one_statement;         /* A transaction's own statements all get one version. */
     bool has_updates;              /* Among those statements, whether or not their kills are left. */
     const atomic_bool *stop;       /* Or NULL. */
+    const uint32_t *left_out;      /* The ids of columns whose values go. */
+    size_t left_out_count;
 } lm_rewrite_plan;
 
 /* The parts of `*output` are pending. */
 bool lm_rewrite(const lm_rewrite_plan *plan, const lm_view *input, lm_view **output, lamina_status *status);
+
+/* True if the source stores a column with one of the ids. */
+bool lm_source_stores_any(lm_source source, const uint32_t *ids, size_t count);
 
 /* The sources that the engine must merge next to keep reads quick and memory bounded: a tail that takes
  * no more entries, or else a few neighbours among too many parts. `*overdue` is NULL if there are none. */
