@@ -141,7 +141,7 @@ static int scan(lua_State *L) {
 
 static int feed(lua_State *L) {
     struct ArrowArrayStream *stream = to_address(L, 2);
-    bool has_messages = lua_toboolean(L, 4);
+    bool has_messages = lua_toboolean(L, 6);
     const lamina_feed_options options = lb_to_feed_options(L, 3);
     const lb_handle *table = lb_check_handle(L, 1, LB_TABLE);
     check_owns_txn(L, table);

@@ -63,9 +63,11 @@ function arrow.scan(source, address, options) end
 ---The stream takes the table's transaction.
 ---@param source lamina.core.Table
 ---@param address lightuserdata
----@param options lamina.core.FeedOptions
+---@param from integer
+---@param kind "every"|"net"
+---@param options? lamina.core.FeedOptions
 ---@param has_messages? boolean
-function arrow.feed(source, address, options, has_messages) end
+function arrow.feed(source, address, from, kind, options, has_messages) end
 
 ---@param write lamina.core.Write
 ---@param stream lamina.core.Stream

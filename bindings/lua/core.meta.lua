@@ -550,15 +550,15 @@ function Table:count(filter) end
 function Table:aggregate(aggregation, names, nulls) end
 
 ---@class lamina.core.FeedOptions
----@field from integer
----@field kind "every"|"net"
 ---@field filter? lamina.core.Condition[]
 ---@field allows_gaps? boolean
 ---@field has_own_writes? boolean
 
----@param options lamina.core.FeedOptions
+---@param from integer
+---@param kind "every"|"net"
+---@param options? lamina.core.FeedOptions
 ---@return lamina.core.Feed
-function Table:feed(options) end
+function Table:feed(from, kind, options) end
 
 ---During a review: the net change that the commit makes.
 ---@return lamina.core.Feed

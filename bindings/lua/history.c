@@ -73,12 +73,12 @@ static int return_feed(lua_State *L, lb_handle *handle, lamina_feed *feed, const
 
 lamina_feed_options lb_to_feed_options(lua_State *L, int index) {
     static const char *const KINDS[] = {"every", "net", NULL};
-    lamina_feed_options options = {.kind = (lamina_feed_kind)lb_field_choice(L, index, "kind", KINDS)};
-    lb_push_field(L, index, "from");
-    options.from = lb_to_id(L, -1, "the version");
-    options.allows_gaps = lb_field_flag(L, index, "allows_gaps");
-    options.has_own_writes = lb_field_flag(L, index, "has_own_writes");
-    options.filter = lb_field_filter(L, index, "filter");
+    lamina_feed_options options = {.from = lb_to_id(L, index, "the version")};
+    options.kind = (lamina_feed_kind)lb_to_choice(L, index + 1, "the kind of feed", KINDS);
+    if (lua_isnoneornil(L, index + 2)) return options;
+    options.allows_gaps = lb_field_flag(L, index + 2, "allows_gaps");
+    options.has_own_writes = lb_field_flag(L, index + 2, "has_own_writes");
+    options.filter = lb_field_filter(L, index + 2, "filter");
     return options;
 }
 

@@ -5,7 +5,7 @@
 #include "core.h"
 #include "lamina_history.h"
 
-/* Leaves what the filter borrows on the stack. */
+/* Reads a version, a kind and perhaps a table of options. Leaves what the filter borrows on the stack. */
 lamina_feed_options lb_to_feed_options(lua_State *L, int index);
 
 int lb_db_find_revert(lua_State *L);

@@ -184,8 +184,8 @@ end
 for _, call in ipairs { "changes", "diff" } do
   calls[call] = function(host, data, name, options)
     local checked = feeds.check(options, call)
-    feeds.open(target(host):table(name), call, checked, function(source, asked)
-      core.arrow.feed(source, data.rows, asked)
+    feeds.open(target(host):table(name), call, checked, function(source, ...)
+      core.arrow.feed(source, data.rows, ...)
     end)
   end
 end
@@ -193,7 +193,7 @@ end
 function calls.row_history(host, data, name, values)
   local subject, key = target(host):table(name), table.pack(spread(values))
   feeds.open(subject, "changes", {}, function(source)
-    core.arrow.feed(source, data.rows, feeds.of_key(source, key), true)
+    core.arrow.feed(source, data.rows, 0, "every", feeds.of_key(source, key), true)
   end)
 end
 

@@ -379,7 +379,7 @@ end
 
 ---@param version lamina.Point
 ---@param options? lamina.RevertOptions
----@return lamina.Commit?
+---@return lamina.Outcome
 function Table:revert(version, options)
   return reverting.revert(self.session, self.id, version, options)
 end

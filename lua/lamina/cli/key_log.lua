@@ -52,7 +52,8 @@ function key_log.print(db, args)
     failure.raise("usage", "--key prints text or json; for csv, select from table_changes with lamina sql")
   end
   local source <close> = past.table_at(db, args.table, args.to)
-  local columns, key_columns, changes = source:schema(), difference.key_columns(source), list(db, source, args)
+  local columns, key_columns = source:schema(), difference.key_columns(source)
+  local changes = list(db, source, args)
   if args.format == "json" then
     for _, change in ipairs(changes) do
       difference.record(columns, change)
@@ -62,7 +63,8 @@ function key_log.print(db, args)
   end
   for _, change in ipairs(changes) do
     local heading = ("version %d  %s"):format(change.version, change.time)
-    output.line(terminal.paint("bold", heading) .. (change.message and "  " .. terminal.escape(change.message) or ""))
+    local message = change.message and "  " .. terminal.escape(change.message) or ""
+    output.line(terminal.paint("bold", heading) .. message)
     output.line("  " .. difference.row_line(columns, key_columns, change))
   end
 end

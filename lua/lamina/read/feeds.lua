@@ -58,7 +58,7 @@ end
 ---@param subject lamina.Table
 ---@param call "changes"|"diff"
 ---@param checked table<string, any>
----@param open fun(source: lamina.core.Table, options: lamina.core.FeedOptions) given the table at the end
+---@param open fun(source: lamina.core.Table, ...: any) given the table at the end, and the feed's arguments
 ---@return lamina.core.Txn txn of that table, for the caller to close
 function feeds.open(subject, call, checked, open)
   local session = subject.session
@@ -77,7 +77,7 @@ function feeds.open(subject, call, checked, open)
   end
   local source <close> = txn:table(id)
   local kind = call == "diff" and "net" or "every"
-  open(source, { from = start:version(), kind = kind, filter = (where.split(checked.where)) })
+  open(source, start:version(), kind, { filter = (where.split(checked.where)) })
   guard:give_away()
   return txn
 end
@@ -91,7 +91,7 @@ local function open_own_diff(subject, checked)
   local source <close> = txn:table(subject.id)
   source:count() -- For a serializable transaction, this reads every row.
   local filter = where.split(checked.where)
-  return source:feed { from = start:version(), kind = "net", filter = filter, has_own_writes = true }
+  return source:feed(start:version(), "net", { filter = filter, has_own_writes = true })
 end
 
 ---@param subject lamina.Table
@@ -108,8 +108,8 @@ function feeds.iterate(subject, call, options)
   if call == "diff" and session.txn and not session.pinned and not checked.to then
     feed = open_own_diff(subject, checked)
   else
-    owner = feeds.open(subject, call, checked, function(source, asked)
-      feed = source:feed(asked)
+    owner = feeds.open(subject, call, checked, function(source, ...)
+      feed = source:feed(...)
     end)
   end
   return iterate.over(owner or feed, function()
@@ -139,7 +139,7 @@ function feeds.of_key(source, key)
     end
     filter[index] = { column = column, test = "eq", values = { key[index] } }
   end
-  return { from = 0, kind = "every", filter = filter, allows_gaps = true }
+  return { filter = filter, allows_gaps = true }
 end
 
 ---@param source lamina.core.Table
@@ -149,7 +149,7 @@ end
 function feeds.row_history(source, key, nulls)
   local options = feeds.of_key(source, key)
   source:count(options.filter) -- Tells a serializable transaction that it reads the key.
-  local feed <close> = source:feed(options)
+  local feed <close> = source:feed(0, "every", options)
   local changes = {}
   for change in function() return next_change(feed, nulls) end do
     change.message = feed:message()
