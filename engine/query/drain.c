@@ -188,7 +188,7 @@ static bool add_to_spool(void *spool, lm_stream *from, lm_batch *batch) {
 bool lm_collect_span(lm_plan_step *consumer, lm_plan_step *input, lm_span_of_morsels span,
                      unsigned share_count, lm_spool *spool) {
     lm_sink sink = {consumer, spool, sizeof *spool, add_to_spool};
-    if (share_count == 1) return lm_drain_span(input, span, 1, &sink);
+    if (share_count <= 1) return lm_drain_span(input, span, 1, &sink);
     lm_spool *spools = NULL;
     if (!LM_NEW(spools, share_count, lm_query_status(input->query))) return false;
     for (unsigned i = 0; i < share_count; i++) spools[i] = *spool;

@@ -139,6 +139,7 @@ bool lm_evaluate(const lm_frame *frame, lm_node *node, lm_array *result) {
         lm_array_constant(expr->type, &node->kept.value, result);
         return true;
     case LAMINA_EXPR_COLUMN:
+        lm_assert(frame->columns != NULL);
         *result = frame->columns[expr->index];
         return frame->in_batch == NULL ||
                lm_arrays_select(frame->scratch, result, 1, frame->in_batch, frame->count);

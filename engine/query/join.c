@@ -45,8 +45,10 @@ static const lm_join_output OUTPUTS[] = {
 /* ---- Narrowing the left input's scan ------------------------------------------------------------- */
 
 /* Finds the column of a scan that an expression over the rows of `step` passes on unchanged, if leaving out
- * rows there only leaves out rows here. */
-static lm_plan_step *find_scan(lm_plan_step *step, const lamina_expr *expr, size_t *column) {
+ * rows there only leaves out rows here. The steps on the way then depend on the parameters that the table has
+ * `read`. */
+static lm_plan_step *find_scan(lm_plan_step *step, const lamina_expr *expr, lm_parameter_set read,
+                               size_t *column) {
     if (expr->kind == LAMINA_EXPR_CAST && expr->type.kind == LAMINA_BIGINT &&
         expr->arguments[0]->type.kind == LAMINA_INT) {
         expr = expr->arguments[0];
@@ -55,11 +57,14 @@ static lm_plan_step *find_scan(lm_plan_step *step, const lamina_expr *expr, size
     for (;; step = step->inputs[0]) {
         const lamina_plan *plan = step->plan;
         if (expr->index >= plan->width) return NULL;
-        if (plan->kind == LAMINA_PLAN_PROJECT)
-            return find_scan(step->inputs[0], plan->expressions[expr->index], column);
+        step->parameters |= read;
         if (plan->kind == LAMINA_PLAN_SCAN) {
             *column = expr->index;
             return plan->columns[*column] < LAMINA_MAX_COLUMNS ? step : NULL;
+        }
+        if (plan->kind == LAMINA_PLAN_PROJECT ||
+            (plan->kind == LAMINA_PLAN_AGGREGATE && expr->index < plan->expression_count)) {
+            return find_scan(step->inputs[0], plan->expressions[expr->index], read, column);
         }
         bool passes = plan->kind == LAMINA_PLAN_FILTER ||
                       (plan->kind == LAMINA_PLAN_JOIN && !lm_join_has_ending(&((join_step *)step)->join));
@@ -109,18 +114,25 @@ static bool narrow_scans(join_step *self) {
 
 /* ---- Compiling ----------------------------------------------------------------------------------- */
 
-static bool compile_key(join_step *self, size_t i) {
+static bool compile_keys(join_step *self) {
     lm_plan_step *step = &self->step;
-    const lamina_join_key *key = &step->plan->keys[i];
-    key_filter *filter = &self->filters[i];
-    if (!lm_step_add_node(step, key->left, &self->join.left_keys[i]) ||
-        !lm_step_add_node(step, key->right, &self->join.right_keys[i])) {
-        return false;
+    const lamina_join_key *keys = step->plan->keys;
+    for (size_t i = 0; i < step->plan->key_count; i++) {
+        if (!lm_step_add_node(step, keys[i].left, &self->join.left_keys[i]) ||
+            !lm_step_add_node(step, keys[i].right, &self->join.right_keys[i])) {
+            return false;
+        }
+        self->table_parameters |= self->join.right_keys[i]->parameters;
     }
-    self->table_parameters |= self->join.right_keys[i]->parameters;
-    if (key->null_matches || self->join.gives.unmatched_left) return true;
-    filter->scan = find_scan(step->inputs[0], key->left, &filter->narrowing.column);
-    if (filter->scan != NULL) lm_scan_add_narrowing(filter->scan, &filter->narrowing);
+    /* A table that may differ from what the same parameters gave before could not be known to have changed.
+     */
+    for (size_t i = 0; !step->is_volatile && i < step->plan->key_count; i++) {
+        key_filter *filter = &self->filters[i];
+        if (keys[i].null_matches || self->join.gives.unmatched_left) continue;
+        filter->scan =
+            find_scan(step->inputs[0], keys[i].left, self->table_parameters, &filter->narrowing.column);
+        if (filter->scan != NULL) lm_scan_add_narrowing(filter->scan, &filter->narrowing);
+    }
     return true;
 }
 
@@ -143,10 +155,8 @@ static bool compile(lm_plan_step *step) {
         !LM_COMPILED_NEW(step->query, self->filters, plan->key_count)) {
         return false;
     }
-    for (size_t i = 0; i < plan->key_count; i++) {
-        if (!compile_key(self, i)) return false;
-    }
-    return plan->condition == NULL || lm_step_add_node(step, plan->condition, &join->condition);
+    return compile_keys(self) &&
+           (plan->condition == NULL || lm_step_add_node(step, plan->condition, &join->condition));
 }
 
 static bool index_table(join_step *self) {

@@ -54,8 +54,8 @@ LM_VECTORISED void place_directly(const lm_array *flat, lm_interval bounds, uint
     uint32_t outside = (uint32_t)lm_interval_spread(bounds) + 1;
     for (size_t row = 0; row < count; row++) {
         int64_t word = words[row];
-        places[row] =
-            (word >= bounds.min) & (word <= bounds.max) ? (uint32_t)word - (uint32_t)bounds.min : outside;
+        bool is_within = (word >= bounds.min) & (word <= bounds.max);
+        places[row] = is_within ? (uint32_t)word - (uint32_t)bounds.min : outside;
     }
     for (size_t row = 0; nulls != NULL && row < count; row++)
         places[row] = nulls[row] != 0 ? outside : places[row];

@@ -68,7 +68,8 @@ static bool truth_ranks(lm_scratch *scratch, lm_array test, uint32_t count, uint
     if (test.size > count && !lm_array_flatten(scratch, &test, count)) return false;
     if (!LM_TAKE(scratch, of_item, test.size)) return false;
     rank_truths(&test, test.size, of_item);
-    uint8_t *of_row = *ranks = of_item;
+    uint8_t *of_row = NULL;
+    *ranks = of_item;
     if (test.codes == NULL) return true;
     if (!LM_TAKE(scratch, of_row, count)) return false;
 #pragma GCC unroll 4
@@ -120,21 +121,21 @@ static bool connect_open_rows(const lm_frame *frame, lm_node *argument, uint8_t 
 static bool connective(const lm_frame *frame, lm_node *node, lm_array *result) {
     uint8_t decisive = (uint8_t)node->function->variant;
     uint8_t *ranks = NULL;
+    lm_array test;
     bool decided = false;
-    for (size_t i = 0; !decided && i < node->argument_count; i++) {
+    if (!lm_evaluate(frame, node->arguments[0], &test) ||
+        !truth_ranks(frame->scratch, test, frame->count, &ranks))
+        return false;
+    for (size_t i = 1; !decided && i < node->argument_count; i++) {
         lm_node *argument = node->arguments[i];
-        if (i > 0 && !argument->cheap) {
+        uint8_t *others = NULL;
+        if (!argument->cheap) {
             if (!connect_open_rows(frame, argument, decisive, ranks, &decided)) return false;
             continue;
         }
-        lm_array test;
-        uint8_t *others = NULL;
-        if (!lm_evaluate(frame, argument, &test) ||
-            !truth_ranks(frame->scratch, test, frame->count, &others)) {
+        if (!lm_evaluate(frame, argument, &test) || !truth_ranks(frame->scratch, test, frame->count, &others))
             return false;
-        }
-        if (i == 0) ranks = others;
-        if (i > 0) connect_all(ranks, others, decisive, frame->count);
+        connect_all(ranks, others, decisive, frame->count);
     }
     int64_t *words = NULL;
     uint8_t *nulls = NULL;

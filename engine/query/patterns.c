@@ -108,7 +108,7 @@ static bool put_replacement(const lm_call *call, const GMatchInfo *match, lm_byt
             text = lm_accept_bytes(&rest, 1);
         }
         lm_put(replaced, text.data, text.size);
-        if (replaced->size > LM_LONGEST_RESULT) break;
+        if (replaced->failed || replaced->size > LM_LONGEST_RESULT) break;
     }
     return true;
 }

@@ -285,25 +285,34 @@ static bool choose_rows(scan_stream *self, uint32_t count, chosen_rows *rows) {
     return true;
 }
 
-#define WIDEN_CODES(name, type)                                                                              \
-    LM_SPECIALISED void name##_of(unsigned width, const void *restrict codes, chosen_rows rows,              \
-                                  uint64_t base, type *restrict out) {                                       \
-        if (rows.list != NULL) {                                                                             \
-            _Pragma("GCC unroll 4") for (size_t i = 0; i < rows.count; i++) {                                \
-                out[i] = (type)(base + lm_code_at(codes, width, rows.list[i]));                              \
-            }                                                                                                \
-            return;                                                                                          \
-        }                                                                                                    \
-        for (size_t i = 0; i < rows.count; i++)                                                              \
-            out[i] = (type)(base + lm_code_at(codes, width, rows.first + i));                                \
-    }                                                                                                        \
-    LM_VECTORISED void name(const lm_vector *vector, chosen_rows rows, uint64_t base, type *restrict out) {  \
-        if (vector->width == 0) name##_of(0, NULL, rows, base, out);                                         \
-        if (vector->width > 0) LM_FOR_WIDTH(vector->width, name##_of, vector->codes, rows, base, out);       \
-    }
+LM_SPECIALISED void store_item(void *items, size_t size, size_t i, uint64_t item) {
+    if (size == sizeof(uint32_t)) ((uint32_t *)items)[i] = (uint32_t)item;
+    if (size == sizeof(uint64_t)) ((uint64_t *)items)[i] = item;
+}
 
-WIDEN_CODES(widen_to_words, int64_t)
-WIDEN_CODES(widen_to_codes, uint32_t)
+/* Makes items of `size` bytes from the codes of the rows. */
+LM_SPECIALISED void widen(unsigned width, const void *restrict codes, chosen_rows rows, uint64_t base,
+                          size_t size, void *restrict items) {
+    if (rows.list == NULL) {
+        for (size_t i = 0; i < rows.count; i++)
+            store_item(items, size, i, base + lm_code_at(codes, width, rows.first + i));
+        return;
+    }
+#pragma GCC unroll 4
+    for (size_t i = 0; i < rows.count; i++)
+        store_item(items, size, i, base + lm_code_at(codes, width, rows.list[i]));
+}
+
+LM_VECTORISED void widen_to_words(const lm_vector *vector, chosen_rows rows, int64_t *words) {
+    if (vector->width == 0) widen(0, NULL, rows, vector->base, sizeof *words, words);
+    if (vector->width > 0)
+        LM_FOR_WIDTH(vector->width, widen, vector->codes, rows, vector->base, sizeof *words, words);
+}
+
+LM_VECTORISED void widen_to_codes(const lm_vector *vector, chosen_rows rows, uint32_t *codes) {
+    if (vector->width == 0) widen(0, NULL, rows, 0, sizeof *codes, codes);
+    if (vector->width > 0) LM_FOR_WIDTH(vector->width, widen, vector->codes, rows, 0, sizeof *codes, codes);
+}
 
 /* Leaves `*nulls` NULL if none of the rows is. */
 static bool read_nulls(lm_scratch *scratch, const lm_vector *vector, chosen_rows rows,
@@ -334,7 +343,7 @@ static bool read_words(lm_scratch *scratch, const lm_vector *vector, chosen_rows
     int64_t *words = NULL;
     if (vector->width == 0 && vector->nulls == NULL) rows = (chosen_rows){.count = 1};
     if (!LM_TAKE(scratch, words, rows.count)) return false;
-    widen_to_words(vector, rows, vector->base, words);
+    widen_to_words(vector, rows, words);
     *array = (lm_array){vector->type, .size = rows.count, .codes = rows.count == 1 ? lm_zero_codes() : NULL,
                         .words = words,
                         .bounds = {(int64_t)vector->base, (int64_t)(vector->base + vector->max_code)}};
@@ -358,7 +367,7 @@ static bool read_entries(lm_scratch *scratch, const lm_vector *vector, chosen_ro
     for (uint32_t code = 0; code < count; code++) values[code] = lm_vector_decode(&entries, code);
     values[count] = (lamina_value){0};
     if (nulls != NULL) nulls[count] = 1;
-    widen_to_codes(vector, rows, 0, codes);
+    widen_to_codes(vector, rows, codes);
     for (size_t i = 0; null_rows != NULL && i < rows.count; i++)
         codes[i] = null_rows[i] != 0 ? count : codes[i];
     *array = (lm_array){vector->type, true, size, .values = values, .nulls = nulls};

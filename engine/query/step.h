@@ -139,7 +139,7 @@ bool lm_spool_stream_next(lm_stream *stream, lm_batch *batch);
 /* ---- What one operator tells another ------------------------------------------------------------- */
 
 /* A sort need only give its first rows. */
-void lm_sort_expect(lm_plan_step *sort, uint64_t rows);
+void lm_sort_expect(lm_plan_step *step, uint64_t rows);
 
 /* About as many rows of a scan that has an order will be read, or with `is_exact` no more. */
 void lm_scan_expect(lm_plan_step *step, uint64_t rows, bool is_exact);
@@ -152,10 +152,10 @@ typedef struct lm_narrowing {
     struct lm_narrowing *next;
 } lm_narrowing;
 
-void lm_scan_add_narrowing(lm_plan_step *scan, lm_narrowing *narrowing);
+void lm_scan_add_narrowing(lm_plan_step *step, lm_narrowing *narrowing);
 
 /* While the query runs. The second is true if the scan's column is its table's key, or leads an index. */
-uint64_t lm_scan_table_rows(const lm_plan_step *scan);
-bool lm_scan_has_key(const lm_plan_step *scan, size_t column);
+uint64_t lm_scan_table_rows(const lm_plan_step *step);
+bool lm_scan_has_key(const lm_plan_step *step, size_t column);
 
 #endif
