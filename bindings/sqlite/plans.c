@@ -302,12 +302,22 @@ static void read_key(reader *self, void *item) {
     key->right = expr_field(&side, "right");
 }
 
+static void read_frame_bound(lua_State *L, const char *name, lamina_frame_bound *bound) {
+    static const char *const KINDS[] = {"partition", "peers", "row", NULL};
+    if (lua_getfield(L, -1, name) == LUA_TTABLE) {
+        *bound = (lamina_frame_bound){choice_field(L, "kind", KINDS), integer_field(L, "offset")};
+    }
+    lua_pop(L, 1);
+}
+
 static void read_measure(reader *self, void *item) {
     lamina_measure_plan *measure = item;
     measure->function = text_field(self, "name");
     measure->type = type_field(self->L);
     measure->distinct = flag_field(self->L, "distinct");
     measure->label = text_field(self, "label");
+    read_frame_bound(self->L, "first", &measure->frame[0]);
+    read_frame_bound(self->L, "last", &measure->frame[1]);
     measure->arguments = read_array(self, sizeof *measure->arguments, read_expr, &measure->argument_count);
     if (flag_field(self->L, "is_filtered")) measure->filter = measure->arguments[--measure->argument_count];
 }
@@ -378,7 +388,7 @@ static void read_particulars(reader *self, lamina_plan *plan) {
         read_join(self, plan);
     } else if (plan->kind == LAMINA_PLAN_FILTER) {
         plan->condition = expr_field(self, "condition");
-    } else if (plan->kind == LAMINA_PLAN_AGGREGATE) {
+    } else if (plan->kind == LAMINA_PLAN_AGGREGATE || plan->kind == LAMINA_PLAN_WINDOW) {
         plan->measures =
             array_field(self, "measures", sizeof *plan->measures, read_measure, &plan->measure_count);
     } else if (plan->kind == LAMINA_PLAN_SORT || plan->kind == LAMINA_PLAN_RANK) {
@@ -389,13 +399,14 @@ static void read_particulars(reader *self, lamina_plan *plan) {
 }
 
 static lamina_plan_kind kind_of_step(lua_State *L) {
-    static const char *const NAMES[] = {"scan", "project", "filter", "values", "join",   "aggregate", "sort",
-                                        "rank", "limit",   "concat", "share",  "sqlite", "changes",   NULL};
+    static const char *const NAMES[] = {"scan",      "project", "filter",  "values", "join",
+                                        "aggregate", "sort",    "rank",    "limit",  "concat",
+                                        "share",     "sqlite",  "changes", "window", NULL};
     static const lamina_plan_kind KINDS[] = {LAMINA_PLAN_SCAN,   LAMINA_PLAN_PROJECT, LAMINA_PLAN_FILTER,
                                              LAMINA_PLAN_VALUES, LAMINA_PLAN_JOIN,    LAMINA_PLAN_AGGREGATE,
                                              LAMINA_PLAN_SORT,   LAMINA_PLAN_RANK,    LAMINA_PLAN_LIMIT,
                                              LAMINA_PLAN_CONCAT, LAMINA_PLAN_SHARE,   LAMINA_PLAN_HOST,
-                                             LAMINA_PLAN_HOST};
+                                             LAMINA_PLAN_HOST,   LAMINA_PLAN_WINDOW};
     return KINDS[choice_field(L, "kind", NAMES)];
 }
 

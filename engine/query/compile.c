@@ -154,6 +154,7 @@ static const struct {
     [LAMINA_PLAN_SHARE] = {&lm_share_operator, 1},
     [LAMINA_PLAN_HOST] = {&lm_host_operator, ANY_COUNT},
     [LAMINA_PLAN_RANK] = {&lm_sort_operator, 1},
+    [LAMINA_PLAN_WINDOW] = {&lm_window_operator, 1},
 };
 
 static bool compile_inputs(lm_plan_step *step) {

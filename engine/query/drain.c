@@ -2,7 +2,7 @@
 
 #include "base/assert.h"
 #include "query/node.h"
-#include "read/handles.h"
+
 
 #include <pthread.h>
 #include <signal.h>
@@ -27,13 +27,6 @@ typedef struct {
     unsigned failed_share;
 } helper;
 
-static unsigned available_threads(const lamina_query *query) {
-    for (size_t i = 0; i < query->options.table_count; i++) {
-        if (query->options.tables[i] != NULL) return query->options.tables[i]->snapshot.env->threads;
-    }
-    return 1;
-}
-
 static bool settle_step(const lm_plan_step *step) {
     for (const struct lm_node_link *link = step->nodes; link != NULL; link = link->next) {
         if (!lm_node_settle(link->node, lm_main_stream(step))) return false;
@@ -56,7 +49,7 @@ bool lm_drain_prepare(lm_plan_step *consumer, lm_plan_step *input, unsigned *sha
     uint64_t useful = input->work / ROWS_PER_THREAD;
     if (useful > input->morsels) useful = input->morsels;
     if (useful < 2 || (consumer != NULL && consumer->serial)) return true;
-    unsigned threads = available_threads(input->query);
+    unsigned threads = lm_query_threads(input->query);
     if (threads > 1 && settle_pipeline(consumer, input))
         *share_count = useful < threads ? (unsigned)useful : threads;
     return true;

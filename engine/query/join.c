@@ -54,22 +54,21 @@ static lm_plan_step *find_scan(lm_plan_step *step, const lamina_expr *expr, lm_p
         expr = expr->arguments[0];
     }
     if (expr->kind != LAMINA_EXPR_COLUMN) return NULL;
-    for (;; step = step->inputs[0]) {
-        const lamina_plan *plan = step->plan;
-        if (expr->index >= plan->width) return NULL;
-        step->parameters |= read;
-        if (plan->kind == LAMINA_PLAN_SCAN) {
-            *column = expr->index;
-            return plan->columns[*column] < LAMINA_MAX_COLUMNS ? step : NULL;
-        }
-        if (plan->kind == LAMINA_PLAN_PROJECT ||
-            (plan->kind == LAMINA_PLAN_AGGREGATE && expr->index < plan->expression_count)) {
-            return find_scan(step->inputs[0], plan->expressions[expr->index], read, column);
-        }
-        bool passes = plan->kind == LAMINA_PLAN_FILTER ||
-                      (plan->kind == LAMINA_PLAN_JOIN && !lm_join_has_ending(&((join_step *)step)->join));
-        if (!passes) return NULL;
+    const lamina_plan *plan = step->plan;
+    lm_plan_step *scan = NULL;
+    if (expr->index >= plan->width) return NULL;
+    if (plan->kind == LAMINA_PLAN_SCAN) {
+        *column = expr->index;
+        return plan->columns[*column] < LAMINA_MAX_COLUMNS ? step : NULL;
     }
+    if (plan->kind == LAMINA_PLAN_PROJECT || (plan->kind == LAMINA_PLAN_AGGREGATE && expr->index < plan->expression_count)) {
+        scan = find_scan(step->inputs[0], plan->expressions[expr->index], read, column);
+    } else if (plan->kind == LAMINA_PLAN_FILTER ||
+               (plan->kind == LAMINA_PLAN_JOIN && !lm_join_has_ending(&((join_step *)step)->join))) {
+        scan = find_scan(step->inputs[0], expr, read, column);
+    }
+    if (scan != NULL) step->parameters |= read;
+    return scan;
 }
 
 static bool list_keys(const lm_join_table *table, size_t key, lamina_type type, key_filter *filter,

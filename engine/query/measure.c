@@ -68,8 +68,11 @@ void lm_tallies_free(lm_tallies *tallies) {
     *tallies = (lm_tallies){.measure = tallies->measure};
 }
 
-static bool passes_over(const lm_measure *measure, const lamina_value *arguments) {
-    return measure->plan->argument_count > 0 && !measure->methods->takes_nulls && lm_is_null(arguments);
+bool lm_tallies_clear_one(lm_tallies *tallies, lamina_status *status) {
+    const lm_measure_methods *methods = tallies->measure->methods;
+    if (tallies->count > 0 && methods->release != NULL) methods->release(tallies->items);
+    tallies->count = 0;
+    return lm_tallies_cover(tallies, 1, status);
 }
 
 bool lm_tallies_add(lm_tallies *tallies, lm_scratch *scratch, lm_grouped *rows, lm_array *arguments) {
@@ -85,7 +88,7 @@ bool lm_tallies_add(lm_tallies *tallies, lm_scratch *scratch, lm_grouped *rows, 
     for (uint32_t row = 0; row < rows->count; row++) {
         lamina_value values[2] = {0};
         for (size_t i = 0; i < argument_count; i++) values[i] = lm_array_value(&arguments[i], row);
-        if (passes_over(measure, values)) continue;
+        if (lm_measure_passes_over(measure, values)) continue;
         if (!measure->methods->add(tallies, lm_tally(tallies, rows->numbers.of_row[row]), values,
                                    scratch->status)) {
             return false;
@@ -133,7 +136,7 @@ static bool accumulate(lamina_accumulator *self, const lamina_value *arguments, 
     if (!adds && measure->methods->remove == NULL) {
         return lm_fail(status, LAMINA_INVALID, "%s cannot take back a row", measure->plan->function);
     }
-    return passes_over(measure, values) || (adds ? measure->methods->add : measure->methods->remove)(
+    return lm_measure_passes_over(measure, values) || (adds ? measure->methods->add : measure->methods->remove)(
                                                &self->tallies, self->tallies.items, values, status);
 }
 

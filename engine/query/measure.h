@@ -67,6 +67,11 @@ static inline void *lm_tally(const lm_tallies *tallies, size_t group) {
 /* Gives the groups that are new an empty tally. */
 bool lm_tallies_cover(lm_tallies *tallies, size_t count, lamina_status *status);
 void lm_tallies_free(lm_tallies *tallies);
+bool lm_tallies_clear_one(lm_tallies *tallies, lamina_status *status); /* Where there is only one group. */
+
+static inline bool lm_measure_passes_over(const lm_measure *measure, const lamina_value *arguments) {
+    return measure->plan->argument_count > 0 && !measure->methods->takes_nulls && lm_is_null(arguments);
+}
 
 /* It may change the arguments. */
 bool lm_tallies_add(lm_tallies *tallies, lm_scratch *scratch, lm_grouped *rows, lm_array *arguments);

@@ -1,7 +1,10 @@
 /* Rows are sorted by radix on one word of their first key, and those that tie by the next word, and so on. */
 #include "query/order.h"
 
+#include "base/parallel.h"
+
 enum { FEW_ROWS = 6, FEW_WORDS = 48, TEXT_STEP = 7, MOST_TEXT_STEPS = 8, MOST_DIGIT_BITS = 11 };
+enum { ROWS_PER_THREAD = 4 * LM_BATCH_ROWS, TASKS_PER_THREAD = 8, MOST_TASKS = 64, AHEAD = 16 };
 
 int lm_compare_rows(lm_ordering ordering, const lm_array *left, uint32_t left_row, const lm_array *right,
                     uint32_t right_row) {
@@ -37,6 +40,7 @@ typedef struct {
     const lm_array *columns;
     item *spare;
     lamina_status *status;
+    unsigned threads;
 } sorting;
 
 typedef struct {
@@ -113,8 +117,11 @@ static uint64_t text_word(const lamina_value *text, size_t offset) {
 static void load_words(const lm_array *column, size_t offset, bool descending, item *items, size_t count) {
     uint64_t flip = (descending ? UINT64_MAX : 0) ^ (column->boxed ? 0 : UINT64_C(1) << 63);
     if (column->boxed) {
-        for (size_t i = 0; i < count; i++)
+        for (size_t i = 0; i < count; i++) {
+            if (i + 2 * AHEAD < count) __builtin_prefetch(&column->values[items[i + 2 * AHEAD].row]);
+            if (i + AHEAD < count) __builtin_prefetch(column->values[items[i + AHEAD].row].bytes + offset);
             items[i].word = text_word(&column->values[items[i].row], offset) ^ flip;
+        }
     } else if (lm_type_is_real(column->type)) {
         for (size_t i = 0; i < count; i++)
             items[i].word = (uint64_t)lm_real_rank(column->reals[items[i].row]) ^ flip;
@@ -140,6 +147,50 @@ static size_t part_nulls(const sorting *self, const lamina_sort_key *key, item *
     return key->nulls_first ? front : back;
 }
 
+static bool sort_items(const sorting *self, lm_ordering ordering, size_t offset, item *items, size_t count);
+
+/* The items are in the order of one word of the first key, which starts at `offset`. */
+static bool sort_ties(const sorting *self, lm_ordering ordering, size_t offset, item *items, size_t count) {
+    const lm_array *column = &self->columns[ordering.keys->column];
+    const lm_ordering later = {ordering.keys + 1, ordering.count - 1};
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && items[end].word == items[first].word) end++;
+        if (end - first == 1) continue;
+        bool goes_on = column->boxed && column->values[items[first].row].size > offset + TEXT_STEP;
+        if (!sort_items(self, goes_on ? ordering : later, goes_on ? offset + TEXT_STEP : 0, items + first, end - first)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+typedef struct {
+    const sorting *sorting;
+    lm_ordering ordering;
+    size_t offset;
+    item *items;
+    size_t starts[MOST_TASKS + 1]; /* No task starts within a tie. */
+} tie_tasks;
+
+static bool sort_ties_of_task(void *context, size_t task, lamina_status *status) {
+    const tie_tasks *tasks = context;
+    const sorting *shared = tasks->sorting;
+    size_t first = tasks->starts[task];
+    const sorting own = {shared->query, shared->columns, shared->spare + first, status, 1};
+    return sort_ties(&own, tasks->ordering, tasks->offset, tasks->items + first, tasks->starts[task + 1] - first);
+}
+
+static __attribute__((noinline)) bool sort_ties_on_threads(const sorting *self, lm_ordering ordering, size_t offset, item *items, size_t count) {
+    tie_tasks tasks = {self, ordering, .offset = offset, .items = items};
+    size_t task_count = self->threads * TASKS_PER_THREAD < MOST_TASKS ? self->threads * TASKS_PER_THREAD : MOST_TASKS;
+    for (size_t task = 1, end = 1; task <= task_count; task++) {
+        if (end < count * task / task_count) end = count * task / task_count;
+        while (end < count && items[end].word == items[end - 1].word) end++;
+        tasks.starts[task] = end;
+    }
+    return lm_run_tasks(sort_ties_of_task, &tasks, task_count, self->threads, self->status);
+}
+
 /* The items tie on all earlier keys, and on the first `offset` bytes of this one. */
 static bool sort_items(const sorting *self, lm_ordering ordering, size_t offset, item *items, size_t count) {
     if (ordering.count == 0 || count < 2) return true;
@@ -158,16 +209,9 @@ static bool sort_items(const sorting *self, lm_ordering ordering, size_t offset,
     if (key->nulls_first) items += null_count;
     load_words(column, offset, key->descending, items, count);
     sort_words(items, self->spare, count);
-    for (size_t first = 0, end = 0; (column->boxed || later.count > 0) && first < count; first = end) {
-        while (end < count && items[end].word == items[first].word) end++;
-        if (end - first == 1) continue;
-        bool goes_on = column->boxed && column->values[items[first].row].size > offset + TEXT_STEP;
-        if (!sort_items(self, goes_on ? ordering : later, goes_on ? offset + TEXT_STEP : 0, items + first,
-                        end - first)) {
-            return false;
-        }
-    }
-    return true;
+    if (!column->boxed && later.count == 0) return true;
+    bool has_threads = self->threads > 1 && count >= 2 * ROWS_PER_THREAD && items->word != items[count - 1].word;
+    return (has_threads ? sort_ties_on_threads : sort_ties)(self, ordering, offset, items, count);
 }
 
 bool lm_order_rows(const lamina_query *query, lm_ordering ordering, const lm_rows *rows, uint32_t **order,
@@ -177,7 +221,7 @@ bool lm_order_rows(const lamina_query *query, lm_ordering ordering, const lm_row
     *order = items == NULL ? NULL : malloc(count * sizeof **order);
     bool ok = *order != NULL || lm_no_memory(status);
     for (uint32_t row = 0; ok && row < count; row++) items[row] = (item){0, row};
-    ok = ok && sort_items(&(sorting){query, rows->columns, items + count, status}, ordering, 0, items, count);
+    ok = ok && sort_items(&(sorting){query, rows->columns, items + count, status, query->threaded ? 1 : lm_query_threads(query)}, ordering, 0, items, count);
     for (size_t i = 0; ok && i < count; i++) (*order)[i] = items[i].row;
     free(items);
     if (ok) return true;

@@ -21,6 +21,13 @@ bool lm_query_usable(lamina_query *query) {
            lm_fail(status, LAMINA_CLOSED, "the query is its parent process's");
 }
 
+unsigned lm_query_threads(const lamina_query *query) {
+    for (size_t i = 0; i < query->options.table_count; i++) {
+        if (query->options.tables[i] != NULL) return query->options.tables[i]->snapshot.env->threads;
+    }
+    return 1;
+}
+
 static struct lm_compiled *find_slot(const lm_compiled_map *map, const void *source) {
     for (size_t probe = lm_hash_integer((uintptr_t)source);; probe++) {
         struct lm_compiled *slot = &map->slots[probe & (map->capacity - 1)];

@@ -82,6 +82,8 @@ lamina_code lm_query_result(lamina_query *query, bool ok, lamina_status *status)
 /* Fails unless the query has been started, and its tables can still be read. */
 bool lm_query_usable(lamina_query *query);
 
+unsigned lm_query_threads(const lamina_query *query);
+
 static inline bool lm_not_interrupted(const lamina_query *query, lamina_status *status) {
     const atomic_bool *interrupted = query->options.interrupted;
     return interrupted == NULL || !atomic_load_explicit(interrupted, memory_order_relaxed) ||

@@ -255,6 +255,35 @@ typedef struct {
     int64_t ranks[RANKS];
 } ranking;
 
+/* Flags the rows that differ from the one before in a key. A column at a time, the loads of rows that lie far
+ * apart in memory overlap. */
+static bool find_changes(lm_scratch *scratch, lm_ordering ordering, const lm_batch *batch, const lm_rows *last, uint8_t **changes) {
+    enum { AHEAD = 16 };
+    uint8_t *flags = NULL;
+    size_t count = batch->count;
+    if (!LM_TAKE_ZEROED(scratch, flags, count)) return false;
+    *changes = flags;
+    flags[0] = last->count == 0 || lm_compare_rows(ordering, last->columns, 0, batch->columns, 0) != 0;
+    for (size_t i = 0; i < ordering.count; i++) {
+        lm_array *column = &batch->columns[ordering.keys[i].column];
+        if (!lm_array_flatten(scratch, column, batch->count)) return false;
+        const lm_array flat = *column;
+        for (size_t row = 1; row < count; row++) {
+            bool is_null = flat.nulls != NULL && flat.nulls[row] != 0;
+            if (flat.boxed && row + AHEAD < count) __builtin_prefetch(flat.values[row + AHEAD].bytes);
+            if (flags[row] != 0) continue;
+            if (flat.nulls != NULL && (is_null || flat.nulls[row - 1] != 0)) {
+                flags[row] = flat.nulls[row] != flat.nulls[row - 1];
+            } else if (flat.boxed) {
+                flags[row] = lm_scalar_compare(&flat.values[row - 1], &flat.values[row]) != 0;
+            } else if (flat.words[row - 1] != flat.words[row]) {
+                flags[row] = !lm_type_is_real(flat.type) || lm_real_rank(flat.reals[row - 1]) != lm_real_rank(flat.reals[row]);
+            }
+        }
+    }
+    return true;
+}
+
 static bool rank_batch(sort *self, lm_scratch *scratch, const lm_batch *batch, ranking *so_far) {
     const lamina_plan *plan = self->step.plan;
     const lm_ordering partition = {plan->order, plan->partition_count};
@@ -269,18 +298,18 @@ static bool rank_batch(sort *self, lm_scratch *scratch, const lm_batch *batch, r
         !LM_TAKE(scratch, ranked.columns, plan->width)) {
         return false;
     }
+    uint8_t *new_partition = NULL;
+    uint8_t *new_peers = NULL;
+    if (!find_changes(scratch, partition, batch, &so_far->last, &new_partition) ||
+        !find_changes(scratch, within, batch, &so_far->last, &new_peers)) {
+        return false;
+    }
     for (uint32_t row = 0; row < batch->count; row++) {
-        const lm_array *before = row > 0 ? batch->columns : so_far->last.columns;
-        uint32_t previous = row > 0 ? row - 1 : 0;
-        if (ranks[ROW_NUMBER] == 0 ||
-            lm_compare_rows(partition, before, previous, batch->columns, row) != 0) {
-            ranks[ROW_NUMBER] = ranks[RANK] = ranks[DENSE_RANK] = 1;
-        } else if (ranks[RANK] <= most) {
-            ranks[ROW_NUMBER]++;
-            if (lm_compare_rows(within, before, previous, batch->columns, row) != 0) {
-                ranks[RANK] = ranks[ROW_NUMBER];
-                ranks[DENSE_RANK]++;
-            }
+        if (new_partition[row] != 0) ranks[ROW_NUMBER] = ranks[DENSE_RANK] = 0;
+        ranks[ROW_NUMBER]++;
+        if (new_partition[row] != 0 || new_peers[row] != 0) {
+            ranks[RANK] = ranks[ROW_NUMBER];
+            ranks[DENSE_RANK]++;
         }
         if (ranks[RANK] > most) continue;
         for (size_t i = 0; i < RANKS; i++) words[i * batch->count + ranked.count] = ranks[i];
@@ -326,8 +355,9 @@ static void release(lm_plan_step *step) {
     self->known_at = 0;
 }
 
-static const lm_spool *output(const sort *self) {
-    return self->step.plan->kind == LAMINA_PLAN_RANK ? &self->ranked : &self->sorted;
+const lm_spool *lm_sort_output(const lm_plan_step *step) {
+    const sort *self = (const sort *)step;
+    return step->plan->kind == LAMINA_PLAN_RANK ? &self->ranked : &self->sorted;
 }
 
 static bool prepare(lm_plan_step *step) {
@@ -338,12 +368,12 @@ static bool prepare(lm_plan_step *step) {
         self->known_at = step->query->clock;
         self->kept = self->wanted;
     }
-    lm_step_offer_spool(step, output(self));
+    lm_step_offer_spool(step, lm_sort_output(step));
     return true;
 }
 
 static bool rewind_sorted(lm_stream *stream, lm_span_of_morsels span) {
-    lm_spool_stream_rewind(stream, output((sort *)stream->step), span);
+    lm_spool_stream_rewind(stream, lm_sort_output(stream->step), span);
     return true;
 }
 

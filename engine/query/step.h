@@ -68,7 +68,7 @@ struct lm_stream {
 
 extern const lm_operator lm_scan_operator, lm_values_operator, lm_filter_operator, lm_project_operator,
     lm_join_operator, lm_aggregate_operator, lm_sort_operator, lm_limit_operator, lm_concat_operator,
-    lm_share_operator, lm_host_operator;
+    lm_share_operator, lm_host_operator, lm_window_operator;
 
 bool lm_step_compile(lamina_query *query, const lamina_plan *plan, lm_plan_step **step);
 
@@ -143,6 +143,9 @@ void lm_sort_expect(lm_plan_step *step, uint64_t rows);
 
 /* About as many rows of a scan that has an order will be read, or with `is_exact` no more. */
 void lm_scan_expect(lm_plan_step *step, uint64_t rows, bool is_exact);
+
+/* The rows of a sort or a rank that has been prepared. */
+const lm_spool *lm_sort_output(const lm_plan_step *step);
 
 /* Conditions that a scan adds to its own whenever it is prepared. Their owner may change them in between. */
 typedef struct lm_narrowing {

@@ -17,6 +17,8 @@ local SIDES = { PRECEDING = 1, ["CURRENT ROW"] = 2, FOLLOWING = 3 }
 ---@field name string
 ---@field type lamina.sql.Type
 ---@field arguments integer[]
+---@field first? lamina.sql.Expr its first two arguments, for what can be seen of them before they run
+---@field second? lamina.sql.Expr
 ---@field filter? integer
 ---@field partition integer[]
 ---@field order { place: integer, descending: boolean, nulls_first: boolean }[]
@@ -152,6 +154,7 @@ function windows.over(scope, node, filter, bind)
   return function(name, type, ...)
     local call = { name = name, type = type, arguments = {} }
     call.partition, call.order, call.frame = partition, order, frame
+    call.first, call.second = ...
     for index, argument in ipairs { ... } do
       call.arguments[index], call.collation = place(argument), call.collation or argument.collation
     end

@@ -160,6 +160,10 @@ end
 
 kinds.rank = kinds.sort
 
+function kinds.window(step)
+  return "WINDOW " .. list(assert(step.plan).columns)
+end
+
 function kinds.limit(step)
   local offset = step.exprs[2].value == 0 and "" or " OFFSET " .. list { step.exprs[2] }
   return "LIMIT " .. list { step.exprs[1] } .. offset

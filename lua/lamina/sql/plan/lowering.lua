@@ -254,6 +254,20 @@ end
 
 kinds.rank = kinds.sort
 
+function kinds.frames(context, plan, needed)
+  local measures, operands, added = {}, {}, {}
+  for index, measure in ipairs(plan.measures) do
+    if needed[plan.columns[index]] then
+      measures[#measures + 1], added[#added + 1] = measure, plan.columns[index]
+      table.move(measure, 1, #measure, #operands + 1, operands)
+    end
+  end
+  local input = lower(context, plan[1], also(needed, operands))
+  local columns = table.move(input.columns, 1, #input.columns, 1, {})
+  table.move(added, 1, #added, #columns + 1, columns)
+  return { input, kind = "window", columns = columns, measures = measures, exprs = NONE }
+end
+
 function kinds.limit(context, plan, needed)
   local input = lower(context, plan[1], needed)
   return { input, kind = "limit", columns = input.columns, exprs = with_steps(context, plan.exprs) }

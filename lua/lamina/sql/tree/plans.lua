@@ -19,6 +19,7 @@
 ---    share      the rows of the relation `shared`, which runs once
 ---    cache      the rows of its input, which runs once however often they are read
 ---    rank       sorted as a sort is, with each row's number, rank and dense rank in its partition
+---    frames     over a rank: a column for each of `measures`, which read `exprs`
 local exprs = require("lamina.sql.tree.exprs")
 
 local plans = {}
