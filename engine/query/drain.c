@@ -3,7 +3,6 @@
 #include "base/assert.h"
 #include "query/node.h"
 
-
 #include <pthread.h>
 #include <signal.h>
 

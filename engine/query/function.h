@@ -54,7 +54,7 @@ extern const lm_function lm_cast_function, lm_host_function, lm_subplan_function
 enum { LM_LESS = 1, LM_EQUAL = 2, LM_GREATER = 4 };
 
 lm_kernel lm_compare_kernel, lm_arithmetic_kernel, lm_cast_kernel, lm_not_kernel, lm_is_null_kernel,
-    lm_time_sum_kernel;
+    lm_time_sum_kernel, lm_round_kernel, lm_sign_kernel;
 
 /* Runs a function that is not a form on arguments that have been worked out. It may change them. */
 bool lm_apply(const lm_frame *frame, const lm_node *node, const lm_function *function, lm_array *arguments,

@@ -61,7 +61,8 @@ static lm_plan_step *find_scan(lm_plan_step *step, const lamina_expr *expr, lm_p
         *column = expr->index;
         return plan->columns[*column] < LAMINA_MAX_COLUMNS ? step : NULL;
     }
-    if (plan->kind == LAMINA_PLAN_PROJECT || (plan->kind == LAMINA_PLAN_AGGREGATE && expr->index < plan->expression_count)) {
+    if (plan->kind == LAMINA_PLAN_PROJECT ||
+        (plan->kind == LAMINA_PLAN_AGGREGATE && expr->index < plan->expression_count)) {
         scan = find_scan(step->inputs[0], plan->expressions[expr->index], read, column);
     } else if (plan->kind == LAMINA_PLAN_FILTER ||
                (plan->kind == LAMINA_PLAN_JOIN && !lm_join_has_ending(&((join_step *)step)->join))) {

@@ -296,6 +296,30 @@ static bool combine_integers(const lm_call *call, int operation, lm_array *pair,
     return true;
 }
 
+static inline int64_t rounded_quotient(int64_t x, int64_t y) {
+    uint64_t rest = (uint64_t)llabs(x % y);
+    return x / y + (2 * rest < (uint64_t)llabs(y) ? 0 : (x < 0) == (y < 0) ? 1 : -1);
+}
+
+/* No divisor is 0. The bounds cannot tell whether the quotients fit, so it gives up afterwards if they do
+ * not. */
+static bool divide_decimals(const lm_call *call, lm_array *pair, uint32_t count, lm_array *result) {
+    int digits = call->type.scale + pair[1].type.scale - pair[0].type.scale;
+    if (digits < 0 || !can_scale(&pair[0], (unsigned)digits) || pair[0].bounds.min == INT64_MIN ||
+        pair[1].bounds.min == INT64_MIN) {
+        return true;
+    }
+    if (!scale_up(call->scratch, &pair[0], (unsigned)digits, count) ||
+        !start_result(call, pair, count, result))
+        return false;
+    int64_t *out = (int64_t *)result->words;
+    count = result->size;
+    EACH_PAIR(int64_t, words, out[row] = rounded_quotient(x, y));
+    result->bounds = lm_kernels()->bound(out, count);
+    if (!fits_type(result->bounds.min, result->bounds.max, call->type)) result->size = 0;
+    return true;
+}
+
 bool lm_arithmetic_kernel(const lm_call *call, lm_array *pair, uint32_t count, lm_array *result) {
     int operation = call->variant;
     bool is_real = call->type.kind == LAMINA_DOUBLE;
@@ -305,7 +329,6 @@ bool lm_arithmetic_kernel(const lm_call *call, lm_array *pair, uint32_t count, l
         (is_real ? operation == '%' : !lm_type_is_exact(call->type))) {
         return true;
     }
-    if (operation == '/' && call->type.kind == LAMINA_DECIMAL) return true;
     if (divides && lm_array_is_constant(&pair[1])) {
         if (is_real ? pair[1].reals[0] == 0 : pair[1].words[0] == 0) return true;
     } else if (divides && !avoid_zeros(call->scratch, &pair[1], count)) {
@@ -316,6 +339,8 @@ bool lm_arithmetic_kernel(const lm_call *call, lm_array *pair, uint32_t count, l
         compute_reals(pair, operation, result->size, (lm_real *)result->reals);
         return true;
     }
+    if (operation == '/' && call->type.kind == LAMINA_DECIMAL)
+        return divide_decimals(call, pair, count, result);
     bool aligned = true;
     if (operation != '*' && !align_scales(call->scratch, pair, count, &aligned)) return false;
     unsigned scale = pair[0].type.scale + (operation == '*' ? pair[1].type.scale : 0);
@@ -326,6 +351,60 @@ bool lm_time_sum_kernel(const lm_call *call, lm_array *pair, uint32_t count, lm_
     return combine_integers(call, call->variant, pair, count, result);
 }
 
+bool lm_sign_kernel(const lm_call *call, lm_array *arguments, uint32_t count, lm_array *result) {
+    bool negates = call->variant == '-';
+    lm_int128 min = arguments->bounds.min;
+    lm_int128 max = arguments->bounds.max;
+    const wide_interval bounds =
+        negates ? (wide_interval){-max, -min} : (wide_interval){0, max > -min ? max : -min};
+    int64_t *words = NULL;
+    if (!lm_array_has_integers(arguments) || !lm_type_is_exact(call->type) ||
+        call->type.scale != arguments->type.scale || !fits_type(bounds.min, bounds.max, call->type)) {
+        return true;
+    }
+    if (!compact(call->scratch, arguments, count) || !LM_TAKE(call->scratch, words, arguments->size))
+        return false;
+    *result = *arguments;
+    for (size_t i = 0, size = result->size; i < size; i++)
+        words[i] = negates ? -result->words[i] : llabs(result->words[i]);
+    result->type = call->type;
+    result->words = words;
+    result->bounds = (lm_interval){(int64_t)bounds.min, (int64_t)bounds.max};
+    return true;
+}
+
+/* Rounds decimals in words to `places`, which are fewer than they have, and no more than the result has. */
+static bool drop_places(const lm_call *call, lm_array *array, uint32_t count, unsigned places,
+                        lm_array *result) {
+    if (array->type.scale - places > LAMINA_NARROW_PRECISION ||
+        call->type.scale - places > LAMINA_NARROW_PRECISION)
+        return true;
+    int64_t divisor = lm_power_of_ten(array->type.scale - places);
+    int64_t factor = lm_power_of_ten(call->type.scale - places);
+    const wide_interval bounds = {(lm_int128)rounded_quotient(array->bounds.min, divisor) * factor,
+                                  (lm_int128)rounded_quotient(array->bounds.max, divisor) * factor};
+    int64_t *words = NULL;
+    if (!fits_type(bounds.min, bounds.max, call->type)) return true;
+    if (!compact(call->scratch, array, count) || !LM_TAKE(call->scratch, words, array->size)) return false;
+    *result = *array;
+    for (size_t i = 0, size = result->size; i < size; i++)
+        words[i] = rounded_quotient(result->words[i], divisor) * factor;
+    result->type = call->type;
+    result->words = words;
+    result->bounds = (lm_interval){(int64_t)bounds.min, (int64_t)bounds.max};
+    return true;
+}
+
+bool lm_round_kernel(const lm_call *call, lm_array *arguments, uint32_t count, lm_array *result) {
+    if (arguments->boxed || arguments->type.kind != LAMINA_DECIMAL || call->type.kind != LAMINA_DECIMAL ||
+        (call->argument_count > 1 && !lm_array_is_constant(&arguments[1]))) {
+        return true;
+    }
+    int64_t places = call->argument_count > 1 ? arguments[1].words[0] : 0;
+    return places < 0 || places >= arguments->type.scale || places > call->type.scale ||
+           drop_places(call, arguments, count, (unsigned)places, result);
+}
+
 bool lm_cast_kernel(const lm_call *call, lm_array *arguments, uint32_t count, lm_array *result) {
     lamina_type from = arguments->type;
     lamina_type to = call->type;
@@ -333,6 +412,9 @@ bool lm_cast_kernel(const lm_call *call, lm_array *arguments, uint32_t count, lm
         *result = *arguments;
     } else if (arguments->boxed || !lm_type_is_exact(from)) {
         return true;
+    } else if (to.kind == LAMINA_DECIMAL && to.scale < from.scale) {
+        return call->node->expr->mode == LAMINA_EXACT_CAST ||
+               drop_places(call, arguments, count, to.scale, result);
     } else if (to.kind == LAMINA_DOUBLE && converts_to_double(arguments)) {
         *result = *arguments;
         if (!to_doubles(call->scratch, result, count)) return false;

@@ -136,8 +136,9 @@ static bool accumulate(lamina_accumulator *self, const lamina_value *arguments, 
     if (!adds && measure->methods->remove == NULL) {
         return lm_fail(status, LAMINA_INVALID, "%s cannot take back a row", measure->plan->function);
     }
-    return lm_measure_passes_over(measure, values) || (adds ? measure->methods->add : measure->methods->remove)(
-                                               &self->tallies, self->tallies.items, values, status);
+    return lm_measure_passes_over(measure, values) ||
+           (adds ? measure->methods->add : measure->methods->remove)(&self->tallies, self->tallies.items,
+                                                                     values, status);
 }
 
 lamina_code lamina_accumulator_add(lamina_accumulator *accumulator, const lamina_value *arguments,

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-enum { NEGATE, ABS, MOST_EXACT_PLACES = 40, MOST_REAL_PLACES = 400 };
+enum { NEGATE = '-', ABS = '+', MOST_EXACT_PLACES = 40, MOST_REAL_PLACES = 400 };
 
 static double real_of(const lamina_value *number) {
     return lm_type_is_real(number->type) ? number->real : (double)number->integer;
@@ -114,6 +114,13 @@ static bool change_sign(const lm_call *call, const lamina_value *arguments, lami
 
 /* Whoever sees 2.675 expects 2.68, though the double lies just below it. */
 static double round_real(double real, lamina_kind kind, int places) {
+    /* Unless it is close to a half, neither the error of scaling nor the choice of digits can matter. */
+    if (kind == LAMINA_DOUBLE && places >= 0 && places <= LAMINA_NARROW_PRECISION) {
+        double factor = (double)lm_power_of_ten((unsigned)places);
+        double scaled = fabs(real) * factor;
+        double nearest = scaled >= 1 && scaled < 1e12 ? (double)(int64_t)(scaled + 0.5) : NAN;
+        if (fabs(scaled - nearest) < 0.499) return copysign(nearest / factor, real);
+    }
     char text[LAMINA_TEXT_SIZE];
     lm_numeral numeral;
     if (!lm_numeral_parse((lm_bytes){text, lm_real_text(real, kind, text)}, '.', &numeral)) return real;
@@ -183,9 +190,9 @@ const lm_function lm_number_functions[] = {
     {"*", 2, 2, arithmetic, lm_arithmetic_kernel, .variant = '*'},
     {"/", 2, 2, arithmetic, lm_arithmetic_kernel, .variant = '/'},
     {"%", 2, 2, arithmetic, lm_arithmetic_kernel, .variant = '%'},
-    {"negate", 1, 1, change_sign, .variant = NEGATE},
-    {"abs", 1, 1, change_sign, .variant = ABS},
-    {"round", 1, 2, round_number, .variant = LM_HALF_AWAY},
+    {"negate", 1, 1, change_sign, lm_sign_kernel, .variant = NEGATE},
+    {"abs", 1, 1, change_sign, lm_sign_kernel, .variant = ABS},
+    {"round", 1, 2, round_number, lm_round_kernel, .variant = LM_HALF_AWAY},
     {"floor", 1, 1, round_number, .variant = LM_DOWNWARDS},
     {"ceil", 1, 1, round_number, .variant = LM_UPWARDS},
     {"trunc", 1, 1, round_number, .variant = LM_TOWARDS_ZERO},

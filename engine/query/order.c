@@ -157,7 +157,8 @@ static bool sort_ties(const sorting *self, lm_ordering ordering, size_t offset, 
         while (end < count && items[end].word == items[first].word) end++;
         if (end - first == 1) continue;
         bool goes_on = column->boxed && column->values[items[first].row].size > offset + TEXT_STEP;
-        if (!sort_items(self, goes_on ? ordering : later, goes_on ? offset + TEXT_STEP : 0, items + first, end - first)) {
+        if (!sort_items(self, goes_on ? ordering : later, goes_on ? offset + TEXT_STEP : 0, items + first,
+                        end - first)) {
             return false;
         }
     }
@@ -177,12 +178,15 @@ static bool sort_ties_of_task(void *context, size_t task, lamina_status *status)
     const sorting *shared = tasks->sorting;
     size_t first = tasks->starts[task];
     const sorting own = {shared->query, shared->columns, shared->spare + first, status, 1};
-    return sort_ties(&own, tasks->ordering, tasks->offset, tasks->items + first, tasks->starts[task + 1] - first);
+    return sort_ties(&own, tasks->ordering, tasks->offset, tasks->items + first,
+                     tasks->starts[task + 1] - first);
 }
 
-static __attribute__((noinline)) bool sort_ties_on_threads(const sorting *self, lm_ordering ordering, size_t offset, item *items, size_t count) {
+static __attribute__((noinline)) bool sort_ties_on_threads(const sorting *self, lm_ordering ordering,
+                                                           size_t offset, item *items, size_t count) {
     tie_tasks tasks = {self, ordering, .offset = offset, .items = items};
-    size_t task_count = self->threads * TASKS_PER_THREAD < MOST_TASKS ? self->threads * TASKS_PER_THREAD : MOST_TASKS;
+    size_t task_count =
+        self->threads * TASKS_PER_THREAD < MOST_TASKS ? self->threads * TASKS_PER_THREAD : MOST_TASKS;
     for (size_t task = 1, end = 1; task <= task_count; task++) {
         if (end < count * task / task_count) end = count * task / task_count;
         while (end < count && items[end].word == items[end - 1].word) end++;
@@ -210,7 +214,8 @@ static bool sort_items(const sorting *self, lm_ordering ordering, size_t offset,
     load_words(column, offset, key->descending, items, count);
     sort_words(items, self->spare, count);
     if (!column->boxed && later.count == 0) return true;
-    bool has_threads = self->threads > 1 && count >= 2 * ROWS_PER_THREAD && items->word != items[count - 1].word;
+    bool has_threads =
+        self->threads > 1 && count >= 2 * ROWS_PER_THREAD && items->word != items[count - 1].word;
     return (has_threads ? sort_ties_on_threads : sort_ties)(self, ordering, offset, items, count);
 }
 
@@ -221,7 +226,9 @@ bool lm_order_rows(const lamina_query *query, lm_ordering ordering, const lm_row
     *order = items == NULL ? NULL : malloc(count * sizeof **order);
     bool ok = *order != NULL || lm_no_memory(status);
     for (uint32_t row = 0; ok && row < count; row++) items[row] = (item){0, row};
-    ok = ok && sort_items(&(sorting){query, rows->columns, items + count, status, query->threaded ? 1 : lm_query_threads(query)}, ordering, 0, items, count);
+    ok = ok && sort_items(&(sorting){query, rows->columns, items + count, status,
+                                     query->threaded ? 1 : lm_query_threads(query)},
+                          ordering, 0, items, count);
     for (size_t i = 0; ok && i < count; i++) (*order)[i] = items[i].row;
     free(items);
     if (ok) return true;

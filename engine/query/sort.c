@@ -257,7 +257,8 @@ typedef struct {
 
 /* Flags the rows that differ from the one before in a key. A column at a time, the loads of rows that lie far
  * apart in memory overlap. */
-static bool find_changes(lm_scratch *scratch, lm_ordering ordering, const lm_batch *batch, const lm_rows *last, uint8_t **changes) {
+static bool find_changes(lm_scratch *scratch, lm_ordering ordering, const lm_batch *batch,
+                         const lm_rows *last, uint8_t **changes) {
     enum { AHEAD = 16 };
     uint8_t *flags = NULL;
     size_t count = batch->count;
@@ -277,7 +278,8 @@ static bool find_changes(lm_scratch *scratch, lm_ordering ordering, const lm_bat
             } else if (flat.boxed) {
                 flags[row] = lm_scalar_compare(&flat.values[row - 1], &flat.values[row]) != 0;
             } else if (flat.words[row - 1] != flat.words[row]) {
-                flags[row] = !lm_type_is_real(flat.type) || lm_real_rank(flat.reals[row - 1]) != lm_real_rank(flat.reals[row]);
+                flags[row] = !lm_type_is_real(flat.type) ||
+                             lm_real_rank(flat.reals[row - 1]) != lm_real_rank(flat.reals[row]);
             }
         }
     }

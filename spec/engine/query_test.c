@@ -412,13 +412,15 @@ static expr random_number(unsigned depth) {
     }
     expr x = random_number(depth - 1);
     expr y = random_below(5) == 0 ? x : random_number(depth - 1);
-    size_t pick = random_below(8);
+    size_t pick = random_below(10);
     uint8_t scale = x->type.scale > y->type.scale ? x->type.scale : y->type.scale;
     lamina_type type = {LAMINA_DECIMAL, LAMINA_MAX_PRECISION,
                         pick == 2 ? x->type.scale + y->type.scale : scale};
     if (x->type.kind != LAMINA_DECIMAL && y->type.kind != LAMINA_DECIMAL) type = BIGINT;
     if (pick < 5) return CALL(OPERATORS[pick], type, x, y);
     if (pick == 5) return cast(x, (lamina_type){LAMINA_DECIMAL, random_between(5, 20), random_between(0, 4)});
+    if (pick == 8) return CALL(random_below(2) == 0 ? "negate" : "abs", x->type, x);
+    if (pick == 9) return CALL("round", x->type, x, constant(lamina_bigint(random_between(-1, 2))));
     if (pick == 6) return CALL("coalesce", type, cast(x, type), cast(y, type));
     return CALL("case", type, random_test(depth - 1), cast(x, type), random_test(0), cast(y, type),
                 cast(x, type));

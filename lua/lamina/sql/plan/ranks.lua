@@ -116,7 +116,8 @@ local function sort_for(sorts, rank, place)
       return sort
     end
   end
-  table.insert(sorts, { rank = rank, frames = { rank, kind = "frames", exprs = {}, columns = {}, measures = {} } })
+  local frames = { rank, kind = "frames", exprs = {}, columns = {}, measures = {} }
+  table.insert(sorts, { rank = rank, frames = frames })
   return sorts[#sorts]
 end
 
