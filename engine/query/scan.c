@@ -190,6 +190,8 @@ static bool prepare(lm_plan_step *step) {
     if (self->scan_plan.by_key) return true;
     if (!lm_scan_plan_list(&self->scan_plan, &self->slices, &step->work, scratch->status)) return false;
     step->morsels = self->slices.count;
+    /* Rows that are only counted cost little, so a thread needs more of them to pay. */
+    if (step->plan->width == 0) step->work /= 8;
     return true;
 }
 
