@@ -86,6 +86,10 @@ static bool call(void *state, const lamina_value *arguments, lamina_value *resul
     lamina_value value;
     if (!lq_read(sqlite3_column_value(statement, 0), (lamina_type){.kind = LAMINA_ANY}, &value, status))
         return false;
+    if (function->is_stored && value.size > LAMINA_MAX_VALUE_BYTES) {
+        return lq_fail(status, LAMINA_LIMIT, "%s() gives %u bytes, and a value may have 64 MiB",
+                       function->name, value.size);
+    }
     if (value.type.kind == LAMINA_NULL && function->never_null && !has_null)
         return refuse_arguments(function, arguments, status);
     return lamina_query_cast(&value, function->type, LAMINA_CAST, result, self->room, status) == LAMINA_OK;

@@ -12,6 +12,7 @@ typedef struct {
     lamina_type type;
     size_t argument_count;
     bool never_null; /* NULL for arguments that are not means that it could not read them. */
+    bool is_stored;  /* A value that no column holds is refused before the engine copies it. */
 } lq_function;
 
 /* Completes `host`, once the other fields are set. */

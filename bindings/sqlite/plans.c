@@ -187,7 +187,8 @@ static void read_function(reader *self, lamina_expr *expr) {
                               .name = text_field(self, "name"),
                               .type = expr->type,
                               .argument_count = expr->argument_count,
-                              .never_null = flag_field(L, "never_null")};
+                              .never_null = flag_field(L, "never_null"),
+                              .is_stored = flag_field(L, "is_stored")};
     lua_pushliteral(L, "SELECT ");
     lua_getfield(L, -2, "sql");
     lua_concat(L, 2);

@@ -134,7 +134,7 @@ describe("a limit #slow", function()
     local longer = longest .. "x"
     refuses("67108864", function() t:insert { k = "b", v = longer } end)
     refuses("67108864", function() db:exec("INSERT INTO t VALUES ('b', ?, 1)", longer) end)
-    refuses("64 MiB", function() db:exec("INSERT INTO t VALUES ('b', zeroblob(70000000), 1)") end, 192)
+    refuses("64 MiB", function() db:exec("INSERT INTO t VALUES ('b', zeroblob(70000000), 1)") end, 128)
     refuses_sql("too big", "SELECT zeroblob(300000000)")
     local five = s:create("five", { "a binary", "b binary", "c binary", "d binary", "e binary" })
     refuses("268435456 bytes", function()

@@ -40,6 +40,10 @@ end
 ---@param row? integer
 ---@return lamina.sql.Expr
 local function assigned(value, target, row)
+  if value.kind == "host" then
+    value = exprs.copy(value)
+    value.is_stored = true
+  end
   local converted = conversion.to(value, types.named(target.type), "assign", "")
   if converted.label == "" then
     converted.label = row and row > 1 and ("row %d: column '%s'"):format(row, target.name)

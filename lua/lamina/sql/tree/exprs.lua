@@ -16,6 +16,7 @@ local exprs = {}
 ---@field sql? string of a host function: SQLite's expression, with a `?` for each operand
 ---@field is_volatile? boolean a host function that gives something else each time
 ---@field never_null? boolean a host function whose NULL means that it could not read its operands
+---@field is_stored? boolean a host function whose value goes into a column, and so has to fit one
 ---@field can_fail? boolean a host function that refuses some values
 ---@field relation? lamina.sql.Relation of a subquery
 ---@field free? lamina.sql.Expr[] the columns from outside that a subquery reads
