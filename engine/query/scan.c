@@ -266,6 +266,13 @@ static inline size_t row_at(chosen_rows rows, size_t i) {
     return rows.list != NULL ? rows.list[i] : rows.first + i;
 }
 
+/* After a few updates most of a list is still runs of neighbours, which are read as fast as a whole block. */
+enum { RUN_ROWS = 64 };
+
+static inline bool starts_run(chosen_rows rows, size_t i) {
+    return i + RUN_ROWS <= rows.count && row_at(rows, i + RUN_ROWS - 1) - row_at(rows, i) == RUN_ROWS - 1;
+}
+
 static bool choose_rows(scan_stream *self, uint32_t count, chosen_rows *rows) {
     uint32_t *list = NULL;
     *rows = (chosen_rows){NULL, self->next_row, count};
@@ -277,6 +284,11 @@ static bool choose_rows(scan_stream *self, uint32_t count, chosen_rows *rows) {
     const uint64_t *words = self->cursor.rows.words;
     uint64_t unread = UINT64_MAX << self->next_row % 64;
     for (size_t word = self->next_row / 64, found = 0; found < count; word++, unread = UINT64_MAX) {
+        if ((words[word] & unread) == UINT64_MAX) {
+            for (uint32_t bit = 0; bit < 64; bit++) list[found + bit] = (uint32_t)word * 64 + bit;
+            found += 64;
+            continue;
+        }
         for (uint64_t bits = words[word] & unread; bits != 0; bits &= bits - 1) {
             list[found++] = (uint32_t)word * 64 + lm_lowest_bit(bits);
         }
@@ -300,9 +312,18 @@ LM_SPECIALISED void widen(unsigned width, const void *restrict codes, chosen_row
             store_item(items, size, i, base + lm_code_at(codes, width, rows.first + i));
         return;
     }
+    for (size_t i = 0; i < rows.count; i += RUN_ROWS) {
+        if (starts_run(rows, i)) {
+            size_t first = rows.list[i];
+            for (size_t j = 0; j < RUN_ROWS; j++)
+                store_item(items, size, i + j, base + lm_code_at(codes, width, first + j));
+            continue;
+        }
+        size_t end = i + RUN_ROWS < rows.count ? i + RUN_ROWS : rows.count;
 #pragma GCC unroll 4
-    for (size_t i = 0; i < rows.count; i++)
-        store_item(items, size, i, base + lm_code_at(codes, width, rows.list[i]));
+        for (size_t j = i; j < end; j++)
+            store_item(items, size, j, base + lm_code_at(codes, width, rows.list[j]));
+    }
 }
 
 LM_VECTORISED void widen_to_words(const lm_vector *vector, chosen_rows rows, int64_t *words) {
@@ -319,24 +340,29 @@ LM_VECTORISED void widen_to_codes(const lm_vector *vector, chosen_rows rows, uin
 /* Leaves `*nulls` NULL if none of the rows is. */
 static bool read_nulls(lm_scratch *scratch, const lm_vector *vector, chosen_rows rows,
                        const uint8_t **nulls) {
-    const uint8_t *bits = (const uint8_t *)vector->nulls;
     uint8_t *flags = NULL;
     uint64_t any = 0;
-    size_t i = 0;
     *nulls = NULL;
-    if (bits == NULL) return true;
+    if (vector->nulls == NULL) return true;
     if (!LM_TAKE(scratch, flags, rows.count)) return false;
-    for (; rows.list == NULL && rows.first % 64 == 0 && i + 64 <= rows.count; i += 64) {
-        uint64_t word = vector->nulls[(rows.first + i) / 64];
+    for (size_t i = 0; i < rows.count; i += RUN_ROWS) {
+        if (!starts_run(rows, i)) {
+            for (size_t j = i; j < i + RUN_ROWS && j < rows.count; j++) {
+                any |= flags[j] = lm_vector_is_null(vector, (uint32_t)row_at(rows, j));
+            }
+            continue;
+        }
+        size_t first = row_at(rows, i);
+        uint64_t word = vector->nulls[first / 64] >> first % 64;
+        if (first % 64 != 0) word |= vector->nulls[first / 64 + 1] << (64 - first % 64);
         any |= word;
-        memset(flags + i, 0, 64);
+        memset(flags + i, 0, RUN_ROWS);
         for (size_t at = i; word != 0; at += 8, word >>= 8) {
             uint64_t copies = (uint8_t)word * UINT64_C(0x0101010101010101) & UINT64_C(0x8040201008040201);
             uint64_t eight = (copies + UINT64_C(0x7f7f7f7f7f7f7f7f)) >> 7 & UINT64_C(0x0101010101010101);
             memcpy(flags + at, &eight, sizeof eight);
         }
     }
-    for (; i < rows.count; i++) any |= flags[i] = bits[row_at(rows, i) / 8] >> row_at(rows, i) % 8 & 1;
     if (any != 0) *nulls = flags;
     return true;
 }

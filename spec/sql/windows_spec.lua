@@ -35,7 +35,7 @@ for _, frame in ipairs {
   WINDOWS["PARTITION BY part ORDER BY name, id ROWS BETWEEN " .. frame] = FRAMED
 end
 
-describe("a window", function()
+describe("a window #slow", function()
   for window, calls in pairs(WINDOWS) do
     it(("(%s) gives what SQLite's gives, also if it spills"):format(window), function()
       local values = support.generate(1, #calls, function(index)
