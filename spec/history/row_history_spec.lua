@@ -71,6 +71,8 @@ describe("row_history", function()
     assert.are.same({ "first" }, support.pluck(rows, "_message"))
     assert.are.equal(0, #db:query(sql, nil))
     assert.are.equal(2, #db:query("SELECT * FROM table_changes('t', 0) WHERE id IN (2, 3, NULL)"))
+    local plan = db:query("EXPLAIN SELECT * FROM table_changes('t', 0) WHERE id = 1")
+    support.contains(table.concat(support.pluck(plan, plan.columns[1]), "\n"), "pushed down: filter id = 1")
   end)
 
   it("has a counterpart for commits, newest first", function()

@@ -120,7 +120,12 @@ function kinds.scan(step)
 end
 
 function kinds.changes(step)
-  return "CHANGES " .. quoting.name(step.plan.source.definition.name)
+  local name, filters = quoting.name(step.plan.source.definition.name), {}
+  for index, condition in ipairs(step.conditions) do
+    filters[index] = condition_text(condition)
+  end
+  local pushed = #filters > 0 and ", pushed down: filter " .. table.concat(filters, " AND ") or ""
+  return "CHANGES " .. name .. pushed
 end
 
 function kinds.filter(step)

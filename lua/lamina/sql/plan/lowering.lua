@@ -154,7 +154,15 @@ function kinds.scan(context, plan, needed)
   return step
 end
 
-kinds.changes = kinds.scan
+---A feed takes the values of its conditions as arguments.
+function kinds.changes(context, plan, needed)
+  local step, values = kinds.scan(context, plan, needed), {}
+  for _, condition in ipairs(step.conditions) do
+    table.move(condition.values, 1, #condition.values, #values + 1, values)
+  end
+  step.exprs = values
+  return step
+end
 
 function kinds.values(context, plan)
   local values = with_steps(context, plan.exprs)

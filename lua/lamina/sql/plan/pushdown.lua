@@ -124,8 +124,24 @@ function rules.scan(planner, plan, list)
   end)))
 end
 
-function rules.changes(_, plan, list)
-  return plan, list
+---@param values lamina.sql.Expr[]
+---@return boolean # they can be worked out once, before any test that guards them
+local function is_plain(values)
+  return exprs.is_invariant(values) and not exprs.has_subquery(values) and not tests.converts(values)
+end
+
+---A feed gives both rows of an update if one of them passes, so the tests also stay above it.
+function rules.changes(planner, plan, list)
+  local own, width, feed = plans.visible(plan), #plan.source.definition.columns, exprs.copy(plan)
+  feed.conditions = {}
+  for _, test in ipairs(planner.pushdown and list or NONE) do
+    local condition = scans.condition(test, own)
+    if condition and condition.test ~= "ne" and condition.column.place <= width
+      and is_plain(condition.values) then
+      table.insert(feed.conditions, condition)
+    end
+  end
+  return feed, list
 end
 
 function rules.values(planner, plan, list)
