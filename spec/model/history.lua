@@ -95,7 +95,7 @@ function History:record(result, prepared)
     local changed = #commit.changes > 0 or commit.kinds.set or not state.same_columns(commit, tip)
     if not changed and #commit.ddl > 0 then
       -- Another commit has made the same change to a column, and the rules leave open if this one counts.
-      changed = #self.db:table(model.name):history { from = self.version + 1 } > 0
+      changed = result.changed and #self.db:table(model.name):history { from = self.version + 1 } > 0
     end
     if changed then
       any_changed = true
