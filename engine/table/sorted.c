@@ -19,7 +19,9 @@ struct lm_sorted {
     lm_buffer first_key; /* A prefix in the index, before which no row is wanted. */
     size_t served;       /* How many terms the index serves. */
     uint64_t refused;    /* How many of its rows the filter has. */
-    lm_cursor cursor;    /* Without one. Its slice is on `row` either way. */
+    bool may_stop;       /* A scan could take over from the walk. */
+    lm_buffer last_key;  /* If so, the sort key of the last row that the walk gave. */
+    lm_cursor cursor;    /* Without an index. Its slice is on `row` either way. */
     uint32_t next_row;
 
     lm_lookup row;
@@ -168,6 +170,8 @@ static bool choose_route(lm_sorted *self, lamina_status *status) {
     const service done = serve(self, index, &self->first_key);
     self->served = done.terms;
     self->backward = done.backward;
+    self->may_stop = lm_ranges_leave_conditions(&self->ranges) && done.terms == self->plan.term_count &&
+                     scan_plan->snapshot->schema->definition.key_count > 0;
     return lm_buffer_ok(&self->first_key, status);
 }
 
@@ -198,7 +202,7 @@ void lm_sorted_free(lm_sorted *sorted) {
     lm_ranges_free(&sorted->ranges);
     lm_scan_plan_free(&sorted->scan_plan);
     lm_sorter_free(&sorted->group);
-    lm_buffer *buffers[] = {&sorted->start,  &sorted->first_key, &sorted->group_key,
+    lm_buffer *buffers[] = {&sorted->start,  &sorted->first_key, &sorted->last_key, &sorted->group_key,
                             &sorted->cutoff, &sorted->key,       &sorted->payload};
     for (size_t i = 0; i < LM_LENGTH(buffers); i++) lm_buffer_free(buffers[i]);
     free(sorted);
@@ -218,8 +222,7 @@ static bool begin_range(lm_sorted *self, lamina_status *status) {
 /* A scan filters rows many times faster than a walk. It can take over where the order is total. */
 static bool walks_in_vain(const lm_sorted *self) {
     const lm_snapshot *snapshot = self->scan_plan.snapshot;
-    return self->refused > MIN_ROWS_TO_TRIM + snapshot->rows / ROWS_SCANNED_PER_ROW_WALKED &&
-           self->served == self->plan.term_count && snapshot->schema->definition.key_count > 0;
+    return self->may_stop && self->refused > MIN_ROWS_TO_TRIM + snapshot->rows / ROWS_SCANNED_PER_ROW_WALKED;
 }
 
 /* Stops on a row that passes, or on the one that shows that it walks in vain. */
@@ -289,16 +292,16 @@ static bool read_values(lm_sorted *self, lamina_value *values, lamina_status *st
     return true;
 }
 
-/* Leaves the rows after the present one to a scan and a sort. */
+/* Leaves the rows after the last one given to a scan and a sort. The present row cannot mark the place: the
+ * index has the order only of the rows that pass. */
 static bool stop_walking(lm_sorted *self, lamina_status *status) {
-    size_t shared = 0;
-    if (!make_key(self, &shared, status)) return false;
-    if (!is_before_start(self)) {
+    if (self->last_key.size > 0) {
         self->plan.starts_after = true;
-        if (!copy(&self->start, lm_buffer_bytes(&self->key), status)) return false;
+        if (!copy(&self->start, lm_buffer_bytes(&self->last_key), status)) return false;
     }
     lm_walk_free(&self->walk);
     self->served = 0;
+    self->may_stop = false;
     return lm_scan_plan_route(&self->scan_plan, status);
 }
 
@@ -308,9 +311,10 @@ static bool next_in_index(lm_sorted *self, lamina_value *values, lamina_status *
         if (!walk_on(self, status)) return false;
         if (!self->row.found) return true;
         if (walks_in_vain(self)) return stop_walking(self, status);
-        if (self->start.size > 0 && !make_key(self, &shared, status)) return false;
+        if ((self->start.size > 0 || self->may_stop) && !make_key(self, &shared, status)) return false;
     } while (is_before_start(self));
     lm_buffer_clear(&self->start);
+    if (self->may_stop && !copy(&self->last_key, lm_buffer_bytes(&self->key), status)) return false;
     return read_values(self, values, status);
 }
 

@@ -132,6 +132,26 @@ describe("a scan in order", function()
       ids(issues, { where = rare, order_by = "id" }))
   end)
 
+  it("gives each row once when a condition refuses most of those in the index", function()
+    local rows = {}
+    for id = 1, 4000 do
+      rows[id] = { id = id, owner = id % 7 == 0 and "m" or id % 2 == 0 and "a" or "z", score = id % 3 }
+    end
+    issues:insert(rows)
+    local orders = {
+      { "owner", "id" }, { "owner", { "id", "desc" } }, { { "owner", "desc" }, "id" },
+      { "score" }, { { "score", "desc" } },
+    }
+    local all = support.collect(issues:scan { where = { owner = "m" } })
+    local few = db:create_table("few", { columns = issues:schema(), key = "id" })
+    few:insert(all)
+    issues:create_index { columns = { "score", "owner" } }
+    for _, order_by in ipairs(orders) do
+      assert.are.same(ids(few, { order_by = order_by }),
+        ids(issues, { where = { owner = "m" }, order_by = order_by }))
+    end
+  end)
+
   it("refuses what is no order", function()
     local function refused(options, words)
       support.raises("invalid", function() issues:scan(options) end, words)
