@@ -98,6 +98,26 @@ describe("the type json", function()
     assert.are.same({ { id = 1, doc = { a = 1, b = 2 } } }, support.rows(db:table("copy"), "id"))
   end)
 
+  it("is text once it is cast to text", function()
+    docs:insert { id = 1, doc = { 1 } }
+    assert.are.same({ doc = { 1 }, text = "[1]", wrapped = '["[1]"]' },
+      db:query([[SELECT doc, CAST(doc AS string) AS text, json_array(CAST(doc AS text)) AS wrapped
+        FROM docs]])[1])
+  end)
+
+  it("stays json through a subquery, a union and `excluded`", function()
+    docs:insert { id = 1, doc = { 1 } }
+    assert.are.same({ 1 }, db:query("SELECT (SELECT doc FROM docs) AS doc")[1].doc)
+    local union = "SELECT doc FROM docs UNION ALL SELECT %s FROM docs ORDER BY 1 DESC"
+    assert.are.same({ { 1 }, { 1 } }, support.pluck(db:query(union:format("doc")), "doc"))
+    assert.are.same({ 1 }, db:query(union:format("NULL"))[1].doc)
+    assert.are.same({ "x", "[1]" }, support.pluck(db:query(union:format("'x'")), "doc"))
+    local merge = " ON CONFLICT (id) DO UPDATE SET doc = json_array(doc, excluded.doc)"
+    db:exec("INSERT INTO docs VALUES (1, '[2]')" .. merge)
+    db:exec("INSERT INTO docs SELECT 1, '[3]' WHERE true" .. merge)
+    assert.are.same({ { { 1 }, { 2 } }, { 3 } }, docs:get(1).doc)
+  end)
+
   it("loads from JSON Lines and CSV, and is exported nested", function()
     local lines = '{"id":1,"doc":{"a": [1, 12345678901234567890123]}}\n{"id":2,"doc":"a\\"\\n\\u0001é"}\n'
       .. '{"id":3,"doc":""}\n{"id":4,"doc":null}\n{"id":5,"doc":2.50}\n'

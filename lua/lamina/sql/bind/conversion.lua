@@ -72,6 +72,17 @@ function conversion.typed(value, type, mode)
     or { value, kind = "cast", type = type, mode = "cast", collation = value.collation }
 end
 
+---Being json is a mark on a value of text. Others may share that value, so a change of it makes a new one.
+---@param value lamina.sql.Expr
+---@param is_json boolean
+---@return lamina.sql.Expr
+function conversion.marked(value, is_json)
+  if (value.is_json or false) == is_json then
+    return value
+  end
+  return { value, kind = "cast", type = value.type, mode = "cast", is_json = is_json or nil }
+end
+
 ---@param value lamina.sql.Expr
 ---@return lamina.sql.Expr # in the type that it reads as
 function conversion.settled(value)

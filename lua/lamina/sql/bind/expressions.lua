@@ -85,7 +85,7 @@ end
 
 ---A value that the rewrite has put in, as it reads from Lua.
 function kinds.stored(_, node)
-  return constant(types.named(node.type), node.value)
+  return conversion.marked(constant(types.named(node.type), node.value), node.type == "json")
 end
 
 ---One that has been bound already.
@@ -159,6 +159,7 @@ local function subquery_row(scope, node)
     local whole = #relation.values == 1 and relation or plans.share(relation)
     local value = whole.values[index]
     row[index] = subquery("scalar", value.type, { plan = whole.plan, values = { value }, names = plans.NONE })
+    row[index].is_json = value.is_json
     row[index].label = "a subquery that stands for one value (give it an ORDER BY or an aggregate)"
   end
   return row
@@ -348,7 +349,8 @@ function kinds.cast(scope, node)
   elseif BARE_DECIMALS[words.lower(node.type)] and not node.lenient then
     return conversion.number(scope.binder, node, "CAST", value) -- Without digits it could only lose some.
   end
-  return conversion.typed(value, type_cast_to(scope, node), node.lenient and "try" or "cast")
+  value = conversion.typed(value, type_cast_to(scope, node), node.lenient and "try" or "cast")
+  return conversion.marked(value, false)
 end
 
 -- Calls

@@ -71,6 +71,7 @@ local function assigned_values(outer, root, body)
   end
   for place, target in ipairs(targets) do
     columns[place], names[place] = exprs.column(types.named(target.type), target.name), target.name
+    columns[place].is_json = target.type == "json" or nil
   end
   local plan = { kind = "values", row_count = #body.rows, exprs = all, columns = columns }
   return { plan = plan, values = columns, names = names }
@@ -89,7 +90,9 @@ local function bind_root(scope, root)
     check_width(scope.binder, root, query, #relation.values)
   end
   for index, value in ipairs(relation.values) do
-    values[index] = targets and assigned(value, targets[index]) or conversion.settled(value)
+    local target = targets and targets[index]
+    values[index] = target and conversion.marked(assigned(value, target), target.type == "json")
+      or conversion.settled(value)
   end
   return { plan = relation.plan, values = values, names = relation.names }
 end

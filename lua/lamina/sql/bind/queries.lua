@@ -33,13 +33,16 @@ local function stacked(binder, node, what, rows, names)
     table.move(row, 1, width, #all + 1, all)
   end
   for place = 1, width do
-    local values = {}
+    local values, some_json, only_json = {}, false, true
     for index, row in ipairs(rows) do
-      values[index] = row[place]
+      local value = row[place]
+      values[index], some_json = value, some_json or value.is_json
+      only_json = only_json and (value.is_json or value.kind == "constant" and value.value == nil)
     end
     local collation = comparison.collation(values)
     columns[place] = exprs.column(conversion.unify(binder, node, what, values, "result"), names[place])
     columns[place].collation = collation and { name = collation.name, is_explicit = false }
+    columns[place].is_json = only_json and some_json or nil
     for index, value in ipairs(values) do
       all[(index - 1) * width + place] = value
     end
