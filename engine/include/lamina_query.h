@@ -123,7 +123,7 @@ struct lamina_expr {
 
 /* ---- Aggregates -------------------------------------------------------------------------------- */
 
-/* One end of a window's frame: that of the row's partition, that of its peers, or the row `offset` after it. */
+/* One end of a frame: that of the row's partition, that of its peers, or the row `offset` after it. */
 typedef struct {
     enum { LAMINA_BOUND_PARTITION, LAMINA_BOUND_PEERS, LAMINA_BOUND_ROW } kind;
     int64_t offset;
@@ -146,9 +146,9 @@ typedef struct {
     lamina_type type;
     const lamina_expr *const *arguments;
     size_t argument_count;
-    bool distinct;             /* Each value of the first argument counts once. */
-    const lamina_expr *filter; /* Or NULL. The arguments only run on the rows that pass. */
-    const char *label;         /* As in an expression. */
+    bool distinct;               /* Each value of the first argument counts once. */
+    const lamina_expr *filter;   /* Or NULL. The arguments only run on the rows that pass. */
+    const char *label;           /* As in an expression. */
     lamina_frame_bound frame[2]; /* In a window, its first row and its last. */
 } lamina_measure_plan;
 
@@ -265,9 +265,10 @@ typedef enum {
     /* A sort that adds three bigints: row_number, rank and dense_rank. The first `partition_count` keys of
      * `order` make the partitions. Unless `row_count` is 0, rows whose rank is above it are left out. */
     LAMINA_PLAN_RANK,
-    /* Adds `measures` over frames to a rank that leaves nothing out. Their arguments and filters are columns, and
-     * none is distinct. One whose frame does not start with the partition has to be able to take rows back. There
-     * are also first_value and last_value (x [, the value for an empty frame]), percent_rank, cume_dist and ntile. */
+    /* Adds `measures` over frames to a rank that leaves nothing out. Their arguments and filters are columns,
+     * and none is distinct. One whose frame does not start with the partition has to be able to take rows
+     * back. There are also first_value and last_value (x [, the value for an empty frame]), percent_rank,
+     * cume_dist and ntile. */
     LAMINA_PLAN_WINDOW
 } lamina_plan_kind;
 

@@ -126,6 +126,8 @@ describe("the grammar of queries", function()
     ]]
     assert.same({ "1234567890123456.78|  2.68|+2.68|2" },
       lines(db, "SELECT printf('%.2f|%6.2f|%+.2f|%d', big, small, small, small) FROM t"))
+    assert.same({ "0.30000000000000004|0.30000000000000004" },
+      lines(db, "SELECT printf('%s', 0.1e0 + 0.2), quote(0.1e0 + 0.2)"))
     refuses(db, "SELECT printf('%+.2f', big) FROM t", "invalid", "1234567890123456.78")
     refuses(db, "SELECT printf('%d', 'x')", "invalid", "'x'")
     refuses(db, "SELECT big & 1 FROM t", "invalid", "column 'big'")

@@ -125,6 +125,14 @@ describe("the planner", function()
     end
   end)
 
+  it("filters the rows of a moving frame before it takes their least", function()
+    gives({ "1", "1", "3", "3", "NULL" }, [[SELECT min(id) FILTER (WHERE id % 2)
+      OVER (ORDER BY id ROWS BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING)
+      FROM sales WHERE id < 5 ORDER BY id]])
+    gives({ "0", "1" }, [[SELECT sum(CAST(cell AS int)) FILTER (WHERE kind = 'number') OVER (ORDER BY id)
+      IS NOT NULL FROM sales WHERE id < 2 ORDER BY id]])
+  end)
+
   it("works a volatile value out once for each row", function()
     gives({ "2000" }, "SELECT count(*) FROM (SELECT random() AS r FROM sales) WHERE r = r")
     gives({ "2000" }, [[WITH c AS (SELECT id, random() AS r FROM sales)

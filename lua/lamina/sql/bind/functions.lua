@@ -244,7 +244,7 @@ local function formatted(binder, at, field, value)
   if field:find("[diuxXo]$") then
     return field, integer(binder, at, "printf", value)
   elseif not field:find("[feEgG]$") then
-    return field, value
+    return field, value.type.reads_as.is_real and text(value) or value
   end
   value = conversion.number(binder, at, "printf", value)
   local places = math.tointeger(tonumber(field:match("%.([0-9]+)f$") or field:find("^[^.]*f$") and 6))
@@ -268,6 +268,13 @@ define("printf format", 1, math.huge, function(binder, at, arguments)
     return field
   end)
   arguments[1] = format and constant(STRING, format) or arguments[1]
+end)
+
+-- SQLite's digits for a double differ between its versions.
+define("quote", 1, 1, function(_, _, arguments)
+  local value = arguments[1]
+  local is_real = value.type.reads_as.is_real
+  return is_real and call("coalesce", STRING, { text(value), constant(STRING, "NULL") }) or nil
 end)
 
 -- Dates and times

@@ -19,7 +19,6 @@ local SIDES = { PRECEDING = 1, ["CURRENT ROW"] = 2, FOLLOWING = 3 }
 ---@field arguments integer[]
 ---@field first? lamina.sql.Expr its first two arguments, for what can be seen of them before they run
 ---@field second? lamina.sql.Expr
----@field filter? integer
 ---@field partition integer[]
 ---@field order { place: integer, descending: boolean, nulls_first: boolean }[]
 ---@field frame? { unit: string, first: lamina.sql.Bound, last: lamina.sql.Bound, exclude: string? }
@@ -155,10 +154,16 @@ function windows.over(scope, node, filter, bind)
     local call = { name = name, type = type, arguments = {} }
     call.partition, call.order, call.frame = partition, order, frame
     call.first, call.second = ...
-    for index, argument in ipairs { ... } do
-      call.arguments[index], call.collation = place(argument), call.collation or argument.collation
+    local arguments = { ... }
+    call.collation = comparison.collation(arguments)
+    -- Every aggregate passes over NULLs. SQLite 3.40's own FILTER gives a wrong `min` over a moving frame.
+    if filter then
+      local value = arguments[1] or exprs.constant(types.BIGINT, 1)
+      arguments[1] = exprs.call("case", value.type, { filter, value, exprs.constant(value.type) })
     end
-    call.filter = filter and place(filter)
+    for index, argument in ipairs(arguments) do
+      call.arguments[index] = place(argument)
+    end
     table.insert(all.calls, call)
     table.insert(all.columns, { kind = "column", type = type, windows = all, shown = name .. "()" })
     return all.columns[#all.columns]

@@ -67,9 +67,6 @@ local function measure_of(window, call)
   elseif frame then
     measure.first, measure.last = frame_end(frame.unit, frame.first), frame_end(frame.unit, frame.last)
   end
-  if call.filter then
-    measure[#measure + 1], measure.is_filtered = window.exprs[call.filter], true
-  end
   local excludes = frame and frame.exclude and frame.exclude ~= "NO OTHERS"
   local is_known = TAKES_ANY_FRAME[call.name]
     or ONLY_GROWS[call.name] and measure.first == PARTITION and not call.collation

@@ -94,9 +94,8 @@ function sqlite_steps.window(step, plan, needed)
       arguments[1] = arguments[1] .. " COLLATE " .. call.collation.name
     end
     if needed[plan.columns[index]] then
-      local filter = call.filter and (" FILTER (WHERE %s)"):format(name_at(call.filter)) or ""
       local window = over(step, call, name_at)
-      table.insert(results, ("%s(%s)%s%s"):format(name, table.concat(arguments, ", "), filter, window))
+      table.insert(results, ("%s(%s)%s"):format(name, table.concat(arguments, ", "), window))
       table.insert(step.columns, plan.columns[index])
     end
   end
