@@ -20,7 +20,7 @@ static bool check_traits(const lamina_column *column, lamina_status *status) {
     const char *rule = column->automatic ? "only an int or a bigint can be automatic"
                        : column->default_now
                            ? "only a date, a timestamp or a string can be the time by default"
-                           : "json is stored as a string, and changes to no other type";
+                           : "json is stored as a string";
     return lm_fail(status, LAMINA_INVALID, "column '%s': %s", column->name, rule);
 }
 
@@ -303,6 +303,8 @@ static bool change_type(lm_draft *draft, lm_column *column, lamina_type type, la
     lamina_type present = column->declared.type;
     if (!lm_type_valid(type))
         return lm_fail(status, LAMINA_INVALID, "column '%s' is given no valid type", name);
+    if (column->declared.json)
+        return lm_fail(status, LAMINA_INVALID, "json column '%s' cannot change its type", name);
     if (lm_type_equal(present, type)) return true;
     lamina_column changed = column->declared;
     changed.type = type;

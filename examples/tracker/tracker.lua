@@ -8,7 +8,8 @@ local lamina = require("lamina")
 
 local PAGE = 2
 
-local db <close> = lamina.open(assert(arg[1], "name the database"))
+local path = assert(arg[1], "name the database")
+local db <close> = lamina.open(path)
 db:exec [[
   CREATE TABLE IF NOT EXISTS people (
     id bigint PRIMARY KEY AUTOINCREMENT,

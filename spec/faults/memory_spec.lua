@@ -97,6 +97,24 @@ describe("an allocation that fails #fault_points", function()
     end)
   end
 
+  it("among ids, checks, JSON and views gives `limit`, and leaves the transaction whole or absent", function()
+    sweep(1, 12, function(n, path)
+      local db <close> = lamina.open(path, trial.QUIET)
+      db:exec("CREATE TABLE t (id int PRIMARY KEY AUTOINCREMENT, n int CHECK (n > 0), doc json)")
+      local done, count = starve(n, db.transaction, db, function(tx)
+        local t = tx:table("t")
+        t:insert({ { n = 1, doc = { list = { 1.5 } } }, { n = 2 } }, { returning = "doc" })
+        t:change_default("n", 3)
+        t:change_not_null("n", true)
+        t:add_check { expression = "id < 9" }
+        tx:exec("CREATE VIEW v AS SELECT * FROM t; INSERT INTO t (id) VALUES (2), (3) ON CONFLICT DO NOTHING")
+      end)
+      assert.are.equal(done and 3 or 0, db:table("t"):count())
+      assert.are.same({}, db:check())
+      return count
+    end)
+  end)
+
   it("in a merge, a review or an expiry gives `limit`, and leaves each commit whole or absent", function()
     sweep(workload.BACKUP_STEP, 12, function(n, path)
       local db <close> = lamina.open(path, trial.QUIET)

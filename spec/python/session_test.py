@@ -32,6 +32,18 @@ class Statements(Case):
             )
         self.assertEqual([list(row.values()) for row in self.db.read("t").to_pylist()], rows)
 
+    def test_returning_has_types_and_parameters_have_names(self):
+        self.db.execute("CREATE TABLE t (id int AUTOINCREMENT, f double, x binary, day date, doc json)")
+        row = {"f": 1 / 3, "x": b"\xff", "day": date(2020, 1, 31)}
+        insert = "INSERT INTO t (f, x, day, doc) VALUES (:f, :x, :day, '[1]') RETURNING "
+        self.assertEqual(self.db.sql(insert + "id, f, x, day", row).to_pylist(), [{"id": 1} | row])
+        rows = self.db.sql(insert + "day + 1 AS next, doc, doc ->> 0 AS first", row)
+        self.assertEqual(rows.to_pylist(), [{"next": date(2020, 2, 1), "doc": "[1]", "first": 1}])
+        self.assertEqual(self.db.sql("DELETE FROM t WHERE id < 0 RETURNING day").schema.types, [pa.date32()])
+        self.assertEqual(self.db.execute(insert + "x", row).inserted, 1)
+        with self.db.transaction() as tx:
+            self.assertEqual(tx.execute("UPDATE t SET f = 0 WHERE id > 1"), lamina.Counts(updated=2))
+
     def test_a_query_has_its_own_types_also_without_rows(self):
         self.db.write("t", [{"day": date(2020, 1, 31), "m": Decimal("0.10")}] * 3)
         text = """SELECT day + 1 AS next, sum(m) AS total, count(*) AS n, max(m) > ? AS high FROM t

@@ -84,6 +84,7 @@ describe("the type json", function()
     support.raises("invalid", function() db:exec("INSERT INTO docs VALUES (1, '{')") end, "'doc'", "not JSON")
     support.raises("invalid", function() docs:change_default("doc", "{") end, "not JSON")
     support.raises("invalid", function() docs:insert { id = { 1 } } end, "'id'")
+    support.raises("invalid", function() docs:change_type("doc", "string") end, "'doc'")
     assert.are.equal(0, docs:count())
     docs:insert { id = 1, doc = deep[1] }
     assert.are.same(deep[1], docs:get(1).doc)

@@ -4,6 +4,6 @@ from lamina._commit import Commit
 from lamina._database import Database
 from lamina._errors import Error
 from lamina._scan import Scan
-from lamina._transaction import Transaction
+from lamina._transaction import Counts, Transaction
 
-__all__ = ["Commit", "Database", "Error", "Scan", "Transaction"]
+__all__ = ["Commit", "Counts", "Database", "Error", "Scan", "Transaction"]

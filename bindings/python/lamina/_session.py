@@ -13,7 +13,7 @@ from lamina._host import Host
 from lamina._native import Stream
 from lamina._paths import Path, is_parquet, local_path
 from lamina._scan import scan_options
-from lamina._values import Time, Where, names, parameter, point
+from lamina._values import Time, Where, names, point, sql_arguments
 
 Mode = Literal["append", "overwrite", "overwrite_partitions", "upsert", "sync"]
 Outcome = TypeVar("Outcome")
@@ -24,7 +24,7 @@ def _lowered(types: Mapping[str, str]) -> dict[str, str]:
 
 
 class Session(Generic[Outcome]):
-    """A write gives a `Commit` on a database, and None in a transaction."""
+    """A write gives a `Commit` on a database, and `Counts` in a transaction."""
 
     def _reading(self) -> AbstractContextManager[Host]:
         raise NotImplementedError
@@ -74,7 +74,7 @@ class Session(Generic[Outcome]):
     @staticmethod
     def _start_sql(host: Host, text: str, parameters: Sequence[Any], rows: Stream) -> pa.Table | None:
         """Fills `rows` for a query. Any other statement, such as DESCRIBE, gives its few rows at once."""
-        report = host.call("sql", text, list(map(parameter, parameters)), rows=rows)
+        report = host.call("sql", text, sql_arguments(parameters), rows=rows)
         return report and pa.table(
             {name: [dict(row).get(name) for row in report["rows"]] for name in report["columns"]}
         )
@@ -88,9 +88,9 @@ class Session(Generic[Outcome]):
     # ---- Writing
 
     def execute(self, text: str, *parameters: Any) -> Outcome:
-        """Runs statements, with one parameter for each `?`."""
+        """Runs statements, with one parameter for each `?`, or a dict for `:name`."""
         with self._writing(creates=True) as host, host.interruptible():
-            return self._outcome(host.call("execute", text, list(map(parameter, parameters))), host)
+            return self._outcome(host.call("execute", text, sql_arguments(parameters)), host)
 
     def create_table(
         self,

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 from lamina._commit import Commit, to_commit
@@ -11,7 +12,16 @@ from lamina._host import Host
 from lamina._session import Session
 
 
-class Transaction(Session[None]):
+@dataclass(frozen=True)
+class Counts:
+    """What one write has done within a transaction."""
+
+    inserted: int = 0
+    updated: int = 0
+    deleted: int = 0
+
+
+class Transaction(Session[Counts]):
     """It reads one version with its own writes on top. A call that fails leaves the others in place."""
 
     def __init__(self, host: Host) -> None:
@@ -36,8 +46,8 @@ class Transaction(Session[None]):
     def _writing(self, creates: bool = False) -> AbstractContextManager[Host]:
         return self._reading()
 
-    def _outcome(self, commit: Mapping[str, Any] | None, host: Host) -> None:
-        return None
+    def _outcome(self, commit: Mapping[str, Any] | None, host: Host) -> Counts:
+        return Counts(commit["inserted"], commit["updated"], commit["deleted"]) if commit else Counts()
 
     def _end(self, call: str) -> Any:
         with self._lock:

@@ -108,6 +108,15 @@ def parameter(value: Any) -> Any:
     return _Number(value) if isinstance(value, Decimal) and value.is_finite() else value
 
 
+def sql_arguments(parameters: Iterable[Any]) -> list[Any]:
+    """The parameters of SQL: values in order, or one dict of them by name."""
+    match list(parameters):
+        case [Mapping() as named]:
+            return [{name: parameter(value) for name, value in named.items()}]
+        case values:
+            return [parameter(each) for each in values]
+
+
 def names(given: str | Iterable[str]) -> list[str]:
     return [given] if isinstance(given, str) else list(given)
 

@@ -7,6 +7,7 @@ local errors = require("lamina.base.errors")
 local handlers = require("lamina.sql.statements")
 local parse = require("lamina.sql.parse")
 local programs = require("lamina.sql.programs")
+local returning = require("lamina.sql.returning")
 local selects = require("lamina.sql.selects")
 local writes = require("lamina.sql.writes")
 
@@ -183,15 +184,21 @@ end
 ---@param session lamina.Session
 ---@param arguments { n: integer }
 ---@param address lightuserdata of an ArrowArrayStream
----@return boolean streamed false, with nothing run, unless the script is one query
+---@return boolean streamed false, with nothing run, unless the script is one statement with typed rows
 function Script:stream(session, arguments, address)
   local statement = self.statements[1]
-  if #self.statements ~= 1 or statement.kind ~= "select" then
+  if #self.statements ~= 1 or statement.kind ~= "select" and not statement.returning then
     return false
   end
   session:check_open()
   arguments = self:check_arguments(arguments)
-  selects.stream(new_call(session, Script.state(session), statement, arguments), statement.query, address)
+  local query = statement.query
+  if statement.returning then
+    local rows = (self:run(session, arguments) or {}).returned
+      or error(errors.new("invalid", "the job has been done before, so RETURNING has no rows to give"))
+    query = returning.as_query(statement, rows)
+  end
+  selects.stream(new_call(session, Script.state(session), statement, arguments), query, address)
   return true
 end
 

@@ -145,7 +145,7 @@ local function change(call, txn, statement)
       end
     end
   end
-  local returned = statement.returning and returning(call, txn, statement, write)
+  local returned = statement.returning and returning.rows(call, txn, statement, write)
   write:finish()
   return returned
 end
