@@ -53,7 +53,7 @@ end
 ---@param id string
 function commands.close(id)
   local commit = db:table("issues"):update { key = { tonumber(id) }, set = { is_open = false } }
-  print(commit.updated == 1 and "closed" or "no such issue")
+  print(commit and commit.updated == 1 and "closed" or "no such issue")
 end
 
 ---One page of a person's issues, newest first. Both reads go through an index.

@@ -85,21 +85,21 @@ end
 ---- SQL, which is only loaded when a program uses it --------------------------------------------------------
 
 ---@param text string statements, with `?` for each of the other arguments
----@param ... lamina.Value?
+---@param ... lamina.Value|table?
 ---@return lamina.Commit? commit the last that was made
 function Catalog:exec(text, ...)
   return require("lamina.sql").exec(self.session, text, ...)
 end
 
 ---@param text string
----@param ... lamina.Value?
+---@param ... lamina.Value|table?
 ---@return lamina.QueryRows
 function Catalog:query(text, ...)
   return require("lamina.sql").query(self.session, text, ...)
 end
 
 ---@param text string
----@param ... lamina.Value?
+---@param ... lamina.Value|table?
 ---@return fun(): lamina.Row? iterator
 ---@return nil
 ---@return nil

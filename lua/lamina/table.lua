@@ -148,7 +148,7 @@ end
 ---@return lamina.Definition
 function Table:definition()
   return with_source(self, function(source)
-    local definition, checks = definitions.describe(source), source:definition().checks
+    local definition, checks = definitions.describe(source), source:definition().checks or {}
     definition.checks = checks[1] and require("lamina.sql.checks").describe(checks)
     return definition
   end)

@@ -11,6 +11,7 @@ local failed_writes = require("lamina.policy.failed_writes")
 -- For a rival that is still at work, against which an immediate retry would only fail again.
 local PAUSE_MICROSECONDS = 2000
 
+---Within a transaction, a write gives only the counts and `returned`.
 ---@class lamina.Commit
 ---@field version integer
 ---@field time string
@@ -22,16 +23,6 @@ local PAUSE_MICROSECONDS = 2000
 ---@field reverted? integer for a replayed commit, the version that has undone it since
 ---@field skipped? integer rows that a revert was allowed to leave alone
 ---@field returned? lamina.Row[]
-
----What a write has done within a transaction.
----@class lamina.Counts
----@field inserted integer
----@field updated integer
----@field deleted integer
----@field skipped? integer
----@field returned? lamina.Row[]
-
----@alias lamina.Outcome lamina.Commit|lamina.Counts
 
 ---@class lamina.Session
 ---@field connection lamina.Connection
@@ -273,7 +264,7 @@ end
 ---@param statement fun(txn: lamina.core.Txn, transaction: lamina.Session)
 ---@param target? string|integer its table's name or id, which a job that is done must have had too
 ---@param always? boolean it runs even if the job is done
----@return lamina.Outcome?
+---@return lamina.Commit?
 function Session:write(options, statement, target, always)
   if not self.txn then
     local returned

@@ -44,9 +44,12 @@ local function encode(program, node, depth)
     put(NULL, "")
   elseif kind == "constant" and node.type == types.ANY then
     put(CAST, "\0")
-    encode(program, exprs.constant(assert(Binder.type_of(value)), value), depth + 1)
+    local held = math.type(value) == "integer" and types.BIGINT or math.type(value) and types.DOUBLE
+      or utf8.len(value --[[@as string]]) and types.STRING or types.BINARY
+    encode(program, exprs.constant(held, value), depth + 1)
   elseif kind == "constant" then
-    put(VALUE, string.pack(">s8", math.type(value) == "float" and core.sql.spell(value) or tostring(value)))
+    local text = math.type(value) == "float" and core.sql.spell(value --[[@as number]]) or tostring(value)
+    put(VALUE, string.pack(">s8", text))
   elseif kind == "column" then
     put(COLUMN, string.pack(">I8", program.numbers[node] - 1))
   elseif kind == "call" then

@@ -102,7 +102,7 @@ end
 ---@param state lamina.sql.State
 ---@param arguments table
 ---@param observe? lamina.sql.Observer
----@return lamina.Outcome? outcome the last commit, or while a transaction is open its last write's counts
+---@return lamina.Commit? outcome the last commit, or while a transaction is open its last write's counts
 ---@return lamina.sql.Result? result of the last statement, unless there is an observer
 local function run_statements(self, session, state, arguments, observe)
   local last_commit, counts, first, count = nil, nil, 1, #self.statements

@@ -74,7 +74,8 @@ return function(binder, node)
   if bound then
     return result
   elseif type(result) == "table" and not outer then
-    errors.raise(result.code, "the view '%s' cannot be read: %s", definition.name, result.message)
+    local problem = result --[[@as lamina.Error]]
+    errors.raise(problem.code, "the view '%s' cannot be read: %s", definition.name, problem.message)
   end
   error(result, 0)
 end

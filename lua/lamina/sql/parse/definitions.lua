@@ -83,7 +83,7 @@ local function constraint(cursor, own)
   elseif cursor:accept("CHECK") then
     return { check = { name = name, expression = checked_expression(cursor) } }
   elseif cursor.key == "FOREIGN" or LACKING_CONSTRAINTS[cursor.key] then
-    cursor:unsupported(cursor.key == "FOREIGN" and "FOREIGN KEY" or cursor.key)
+    cursor:unsupported(cursor.key == "FOREIGN" and "FOREIGN KEY" or assert(cursor.key))
   end
   return name and cursor:fail()
 end
