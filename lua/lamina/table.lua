@@ -379,7 +379,7 @@ end
 
 ---@param version lamina.Point
 ---@param options? lamina.RevertOptions
----@return lamina.Outcome
+---@return lamina.Commit
 function Table:revert(version, options)
   return reverting.revert(self.session, self.id, version, options)
 end

@@ -46,7 +46,7 @@ local function ignore() end
 
 ---@param session lamina.Session
 ---@param script lamina.sql.Script
----@param ... lamina.Value?
+---@param ... lamina.Value|table?
 ---@return lamina.Commit?
 local function exec(session, script, ...)
   return (script:run(session, table.pack(...), ignore))
@@ -54,7 +54,7 @@ end
 
 ---@param session lamina.Session
 ---@param script lamina.sql.Script
----@param ... lamina.Value?
+---@param ... lamina.Value|table?
 ---@return lamina.QueryRows
 local function query(session, script, ...)
   local arguments = table.pack(...)
@@ -74,7 +74,7 @@ end
 
 ---@param session lamina.Session
 ---@param script lamina.sql.Script
----@param ... lamina.Value?
+---@param ... lamina.Value|table?
 ---@return fun(): lamina.Row? iterator
 ---@return nil
 ---@return nil
@@ -94,7 +94,7 @@ end
 
 ---@param session lamina.Session
 ---@param text string
----@param ... lamina.Value?
+---@param ... lamina.Value|table?
 ---@return lamina.Commit?
 function sql.exec(session, text, ...)
   local script, _ <close> = script_of(session, text)
@@ -103,7 +103,7 @@ end
 
 ---@param session lamina.Session
 ---@param text string
----@param ... lamina.Value?
+---@param ... lamina.Value|table?
 ---@return lamina.QueryRows
 function sql.query(session, text, ...)
   local script, _ <close> = script_of(session, text)
@@ -112,7 +112,7 @@ end
 
 ---@param session lamina.Session
 ---@param text string
----@param ... lamina.Value?
+---@param ... lamina.Value|table?
 ---@return fun(): lamina.Row? iterator
 ---@return nil
 ---@return nil
@@ -126,7 +126,7 @@ end
 ---@param session lamina.Session
 ---@param text string
 ---@param address lightuserdata of an ArrowArrayStream
----@param ... lamina.Value?
+---@param ... lamina.Value|table?
 ---@return lamina.QueryRows? rows of any other statement
 function sql.arrow(session, text, address, ...)
   local script, _ <close> = script_of(session, text)
@@ -150,19 +150,19 @@ function Statement:open_script()
   return self.script or error(errors.new("closed", "the statement is closed"))
 end
 
----@param ... lamina.Value?
+---@param ... lamina.Value|table?
 ---@return lamina.Commit?
 function Statement:exec(...)
   return exec(self.session, self:open_script(), ...)
 end
 
----@param ... lamina.Value?
+---@param ... lamina.Value|table?
 ---@return lamina.QueryRows
 function Statement:query(...)
   return query(self.session, self:open_script(), ...)
 end
 
----@param ... lamina.Value?
+---@param ... lamina.Value|table?
 ---@return fun(): lamina.Row? iterator
 ---@return nil
 ---@return nil

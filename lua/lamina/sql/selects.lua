@@ -27,7 +27,7 @@ function selects.look_up(call, statement)
   local reader = session.txn and session:read() or session.connection.db
   local row = reader:get(lookup.definition, false, table.unpack(key))
   if row and lookup.selected then
-    local whole, names, selected = row, program.columns, lookup.selected
+    local whole, names, selected = row, program.columns, assert(lookup.selected)
     row = {}
     for index = 1, #names do
       row[names[index]] = whole[selected[index]]

@@ -79,7 +79,7 @@ function statements.revert(call, statement)
     local txn, _ <close> = call.session:read()
     point = sources.point(Program.evaluate(call, txn, statement.version), false)
   end
-  return reverting.revert_all(call.session, point, { changed = statement.skips and "skip" or nil })
+  return (reverting.revert_all(call.session, point, { changed = statement.skips and "skip" or nil }))
 end
 
 function statements.vacuum(call, statement)

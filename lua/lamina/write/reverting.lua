@@ -16,7 +16,7 @@ local FIELDS = check.union(commit_options.FIELDS, { changed = check.one_of("fail
 ---@param options? lamina.RevertOptions
 ---@param target? integer the one table
 ---@param tables_of fun(txn: lamina.core.Txn, past: lamina.core.Txn): integer[]
----@return lamina.Outcome
+---@return lamina.Commit
 local function revert(session, version, options, target, tables_of)
   local point = points.check(version, "revert")
   if not point then
@@ -41,7 +41,7 @@ end
 ---@param id integer
 ---@param version any
 ---@param options? lamina.RevertOptions
----@return lamina.Outcome
+---@return lamina.Commit
 function reverting.revert(session, id, version, options)
   return revert(session, version, options, id, function()
     return { id }

@@ -21,7 +21,6 @@ local types = require("lamina.sql.tree.types")
 ---@field script string the statement's, or that of the view that is being bound
 ---@field view? lamina.sql.OpenView
 ---@field view_count? integer
----@field once any the frame of a MERGE's source, when that has been bound
 ---@field arguments table<integer, lamina.Value>
 ---@field assumptions lamina.sql.Assumption[] those about a value come after that about its type
 ---@field private parameter_types table<integer, lamina.sql.Type>

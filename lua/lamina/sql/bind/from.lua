@@ -229,7 +229,7 @@ end
 local function once(outer, node, aliases)
   local binder = outer.binder
   binder.once = binder.once or from.bind(outer, node[1], aliases)
-  local frame = binder.once
+  local frame = assert(binder.once)
   if frame.plan.kind == "scan" then
     return from.bind(outer, node[1], aliases) -- A table cannot change under its statement.
   end
