@@ -233,9 +233,10 @@ static long take_code_unit(decoder *self) {
 static void add_escaped(decoder *self, luaL_Buffer *text) {
     static const char LETTERS[] = "\"\\/bfnrtu";
     static const char MEANINGS[] = "\"\\/\b\f\n\r\t";
-    const char *letter = memchr(LETTERS, *self->at++, sizeof LETTERS - 1);
+    char written = *self->at++;
+    const char *letter = memchr(LETTERS, written, sizeof LETTERS - 1);
     require(self, letter != NULL);
-    if (*letter != 'u') {
+    if (written != 'u') {
         luaL_addchar(text, MEANINGS[letter - LETTERS]);
         return;
     }

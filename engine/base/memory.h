@@ -11,6 +11,7 @@
 
 /* Zeroed, and not NULL for a count of 0. Release with free(). */
 static inline void *lm_allocate(size_t count, size_t size, lamina_status *status) {
+    /* NOLINTNEXTLINE(clang-analyzer-optin.portability.UnixAPI): neither factor is zero. */
     void *memory = calloc(count == 0 ? 1 : count, size);
     if (memory == NULL) lm_no_memory(status);
     return memory;

@@ -116,6 +116,7 @@ static bool put_replacement(const lm_call *call, const GMatchInfo *match, lm_byt
 static bool regexp_replace(const lm_call *call, const lamina_value *arguments, lamina_value *result) {
     GMatchInfo *match = NULL;
     lm_buffer replaced = {0};
+    (void)lm_buffer_reserve(&replaced, arguments->size); /* A failure stays with the buffer. */
     int copied = 0;
     bool ok = find_first(call, arguments, &match);
     while (ok && g_match_info_matches(match) && replaced.size <= LM_LONGEST_RESULT) {

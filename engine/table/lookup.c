@@ -164,6 +164,7 @@ bool lm_lookup_end(const lm_view *view, lm_horizon horizon, const lm_lookup *loo
                    lamina_status *status) {
     lm_assert(lookup->found && lookup->source < view->count);
     lm_source source = view->sources[lookup->source];
+    lm_assert(source.tail != NULL || source.part != NULL);
     *end = source.tail == NULL ? 0 : lm_tail_end_at(source.tail, lookup->position.row);
     if (lm_source_closed(source)) {
         lm_addresses addresses = {0};

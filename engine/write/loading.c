@@ -1,10 +1,8 @@
 #include "write/loading.h"
 
 #include "database/engine.h"
-#include "txn/job_tables.h"
-
-#include "database/engine.h"
 #include "lamina_private.h"
+#include "txn/job_tables.h"
 #include "txn/txn.h"
 
 struct lm_savepoint {

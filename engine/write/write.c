@@ -139,6 +139,7 @@ static void end(lamina_write *write) {
     lm_write_set *writes = write->writes;
     write->writes = NULL;
     if (writes == NULL || write->is_branch) return;
+    lm_assert(write->table != NULL);
     lamina_txn *txn = write->table->txn;
     if (txn->staging != NULL && write->new_rows != writes->now.new_rows) txn->staging->broken = true;
     writes->writing = false;

@@ -17,7 +17,8 @@ local workload = require("spec.bench.workload")
 local SQL_STEPS = { "analytics", "tpch" }
 local STEPS = {}
 for _, names in ipairs {
-  workload.STEPS, strains.STEPS, processes.STEPS, cases.STEPS, { "aged", "applications", "python" }, SQL_STEPS,
+  workload.STEPS, strains.STEPS, processes.STEPS, cases.STEPS, { "aged", "applications", "python" },
+  SQL_STEPS,
 } do
   table.move(names, 1, #names, #STEPS + 1, STEPS)
 end

@@ -122,7 +122,8 @@ describe("the grammar of queries", function()
 
   it("formats a decimal with all its digits, or refuses", function()
     local db, _ <close> = helper.open [[
-      CREATE TABLE t (big decimal(18,2), small decimal(6,3)); INSERT INTO t VALUES (1234567890123456.78, 2.675)
+      CREATE TABLE t (big decimal(18,2), small decimal(6,3));
+      INSERT INTO t VALUES (1234567890123456.78, 2.675)
     ]]
     assert.same({ "1234567890123456.78|  2.68|+2.68|2" },
       lines(db, "SELECT printf('%.2f|%6.2f|%+.2f|%d', big, small, small, small) FROM t"))

@@ -100,7 +100,8 @@ describe("a long statement", function()
 
     it("converts literals as a short one does", function()
       local db, _ <close> = helper.open [[
-        CREATE TABLE t (i int, f float, d double, m decimal(38,2), s string, y binary, b boolean, at timestamp)
+        CREATE TABLE t (i int, f float, d double, m decimal(38,2), s string, y binary, b boolean,
+          at timestamp)
       ]]
       local rows = {
         "(-7, 0.1, 0.1, 123456789012345678901234.565, 1.50, 'it''s', 1, 60)",

@@ -42,7 +42,7 @@ local function next_change(feed, nulls)
   if change and change.version == 0 then
     change.version, change.time = nil, nil
   elseif change then
-    change.time = core.format_time(change.time)
+    change.time = core.format_time(change.time --[[@as integer]])
   end
   return change
 end

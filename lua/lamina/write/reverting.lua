@@ -30,7 +30,7 @@ local function revert(session, version, options, target, tables_of)
     for _, id in ipairs(tables_of(txn, past)) do
       skipped = skipped + txn:revert(id, past:version(), skips)
     end
-  end, target)
+  end, target) --[[@as lamina.Commit]]
   if skips and not commit.replayed then
     commit.skipped = skipped
   end
@@ -65,7 +65,7 @@ local function check_retained(past, entry)
     result:close()
   elseif errors.is(result, "expired") then
     errors.raise("expired", "%s. It may have been part of that commit, so revert each table by itself",
-      result.message)
+      (result --[[@as lamina.Error]]).message)
   else
     error(result, 0)
   end
@@ -103,7 +103,7 @@ end
 ---@return lamina.Commit
 function reverting.revert_all(session, version, options)
   session:check_unbound("the revert of a whole commit")
-  return revert(session, version, options, nil, tables_of_commit) --[[@as lamina.Commit]]
+  return revert(session, version, options, nil, tables_of_commit)
 end
 
 return reverting

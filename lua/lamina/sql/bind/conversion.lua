@@ -156,7 +156,8 @@ end
 function conversion.integer_beside(binder, value, other)
   local is_literal = value.kind == "parameter" and value.type == BIGINT and not other.type.is_integer
     and conversion.is_literal(other)
-  return is_literal and conversion.typed(value, binder:observe(value, integer_digits)) or value
+  local exact = is_literal and binder:observe(value, integer_digits)
+  return exact and conversion.typed(value, exact) or value
 end
 
 ---Makes a double exact again if it only came from literals and integers.

@@ -19,6 +19,7 @@ local SIDES = { PRECEDING = 1, ["CURRENT ROW"] = 2, FOLLOWING = 3 }
 ---@field arguments integer[]
 ---@field first? lamina.sql.Expr its first two arguments, for what can be seen of them before they run
 ---@field second? lamina.sql.Expr
+---@field collation? { name: string }
 ---@field partition integer[]
 ---@field order { place: integer, descending: boolean, nulls_first: boolean }[]
 ---@field frame? { unit: string, first: lamina.sql.Bound, last: lamina.sql.Bound, exclude: string? }

@@ -228,7 +228,7 @@ local function grouped(planner, plan, node, is_ordered)
   end
   local inner = uncorrelated(aggregate[1], outer, lifted)
   local keys = inner and keys_among(lifted, outer, inner) or NONE
-  if #keys == 0 or #keys < #lifted then
+  if not inner or #keys == 0 or #keys < #lifted then
     return nil
   elseif aggregate.is_single then
     local _, inner_rows = estimates.domain(keys[1].right)
