@@ -18,7 +18,8 @@ local BOOLEANS = { ["true"] = true, ["false"] = false }
 ---@param texts string[]
 ---@return any ... the key's values
 local function key_of(source, texts)
-  local values = { table.unpack(texts) } --[[@as any[] ]]
+  ---@type any[]
+  local values = table.move(texts, 1, #texts, 1, {})
   for index, column in ipairs(difference.key_columns(source)) do
     local text = texts[index]
     if text and NUMBERS[column.type] then
