@@ -12,6 +12,13 @@
 enum { ID, SMALL, SPARSE, TEXT, REAL, MONEY, WIDE, COLUMNS };
 enum { BIG, LITTLE, TABLES };
 
+/* TSan is ten times slower, and a race shows in the first rounds. */
+#ifdef __SANITIZE_THREAD__
+enum { JOIN_ROUNDS = 8, EXPRESSION_ROUNDS = 10 };
+#else
+enum { JOIN_ROUNDS = 24, EXPRESSION_ROUNDS = 150 };
+#endif
+
 static const size_t ROW_COUNTS[TABLES] = {70000, 40};
 static const size_t PLACES[COLUMNS] = {ID, SMALL, SPARSE, TEXT, REAL, MONEY, WIDE};
 static const lamina_type BOOLEAN = {.kind = LAMINA_BOOLEAN};
@@ -211,7 +218,7 @@ static void join_by_loops(plan join, size_t left, size_t right, digests *rows) {
 }
 
 TEST(joins_of_every_kind_agree_with_loops) {
-    for (size_t round = 0; round < 24; round++) {
+    for (size_t round = 0; round < JOIN_ROUNDS; round++) {
         lamina_join_kind kind = round % 8;
         size_t left = random_below(3) == 0 ? LITTLE : BIG;
         size_t width = kind <= LAMINA_JOIN_FULL ? 2 * COLUMNS : COLUMNS;
@@ -439,7 +446,7 @@ static expr with_parameters(expr original) {
 TEST(whole_arrays_give_what_single_rows_give) {
     expr columns[COLUMNS];
     for (size_t i = 0; i < COLUMNS; i++) columns[i] = column(i);
-    for (size_t round = 0; round < 150; round++) {
+    for (size_t round = 0; round < EXPRESSION_ROUNDS; round++) {
         expr whole = round % 2 == 0 ? random_number(3) : random_test(3);
         plan one_row =
             LIST(lamina_plan, {LAMINA_PLAN_VALUES, &whole->type, 1,

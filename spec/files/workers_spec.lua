@@ -1,7 +1,7 @@
 local support = require("spec.support")
 local workbench = require("spec.files.workbench")
 
-describe("a load with several workers #threads", function()
+describe("a load with several workers", function()
   local bench = workbench(before_each, after_each)
 
   -- Enough for three workers, in few and long rows. `cells` has the third cell of some rows.
@@ -35,7 +35,7 @@ describe("a load with several workers #threads", function()
     return bench.db:table("t3"):schema()[3].type
   end
 
-  it("gives the same rows, order and row ids", function()
+  it("gives the same rows, order and row ids #threads", function()
     assert.are.equal("bigint", compare(file_of({}, "1"), { key = { "id" } }))
     assert.are.equal(ROWS, bench.db:table("t3"):get(ROWS).id)
   end)
@@ -48,7 +48,7 @@ describe("a load with several workers #threads", function()
     assert.are.equal("bigint", compare((file_of({}, "1"):gsub("\n", "\r"))))
   end)
 
-  it("shares out JSON Lines", function()
+  it("shares out JSON Lines #threads", function()
     local lines = support.generate(1, ROWS, function(id)
       return ('{"id":%d,"filler":"%s"%s}\n'):format(id, FILLER, id == ROWS and ',"v":true' or "")
     end)
@@ -74,7 +74,7 @@ describe("a load with several workers #threads", function()
     end)
   end
 
-  it("names the same lines in its errors", function()
+  it("names the same lines in its errors #threads", function()
     local options = { workers = 3, key = { "id" }, types = { v = "int" } }
     bench.refuses(file_of({ [3000] = "a", [6000] = "b" }, "1"), options, "invalid", "line 3001, column 'v'")
     bench.refuses(file_of({ [6000] = "1;2" }, "1"), options, "invalid", "line 6001", "4 fields")
@@ -88,7 +88,7 @@ describe("a load with several workers #threads", function()
     assert.are.same({}, bench.db:tables())
   end)
 
-  it("overwrites partitions, syncs, and finds a key that the table has", function()
+  it("overwrites partitions, syncs, and finds a key that the table has #threads", function()
     bench.load("id;filler;v\n6000;old;1\n0;old;2\n", { key = { "id" }, partition = { "v" } })
     local text = file_of({}, "1")
     bench.refuses(text, { workers = 3 }, "constraint", "line 6001:")
