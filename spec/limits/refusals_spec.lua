@@ -86,7 +86,9 @@ describe("a limit #slow", function()
     db:exec("INSERT INTO widest (c1996) VALUES (1); UPDATE widest SET c1 = c1996 + 1")
     assert.are.equal(2, db:query("SELECT * FROM widest")[1].c1)
     assert.are.equal(3, #db:query("SELECT * FROM table_changes('widest', 0)"))
-    refuses_sql("too many columns", "SELECT *, lag(c1) OVER () FROM widest")
+    assert.are.equal(2, db:query("SELECT *, lag(c1) OVER () FROM widest")[1].c1)
+    refuses_sql("too many columns",
+      "SELECT *, group_concat(c1) OVER (ORDER BY c1 ROWS 1 PRECEDING) FROM widest")
     refuses_sql("too many columns", "SELECT n" .. (", n"):rep(2000) .. " FROM t")
   end)
 
