@@ -1,7 +1,7 @@
 # The build tree is laid out like an install prefix (bin/, lib/, share/), and nothing in it names
 # its own place, so the same launchers and run paths serve both.
 cmake_minimum_required(VERSION 3.24)
-project(lamina VERSION 0.1.0 DESCRIPTION "An embedded store of versioned tables" LANGUAGES C)
+project(lamina VERSION 0.2.0 DESCRIPTION "An embedded store of versioned tables" LANGUAGES C)
 
 set(LAMINA_SANITIZER "" CACHE STRING "Build with sanitizers: address (with undefined) or thread")
 
@@ -46,7 +46,8 @@ target_link_libraries(engine PUBLIC ${ROCKSDB_LINK_LIBRARIES} ${GLIB_LINK_LIBRAR
 
 # nodelete, here and on the module: lua_close unloads C modules while their threads may still run.
 add_library(lamina SHARED)
-set_target_properties(lamina PROPERTIES LIBRARY_OUTPUT_DIRECTORY lib SOVERSION ${PROJECT_VERSION_MAJOR})
+# A soname rises with each release that changes the layout of a public structure.
+set_target_properties(lamina PROPERTIES LIBRARY_OUTPUT_DIRECTORY lib SOVERSION 1)
 target_include_directories(lamina INTERFACE engine/include)
 target_link_libraries(lamina PRIVATE engine)
 target_link_options(lamina PRIVATE LINKER:-z,nodelete LINKER:--no-undefined)
@@ -66,7 +67,7 @@ target_link_options(core PRIVATE LINKER:-z,nodelete
 # ---- The host library, which runs Lua for Python and C programs ----------------------------------------
 
 add_library(lamina-host SHARED bindings/host/library/host.c bindings/lua/handle.c bindings/lua/values.c)
-set_target_properties(lamina-host PROPERTIES LIBRARY_OUTPUT_DIRECTORY lib SOVERSION ${PROJECT_VERSION_MAJOR}
+set_target_properties(lamina-host PROPERTIES LIBRARY_OUTPUT_DIRECTORY lib SOVERSION 0
                       C_VISIBILITY_PRESET hidden)
 target_include_directories(lamina-host PRIVATE bindings PUBLIC bindings/host/library)
 target_include_directories(lamina-host SYSTEM PRIVATE ${LUA_INCLUDE_DIRS})

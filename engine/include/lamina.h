@@ -28,7 +28,7 @@ extern "C" {
 
 #pragma GCC visibility push(default)
 
-#define LAMINA_VERSION "0.1.0"
+#define LAMINA_VERSION "0.2.0"
 
 /* Input past one of these is refused with LAMINA_LIMIT. */
 #define LAMINA_MAX_COLUMNS 4096

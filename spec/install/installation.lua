@@ -67,7 +67,7 @@ function Installation:assert_loads_from(directory, command)
     end
   ]])
   local origins = self:ok(command .. " origins.lua")
-  support.contains(origins, "/liblamina.so.0\n")
+  support.contains(origins, "/liblamina.so.1\n")
   for origin in origins:gmatch("[^\n]+") do
     support.contains(origin, self.dir.path:match("[^/]+$") .. "/" .. directory .. "/")
   end

@@ -37,7 +37,7 @@ describe("a prefix that was installed and then moved", function()
   end)
 
   it("has a library with a soname, which exports the headers' functions and nothing else", function()
-    support.contains(site:ok([[readelf -d "new place/lib/liblamina.so"]]), "soname: [liblamina.so.0]")
+    support.contains(site:ok([[readelf -d "new place/lib/liblamina.so"]]), "soname: [liblamina.so.1]")
     local declared = {}
     local header = site:ok([[cat "$CHECKOUT"/engine/include/*.h]]):gsub("/%*.-%*/", "")
     for name in header:gmatch("(lamina_[%w_]+)%(") do

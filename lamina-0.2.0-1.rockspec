@@ -1,6 +1,6 @@
 rockspec_format = "3.0"
 package = "lamina"
-version = "0.1.0-1"
+version = "0.2.0-1"
 
 -- `luarocks make` builds the checkout. docs/install.md shows how to name another git repository here.
 source = { url = "git+file://." }
