@@ -7,9 +7,6 @@
 
 #include <math.h>
 
-/* Up to this many listed values, a pass over the codes for each beats looking every code up. */
-enum { MOST_PASSES = 8 };
-
 static lm_interval stored_bounds(const lm_vector *vector) {
     return (lm_interval){(int64_t)vector->base, (int64_t)(vector->base + vector->max_code)};
 }
@@ -56,11 +53,18 @@ static void mark_compared(lamina_test test, int64_t rank, const lm_vector *vecto
     if (test == LAMINA_GT && rank < INT64_MAX) mark_ranks(vector, (lm_interval){rank + 1, INT64_MAX}, marks);
 }
 
-static void mark_by_search(const lm_predicate *predicate, const lm_vector *vector, const lm_mask *rows,
-                           lm_mask *marks) {
+static inline int64_t rank_at(const lm_vector *vector, unsigned width, bool integers, uint32_t row) {
+    int64_t stored = (int64_t)(vector->base + lm_code_at(vector->codes, width, row));
+    return integers ? stored : lm_value_rank(&(lamina_value){.type = vector->type, .integer = stored});
+}
+
+LM_SPECIALISED void mark_by_search(unsigned width, const lm_predicate *predicate, const lm_vector *vector,
+                                   const lm_mask *rows, lm_mask *marks) {
+    bool integers = lm_type_storage(vector->type) == LM_INTEGERS;
     LM_EACH_BIT(row, rows->words, vector->count) {
-        const lamina_value value = {.type = vector->type, .integer = lm_vector_integer(vector, row)};
-        int64_t rank = lm_value_rank(&value);
+        int64_t rank = rank_at(vector, width, integers, row);
+        uint64_t bit = lm_predicate_sieve_bit(predicate, rank);
+        if ((predicate->sieve[bit / 64] >> bit % 64 & 1) == 0) continue;
         size_t at = lm_predicate_seek(predicate, rank);
         if (at < predicate->count && predicate->ranks[at] == rank) lm_mask_add(marks, row);
     }
@@ -87,14 +91,14 @@ static void mark_listed(const lm_predicate *predicate, const lm_vector *vector, 
         first = lm_predicate_seek(predicate, bounds.min);
         if (bounds.max < INT64_MAX) end = lm_predicate_seek(predicate, bounds.max + 1);
     }
-    if (end - first <= MOST_PASSES) {
+    if (end - first <= LM_MOST_PASSES) {
         for (size_t i = first; i < end; i++) {
             mark_ranks(vector, (lm_interval){predicate->ranks[i], predicate->ranks[i]}, marks);
         }
     } else if (integers && vector->width <= 2) {
         mark_narrow_members(predicate->ranks + first, end - first, vector, marks);
     } else {
-        mark_by_search(predicate, vector, rows, marks);
+        LM_FOR_WIDTH(vector->width, mark_by_search, predicate, vector, rows, marks);
     }
 }
 

@@ -63,6 +63,19 @@ static bool bind_comparison(lm_predicate *predicate, lamina_test test, const lam
     return keep_value(predicate, nearest, status);
 }
 
+/* With a word for each value, at most one bit in 64 is set. */
+static bool fill_sieve(lm_predicate *predicate, lamina_status *status) {
+    if (predicate->count <= LM_MOST_PASSES || lm_type_storage(predicate->type) == LM_BYTES) return true;
+    unsigned word_bits = 64 - (unsigned)__builtin_clzll(predicate->count);
+    predicate->sieve_shift = 64 - 6 - word_bits;
+    if (!LM_ARENA_NEW(&predicate->arena, predicate->sieve, (size_t)1 << word_bits, status)) return false;
+    for (size_t i = 0; i < predicate->count; i++) {
+        uint64_t bit = lm_predicate_sieve_bit(predicate, predicate->ranks[i]);
+        predicate->sieve[bit / 64] |= UINT64_C(1) << bit % 64;
+    }
+    return true;
+}
+
 static bool bind_condition(lm_predicate *predicate, const lamina_condition *condition,
                            lamina_status *status) {
     lamina_test test = condition->test;
@@ -79,7 +92,7 @@ static bool bind_condition(lm_predicate *predicate, const lamina_condition *cond
                         : bind_comparison(predicate, test, condition->values, status));
     for (size_t i = 0; ok && i < predicate->count; i++)
         predicate->ranks[i] = lm_value_rank(&predicate->values[i]);
-    return ok;
+    return ok && fill_sieve(predicate, status);
 }
 
 bool lm_predicate_create(lamina_type type, const lamina_condition *condition, lm_predicate **predicate,

@@ -16,8 +16,18 @@ struct lm_predicate {
     lamina_value *values;
     int64_t *ranks; /* Of each value. */
     size_t count;
+    /* A long list of numbers sets a bit for each rank's hash, which spares most other numbers a search. */
+    uint64_t *sieve;
+    unsigned sieve_shift;
     lm_arena arena;
 };
+
+/* Up to this many listed values, a pass over the codes for each beats looking every code up. */
+enum { LM_MOST_PASSES = 8 };
+
+static inline uint64_t lm_predicate_sieve_bit(const lm_predicate *predicate, int64_t rank) {
+    return (uint64_t)rank * UINT64_C(0x9e3779b97f4a7c15) >> predicate->sieve_shift;
+}
 
 static inline bool lm_predicate_has_list(const lm_predicate *predicate) {
     return predicate->test == LAMINA_ANY_OF || predicate->test == LAMINA_NE;

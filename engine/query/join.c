@@ -4,7 +4,9 @@
 #include "query/probe.h"
 
 /* Past the last, a partition has too many rows of one key to be split. */
-enum { MOST_LISTED_KEYS = 1024, ROWS_PER_LISTED_KEY = 64, INDEX_BYTES_PER_ROW = 40, MOST_LEVELS = 6 };
+enum { INDEX_BYTES_PER_ROW = 40, MOST_LEVELS = 6 };
+/* A long list has to be sorted, which pays sooner if an index then finds the rows. */
+enum { FEW_KEYS = 1024, ROWS_PER_LISTED_KEY = 64, ROWS_PER_KEY_WITHOUT_INDEX = 512 };
 
 /* What the table tells the scan that one of the left keys comes from. */
 typedef struct {
@@ -75,7 +77,7 @@ static lm_plan_step *find_scan(lm_plan_step *step, const lamina_expr *expr, lm_p
 static bool list_keys(const lm_join_table *table, size_t key, lamina_type type, key_filter *filter,
                       lamina_status *status) {
     size_t count = 0;
-    if (!LM_NEW(filter->listed, table->count, status)) return false;
+    if (!LM_NEW(filter->listed, table->chains, status)) return false;
     size_t heads = table->is_direct ? lm_interval_spread(*table->bounds) + 1 : table->keys.count;
     for (uint32_t head = 0; head < heads; head++) {
         if (table->heads[head] == LM_NONE) continue;
@@ -95,11 +97,11 @@ static bool narrow_scans(join_step *self) {
         lamina_type type = self->step.plan->keys[i].right->type;
         if (filter->scan == NULL) continue;
         uint64_t rows = lm_scan_table_rows(filter->scan);
-        bool lists_few =
-            table->count <= MOST_LISTED_KEYS || lm_scan_has_key(filter->scan, filter->narrowing.column);
-        if (lists_few && table->count <= rows / ROWS_PER_LISTED_KEY && !lm_type_is_wide(type) &&
-            (!lm_type_is_text(type) || lm_scan_has_key(filter->scan, filter->narrowing.column) ||
-             table->count == 1)) {
+        bool has_key = lm_scan_has_key(filter->scan, filter->narrowing.column);
+        uint64_t rows_per_key =
+            has_key || table->chains <= FEW_KEYS ? ROWS_PER_LISTED_KEY : ROWS_PER_KEY_WITHOUT_INDEX;
+        if (table->chains <= rows / rows_per_key && !lm_type_is_wide(type) &&
+            (!lm_type_is_text(type) || has_key || table->chains == 1)) {
             if (!list_keys(table, i, type, filter, lm_query_status(self->step.query))) return false;
         } else if (table->bounds[i].min <= table->bounds[i].max) {
             filter->bounds[0] = lm_integer_scalar(type, table->bounds[i].min);

@@ -125,6 +125,7 @@ static bool link_rows(lm_join_table *table, lamina_status *status) {
         if (place == LM_NONE) continue;
         ends &= next[row] = heads[place];
         heads[place] = row;
+        table->chains += next[row] == LM_NONE;
     }
     table->has_duplicates = ends != LM_NONE;
     size_t bytes = lm_keys_bytes(&table->keys) + (head_count + table->count) * sizeof *heads;

@@ -9,6 +9,7 @@ typedef struct {
     lm_spool spool;
     uint32_t count; /* A row of NULLs may follow these. */
     uint32_t *next; /* For each row, the next of its key or LM_NONE. */
+    uint32_t chains;
     bool has_duplicates;
     atomic_uchar *matched; /* For each row, if the kind of join asks. */
 

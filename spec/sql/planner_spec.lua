@@ -55,6 +55,13 @@ describe("the planner", function()
         ORDER BY id DESC))]])
   end)
 
+  it("groups only the rows of the few keys that many outer rows share", function()
+    local text = [[SELECT count(*) FROM sales a WHERE shop IN (3, 50, 97)
+      AND amount > (SELECT avg(amount) FROM sales WHERE shop = a.shop)]]
+    gives({ "30" }, text)
+    support.contains(table.concat(lines(db, "EXPLAIN ANALYZE " .. text)), "group by (shop) (rows: 3,")
+  end)
+
   it("finds the key of a join in each branch of an OR", function()
     local text = [[SELECT count(*) FROM sales a, shops b
       WHERE a.shop = b.shop AND city = 'c1' AND id < 100 OR a.shop = b.shop AND city = 'c2' AND id > 1899]]
