@@ -350,6 +350,9 @@ static void read_join(reader *self, lamina_plan *plan) {
                                         "anti",  "right_semi", "right_anti", NULL};
     plan->join = (lamina_join_kind)choice_field(self->L, "join", KINDS);
     plan->keys = array_field(self, "keys", sizeof *plan->keys, read_key, &plan->key_count);
+    size_t pairs = 0;
+    const lamina_join_key *band = array_field(self, "band", sizeof *band, read_key, &pairs);
+    plan->band = pairs == 2 ? band : NULL;
     plan->condition = expr_field(self, "condition");
 }
 

@@ -238,9 +238,9 @@ typedef struct {
 } lamina_sort_key;
 
 /* Rows keep the order of the input, and groups that of their first rows; a join keeps that of its left input,
- * with each row's matches in the order of the right, and the right's unmatched rows last. A join or an
- * aggregate that spills keeps none. A node that several others have as their input runs for each, unless it
- * is shared. */
+ * with each row's matches in the order of the right unless it has a band, and the right's unmatched rows
+ * last. A join or an aggregate that spills keeps none. A node that several others have as their input runs
+ * for each, unless it is shared. */
 typedef enum {
     /* `columns` of the rows of table `table` of the run that meet `conditions`. Below a limit it may have an
      * `order`, of places in the table, which is as a lamina_order. It may then leave out the rows that come
@@ -250,7 +250,9 @@ typedef enum {
     LAMINA_PLAN_FILTER,  /* The rows for which `condition` is true. */
     LAMINA_PLAN_PROJECT, /* `expressions` */
     /* The right input is hashed by `keys`, of which there may be none, and may narrow the left one's scan.
-     * Rows match if their keys do and `condition`, over the columns of both, is true or absent. */
+     * Rows match if their keys do and `condition`, over the columns of both, is true or absent. A `band`
+     * is two more pairs, not of LAMINA_ANY, which tell what the condition implies: the first's right value
+     * is at most its left one, and the second's at least. Other rows are then not tried. */
     LAMINA_PLAN_JOIN,
     /* Groups by `expressions`, and gives them and then `measures`. Without the former there is exactly one
        row. */
@@ -290,6 +292,7 @@ struct lamina_plan {
     lamina_join_kind join;
     const lamina_join_key *keys;
     size_t key_count;
+    const lamina_join_key *band; /* Or NULL. */
     const lamina_measure_plan *measures;
     size_t measure_count;
     const lamina_sort_key *order;

@@ -78,8 +78,7 @@ static bool list_keys(const lm_join_table *table, size_t key, lamina_type type, 
                       lamina_status *status) {
     size_t count = 0;
     if (!LM_NEW(filter->listed, table->chains, status)) return false;
-    size_t heads = table->is_direct ? lm_interval_spread(*table->bounds) + 1 : table->keys.count;
-    for (uint32_t head = 0; head < heads; head++) {
+    for (uint32_t head = 0; head < table->head_count; head++) {
         if (table->heads[head] == LM_NONE) continue;
         filter->listed[count++] = table->is_direct ? lm_integer_scalar(type, table->bounds->min + head)
                                                    : lm_keys_value(&table->keys, head, key, type);
@@ -116,15 +115,27 @@ static bool narrow_scans(join_step *self) {
 
 /* ---- Compiling ----------------------------------------------------------------------------------- */
 
-static bool compile_keys(join_step *self) {
-    lm_plan_step *step = &self->step;
-    const lamina_join_key *keys = step->plan->keys;
-    for (size_t i = 0; i < step->plan->key_count; i++) {
-        if (!lm_step_add_node(step, keys[i].left, &self->join.left_keys[i]) ||
-            !lm_step_add_node(step, keys[i].right, &self->join.right_keys[i])) {
+static bool compile_pairs(join_step *self, const lamina_join_key *pairs, size_t count, lm_node **lefts,
+                          lm_node **rights) {
+    for (size_t i = 0; i < count; i++) {
+        if (!lm_step_add_node(&self->step, pairs[i].left, &lefts[i]) ||
+            !lm_step_add_node(&self->step, pairs[i].right, &rights[i])) {
             return false;
         }
-        self->table_parameters |= self->join.right_keys[i]->parameters;
+        self->table_parameters |= rights[i]->parameters;
+    }
+    return true;
+}
+
+static bool compile_keys(join_step *self) {
+    lm_plan_step *step = &self->step;
+    lm_join *join = &self->join;
+    const lamina_join_key *keys = step->plan->keys;
+    const lamina_join_key *band = step->plan->band;
+    if (!lm_plan_is_sound(step, band == NULL || step->plan->condition != NULL) ||
+        !compile_pairs(self, keys, step->plan->key_count, join->left_keys, join->right_keys) ||
+        !compile_pairs(self, band, band == NULL ? 0 : 2, join->left_ends, join->right_ends)) {
+        return false;
     }
     /* A table that may differ from what the same parameters gave before could not be known to have changed.
      */
@@ -161,11 +172,17 @@ static bool compile(lm_plan_step *step) {
            (plan->condition == NULL || lm_step_add_node(step, plan->condition, &join->condition));
 }
 
+static bool index_band(lm_join *join, lm_stream *stream) {
+    lm_join_table *table = &join->table;
+    const lm_chains chains = {&table->spool, table->count, table->heads, table->head_count, table->next};
+    return join->plan->band == NULL || lm_band_index(&table->band, &chains, stream, join->right_ends);
+}
+
 static bool index_table(join_step *self) {
     lm_join *join = &self->join;
     lm_stream *stream = lm_main_stream(&self->step);
     bool needs_nulls = join->gives.pairs && join->gives.unmatched_left;
-    return lm_join_table_index(&join->table, stream, join->right_keys) &&
+    return lm_join_table_index(&join->table, stream, join->right_keys) && index_band(join, stream) &&
            (!needs_nulls || lm_rows_add_nulls(&join->table.spool.rows, &stream->scratch)) &&
            (!lm_join_has_ending(join) ||
             LM_NEW(join->table.matched, join->table.count, stream->scratch.status));
@@ -237,7 +254,8 @@ static bool deal_out(join_step *self, lm_spool *spool, lm_node *const *keys, uns
 }
 
 static bool table_fits(const join_step *self, const lm_spool *right) {
-    return lm_spool_bytes(right) + lm_spool_rows(right) * INDEX_BYTES_PER_ROW <= self->step.query->budget / 3;
+    size_t per_row = INDEX_BYTES_PER_ROW + (self->step.plan->band != NULL ? LM_BAND_BYTES_PER_ROW : 0);
+    return lm_spool_bytes(right) + lm_spool_rows(right) * per_row <= self->step.query->budget / 3;
 }
 
 static bool join_spools(join_step *self, lm_spool *left, lm_spool *right, unsigned level) {

@@ -3,6 +3,7 @@
 enum { HEADS_PER_ROW = 8, FREE_HEADS = 4096, SIEVE_BITS_PER_ROW = 1024, MOST_SIEVE_BITS = 1 << 25 };
 
 void lm_join_table_free(lm_join_table *table) {
+    lm_band_free(&table->band, table->spool.query);
     lm_spool_free(&table->spool);
     lm_keys_free(&table->keys);
     free(table->next);
@@ -115,6 +116,7 @@ static bool place_rows(lm_join_table *table, const lamina_plan *plan, lm_scratch
 /* `next` comes with each row's place. */
 static bool link_rows(lm_join_table *table, lamina_status *status) {
     size_t head_count = (table->is_direct ? lm_interval_spread(*table->bounds) + 1 : table->keys.count) + 1;
+    table->head_count = head_count;
     uint32_t *heads = table->heads = malloc(head_count * sizeof *heads);
     uint32_t *next = table->next;
     uint32_t ends = LM_NONE;

@@ -2,7 +2,7 @@
 #ifndef LM_QUERY_JOIN_TABLE_H
 #define LM_QUERY_JOIN_TABLE_H
 
-#include "query/node.h"
+#include "query/band.h"
 
 /* Starts zeroed, but for `spool`. The rows of one key are a chain, in their order. */
 typedef struct {
@@ -16,6 +16,7 @@ typedef struct {
     /* The first row of each key, or LM_NONE. One key of integers that lie close together is itself the index,
      * less its least value; then one more LM_NONE follows. Any other key has its number. */
     uint32_t *heads;
+    size_t head_count;
     bool is_direct;
     lm_keys keys;
 
@@ -24,6 +25,7 @@ typedef struct {
      * those without hashing. It may be NULL. */
     uint64_t *sieve;
     size_t sieved_key;
+    lm_band band;
     size_t held;
 } lm_join_table;
 

@@ -6,6 +6,15 @@ typedef struct {
     uint32_t count;
 } pairs;
 
+static bool start_in_band(lm_probe *probe, const lm_join *join, const lm_frame *frame) {
+    lm_array *ends = NULL;
+    probe->searches = NULL;
+    return join->table.band.rows == NULL ||
+           (lm_evaluate_all(frame, join->left_ends, 2, &ends) &&
+            lm_band_start(&join->table.band, frame->scratch, ends, probe->left.count, probe->matches,
+                          &probe->searches));
+}
+
 bool lm_probe_start(lm_probe *probe, const lm_join *join, lm_stream *from, const lm_batch *left) {
     const lm_frame frame = lm_frame_of(from, left);
     lm_array *keys = NULL;
@@ -13,6 +22,7 @@ bool lm_probe_start(lm_probe *probe, const lm_join *join, lm_stream *from, const
     probe->row = 0;
     return lm_evaluate_all(&frame, join->left_keys, join->plan->key_count, &keys) &&
            lm_join_table_find(&join->table, frame.scratch, keys, left->count, &probe->matches) &&
+           start_in_band(probe, join, &frame) &&
            (join->condition == NULL || LM_TAKE_ZEROED(frame.scratch, probe->matched, left->count));
 }
 
@@ -83,15 +93,17 @@ static bool match_by_keys_alone(lm_probe *probe, const lm_join *join, lm_scratch
 /* Lists the next pairs whose keys match. Each row without any counts too, to leave room for it. */
 static void list_candidates(lm_probe *probe, const lm_join *join, uint32_t room, pairs *candidates) {
     const uint32_t *next = join->table.next;
+    const lm_band_search *searches = probe->searches;
     bool needs_all = join->gives.pairs || lm_join_has_ending(join);
     uint32_t row = probe->row;
     uint32_t count = 0;
     for (; row < probe->left.count && room > 0; row++) {
         uint32_t match = needs_all || probe->matched[row] == 0 ? probe->matches[row] : LM_NONE;
         room -= match == LM_NONE;
-        for (; match != LM_NONE && room > 0; match = next[match], room--) {
+        for (; match != LM_NONE && room > 0; room--) {
             candidates->left[count] = row;
             candidates->right[count++] = match;
+            match = searches == NULL ? next[match] : lm_band_next(&join->table.band, &searches[row], match);
         }
         probe->matches[row] = match;
         if (match != LM_NONE) break;

@@ -18,6 +18,8 @@ typedef struct {
     lm_join_output gives;
     lm_node **left_keys;
     lm_node **right_keys;
+    lm_node *left_ends[2]; /* Of the band, if there is one. */
+    lm_node *right_ends[2];
     lm_node *condition; /* Or NULL. */
     lm_join_table table;
 } lm_join;
@@ -29,10 +31,11 @@ static inline bool lm_join_has_ending(const lm_join *join) {
 /* Starts zeroed. A left batch may have more matches than make one batch. */
 typedef struct {
     lm_batch left;
-    uint32_t *matches;  /* For each left row, the next match to try. */
-    uint8_t *matched;   /* For each left row, where a condition decides. */
-    uint32_t row;       /* The first left row that is not done. */
-    uint32_t right_row; /* The same for the ending. */
+    uint32_t *matches;        /* For each left row, the next match to try. */
+    uint8_t *matched;         /* For each left row, where a condition decides. */
+    lm_band_search *searches; /* For each left row, where the band is in use. */
+    uint32_t row;             /* The first left row that is not done. */
+    uint32_t right_row;       /* The same for the ending. */
 } lm_probe;
 
 static inline bool lm_probe_is_done(const lm_probe *probe) {

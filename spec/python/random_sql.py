@@ -407,6 +407,9 @@ class Generator:
                 lambda: self.compare(*self.comparable(left, right, 0), "="),
                 lambda: self.compare(*self.comparable(left, right, 1 if depth else 0)),
                 lambda: self.condition(self.pick(left, right, left + right), 0),
+                lambda: " AND ".join(
+                    self.compare(*self.comparable(left, right, 0), way) for way in ("<=", ">")
+                ),
             )
 
         first = self.compare(*self.comparable(left, right, 0), "=") if self.chance(0.7) else term()

@@ -146,7 +146,8 @@ function kinds.join(step)
     tests[index] = exprs.test(key.null_matches and "is" or "=", key.left, key.right)
   end
   tests[#tests + 1] = step.condition
-  return ("%s %s JOIN%s"):format(#step.keys > 0 and "HASH" or "LOOP", words.upper(step.join):gsub("_", " "),
+  local method = step.band and "RANGE" or #step.keys > 0 and "HASH" or "LOOP"
+  return ("%s %s JOIN%s"):format(method, words.upper(step.join):gsub("_", " "),
     #tests > 0 and " ON " .. list(tests, " AND ") or "")
 end
 

@@ -92,6 +92,7 @@ function joins.make(planner, type, left, right, list, keeps_sides)
   end
   local join = plans.join(type, left, right, all)
   join.keys, join.residual = keys, #residual > 0 and exprs.connect("and", residual) or nil
+  join.band = planner.pushdown and tests.as_band(residual, left_columns, right_columns) or nil
   join.hashes_left = not keeps_sides and planner.pushdown and hashes_left(planner, left, right)
   return join
 end

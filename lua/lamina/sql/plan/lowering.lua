@@ -194,16 +194,25 @@ end
 local MIRRORED =
 { inner = "inner", left = "right", right = "left", full = "full", semi = "right_semi", anti = "right_anti" }
 
+---@param context lamina.sql.Lowering
+---@param list lamina.sql.JoinKey[]
+---@param is_mirrored? boolean
+---@return lamina.sql.JoinKey[]
+local function lower_pairs(context, list, is_mirrored)
+  local lowered = {}
+  for index, pair in ipairs(list) do
+    local sides = with_steps(context, is_mirrored and { pair.right, pair.left } or { pair.left, pair.right })
+    lowered[index] = { left = sides[1], right = sides[2], null_matches = pair.null_matches }
+  end
+  return lowered
+end
+
 function kinds.join(context, plan, needed)
-  local wanted, keys = also(needed, plan.exprs), {}
+  local wanted, band = also(needed, plan.exprs), plan.band
   local probe, build = lower_narrowly(context, plan[1], wanted), lower_narrowly(context, plan[2], wanted)
   local columns, is_filter = probe.columns, plan.type == "semi" or plan.type == "anti"
-  for index, key in ipairs(plan.keys) do
-    local sides = with_steps(context, plan.hashes_left and { key.right, key.left } or { key.left, key.right })
-    keys[index] = { left = sides[1], right = sides[2], null_matches = key.null_matches }
-  end
   if plan.hashes_left then
-    probe, build = build, probe
+    probe, build, band = build, probe, band and { band[2], band[1] }
   end
   if not is_filter then
     columns = table.move(probe.columns, 1, #probe.columns, 1, {})
@@ -215,7 +224,8 @@ function kinds.join(context, plan, needed)
     kind = "join",
     join = plan.hashes_left and MIRRORED[plan.type] or plan.type,
     columns = columns,
-    keys = keys,
+    keys = lower_pairs(context, plan.keys, plan.hashes_left),
+    band = band and lower_pairs(context, band, plan.hashes_left),
     condition = plan.residual and with_steps(context, { plan.residual })[1],
     exprs = NONE,
   }

@@ -7,6 +7,7 @@ local words = require("lamina.sql.tree.words")
 local tests = {}
 
 local PASS_NULL_ON = words.set("= <> < <= > >= + - * / % negate abs like regexp not concat lower upper")
+local IS_LESS = { ["<"] = true, ["<="] = true, [">"] = false, [">="] = false }
 
 ---@param from lamina.sql.Type
 ---@param to lamina.sql.Type
@@ -107,28 +108,41 @@ end
 ---@class lamina.sql.JoinKey
 ---@field left lamina.sql.Expr
 ---@field right lamina.sql.Expr
----@field null_matches boolean
+---@field null_matches? boolean
 
----@param test lamina.sql.Expr
+---@param test lamina.sql.Expr a comparison
 ---@param left? lamina.sql.Columns nil for whatever is not on the right
 ---@param right lamina.sql.Columns
----@return lamina.sql.JoinKey? key if the test equates something of each side
-function tests.as_key(test, left, right)
-  if test.kind ~= "call" or test.name ~= "=" and test.name ~= "is" or exprs.is_volatile(test) then
-    return nil
-  end
+---@return lamina.sql.Expr? operand of the left side, if it compares something of each
+---@return lamina.sql.Expr operand of the right side
+local function sides_of(test, left, right)
   local first, second = test[1], test[2]
   if exprs.reads_any(first, right) then
     first, second = second, first
   end
   local reads_left = left and exprs.reads_any(first, left) or not left and not exprs.is_invariant(first)
   if not reads_left or exprs.reads_any(first, right) or not exprs.reads_any(second, right) then
-    return nil
+    return nil, second
   end
   for column in pairs(exprs.reads(second)) do
     if not right[column] and (not left or left[column]) then
-      return nil
+      return nil, second
     end
+  end
+  return not exprs.is_volatile(test) and first or nil, second
+end
+
+---@param test lamina.sql.Expr
+---@param left? lamina.sql.Columns nil for whatever is not on the right
+---@param right lamina.sql.Columns
+---@return lamina.sql.JoinKey? key if the test equates something of each side
+function tests.as_key(test, left, right)
+  if test.kind ~= "call" or test.name ~= "=" and test.name ~= "is" then
+    return nil
+  end
+  local first, second = sides_of(test, left, right)
+  if not first then
+    return nil
   end
   local type = assert(conversion.common_type(first.type, second.type, "equality"))
   -- A number that does not fit the common type equals none of the other side.
@@ -138,6 +152,28 @@ function tests.as_key(test, left, right)
     right = conversion.to(second, type, mode),
     null_matches = test.name == "is",
   }
+end
+
+---@param list lamina.sql.Expr[] of a join
+---@param left? lamina.sql.Columns as for a key
+---@param right lamina.sql.Columns
+---@return lamina.sql.JoinKey[]? band a pair whose right value is at most its left one, then one where it is
+---at least that
+function tests.as_band(list, left, right)
+  local band = {}
+  for _, test in ipairs(list) do
+    local is_less = IS_LESS[test.kind == "call" and test.name]
+    if is_less ~= nil and not exprs.has_subquery(test) then
+      local first, second = sides_of(test, left, right)
+      local type = first and conversion.common_type(first.type, second.type, "equality")
+      if first and type and type ~= types.ANY then
+        local pair = { left = conversion.to(first, type), right = conversion.to(second, type) }
+        local place = (second == test[1]) == is_less and 1 or 2
+        band[place] = band[place] or not tests.can_fail { pair.left, pair.right } and pair or nil
+      end
+    end
+  end
+  return band[1] and band[2] and band
 end
 
 ---@param value lamina.sql.Expr
