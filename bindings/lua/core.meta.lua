@@ -138,6 +138,11 @@ function Db:untag(name) end
 ---@return { name: string, version: integer }[] tags by name
 function Db:list_tags() end
 
+---@param first integer
+---@param beyond? integer
+---@return string[] names of the tags on the versions from `first` up to, but not including, `beyond`
+function Db:tags_on(first, beyond) end
+
 ---@param table_id integer
 ---@param versions integer[]
 ---@param dry_run? boolean
@@ -403,9 +408,25 @@ function Txn:find_table(name) end
 ---@field dropped boolean
 ---@field written boolean
 
----@param only_written? boolean leave out the tables that this transaction has not written to
----@return lamina.core.TableEntry[] entries by id, dropped tables included
-function Txn:list_tables(only_written) end
+---A table is buried once it is dropped and has no other version left.
+---@class lamina.core.TableChoice
+---@field written? boolean only those that this transaction has written to
+---@field existing? boolean only those that are not dropped
+---@field id? integer only this one, unless it is buried
+---@field name? string only those that have it, or had it when dropped; buried ones too
+---@field changed_after? integer only those with a later commit
+---@field dropped_since? integer also the buried ones that were dropped at this version or later
+
+---@param choice? lamina.core.TableChoice
+---@return lamina.core.TableEntry[] entries by id; dropped ones too, unless they are buried
+function Txn:list_tables(choice) end
+
+---Raises `expired` if there were tables at this version, and all have dropped it.
+function Txn:check_readable() end
+
+---@param table_id integer
+---@return integer count of the commits that its history would list
+function Txn:count_versions(table_id) end
 
 ---@class lamina.core.UnfinishedWrite
 ---@field id integer

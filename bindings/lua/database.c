@@ -114,6 +114,23 @@ static int db_list_tags(lua_State *L) {
     return 1;
 }
 
+static int db_tags_on(lua_State *L) {
+    uint64_t first = lb_to_id(L, 2, "the version");
+    uint64_t until = lua_isnoneornil(L, 3) ? UINT64_MAX : lb_to_id(L, 3, "the version");
+    lb_handle *guard = lb_new_guard(L);
+    lamina_tag_entry *tags = NULL;
+    size_t count = 0;
+    lamina_status status;
+    lb_try(L, lamina_list_tags_on(lb_check(L, 1, LB_DB), first, until, &tags, &count, &status), &status);
+    guard->object = tags;
+    lua_createtable(L, (int)count, 0);
+    for (size_t i = 0; i < count; i++) {
+        lua_pushstring(L, tags[i].name);
+        lua_rawseti(L, -2, (lua_Integer)i + 1);
+    }
+    return 1;
+}
+
 static void read_id(lua_State *L, int index, void *item) {
     *(uint64_t *)item = lb_to_id(L, index, "a version or part");
 }
@@ -209,6 +226,7 @@ void lb_define_database(lua_State *L) {
         {"tag", db_tag},
         {"untag", db_untag},
         {"list_tags", db_list_tags},
+        {"tags_on", db_tags_on},
         {"expire", db_expire},
         {"reclaim", db_reclaim},
         {"shrink", db_shrink},

@@ -168,21 +168,30 @@ static int txn_find_view(lua_State *L) {
     return find_by_name(L, lamina_find_view);
 }
 
+static lamina_table_choice to_table_choice(lua_State *L, int index) {
+    if (lua_isnoneornil(L, index)) return (lamina_table_choice){0};
+    luaL_checktype(L, index, LUA_TTABLE);
+    return (lamina_table_choice){.only_written = lb_field_flag(L, index, "written"),
+                                 .only_existing = lb_field_flag(L, index, "existing"),
+                                 .id = (uint64_t)lb_field_integer(L, index, "id"),
+                                 .name = lb_field_text(L, index, "name"),
+                                 .changed_after = (uint64_t)lb_field_integer(L, index, "changed_after"),
+                                 .dropped_since = (uint64_t)lb_field_integer(L, index, "dropped_since")};
+}
+
 static int txn_list_tables(lua_State *L) {
-    bool only_written = lua_toboolean(L, 2);
+    const lamina_table_choice choice = to_table_choice(L, 2);
     lb_handle *guard = lb_new_guard(L);
     const lb_handle *txn = lb_check_handle(L, 1, LB_TXN);
     lb_loan loan = lb_borrow(txn);
     lamina_table_entry *entries = NULL;
     size_t count = 0;
     lamina_status status;
-    lb_try(L, lamina_list_tables(txn->object, &entries, &count, &status), &status);
+    lb_try(L, lamina_choose_tables(txn->object, &choice, &entries, &count, &status), &status);
     guard->object = entries;
 
     lua_newtable(L);
-    lua_Integer listed = 0;
     for (size_t i = 0; i < count; i++) {
-        if (only_written && !entries[i].written) continue;
         lua_createtable(L, 0, 5);
         lb_set_count(L, "id", entries[i].id);
         lb_set_flag(L, "dropped", entries[i].dropped);
@@ -193,8 +202,23 @@ static int txn_list_tables(lua_State *L) {
         lb_set_text(L, "name", entries[i].definition->name);
         lb_push_properties(L, loan, entries[i].definition);
         lua_setfield(L, -2, "properties");
-        lua_rawseti(L, -2, ++listed);
+        lua_rawseti(L, -2, (lua_Integer)i + 1);
     }
+    return 1;
+}
+
+static int txn_check_readable(lua_State *L) {
+    lamina_status status;
+    lb_try(L, lamina_txn_check_readable(lb_check(L, 1, LB_TXN), &status), &status);
+    return 0;
+}
+
+static int txn_count_versions(lua_State *L) {
+    lamina_table_id table = lb_to_id(L, 2, "the table");
+    uint64_t count = 0;
+    lamina_status status;
+    lb_try(L, lamina_count_versions(lb_check(L, 1, LB_TXN), table, &count, &status), &status);
+    lua_pushinteger(L, (lua_Integer)count);
     return 1;
 }
 
@@ -267,6 +291,8 @@ void lb_define_transaction(lua_State *L) {
         {"find_view", txn_find_view},
         {"take_counts", txn_take_counts},
         {"list_tables", txn_list_tables},
+        {"check_readable", txn_check_readable},
+        {"count_versions", txn_count_versions},
         {"contended", txn_contended},
         {"list_unfinished", txn_list_unfinished},
         {"restore", txn_restore},

@@ -27,11 +27,11 @@ bool lm_catalog_has_version(lm_catalog *catalog, uint64_t version, lamina_status
 }
 
 /* The index of the first table whose id is above `after`. */
-static size_t seek_table(const lm_catalog *catalog, lamina_table_id after) {
+static size_t seek_table(const lm_tables *tables, lamina_table_id after) {
     size_t low = 0;
-    for (size_t high = catalog->tables.count; low < high;) {
+    for (size_t high = tables->count; low < high;) {
         size_t middle = (low + high) / 2;
-        if (catalog->tables.items[middle]->id <= after) {
+        if (tables->items[middle]->id <= after) {
             low = middle + 1;
         } else {
             high = middle;
@@ -42,15 +42,39 @@ static size_t seek_table(const lm_catalog *catalog, lamina_table_id after) {
 
 lm_table *lm_catalog_next_table(lm_catalog *catalog, lamina_table_id after) {
     lm_catalog_lock(catalog);
-    size_t index = seek_table(catalog, after);
+    size_t index = seek_table(&catalog->tables, after);
     lm_table *table = index < catalog->tables.count ? catalog->tables.items[index] : NULL;
     lm_catalog_unlock(catalog);
     return table;
 }
 
+static lm_table *find_among(const lm_tables *tables, lamina_table_id id) {
+    size_t next = seek_table(tables, id);
+    return next > 0 && tables->items[next - 1]->id == id ? tables->items[next - 1] : NULL;
+}
+
+lm_table *lm_catalog_find_table(lm_catalog *catalog, lamina_table_id id) {
+    lm_assert_held(&catalog->lock);
+    lm_table *table = find_among(&catalog->tables, id);
+    if (table != NULL) return table;
+    table = find_among(&catalog->buried, id);
+    if (table != NULL) table->wanted_at = catalog->tip.version;
+    return table;
+}
+
 lm_table *lm_catalog_table(lm_catalog *catalog, lamina_table_id id) {
-    lm_table *table = lm_catalog_next_table(catalog, id - 1);
-    return table != NULL && table->id == id ? table : NULL;
+    lm_catalog_lock(catalog);
+    lm_table *table = lm_catalog_find_table(catalog, id);
+    lm_catalog_unlock(catalog);
+    return table;
+}
+
+lm_schema *lm_catalog_schema(lm_catalog *catalog, lamina_table_id id, uint64_t version) {
+    lm_catalog_lock(catalog);
+    const lm_table *table = lm_catalog_find_table(catalog, id);
+    lm_schema *schema = table == NULL ? NULL : lm_table_find_schema(table, version);
+    lm_catalog_unlock(catalog);
+    return schema;
 }
 
 /* The index of the first schema that is newer than the version. */
@@ -113,12 +137,21 @@ void lm_table_free(lm_table *table) {
 
 void lm_catalog_add_table(lm_catalog *catalog, lm_table *table) {
     lm_assert_held(&catalog->lock);
-    lm_assert(catalog->tables.count < catalog->tables.capacity);
-    lm_table **tables = catalog->tables.items;
-    size_t at = catalog->tables.count++;
-    for (; at > 0 && tables[at - 1]->id > table->id; at--) tables[at] = tables[at - 1];
-    tables[at] = table;
+    lm_tables *tables = table->buried ? &catalog->buried : &catalog->tables;
+    lm_assert(tables->count < tables->capacity);
+    size_t at = seek_table(tables, table->id);
+    memmove(tables->items + at + 1, tables->items + at, (tables->count++ - at) * sizeof(lm_table *));
+    tables->items[at] = table;
+    table->wanted_at = catalog->tip.version;
     if (table->id > catalog->last_table_id) catalog->last_table_id = table->id;
+}
+
+void lm_catalog_remove_table(lm_catalog *catalog, const lm_table *table) {
+    lm_assert_held(&catalog->lock);
+    lm_tables *tables = table->buried ? &catalog->buried : &catalog->tables;
+    size_t next = seek_table(tables, table->id);
+    lm_assert(next > 0 && tables->items[next - 1] == table);
+    memmove(tables->items + next - 1, tables->items + next, (tables->count-- - next) * sizeof(lm_table *));
 }
 
 lm_table_summary lm_table_summarise(const lm_table_commit *record) {

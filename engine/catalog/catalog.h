@@ -2,7 +2,11 @@
  *
  * `lock` guards every field here that is not atomic or constant, also those of the tables. It is never
  * held across I/O, or while a view is released. Whoever changes a table or a tag holds the engine's commit
- * lock too. The functions take `lock` themselves unless they say otherwise. */
+ * lock too. The functions take `lock` themselves unless they say otherwise.
+ *
+ * Tables and schemas are borrowed, and leave memory once nothing of them is retained. One stays while a
+ * transaction is open that may write, or that is at a version where it existed; others call
+ * lm_catalog_enter(). */
 #ifndef LM_CATALOG_CATALOG_H
 #define LM_CATALOG_CATALOG_H
 
@@ -37,7 +41,13 @@ lm_table_summary lm_table_summarise(const lm_table_commit *record);
 
 enum { LM_RECENT_COMMITS = 16 };
 
-/* Lives as long as its catalog, as do its schemas. */
+/* So many of a table's commits up to a version are retained. */
+typedef struct {
+    uint64_t up_to;
+    uint64_t count;
+} lm_version_count;
+
+/* Where its versions have been dropped, its schemas only tell its name, and whether it existed. */
 typedef struct {
     lamina_table_id id;
     LM_LIST(lm_schema_version) schemas;
@@ -49,11 +59,26 @@ typedef struct {
     _Atomic(_Atomic int64_t *) last_number; /* See catalog/numbers.h. */
     lm_spans expired;
     uint64_t unreclaimed_from; /* No version before it has been dropped since the last reclaim. */
+    uint64_t expiries;         /* Grows when `expired` changes. */
+    lm_version_count counted;
+    bool buried;        /* See catalog/graves.h. */
+    uint64_t wanted_at; /* Once it is buried: the tip when it was last looked up. */
     lm_mutex load_lock;
     lm_mutex merge_lock;           /* Held by the one merge or reclaim under way. */
     _Atomic uint64_t swept_schema; /* The serial of the one whose annexes alone are stored, or 0. */
     uint64_t indexed_parts;        /* Under `merge_lock`: a hash of the parts that were last given annexes. */
 } lm_table;
+
+typedef LM_LIST(lm_table *) lm_tables; /* By id. */
+
+/* No table has it any more, but a transaction from `version` to `wanted_at` may have borrowed it. */
+typedef struct {
+    lm_schema *schema;
+    uint64_t version;
+    uint64_t wanted_at;
+} lm_retired_schema;
+
+typedef LM_LIST(lamina_tag_entry) lm_tags;
 
 /* A table took a name at a version: it was created, renamed or restored. */
 typedef struct {
@@ -78,14 +103,22 @@ typedef struct {
     lm_env env;
     lm_mutex lock;
     pthread_rwlock_t
-        following; /* Written while the store is ahead of a follower's tables; read to load a view. */
-    LM_LIST(lm_table *) tables;     /* By id. */
-    LM_LIST(lm_naming) namings;     /* By name, then version. */
-    LM_LIST(lamina_tag_entry) tags; /* By name. */
+        following;    /* Written while the store is ahead of a follower's tables; read to load a view. */
+    lm_tables tables; /* All that are not buried. */
+    LM_LIST(lm_naming) namings; /* Of those: by name, then version. */
+    size_t last_readable; /* The place in `tables` where the next search for a retained version starts. */
+    lm_tags tags;         /* By name. */
+    lm_tags tags_by_version;
     lm_pin *pins;
+
+    lm_tables buried; /* Those that may be in use. */
+    LM_LIST(lm_retired_schema) retired;
+    size_t visitors;
+    size_t eviction_delay; /* So many more pins or visitors end before the next eviction. */
+
     lm_moment tip;                 /* The last commit that was written. */
     lm_moment visible;             /* The last one that is durable, where new readers start. */
-    lamina_table_id last_table_id; /* That has been seen or given out. The commit lock guards it instead. */
+    lamina_table_id last_table_id; /* That has been committed. */
     lm_block_counts blocks;
 } lm_catalog;
 
@@ -105,17 +138,31 @@ lm_moment lm_catalog_visible(lm_catalog *catalog);
 /* Fails with LAMINA_NOT_FOUND for a version that is not visible yet. */
 bool lm_catalog_has_version(lm_catalog *catalog, uint64_t version, lamina_status *status);
 
-/* NULL if there is none. */
+/* NULL if there is none in memory. The first needs `lock`. */
+lm_table *lm_catalog_find_table(lm_catalog *catalog, lamina_table_id id);
 lm_table *lm_catalog_table(lm_catalog *catalog, lamina_table_id id);
 
-/* The table with the least id above `after`, or NULL. */
+/* NULL if the table is not in memory, or did not exist yet. */
+lm_schema *lm_catalog_schema(lm_catalog *catalog, lamina_table_id id, uint64_t version);
+
+/* The table with the least id above `after` that is not buried, or NULL. */
 lm_table *lm_catalog_next_table(lm_catalog *catalog, lamina_table_id after);
 
 bool lm_table_create(lamina_table_id id, lm_table **table, lamina_status *status);
 void lm_table_free(lm_table *table); /* Accepts NULL. */
 
-/* Needs `lock`, and room in the list. */
+/* Both need `lock`, and the first room in the list where the table belongs. */
 void lm_catalog_add_table(lm_catalog *catalog, lm_table *table);
+void lm_catalog_remove_table(lm_catalog *catalog, const lm_table *table);
+
+static inline uint64_t lm_table_created(const lm_table *table) {
+    return table->schemas.items[0].version;
+}
+
+/* Needs `lock`. */
+static inline bool lm_table_is_dropped(const lm_table *table) {
+    return table->schemas.items[table->schemas.count - 1].schema->dropped;
+}
 
 /* Both give NULL before the table's creation. The first needs `lock`. */
 lm_schema *lm_table_find_schema(const lm_table *table, uint64_t version);
@@ -132,10 +179,30 @@ void lm_table_recent(lm_catalog *catalog, const lm_table *table, lm_table_summar
 bool lm_table_rows_at(lm_catalog *catalog, const lm_table *table, uint64_t version, uint64_t *rows,
                       lamina_status *status);
 
+/* ---- eviction.c ---- */
+
+/* Between the two, no table or schema leaves memory. Both take `lock`. */
+void lm_catalog_enter(lm_catalog *catalog);
+void lm_catalog_leave(lm_catalog *catalog);
+
+/* Frees the buried tables and the retired schemas that nobody can be using. The second is for each end of a
+ * pin, and does so just often enough to cost each a constant time. Both need `lock`. */
+void lm_catalog_evict(lm_catalog *catalog);
+void lm_catalog_evict_when_due(lm_catalog *catalog);
+
+/* Takes the schemas of these versions, which are in order, from the table. Needs `lock`, and room among the
+ * retired. */
+void lm_table_retire_schemas(lm_catalog *catalog, lm_table *table, const uint64_t *versions, size_t count);
+
 /* ---- namings.c ---- */
 
-/* The table that had the name at a version and was not dropped, or NULL. */
+/* The table that had the name at a version and was not dropped, or NULL; and the same as an id, or 0.
+ * Neither finds a buried table. */
 lm_table *lm_catalog_named(lm_catalog *catalog, const char *name, uint64_t version);
+lamina_table_id lm_catalog_named_id(lm_catalog *catalog, const char *name, uint64_t version);
+
+/* Needs `lock`. */
+void lm_catalog_remove_names(lm_catalog *catalog, lm_table *table);
 
 /* Once, when the tables have been loaded. */
 bool lm_catalog_index_names(lm_catalog *catalog, lamina_status *status);
@@ -149,8 +216,11 @@ void lm_catalog_add_schema(lm_catalog *catalog, lm_table *table, lm_schema_versi
 bool lm_catalog_load(lm_catalog *catalog, lamina_status *status);
 
 /* For a store that cannot be loaded whole: adds one table, whose id is above all that are there. It is
- * not found by name. */
+ * not found by name, and may be a buried one. */
 bool lm_catalog_load_table(lm_catalog *catalog, lamina_table_id id, lamina_status *status);
+
+/* Raises `last_table_id` to what the store has. */
+bool lm_catalog_load_last_id(lm_catalog *catalog, lamina_status *status);
 
 bool lm_catalog_load_tags(lm_catalog *catalog, lamina_status *status);
 
@@ -174,7 +244,7 @@ lm_generation *lm_table_find_generation(const lm_table *table, uint64_t version)
 bool lm_snapshot_take(lm_snapshot *snapshot, lm_catalog *catalog, lm_table *table, uint64_t version,
                       lamina_status *status);
 
-/* Frees the views of past generations that nobody uses, but for the last few. */
+/* Frees the views of past generations that nobody uses, but for the last few of a table that exists. */
 void lm_table_unload(lm_catalog *catalog, lm_table *table);
 
 /* ---- retention.c ---- */
@@ -183,18 +253,38 @@ void lm_table_unload(lm_catalog *catalog, lm_table *table);
 void lm_pin_add(lm_catalog *catalog, lm_pin *pin);
 void lm_pin_remove(lm_catalog *catalog, lm_pin *pin);
 
-/* Needs `lock`. Counts the pins in a span, other than `except` and those for upkeep. */
-uint64_t lm_pins_within(const lm_catalog *catalog, lm_span span, const lm_pin *except);
-
-/* Needs `lock`. NULL if there is none. */
-lamina_tag_entry *lm_catalog_tag(const lm_catalog *catalog, const char *name);
+/* Sorts versions or ids upward. */
+void lm_sort_numbers(uint64_t *numbers, size_t count);
 
 /* Fails with LAMINA_EXPIRED if any version from `first` to `last` has been dropped. */
 bool lm_table_retains(lm_catalog *catalog, const lm_table *table, uint64_t first, uint64_t last,
                       lamina_status *status);
 
+/* Needs `lock`. Fails with LAMINA_EXPIRED if there were tables at the version, other than buried ones, and
+ * all have dropped it. `*any` tells whether there were. */
+bool lm_catalog_retains_any(lm_catalog *catalog, uint64_t version, bool *any, lamina_status *status);
+
+/* Counts the table's retained commits up to a version. It reads only those since it was last asked. */
+bool lm_table_count_versions(lm_catalog *catalog, lm_table *table, uint64_t version, uint64_t *count,
+                             lamina_status *status);
+
 /* Release it with free(retention->expired.items). What it does not need is never needed again. */
 bool lm_table_retention(lm_catalog *catalog, const lm_table *table, lm_retention *retention,
                         lamina_status *status);
+
+/* ---- tag_lists.c: all need `lock` ---- */
+
+/* NULL if there is none. */
+const lamina_tag_entry *lm_catalog_tag(const lm_catalog *catalog, const char *name);
+
+/* The place in `tags_by_version` of the first tag on this version or a later one. */
+size_t lm_catalog_seek_tag(const lm_catalog *catalog, uint64_t version);
+
+bool lm_catalog_reserve_tag(lm_catalog *catalog, lamina_status *status);
+void lm_catalog_add_tag(lm_catalog *catalog, const lamina_tag_entry *tag);
+void lm_catalog_remove_tag(lm_catalog *catalog, lamina_tag_entry tag);
+
+/* Once, when `tags` has been loaded, and without the lock. */
+bool lm_catalog_index_tags(lm_catalog *catalog, lamina_status *status);
 
 #endif

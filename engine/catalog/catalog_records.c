@@ -1,6 +1,6 @@
 /* The catalog as it is stored. A generation's record is empty; an expired span's holds its `until`, and a
  * tag's its version, as varints. */
-#include "catalog/catalog.h"
+#include "catalog/graves.h"
 
 #include <inttypes.h>
 
@@ -111,25 +111,52 @@ static bool load_tables(lm_catalog *catalog, lamina_table_id id, lamina_status *
 }
 
 bool lm_catalog_load_table(lm_catalog *catalog, lamina_table_id id, lamina_status *status) {
-    return load_tables(catalog, id, status) &&
-           (lm_catalog_table(catalog, id) != NULL ||
-            lm_fail(status, LAMINA_CORRUPT, "table %" PRIu64 " has no schema", id));
+    lm_table *table = NULL;
+    if (!load_tables(catalog, id, status)) return false;
+    if (lm_catalog_table(catalog, id) != NULL) return true;
+    if (!LM_RESERVE(&catalog->buried, 1, status)) return false;
+    if (!lm_grave_load(catalog->env.store, id, &table, status)) return false;
+    if (table == NULL) return lm_fail(status, LAMINA_CORRUPT, "table %" PRIu64 " has no schema", id);
+    lm_catalog_lock(catalog);
+    lm_catalog_add_table(catalog, table);
+    lm_catalog_unlock(catalog);
+    return true;
+}
+
+static lm_step note_last_id(void *context, lm_bytes key, lm_bytes value, lamina_status *status) {
+    (void)value, (void)status;
+    lm_catalog *catalog = context;
+    lm_catalog_lock(catalog);
+    if (lm_key_number(key, 0) > catalog->last_table_id) catalog->last_table_id = lm_key_number(key, 0);
+    lm_catalog_unlock(catalog);
+    return LM_STOP;
+}
+
+/* Every table keeps the record of its last commit, also when it is buried. */
+bool lm_catalog_load_last_id(lm_catalog *catalog, lamina_status *status) {
+    const lm_range histories = {.prefix = LM_KEY(LM_KEY_HISTORY), .backward = true};
+    return lm_store_visit(catalog->env.store, &histories, note_last_id, catalog, status);
 }
 
 bool lm_catalog_load_tags(lm_catalog *catalog, lamina_status *status) {
-    return load_kind(catalog, LM_KEY_TAG, 0, load_tag, status);
+    return load_kind(catalog, LM_KEY_TAG, 0, load_tag, status) && lm_catalog_index_tags(catalog, status);
 }
 
 bool lm_catalog_load(lm_catalog *catalog, lamina_status *status) {
     if (!lm_commit_last(catalog->env.store, &catalog->tip, status)) return false;
     catalog->visible = catalog->tip;
     return load_tables(catalog, 0, status) && lm_catalog_index_names(catalog, status) &&
-           lm_catalog_load_tags(catalog, status);
+           lm_catalog_load_last_id(catalog, status) && lm_catalog_load_tags(catalog, status);
 }
 
 void lm_catalog_free(lm_catalog *catalog) {
     for (size_t i = 0; i < catalog->tables.count; i++) lm_table_free(catalog->tables.items[i]);
+    for (size_t i = 0; i < catalog->buried.count; i++) lm_table_free(catalog->buried.items[i]);
+    for (size_t i = 0; i < catalog->retired.count; i++) lm_schema_release(catalog->retired.items[i].schema);
     free(catalog->tables.items);
+    free(catalog->buried.items);
+    free(catalog->retired.items);
+    free(catalog->tags_by_version.items);
     free(catalog->namings.items);
     free(catalog->tags.items);
 }

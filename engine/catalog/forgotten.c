@@ -26,8 +26,10 @@ bool lm_forgotten_find(lm_catalog *catalog, const lm_table *table, const lm_rete
     find_ends(table, retention, ends, count);
     lm_catalog_unlock(catalog);
     bool ok = true;
-    for (uint32_t id = 0; ok && id < count; id++) {
-        if (ends[id] == 0 || ends[id] == STILL_NEEDED) continue;
+    for (uint32_t id = 1; ok && id < count; id++) {
+        if (ends[id] == STILL_NEEDED) continue;
+        /* Its schemas have been deleted, and its values before them, but for those that came late. */
+        if (ends[id] == 0) ends[id] = 1;
         if (ends[id] > forgotten->until) forgotten->until = ends[id];
         ok = LM_PUSH(&forgotten->ids, id, status);
     }

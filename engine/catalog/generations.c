@@ -71,7 +71,8 @@ bool lm_table_generation(lm_catalog *catalog, lm_table *table, uint64_t version,
 
 /* A part must never have two objects, or one could be deleted under the other. So only idle views go. */
 static bool forget_one(lm_table *table, lm_view **view) {
-    for (size_t i = 0; i + LOADED_GENERATIONS < table->loaded.count; i++) {
+    size_t spared = lm_table_is_dropped(table) ? 0 : LOADED_GENERATIONS;
+    for (size_t i = 0; i + spared < table->loaded.count; i++) {
         uint64_t *start = &table->loaded.items[i];
         lm_generation *generation = lm_table_find_generation(table, *start);
         if (generation != NULL && generation->start == *start) {

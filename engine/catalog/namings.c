@@ -60,12 +60,37 @@ void lm_catalog_add_schema(lm_catalog *catalog, lm_table *table, lm_schema_versi
     *sort_key = naming;
 }
 
-lm_table *lm_catalog_named(lm_catalog *catalog, const char *name, uint64_t version) {
-    lm_catalog_lock(catalog);
+void lm_catalog_remove_names(lm_catalog *catalog, lm_table *table) {
+    lm_assert_held(&catalog->lock);
+    for (size_t index = 0; index < table->schemas.count; index++) {
+        lm_naming naming;
+        if (!naming_at(table, index, &naming)) continue;
+        size_t next = seek_naming(catalog, &naming);
+        lm_naming *namings = catalog->namings.items;
+        lm_assert(next > 0 && namings[next - 1].table == table);
+        memmove(namings + next - 1, namings + next, (catalog->namings.count-- - next) * sizeof naming);
+    }
+}
+
+static lm_table *find_named(const lm_catalog *catalog, const char *name, uint64_t version) {
     size_t next = seek_naming(catalog, &(lm_naming){.name = name, .version = version});
     const lm_naming last = next == 0 ? (lm_naming){0} : catalog->namings.items[next - 1];
     bool found = last.table != NULL && lm_name_equal(last.name, name) &&
                  has_name(lm_table_find_schema(last.table, version), name);
-    lm_catalog_unlock(catalog);
     return found ? last.table : NULL;
+}
+
+lm_table *lm_catalog_named(lm_catalog *catalog, const char *name, uint64_t version) {
+    lm_catalog_lock(catalog);
+    lm_table *table = find_named(catalog, name, version);
+    lm_catalog_unlock(catalog);
+    return table;
+}
+
+lamina_table_id lm_catalog_named_id(lm_catalog *catalog, const char *name, uint64_t version) {
+    lm_catalog_lock(catalog);
+    const lm_table *table = find_named(catalog, name, version);
+    lamina_table_id id = table == NULL ? 0 : table->id;
+    lm_catalog_unlock(catalog);
+    return id;
 }

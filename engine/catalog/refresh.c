@@ -1,6 +1,8 @@
 #include "catalog/refresh.h"
 
+#include "catalog/graves.h"
 #include "store/follower.h"
+#include "store/signals.h"
 
 /* ---- Reading a table again --------------------------------------------------------------------------- */
 
@@ -31,20 +33,49 @@ static bool reload_views(lm_catalog *catalog, const lm_table *table, lm_table *f
         (right) = swapped;                                                                                   \
     } while (0)
 
-/* Readers see all of it change at once. `fresh` is left with what the table no longer needs. */
-static bool update_table(lm_catalog *catalog, lm_table *table, lm_table *fresh, lamina_status *status) {
-    size_t known = table->schemas.count;
-    lm_assert_held(&catalog->lock);
-    if (fresh->schemas.count < known || fresh->recent[0].version < table->recent[0].version)
-        return lm_fail(status, LAMINA_CLOSED, "the database has lost commits: open it again");
-    size_t added = fresh->schemas.count - known;
-    if (!LM_RESERVE(&table->schemas, added, status) || !LM_RESERVE(&catalog->namings, added + 1, status) ||
-        !LM_RESERVE(&catalog->tables, 1, status)) {
-        return false;
+static bool refuse_loss(lamina_status *status) {
+    return lm_fail(status, LAMINA_CLOSED, "the database has lost commits: open it again");
+}
+
+/* Lists the versions of the table's schemas that are no longer stored. The others come first in `fresh`. */
+static bool list_deleted_schemas(const lm_table *table, const lm_table *fresh, lm_versions *deleted,
+                                 lamina_status *status) {
+    for (size_t i = 0; i < table->schemas.count; i++) {
+        uint64_t version = table->schemas.items[i].version;
+        size_t place = i - deleted->count;
+        if (place < fresh->schemas.count && fresh->schemas.items[place].version == version) continue;
+        if (i == 0 || lm_spans_find(&fresh->expired, version) == NULL) return refuse_loss(status);
+        if (!LM_PUSH(deleted, version, status)) return false;
     }
+    return true;
+}
+
+/* Also adds a table that is new. */
+static bool update_schemas(lm_catalog *catalog, lm_table *table, lm_table *fresh, lamina_status *status) {
+    lm_versions deleted = {0};
+    bool ok = list_deleted_schemas(table, fresh, &deleted, status);
+    size_t known = table->schemas.count - deleted.count;
+    size_t added = ok ? fresh->schemas.count - known : 0;
+    ok = ok && LM_RESERVE(&table->schemas, added, status) &&
+         LM_RESERVE(&catalog->namings, added + 1, status) && LM_RESERVE(&catalog->tables, 1, status) &&
+         LM_RESERVE(&catalog->buried, 1, status) && LM_RESERVE(&catalog->retired, deleted.count, status);
+    if (ok && deleted.count > 0) lm_table_retire_schemas(catalog, table, deleted.items, deleted.count);
+    free(deleted.items);
+    if (!ok) return false;
     if (known == 0) lm_catalog_add_table(catalog, table);
     for (size_t i = 0; i < added; i++) lm_catalog_add_schema(catalog, table, fresh->schemas.items[known + i]);
     fresh->schemas.count = known;
+    return true;
+}
+
+/* Readers see all of it change at once. `fresh` is left with what the table no longer needs. */
+static bool update_table(lm_catalog *catalog, lm_table *table, lm_table *fresh, lamina_status *status) {
+    lm_assert_held(&catalog->lock);
+    if (fresh->recent[0].version < table->recent[0].version) return refuse_loss(status);
+    if (!update_schemas(catalog, table, fresh, status)) return false;
+    if (fresh->buried) lm_catalog_bury(catalog, table);
+    table->counted = (lm_version_count){0};
+    table->expiries++;
     SWAP(table->generations, fresh->generations);
     SWAP(table->loaded, fresh->loaded);
     SWAP(table->expired, fresh->expired);
@@ -55,23 +86,30 @@ static bool update_table(lm_catalog *catalog, lm_table *table, lm_table *fresh, 
     return true;
 }
 
-static bool refresh_table(lm_catalog *catalog, lamina_table_id id, lamina_status *status) {
-    lm_table *table = lm_catalog_table(catalog, id);
+static bool apply_table(lm_catalog *catalog, lm_table *table, lm_table *fresh, lamina_status *status) {
     lm_table *created = NULL;
-    if (table == NULL && !lm_table_create(id, &created, status)) return false;
+    if (table == NULL && !lm_table_create(fresh->id, &created, status)) return false;
     if (table == NULL) table = created;
-    lm_catalog stored = {.env.store = catalog->env.store};
-    lm_mutex_init(&stored.lock);
-    bool ok = lm_catalog_load_table(&stored, id, status) &&
-              reload_views(catalog, table, stored.tables.items[0], status);
+    bool ok = reload_views(catalog, table, fresh, status);
     if (ok) {
         lm_catalog_lock(catalog);
-        ok = update_table(catalog, table, stored.tables.items[0], status);
+        ok = update_table(catalog, table, fresh, status);
         lm_catalog_unlock(catalog);
     }
     if (!ok) lm_table_free(created);
+    return ok;
+}
+
+static bool refresh_table(lm_catalog *catalog, lamina_table_id id, lamina_status *status) {
+    lm_table *table = lm_catalog_table(catalog, id);
+    if (table != NULL && table->buried) return true;
+    lm_catalog stored = {.env.store = catalog->env.store};
+    lm_mutex_init(&stored.lock);
+    bool ok = lm_catalog_load_table(&stored, id, status) &&
+              apply_table(catalog, table, lm_catalog_table(&stored, id), status);
     lm_catalog_free(&stored);
     lm_mutex_destroy(&stored.lock);
+    if (ok && table != NULL) lm_table_unload(catalog, table);
     return ok;
 }
 
@@ -81,13 +119,17 @@ static lm_step note_table(void *id, lm_bytes key, lm_bytes value, lamina_status 
     return LM_STOP;
 }
 
+/* Those that are stored, and those in memory, which may have been buried. */
 static bool refresh_all_tables(lm_catalog *catalog, lamina_status *status) {
-    for (lm_range schemas = {.prefix = LM_KEY(LM_KEY_SCHEMA)};;) {
+    for (lamina_table_id last = 0;;) {
+        const lm_range schemas = {.prefix = LM_KEY(LM_KEY_SCHEMA), .from = LM_KEY(LM_KEY_SCHEMA, last + 1)};
+        const lm_table *known = lm_catalog_next_table(catalog, last);
         lamina_table_id id = 0;
         if (!lm_store_visit(catalog->env.store, &schemas, note_table, &id, status)) return false;
-        if (id == 0) return true;
+        if (known != NULL && (id == 0 || known->id < id)) id = known->id;
+        if (id == 0) return lm_catalog_load_last_id(catalog, status);
         if (!refresh_table(catalog, id, status)) return false;
-        schemas.from = LM_KEY(LM_KEY_SCHEMA, id + 1);
+        last = id;
     }
 }
 
@@ -96,6 +138,7 @@ static bool refresh_tags(lm_catalog *catalog, lamina_status *status) {
     bool ok = lm_catalog_load_tags(&stored, status);
     lm_catalog_lock(catalog);
     if (ok) SWAP(catalog->tags, stored.tags);
+    if (ok) SWAP(catalog->tags_by_version, stored.tags_by_version);
     lm_catalog_unlock(catalog);
     lm_catalog_free(&stored);
     return ok;
@@ -104,7 +147,7 @@ static bool refresh_tags(lm_catalog *catalog, lamina_status *status) {
 /* ---- Installing a batch ------------------------------------------------------------------------------ */
 
 static bool is_stale(const lm_refresh *self, lamina_table_id table) {
-    for (size_t i = 0; i < self->stale.count; i++) {
+    for (size_t i = self->stale.count; i-- > 0;) {
         if (self->stale.items[i] == table) return true;
     }
     return false;
@@ -178,16 +221,23 @@ bool lm_refresh_batch(void *refresh, lm_bytes records, lamina_status *status) {
     return install_commit(refresh, status);
 }
 
+static bool refresh_tables(lm_refresh *self, bool everything, lamina_status *status) {
+    lm_catalog *catalog = self->catalog;
+    if (!everything && self->stale.count == 0) return true;
+    lm_catalog_enter(catalog);
+    bool ok = !everything ||
+              (lm_commit_last(catalog->env.store, &self->tip, status) && refresh_all_tables(catalog, status));
+    for (size_t i = 0; ok && !everything && i < self->stale.count; i++)
+        ok = refresh_table(catalog, self->stale.items[i], status);
+    lm_catalog_leave(catalog);
+    return ok;
+}
+
 /* New readers start at the new version only once every table has it. */
 bool lm_refresh_end(void *refresh, bool everything, lamina_status *status) {
     lm_refresh *self = refresh;
     lm_catalog *catalog = self->catalog;
-    if (everything &&
-        (!lm_commit_last(catalog->env.store, &self->tip, status) || !refresh_all_tables(catalog, status)))
-        return false;
-    for (size_t i = 0; !everything && i < self->stale.count; i++) {
-        if (!refresh_table(catalog, self->stale.items[i], status)) return false;
-    }
+    if (!refresh_tables(self, everything, status)) return false;
     if (self->tip.version != 0) {
         lm_catalog_lock(catalog);
         catalog->tip = catalog->visible = self->tip;

@@ -193,6 +193,9 @@ static bool plan_table(table_plan *plan, lm_catalog *catalog, lamina_status *sta
             return lm_fail(status, LAMINA_CONFLICT, "another table has taken the id of a new one");
         if (!lm_table_create(writes->id, &plan->created, status)) return false;
         plan->table = plan->created;
+    } else if (writes->table->buried) {
+        return lm_fail(status, LAMINA_CONFLICT, "table '%s': its last versions have been dropped meanwhile",
+                       writes->now.schema->definition.name);
     } else {
         plan->table = writes->table;
         tip = lm_table_tip(catalog, writes->table);

@@ -237,16 +237,42 @@ bool lm_engine_sync(lm_engine *engine, bool durable, lamina_status *status) {
     return ok;
 }
 
+static lamina_table_id last_committed_id(lm_catalog *catalog) {
+    lm_catalog_lock(catalog);
+    lamina_table_id id = catalog->last_table_id;
+    lm_catalog_unlock(catalog);
+    return id;
+}
+
+/* Nobody takes an id below one that every process can see to be committed, so the claims on those can go.
+ * Each would otherwise slow all later signals down. */
+static void release_passed_ids(lm_engine *engine) {
+    lm_catalog *catalog = &engine->catalog;
+    lamina_table_id passed = 0;
+    lm_catalog_lock(catalog);
+    for (size_t i = catalog->tables.count; passed == 0 && i-- > 0;) {
+        const lm_table *table = catalog->tables.items[i];
+        if (lm_table_created(table) <= catalog->visible.version) passed = table->id;
+    }
+    if (catalog->tip.version == catalog->visible.version) passed = catalog->last_table_id;
+    lm_catalog_unlock(catalog);
+    lm_signal_lower_up_to(engine->table_ids_fd, LM_TABLE_ID, passed);
+}
+
 /* An id is claimed before the catalog is asked, since the last to claim it may have committed and left. */
 static bool claim_table_id(lm_engine *engine, lamina_table_id *id, lamina_status *status) {
     int *fd = &engine->table_ids_fd;
     if (*fd < 0 && !lm_signals_open(engine->directory.root.text, true, fd, status)) return false;
-    for (bool claimed = false; !claimed || lm_catalog_table(&engine->catalog, *id) != NULL;) {
-        *id = ++engine->catalog.last_table_id;
+    release_passed_ids(engine);
+    for (;;) {
+        bool claimed = false;
+        lamina_table_id committed = last_committed_id(&engine->catalog);
+        if (committed > engine->last_claimed_id) engine->last_claimed_id = committed;
+        *id = ++engine->last_claimed_id;
         if (!lm_signal_claim(*fd, LM_TABLE_ID, *id, &claimed, status)) return false;
         if (!lm_engine_follow_locked(engine, LM_AS_PUBLISHED, status)) return false;
+        if (claimed && *id > last_committed_id(&engine->catalog)) return true;
     }
-    return true;
 }
 
 bool lm_engine_new_table_id(lm_engine *engine, lamina_table_id *id, lamina_status *status) {

@@ -21,6 +21,7 @@ typedef struct lm_engine {
     enum { LM_SYNC_UNDECIDED, LM_SYNCS, LM_NO_SYNC } sync; /* By the first that opened it to write. */
     uint64_t next_lease;                                   /* Under the catalog's lock. */
     int table_ids_fd;                                      /* Under the commit lock; -1 until it is needed. */
+    lamina_table_id last_claimed_id;                       /* Under the commit lock. */
 
     /* What process/ keeps for calls between processes, and how it ends them before the engine stops. */
     struct lm_exchange *exchange;
@@ -88,7 +89,8 @@ bool lm_db_engine(lamina_db *db, lm_engine **engine, lamina_status *status);
 /* Shows other processes what has been written, after a sync if `durable` or if one of the batches is. */
 bool lm_engine_sync(lm_engine *engine, bool durable, lamina_status *status);
 
-/* An id for a new table, which no other process gives out while this engine runs. */
+/* An id for a new table, above all that are committed, which no other process gives out while this engine
+ * runs. */
 bool lm_engine_new_table_id(lm_engine *engine, lamina_table_id *id, lamina_status *status);
 
 /* ---- following.c ---- */

@@ -5,6 +5,7 @@
 
 #include "store/signals.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -112,6 +113,53 @@ bool lm_segment_read(const lm_segment_paths *paths, lm_segment_name name, lm_seg
          parse_note((lm_bytes){note, size}, name, segment, status);
     free(note);
     close(fd);
+    return ok;
+}
+
+static int compare_names(const void *left, const void *right) {
+    uint64_t left_id = ((const lm_segment_name *)left)->id;
+    uint64_t right_id = ((const lm_segment_name *)right)->id;
+    return (left_id > right_id) - (left_id < right_id);
+}
+
+bool lm_segments_list(const lm_directory *directory, lm_segment_names *names, lamina_status *status) {
+    DIR *listing = opendir(directory->staging.text);
+    if (listing == NULL)
+        return errno == ENOENT || lm_fail_errno(status, "cannot read '%s'", directory->staging.text);
+    bool ok = true;
+    for (const struct dirent *entry; ok && (entry = readdir(listing)) != NULL;) {
+        lm_segment_name name;
+        ok = !lm_segment_parse_name(entry->d_name, &name) || LM_PUSH(names, name, status);
+    }
+    closedir(listing);
+    if (names->count > 1) qsort(names->items, names->count, sizeof *names->items, compare_names);
+    return ok;
+}
+
+static bool lower_to_version(const lm_directory *directory, lm_segment_name name, uint64_t *version,
+                             lamina_status *status) {
+    lm_segment_paths paths;
+    lm_segment segment = {0};
+    bool found = false;
+    bool ok = lm_segment_locate(directory, name, &paths, status) &&
+              lm_segment_read(&paths, name, &segment, &found, status);
+    lm_layout_release(segment.layout);
+    if (ok && found && segment.finished && segment.version < *version) *version = segment.version;
+    return ok;
+}
+
+bool lm_segments_oldest(const lm_directory *directory, lamina_table_id table, bool *any, uint64_t *version,
+                        lamina_status *status) {
+    lm_segment_names names = {0};
+    bool ok = lm_segments_list(directory, &names, status);
+    *any = false;
+    *version = UINT64_MAX;
+    for (size_t i = 0; ok && i < names.count; i++) {
+        if (names.items[i].table != table) continue;
+        *any = true;
+        ok = lower_to_version(directory, names.items[i], version, status);
+    }
+    free(names.items);
     return ok;
 }
 

@@ -43,6 +43,15 @@ bool lm_segment_locate(const lm_directory *directory, lm_segment_name name, lm_s
 /* True for the name of either file. */
 bool lm_segment_parse_name(const char *file, lm_segment_name *name);
 
+typedef LM_LIST(lm_segment_name) lm_segment_names;
+
+/* By id, each once for every file that it has. */
+bool lm_segments_list(const lm_directory *directory, lm_segment_names *names, lamina_status *status);
+
+/* Tells whether the table has any, and the oldest version of those that are finished, or UINT64_MAX. */
+bool lm_segments_oldest(const lm_directory *directory, lamina_table_id table, bool *any, uint64_t *version,
+                        lamina_status *status);
+
 /* Writes the note as far as it is known. What it wrote before stays as it was. */
 bool lm_segment_write(int fd, lm_segment_name name, const lm_segment *segment, lamina_status *status);
 

@@ -2,6 +2,11 @@
 
 #include "base/clock.h"
 
+bool lm_schema_watches_writers(const lm_schema *schema) {
+    return lm_schema_property(schema, "failed_writes.policy") != NULL ||
+           lm_schema_property(schema, "failed_writes.timeout") != NULL;
+}
+
 bool lm_writer_add_table(lm_engine *engine, lm_writer *writer, lamina_table_id table, lamina_status *status) {
     lm_catalog_lock(&engine->catalog);
     bool ok = LM_RESERVE(&engine->writers, 1, status) && LM_PUSH(&writer->tables, table, status);
@@ -16,10 +21,12 @@ bool lm_writer_add_table(lm_engine *engine, lm_writer *writer, lamina_table_id t
 
 void lm_writer_leave(lm_engine *engine, const lm_writer *writer) {
     lm_assert_held(&engine->catalog.lock);
-    for (size_t i = 0; writer->id != 0 && i < engine->writers.count; i++) {
+    /* The writers that come and go most often are at the end. */
+    for (size_t i = engine->writers.count; writer->id != 0 && i-- > 0;) {
         lm_writer **listed = &engine->writers.items[i];
-        if (*listed == writer)
-            memmove(listed, listed + 1, (--engine->writers.count - i) * sizeof(lm_writer *));
+        if (*listed != writer) continue;
+        memmove(listed, listed + 1, (--engine->writers.count - i) * sizeof(lm_writer *));
+        return;
     }
 }
 

@@ -33,6 +33,9 @@ static inline bool lm_writer_move(lm_writer *writer, lm_writer_state from, lm_wr
     return atomic_load(&writer->state) == from && atomic_compare_exchange_strong(&writer->state, &from, to);
 }
 
+/* False for a table with the default failed-writes policy, which never rolls back a transaction that runs. */
+bool lm_schema_watches_writers(const lm_schema *schema);
+
 bool lm_writer_add_table(lm_engine *engine, lm_writer *writer, lamina_table_id table, lamina_status *status);
 
 /* Needs the catalog's lock. */

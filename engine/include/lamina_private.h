@@ -33,7 +33,34 @@ const char *lamina_serving_problem(const lamina_db *db);
 /* Equal numbers mean equal definitions, throughout a process: a key for what callers derive from one. */
 uint64_t lamina_table_definition_id(const lamina_table *table);
 
-/* Tells whether lamina_list_unfinished() has anything for any table that `txn` has written to. */
+/* Which tables to list. Zeroed, it leaves out only the buried ones that were dropped by the transaction's
+ * version: those with no retained version but that of their drop. */
+typedef struct {
+    bool only_written;
+    bool only_existing;
+    lamina_table_id id;     /* Only this one, unless it is buried. */
+    const char *name;       /* Only those that have it, or had it when dropped; buried ones too. */
+    uint64_t changed_after; /* Leaves out those with no later commit. */
+    uint64_t
+        dropped_since; /* Unless 0, takes in the buried tables that were dropped at this version or later. */
+} lamina_table_choice;
+
+lamina_code lamina_choose_tables(lamina_txn *txn, const lamina_table_choice *choice,
+                                 lamina_table_entry **entries, size_t *count, lamina_status *status);
+
+/* Errors: EXPIRED, if there were tables at the transaction's version, and all have dropped it. */
+lamina_code lamina_txn_check_readable(lamina_txn *txn, lamina_status *status);
+
+/* How many commits a history of the table would list. It reads only those since it was last asked. */
+lamina_code lamina_count_versions(lamina_txn *txn, lamina_table_id table, uint64_t *count,
+                                  lamina_status *status);
+
+/* As lamina_list_tags(), for those from the version `first` up to, but not including, `until`; by version. */
+lamina_code lamina_list_tags_on(lamina_db *db, uint64_t first, uint64_t until, lamina_tag_entry **tags,
+                                size_t *count, lamina_status *status);
+
+/* Tells whether lamina_list_unfinished() has anything for any table that `txn` has written to. Transactions
+ * count only where the table sets a property of the failed-writes policy. */
 lamina_code lamina_txn_contended(lamina_txn *txn, bool *contended, lamina_status *status);
 
 /* For a caller that skips the statements of a job that is done: does with a table's id, or else its name,

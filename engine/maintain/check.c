@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "base/set.h"
 #include "base/sorter.h"
+#include "catalog/graves.h"
 #include "database/engine.h"
 #include "maintain/indexes.h"
 #include "part/ordered.h"
@@ -491,9 +492,9 @@ static bool check_format(lm_store *store, lamina_status *status) {
 }
 
 bool lm_check_store(lm_checker *checker, lamina_status *status) {
-    static const lm_key_kind OTHER_KINDS[] = {LM_KEY_EXPIRED,    LM_KEY_GENERATION, LM_KEY_JOB,
-                                              LM_KEY_JOB_TABLES, LM_KEY_PUBLISHED,  LM_KEY_SCHEMA,
-                                              LM_KEY_TAG,        LM_KEY_REVERTED};
+    static const lm_key_kind OTHER_KINDS[] = {
+        LM_KEY_EXPIRED, LM_KEY_GENERATION, LM_KEY_JOB,      LM_KEY_JOB_TABLES, LM_KEY_PUBLISHED,
+        LM_KEY_SCHEMA,  LM_KEY_TAG,        LM_KEY_REVERTED, LM_KEY_GRAVE,      LM_KEY_PAST_NAME};
     lm_store *store = checker->engine->catalog.env.store;
     for (size_t i = 0; i < LM_LENGTH(OTHER_KINDS); i++) {
         if (!lm_reported(checker, lm_store_verify(store, LM_KEY(OTHER_KINDS[i]), status), status))
@@ -612,10 +613,13 @@ bool lm_check_table(lm_checker *checker, lm_table *table, lamina_status *status)
 
 static bool check_table(lm_checker *checker, lamina_table_id id, lamina_status *status) {
     lm_catalog *catalog = &checker->engine->catalog;
-    lm_table *table = lm_catalog_table(catalog, id);
-    if (table == NULL) return lm_fail(status, LAMINA_NOT_FOUND, "the table was never committed");
+    lm_table *table = NULL;
+    if (!lm_catalog_enter_table(catalog, id, &table, status)) return false;
     checker->table = lm_table_schema(catalog, table, UINT64_MAX)->definition.name;
-    return lm_check_table(checker, table, status);
+    bool ok = lm_check_table(checker, table, status);
+    checker->table = NULL;
+    lm_catalog_leave(catalog);
+    return ok;
 }
 
 lamina_code lamina_check(lamina_db *db, lamina_table_id table, char **problems, lamina_status *status) {

@@ -1,6 +1,7 @@
 /* Dropping versions. It only records them as expired; merges free their rows. The decision is made under
  * the lock that pins and tags take, so a version is either held or dropped, never both. */
 #include "base/fault.h"
+#include "catalog/graves.h"
 #include "database/leases.h"
 #include "maintain/maintain.h"
 
@@ -11,11 +12,6 @@ typedef struct {
     uint64_t candidate; /* A commit that was asked for, whose successor is still to come. */
     lm_spans spans;     /* One for each such commit, up to the next that has a record. */
 } candidates;
-
-static int compare_versions(const void *left, const void *right) {
-    return (*(const uint64_t *)left > *(const uint64_t *)right) -
-           (*(const uint64_t *)left < *(const uint64_t *)right);
-}
 
 static lm_step consider_commit(void *context, lm_bytes key, lm_bytes value, lamina_status *status) {
     (void)value;
@@ -33,12 +29,14 @@ static bool list_held(const lm_catalog *catalog, lm_versions *held, lamina_statu
     for (const lm_pin *pin = catalog->pins; pin != NULL; pin = pin->next) {
         if (!LM_PUSH(held, pin->version, status)) return false;
     }
-    for (size_t i = 0; i < catalog->tags.count; i++) {
-        if (!LM_PUSH(held, catalog->tags.items[i].version, status)) return false;
-    }
     if (!LM_PUSH(held, catalog->visible.version, status)) return false;
-    qsort(held->items, held->count, sizeof *held->items, compare_versions);
+    lm_sort_numbers(held->items, held->count);
     return true;
+}
+
+static bool is_tagged(const lm_catalog *catalog, lm_span span) {
+    size_t at = lm_catalog_seek_tag(catalog, span.first);
+    return at < catalog->tags_by_version.count && catalog->tags_by_version.items[at].version < span.until;
 }
 
 /* Keeps only the spans that can be dropped. `held` starts with the leases. Needs the catalog's lock. */
@@ -55,7 +53,7 @@ static bool keep_droppable(const lm_catalog *catalog, const lm_table *table, lm_
         while (next_held < held->count && held->items[next_held] < span.first) next_held++;
         /* The visible version is the last that is held, so nothing after it goes either. */
         bool is_free = next_held < held->count && held->items[next_held] >= span.until;
-        if (span.first < span.until && is_free) spans->items[kept++] = span;
+        if (span.first < span.until && is_free && !is_tagged(catalog, span)) spans->items[kept++] = span;
     }
     spans->count = kept;
     return ok;
@@ -88,6 +86,9 @@ static bool mark_expired(lm_table *table, const lm_spans *dropped, lm_store_batc
     }
     free(table->expired.items);
     table->expired = all;
+    table->expiries++;
+    for (size_t i = 0; i < dropped->count; i++)
+        table->counted.count -= dropped->items[i].first <= table->counted.up_to;
     if (dropped->items[0].first < table->unreclaimed_from) table->unreclaimed_from = dropped->items[0].first;
     return true;
 }
@@ -115,25 +116,30 @@ static bool drop(lm_engine *engine, lm_table *table, lm_spans *spans, lm_expirin
                               lm_engine_sync(engine, how == LM_EXPIRE_DURABLY, status)));
 }
 
-bool lm_expire(lm_engine *engine, lamina_table_id table, uint64_t *versions, size_t *count, lm_expiring how,
-               lamina_status *status) {
-    lm_table *stored = lm_catalog_table(&engine->catalog, table);
-    if (stored == NULL) return lm_fail(status, LAMINA_NOT_FOUND, "the table was never committed");
-    if (*count == 0) return true;
-
-    qsort(versions, *count, sizeof *versions, compare_versions);
+static bool expire(lm_engine *engine, lm_table *table, uint64_t *versions, size_t *count, lm_expiring how,
+                   lamina_status *status) {
+    lm_sort_numbers(versions, *count);
     candidates found = {.asked = versions, .asked_count = *count};
-    const lm_range history = {.prefix = LM_KEY(LM_KEY_HISTORY, table),
-                              .from = LM_KEY(LM_KEY_HISTORY, table, versions[0])};
+    const lm_range history = {.prefix = LM_KEY(LM_KEY_HISTORY, table->id),
+                              .from = LM_KEY(LM_KEY_HISTORY, table->id, versions[0])};
     int signals = -1; /* Its own, since another thread may be dropping versions too. */
     bool ok =
         lm_store_visit(engine->catalog.env.store, &history, consider_commit, &found, status) &&
         (how == LM_ONLY_WORK_OUT || (lm_signals_open(engine->directory.root.text, false, &signals, status) &&
                                      lm_signal_raise(signals, LM_EXPIRING, 0, status))) &&
-        drop(engine, stored, &found.spans, how, status);
+        drop(engine, table, &found.spans, how, status);
     lm_close_unshared(&signals);
     *count = ok ? found.spans.count : 0;
     for (size_t i = 0; i < *count; i++) versions[i] = found.spans.items[i].first;
     free(found.spans.items);
+    return ok;
+}
+
+bool lm_expire(lm_engine *engine, lamina_table_id id, uint64_t *versions, size_t *count, lm_expiring how,
+               lamina_status *status) {
+    lm_table *table = NULL;
+    if (!lm_catalog_enter_table(&engine->catalog, id, &table, status)) return false;
+    bool ok = *count == 0 || expire(engine, table, versions, count, how, status);
+    lm_catalog_leave(&engine->catalog);
     return ok;
 }

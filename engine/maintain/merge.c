@@ -2,6 +2,7 @@
 
 #include "base/fault.h"
 #include "catalog/forgotten.h"
+#include "catalog/graves.h"
 #include "database/leases.h"
 #include "maintain/indexes.h"
 #include "maintain/maintain.h"
@@ -12,15 +13,16 @@
 
 bool lm_merger_start(lm_merger *merger, lamina_db *db, lamina_table_id table, lamina_status *status) {
     lm_assert(lm_engine_holds(db->engine));
-    *merger = (lm_merger){db->engine, lm_catalog_table(&db->engine->catalog, table), &db->interrupted};
-    if (merger->table == NULL) return lm_fail(status, LAMINA_NOT_FOUND, "the table was never committed");
+    *merger = (lm_merger){.engine = db->engine, .stop = &db->interrupted};
     if (atomic_load(merger->stop)) return lm_fail(status, LAMINA_CLOSED, "maintenance was interrupted");
+    if (!lm_catalog_enter_table(&db->engine->catalog, table, &merger->table, status)) return false;
     lm_lock(&merger->table->merge_lock);
     return true;
 }
 
 void lm_merger_end(const lm_merger *merger) {
     lm_unlock(&merger->table->merge_lock);
+    lm_catalog_leave(&merger->engine->catalog);
 }
 
 /* A tail that has grown since it was chosen is a new object, with the same first entry. Later commits may
@@ -149,6 +151,7 @@ void lm_merge_overdue(lm_engine *engine, lm_table *table) {
     enum { MAX_MERGES = 16 };
     const lm_merger merger = {engine, table, NULL};
     if (!lm_try_lock(&table->merge_lock)) return;
+    lm_catalog_enter(&engine->catalog);
     lamina_status status;
     bool ok = true;
     bool merged = true;

@@ -1,8 +1,10 @@
 /* Freeing the space of dropped versions: whole generations, then the rows that nobody needs, then the
- * columns that only they had, then the records of the commits. table/spans.h draws the rule. */
+ * columns that only they had, then the records of the commits, then their schemas. table/spans.h draws the
+ * rule. */
 #include "base/fault.h"
 #include "catalog/forgotten.h"
 #include "database/leases.h"
+#include "maintain/forget.h"
 #include "maintain/maintain.h"
 #include "maintain/merge.h"
 #include "table/events.h"
@@ -238,22 +240,32 @@ static uint64_t note_due(const lm_merger *merger, uint64_t from, bool takes_over
     return due;
 }
 
+static bool run_steps(reclaim *self, uint64_t due, lamina_status *status) {
+    const lm_merger *merger = &self->merger;
+    if (!lm_engine_retention(merger->engine, merger->table, &self->retention, status)) return false;
+    if (lm_only_its_drop_is_needed(&merger->engine->catalog, merger->table, &self->retention))
+        self->effort = LAMINA_RECLAIM_ALL;
+    uint64_t from = self->effort == LAMINA_RECLAIM_ALL ? 0 : due;
+    if (!reclaim_rows(self, from, status) || !reclaim_columns(self, from, status)) return false;
+    lm_fault_point("clean.reclaimed");
+    if (!sweep_history(self, due, status)) return false;
+    lm_fault_point("clean.swept");
+    uint64_t held_back = UINT64_MAX;
+    bool ok = lm_forget_schemas(merger, &self->retention, &held_back, status);
+    note_due(merger, held_back, false);
+    return ok;
+}
+
 static bool run(reclaim *self, lamina_status *status) {
-    lm_catalog *catalog = &self->merger.engine->catalog;
     uint64_t due = note_due(&self->merger, UINT64_MAX, true);
-    bool all = self->effort == LAMINA_RECLAIM_ALL;
-    if (due == UINT64_MAX && !all) return true;
-    bool ok = lm_engine_retention(self->merger.engine, self->merger.table, &self->retention, status) &&
-              reclaim_rows(self, all ? 0 : due, status) && reclaim_columns(self, all ? 0 : due, status) &&
-              lm_fault_point("clean.reclaimed") && sweep_history(self, due, status) &&
-              lm_fault_point("clean.swept");
+    if (self->merger.table->buried || (due == UINT64_MAX && self->effort != LAMINA_RECLAIM_ALL)) return true;
+    bool ok = run_steps(self, due, status);
     uint64_t oldest_writer = self->retention.oldest_writer;
     if (!ok) {
         note_due(&self->merger, due, false);
     } else if (lm_spans_seek(&self->retention.expired, oldest_writer) != NULL) {
         note_due(&self->merger, oldest_writer, false);
     }
-    lm_table_unload(catalog, self->merger.table);
     return ok;
 }
 
@@ -261,6 +273,7 @@ bool lm_reclaim(lamina_db *db, lamina_table_id table, lamina_reclaim_effort effo
     reclaim self = {.effort = effort};
     if (!lm_merger_start(&self.merger, db, table, status)) return false;
     bool ok = run(&self, status);
+    lm_table_unload(&self.merger.engine->catalog, self.merger.table);
     lm_merger_end(&self.merger);
     free(self.retention.expired.items);
     return ok;
@@ -268,6 +281,9 @@ bool lm_reclaim(lamina_db *db, lamina_table_id table, lamina_reclaim_effort effo
 
 bool lm_shrink(lm_engine *engine, lamina_reclaim_effort effort, lamina_status *status) {
     lm_store *store = engine->catalog.env.store;
+    lm_catalog_lock(&engine->catalog);
+    lm_catalog_evict(&engine->catalog);
+    lm_catalog_unlock(&engine->catalog);
     bool wanted = effort == LAMINA_RECLAIM_ALL || lm_store_worth_shrinking(store);
     return !wanted || lm_store_shrink(store, status);
 }

@@ -310,6 +310,7 @@ static bool rescue_table(repair *self, lamina_db *db, const lm_remains *table, l
 
 static bool index_copied_table(lamina_db *db, lamina_table_id id, lamina_status *status) {
     lm_table *table = lm_catalog_table(&db->engine->catalog, id);
+    if (table == NULL) return true; /* It is buried. */
     lm_lock(&table->merge_lock);
     bool ok = lm_indexes_tidy(&db->engine->catalog, table, status);
     lm_unlock(&table->merge_lock);
@@ -322,7 +323,7 @@ static bool rescue_tables(repair *self, const char *path, lamina_status *status)
         return false;
     /* A segment that was staged for a damaged table must not fit another. */
     if (self->tables.count > 0) {
-        db->engine->catalog.last_table_id = self->tables.items[self->tables.count - 1].id;
+        db->engine->last_claimed_id = self->tables.items[self->tables.count - 1].id;
     }
     bool ok = true;
     for (size_t i = 0; ok && i < self->tables.count; i++) {

@@ -126,6 +126,8 @@ bool lm_copy_database_records(lm_store *source, lm_moment last, lm_store *target
         fill_commits(&self, (lm_moment){last.version + 1, last.time + 1}, status) &&
         lm_salvage_visit(source, LM_KEY(LM_KEY_TAG), copy_record, &self.records, &skipped, status) &&
         lm_salvage_visit(source, LM_KEY(LM_KEY_REVERTED), copy_record, &self.records, &skipped, status) &&
+        lm_salvage_visit(source, LM_KEY(LM_KEY_GRAVE), copy_record, &self.records, &skipped, status) &&
+        lm_salvage_visit(source, LM_KEY(LM_KEY_PAST_NAME), copy_record, &self.records, &skipped, status) &&
         lm_salvage_visit(source, LM_KEY(LM_KEY_JOB), copy_record, &self.records, &skipped, status) &&
         lm_salvage_visit(source, LM_KEY(LM_KEY_JOB_TABLES), copy_record, &self.records, &skipped, status) &&
         lm_salvage_visit(source, LM_KEY(LM_KEY_PUBLISHED), copy_record, &self.records, &skipped, status);

@@ -1,4 +1,6 @@
 /* Naming versions. A tag holds its version in every table, and makes no version itself. */
+#include "catalog/graves.h"
+#include "lamina_private.h"
 #include "maintain/maintain.h"
 
 #include <inttypes.h>
@@ -21,39 +23,23 @@ static bool check_tag_name(const char *name, lamina_status *status) {
     return true;
 }
 
-/* A version is worth a tag while any table can still be read there. */
-static bool check_readable(lm_catalog *catalog, uint64_t version, lamina_status *status) {
-    bool any_expired = false;
-    for (const lm_table *table = lm_catalog_next_table(catalog, 0); table != NULL;
-         table = lm_catalog_next_table(catalog, table->id)) {
-        const lm_schema *schema = lm_table_schema(catalog, table, version);
-        if (schema == NULL || schema->dropped) continue;
-        if (lm_table_retains(catalog, table, version, version, status)) return true;
-        any_expired = true;
-    }
-    return !any_expired;
-}
-
 /* Versions are dropped under the commit lock too, so this one stays until the tag holds it. */
 static bool add_tag(lm_catalog *catalog, const lamina_tag_entry *tag, lm_store_batch *batch,
                     lamina_status *status) {
     lm_catalog_lock(catalog);
     const lamina_tag_entry *taken = lm_catalog_tag(catalog, tag->name);
     bool ok = taken == NULL
-                  ? LM_RESERVE(&catalog->tags, 1, status)
+                  ? lm_catalog_reserve_tag(catalog, status)
                   : lm_fail(status, LAMINA_EXISTS, "there is already a tag '%s', on version %" PRIu64,
                             tag->name, taken->version);
     lm_catalog_unlock(catalog);
     lm_tag_put(batch, tag);
-    if (!ok || !check_readable(catalog, tag->version, status) ||
+    if (!ok || !lm_catalog_check_readable(catalog, tag->version, status) ||
         !lm_store_write(catalog->env.store, batch, status)) {
         return false;
     }
     lm_catalog_lock(catalog);
-    lamina_tag_entry *tags = catalog->tags.items;
-    size_t at = catalog->tags.count++;
-    for (; at > 0 && strcmp(tags[at - 1].name, tag->name) > 0; at--) tags[at] = tags[at - 1];
-    tags[at] = *tag;
+    lm_catalog_add_tag(catalog, tag);
     lm_catalog_unlock(catalog);
     return true;
 }
@@ -74,13 +60,13 @@ bool lm_tag(lm_engine *engine, const char *name, uint64_t version, bool durable,
 }
 
 static bool remove_tag(lm_catalog *catalog, const char *name, lm_store_batch *batch, lamina_status *status) {
-    lamina_tag_entry *tag = lm_catalog_tag(catalog, name); /* Tags change only under the commit lock. */
+    /* Tags change only under the commit lock. */
+    const lamina_tag_entry *tag = lm_catalog_tag(catalog, name);
     if (tag == NULL) return lm_fail(status, LAMINA_NOT_FOUND, "there is no tag '%s'", name);
     lm_store_batch_delete(batch, lm_key_named(LM_KEY_TAG, name));
     if (!lm_store_write(catalog->env.store, batch, status)) return false;
     lm_catalog_lock(catalog);
-    const lamina_tag_entry *end = catalog->tags.items + --catalog->tags.count;
-    memmove(tag, tag + 1, (size_t)(end - tag) * sizeof *tag);
+    lm_catalog_remove_tag(catalog, *tag);
     lm_catalog_unlock(catalog);
     return true;
 }
@@ -95,16 +81,30 @@ bool lm_untag(lm_engine *engine, const char *name, bool durable, lamina_status *
     return ok && lm_engine_sync(engine, durable, status);
 }
 
-lamina_code lamina_list_tags(lamina_db *db, lamina_tag_entry **tags, size_t *count, lamina_status *status) {
+/* Lists those on a span of versions, or with NULL all. */
+static lamina_code list_tags(lamina_db *db, const lm_span *span, lamina_tag_entry **tags, size_t *count,
+                             lamina_status *status) {
     lm_engine *engine = NULL;
     *tags = NULL;
     *count = 0;
     if (!lm_db_engine(db, &engine, status)) return status->code;
     lm_catalog *catalog = &engine->catalog;
     lm_catalog_lock(catalog);
-    bool ok = LM_NEW(*tags, catalog->tags.count, status);
-    for (; ok && *count < catalog->tags.count; ++*count) (*tags)[*count] = catalog->tags.items[*count];
+    const lm_tags *list = span == NULL ? &catalog->tags : &catalog->tags_by_version;
+    size_t first = span == NULL ? 0 : lm_catalog_seek_tag(catalog, span->first);
+    size_t until = span == NULL ? list->count : lm_catalog_seek_tag(catalog, span->until);
+    bool ok = until <= first || LM_NEW(*tags, until - first, status);
+    for (size_t i = first; ok && i < until; i++) (*tags)[(*count)++] = list->items[i];
     lm_catalog_unlock(catalog);
     lm_engine_release(engine);
     return lm_result(ok, status);
+}
+
+lamina_code lamina_list_tags(lamina_db *db, lamina_tag_entry **tags, size_t *count, lamina_status *status) {
+    return list_tags(db, NULL, tags, count, status);
+}
+
+lamina_code lamina_list_tags_on(lamina_db *db, uint64_t first, uint64_t until, lamina_tag_entry **tags,
+                                size_t *count, lamina_status *status) {
+    return list_tags(db, &(lm_span){first, until}, tags, count, status);
 }

@@ -298,9 +298,11 @@ bool lm_commit_anywhere(lamina_txn *txn, lamina_commit_info *info, lamina_status
 
 void lm_merge_after_commit(lamina_txn *txn, const lamina_commit_info *info) {
     for (size_t i = 0; info->changed && !info->replayed && i < txn->write_sets.count; i++) {
-        lm_table *table = txn->write_sets.items[i]->table;
-        if (table == NULL) continue;
-        if (lm_engine_holds(txn->engine)) lm_merge_overdue(txn->engine, table);
-        lm_table_unload(lm_txn_catalog(txn), table);
+        lm_catalog *catalog = lm_txn_catalog(txn);
+        lm_catalog_enter(catalog);
+        lm_table *table = lm_catalog_table(catalog, txn->write_sets.items[i]->id);
+        if (table != NULL && lm_engine_holds(txn->engine)) lm_merge_overdue(txn->engine, table);
+        if (table != NULL) lm_table_unload(catalog, table);
+        lm_catalog_leave(catalog);
     }
 }

@@ -1,4 +1,5 @@
 /* Change feeds and diffs through a table handle. */
+#include "catalog/graves.h"
 #include "lamina_history.h"
 #include "read/feed.h"
 #include "read/handles.h"
@@ -18,8 +19,9 @@ struct lamina_feed {
 /* A consumer that follows the name would miss that all the rows of the other table have gone. */
 static bool keeps_its_name(const lamina_table *table, uint64_t from, lamina_status *status) {
     const char *name = table->snapshot.schema->definition.name;
-    const lm_table *named_then = lm_catalog_named(lm_txn_catalog(table->txn), name, from);
-    if (named_then == NULL || named_then->id == table->id) return true;
+    lamina_table_id named_then = 0;
+    if (!lm_catalog_recall_name(lm_txn_catalog(table->txn), name, from, &named_then, status)) return false;
+    if (named_then == 0 || named_then == table->id) return true;
     return lm_fail(status, LAMINA_INVALID,
                    "'%s' was another table at version %" PRIu64 " than at version %" PRIu64
                    ", so no changes lead from one to the other: read it afresh",

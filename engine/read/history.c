@@ -1,8 +1,10 @@
 /* Listing the retained commits to a table. */
 #include "database/leases.h"
+#include "lamina_private.h"
 #include "txn/txn.h"
 
-enum { BATCH_RECORDS = 128 };
+/* Many callers stop early, so the batches start small. */
+enum { FIRST_BATCH_RECORDS = 4, MOST_BATCH_RECORDS = 128 };
 
 struct lamina_history {
     lamina_txn *txn;
@@ -10,11 +12,26 @@ struct lamina_history {
     uint64_t next_version;
     lm_buffer batch; /* Records that were read ahead: each a version, then sized bytes. */
     size_t batch_count;
+    size_t batch_limit;
     lm_parser unread;
-    lm_versions leases; /* Readers in other processes. */
+    lm_versions readers; /* The version of each, in order. */
+    size_t next_reader;
     lm_table_commit record;
     lamina_history_entry entry;
 };
+
+static bool list_readers(lamina_history *history, lamina_status *status) {
+    lm_catalog *catalog = lm_txn_catalog(history->txn);
+    bool ok = lm_list_other_readers(history->txn->engine, &history->readers, status);
+    lm_catalog_lock(catalog);
+    for (const lm_pin *pin = catalog->pins; ok && pin != NULL; pin = pin->next) {
+        if (pin == &history->txn->pin || pin->upkeep || pin->version < history->next_version) continue;
+        ok = LM_PUSH(&history->readers, pin->version, status);
+    }
+    lm_catalog_unlock(catalog);
+    lm_sort_numbers(history->readers.items, history->readers.count);
+    return ok;
+}
 
 lamina_code lamina_history_open(lamina_txn *txn, lamina_table_id table, uint64_t from,
                                 lamina_history **history, lamina_status *status) {
@@ -26,7 +43,8 @@ lamina_code lamina_history_open(lamina_txn *txn, lamina_table_id table, uint64_t
     (*history)->txn = lm_txn_hold(txn);
     (*history)->table = lm_catalog_table(lm_txn_catalog(txn), table);
     (*history)->next_version = from;
-    if (lm_list_other_readers(txn->engine, &(*history)->leases, status)) return lm_result(true, status);
+    (*history)->batch_limit = FIRST_BATCH_RECORDS;
+    if (list_readers(*history, status)) return lm_result(true, status);
     lamina_history_close(*history);
     *history = NULL;
     return status->code;
@@ -35,7 +53,7 @@ lamina_code lamina_history_open(lamina_txn *txn, lamina_table_id table, uint64_t
 void lamina_history_close(lamina_history *history) {
     if (history == NULL || lm_txn_inherited(history->txn)) return;
     lm_buffer_free(&history->batch);
-    free(history->leases.items);
+    free(history->readers.items);
     free(history->record.operations.items);
     lm_txn_release(history->txn);
     free(history);
@@ -48,7 +66,7 @@ static lm_step keep_record(void *context, lm_bytes key, lm_bytes value, lamina_s
     lm_put_sized(&history->batch, value);
     if (!lm_buffer_ok(&history->batch, status)) return LM_FAILED;
     /* One record more is kept than is counted, since it tells when the last one was superseded. */
-    if (version > history->txn->pin.version || history->batch_count == BATCH_RECORDS) return LM_STOP;
+    if (version > history->txn->pin.version || history->batch_count == history->batch_limit) return LM_STOP;
     history->batch_count++;
     return LM_CONTINUE;
 }
@@ -67,6 +85,7 @@ static bool read_batch(lamina_history *history, lamina_status *status) {
     bool ok = lm_store_visit(catalog->env.store, &records, keep_record, history, status);
     history->unread = (lm_parser){.rest = lm_buffer_bytes(&history->batch)};
     if (!ok) history->batch_count = 0;
+    if (history->batch_limit < MOST_BATCH_RECORDS) history->batch_limit *= 2;
     return ok;
 }
 
@@ -80,11 +99,10 @@ static bool describe_span(lamina_history *history, uint64_t next_record) {
     const lm_span *expired = lm_spans_seek(&history->table->expired, span.first);
     if (expired != NULL && expired->first < span.until) span.until = expired->first;
     if (span.until <= history->txn->pin.version) entry->superseded_by = span.until;
-    entry->readers = lm_pins_within(catalog, span, &history->txn->pin);
     lm_catalog_unlock(catalog);
-    for (size_t i = 0; i < history->leases.count; i++) {
-        entry->readers += span.first <= history->leases.items[i] && history->leases.items[i] < span.until;
-    }
+    const lm_versions *readers = &history->readers;
+    while (history->next_reader < readers->count && readers->items[history->next_reader] < span.until)
+        entry->readers += readers->items[history->next_reader++] >= span.first;
     return span.until > span.first;
 }
 
@@ -119,4 +137,14 @@ lamina_code lamina_history_next(lamina_history *history, const lamina_history_en
         if (retained) *entry = &history->entry;
     }
     return lm_result(true, status);
+}
+
+lamina_code lamina_count_versions(lamina_txn *txn, lamina_table_id id, uint64_t *count,
+                                  lamina_status *status) {
+    *count = 0;
+    if (!lm_txn_usable(txn, status) || !lm_txn_sees(txn, id, true, status)) return status->code;
+    lm_catalog *catalog = lm_txn_catalog(txn);
+    lm_table *table = lm_catalog_table(catalog, id);
+    return lm_result(
+        table == NULL || lm_table_count_versions(catalog, table, txn->pin.version, count, status), status);
 }

@@ -79,7 +79,7 @@ static bool look_for_replay(publisher *self, lamina_status *status) {
     return true;
 }
 
-/* The schemas are never cleaned away, so they tell what has happened however long the segment has waited. */
+/* The schemas stay while a segment waits, so they tell what has happened however long that was. */
 static bool follow_schema(publisher *self, const lm_segment *segment, lamina_status *status) {
     lm_write_set *writes = self->write->writes;
     uint64_t version = self->txn->pin.version;

@@ -6,12 +6,9 @@
 #include "store/signals.h"
 #include "txn/txn.h"
 
-#include <dirent.h>
-#include <errno.h>
 #include <stdio.h>
 
 typedef LM_LIST(lamina_unfinished_write) write_list;
-typedef LM_LIST(lm_segment_name) name_list;
 
 static bool writes_to(const lm_writer *writer, lamina_table_id table) {
     for (size_t i = 0; i < writer->tables.count; i++) {
@@ -37,27 +34,6 @@ static bool list_transactions(const lamina_txn *txn, lamina_table_id table, writ
         ok = LM_PUSH(found, write, status);
     }
     lm_catalog_unlock(&engine->catalog);
-    return ok;
-}
-
-static int compare_names(const void *left, const void *right) {
-    uint64_t left_id = ((const lm_segment_name *)left)->id;
-    uint64_t right_id = ((const lm_segment_name *)right)->id;
-    return (left_id > right_id) - (left_id < right_id);
-}
-
-/* In order, each once for every file that it has. */
-static bool list_names(const lm_directory *directory, name_list *names, lamina_status *status) {
-    DIR *listing = opendir(directory->staging.text);
-    if (listing == NULL)
-        return errno == ENOENT || lm_fail_errno(status, "cannot read '%s'", directory->staging.text);
-    bool ok = true;
-    for (const struct dirent *entry; ok && (entry = readdir(listing)) != NULL;) {
-        lm_segment_name name;
-        ok = !lm_segment_parse_name(entry->d_name, &name) || LM_PUSH(names, name, status);
-    }
-    closedir(listing);
-    if (names->count > 1) qsort(names->items, names->count, sizeof *names->items, compare_names);
     return ok;
 }
 
@@ -121,8 +97,8 @@ static bool list_segments(lamina_txn *txn, lamina_table_id table, size_t most, w
     int64_t changed_at = lm_changed_at(engine->directory.staging.text);
     if (changed_at != 0 && changed_at == atomic_load(&engine->staging_empty_at)) return true;
     bool settled = changed_at < lm_clock_now() - COARSEST_TIME;
-    name_list names = {0};
-    bool ok = list_names(&engine->directory, &names, status);
+    lm_segment_names names = {0};
+    bool ok = lm_segments_list(&engine->directory, &names, status);
     if (ok && settled && names.count == 0) atomic_store(&engine->staging_empty_at, changed_at);
     for (size_t i = 0; ok && i < names.count && found->count < most; i++) {
         bool repeated = i > 0 && names.items[i - 1].id == names.items[i].id;
@@ -148,8 +124,10 @@ lamina_code lamina_txn_contended(lamina_txn *txn, bool *contended, lamina_status
     write_list found = {0};
     bool ok = lm_txn_usable(txn, status) && lm_writer_alive(&txn->writer, status);
     for (size_t i = 0; ok && found.count == 0 && i < txn->write_sets.count; i++) {
-        lamina_table_id table = txn->write_sets.items[i]->id;
-        ok = list_transactions(txn, table, &found, status) && list_segments(txn, table, 1, &found, status);
+        const lm_write_set *writes = txn->write_sets.items[i];
+        ok = (!lm_schema_watches_writers(writes->now.schema) ||
+              list_transactions(txn, writes->id, &found, status)) &&
+             list_segments(txn, writes->id, 1, &found, status);
     }
     *contended = found.count > 0;
     free(found.items);
@@ -168,8 +146,8 @@ static bool roll_back_transaction(lm_engine *engine, uint64_t id) {
 }
 
 static bool roll_back_segment(lm_engine *engine, uint64_t id, bool *rolled_back, lamina_status *status) {
-    name_list names = {0};
-    bool ok = list_names(&engine->directory, &names, status);
+    lm_segment_names names = {0};
+    bool ok = lm_segments_list(&engine->directory, &names, status);
     /* A transaction has a note under its one id for each table. */
     for (size_t i = 0; ok && i < names.count; i++) {
         bool removed = false;

@@ -23,7 +23,9 @@ typedef enum {
     LM_KEY_SCHEMA = 'S',     /* table, version */
     LM_KEY_TAIL = 'T',       /* table, generation, version, row id */
     LM_KEY_REVERTED = 'U',   /* version, table */
-    LM_KEY_COMMIT = 'V'      /* version */
+    LM_KEY_COMMIT = 'V',     /* version */
+    LM_KEY_GRAVE = 'X',      /* version of the drop, table */
+    LM_KEY_PAST_NAME = 'Y'   /* hash of the name, first version, table */
 } lm_key_kind;
 
 typedef struct {

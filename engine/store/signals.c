@@ -37,6 +37,12 @@ void lm_signal_lower(int fd, lm_signal signal, uint64_t number) {
     fcntl(fd, F_OFD_SETLK, &lock);
 }
 
+void lm_signal_lower_up_to(int fd, lm_signal signal, uint64_t last) {
+    struct flock lock = byte_of(signal, 0, F_UNLCK);
+    lock.l_len = byte_of(signal, last, F_UNLCK).l_start - lock.l_start + 1;
+    fcntl(fd, F_OFD_SETLK, &lock);
+}
+
 bool lm_signal_raised(int fd, lm_signal signal, uint64_t number) {
     struct flock lock = byte_of(signal, number, F_WRLCK);
     return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;

@@ -31,6 +31,7 @@ bool lm_signals_open(const char *root, bool for_claims, int *fd, lamina_status *
 
 bool lm_signal_raise(int fd, lm_signal signal, uint64_t number, lamina_status *status);
 void lm_signal_lower(int fd, lm_signal signal, uint64_t number);
+void lm_signal_lower_up_to(int fd, lm_signal signal, uint64_t last);
 bool lm_signal_raised(int fd, lm_signal signal, uint64_t number);
 
 /* The least number for which the signal is raised, or UINT64_MAX. */

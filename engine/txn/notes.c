@@ -20,11 +20,6 @@ struct lm_note {
     lm_heartbeat heartbeat;
 };
 
-static bool watches_writers(const lm_schema *schema) {
-    return lm_schema_property(schema, "failed_writes.policy") != NULL ||
-           lm_schema_property(schema, "failed_writes.timeout") != NULL;
-}
-
 static bool choose_id(lamina_txn *txn, lamina_status *status) {
     uint64_t id = 0;
     if (txn->writer.note_id != 0) return true;
@@ -61,7 +56,7 @@ static void remove_note(struct lm_note *note) {
 
 bool lm_notes_add(lamina_txn *txn, lamina_table_id table, const lm_schema *schema, lamina_status *status) {
     struct lm_note *note = NULL;
-    if (txn->origin != NULL || !watches_writers(schema)) return true;
+    if (txn->origin != NULL || !lm_schema_watches_writers(schema)) return true;
     if (!choose_id(txn, status) || !LM_NEW(note, 1, status)) return false;
     note->fd = note->signals_fd = -1;
     if (!write_note(txn, note, table, status)) {

@@ -1,6 +1,7 @@
 /* The tables as a transaction sees them: the catalog at its version, with its changes on top. */
 #include "txn/txn.h"
 
+#include "catalog/graves.h"
 #include "lamina_private.h"
 #include "txn/job_tables.h"
 
@@ -16,8 +17,7 @@ lm_write_set *lm_txn_find_write_set(const lamina_txn *txn, lamina_table_id id) {
 lm_schema *lm_txn_schema(const lamina_txn *txn, lamina_table_id id) {
     const lm_write_set *writes = lm_txn_find_write_set(txn, id);
     if (writes != NULL) return writes->now.schema;
-    const lm_table *table = lm_catalog_table(lm_txn_catalog(txn), id);
-    return table == NULL ? NULL : lm_table_schema(lm_txn_catalog(txn), table, lm_txn_read_version(txn));
+    return lm_catalog_schema(lm_txn_catalog(txn), id, lm_txn_read_version(txn));
 }
 
 lamina_table_id lm_txn_named(const lamina_txn *txn, const char *name) {
@@ -37,17 +37,26 @@ bool lm_txn_name_is_free(const lamina_txn *txn, const char *name, lamina_table_i
                    lm_txn_schema(txn, holder)->definition.view != NULL ? "view" : "table", name);
 }
 
+/* For a table that is buried, newer than the transaction, or unknown. */
+static bool recall_schema(const lamina_txn *txn, lamina_table_id id, const lm_schema **schema,
+                          lamina_status *status) {
+    lm_catalog *catalog = lm_txn_catalog(txn);
+    lm_table *table = NULL;
+    if (!lm_catalog_enter_table(catalog, id, &table, status)) return false;
+    *schema = lm_txn_schema(txn, id);
+    if (*schema == NULL) {
+        lm_status_set(status, LAMINA_NOT_FOUND, "table '%s' did not exist yet at version %" PRIu64,
+                      lm_table_schema(catalog, table, UINT64_MAX)->definition.name, txn->pin.version);
+    }
+    lm_catalog_leave(catalog);
+    return *schema != NULL;
+}
+
 bool lm_txn_sees(const lamina_txn *txn, lamina_table_id id, bool dropped_too, lamina_status *status) {
     const lm_schema *schema = lm_txn_schema(txn, id);
-    if (schema != NULL) {
-        return !schema->dropped || dropped_too ||
-               lm_fail(status, LAMINA_NOT_FOUND, "table '%s' has been dropped", schema->definition.name);
-    }
-    const lm_table *table = lm_catalog_table(lm_txn_catalog(txn), id);
-    if (table == NULL) return lm_fail(status, LAMINA_NOT_FOUND, "the table was never committed");
-    return lm_fail(status, LAMINA_NOT_FOUND, "table '%s' did not exist yet at version %" PRIu64,
-                   lm_table_schema(lm_txn_catalog(txn), table, UINT64_MAX)->definition.name,
-                   txn->pin.version);
+    if (schema == NULL && !recall_schema(txn, id, &schema, status)) return false;
+    return !schema->dropped || dropped_too ||
+           lm_fail(status, LAMINA_NOT_FOUND, "table '%s' has been dropped", schema->definition.name);
 }
 
 bool lm_txn_note_table(lamina_txn *txn, lamina_table_id id, const char *name, lamina_status *status) {
@@ -162,11 +171,19 @@ bool lm_txn_read_set(lamina_txn *txn, lamina_table_id id, lm_read_set **reads, l
     return true;
 }
 
+/* A table is not buried while a writer is open that began before its drop. */
+static bool find_buried(const lamina_txn *txn, const char *name, lamina_table_id *id, lamina_status *status) {
+    return txn->pin.may_write ||
+           (lm_catalog_recall_name(lm_txn_catalog(txn), name, txn->pin.version, id, status) &&
+            (*id == 0 || lm_txn_sees(txn, *id, true, status)));
+}
+
 static bool find_named(lamina_txn *txn, const char *name, bool is_view, lamina_table_id *found,
                        lamina_status *status) {
     *found = 0;
     if (!lm_txn_usable(txn, status)) return false;
     lamina_table_id id = lm_txn_named(txn, name);
+    if (id == 0 && !find_buried(txn, name, &id, status)) return false;
     if (id == 0)
         return lm_fail(status, LAMINA_NOT_FOUND, "there is no %s '%s'", is_view ? "view" : "table", name);
     if ((lm_txn_schema(txn, id)->definition.view != NULL) != is_view) {
@@ -196,36 +213,4 @@ void lamina_txn_take_counts(lamina_txn *txn, lamina_commit_info *counts) {
         counts->deleted += done->deleted;
         *done = (lamina_commit_info){0};
     }
-}
-
-typedef LM_LIST(lamina_table_entry) table_entries;
-
-static bool list_table(const lamina_txn *txn, lamina_table_id id, table_entries *list,
-                       lamina_status *status) {
-    const lm_schema *schema = lm_txn_schema(txn, id);
-    const lm_write_set *writes = lm_txn_find_write_set(txn, id);
-    if (schema == NULL) return true;
-    const lamina_table_entry entry = {id, &schema->definition, schema->dropped,
-                                      writes != NULL && writes->now.reach != LM_UNTOUCHED};
-    return LM_PUSH(list, entry, status);
-}
-
-lamina_code lamina_list_tables(lamina_txn *txn, lamina_table_entry **entries, size_t *count,
-                               lamina_status *status) {
-    table_entries list = {0};
-    bool ok = lm_txn_usable(txn, status);
-    for (const lm_table *table = NULL;
-         ok && (table = lm_catalog_next_table(lm_txn_catalog(txn), table == NULL ? 0 : table->id)) != NULL;) {
-        ok = list_table(txn, table->id, &list, status);
-    }
-    /* Ids are given out in order, so a table made here comes after all that the transaction sees. */
-    for (size_t i = 0; ok && i < txn->write_sets.count; i++) {
-        const lm_write_set *writes = txn->write_sets.items[i];
-        if (writes->table == NULL && !writes->now.schema->dropped)
-            ok = list_table(txn, writes->id, &list, status);
-    }
-    if (!ok) free(list.items);
-    *entries = ok ? list.items : NULL;
-    *count = ok ? list.count : 0;
-    return lm_result(ok, status);
 }

@@ -4,7 +4,6 @@ local Versions = require("lamina.policy.versions")
 local check = require("lamina.base.check")
 local compaction = require("lamina.policy.compaction")
 local core = require("lamina.core")
-local lookup = require("lamina.read.lookup")
 local errors = require("lamina.base.errors")
 local expiry = require("lamina.policy.expiry")
 local failed_writes = require("lamina.policy.failed_writes")
@@ -78,20 +77,16 @@ local function find_override(policy_path, options)
   end
 end
 
----Chooses every table; or with a name the table that has it, or else the dropped ones that had it.
+---Chooses every table; or with a name the table that has it, or else the dropped ones that had it. A table
+---that has only its drop left needs no cleaning, but is there to be explained.
 ---@param txn lamina.core.Txn
----@param name string?
+---@param options lamina.CleanOptions
 ---@return lamina.core.TableEntry[]
-local function choose_tables(txn, name)
-  local entries = txn:list_tables()
-  if not name then return entries end
+local function choose_tables(txn, options)
+  local name = options.table
+  if not name then return txn:list_tables { dropped_since = options.explain and 1 or nil } end
   local id, why_not = txn:find_table(name)
-  local chosen = {}
-  for _, entry in ipairs(entries) do
-    if entry.id == id or (not id and lookup.same_name(entry.name, name)) then
-      chosen[#chosen + 1] = entry
-    end
-  end
+  local chosen = txn:list_tables(id and { id = id } or { name = name })
   if #chosen == 0 then errors.raise("not_found", assert(why_not)) end
   return chosen
 end
@@ -112,9 +107,9 @@ local function make_plans(db, policy_path, options)
   local txn <close> = db:begin_read()
   local now = time_of(options)
   local plans = {}
-  for index, entry in ipairs(choose_tables(txn, options.table)) do
+  for index, entry in ipairs(choose_tables(txn, options)) do
     local versions <close> = Versions.new(txn, entry.id)
-    if options.explain then versions:count() end
+    if options.explain then versions:read_all() end
     plans[index] = {
       entry = entry,
       versions = versions,

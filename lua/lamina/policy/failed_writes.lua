@@ -58,7 +58,7 @@ end
 function failed_writes.before_commit(policy_path, txn)
   if not txn:contended() then return nil end
   local failed = {}
-  for _, entry in ipairs(txn:list_tables(true)) do
+  for _, entry in ipairs(txn:list_tables { written = true }) do
     local ids = failed_writes.decide(policy_path, txn, entry, "commit")
     if ids then table.move(ids, 1, #ids, #failed + 1, failed) end
   end

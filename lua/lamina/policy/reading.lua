@@ -21,6 +21,7 @@ local SCAN_FIELDS = { where = where.check, columns = check.strings, limit = chec
 ---@field get fun(self: lamina.policy.List, index: integer): table?
 ---@field count fun(self: lamina.policy.List): integer
 ---@field known integer how many elements it has read so far
+---@field counted? integer how many it has, if it was asked before it had read them all
 
 ---What a call lets its policy read.
 ---@class lamina.policy.Subject
@@ -217,7 +218,7 @@ end
 ---@return integer
 function Reading:items()
   local versions = self.subject.versions
-  return self.credited + (versions and versions.known or 0)
+  return self.credited + (versions and math.max(versions.known, versions.counted or 0) or 0)
 end
 
 return Reading

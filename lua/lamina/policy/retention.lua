@@ -46,7 +46,7 @@ end
 ---@param context lamina.policy.Context
 ---@param override? lamina.policy.Override instead of the policy that the table names
 ---@return integer[] versions to drop
-function retention.decide(policy_path, txn, versions, context, override)
+local function ask(policy_path, txn, versions, context, override)
   local function verify(numbers) return retention.verify(txn:version(), numbers) end
 
   local subject = { versions = versions, open = function(number) return versions:open(number) end }
@@ -62,6 +62,23 @@ function retention.decide(policy_path, txn, versions, context, override)
     subject = subject,
     verify = verify,
   })
+end
+
+---An answer that rests on a stale count could drop versions that the policy means to keep. So it is then
+---asked again, about a list that has been read whole.
+---@param policy_path string?
+---@param txn lamina.core.Txn
+---@param versions lamina.policy.Versions
+---@param context lamina.policy.Context
+---@param override? lamina.policy.Override instead of the policy that the table names
+---@return integer[] versions to drop
+function retention.decide(policy_path, txn, versions, context, override)
+  local ok, answer = pcall(ask, policy_path, txn, versions, context, override)
+  if versions:has_shifted() then
+    versions:read_all()
+    return ask(policy_path, txn, versions, context, override)
+  end
+  return ok and answer or error(answer, 0)
 end
 
 ---@class lamina.KeptVersion

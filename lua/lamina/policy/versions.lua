@@ -1,8 +1,9 @@
 ---The retained versions of one table, read only as far as they are asked for. Each is read once, so the
----list does not shift under a policy when someone else drops a version.
+---list does not shift under a policy when someone else drops a version; only its count can go stale.
 local Guard = require("lamina.base.guard")
 local errors = require("lamina.base.errors")
 local host = require("lamina.policy.host")
+local tags_on = require("lamina.read.history").tags_on
 
 ---An array for each field takes a fraction of the memory of a table for each version.
 ---@class lamina.policy.Versions: lamina.policy.List
@@ -10,7 +11,6 @@ local host = require("lamina.policy.host")
 ---@field private table_id integer
 ---@field private history? lamina.core.History
 ---@field private ended boolean
----@field private pending_tags { name: string, version: integer }[] newest first
 ---@field private numbers integer[]
 ---@field private times integer[]
 ---@field private superseded_at integer[]
@@ -29,7 +29,6 @@ function Versions.new(txn, table_id)
     table_id = table_id,
     known = 0,
     ended = false,
-    pending_tags = {},
     numbers = {},
     times = {},
     superseded_at = {},
@@ -43,31 +42,10 @@ function Versions:__close()
   if self.history then self.history:close() end
 end
 
----A tag belongs to the table's version whose span it lies in.
----@private
----@param entry lamina.core.HistoryEntry
----@return string[]? names
-function Versions:take_tags(entry)
-  local pending, names = self.pending_tags, nil
-  while #pending > 0 and pending[#pending].version < (entry.superseded_by or math.huge) do
-    local tag = table.remove(pending)
-    if tag.version >= entry.version then
-      names = names or {}
-      names[#names + 1] = tag.name
-    end
-  end
-  if names then table.sort(names) end
-  return names
-end
-
 ---@private
 ---@param wanted number
 function Versions:read_up_to(wanted)
-  if not self.history then
-    self.history = self.txn:history(self.table_id)
-    self.pending_tags = self.txn:db():list_tags()
-    table.sort(self.pending_tags, function(a, b) return a.version > b.version end)
-  end
+  self.history = self.history or self.txn:history(self.table_id)
   while self.known < wanted and not self.ended do
     local entry = self.history:next()
     self.ended = not entry
@@ -76,16 +54,30 @@ function Versions:read_up_to(wanted)
       self.numbers[index], self.times[index] = entry.version, entry.time
       self.superseded_at[index] = entry.superseded_at
       self.readers[index] = entry.readers
-      self.messages[index], self.tags[index] = entry.message, self:take_tags(entry)
+      local tags = tags_on(self.txn:db(), entry.version, entry.superseded_by)
+      self.messages[index], self.tags[index] = entry.message, tags[1] and tags
       self.known = index
     end
   end
 end
 
+function Versions:read_all()
+  self:read_up_to(math.huge)
+  self.counted = nil
+end
+
+---Reads no version, so what is read afterwards may disagree with it: see `has_shifted`.
 ---@return integer
 function Versions:count()
-  self:read_up_to(math.huge)
-  return self.known
+  self.counted = self.counted or (not self.ended and self.txn:count_versions(self.table_id)) or nil
+  return self.counted or self.known
+end
+
+---Tells whether someone has dropped a version since they were counted.
+---@return boolean
+function Versions:has_shifted()
+  if not self.counted then return false end
+  return self.counted ~= self.txn:count_versions(self.table_id) or (self.ended and self.counted ~= self.known)
 end
 
 ---@param index integer

@@ -56,29 +56,13 @@ local function span_of(session, options)
 end
 
 ---@param db lamina.core.Db
----@return fun(first: integer, beyond: integer?): string[] names of the tags on the versions in this range
-local function tag_finder(db)
-  local tags = db:list_tags()
-  table.sort(tags, function(a, b)
-    return a.version < b.version
-  end)
-  return function(first, beyond)
-    local low, high = 1, #tags + 1
-    while low < high do
-      local middle = (low + high) // 2
-      if tags[middle].version < first then
-        low = middle + 1
-      else
-        high = middle
-      end
-    end
-    local names = {}
-    while tags[low] and tags[low].version < (beyond or math.maxinteger) do
-      names[#names + 1], low = tags[low].name, low + 1
-    end
-    table.sort(names)
-    return names
-  end
+---@param first integer
+---@param beyond? integer
+---@return string[] names of the tags on the versions in this range
+function history.tags_on(db, first, beyond)
+  local names = db:tags_on(first, beyond)
+  table.sort(names)
+  return names
 end
 
 ---@param list string[]
@@ -95,11 +79,10 @@ end
 ---@param txn lamina.core.Txn
 ---@param id integer
 ---@param span lamina.Span
----@param tags_on fun(first: integer, beyond: integer?): string[]
 ---@return lamina.HistoryEntry[]
-local function list_commits(txn, id, span, tags_on)
+local function list_commits(txn, id, span)
   local commits <close> = txn:history(id, span.first)
-  local entries = {}
+  local db, entries = txn:db(), {}
   for commit in commits.next, commits do
     if commit.version > span.last or #entries == span.limit then
       break
@@ -111,7 +94,7 @@ local function list_commits(txn, id, span, tags_on)
     local entry = commit --[[@as table]]
     entry.time = core.format_time(commit.time)
     entry.operations = operations
-    entry.tags = tags_on(commit.version, commit.superseded_by)
+    entry.tags = history.tags_on(db, commit.version, commit.superseded_by)
     entry.superseded_by, entry.superseded_at = nil, nil
     entries[#entries + 1] = entry
   end
@@ -122,16 +105,15 @@ end
 ---@param txn lamina.core.Txn
 ---@param id integer
 ---@param span lamina.Span
----@param tags_on fun(first: integer, beyond: integer?): string[]
 ---@return lamina.HistoryEntry[]
-local function list_in_order(txn, id, span, tags_on)
+local function list_in_order(txn, id, span)
   if not span.newest_first then
-    return list_commits(txn, id, span, tags_on)
+    return list_commits(txn, id, span)
   end
   local entries, last, length = {}, span.last, math.min(span.limit, span.last + 1)
   while last >= span.first and #entries < span.limit do
     local stretch = { first = math.max(last - length + 1, span.first), last = last, limit = math.maxinteger }
-    local found = list_commits(txn, id, stretch, tags_on)
+    local found = list_commits(txn, id, stretch)
     for index = #found, math.max(#found - (span.limit - #entries) + 1, 1), -1 do
       entries[#entries + 1] = found[index]
     end
@@ -148,7 +130,7 @@ function history.of_table(session, id, options)
   local span, db = span_of(session, options), session.connection.db
   -- Only the latest version shows where each of the table's versions ends, and so which tags are on it.
   local latest <close> = (session.pinned or not session.txn) and db:begin_read() or nil
-  return list_in_order(latest or assert(session.txn), id, span, tag_finder(db))
+  return list_in_order(latest or assert(session.txn), id, span)
 end
 
 ---@param commit lamina.DatabaseCommit
@@ -163,15 +145,14 @@ local function add_table(commit, entry)
   table.insert(commit.tables, entry)
 end
 
----@param session lamina.Session
----@param options? lamina.HistoryOptions
+---@param txn lamina.core.Txn
+---@param tables lamina.core.TableEntry[]
+---@param span lamina.Span
 ---@return lamina.DatabaseCommit[]
-function history.of_database(session, options)
-  local span, tags_on = span_of(session, options), tag_finder(session.connection.db)
-  local txn, _ <close> = session:read()
+local function list_commits_to(txn, tables, span)
   local commits, by_version = {}, {}
-  for _, listed in ipairs(txn:list_tables()) do
-    for _, entry in ipairs(list_in_order(txn, listed.id, span, tags_on)) do
+  for _, listed in ipairs(tables) do
+    for _, entry in ipairs(list_in_order(txn, listed.id, span)) do
       local version = entry.version
       if not by_version[version] then
         by_version[version] = {
@@ -183,7 +164,7 @@ function history.of_database(session, options)
           inserted = 0,
           updated = 0,
           deleted = 0,
-          tags = tags_on(version, version + 1),
+          tags = history.tags_on(txn:db(), version, version + 1),
           operations = {},
           tables = {},
         }
@@ -200,6 +181,26 @@ function history.of_database(session, options)
     return a.version < b.version
   end)
   return table.move(commits, 1, math.min(#commits, span.limit), 1, {})
+end
+
+---@param session lamina.Session
+---@param options? lamina.HistoryOptions
+---@return lamina.DatabaseCommit[]
+function history.of_database(session, options)
+  local span = span_of(session, options)
+  local txn, _ <close> = session:read()
+  -- The newest are sought in stretches that double, since a short one leaves out most tables.
+  local first, length = span.first, span.newest_first and math.min(span.limit, span.last) or span.last
+  while true do
+    span.first = math.max(span.last - length, first)
+    local since = math.max(span.first, 1)
+    local tables = txn:list_tables { changed_after = since - 1, dropped_since = since }
+    local commits = list_commits_to(txn, tables, span)
+    if span.first == first or #commits == span.limit then
+      return commits
+    end
+    length = length * 2 + 1
+  end
 end
 
 return history

@@ -30,8 +30,8 @@ end
 ---@return string[] names of the tables, or else the views, that exist, sorted
 function lookup.names(txn, of_views)
   local names = {}
-  for _, entry in ipairs(txn:list_tables()) do
-    if not entry.dropped and entry.is_view == of_views then
+  for _, entry in ipairs(txn:list_tables { existing = true }) do
+    if entry.is_view == of_views then
       names[#names + 1] = entry.name
     end
   end
@@ -50,10 +50,8 @@ function lookup.ids(db, name, with_dropped)
     return { lookup.find(txn, name) }
   end
   local ids = {}
-  for _, entry in ipairs(txn:list_tables()) do
-    if with_dropped or not entry.dropped then
-      ids[#ids + 1] = entry.id
-    end
+  for _, entry in ipairs(txn:list_tables(with_dropped and { dropped_since = 1 } or { existing = true })) do
+    ids[#ids + 1] = entry.id
   end
   return ids
 end

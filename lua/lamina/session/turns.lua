@@ -109,7 +109,7 @@ end
 ---@param txn lamina.core.Txn
 function Turn:note_tables(txn)
   self.tables = self.tables or {}
-  for _, entry in ipairs(txn:list_tables(true)) do
+  for _, entry in ipairs(txn:list_tables { written = true }) do
     self.tables[entry.id] = true
   end
 end

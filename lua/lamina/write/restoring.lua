@@ -33,12 +33,8 @@ end
 ---@param name string
 ---@return boolean dropped by an earlier commit, and under that name
 local function was_dropped_as(txn, id, name)
-  for _, entry in ipairs(txn:list_tables()) do
-    if entry.id == id then
-      return entry.dropped and not entry.written and lookup.same_name(entry.name, name)
-    end
-  end
-  return false
+  local entry = txn:list_tables { id = id }[1]
+  return entry ~= nil and entry.dropped and not entry.written and lookup.same_name(entry.name, name)
 end
 
 ---Gives a name back to the table that had it. The table that has taken the name is dropped, and so keeps its
@@ -101,12 +97,7 @@ end
 ---@param name string
 ---@return lamina.core.TableEntry[] entries that have the name, or had it when dropped; the newest last
 local function tables_named(txn, name)
-  local entries = {}
-  for _, entry in ipairs(txn:list_tables()) do
-    if lookup.same_name(entry.name, name) then
-      entries[#entries + 1] = entry
-    end
-  end
+  local entries = txn:list_tables { name = name }
   if #entries == 0 then
     errors.raise("not_found", "there is no table '%s', and none was dropped under that name", name)
   end
@@ -124,8 +115,8 @@ local function restore_to(txn, name, past)
     return
   end
   local existed, chosen = {}, txn:find_table(name)
-  for _, entry in ipairs(past:list_tables()) do
-    existed[entry.id] = not entry.dropped
+  for _, entry in ipairs(chosen and {} or past:list_tables { existing = true }) do
+    existed[entry.id] = true
   end
   for _, entry in ipairs(chosen and {} or tables_named(txn, name)) do
     if existed[entry.id] then

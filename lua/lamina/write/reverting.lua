@@ -75,16 +75,16 @@ end
 ---@param past lamina.core.Txn
 ---@return integer[] ids of the tables that the commit wrote to
 local function tables_of_commit(txn, past)
-  local ids, is_gone = {}, {}
-  for _, entry in ipairs(txn:list_tables()) do
-    is_gone[entry.id] = entry.dropped
+  local ids, exists = {}, {}
+  for _, entry in ipairs(txn:list_tables { existing = true }) do
+    exists[entry.id] = true
   end
-  for _, entry in ipairs(past:list_tables()) do
+  for _, entry in ipairs(past:list_tables { dropped_since = past:version() }) do
     if not was_written(past, entry) then
-      if not entry.dropped and not is_gone[entry.id] then
+      if not entry.dropped and exists[entry.id] then
         check_retained(past, entry)
       end
-    elseif entry.dropped or is_gone[entry.id] then
+    elseif entry.dropped or not exists[entry.id] then
       errors.raise("invalid", "cannot revert version %d: %s table '%s', which only a restore brings back",
         past:version(), entry.dropped and "it dropped" or "a later one dropped", entry.name)
     else
