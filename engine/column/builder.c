@@ -250,14 +250,15 @@ static void empty(lm_builder *builder) {
     lm_dictionary_clear(&builder->dictionary);
 }
 
-bool lm_builder_chunk(lm_builder *builder, lm_buffer *chunk, lm_statistics *statistics,
+bool lm_builder_chunk(lm_builder *builder, lm_buffer *chunk, lm_pieces *pieces, lm_statistics *statistics,
                       lamina_status *status) {
     lm_loose_column column;
     bool ok = lend_column(builder, &column, status);
     if (ok) {
         lm_interval ranks = rank_column(builder, &column);
         *statistics = (lm_statistics){.min = ranks.min, .max = ranks.max, .null_count = builder->null_count};
-        ok = lm_chunk_encode(&column, chunk, status);
+        ok = pieces != NULL && lm_worth_paging(&column) ? lm_paged_encode(&column, chunk, pieces, status)
+                                                        : lm_chunk_encode(&column, chunk, status);
     }
     empty(builder);
     return ok;

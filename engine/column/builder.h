@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "column/batch.h"
+#include "column/paged.h"
 #include "column/statistics.h"
 
 /* Its memory grows with the rows that it holds. */
@@ -22,8 +23,9 @@ bool lm_builder_add(lm_builder *builder, const lamina_value *values, size_t coun
 bool lm_builder_add_column(lm_builder *builder, const lm_column_values *column, uint32_t first,
                            uint32_t count, lamina_status *status);
 
-/* Both need a row or more, and leave the builder empty for the next block. The chunk is appended. */
-bool lm_builder_chunk(lm_builder *builder, lm_buffer *chunk, lm_statistics *statistics,
+/* Both need a row or more, and leave the builder empty for the next block. The chunk is appended. If
+ * `pieces` are given, it is a paged one where that pays. */
+bool lm_builder_chunk(lm_builder *builder, lm_buffer *chunk, lm_pieces *pieces, lm_statistics *statistics,
                       lamina_status *status);
 bool lm_builder_vector(lm_builder *builder, lm_vector **vector, lamina_status *status);
 

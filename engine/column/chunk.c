@@ -16,17 +16,17 @@
 #include <lz4.h>
 #include <stdlib.h>
 
-/* These numbers are stored. */
-enum { COMPRESSED = 1, HAS_NULLS = 2 };
-
 enum { SMALLEST_COMPRESSED_BODY = 64, MAX_LZ4_RATIO = 255 };
 
+void lm_put_nulls(lm_buffer *chunk, const lm_loose_column *column) {
+    if (column->nulls == NULL) return;
+    int64_t words[LM_MASK_WORDS];
+    memcpy(words, column->nulls, lm_mask_words(column->count) * sizeof *words);
+    lm_put_sequence(chunk, words, lm_mask_words(column->count));
+}
+
 static void put_body(lm_buffer *chunk, lm_loose_column *column) {
-    if (column->nulls != NULL) {
-        int64_t words[LM_MASK_WORDS];
-        memcpy(words, column->nulls, lm_mask_words(column->count) * sizeof *words);
-        lm_put_sequence(chunk, words, lm_mask_words(column->count));
-    }
+    lm_put_nulls(chunk, column);
     if (column->entry_count > 0) {
         lm_put_varint(chunk, column->entry_count);
         lm_put_sequence(chunk, column->entry_sizes, column->entry_count);
@@ -44,7 +44,7 @@ static void compress_body(lm_buffer *chunk, size_t start) {
     char *spare = chunk->data + chunk->size;
     int compressed = LZ4_compress_default(chunk->data + body, spare, (int)size, (int)worthwhile);
     if (compressed <= 0) return;
-    chunk->data[start] |= COMPRESSED;
+    chunk->data[start] |= LM_CHUNK_COMPRESSED;
     chunk->size = body;
     lm_put_varint(chunk, size); /* It fits where the body was, so `spare` does not move. */
     memcpy(chunk->data + chunk->size, spare, (size_t)compressed);
@@ -53,31 +53,30 @@ static void compress_body(lm_buffer *chunk, size_t start) {
 
 bool lm_chunk_encode(lm_loose_column *column, lm_buffer *chunk, lamina_status *status) {
     size_t start = chunk->size;
-    lm_put_byte(chunk, column->nulls != NULL ? HAS_NULLS : 0);
+    lm_put_byte(chunk, column->nulls != NULL ? LM_CHUNK_HAS_NULLS : 0);
     put_body(chunk, column);
     if (!chunk->failed) compress_body(chunk, start);
     return lm_buffer_ok(chunk, status);
 }
 
-static bool damaged(lamina_status *status) {
-    return lm_fail(status, LAMINA_CORRUPT, "a column chunk is damaged");
+bool lm_may_expand(lm_bytes block, uint64_t size) {
+    return size > 0 && size <= LZ4_MAX_INPUT_SIZE && block.size <= LZ4_MAX_INPUT_SIZE &&
+           size <= block.size * MAX_LZ4_RATIO;
 }
 
 /* Points the parser at the expanded body, which is put in `*body` for the caller to free. */
 static bool expand_body(lm_parser *parser, char **body, lamina_status *status) {
     uint64_t size = lm_take_varint(parser);
     lm_bytes block = parser->rest;
-    if (size == 0 || size > LZ4_MAX_INPUT_SIZE || block.size > LZ4_MAX_INPUT_SIZE ||
-        size > block.size * MAX_LZ4_RATIO) {
-        return damaged(status);
-    }
+    if (!lm_may_expand(block, size)) return lm_chunk_damaged(status);
     *body = malloc(size);
     if (*body == NULL) return lm_no_memory(status);
     parser->rest = (lm_bytes){*body, size};
-    return LZ4_decompress_safe(block.data, *body, (int)block.size, (int)size) == (int)size || damaged(status);
+    return LZ4_decompress_safe(block.data, *body, (int)block.size, (int)size) == (int)size ||
+           lm_chunk_damaged(status);
 }
 
-static bool take_nulls(lm_parser *parser, uint32_t count, lm_mask *nulls) {
+bool lm_take_nulls(lm_parser *parser, uint32_t count, lm_mask *nulls) {
     uint32_t words = lm_mask_words(count);
     return lm_take_sequence(parser, (int64_t *)nulls->words, words) &&
            (count % 64 == 0 || nulls->words[words - 1] >> count % 64 == 0);
@@ -110,13 +109,16 @@ static bool fits_type(lamina_type type, uint64_t integer) {
     return lm_value_cast(&value, type, &value, &ignored);
 }
 
+bool lm_entry_is_decimal(lamina_type type, lm_bytes entry) {
+    if (entry.size != LAMINA_WIDE_BYTES) return false;
+    lm_int128 limit = lm_wide_power_of_ten(type.precision);
+    lm_int128 units = lm_wide_read(entry.data);
+    return units > -limit && units < limit;
+}
+
 static bool entries_are_decimals(const lm_vector *vector) {
-    lm_int128 limit = lm_wide_power_of_ten(vector->type.precision);
     for (uint64_t code = 0; code <= vector->max_code; code++) {
-        lm_bytes entry = lm_vector_entry(vector, code);
-        if (entry.size != LAMINA_WIDE_BYTES) return false;
-        lm_int128 units = lm_wide_read(entry.data);
-        if (units <= -limit || units >= limit) return false;
+        if (!lm_entry_is_decimal(vector->type, lm_vector_entry(vector, code))) return false;
     }
     return true;
 }
@@ -140,15 +142,15 @@ static bool take_body(lm_parser *parser, bool has_nulls, lm_loose_column column,
     lm_mask nulls;
     lm_short_numbers shorts;
     if (has_nulls) column.nulls = nulls.words;
-    bool sound = (!has_nulls || take_nulls(parser, column.count, &nulls)) &&
+    bool sound = (!has_nulls || lm_take_nulls(parser, column.count, &nulls)) &&
                  (lm_type_storage(column.type) != LM_BYTES || take_entries(parser, &column)) &&
                  take_numbers(parser, &column, &shorts) && parser->rest.size == 0;
-    if (!sound) return damaged(status);
+    if (!sound) return lm_chunk_damaged(status);
     if (!lm_vector_create(&column, vector, status)) return false;
     if (codes_are_sound(*vector, column.entry_count)) return true;
     free(*vector);
     *vector = NULL;
-    return damaged(status);
+    return lm_chunk_damaged(status);
 }
 
 bool lm_chunk_decode(lm_bytes chunk, lamina_type type, uint32_t count, lm_vector **vector,
@@ -156,16 +158,16 @@ bool lm_chunk_decode(lm_bytes chunk, lamina_type type, uint32_t count, lm_vector
     *vector = NULL;
     lm_parser parser = {.rest = chunk};
     uint8_t flags = lm_take_byte(&parser);
-    if (count == 0 || count > LM_BLOCK_ROWS || (flags & ~(COMPRESSED | HAS_NULLS)) != 0)
-        return damaged(status);
+    if (count == 0 || count > LM_BLOCK_ROWS || (flags & ~(LM_CHUNK_COMPRESSED | LM_CHUNK_HAS_NULLS)) != 0)
+        return lm_chunk_damaged(status);
 
     int64_t numbers[LM_BLOCK_ROWS];
     int64_t entry_sizes[LM_BLOCK_ROWS];
     const lm_loose_column column = {
         .type = type, .count = count, .numbers = numbers, .entry_sizes = entry_sizes};
     char *body = NULL;
-    bool ok = ((flags & COMPRESSED) == 0 || expand_body(&parser, &body, status)) &&
-              take_body(&parser, (flags & HAS_NULLS) != 0, column, vector, status);
+    bool ok = ((flags & LM_CHUNK_COMPRESSED) == 0 || expand_body(&parser, &body, status)) &&
+              take_body(&parser, (flags & LM_CHUNK_HAS_NULLS) != 0, column, vector, status);
     free(body);
     return ok;
 }

@@ -20,6 +20,7 @@ bool lm_block_builder_start(lm_block_builder *builder, const lamina_type *types,
     builder->threads = threads;
     if (!LM_NEW(builder->columns, width, status)) return false;
     if (!LM_NEW(builder->chunks, width, status)) return false;
+    if (!LM_NEW(builder->pieces, width, status)) return false;
     if (!LM_NEW(builder->text_columns, width, status)) return false;
     builder->width = width;
     for (size_t i = 0; i < width; i++) {
@@ -34,6 +35,7 @@ void lm_block_builder_free(lm_block_builder *builder) {
     for (size_t i = 0; i < builder->width; i++) {
         lm_builder_free(builder->columns[i]);
         lm_buffer_free(&builder->chunks[i]);
+        lm_pieces_free(&builder->pieces[i]);
     }
     free(builder->columns);
     free(builder->text_columns);
@@ -41,6 +43,7 @@ void lm_block_builder_free(lm_block_builder *builder) {
     free(builder->stage);
     free(builder->staged_text);
     free(builder->chunks);
+    free(builder->pieces);
     *builder = (lm_block_builder){0};
 }
 
@@ -98,8 +101,8 @@ static uint32_t take_room(lm_block_builder *builder, const lm_column_values *col
 static bool encode_column(void *context, size_t index, lamina_status *status) {
     lm_block_builder *builder = context;
     lm_buffer_clear(&builder->chunks[index]);
-    return lm_builder_chunk(builder->columns[index], &builder->chunks[index], &builder->statistics[index],
-                            status);
+    return lm_builder_chunk(builder->columns[index], &builder->chunks[index], &builder->pieces[index],
+                            &builder->statistics[index], status);
 }
 
 typedef struct {
@@ -141,11 +144,34 @@ bool lm_block_builder_full(const lm_block_builder *builder) {
            builder->text_bytes >= MAX_BLOCK_TEXT_BYTES;
 }
 
+/* Writes the pieces of all columns, and tells each paged chunk where its own are. */
+static bool write_pieces(lm_block_builder *builder, lm_chunk_sink *sink, lamina_status *status) {
+    builder->paging = (lm_paging){0};
+    for (size_t i = 0; i < builder->width; i++) builder->paging.pieces += builder->pieces[i].ends.count;
+    uint32_t left = builder->paging.pieces;
+    for (size_t i = 0; i < builder->width; i++) {
+        lm_pieces *pieces = &builder->pieces[i];
+        if (!lm_chunk_is_paged(lm_buffer_bytes(&builder->chunks[i]))) continue;
+        builder->paging.has_pages = true;
+        lm_paged_set_distance(&builder->chunks[i], left + (uint32_t)i);
+        for (size_t index = 0; index < pieces->ends.count; index++, left--) {
+            const lm_bytes piece = lm_piece_at(pieces, index);
+            if (!lm_sink_add(sink, &(lm_buffer){.data = (char *)piece.data, .size = piece.size}, status))
+                return false;
+        }
+        lm_buffer_clear(&pieces->bytes);
+        pieces->ends.count = 0;
+        if (pieces->bytes.capacity > MOST_KEPT_CHUNK_BYTES) lm_pieces_free(pieces);
+    }
+    return true;
+}
+
 bool lm_block_builder_write(lm_block_builder *builder, lm_chunk_sink *sink, lamina_status *status) {
     if (!empty_stage(builder, status)) return false;
     unsigned threads = threads_for(builder, builder->rows);
     if (!builder->encoded && !lm_run_tasks(encode_column, builder, builder->width, threads, status))
         return false;
+    if (!write_pieces(builder, sink, status)) return false;
     for (size_t i = 0; i < builder->width; i++) {
         if (!lm_sink_add(sink, &builder->chunks[i], status)) return false;
         if (builder->chunks[i].capacity > MOST_KEPT_CHUNK_BYTES) lm_buffer_free(&builder->chunks[i]);

@@ -3,7 +3,7 @@
 #define LM_PART_BLOCK_BUILDER_H
 
 #include "column/builder.h"
-#include "part/chunks.h"
+#include "part/part.h"
 
 /* Rows wait in a small stage, and reach the column builders a run at a time. Starts zeroed. */
 typedef struct {
@@ -12,7 +12,8 @@ typedef struct {
     lm_builder **columns;
     size_t *text_columns;
     size_t text_count;
-    lm_statistics *statistics; /* For each column of the block that was written last. */
+    lm_statistics *statistics; /* For each column of the block that was written last, */
+    lm_paging paging;          /* and for that block. */
     uint32_t rows;
     size_t text_bytes;
 
@@ -20,7 +21,8 @@ typedef struct {
     uint32_t staged_rows;
     char *staged_text;
     size_t staged_text_bytes;
-    lm_buffer *chunks; /* For each column. */
+    lm_buffer *chunks; /* For each column, */
+    lm_pieces *pieces; /* as are these. */
     bool encoded;      /* They hold the block, which is full. */
 } lm_block_builder;
 

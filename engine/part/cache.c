@@ -114,8 +114,14 @@ static void admit(lm_cache *cache, lm_cached *entry) {
 }
 
 lm_cached *lm_cache_find(lm_cache *cache, lm_cache_key key) {
+    return lm_cache_find_either(cache, key, key.variant);
+}
+
+lm_cached *lm_cache_find_either(lm_cache *cache, lm_cache_key key, uint64_t other_variant) {
     pthread_mutex_lock(&cache->lock);
     lm_cached *entry = *link_to(cache, key);
+    if (entry == NULL && other_variant != key.variant)
+        entry = *link_to(cache, (lm_cache_key){key.owner, key.item, other_variant});
     if (entry != NULL) {
         lm_reference(&entry->references);
         entry->used_lately = true;
@@ -163,6 +169,13 @@ bool lm_cache_insert(lm_cache *cache, lm_cache_key key, void *data, size_t bytes
     if (entry->bytes <= cache->capacity && *link_to(cache, key) == NULL) admit(cache, entry);
     pthread_mutex_unlock(&cache->lock);
     return true;
+}
+
+bool lm_cache_is_roomy(lm_cache *cache) {
+    pthread_mutex_lock(&cache->lock);
+    bool is_roomy = cache->bytes < cache->capacity / 2;
+    pthread_mutex_unlock(&cache->lock);
+    return is_roomy;
 }
 
 void lm_cache_release(lm_cached *cached) {

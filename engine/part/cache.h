@@ -26,6 +26,7 @@ struct lm_cached {
     lm_cache_key key;
     lm_cached *next_in_bucket;
     bool used_lately;
+    atomic_uint uses;
     size_t bytes;
     lm_cached *older;
     lm_cached *newer;
@@ -39,6 +40,9 @@ void lm_cache_free(lm_cache *cache); /* After all owners have been forgotten. Ac
 /* NULL if it is not there. */
 lm_cached *lm_cache_find(lm_cache *cache, lm_cache_key key);
 
+/* The same for an item that may be there in either of two variants, of which it prefers the key's. */
+lm_cached *lm_cache_find_either(lm_cache *cache, lm_cache_key key, uint64_t other_variant);
+
 /* The same for up to LM_CACHE_RUN keys whose items follow one another, at less cost than one by one. */
 enum { LM_CACHE_RUN = 32 };
 void lm_cache_find_run(lm_cache *cache, lm_cache_key first, size_t count, lm_cached **found);
@@ -46,6 +50,14 @@ void lm_cache_find_run(lm_cache *cache, lm_cache_key first, size_t count, lm_cac
 /* Takes over `data`, one allocation of `bytes`, even if it fails. */
 bool lm_cache_insert(lm_cache *cache, lm_cache_key key, void *data, size_t bytes, lm_cached **cached,
                      lamina_status *status);
+
+/* Counts a use of whatever kind its readers care about, and says how many there have been. */
+static inline unsigned lm_cached_count_use(lm_cached *cached) {
+    return atomic_fetch_add_explicit(&cached->uses, 1, memory_order_relaxed) + 1;
+}
+
+/* True while under half of it is in use. */
+bool lm_cache_is_roomy(lm_cache *cache);
 
 void lm_cache_release(lm_cached *cached); /* Accepts NULL. */
 void lm_cache_forget(lm_cache *cache, lm_cache_owner *owner);

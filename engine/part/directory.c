@@ -1,5 +1,13 @@
 #include "part/directory.h"
 
+enum { PIECES_SHIFT = 14 };
+
+_Static_assert(LM_BLOCK_ROWS < 1 << PIECES_SHIFT, "the rows leave room for the pieces");
+
+static void put_rows(lm_buffer *buffer, uint32_t rows, lm_paging paging) {
+    lm_put_varint(buffer, rows | (paging.has_pages ? (uint64_t)paging.pieces + 1 : 0) << PIECES_SHIFT);
+}
+
 static void put_address(lm_buffer *buffer, lm_address address) {
     lm_put_varint(buffer, address.version);
     lm_put_varint(buffer, address.row_id);
@@ -8,7 +16,7 @@ static void put_address(lm_buffer *buffer, lm_address address) {
 void lm_listing_add_block(lm_listing *listing, const lm_block *block, size_t column_count) {
     lm_buffer *entries = &listing->entries;
     lm_put_sized(entries, block->partition);
-    lm_put_varint(entries, block->rows);
+    put_rows(entries, block->rows, block->paging);
     lm_put_varint(entries, block->layout);
     put_address(entries, block->first);
     put_address(entries, block->last);
@@ -26,7 +34,7 @@ void lm_listing_add_block(lm_listing *listing, const lm_block *block, size_t col
 void lm_listing_add_index_block(lm_listing *listing, const lm_index_block *block) {
     lm_put_sized(&listing->entries, block->first_key);
     lm_put_sized(&listing->entries, block->last_key);
-    lm_put_varint(&listing->entries, block->rows);
+    put_rows(&listing->entries, block->rows, block->paging);
     lm_put_byte(&listing->entries, block->has_filter);
     listing->count++;
 }
@@ -37,10 +45,14 @@ void lm_put_listing(lm_buffer *directory, const lm_listing *listing) {
     lm_put(directory, listing->entries.data, listing->entries.size);
 }
 
-static uint32_t take_row_count(lm_parser *parser) {
-    uint64_t rows = lm_take_varint(parser);
-    if (rows == 0 || rows > LM_BLOCK_ROWS) parser->failed = true;
-    return (uint32_t)rows;
+static uint32_t take_rows(lm_part *part, lm_parser *parser, lm_paging *paging) {
+    uint64_t number = lm_take_varint(parser);
+    uint32_t rows = number % (1 << PIECES_SHIFT);
+    uint64_t above = number >> PIECES_SHIFT;
+    if (rows == 0 || rows > LM_BLOCK_ROWS || above > UINT32_MAX) parser->failed = true;
+    *paging = (lm_paging){above > 0, above > 0 ? (uint32_t)(above - 1) : 0};
+    part->has_pages |= paging->has_pages;
+    return rows;
 }
 
 static lm_address take_address(lm_parser *parser, lm_numbering numbering) {
@@ -77,7 +89,8 @@ static bool take_blocks(lm_part *part, lm_parser *parser, lm_blocks *list, uint6
     for (size_t i = 0; i < list->count && !parser->failed; i++) {
         lm_block *block = &list->blocks[i];
         block->partition = lm_take_sized(parser);
-        block->rows = take_row_count(parser);
+        block->rows = take_rows(part, parser, &block->paging);
+        *next_chunk += block->paging.pieces;
         block->layout = (uint32_t)lm_take_varint(parser);
         block->first_chunk = *next_chunk;
         block->first = take_address(parser, numbering);
@@ -109,7 +122,8 @@ static bool take_index(lm_part *part, lm_parser *parser, uint64_t *next_chunk, l
         lm_index_block *block = &part->index[i];
         block->first_key = lm_take_sized(parser);
         block->last_key = lm_take_sized(parser);
-        block->rows = take_row_count(parser);
+        block->rows = take_rows(part, parser, &block->paging);
+        *next_chunk += block->paging.pieces;
         block->has_filter = lm_take_byte(parser) != 0;
         if (block->first_key.size < sizeof(uint64_t) || block->last_key.size < sizeof(uint64_t))
             parser->failed = true;

@@ -2,7 +2,8 @@
  * Their chunks come in the same order. All numbers are varints.
  *   block        partition (sized), rows, layout, first and last address, least and
  *                greatest end; for each column its NULL count, least rank (signed) and spread of ranks
- *   index block  first and last key (sized), rows, has a filter (1 byte) */
+ *   index block  first and last key (sized), rows, has a filter (1 byte)
+ * In format 2, one with paged chunks adds to its rows 2^14 times one more than the count of its pieces. */
 #ifndef LM_PART_DIRECTORY_H
 #define LM_PART_DIRECTORY_H
 

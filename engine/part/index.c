@@ -5,51 +5,65 @@
 static const lamina_type NUMBERS = {.kind = LAMINA_BIGINT};
 
 void lm_index_reader_free(lm_index_reader *reader) {
-    for (unsigned chunk = 0; chunk < LM_LENGTH(reader->chunks); chunk++)
-        lm_cache_release(reader->chunks[chunk]);
+    lm_cache_release(reader->heads);
+    lm_picker_close(&reader->rests);
+    lm_cache_release(reader->positions);
     *reader = (lm_index_reader){.part = reader->part};
+}
+
+static bool load_numbers(lm_part *part, const lm_index_block *run, unsigned chunk, lm_cached **numbers,
+                         lamina_status *status) {
+    return *numbers != NULL ||
+           lm_part_vector(part, run->first_chunk + chunk, NUMBERS, run->rows, numbers, status);
+}
+
+static bool load_keys(lm_index_reader *reader, const lm_index_block *run, lamina_status *status) {
+    lm_part *part = reader->part;
+    lm_cached *found[LM_FILTER_CHUNK];
+    lm_cache_find_run(part->env->cache, lm_part_cache_key(part, run->first_chunk, LM_AS_STORED, 0),
+                      LM_LENGTH(found), found);
+    reader->heads = found[LM_HEAD_CHUNK];
+    lm_picker_adopt(&reader->rests, found[LM_REST_CHUNK]);
+    reader->positions = found[LM_POSITION_CHUNK];
+    return load_numbers(part, run, LM_HEAD_CHUNK, &reader->heads, status) &&
+           (lm_picker_is_open(&reader->rests) ||
+            lm_picker_open(&reader->rests, part, run->first_chunk + LM_REST_CHUNK,
+                           (lamina_type){.kind = LAMINA_BINARY}, run->rows, status));
 }
 
 static bool load_run(lm_index_reader *reader, const lm_index_block *run, lamina_status *status) {
     if (reader->run == run) return true;
     lm_index_reader_free(reader);
-    lm_part *part = reader->part;
-    lm_cache_find_run(part->env->cache, lm_part_cache_key(part, run->first_chunk, LM_AS_STORED, 0),
-                      LM_LENGTH(reader->chunks), reader->chunks);
-    for (unsigned chunk = 0; chunk < LM_LENGTH(reader->chunks); chunk++) {
-        lamina_type type = chunk == LM_REST_CHUNK ? (lamina_type){.kind = LAMINA_BINARY} : NUMBERS;
-        if (reader->chunks[chunk] == NULL && !lm_part_vector(part, run->first_chunk + chunk, type, run->rows,
-                                                             &reader->chunks[chunk], status)) {
-            return false;
-        }
-    }
+    if (run->has_filter && !load_keys(reader, run, status)) return false;
+    if (!load_numbers(reader->part, run, LM_POSITION_CHUNK, &reader->positions, status)) return false;
     reader->run = run;
     return true;
 }
 
 static uint64_t head_at(const lm_index_reader *reader, uint32_t entry) {
-    return (uint64_t)lm_vector_integer(lm_cached_vector(reader->chunks[LM_HEAD_CHUNK]), entry) ^
-           (UINT64_C(1) << 63);
+    if (!reader->run->has_filter) return lm_bytes_head(reader->run->first_key) + entry;
+    return (uint64_t)lm_vector_integer(lm_cached_vector(reader->heads), entry) ^ (UINT64_C(1) << 63);
 }
 
-static lm_bytes rest_at(const lm_index_reader *reader, uint32_t entry) {
-    const lm_vector *rests = lm_cached_vector(reader->chunks[LM_REST_CHUNK]);
-    return lm_vector_entry(rests, lm_vector_code(rests, entry));
+static bool read_rest(lm_index_reader *reader, uint32_t entry, lm_bytes *rest, lamina_status *status) {
+    lamina_value value = {0};
+    if (reader->run->has_filter && !lm_picker_value(&reader->rests, entry, &value, status)) return false;
+    *rest = (lm_bytes){value.size == 0 ? "" : value.bytes, value.size};
+    return true;
 }
 
-static lm_split_key key_at(const lm_index_reader *reader, uint32_t entry) {
-    return (lm_split_key){head_at(reader, entry), rest_at(reader, entry)};
-}
-
-static int compare_entry(const lm_index_reader *reader, uint32_t entry, lm_bytes key) {
-    uint64_t head = head_at(reader, entry);
-    if (head != lm_bytes_head(key)) return head < lm_bytes_head(key) ? -1 : 1;
-    return lm_bytes_compare(rest_at(reader, entry), lm_key_rest(key));
+/* Most comparisons need no rest, which is a miss of the processor's cache, or a page to expand. */
+static bool compare_entry(lm_index_reader *reader, uint32_t entry, lm_bytes key, int *order,
+                          lamina_status *status) {
+    lm_split_key stored = {.head = head_at(reader, entry)};
+    if (stored.head == lm_bytes_head(key) && !read_rest(reader, entry, &stored.rest, status)) return false;
+    *order = lm_split_key_compare(stored, lm_key_split(key));
+    return true;
 }
 
 static bool position_at(const lm_index_reader *reader, const lm_part *owner, uint32_t entry,
                         lm_position *position, lamina_status *status) {
-    uint64_t number = (uint64_t)lm_vector_integer(lm_cached_vector(reader->chunks[LM_POSITION_CHUNK]), entry);
+    uint64_t number = (uint64_t)lm_vector_integer(lm_cached_vector(reader->positions), entry);
     uint64_t block = number / LM_BLOCK_ROWS;
     *position = (lm_position){(uint32_t)block, number % LM_BLOCK_ROWS};
     return (block < owner->rows.count && position->row < owner->rows.blocks[block].rows) ||
@@ -87,18 +101,20 @@ static bool filter_admits(lm_part *part, const lm_index_block *run, lm_bytes key
 }
 
 /* The first entry that is not below the key, which lies within the run's bounds. */
-static uint32_t seek_entry(const lm_index_reader *reader, const lm_index_block *run, lm_bytes key) {
-    if (!run->has_filter) return (uint32_t)(lm_bytes_head(key) - lm_bytes_head(run->first_key));
-    uint32_t low = 0;
-    for (uint32_t high = run->rows; low < high;) {
-        uint32_t middle = (low + high) / 2;
-        if (compare_entry(reader, middle, key) < 0) {
-            low = middle + 1;
+static bool seek_entry(lm_index_reader *reader, lm_bytes key, uint32_t *entry, lamina_status *status) {
+    const lm_index_block *run = reader->run;
+    *entry = run->has_filter ? 0 : (uint32_t)(lm_bytes_head(key) - lm_bytes_head(run->first_key));
+    for (uint32_t high = run->has_filter ? run->rows : 0; *entry < high;) {
+        uint32_t middle = (*entry + high) / 2;
+        int order = 0;
+        if (!compare_entry(reader, middle, key, &order, status)) return false;
+        if (order < 0) {
+            *entry = middle + 1;
         } else {
             high = middle;
         }
     }
-    return low;
+    return true;
 }
 
 static lm_step search_run(visit *self, const lm_index_block *run, lm_bytes key, lamina_status *status) {
@@ -106,10 +122,12 @@ static lm_step search_run(visit *self, const lm_index_block *run, lm_bytes key, 
     bool admits = false;
     if (!filter_admits(reader->part, run, key, &admits, status)) return LM_FAILED;
     if (!admits) return LM_CONTINUE;
-    if (!load_run(reader, run, status)) return LM_FAILED;
+    uint32_t entry = 0;
+    if (!load_run(reader, run, status) || !seek_entry(reader, key, &entry, status)) return LM_FAILED;
     lm_step step = LM_CONTINUE;
-    for (uint32_t entry = seek_entry(reader, run, key);
-         step == LM_CONTINUE && entry < run->rows && compare_entry(reader, entry, key) == 0; entry++) {
+    for (int order = 0; step == LM_CONTINUE && entry < run->rows; entry++) {
+        if (!compare_entry(reader, entry, key, &order, status)) return LM_FAILED;
+        if (order != 0) break;
         step = visit_entry(self, entry, key, status);
     }
     return step;
@@ -149,9 +167,11 @@ bool lm_index_find(lm_part *part, lm_bytes key, lm_index_visitor visitor, void *
 
 static lm_step walk_run(visit *self, const lm_index_block *run, lm_buffer *key, lamina_status *status) {
     lm_index_reader *reader = &self->reader;
-    lm_step step = lm_continue_if(load_run(reader, run, status));
+    lm_step step = lm_continue_if(load_run(reader, run, status) &&
+                                  (!run->has_filter || lm_picker_decode(&reader->rests, status)));
     for (uint32_t entry = 0; step == LM_CONTINUE && entry < run->rows; entry++) {
-        lm_bytes rest = rest_at(reader, entry);
+        lm_bytes rest;
+        if (!read_rest(reader, entry, &rest, status)) return LM_FAILED;
         lm_buffer_clear(key);
         lm_put_ordered(key, head_at(reader, entry));
         lm_put(key, rest.data, rest.size);
@@ -204,9 +224,8 @@ bool lm_index_seek(lm_index_reader *reader, lm_key_gap gap, uint64_t *entry, lam
     uint32_t low = 0;
     for (uint32_t high = reader->run->rows - 1; low < high;) {
         uint32_t middle = (low + high) / 2;
-        /* Most steps need no rest, which is a miss of the processor's cache. */
         lm_split_key key = {.head = head_at(reader, middle)};
-        if (key.head == head) key.rest = rest_at(reader, middle);
+        if (key.head == head && !read_rest(reader, middle, &key.rest, status)) return false;
         if (lm_key_precedes(key, gap)) {
             low = middle + 1;
         } else {
@@ -220,8 +239,9 @@ bool lm_index_seek(lm_index_reader *reader, lm_key_gap gap, uint64_t *entry, lam
 bool lm_index_read(lm_index_reader *reader, const lm_part *owner, uint64_t entry, lm_split_key *key,
                    lm_position *position, lamina_status *status) {
     if (!load_run(reader, &reader->part->index[entry / LM_BLOCK_ROWS], status)) return false;
-    *key = key_at(reader, entry % LM_BLOCK_ROWS);
-    return position_at(reader, owner, entry % LM_BLOCK_ROWS, position, status);
+    key->head = head_at(reader, entry % LM_BLOCK_ROWS);
+    return read_rest(reader, entry % LM_BLOCK_ROWS, &key->rest, status) &&
+           position_at(reader, owner, entry % LM_BLOCK_ROWS, position, status);
 }
 
 uint64_t lm_index_distance(const lm_part *part, uint64_t from, uint64_t to) {

@@ -8,6 +8,7 @@
 
 #include "base/sorter.h"
 #include "part/directory.h"
+#include "part/picker.h"
 
 typedef struct {
     uint32_t block;
@@ -74,7 +75,9 @@ bool lm_key_precedes(lm_split_key key, lm_key_gap gap);
 typedef struct {
     lm_part *part;
     const lm_index_block *run; /* Whose chunks it holds. */
-    lm_cached *chunks[LM_FILTER_CHUNK];
+    lm_cached *heads;          /* Like the rests, not needed where the keys are consecutive. */
+    lm_picker rests;
+    lm_cached *positions;
 } lm_index_reader;
 
 void lm_index_reader_free(lm_index_reader *reader);

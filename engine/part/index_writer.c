@@ -2,6 +2,10 @@
 #include "part/block_builder.h"
 #include "part/index.h"
 
+/* A look-up that misses the cache reads a whole run. Only those of counted keys are longer: it needs next to
+ * nothing of them. */
+enum { RUN_ENTRIES = 1024 };
+
 typedef struct {
     lm_chunk_sink *sink;
     lm_listing *listing;
@@ -84,14 +88,15 @@ static bool write_filter(index_writer *writer, uint32_t keys, lamina_status *sta
 }
 
 static bool write_run(index_writer *writer, lamina_status *status) {
-    const lm_index_block block = {.first_key = lm_buffer_bytes(&writer->first_key),
-                                  .last_key = lm_buffer_bytes(&writer->last_key),
-                                  .rows = writer->entries.rows,
-                                  .has_filter = !writer->consecutive};
+    lm_index_block block = {.first_key = lm_buffer_bytes(&writer->first_key),
+                            .last_key = lm_buffer_bytes(&writer->last_key),
+                            .rows = writer->entries.rows,
+                            .has_filter = !writer->consecutive};
     if (block.rows == 0) return true;
+    if (!lm_block_builder_write(&writer->entries, writer->sink, status)) return false;
+    block.paging = writer->entries.paging;
     lm_listing_add_index_block(writer->listing, &block);
-    return lm_block_builder_write(&writer->entries, writer->sink, status) &&
-           (!block.has_filter || write_filter(writer, block.rows, status));
+    return !block.has_filter || write_filter(writer, block.rows, status);
 }
 
 static bool keep(lm_buffer *buffer, lm_bytes key, lamina_status *status) {
@@ -117,8 +122,10 @@ static bool add_entry(index_writer *writer, lm_record entry, lamina_status *stat
     row[LM_REST_CHUNK] = (lamina_value){ENTRY_TYPES[LM_REST_CHUNK], (uint32_t)rest.size, .bytes = rest.data};
     row[LM_POSITION_CHUNK] = (lamina_value){.type = ENTRY_TYPES[LM_POSITION_CHUNK]};
     memcpy(&row[LM_POSITION_CHUNK].integer, entry.payload.data, sizeof(int64_t));
-    return keep(&writer->last_key, entry.key, status) && lm_block_builder_add(&writer->entries, status) &&
-           (!lm_block_builder_full(&writer->entries) || write_run(writer, status));
+    if (!keep(&writer->last_key, entry.key, status) || !lm_block_builder_add(&writer->entries, status))
+        return false;
+    bool is_full = writer->entries.rows == RUN_ENTRIES || lm_block_builder_full(&writer->entries);
+    return !is_full || write_run(writer, status);
 }
 
 static bool write_entries(index_writer *writer, lm_sorter *entries, lm_buffer *repeated,

@@ -1,7 +1,5 @@
 #include "part/part.h"
 
-#include "column/builder.h"
-#include "column/chunk.h"
 #include "part/directory.h"
 
 #include <inttypes.h>
@@ -51,6 +49,7 @@ bool lm_part_open_pending(const lm_env *env, const lm_descriptor *descriptor, lm
 void lm_part_enlist(const lm_part *part, uint64_t table, uint64_t generation, lm_store_batch *batch) {
     const lm_descriptor *descriptor = &part->descriptor;
     lm_buffer value = {0};
+    if (part->has_pages) lm_buffer_need_format(&value, 2);
     lm_put_chunks(&value, &descriptor->chunks);
     lm_put_byte(&value, descriptor->open);
     lm_put_varint(&value, descriptor->numbering.version);
@@ -122,62 +121,4 @@ void lm_part_release(lm_part *part) { // NOLINT(misc-no-recursion)
     for (size_t i = 0; i < part->descriptor.layout_count; i++) lm_layout_release(part->descriptor.layouts[i]);
     lm_arena_free(&part->arena);
     free(part);
-}
-
-static bool decode(const lm_part *part, uint64_t ordinal, lamina_type type, uint32_t rows, lm_vector **vector,
-                   lamina_status *status) {
-    const lm_chunks *chunks = &part->descriptor.chunks;
-    lm_buffer chunk = {0};
-    bool ok = lm_chunks_read(part->env, chunks, ordinal, &chunk, status) &&
-              (lm_chunk_decode(lm_buffer_bytes(&chunk), type, rows, vector, status) ||
-               lm_fail_in(status, "chunk %" PRIu64 " of part %" PRIu64, ordinal, chunks->id));
-    lm_buffer_free(&chunk);
-    return ok;
-}
-
-bool lm_part_vector(lm_part *part, uint64_t ordinal, lamina_type type, uint32_t rows, lm_cached **vector,
-                    lamina_status *status) {
-    lm_cache_key key = lm_part_cache_key(part, ordinal, LM_AS_STORED, 0);
-    *vector = lm_cache_find(part->env->cache, key);
-    if (*vector != NULL) return true;
-    lm_vector *decoded = NULL;
-    return decode(part, ordinal, type, rows, &decoded, status) &&
-           lm_cache_insert(part->env->cache, key, decoded, decoded->footprint, vector, status);
-}
-
-static bool renumber(lm_numbering numbering, unsigned chunk, lm_vector **vector, lamina_status *status) {
-    uint64_t (*number)(lm_numbering, uint64_t) = chunk == LM_ROW_ID_CHUNK ? lm_number_row : lm_number_version;
-    lm_vector *stored = *vector;
-    lm_builder *builder = NULL;
-    bool ok = lm_builder_create(stored->type, &builder, status);
-    for (uint32_t row = 0; ok && row < stored->count; row++) {
-        lamina_value value =
-            lamina_bigint((int64_t)number(numbering, (uint64_t)lm_vector_integer(stored, row)));
-        ok = lm_builder_add(builder, &value, 1, 1, status);
-    }
-    ok = ok && lm_builder_vector(builder, vector, status);
-    lm_builder_free(builder);
-    free(stored);
-    return ok;
-}
-
-bool lm_block_numbers(lm_part *part, const lm_block *block, unsigned chunk, lm_cached **vector,
-                      lamina_status *status) {
-    uint64_t ordinal = block->first_chunk + chunk;
-    lm_cache_key key = lm_part_cache_key(part, ordinal, LM_AS_STORED, 0);
-    *vector = lm_cache_find(part->env->cache, key);
-    if (*vector != NULL) return true;
-
-    lm_numbering numbering = part->descriptor.numbering;
-    lm_vector *decoded = NULL;
-    if (!decode(part, ordinal, (lamina_type){.kind = LAMINA_BIGINT}, block->rows, &decoded, status))
-        return false;
-    if (lm_is_provisional(decoded->base) && (decoded->max_code == 0 || chunk == LM_ROW_ID_CHUNK)) {
-        /* One version, or only new rows: every number moves by the same amount. */
-        decoded->base =
-            (chunk == LM_ROW_ID_CHUNK ? lm_number_row : lm_number_version)(numbering, decoded->base);
-    } else if (numbering.version != 0 && decoded->max_code >= LM_PROVISIONAL - decoded->base) {
-        if (!renumber(numbering, chunk, &decoded, status)) return false;
-    }
-    return lm_cache_insert(part->env->cache, key, decoded, decoded->footprint, vector, status);
 }

@@ -7,19 +7,27 @@
 #define LM_PART_PART_H
 
 #include "base/mutex.h"
+#include "column/paged.h"
 #include "column/statistics.h"
-#include "column/vector.h"
 #include "part/chunks.h"
 #include "part/row.h"
 
 /* The chunks of a block, in order. A block of kills is a block of rows without columns. */
 enum { LM_VERSION_CHUNK, LM_ROW_ID_CHUNK, LM_END_CHUNK, LM_FIRST_COLUMN_CHUNK };
 
+/* What a block or a run has of paged chunks (column/paged.h). Their pieces come just before its first chunk.
+ */
+typedef struct {
+    bool has_pages;
+    uint32_t pieces;
+} lm_paging;
+
 /* Rows of one partition and one layout. */
 typedef struct {
     lm_bytes partition;
     uint32_t rows;
     uint32_t layout; /* An index into the descriptor's. */
+    lm_paging paging;
     uint64_t first_chunk;
     lm_address first;
     lm_address last;
@@ -43,6 +51,7 @@ typedef struct {
     uint32_t rows;
     bool has_filter;
     uint64_t first_chunk;
+    lm_paging paging;
 } lm_index_block;
 
 typedef struct {
@@ -72,6 +81,7 @@ typedef struct lm_part {
     lm_blocks kills;
     lm_index_block *index;
     size_t index_count;
+    bool has_pages;
     uint64_t first_version; /* Of all the versions at which a row of it is written, or it ends one. */
     uint64_t last_version;
     uint64_t first_row_id; /* The least that starts a block, which orders the parts of one commit. */
@@ -120,12 +130,16 @@ static inline const lm_vector *lm_cached_vector(const lm_cached *cached) {
 
 /* The high bits of a cache key's variant tell apart what is derived from one chunk. */
 enum { LM_VARIANT_SHIFT = 62 };
-typedef enum { LM_AS_STORED, LM_CONVERTED, LM_KILLED } lm_variant;
+typedef enum { LM_AS_STORED, LM_CONVERTED, LM_KILLED, LM_PAGED } lm_variant;
 
 static inline lm_cache_key lm_part_cache_key(lm_part *part, uint64_t ordinal, lm_variant variant,
                                              uint64_t detail) {
     uint64_t detail_bits = detail & ((UINT64_C(1) << LM_VARIANT_SHIFT) - 1);
     return (lm_cache_key){&part->cached, ordinal, (uint64_t)variant << LM_VARIANT_SHIFT | detail_bits};
+}
+
+static inline lm_variant lm_cached_variant(const lm_cached *cached) {
+    return (lm_variant)(cached->key.variant >> LM_VARIANT_SHIFT);
 }
 
 /* A chunk as a vector, from the cache if it is there. */
@@ -135,5 +149,13 @@ bool lm_part_vector(lm_part *part, uint64_t ordinal, lamina_type type, uint32_t 
 /* The same for one of a block's first three chunks, after the part's numbering. */
 bool lm_block_numbers(lm_part *part, const lm_block *block, unsigned chunk, lm_cached **vector,
                       lamina_status *status);
+
+/* A chunk as a vector, unless it is a paged one whose vector is not in the cache. That comes as LM_PAGED, and
+ * holds an lm_paged, for the next two. */
+bool lm_part_chunk(lm_part *part, uint64_t ordinal, lamina_type type, uint32_t rows, lm_cached **chunk,
+                   lamina_status *status);
+bool lm_part_expand_page(lm_part *part, const lm_cached *paged, uint32_t number, lm_expanded_page **page,
+                         lamina_status *status);
+bool lm_part_decode_pages(lm_part *part, const lm_cached *paged, lm_cached **vector, lamina_status *status);
 
 #endif

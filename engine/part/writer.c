@@ -89,6 +89,7 @@ static bool number_layout(lm_part_writer *writer, lm_layout *layout, uint32_t *n
 static void list_block(block_stream *stream) {
     const lm_block_builder *builder = &stream->builder;
     lm_block *block = &stream->block;
+    block->paging = builder->paging;
     block->min_end = (uint64_t)builder->statistics[LM_END_CHUNK].min;
     block->max_end = (uint64_t)builder->statistics[LM_END_CHUNK].max;
     block->statistics = builder->statistics + LM_FIRST_COLUMN_CHUNK;
@@ -322,12 +323,18 @@ static bool copy_chunks(lm_part_writer *writer, const lm_part *part, const lm_bl
     lm_column_values columns[LM_FIRST_COLUMN_CHUNK];
     number_columns numbers;
     lend_numbers(rows, &numbers, columns);
+    builder->paging = block->paging;
+    for (uint64_t piece = block->first_chunk - block->paging.pieces; piece < block->first_chunk; piece++) {
+        if (!lm_chunks_read(part->env, &part->descriptor.chunks, piece, chunk, status)) return false;
+        if (!lm_sink_add(&writer->sink, chunk, status)) return false;
+    }
     for (size_t i = 0; i < builder->width; i++) {
         lm_buffer_clear(chunk);
         if (i < LM_FIRST_COLUMN_CHUNK) {
             if (!lm_builder_add_column(builder->columns[i], &columns[i], 0, block->rows, status))
                 return false;
-            if (!lm_builder_chunk(builder->columns[i], chunk, &builder->statistics[i], status)) return false;
+            if (!lm_builder_chunk(builder->columns[i], chunk, NULL, &builder->statistics[i], status))
+                return false;
         } else {
             builder->statistics[i] = block->statistics[i - LM_FIRST_COLUMN_CHUNK];
             if (!lm_chunks_read(part->env, &part->descriptor.chunks, block->first_chunk + i, chunk, status))

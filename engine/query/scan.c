@@ -455,6 +455,9 @@ static bool read_column(scan_stream *self, size_t asked, chosen_rows rows, lm_ar
     const lm_vector *vector = NULL;
     if (slice->block == NULL || column != asked || rows.count == 1)
         return read_values(scratch, slice, column, rows, array);
+    bool picks = false;
+    if (!lm_slice_picks(slice, column, rows.count, &picks, scratch->status)) return false;
+    if (picks) return read_values(scratch, slice, column, rows, array);
     if (!lm_slice_vector(slice, column, &self->cursor.rows, &vector, scratch->status)) return false;
     if (lm_type_storage(vector->type) != LM_BYTES) return read_words(scratch, vector, rows, array);
     if (vector->max_code / 2 >= rows.count) return read_values(scratch, slice, column, rows, array);

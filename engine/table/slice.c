@@ -4,11 +4,15 @@
 #include "part/ordered.h"
 #include "table/versions.h"
 
+static bool is_filled(const lm_slot *slot) {
+    return slot->vector != NULL || lm_picker_is_open(&slot->picker);
+}
+
 void lm_slice_leave(lm_slice *slice) {
     for (size_t i = 0; slice->slots != NULL && i < slice->schema->width + LM_HIDDEN_COLUMNS; i++) {
         lm_slot *slot = &slice->slots[i];
-        if (slot->vector == NULL) continue;
-        lm_cache_release(slot->cached);
+        if (!is_filled(slot)) continue;
+        lm_picker_close(&slot->picker);
         free(slot->built);
         *slot = (lm_slot){0};
     }
@@ -92,14 +96,9 @@ static bool convert_vector(const lm_column *column, const lm_vector *stored, lm_
     return ok;
 }
 
-static bool fetch_chunk(const lm_slice *slice, const lm_column *column, size_t stored_at, lm_cached **vector,
-                        lamina_status *status) {
+static bool convert_chunk(const lm_slice *slice, const lm_column *column, uint64_t ordinal,
+                          lamina_type stored_type, lm_cached **vector, lamina_status *status) {
     lm_part *part = slice->source.part;
-    lamina_type stored_type = lm_slice_layout(slice, 0)->columns[stored_at].type;
-    uint64_t ordinal = slice->block->first_chunk + LM_FIRST_COLUMN_CHUNK + stored_at;
-    if (lm_type_equal(stored_type, column->declared.type) || !lm_column_reads(column, stored_type)) {
-        return lm_part_vector(part, ordinal, stored_type, slice->count, vector, status);
-    }
     lm_cache_key key = lm_part_cache_key(part, ordinal, LM_CONVERTED, lm_column_chain_hash(column));
     *vector = lm_cache_find(slice->env->cache, key);
     if (*vector != NULL) return true;
@@ -112,22 +111,46 @@ static bool fetch_chunk(const lm_slice *slice, const lm_column *column, size_t s
     return ok;
 }
 
-/* Fills the slot of one of the schema's columns in a block. */
-static bool load_column(lm_slice *slice, size_t index, lamina_status *status) {
+static bool open_chunk(const lm_slice *slice, const lm_column *column, size_t stored_at, bool whole,
+                       lm_picker *picker, lamina_status *status) {
+    lm_part *part = slice->source.part;
+    lamina_type stored_type = lm_slice_layout(slice, 0)->columns[stored_at].type;
+    uint64_t ordinal = slice->block->first_chunk + LM_FIRST_COLUMN_CHUNK + stored_at;
+    bool converts =
+        !lm_type_equal(stored_type, column->declared.type) && lm_column_reads(column, stored_type);
+    if (!converts && !whole) return lm_picker_open(picker, part, ordinal, stored_type, slice->count, status);
+    lm_cached *vector = NULL;
+    bool ok = converts ? convert_chunk(slice, column, ordinal, stored_type, &vector, status)
+                       : lm_part_vector(part, ordinal, stored_type, slice->count, &vector, status);
+    lm_picker_adopt(picker, vector);
+    return ok;
+}
+
+/* Fills the slot of one of the schema's columns in a block. Unless `whole`, it may be left without a vector.
+ */
+static bool load_column(lm_slice *slice, size_t index, bool whole, lamina_status *status) {
     const lm_column *column = &slice->schema->columns[index];
     const lamina_column *declared = &column->declared;
     lm_slot *slot = &slice->slots[index];
     size_t stored_at = 0;
-    if (lm_layout_has(lm_slice_layout(slice, 0), declared->id, index, &stored_at)) {
-        if (!fetch_chunk(slice, column, stored_at, &slot->cached, status)) return false;
-        slot->vector = lm_cached_vector(slot->cached);
-
+    bool ok = true;
+    if (slot->vector != NULL) return true;
+    if (lm_picker_is_open(&slot->picker)) {
+        ok = !whole || lm_picker_decode(&slot->picker, status);
+    } else if (lm_layout_has(lm_slice_layout(slice, 0), declared->id, index, &stored_at)) {
+        ok = open_chunk(slice, column, stored_at, whole, &slot->picker, status);
     } else {
-        if (!lm_vector_constant(declared->type, &column->filler, slice->count, &slot->built, status)) {
-            return false;
-        }
-        slot->vector = slot->built;
+        ok = lm_vector_constant(declared->type, &column->filler, slice->count, &slot->built, status);
     }
+    slot->vector = slot->built != NULL ? slot->built : slot->picker.vector;
+    return ok;
+}
+
+bool lm_slice_picks(lm_slice *slice, size_t column, uint32_t count, bool *picks, lamina_status *status) {
+    enum { ROWS_DECODED_PER_ROW_PICKED = 64 };
+    *picks = count <= slice->count / ROWS_DECODED_PER_ROW_PICKED;
+    if (*picks && !load_column(slice, column, false, status)) return false;
+    *picks = *picks && slice->slots[column].vector == NULL;
     return true;
 }
 
@@ -135,8 +158,10 @@ bool lm_slice_decode(lm_slice *slice, size_t column, uint32_t row, lamina_value 
                      lamina_status *status) {
     if (column >= slice->schema->width) return hidden_value(slice, column, row, value, status);
     if (slice->block != NULL) {
-        if (!load_column(slice, column, status)) return false;
-        *value = lm_vector_value(slice->slots[column].vector, row);
+        lm_slot *slot = &slice->slots[column];
+        if (!load_column(slice, column, false, status)) return false;
+        if (slot->vector == NULL) return lm_picker_value(&slot->picker, row, value, status);
+        *value = lm_vector_value(slot->vector, row);
         return true;
     }
     const lm_column *wanted = &slice->schema->columns[column];
@@ -159,11 +184,11 @@ static void take_cached_columns(lm_slice *slice) {
                           count, found);
         for (size_t i = 0; i < count; i++) {
             lm_slot *slot = &slice->slots[first + i];
-            if (found[i] == NULL || slot->vector != NULL) {
+            if (found[i] == NULL || is_filled(slot)) {
                 lm_cache_release(found[i]);
                 continue;
             }
-            slot->cached = found[i];
+            lm_picker_adopt(&slot->picker, found[i]);
             slot->vector = lm_cached_vector(found[i]);
         }
     }
@@ -175,10 +200,11 @@ bool lm_slice_expect_row(lm_slice *slice, uint32_t row, lamina_status *status) {
     if (slice->block == NULL || slice->has_every_column) return true;
     if (lm_layout_equal(lm_slice_layout(slice, 0), slice->schema->layout)) take_cached_columns(slice);
     for (size_t column = 0; column < slice->schema->width; column++) {
-        if (slice->slots[column].vector == NULL && !load_column(slice, column, status)) return false;
+        if (slice->slots[column].vector == NULL && !load_column(slice, column, false, status)) return false;
     }
     for (size_t column = 0; column < slice->schema->width; column++) {
         const lm_vector *vector = slice->slots[column].vector;
+        if (vector == NULL) continue;
         if (vector->width > 0) __builtin_prefetch((const char *)vector->codes + (size_t)row * vector->width);
         if (vector->nulls != NULL) __builtin_prefetch(&vector->nulls[row / 64]);
     }
@@ -223,7 +249,7 @@ bool lm_slice_vector(lm_slice *slice, size_t column, const lm_mask *rows, const 
     lm_assert(column < slice->schema->width + LM_HIDDEN_COLUMNS);
     bool is_chunk = slice->block != NULL && column < slice->schema->width;
     if (slice->slots[column].vector == NULL &&
-        !(is_chunk ? load_column(slice, column, status) : build_vector(slice, column, rows, status))) {
+        !(is_chunk ? load_column(slice, column, true, status) : build_vector(slice, column, rows, status))) {
         return false;
     }
     *vector = slice->slots[column].vector;

@@ -3,12 +3,13 @@
 #ifndef LM_TABLE_SLICE_H
 #define LM_TABLE_SLICE_H
 
+#include "part/picker.h"
 #include "schema/schema.h"
 #include "table/lookup.h"
 
 typedef struct {
-    const lm_vector *vector; /* One of the next two, or NULL. */
-    lm_cached *cached;
+    const lm_vector *vector; /* That of one of the next two, or NULL. */
+    lm_picker picker;
     lm_vector *built;
     char text[LAMINA_TEXT_SIZE];
 } lm_slot;
@@ -52,6 +53,10 @@ static inline bool lm_slice_value(lm_slice *slice, size_t column, uint32_t row, 
     *value = lm_vector_value(vector, row);
     return true;
 }
+
+/* For one of the schema's columns in a block: true if reading that many values one by one costs far less than
+ * their vector would. */
+bool lm_slice_picks(lm_slice *slice, size_t column, uint32_t count, bool *picks, lamina_status *status);
 
 /* Speeds up reading most columns of the row. */
 bool lm_slice_expect_row(lm_slice *slice, uint32_t row, lamina_status *status);

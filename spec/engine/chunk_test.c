@@ -98,7 +98,7 @@ TEST(a_builder_is_filled_in_pieces_and_used_again) {
             if (random_below(2) == 0) {
                 size_t start = chunks.size;
                 lm_statistics statistics;
-                MUST(lm_builder_chunk(builder, &chunks, &statistics, &status));
+                MUST(lm_builder_chunk(builder, &chunks, NULL, &statistics, &status));
                 check_chunk((lm_bytes){chunks.data + start, chunks.size - start}, statistics);
             } else {
                 lm_vector *vector = NULL;

@@ -125,7 +125,7 @@ static inline lm_vector *vector_of(lamina_type type, const lamina_value *values,
 static inline lm_buffer chunk_of(const test_column *column, lm_statistics *statistics) {
     lm_builder *builder = builder_of(column->type, column->values, column->count);
     lm_buffer chunk = {0};
-    MUST(lm_builder_chunk(builder, &chunk, statistics, &status));
+    MUST(lm_builder_chunk(builder, &chunk, NULL, statistics, &status));
     lm_builder_free(builder);
     return chunk;
 }

@@ -10,7 +10,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-enum { CHUNK, DIRECTORY, NOTE, KINDS_OF_INPUT };
+enum { CHUNK, DIRECTORY, NOTE, PAGED, KINDS_OF_INPUT };
 
 static const lamina_type TYPES[] = {{LAMINA_BOOLEAN, 0, 0},  {LAMINA_INT, 0, 0},    {LAMINA_BIGINT, 0, 0},
                                     {LAMINA_FLOAT, 0, 0},    {LAMINA_DOUBLE, 0, 0}, {LAMINA_DECIMAL, 9, 2},
@@ -27,7 +27,7 @@ static void encode(lamina_type type, const lamina_value *values, uint32_t count,
     lm_builder *builder = NULL;
     lm_statistics statistics;
     REQUIRE(lm_builder_create(type, &builder, &status) && lm_builder_add(builder, values, count, 1, &status));
-    REQUIRE(lm_builder_chunk(builder, chunk, &statistics, &status));
+    REQUIRE(lm_builder_chunk(builder, chunk, NULL, &statistics, &status));
     lm_builder_free(builder);
 }
 
@@ -114,6 +114,78 @@ static void seed_chunk(size_t type_index, int shape) {
     lm_buffer_free(&seed);
 }
 
+/* ---- Paged chunks: a type, a number of rows, the chunk (sized), and what stands for each piece --- */
+
+static const lamina_type PAGED_TYPES[] = {{LAMINA_BINARY, 0, 0}, {LAMINA_DECIMAL, 30, 2}};
+
+static bool give_piece(void *input, uint32_t index, lm_bytes *piece, lamina_status *failure) {
+    (void)index, (void)failure;
+    *piece = ((lm_parser *)input)->rest;
+    return true;
+}
+
+/* Any page can be tried, and agrees with the whole chunk if that decodes. */
+static void check_pages(const lm_paged *paged, lm_bytes piece, const lm_vector *whole) {
+    for (uint32_t number = 0; number < paged->page_count; number++) {
+        lm_expanded_page *page = NULL;
+        bool in_piece = paged->pages[number].piece < paged->piece_count;
+        bool expands = lm_page_expand(paged, number, in_piece ? piece : paged->remainder, &page, &status);
+        REQUIRE(expands || (whole == NULL && status.code == LAMINA_CORRUPT));
+        uint32_t first = number * paged->page_entries;
+        for (uint32_t i = 0; whole != NULL && i < paged->page_entries && first + i < paged->entry_count; i++)
+            REQUIRE(lm_bytes_equal(page->entries[i], lm_vector_entry(whole, first + i)));
+        free(page);
+    }
+}
+
+static void run_paged(lm_parser *input) {
+    lamina_type type = PAGED_TYPES[lm_take_byte(input) % LM_LENGTH(PAGED_TYPES)];
+    uint32_t count = (uint32_t)lm_take_varint(input);
+    lm_paged *paged = NULL;
+    lm_vector *whole = NULL;
+    if (lm_paged_open(lm_take_sized(input), type, count, &paged, &status) &&
+        lm_paged_decode(paged, give_piece, input, &whole, &status)) {
+        check_vector(whole);
+    } else {
+        REQUIRE(status.code == LAMINA_CORRUPT && whole == NULL);
+    }
+    if (paged != NULL) check_pages(paged, input->rest, whole);
+    free(whole);
+    free(paged);
+}
+
+/* Each value is `noise` bytes that do not compress, and zeros. With enough of them there is a piece. */
+static void seed_paged(size_t noise, bool with_nulls) {
+    enum { ROWS = 90, SIZE = 300 };
+    static char texts[ROWS][SIZE];
+    lamina_value values[ROWS];
+    memset(texts, 0, sizeof texts);
+    for (size_t row = 0; row < ROWS; row++) {
+        for (size_t i = 0; i < noise; i++) texts[row][i] = (char)lm_hash_integer(row * SIZE + i);
+        values[row] = (lamina_value){PAGED_TYPES[0], SIZE, .bytes = texts[row]};
+        if (with_nulls && row % 9 == 0) values[row] = (lamina_value){0};
+    }
+    lm_builder *builder = NULL;
+    lm_statistics statistics;
+    lm_buffer chunk = {0};
+    lm_pieces pieces = {0};
+    REQUIRE(lm_builder_create(PAGED_TYPES[0], &builder, &status) &&
+            lm_builder_add(builder, values, ROWS, 1, &status));
+    REQUIRE(lm_builder_chunk(builder, &chunk, &pieces, &statistics, &status));
+    REQUIRE(lm_chunk_is_paged(lm_buffer_bytes(&chunk)) && pieces.ends.count <= 1);
+    lm_buffer seed = {0};
+    lm_put_byte(&seed, PAGED);
+    lm_put_byte(&seed, 0);
+    lm_put_varint(&seed, ROWS);
+    lm_put_sized(&seed, lm_buffer_bytes(&chunk));
+    if (pieces.ends.count > 0) lm_put(&seed, pieces.bytes.data, pieces.ends.items[0]);
+    fuzz_seed(lm_buffer_bytes(&seed));
+    lm_buffer_free(&seed);
+    lm_pieces_free(&pieces);
+    lm_buffer_free(&chunk);
+    lm_builder_free(builder);
+}
+
 /* ---- Directories: the part's version, its number of chunks, and the directory ------------------- */
 
 /* Each block names a layout that exists, and takes the chunks that follow those of the one before. */
@@ -122,6 +194,7 @@ static void check_part(const lm_part *part) {
     for (size_t i = 0; i < part->rows.count + part->kills.count; i++) {
         bool is_rows = i < part->rows.count;
         const lm_block *block = is_rows ? &part->rows.blocks[i] : &part->kills.blocks[i - part->rows.count];
+        next_chunk += block->paging.pieces;
         REQUIRE(block->rows > 0 && block->rows <= LM_BLOCK_ROWS && block->first_chunk == next_chunk);
         REQUIRE(!is_rows || block->layout < LM_LENGTH(LAYOUT_WIDTHS));
         size_t width = is_rows ? LAYOUT_WIDTHS[block->layout] : 0;
@@ -130,6 +203,7 @@ static void check_part(const lm_part *part) {
         next_chunk += LM_FIRST_COLUMN_CHUNK + width;
     }
     for (const lm_index_block *block = part->index; block < part->index + part->index_count; block++) {
+        next_chunk += block->paging.pieces;
         REQUIRE(block->rows > 0 && block->rows <= LM_BLOCK_ROWS && block->first_chunk == next_chunk);
         next_chunk += LM_FILTER_CHUNK + block->has_filter;
     }
@@ -160,7 +234,8 @@ static void seed_directory(uint32_t layout) {
                             .first = {2, 1},
                             .last = {LM_PROVISIONAL, LM_PROVISIONAL + 9},
                             .statistics = statistics};
-    const lm_index_block run = {lm_bytes_of("first key"), lm_bytes_of("last key"), 70, true, 0};
+    const lm_index_block run = {
+        lm_bytes_of("first key"), lm_bytes_of("last key"), 70, true, 0, {true, layout}};
     lm_listing listings[3] = {0};
     lm_listing_add_block(&listings[0], &block, LAYOUT_WIDTHS[layout]);
     lm_listing_add_block(&listings[1], &block, 0);
@@ -169,7 +244,8 @@ static void seed_directory(uint32_t layout) {
     lm_buffer seed = {0};
     lm_put_byte(&seed, DIRECTORY);
     lm_put_byte(&seed, 3);
-    lm_put_byte(&seed, (uint8_t)(2 * LM_FIRST_COLUMN_CHUNK + LAYOUT_WIDTHS[layout] + LM_FILTER_CHUNK + 2));
+    lm_put_byte(&seed,
+                (uint8_t)(2 * LM_FIRST_COLUMN_CHUNK + LAYOUT_WIDTHS[layout] + LM_FILTER_CHUNK + layout + 2));
     for (size_t i = 0; i < LM_LENGTH(listings); i++) {
         lm_put_listing(&seed, &listings[i]);
         lm_buffer_free(&listings[i].entries);
@@ -215,6 +291,9 @@ static void seed_note(void) {
 
 void fuzz_start(void) {
     seed_note();
+    seed_paged(4, false);
+    seed_paged(4, true);
+    seed_paged(200, false);
     for (size_t type_index = 0; type_index < LM_LENGTH(TYPES); type_index++) {
         for (int shape = 0; shape < SHAPES; shape++) seed_chunk(type_index, shape);
     }
@@ -223,7 +302,7 @@ void fuzz_start(void) {
 
 void fuzz_run(lm_bytes input) {
     static void (*const runs[])(lm_parser *) = {
-        [CHUNK] = run_chunk, [DIRECTORY] = run_directory, [NOTE] = run_note};
+        [CHUNK] = run_chunk, [DIRECTORY] = run_directory, [NOTE] = run_note, [PAGED] = run_paged};
     lm_parser parser = {.rest = input};
     runs[lm_take_byte(&parser) % KINDS_OF_INPUT](&parser);
 }

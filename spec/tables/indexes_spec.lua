@@ -142,9 +142,10 @@ describe("an index", function()
 
   describe("that is unique", function()
     it("cannot be made over duplicates, and then leaves nothing behind", function()
-      users:insert(people(1, LARGE))
-      users:insert { id = 0, email = "9@example.org" }
-      duplicate(function() users:create_index(BY_EMAIL) end, "9@example.org")
+      -- So little text needs no format 2 by itself.
+      users:insert(support.generate(1, LARGE, function(n) return { id = n, email = n .. "@a.org" } end))
+      users:insert { id = 0, email = "9@a.org" }
+      duplicate(function() users:create_index(BY_EMAIL) end, "9@a.org")
       assert.are.same({}, users:indexes())
       assert.are.equal("lamina 1\n", support.read_file(dir:file("db/FORMAT")))
       users:delete { where = { id = 9 } }

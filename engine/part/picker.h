@@ -1,0 +1,48 @@
+/* Reads single values of one chunk. Of a paged chunk it expands only the pages that it needs, until it has
+ * met so many that the whole vector costs less. */
+#ifndef LM_PART_PICKER_H
+#define LM_PART_PICKER_H
+
+#include "column/paged.h"
+#include "part/part.h"
+
+/* It borrows the part. Starts zeroed. */
+typedef struct {
+    const lm_vector *vector; /* NULL as long as it reads pages. */
+    lm_cached *decoded;
+    lm_cached *paged;
+    lm_part *part;
+    lm_expanded_page *pages; /* The latest first. */
+    uint32_t page_count;
+} lm_picker;
+
+static inline bool lm_picker_is_open(const lm_picker *picker) {
+    return picker->decoded != NULL || picker->paged != NULL;
+}
+
+bool lm_picker_open(lm_picker *picker, lm_part *part, uint64_t ordinal, lamina_type type, uint32_t rows,
+                    lamina_status *status);
+
+/* Takes over a vector from the cache, or NULL, which leaves the picker as it is. */
+static inline void lm_picker_adopt(lm_picker *picker, lm_cached *decoded) {
+    if (decoded == NULL) return;
+    picker->decoded = decoded;
+    picker->vector = lm_cached_vector(decoded);
+}
+
+void lm_picker_close(lm_picker *picker); /* Also of a closed one. */
+
+/* Sets `vector`. */
+bool lm_picker_decode(lm_picker *picker, lamina_status *status);
+
+bool lm_picker_read_page(lm_picker *picker, uint32_t row, lamina_value *value, lamina_status *status);
+
+/* Text lasts until the picker is closed. */
+static inline bool lm_picker_value(lm_picker *picker, uint32_t row, lamina_value *value,
+                                   lamina_status *status) {
+    if (picker->vector == NULL) return lm_picker_read_page(picker, row, value, status);
+    *value = lm_vector_value(picker->vector, row);
+    return true;
+}
+
+#endif
