@@ -6,6 +6,7 @@ local cases = require("spec.bench.cases")
 local chart = require("spec.bench.chart")
 local data = require("spec.bench.data")
 local luv = require("luv")
+local past_cache = require("spec.bench.past_cache")
 local processes = require("spec.bench.processes")
 local Remote = require("spec.bench.remote")
 local report = require("spec.bench.report")
@@ -18,7 +19,7 @@ local SQL_STEPS = { "analytics", "tpch" }
 local STEPS = {}
 for _, names in ipairs {
   workload.STEPS, strains.STEPS, processes.STEPS, cases.STEPS, { "aged", "applications", "python" },
-  SQL_STEPS,
+  { "past_cache" }, SQL_STEPS,
 } do
   table.move(names, 1, #names, #STEPS + 1, STEPS)
 end
@@ -111,6 +112,12 @@ local function run_workload(scratch, dataset, options)
     local count = (options.rows or 500000) * (options.times or 1)
     progress("an issue tracker of %d rows", count)
     table.insert(results.lamina, applications.run(scratch.path, count, {}))
+  end
+
+  if options.only.past_cache then
+    local count = (options.rows or 1000000) * (options.times or 1)
+    progress("%d rows past the cache", count)
+    table.insert(results.lamina, past_cache.run(scratch.path, count, {}))
   end
 
   if options.only.aged then

@@ -15,6 +15,7 @@ local OWN_FIGURES = {
   empty = "empty",
   idle = "idle",
   one = "one worker",
+  small = "a tenth of the rows",
   stage = "staging",
   unguarded = "no policy",
   unindexed = "no index",

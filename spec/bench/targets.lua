@@ -99,4 +99,14 @@ lines[#lines + 1] =
 lines[#lines + 1] =
 { "indexed_load", "Load with two indexes", "s", first = { 2, "lamina", "unindexed_load" } }
 
+for _, step in ipairs {
+  { "text_key_get", "get by a random text key", "µs", "text_key_get_sqlite" },
+  { "long_get", "get with 2 KB of text", "µs", "long_get_sqlite" },
+  { "narrow_get", "SQL look-up beside that text", "µs", "narrow_get_sqlite" },
+  { "large_upsert", "upsert 2,000 random keys", "ms", "small_upsert" },
+} do
+  local label = "Four times the cache: " .. step[2]
+  lines[#lines + 1] = { step[1], label, step[3], first = { 10, "lamina", step[4] } }
+end
+
 return lines
