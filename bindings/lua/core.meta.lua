@@ -443,6 +443,10 @@ function Txn:list_unfinished(table_id) end
 ---@return boolean contended a table that this transaction has written to has another unfinished write
 function Txn:contended() end
 
+---Lets the merges that the engine has started for the table end.
+---@param table_id integer
+function Txn:await_merges(table_id) end
+
 ---@param table_id integer
 ---@return lamina.core.Table
 function Txn:table(table_id) end

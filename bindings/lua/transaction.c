@@ -230,6 +230,12 @@ static int txn_contended(lua_State *L) {
     return 1;
 }
 
+static int txn_await_merges(lua_State *L) {
+    lamina_table_id table = lb_to_id(L, 2, "the table");
+    lamina_await_merges(lb_check(L, 1, LB_TXN), table);
+    return 0;
+}
+
 static int txn_list_unfinished(lua_State *L) {
     lamina_table_id table = lb_to_id(L, 2, "the table");
     lb_handle *guard = lb_new_guard(L);
@@ -294,6 +300,7 @@ void lb_define_transaction(lua_State *L) {
         {"check_readable", txn_check_readable},
         {"count_versions", txn_count_versions},
         {"contended", txn_contended},
+        {"await_merges", txn_await_merges},
         {"list_unfinished", txn_list_unfinished},
         {"restore", txn_restore},
         {"revert", txn_revert},

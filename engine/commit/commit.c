@@ -419,6 +419,7 @@ static void install_rows(table_plan *plan) {
     if (plan->entries != NULL) lm_tail_append_all(lm_view_last_tail(plan->view), plan->entries);
     lm_generation *generation = &table->generations.items[table->generations.count - 1];
     lm_view *replaced = generation->view;
+    plan->writes->added_source = replaced != NULL && plan->view->count > replaced->count;
     generation->view = plan->view;
     plan->view = replaced;
     /* The chunks now belong to the numbered parts. */

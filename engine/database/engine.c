@@ -32,7 +32,9 @@ static unsigned count_threads(unsigned asked) {
 }
 
 static void stop(lm_engine *engine) {
+    lm_crew_dismiss(&engine->crew); /* First, so that other processes are served while it finishes. */
     if (engine->exchange != NULL) engine->end_exchange(engine);
+    lm_crew_free(&engine->crew);
     lm_catalog_free(&engine->catalog);
     lm_cache_free(engine->catalog.env.cache);
     lm_store_close(engine->catalog.env.store);
@@ -59,6 +61,7 @@ static bool create(const lm_directory *directory, const lamina_options *options,
     lm_mutex_init(&engine->commit_lock);
     lm_mutex_init(&engine->sync_lock);
     pthread_cond_init(&engine->sync_ended, NULL);
+    lm_crew_init(&engine->crew, engine);
     engine->serial = atomic_fetch_add(&last_serial, 1) + 1;
     engine->forks = lm_process_forks();
     engine->directory = *directory;

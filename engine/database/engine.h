@@ -7,6 +7,7 @@
 #define LM_DATABASE_ENGINE_H
 
 #include "catalog/catalog.h"
+#include "database/crew.h"
 #include "store/directory.h"
 #include "store/process.h"
 
@@ -32,6 +33,7 @@ typedef struct lm_engine {
     lm_mutex sync_lock;
     pthread_cond_t sync_ended;
     bool syncing;
+    lm_crew crew;
 
     LM_LIST(struct lm_writer *) writers; /* These three are under the catalog's lock. */
     uint64_t last_writer_id;

@@ -63,6 +63,10 @@ lamina_code lamina_list_tags_on(lamina_db *db, uint64_t first, uint64_t until, l
  * count only where the table sets a property of the failed-writes policy. */
 lamina_code lamina_txn_contended(lamina_txn *txn, bool *contended, lamina_status *status);
 
+/* Lets the merges that this process's commits have made overdue for the table end, so that a list of its
+ * parts does not depend on how far they have come. Beside a busy writer it waits for a few only. */
+void lamina_await_merges(lamina_txn *txn, lamina_table_id table);
+
 /* For a caller that skips the statements of a job that is done: does with a table's id, or else its name,
  * what a statement on it would. Errors: EXISTS (the job was done for other tables). */
 lamina_code lamina_txn_note_table(lamina_txn *txn, lamina_table_id id, const char *name,

@@ -2,7 +2,6 @@
 
 #include "base/fault.h"
 #include "catalog/forgotten.h"
-#include "catalog/graves.h"
 #include "database/leases.h"
 #include "maintain/indexes.h"
 #include "maintain/maintain.h"
@@ -10,20 +9,7 @@
 #include "table/rewrite.h"
 
 #include <inttypes.h>
-
-bool lm_merger_start(lm_merger *merger, lamina_db *db, lamina_table_id table, lamina_status *status) {
-    lm_assert(lm_engine_holds(db->engine));
-    *merger = (lm_merger){.engine = db->engine, .stop = &db->interrupted};
-    if (atomic_load(merger->stop)) return lm_fail(status, LAMINA_CLOSED, "maintenance was interrupted");
-    if (!lm_catalog_enter_table(&db->engine->catalog, table, &merger->table, status)) return false;
-    lm_lock(&merger->table->merge_lock);
-    return true;
-}
-
-void lm_merger_end(const lm_merger *merger) {
-    lm_unlock(&merger->table->merge_lock);
-    lm_catalog_leave(&merger->engine->catalog);
-}
+#include <unistd.h>
 
 /* A tail that has grown since it was chosen is a new object, with the same first entry. Later commits may
  * have put more sources after it. */
@@ -58,7 +44,7 @@ static bool seal(const lm_merger *merger, uint64_t generation, const lm_source *
 
 bool lm_swap(const lm_merger *merger, uint64_t generation, const lm_view *retired, const lm_view *enlisted,
              lamina_status *status) {
-    lm_assert_held(&merger->table->merge_lock);
+    lm_assert(lm_merger_has_right(merger));
     lm_catalog *catalog = &merger->engine->catalog;
     lm_table *table = merger->table;
     lm_generation present = {0};
@@ -98,9 +84,22 @@ static bool index_output(const lm_merger *merger, const lm_generation *generatio
                             status);
 }
 
+static bool rewrite(const lm_merger *merger, const lm_generation *generation, const lm_rewrite_plan *plan,
+                    const lm_view *input, lm_view **output, lamina_status *status) {
+    enum { LONG_MERGE_ROWS = 32768 };
+    uint64_t rows = 0;
+    for (size_t i = 0; i < input->count; i++) rows += lm_source_size(input->sources[i]);
+    lm_claim loan;
+    if (rows >= LONG_MERGE_ROWS) lm_merger_lend(merger, &loan);
+    bool ok = lm_rewrite(plan, input, output, status) && lm_fault_point("merge.rewritten") &&
+              index_output(merger, generation, *output, status);
+    if (rows >= LONG_MERGE_ROWS) lm_merger_recall(merger, &loan);
+    return ok;
+}
+
 bool lm_merge(const lm_merger *merger, const lm_generation *generation, const lm_source *sources,
               size_t count, bool all_kills, lamina_status *status) {
-    lm_assert_held(&merger->table->merge_lock);
+    lm_assert(lm_merger_has_right(merger));
     lm_assert_not_held(&merger->engine->commit_lock);
     lm_catalog *catalog = &merger->engine->catalog;
     lm_retention retention = {0};
@@ -118,8 +117,7 @@ bool lm_merge(const lm_merger *merger, const lm_generation *generation, const lm
               lm_forgotten_find(catalog, merger->table, &retention, &forgotten, status);
     plan.left_out = forgotten.ids.items;
     plan.left_out_count = forgotten.ids.count;
-    ok = ok && lm_rewrite(&plan, input, &output, status) && lm_fault_point("merge.rewritten") &&
-         index_output(merger, generation, output, status) &&
+    ok = ok && rewrite(merger, generation, &plan, input, &output, status) &&
          lm_swap(merger, generation->start, input, output, status);
     if (ok) atomic_fetch_add(&merger->engine->merges, 1);
     lm_view_release(input);
@@ -129,40 +127,19 @@ bool lm_merge(const lm_merger *merger, const lm_generation *generation, const lm
     return ok;
 }
 
-static bool present_generation(const lm_merger *merger, lm_generation *generation, lamina_status *status) {
-    return lm_table_generation(&merger->engine->catalog, merger->table, UINT64_MAX, generation, status);
+static bool is_slow_to_delete(const lm_view *view) {
+    enum { FEW_PARTS = 16 };
+    for (size_t i = 0; i < view->count; i++) {
+        const lm_part *part = view->sources[i].part;
+        if (part != NULL && part->descriptor.chunks.space == LM_FILES) return true;
+    }
+    return view->count > FEW_PARTS;
 }
 
-static bool merge_next_overdue(const lm_merger *merger, bool *merged, lamina_status *status) {
-    lm_generation generation = {0};
-    lm_view *overdue = NULL;
-    bool ok =
-        present_generation(merger, &generation, status) &&
-        lm_overdue_sources(generation.view, &overdue, status) &&
-        (overdue == NULL || lm_merge(merger, &generation, overdue->sources, overdue->count, false, status));
-    *merged = overdue != NULL;
-    lm_view_release(overdue);
-    lm_view_release(generation.view);
-    return ok;
-}
-
-void lm_merge_overdue(lm_engine *engine, lm_table *table) {
-    /* Others may keep making work, and this thread's own commit has to return some time. */
-    enum { MAX_MERGES = 16 };
-    const lm_merger merger = {engine, table, NULL};
-    if (!lm_try_lock(&table->merge_lock)) return;
-    lm_catalog_enter(&engine->catalog);
-    lamina_status status;
-    bool ok = true;
-    bool merged = true;
-    for (unsigned i = 0; ok && merged && i < MAX_MERGES; i++)
-        ok = merge_next_overdue(&merger, &merged, &status);
-    ok = ok && lm_indexes_tidy(&engine->catalog, table, &status);
-    lm_merger_end(&merger);
-    if (ok) return;
-    lm_catalog_lock(&engine->catalog);
-    engine->merge_error = status;
-    lm_catalog_unlock(&engine->catalog);
+void lm_outlast_writers(lm_view *merged) {
+    enum { PAUSE_MICROSECONDS = 1000, MAX_PAUSES = 100 };
+    if (merged == NULL || !is_slow_to_delete(merged)) return;
+    for (unsigned i = 0; i < MAX_PAUSES && !lm_view_idle(merged); i++) usleep(PAUSE_MICROSECONDS);
 }
 
 static bool find_part(const lm_view *view, uint64_t id, size_t *index, lamina_status *status) {
@@ -214,15 +191,19 @@ bool lm_merge_parts(lamina_db *db, lamina_table_id table, const uint64_t *ids, s
     if (!lm_merger_start(&merger, db, table, status)) return false;
     lm_generation generation = {0};
     lm_source *chosen = NULL;
-    bool ok = present_generation(&merger, &generation, status) &&
+    lm_view *merged = NULL;
+    bool ok = lm_table_generation(&merger.engine->catalog, merger.table, UINT64_MAX, &generation, status) &&
               LM_NEW(chosen, generation.view->count, status) &&
               (ids == NULL || choose_parts(generation.view, ids, count, chosen, status));
     if (ok && (ids != NULL || choose_open(generation.view, chosen))) {
-        ok = lm_merge(&merger, &generation, chosen, generation.view->count, false, status);
+        ok = lm_view_create(chosen, generation.view->count, &merged, status) &&
+             lm_merge(&merger, &generation, merged->sources, merged->count, false, status);
     }
     ok = ok && lm_indexes_tidy(&merger.engine->catalog, merger.table, status);
     free(chosen);
     lm_view_release(generation.view);
     lm_merger_end(&merger);
+    if (ok && db->upkeep) lm_outlast_writers(merged);
+    lm_view_release(merged);
     return ok;
 }

@@ -3,22 +3,11 @@
  * Invariants:
  *   1. One batch retires the old sources and enlists the new, so every row is in exactly one of them.
  *   2. A retired part is deleted only after that batch is synced, and its last reader has let go.
- *   3. A table has one merge at a time, so the sources that it reads are still there when it swaps. */
+ *   3. No two merges have the right to one source, so those that one reads are still there when it swaps. */
 #ifndef LM_MAINTAIN_MERGE_H
 #define LM_MAINTAIN_MERGE_H
 
-#include "database/engine.h"
-
-/* Whoever has one holds the table's merge lock. */
-typedef struct {
-    lm_engine *engine;
-    lm_table *table;
-    const atomic_bool *stop; /* Or NULL. */
-} lm_merger;
-
-/* Takes the merge lock, waiting for it. Errors: NOT_FOUND, CLOSED. */
-bool lm_merger_start(lm_merger *merger, lamina_db *db, lamina_table_id table, lamina_status *status);
-void lm_merger_end(const lm_merger *merger);
+#include "maintain/merger.h"
 
 /* Merges some sources of the generation. With `all_kills`, they are all its open ones, and it has ended. */
 bool lm_merge(const lm_merger *merger, const lm_generation *generation, const lm_source *sources,
@@ -28,8 +17,9 @@ bool lm_merge(const lm_merger *merger, const lm_generation *generation, const lm
 bool lm_swap(const lm_merger *merger, uint64_t generation, const lm_view *retired, const lm_view *enlisted,
              lamina_status *status);
 
-/* Does the merges that a commit has made overdue, unless another merge is under way. A failure goes to
- * the engine's statistics, as the commit itself stands. */
-void lm_merge_overdue(lm_engine *engine, lm_table *table);
+/* For a thread in the background that holds the sources which it has merged, before it releases them. Whoever
+ * lets go of a part last deletes it, so this waits briefly for the commits that are under way. Accepts NULL.
+ */
+void lm_outlast_writers(lm_view *merged);
 
 #endif

@@ -10,7 +10,7 @@
 #include "process/shipping.h"
 
 #include "database/segment.h"
-#include "maintain/merge.h"
+#include "maintain/keeping_up.h"
 #include "process/exchange.h"
 
 /* ---- The frames -------------------------------------------------------------------------------------- */
@@ -300,8 +300,10 @@ void lm_merge_after_commit(lamina_txn *txn, const lamina_commit_info *info) {
     for (size_t i = 0; info->changed && !info->replayed && i < txn->write_sets.count; i++) {
         lm_catalog *catalog = lm_txn_catalog(txn);
         lm_catalog_enter(catalog);
-        lm_table *table = lm_catalog_table(catalog, txn->write_sets.items[i]->id);
-        if (table != NULL && lm_engine_holds(txn->engine)) lm_merge_overdue(txn->engine, table);
+        const lm_write_set *writes = txn->write_sets.items[i];
+        lm_table *table = lm_catalog_table(catalog, writes->id);
+        if (table != NULL && lm_engine_holds(txn->engine))
+            lm_keep_up(txn->engine, table, writes->added_source);
         if (table != NULL) lm_table_unload(catalog, table);
         lm_catalog_leave(catalog);
     }

@@ -22,7 +22,7 @@ bool lm_receive_commit(lm_engine *engine, lm_line *line, lm_origin *origin, lami
 
 void lm_put_commit_info(lm_buffer *buffer, const lamina_commit_info *info);
 
-/* Does the merges that a commit has made due, if this process is the holder. */
+/* Sees to the merges that a commit has made due, if this process is the holder. */
 void lm_merge_after_commit(lamina_txn *txn, const lamina_commit_info *info);
 
 #endif

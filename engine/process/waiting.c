@@ -9,12 +9,6 @@
 /* A wait looks this often whether the holder has changed, and whether it is to stop. */
 enum { STEP_MICROSECONDS = 50000, MAX_WAIT_MS = 1000 * 1000 * 1000 };
 
-static int64_t monotonic_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
-}
-
 static void pause_for_a_commit(lm_engine *engine, uint64_t version, int64_t microseconds) {
     if (!lm_engine_holds(engine)) {
         lm_follower_wait(engine->catalog.env.follower, microseconds);
@@ -22,7 +16,7 @@ static void pause_for_a_commit(lm_engine *engine, uint64_t version, int64_t micr
     }
     lm_lock(&engine->sync_lock);
     if (lm_catalog_visible(&engine->catalog).version <= version)
-        lm_wait_until(&engine->sync_ended, &engine->sync_lock, monotonic_now() + microseconds);
+        lm_wait_until(&engine->sync_ended, &engine->sync_lock, lm_clock_steady() + microseconds);
     lm_unlock(&engine->sync_lock);
 }
 
@@ -36,11 +30,11 @@ lamina_code lamina_wait(lamina_db *db, uint64_t version, int64_t timeout_ms, uin
                         lamina_status *status) {
     *latest = 0;
     if (!lm_engine_usable(db->engine, status)) return status->code;
-    const int64_t started = monotonic_now();
+    const int64_t started = lm_clock_steady();
     while (find_latest(db->engine, latest, status)) {
         int64_t left = timeout_ms < 0 || timeout_ms > MAX_WAIT_MS
                            ? STEP_MICROSECONDS
-                           : timeout_ms * 1000 - (monotonic_now() - started);
+                           : timeout_ms * 1000 - (lm_clock_steady() - started);
         if (*latest > version || left <= 0) return lm_result(true, status);
         pause_for_a_commit(db->engine, version, left < STEP_MICROSECONDS ? left : STEP_MICROSECONDS);
     }

@@ -25,8 +25,4 @@ bool lm_rewrite(const lm_rewrite_plan *plan, const lm_view *input, lm_view **out
 /* True if the source stores a column with one of the ids. */
 bool lm_source_stores_any(lm_source source, const uint32_t *ids, size_t count);
 
-/* The sources that the engine must merge next to keep reads quick and memory bounded: a tail that takes
- * no more entries, or else a few neighbours among too many parts. `*overdue` is NULL if there are none. */
-bool lm_overdue_sources(const lm_view *view, lm_view **overdue, lamina_status *status);
-
 #endif

@@ -1,6 +1,7 @@
 #include "txn/write_set.h"
 
 #include "table/events.h"
+#include "table/overdue.h"
 #include "table/rewrite.h"
 
 void lm_write_set_clear(lm_write_set *writes) {
@@ -11,7 +12,7 @@ void lm_write_set_clear(lm_write_set *writes) {
     free(writes->operations.items);
     free(writes->rivals.items);
     lm_arena_free(&writes->arena);
-    *writes = (lm_write_set){.id = writes->id, .table = writes->table};
+    *writes = (lm_write_set){.id = writes->id, .table = writes->table, .added_source = writes->added_source};
 }
 
 static void replace_view(lm_write_set *writes, lm_view *view) {
@@ -43,7 +44,7 @@ bool lm_write_set_tidy(lm_write_set *writes, const lm_env *env, lamina_status *s
         lm_view *overdue = NULL;
         lm_view *merged = NULL;
         lm_view *edited = NULL;
-        if (!lm_overdue_sources(writes->now.view, &overdue, status)) return false;
+        if (!lm_overdue_sources(writes->now.view, 0, &overdue, status)) return false;
         if (overdue == NULL) return true;
         bool ok = lm_rewrite(&plan, overdue, &merged, status) &&
                   lm_view_edit(writes->now.view, overdue, merged->sources, merged->count, &edited, status);

@@ -74,10 +74,11 @@ typedef struct {
     uint64_t clash;       /* One that changed a row of these, which has yet to be merged, or 0. */
     uint64_t reviewed;    /* What `checked` was when the caller was last asked for a review, or 0. */
     bool review_due;      /* The caller has yet to take that review. */
+    bool added_source;    /* Its commit has made the table's view longer. */
     lm_arena arena;
 } lm_write_set;
 
-/* Releases all but the id and the table. */
+/* Releases all but the id, the table and `added_source`. */
 void lm_write_set_clear(lm_write_set *writes);
 
 static inline uint64_t lm_write_set_next_version(const lm_write_set *writes) {

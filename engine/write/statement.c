@@ -321,6 +321,15 @@ static bool keys_overlap(const lm_part *left, const lm_part *right) {
            lm_bytes_compare(right->index[0].first_key, left->index[left->index_count - 1].last_key) <= 0;
 }
 
+/* False as a rule where keys rise, and then none has to be looked up. */
+static bool may_have_keys_of(const lm_snapshot *before, const lm_part *part) {
+    for (size_t i = 0; before != NULL && i < before->view->count; i++) {
+        const lm_source source = before->view->sources[i];
+        if (source.part == NULL || keys_overlap(source.part, part)) return true;
+    }
+    return false;
+}
+
 static bool check_part(key_check *check, size_t index, lamina_status *status) {
     const lm_source *sources = check->statement->view->sources;
     check->siblings.count = 0;
@@ -329,7 +338,7 @@ static bool check_part(key_check *check, size_t index, lamina_status *status) {
             !LM_PUSH(&check->siblings, sources[i].part, status))
             return false;
     }
-    return (check->before == NULL && check->siblings.count == 0) ||
+    return (check->siblings.count == 0 && !may_have_keys_of(check->before, sources[index].part)) ||
            lm_index_walk(sources[index].part, check_key, check, status);
 }
 

@@ -405,9 +405,10 @@ end
 
 ---@return table<string, any>[]
 function Table:parts()
-  return with_source(self, function(source)
-    return source:list_parts()
-  end)
+  local txn, _ <close> = self.session:read()
+  txn:await_merges(self.id)
+  local source <close> = txn:table(self.id)
+  return source:list_parts()
 end
 
 check.methods(Table, "t")

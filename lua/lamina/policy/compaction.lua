@@ -32,6 +32,7 @@ end
 ---@return integer[][] merges
 function compaction.decide(policy_path, txn, entry, now)
   if entry.dropped then return {} end
+  txn:await_merges(entry.id)
   local stored <close> = txn:table(entry.id)
   local parts = stored:list_parts()
   return (host.ask {
