@@ -7,6 +7,7 @@ local chart = require("spec.bench.chart")
 local data = require("spec.bench.data")
 local luv = require("luv")
 local past_cache = require("spec.bench.past_cache")
+local pauses = require("spec.bench.pauses")
 local processes = require("spec.bench.processes")
 local Remote = require("spec.bench.remote")
 local report = require("spec.bench.report")
@@ -19,7 +20,7 @@ local SQL_STEPS = { "analytics", "tpch" }
 local STEPS = {}
 for _, names in ipairs {
   workload.STEPS, strains.STEPS, processes.STEPS, cases.STEPS, { "aged", "applications", "python" },
-  { "past_cache" }, SQL_STEPS,
+  { "past_cache", "pauses" }, SQL_STEPS,
 } do
   table.move(names, 1, #names, #STEPS + 1, STEPS)
 end
@@ -118,6 +119,11 @@ local function run_workload(scratch, dataset, options)
     local count = (options.rows or 1000000) * (options.times or 1)
     progress("%d rows past the cache", count)
     table.insert(results.lamina, past_cache.run(scratch.path, count, {}))
+  end
+
+  if options.only.pauses then
+    progress("the worst of many commits")
+    table.insert(results.lamina, pauses.run(scratch.path, dataset.count))
   end
 
   if options.only.aged then

@@ -14,6 +14,7 @@ local OWN_FIGURES = {
   fresh = "fresh",
   empty = "empty",
   idle = "idle",
+  median = "the median",
   one = "one worker",
   small = "a tenth of the rows",
   stage = "staging",
