@@ -132,6 +132,46 @@ TEST(every_version_reads_after_reopening) {
     close_shop(&store);
 }
 
+/* What SQL makes of CHECK (price >= 1): a call of a function, a column and a value. */
+#define COUNT(last_byte) "\0\0\0\0\0\0\0" last_byte
+static const char AT_LEAST_ONE[] =
+    "\4\1\0\0" COUNT("\2") ">=" COUNT("\2") "\2\6\12\2" COUNT("\0") "\1\6\12\2" COUNT("\1") "1";
+
+static lamina_code add_check(lamina_txn *txn, const shop *store, size_t program_size) {
+    const lamina_row_check check = {"priced", (const char *[]){"price"}, 1, "", AT_LEAST_ONE, program_size};
+    const lamina_alteration adding = {.kind = LAMINA_OP_ADD_CHECK, .check = check};
+    return lamina_alter_table(txn, store->items, &adding, 1, &status);
+}
+
+TEST(a_check_holds_without_lua) {
+    shop store = open_shop();
+    lamina_txn *txn = begin(&store);
+    CHECK(add_check(txn, &store, sizeof AT_LEAST_ONE - 2) != LAMINA_OK);
+    CHECK_CONTAINS(status.message, "the check 'priced' of table 'items'");
+    set_price(txn, &store, 1, "0.50");
+    CHECK_EQUAL(add_check(txn, &store, sizeof AT_LEAST_ONE - 1), LAMINA_CONSTRAINT);
+    lamina_txn_close(txn);
+
+    lamina_txn *rival = begin(&store);
+    set_price(rival, &store, 1, "0.50");
+    txn = begin(&store);
+    OK(add_check(txn, &store, sizeof AT_LEAST_ONE - 1));
+    commit(txn);
+    CHECK_EQUAL(lamina_commit(rival, &(lamina_commit_info){0}, &status), LAMINA_CONFLICT);
+    lamina_txn_close(rival);
+
+    lamina_close(store.db);
+    OK(lamina_open(store.path, NULL, &store.db, &status));
+    txn = begin(&store);
+    const lamina_value cheap[] = {lamina_bigint(3), text("salt"), text("0.99")};
+    CHECK_EQUAL(put(txn, &store, LAMINA_APPEND, cheap), LAMINA_CONSTRAINT);
+    CHECK_TEXT(status.message, "the check 'priced' of table 'items' fails for a row with price = 0.99");
+    set_price(txn, &store, 1, "1");
+    CHECK_EQUAL(commit(txn).inserted, 0);
+    CHECK_EQUAL(cents_at(&store, 3, 1), 100);
+    close_shop(&store);
+}
+
 TEST(commit_times_go_on_when_the_clock_steps_back) {
     shop store = open_shop();
     lamina_txn *txn = begin(&store);

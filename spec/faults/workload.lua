@@ -58,6 +58,33 @@ local function publish(db, path)
   db:table("accounts"):publish(receipts)
 end
 
+local function create_tickets(db)
+  db:transaction(function(tx)
+    tx:exec [[
+      CREATE TABLE tickets (id bigint PRIMARY KEY AUTOINCREMENT, votes int CHECK (votes >= 0), details json);
+      CREATE VIEW popular AS SELECT votes, details ->> 'label' AS label FROM tickets WHERE votes > 1]]
+    tx:table("tickets"):insert { { votes = 1 }, { votes = 2, details = { label = "a" } }, { id = 1000 } }
+  end)
+end
+
+-- After this no row shows that the table has held the number 1000.
+local function tighten_tickets(db)
+  db:transaction(function(tx)
+    tx:exec [[
+      DELETE FROM tickets WHERE id = 1000;
+      ALTER TABLE tickets ADD CONSTRAINT few CHECK (votes < 100);
+      CREATE OR REPLACE VIEW popular AS SELECT votes, details ->> 'label' AS label FROM tickets]]
+  end)
+end
+
+local function add_ticket(db)
+  local tickets = db:table("tickets")
+  local admitted, problem = pcall(tickets.insert, tickets, { votes = 100 })
+  assert(not admitted, "a check has been lost")
+  assert(problem.code == "constraint", problem)
+  tickets:insert { votes = 3, details = { label = "b", size = math.maxinteger } }
+end
+
 -- Two days later, so that the staged files of a dead process count as abandoned.
 function workload.clean(db)
   db:clean { now = os.time() + 2 * 86400 }
@@ -75,6 +102,8 @@ workload.steps = {
   -- This raises the format.
   function(db) db:table("accounts"):add_column { name = "note", type = "decimal(38,2)", default = 1 } end,
   function(db) db:table("documents"):create_index { name = "by_body", columns = "body", unique = true } end,
+  create_tickets,
+  tighten_tickets,
   function(db) db:table("documents"):delete { where = { id = { le = 2 } } } end,
   function(db) db:compact() end,
   transfer,
@@ -82,26 +111,46 @@ workload.steps = {
   function(db) db:table("documents"):overwrite(rows(101, 103, document)) end,
   function(db) db:table("documents"):overwrite(rows(102, 104, document)) end,
   workload.clean,
+  add_ticket,
   transfer,
   function(db) db:compact() end,
   function(db) db:table("documents"):drop_index("by_body") end,
 }
 
-workload.BACKUP_STEP = 13
+workload.BACKUP_STEP = 15
+
+-- A step that runs again leaves a gap in the ids, so only their order and their thousands count.
+local function describe_tickets(source)
+  local found = {}
+  for row in source:table("tickets"):scan { order_by = "id" } do
+    found[#found + 1] = ("%d %s %s"):format(row.id // 1000, row.votes, row.details and row.details.size)
+  end
+  for _, check in ipairs(source:table("tickets"):definition().checks) do
+    found[#found + 1] = check.expression
+  end
+  for _, row in ipairs(source:query("SELECT * FROM popular ORDER BY votes")) do
+    found[#found + 1] = ("%s %s"):format(row.votes, row.label)
+  end
+  return "tickets: " .. table.concat(found, ",")
+end
+
+local function describe_table(source, name)
+  local found = {}
+  for row in source:table(name):scan() do
+    found[#found + 1] = ("%d %s %s %s"):format(row.id, row.balance, row.note, row.body == blob(row.id))
+  end
+  table.sort(found)
+  for _, index in ipairs(source:table(name):indexes()) do
+    for row in source:table(name):scan { order_by = index.columns, columns = { "id" } } do
+      found[#found + 1] = row.id
+    end
+  end
+  return name .. ": " .. table.concat(found, ",")
+end
 
 local function describe(source, lines)
   for _, name in ipairs(source:tables()) do
-    local found = {}
-    for row in source:table(name):scan() do
-      found[#found + 1] = ("%d %s %s %s"):format(row.id, row.balance, row.note, row.body == blob(row.id))
-    end
-    table.sort(found)
-    lines[#lines + 1] = name .. ": " .. table.concat(found, ",")
-    for _, index in ipairs(source:table(name):indexes()) do
-      for row in source:table(name):scan { order_by = index.columns, columns = { "id" } } do
-        lines[#lines] = lines[#lines] .. " " .. row.id
-      end
-    end
+    lines[#lines + 1] = name == "tickets" and describe_tickets(source) or describe_table(source, name)
   end
 end
 

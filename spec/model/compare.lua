@@ -42,11 +42,11 @@ function compare.rows(expected, columns, actual, where)
   local missing = state.copy(expected)
   for _, row in ipairs(actual) do
     local record = missing[row.id]
-    expect(record and state.row(record, columns), row, "a row of the scan where %s", where)
+    expect(record and state.read(record, columns), row, "a row of the scan where %s", where)
     missing[row.id] = nil
   end
   local _, record = next(missing)
-  expect(record and state.row(record, columns), nil, "a row of the scan where %s", where)
+  expect(record and state.read(record, columns), nil, "a row of the scan where %s", where)
 end
 
 local function schema(real, current)
@@ -69,7 +69,7 @@ local function gets(real, model, current)
     local id = #ids > 0 and values.pick(ids) + values.pick { 0, 0, 1, -1 } or 1
     local record = current.rows[id]
     local key = #model.key == 1 and { id } or { "t" .. id % 3, id }
-    expect(record and state.row(record, current.columns), real:get(table.unpack(key)), "get %s", key)
+    expect(record and state.read(record, current.columns), real:get(table.unpack(key)), "get %s", key)
   end
 end
 
@@ -139,8 +139,10 @@ local function ordered(real, current, where)
   table.sort(rows, precedes)
   local options = { where = where, order_by = order_by, after = after }
   options.limit = values.pick { 1, 7, 60, 100000 }
-  local actual = support.collect(real:scan(options))
-  expect(table.move(rows, 1, math.min(options.limit, #rows), 1, {}), actual, "the scan %s", options)
+  local expected = support.generate(1, math.min(options.limit, #rows), function(place)
+    return state.read(current.rows[rows[place].id], current.columns)
+  end)
+  expect(expected, support.collect(real:scan(options)), "the scan %s", options)
 end
 
 local function indexes(real, current)
@@ -183,6 +185,21 @@ function compare.state(real, model, current)
   end
 end
 
+-- A view is { model, column, divisor }: the id and the column of that name, in the rows whose id divides.
+-- `query` reads it, over the state `current` of its table.
+function compare.view(query, view, current)
+  for _, column in ipairs(current.columns) do
+    if column.name == view.column then
+      local rows = {}
+      for id, record in pairs(current.rows) do
+        rows[id] = id % view.divisor == 0 and record or nil
+      end
+      return compare.rows(rows, { state.find(current.columns, "id"), column }, query(), view.divisor)
+    end
+  end
+  support.raises("invalid", query, "no such column: " .. view.column)
+end
+
 -- A row keeps its id for good, no other row ever has it, and VERSION__ID is the commit that wrote it.
 function compare.addresses(real, model, commit)
   for row in real:scan { columns = { "id", "ROW__ID", "VERSION__ID" } } do
@@ -207,8 +224,8 @@ local function feed(expected, columns, actual, what, range)
         row_id = change.identity.row_id,
         version = change.version or values.ANY,
         time = change.time or values.ANY,
-        before = change.before and state.row(change.before, columns),
-        after = change.after and state.row(change.after, columns),
+        before = change.before and state.read(change.before, columns),
+        after = change.after and state.read(change.after, columns),
       }
   end
   for _, change in ipairs(actual) do

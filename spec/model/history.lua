@@ -89,6 +89,7 @@ function History:record(result, prepared)
       change.version, change.time = result.version, result.time
       if change.after then
         change.after.version = result.version
+        model.highest_number = math.max(model.highest_number, change.after.cells.number or 0)
       end
     end
 
@@ -141,10 +142,14 @@ function History:create_table(name)
     partitioned = chance(0.4),
     conflict = pick { "hudi", "relaxed" },
     keep = pick { math.maxinteger, 1, 4, 12 },
+    numbered = chance(0.6),
+    highest_number = 0,
+    given_numbers = {},
     commits = {},
     row_ids = {},
   }
   local columns = { fixed("id", "bigint"), fixed("tenant", "string") }
+  columns[3] = model.numbered and fixed("number", "bigint") or nil
   for _, type in ipairs { "int", "string", pick(values.TYPES) } do
     table.insert(columns, self:new_column(type))
   end
@@ -163,7 +168,8 @@ function History:create_table(name)
   end
   local real = self:call_db("create_table", name, {
     columns = support.generate(1, #columns, function(i)
-      return { name = columns[i].name, type = columns[i].type, default = columns[i].default }
+      local column, auto = columns[i], columns[i].id == "number"
+      return { name = column.name, type = column.type, default = column.default, auto = auto }
     end),
     key = model.key,
     partition_by = model.partitioned and { "p" } or nil,
@@ -204,7 +210,28 @@ function History:compare_feeds(model)
   self.doing = nil
 end
 
+-- `self.views` has an entry for each commit that made, replaced or dropped the view.
+function History:compare_view(version)
+  self.doing = ("reading the view at version %d"):format(version)
+  local view = {}
+  for _, made in ipairs(self.views) do
+    view = made.version <= version and made or view
+  end
+  local past = version < self.version and " VERSION AS OF " .. version or ""
+  local function query() return self.db:query("SELECT * FROM " .. (view.name or "no_view") .. past) end
+  local commit = view.model and oracle.at(view.model, version)
+  if not commit or commit.expired then
+    support.raises(commit and "expired" or "not_found", query)
+  else
+    compare.view(query, view, commit)
+  end
+  self.doing = nil
+end
+
 function History:compare_everything()
+  for _, view in ipairs(self.views) do
+    self:compare_view(view.version)
+  end
   for _, model in ipairs(self.tables) do
     for _, commit in ipairs(model.commits) do
       self:compare_version(model, commit.version)
@@ -245,6 +272,7 @@ return function(profile, events)
     readers = {},
     transactions = {},
     tags = {},
+    views = {},
   }, History)
   history:open()
   return history

@@ -1,6 +1,7 @@
 -- The model of a database: every commit of every table is kept whole, and nothing is ever merged.
 --
---   table   { name, key, partitioned, conflict, merges, audited, keep, commits }
+--   table   { name, key, partitioned, conflict, merges, audited, keep, commits }, and if it is
+--           `numbered`, the `highest_number` that it has held and the set of `given_numbers`
 --   commit  { version, columns, indexes, rows, changes, ddl, kinds, expired }, which is also a state
 --   draft   a transaction's own state of one table, with `base`, the commit that it began from
 local state = require("spec.model.state")
@@ -31,6 +32,7 @@ function oracle.draft(base)
     kinds = {}, -- The kinds of statement that touched a row, even if a later one undid it.
     replaced = {}, -- A `where` for each overwrite.
     created = {}, -- The ids that it inserted at some point.
+    highest_number = 0,
   }
 end
 

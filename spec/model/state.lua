@@ -5,6 +5,7 @@
 --   column  { id, name, type, types, default, comment, fixed }: `types` is its chain, `default` has the
 --           first of them, and DDL leaves `fixed` columns alone. Never changed once made. It may be
 --           `not_null`, have a `later` default as { value, type }, or be `checked`: see state.violation.
+--           The automatic column, if there is one, is called `number`.
 --   index   { name, columns, unique }, with the ids of the columns. Never changed once made.
 --   record  { identity, version, cells, types }: one version of a row. `cells` and `types` go by column
 --           id. `identity` is shared by all versions of the row, and learns the engine's row id.
@@ -103,6 +104,15 @@ function state.row(record, columns)
   local row = {}
   for _, column in ipairs(columns) do
     row[column.name] = state.cell(record, column)
+  end
+  return row
+end
+
+-- The same as a program reads it.
+function state.read(record, columns)
+  local row = {}
+  for _, column in ipairs(columns) do
+    row[column.name] = values.in_lua(state.cell(record, column), column.type)
   end
   return row
 end

@@ -21,6 +21,9 @@ local function random_row(draft, id, partition, noisy)
   for _, column in ipairs(draft.columns) do
     if column.name == "p" then
       row.p = partition or pick(PARTITIONS)
+    elseif column.name == "number" then
+      -- Numbers that rows bring are so far apart that the automatic ones in between never reach the next.
+      row.number = chance(0.05) and random(1 << 30) << 20 or nil
     elseif noisy and column.type == "string" and not column.fixed then
       row[column.name] = values.noise()
     elseif not column.fixed and chance(0.85) then
@@ -85,12 +88,25 @@ local function partition_of(draft, record)
   return state.row(record, draft.columns).p
 end
 
+-- Rows with some JSON values as Lua's own, and the others as text.
+local function as_written(draft, rows)
+  return support.generate(1, #rows, function(index)
+    local row = state.copy(rows[index])
+    for _, column in ipairs(draft.columns) do
+      if column.type == "json" and chance(0.5) then
+        row[column.name] = values.in_lua(row[column.name], "json")
+      end
+    end
+    return row
+  end)
+end
+
 local statements = {}
 
 function statements.insert(history, model, draft, real)
   local rows = new_rows(history, model, draft, history:size())
   put_all(draft, rows)
-  return history:call(real, "insert", rows)
+  return history:call(real, "insert", as_written(draft, rows))
 end
 
 -- A statement whose last row is bad must leave no trace of the others.
@@ -111,7 +127,7 @@ function statements.upsert(history, model, draft, real)
     table.insert(rows, random_row(draft, id, partition_of(draft, draft.rows[id])))
   end
   put_all(draft, rows)
-  return history:call(real, "upsert", rows)
+  return history:call(real, "upsert", as_written(draft, rows))
 end
 
 function statements.update(history, _, draft, real)
@@ -128,7 +144,7 @@ function statements.update(history, _, draft, real)
   for id, record in pairs(state.select(draft, where)) do
     put(draft, types, id, set, record)
   end
-  return history:call(real, "update", { set = set, where = where })
+  return history:call(real, "update", { set = as_written(draft, { set })[1], where = where })
 end
 
 function statements.delete(history, _, draft, real)
@@ -149,7 +165,8 @@ function statements.overwrite(history, model, draft, real)
   draft.kinds.insert = true
   local rows = new_rows(history, model, draft, chance(0.1) and 0 or history:size(), partition)
   put_all(draft, rows)
-  return history:call(real, "overwrite", rows, { partition = partition and { p = partition } })
+  return history:call(real, "overwrite", as_written(draft, rows),
+    { partition = partition and { p = partition } })
 end
 
 local function csv(columns, rows)
@@ -158,7 +175,8 @@ local function csv(columns, rows)
     local cells = {}
     for place, column in ipairs(columns) do
       local value = row[column.name]
-      cells[place] = value == nil and "" or (column.type == "string" and '"%s"' or "%s"):format(value)
+      local is_text = column.type == "string" or column.type == "json"
+      cells[place] = value == nil and "" or is_text and '"' .. value:gsub('"', '""') .. '"' or tostring(value)
     end
     lines[index + 1] = table.concat(cells, ",")
   end
@@ -347,6 +365,21 @@ local WEIGHTS = {
   { "drop_index", 3 },
 }
 
+-- Learns the numbers that new rows were given. Each has to be above all that the table and the draft have
+-- held, and no other transaction may have had it.
+local function learn_numbers(model, draft, real)
+  local floor = math.max(model.highest_number, draft.highest_number)
+  for row in real:scan { columns = { "id", "number" } } do
+    local record = draft.rows[row.id]
+    if record and record.cells.number == nil then
+      assert(row.number > floor, ("the new number %d is not above %d"):format(row.number, floor))
+      assert(not model.given_numbers[row.number], ("the number %d is given twice"):format(row.number))
+      record.cells.number, model.given_numbers[row.number] = row.number, true
+    end
+    draft.highest_number = math.max(draft.highest_number, row.number)
+  end
+end
+
 -- `owner` is the database or transaction that the statement runs in. One that would break a rule, or make a
 -- duplicate in a unique index, has to fail, and leaves the draft as it was.
 return function(history, model, draft, owner)
@@ -359,6 +392,9 @@ return function(history, model, draft, owner)
   local violation = state.violation(draft)
   if not violation then
     assert(succeeded, result)
+    if model.numbered then
+      learn_numbers(model, draft, owner:table(model.name))
+    end
     return result
   end
   support.raises("constraint", function() assert(succeeded, result) end, violation)

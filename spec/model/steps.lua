@@ -31,6 +31,7 @@ function steps.transaction_statement(history)
     local name = "tx" .. history:next_serial()
     history:note("%s = db:begin()", name)
     table.insert(open, { name = name, handle = history.db:begin(), version = history.version, drafts = {} })
+    open[#open].view = history.views[#history.views]
   end
   local transaction, model = pick(open), pick(history.tables)
   local draft = transaction.drafts[model] or oracle.draft(oracle.at(model, transaction.version))
@@ -40,6 +41,10 @@ function steps.transaction_statement(history)
     random_statement(history, model, draft, transaction.handle)
   end
   compare.state(transaction.handle:table(model.name), model, draft)
+  local view = transaction.view
+  if view and view.model == model then
+    compare.view(function() return transaction.handle:query("SELECT * FROM " .. view.name) end, view, draft)
+  end
 end
 
 function steps.end_transaction(history)
@@ -85,6 +90,23 @@ function steps.revert(history)
   history:attempt(verdict, { [model] = oracle.revert(model, target, verdict, skips) }, function()
     return history:call(real, "revert", target.version, { changed = skips and "skip" or "fail" })
   end)
+end
+
+-- There is one view at a time. It is replaced, or dropped so that the next has another name.
+function steps.view(history)
+  local last, model = history.views[#history.views] or {}, pick(history.tables)
+  local view = { name = last.model and last.name or "v" .. history:next_serial() }
+  local text = "DROP VIEW " .. view.name
+  if not last.model or chance(0.8) then
+    local columns = oracle.latest(model).columns
+    view.model, view.column, view.divisor = model, columns[random(2, #columns)].name, #history.views % 7 + 1
+    text = ("CREATE OR REPLACE VIEW %s AS SELECT id, %s FROM %s WHERE id %% %d = 0"):format(view.name,
+      view.column, model.name, view.divisor)
+  end
+  history.version = history.version + 1
+  view.version = history:call_db("exec", text).version
+  expect(history.version, view.version, "the version of a view")
+  table.insert(history.views, view)
 end
 
 -- ---- Readers and tags -----------------------------------------------------------------------------
@@ -152,6 +174,7 @@ function steps.read(history)
   local model = pick(history.tables)
   history:compare_version(model, random(history.version))
   history:compare_feeds(model)
+  history:compare_view(chance(0.5) and history.version or random(history.version))
 end
 
 -- ---- Maintenance ----------------------------------------------------------------------------------
@@ -197,6 +220,12 @@ function steps.reopen(history)
     steps.close_reader(history)
   end
   history:call_db("close")
+  if chance(0.5) then -- A loss of power may take this file, and only committed numbers have to outlast it.
+    os.remove(history.dir:file("db/NUMBERS"))
+    for _, model in ipairs(history.tables) do
+      model.given_numbers = {}
+    end
+  end
   history:open()
   expect(history.version, history.db:version(), "the version after reopening")
 end
@@ -214,6 +243,7 @@ local WEIGHTS = {
   { steps.end_transaction, 22 },
   { steps.restore, 4 },
   { steps.revert, 6 },
+  { steps.view, 4 },
   { steps.open_reader, 6 },
   { steps.close_reader, 5 },
   { steps.tag, 2 },

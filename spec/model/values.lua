@@ -1,4 +1,6 @@
 -- Random values of each type, and what they read as after a change of type.
+local lamina = require("lamina")
+
 local values = {}
 
 -- Stands for a value that the rules leave open, and equals any other.
@@ -33,6 +35,31 @@ local function date()
   return ("20%02d-%02d-%02d"):format(random(10, 12), random(12), random(28))
 end
 
+-- The model holds a JSON value as its text, by which it is also compared and ordered. Lua reads these.
+values.DOCUMENTS = {
+  ['[]'] = {},
+  ['[9007199254740993,0.1,"é"]'] = { 9007199254740993, 0.1, "é" },
+  ['{"tags":["tea",null]}'] = { tags = { "tea", lamina.null } },
+  ['{"a":{"b":-2.0}}'] = { a = { b = -2.0 } },
+  ['-7'] = -7,
+  ['false'] = false,
+  ['"jam"'] = '"jam"',
+}
+
+local texts = {}
+for text in pairs(values.DOCUMENTS) do
+  texts[#texts + 1] = text
+end
+table.sort(texts)
+
+-- What a program reads for a value of the model, and may write.
+function values.in_lua(value, type)
+  if type == "json" and values.DOCUMENTS[value] ~= nil then
+    return values.DOCUMENTS[value]
+  end
+  return value
+end
+
 -- The ranges are narrow, so that conditions match and groups repeat. Fractions are exact in binary.
 local generators = {
   ["boolean"] = function() return values.chance(0.5) end,
@@ -44,12 +71,13 @@ local generators = {
   ["decimal(14,3)"] = function() return ("%.3f"):format(random(-160, 160) / 8) end,
   ["decimal(38,20)"] = function() return ("%.20f"):format(random(-160, 160) / 8) end,
   ["string"] = function() return values.pick { "", "7", "-3", "tea", "jam", "é", "w" .. random(500) } end,
+  ["json"] = function() return values.pick(texts) end,
   ["date"] = date,
   ["timestamp"] = function() return ("%s %02d:30:00"):format(date(), random(0, 23)) end,
 }
 
 values.TYPES = {
-  "boolean", "int", "int", "bigint", "float", "decimal(12,2)", "decimal(38,20)", "string", "date",
+  "boolean", "int", "int", "bigint", "float", "decimal(12,2)", "decimal(38,20)", "string", "date", "json",
 }
 
 function values.random(type)
