@@ -5,6 +5,7 @@ local argparse = require("argparse")
 local cases = require("spec.bench.cases")
 local chart = require("spec.bench.chart")
 local data = require("spec.bench.data")
+local long_lives = require("spec.bench.long_lives")
 local luv = require("luv")
 local past_cache = require("spec.bench.past_cache")
 local pauses = require("spec.bench.pauses")
@@ -20,7 +21,7 @@ local SQL_STEPS = { "analytics", "tpch" }
 local STEPS = {}
 for _, names in ipairs {
   workload.STEPS, strains.STEPS, processes.STEPS, cases.STEPS, { "aged", "applications", "python" },
-  { "past_cache", "pauses" }, SQL_STEPS,
+  { "past_cache", "pauses", "long_lives" }, SQL_STEPS,
 } do
   table.move(names, 1, #names, #STEPS + 1, STEPS)
 end
@@ -124,6 +125,11 @@ local function run_workload(scratch, dataset, options)
   if options.only.pauses then
     progress("the worst of many commits")
     table.insert(results.lamina, pauses.run(scratch.path, dataset.count))
+  end
+
+  if options.only.long_lives then
+    progress("long lives")
+    table.insert(results.lamina, long_lives.run(scratch.path, math.min(1, (options.rows or 300000) / 300000)))
   end
 
   if options.only.aged then

@@ -11,6 +11,7 @@ local PER_UNIT = { ms = 1e-3, ["µs"] = 1e-6, MB = 1e6 }
 -- What to call one of Lamina's own figures, by a word of its name.
 local OWN_FIGURES = {
   once = "one load",
+  few = "few",
   fresh = "fresh",
   empty = "empty",
   idle = "idle",

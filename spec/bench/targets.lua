@@ -113,4 +113,24 @@ for _, step in ipairs {
   lines[#lines + 1] = { step[1], label, step[3], first = { 10, "lamina", step[4] } }
 end
 
+for _, line in ipairs {
+  { "dropped_holder", "9,000 tables dropped: the holder's memory", "MB" },
+  { "dropped_follower", "9,000 tables dropped: a follower's memory", "MB" },
+  { "dropped_open", "9,000 tables dropped: open", "ms" },
+  { "dropped_idle", "9,000 tables dropped: an idle round", "ms" },
+  { "dropped_clean", "9,000 tables dropped: clean", "ms" },
+  { "restored_holder", "9,000 restores: the holder's memory", "MB" },
+  { "restored_follower", "9,000 restores: a follower's memory", "MB" },
+  { "tables_at", "9,000 tables: db:at", "µs" },
+  { "tables_find", "9,000 tables: finding one by name", "µs" },
+  { "tables_idle", "9,000 tables: an idle round", "ms" },
+  { "tags_history", "9,000 tags: the last ten commits", "µs" },
+  { "readers_history", "3,000 open readers: a history", "ms" },
+  { "writers_commit", "1,000 open writers: a commit", "µs" },
+  { "versions_round", "30,000 versions kept: dropping one more", "µs" },
+} do
+  line.final = { 2, "lamina", line[1] .. "_few" }
+  lines[#lines + 1] = line
+end
+
 return lines
