@@ -9,8 +9,9 @@
 
 #define CACHE "lamina.core.definitions"
 
-/* The cache starts afresh when its definitions have this many columns between them. */
-enum { CACHED_COLUMNS = 32768 };
+/* The cache starts afresh when its definitions have this many columns between them. Each change to a table
+ * leaves a definition that is never used again, so even the narrowest counts as some columns. */
+enum { CACHED_COLUMNS = 32768, LEAST_COLUMNS = 128 };
 
 static void read_rules(lua_State *L, int index, lamina_column *column) {
     column->name = lb_field_required_text(L, index, "name");
@@ -261,7 +262,7 @@ void lb_push_derived(lua_State *L, const lb_handle *lender, const lamina_table *
     luaL_getsubtable(L, LUA_REGISTRYINDEX, CACHE);
     if (lua_rawgeti(L, -1, id) == LUA_TNIL) {
         lua_pop(L, 1);
-        make_room(L, columns);
+        make_room(L, columns > LEAST_COLUMNS ? columns : LEAST_COLUMNS);
         derive(L, loan, definition);
         lua_pushvalue(L, -1);
         lua_rawseti(L, -3, id);

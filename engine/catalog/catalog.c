@@ -1,7 +1,5 @@
 #include "catalog/catalog.h"
 
-#include "catalog/numbers.h"
-
 #include <inttypes.h>
 
 static lm_moment read_moment(lm_catalog *catalog, const lm_moment *moment) {
@@ -129,7 +127,6 @@ void lm_table_free(lm_table *table) {
     free(table->generations.items);
     free(table->loaded.items);
     free(table->expired.items);
-    lm_numbers_unmap(atomic_load(&table->last_number));
     lm_mutex_destroy(&table->load_lock);
     lm_mutex_destroy(&table->merge_lock);
     free(table);

@@ -80,6 +80,12 @@ typedef struct {
 
 typedef LM_LIST(lamina_tag_entry) lm_tags;
 
+/* See catalog/numbers.h. */
+typedef struct {
+    size_t index;
+    _Atomic int64_t *numbers;
+} lm_number_page;
+
 /* A table took a name at a version: it was created, renamed or restored. */
 typedef struct {
     const char *name; /* Its schema's. */
@@ -110,6 +116,7 @@ typedef struct {
     lm_tags tags;         /* By name. */
     lm_tags tags_by_version;
     lm_pin *pins;
+    LM_LIST(lm_number_page) number_pages;
 
     lm_tables buried; /* Those that may be in use. */
     LM_LIST(lm_retired_schema) retired;

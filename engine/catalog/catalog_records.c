@@ -1,6 +1,7 @@
 /* The catalog as it is stored. A generation's record is empty; an expired span's holds its `until`, and a
  * tag's its version, as varints. */
 #include "catalog/graves.h"
+#include "catalog/numbers.h"
 
 #include <inttypes.h>
 
@@ -159,4 +160,5 @@ void lm_catalog_free(lm_catalog *catalog) {
     free(catalog->tags_by_version.items);
     free(catalog->namings.items);
     free(catalog->tags.items);
+    lm_numbers_unmap(catalog);
 }

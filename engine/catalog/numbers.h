@@ -4,13 +4,14 @@
 #ifndef LM_CATALOG_NUMBERS_H
 #define LM_CATALOG_NUMBERS_H
 
-#include "base/status.h"
+#include "catalog/catalog.h"
 
 #include <stdatomic.h>
 
-bool lm_numbers_map(const char *directory, lamina_table_id table, _Atomic int64_t **last,
-                    lamina_status *status);
-void lm_numbers_unmap(_Atomic int64_t *last); /* Accepts NULL. */
+/* Sets the table's `last_number`. Tables share the pages of the file, since a process can map only so many.
+ */
+bool lm_numbers_map(lm_catalog *catalog, const char *directory, lm_table *table, lamina_status *status);
+void lm_numbers_unmap(lm_catalog *catalog);
 
 /* Takes a number above `floor` and above all that have been taken. False if that would be above `most`. */
 bool lm_numbers_take(_Atomic int64_t *last, int64_t floor, int64_t most, int64_t *number);

@@ -486,15 +486,30 @@ static bool check_descriptors(lm_checker *checker, lamina_status *status) {
     return ok;
 }
 
+static lm_step check_grave(void *context, lm_bytes key, lm_bytes value, lamina_status *status) {
+    (void)value;
+    lm_checker *checker = context;
+    lm_table *table = NULL;
+    bool ok = lm_grave_load(checker->engine->catalog.env.store, lm_key_number(key, 1), &table, status);
+    lm_table_free(table);
+    return lm_continue_if(lm_reported(checker, ok, status));
+}
+
+/* They are read one at a time, and not into the catalog, since there may be any number. */
+static bool check_graves(lm_checker *checker, lamina_status *status) {
+    const lm_range graves = {.prefix = LM_KEY(LM_KEY_GRAVE)};
+    return lm_store_visit(checker->engine->catalog.env.store, &graves, check_grave, checker, status);
+}
+
 static bool check_format(lm_store *store, lamina_status *status) {
     unsigned format = 0;
     return lm_store_format(store, &format, status);
 }
 
 bool lm_check_store(lm_checker *checker, lamina_status *status) {
-    static const lm_key_kind OTHER_KINDS[] = {
-        LM_KEY_EXPIRED, LM_KEY_GENERATION, LM_KEY_JOB,      LM_KEY_JOB_TABLES, LM_KEY_PUBLISHED,
-        LM_KEY_SCHEMA,  LM_KEY_TAG,        LM_KEY_REVERTED, LM_KEY_GRAVE,      LM_KEY_PAST_NAME};
+    static const lm_key_kind OTHER_KINDS[] = {LM_KEY_EXPIRED,    LM_KEY_GENERATION, LM_KEY_JOB,
+                                              LM_KEY_JOB_TABLES, LM_KEY_PUBLISHED,  LM_KEY_SCHEMA,
+                                              LM_KEY_TAG,        LM_KEY_REVERTED,   LM_KEY_PAST_NAME};
     lm_store *store = checker->engine->catalog.env.store;
     for (size_t i = 0; i < LM_LENGTH(OTHER_KINDS); i++) {
         if (!lm_reported(checker, lm_store_verify(store, LM_KEY(OTHER_KINDS[i]), status), status))
@@ -502,6 +517,7 @@ bool lm_check_store(lm_checker *checker, lamina_status *status) {
     }
     return lm_reported(checker, check_format(store, status), status) &&
            lm_reported(checker, check_commits(checker, status), status) &&
+           lm_reported(checker, check_graves(checker, status), status) &&
            lm_reported(checker, check_descriptors(checker, status), status) &&
            lm_reported(checker, check_orphans(checker, LM_RECORDS, status), status) &&
            lm_reported(checker, check_orphans(checker, LM_FILES, status), status);

@@ -11,16 +11,6 @@ lamina_value lm_write_default(lamina_write *write, size_t column) {
     return lm_column_now(wanted, write->time, write->time_text);
 }
 
-static bool map_last_number(const lamina_write *write, lm_table *table, lamina_status *status) {
-    _Atomic int64_t *mapped = NULL;
-    _Atomic int64_t *none = NULL;
-    if (atomic_load(&table->last_number) != NULL) return true;
-    if (!lm_numbers_map(write->table->txn->engine->directory.root.text, table->id, &mapped, status))
-        return false;
-    if (!atomic_compare_exchange_strong(&table->last_number, &none, mapped)) lm_numbers_unmap(mapped);
-    return true;
-}
-
 bool lm_write_number(lamina_write *write, lamina_value *value, lamina_status *status) {
     if (lm_is_null(value) || lm_is_absent(value)) {
         const lm_schema *schema = write->table->snapshot.schema;
@@ -28,7 +18,9 @@ bool lm_write_number(lamina_write *write, lamina_value *value, lamina_status *st
         /* Nobody else can write to a table that has yet to be committed. */
         lm_table *table = write->writes->table;
         _Atomic int64_t own = 0;
-        if (table != NULL && !map_last_number(write, table, status)) return false;
+        lm_engine *engine = write->table->txn->engine;
+        if (table != NULL && !lm_numbers_map(&engine->catalog, engine->directory.root.text, table, status))
+            return false;
         *value = (lamina_value){.type = column->type};
         if (!lm_numbers_take(table == NULL ? &own : atomic_load(&table->last_number), write->highest_number,
                              lm_type_range(column->type).most, &value->integer)) {

@@ -36,8 +36,11 @@ end
 
 ---@param name string
 local function refuse_near_miss(name)
+  for _, own in ipairs(OWN) do
+    if own == name then return end
+  end
   local meant = spelling.nearest((name:gsub("policies$", "policy")), OWN)
-  if meant and meant ~= name and not ends_in_another_word(name, meant) then
+  if meant and not ends_in_another_word(name, meant) then
     errors.raise("invalid", "there is no property '%s'; did you mean '%s'?", name, meant)
   end
 end

@@ -42,7 +42,7 @@ end
 ---The transaction that finds these ends at once, so that it holds back no space.
 ---@param db lamina.core.Db
 ---@param name string?
----@param with_dropped boolean
+---@param with_dropped boolean those that have more left than their drop
 ---@return integer[] ids of the named table, or of all
 function lookup.ids(db, name, with_dropped)
   local txn <close> = db:begin_read()
@@ -50,7 +50,7 @@ function lookup.ids(db, name, with_dropped)
     return { lookup.find(txn, name) }
   end
   local ids = {}
-  for _, entry in ipairs(txn:list_tables(with_dropped and { dropped_since = 1 } or { existing = true })) do
+  for _, entry in ipairs(txn:list_tables { existing = not with_dropped }) do
     ids[#ids + 1] = entry.id
   end
   return ids
