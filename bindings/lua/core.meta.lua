@@ -469,9 +469,14 @@ function Txn:get(which, nulls, ...) end
 ---@field partition? { column: string, value: lamina.Value? }[] without a value, rows bring their own
 
 ---@param table_id integer
----@param options lamina.core.WriteOptions
+---@param options lamina.core.WriteOptions|lamina.core.WriteMode
 ---@return lamina.core.Write
 function Txn:write(table_id, options) end
+
+---@param table_id integer
+---@param name string
+---@return string? value
+function Txn:property(table_id, name) end
 
 ---@param table_id integer
 ---@param version integer
@@ -656,6 +661,17 @@ function Write:table() end
 ---@param row lamina.Row
 ---@param number? integer what messages call the row
 function Write:row(row, number) end
+
+---@param rows lamina.Row[]
+function Write:rows(rows) end
+
+---Changes every row that passes the filter. The changes are checked even if none does.
+---@param filter lamina.core.Condition[]?
+---@param changes lamina.Row
+function Write:update_where(filter, changes) end
+
+---@param filter lamina.core.Condition[]?
+function Write:delete_where(filter) end
 
 ---@param scan lamina.core.Scan of `write:table()`; the row that it gave last is changed
 ---@param changes lamina.Row

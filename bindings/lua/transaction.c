@@ -136,6 +136,13 @@ static int txn_replace_table(lua_State *L) {
     return 0;
 }
 
+static int txn_property(lua_State *L) {
+    lamina_table_id table = lb_to_id(L, 2, "the table");
+    const char *name = lb_to_text(L, 3, "the property's name");
+    lua_pushstring(L, lamina_txn_property(lb_check(L, 1, LB_TXN), table, name));
+    return 1;
+}
+
 static int txn_take_counts(lua_State *L) {
     lamina_commit_info counts;
     lamina_txn_take_counts(lb_check(L, 1, LB_TXN), &counts);
@@ -295,6 +302,7 @@ void lb_define_transaction(lua_State *L) {
         {"replace_table", txn_replace_table},
         {"find_table", txn_find_table},
         {"find_view", txn_find_view},
+        {"property", txn_property},
         {"take_counts", txn_take_counts},
         {"list_tables", txn_list_tables},
         {"check_readable", txn_check_readable},

@@ -19,6 +19,8 @@ static void read_partition_value(lua_State *L, int index, void *item) {
 
 lamina_write_options lb_to_write_options(lua_State *L, int index) {
     static const char *const MODES[] = {"append", "overwrite", "upsert", "sync", "edit", NULL};
+    if (lua_type(L, index) == LUA_TSTRING)
+        return (lamina_write_options){.mode = (lamina_write_mode)lb_to_choice(L, index, "mode", MODES)};
     lamina_write_options options = {.mode = (lamina_write_mode)lb_field_choice(L, index, "mode", MODES)};
     options.partition = lb_field_array(L, index, "partition", sizeof(lamina_partition_value),
                                        read_partition_value, &options.partition_count);
@@ -109,28 +111,49 @@ static lamina_write *read_row(lua_State *L, int index, lamina_value row[LAMINA_M
     return write;
 }
 
-static int write_row(lua_State *L) {
-    lua_Integer number = lua_tointeger(L, 3);
+/* Messages call the row by its number, unless that is 0. */
+static void put_row(lua_State *L, int index, lua_Integer number) {
     lamina_value row[LAMINA_MAX_COLUMNS];
-    lamina_write *write = read_row(L, 2, row);
+    lamina_write *write = read_row(L, index, row);
     lamina_status status;
     lamina_code code = lamina_write_row(write, row, &status);
     if (code != LAMINA_OK && number > 0) lb_raise(L, code, "%s (row %I)", status.message, number);
     lb_try(L, code, &status);
+}
+
+static int write_row(lua_State *L) {
+    put_row(L, 2, lua_tointeger(L, 3));
     return 0;
 }
 
-static int write_check_row(lua_State *L) {
-    lamina_value row[LAMINA_MAX_COLUMNS];
-    const lamina_definition *table = lamina_table_definition(lamina_write_table(read_row(L, 2, row)));
+static int write_rows(lua_State *L) {
+    lb_expect_table(L, 2, "the rows");
+    bool numbered = lua_geti(L, 2, 2) != LUA_TNIL;
+    lua_settop(L, 2);
+    for (lua_Integer number = 1; lua_geti(L, 2, number) != LUA_TNIL; number++) {
+        put_row(L, 3, numbered ? number : 0);
+        lua_settop(L, 2);
+    }
+    return 0;
+}
+
+static void check_values(lua_State *L, lamina_write *write, const lamina_value *row) {
+    const lamina_definition *table = lamina_table_definition(lamina_write_table(write));
     for (size_t i = 0; i < table->column_count; i++) {
         const lamina_column *column = &table->columns[i];
         lamina_status status;
         if (row[i].type.kind == LAMINA_ABSENT) continue;
         char room[LAMINA_WIDE_BYTES];
-        if (lamina_value_convert(&row[i], column->type, &row[i], room, &status) == LAMINA_OK) continue;
+        lamina_value converted;
+        if (lamina_value_convert(&row[i], column->type, &converted, room, &status) == LAMINA_OK) continue;
         lb_raise(L, status.code, "column '%s' of table '%s': %s", column->name, table->name, status.message);
     }
+}
+
+static int write_check_row(lua_State *L) {
+    lamina_value row[LAMINA_MAX_COLUMNS];
+    lamina_write *write = read_row(L, 2, row);
+    check_values(L, write, row);
     return 0;
 }
 
@@ -141,11 +164,44 @@ static lamina_scan *check_own_scan(lua_State *L) {
     return scan->object;
 }
 
-static bool advance(lua_State *L, lamina_scan *scan) {
+/* Updates the rows that are left in the scan, or without changes deletes them. */
+static lamina_code edit_all(lamina_write *write, lamina_scan *scan, const lamina_value *changes,
+                            lamina_status *status) {
     const lamina_value *row = NULL;
+    lamina_code code = LAMINA_OK;
+    while (code == LAMINA_OK && (code = lamina_scan_next(scan, &row, status)) == LAMINA_OK && row != NULL) {
+        code = changes == NULL ? lamina_write_delete(write, scan, status)
+                               : lamina_write_update(write, scan, changes, status);
+    }
+    return code;
+}
+
+/* No Lua runs while this scan is open, so it needs no handle. */
+static void edit_where(lua_State *L, lamina_write *write, const lamina_filter *filter,
+                       const lamina_value *changes) {
+    static const char *const NO_COLUMNS[] = {NULL};
+    lamina_scan *scan = NULL;
     lamina_status status;
-    lb_try(L, lamina_scan_next(scan, &row, &status), &status);
-    return row != NULL;
+    lb_try(L, lamina_scan_open(lamina_write_table(write), NO_COLUMNS, 0, filter, &scan, &status), &status);
+    lamina_code code = edit_all(write, scan, changes, &status);
+    lamina_scan_close(scan);
+    lb_try(L, code, &status);
+}
+
+static int write_update_where(lua_State *L) {
+    lua_settop(L, 3);
+    lamina_filter filter = lb_to_filter(L, 2);
+    lamina_value changes[LAMINA_MAX_COLUMNS];
+    lamina_write *write = read_row(L, 3, changes);
+    check_values(L, write, changes);
+    edit_where(L, write, &filter, changes);
+    return 0;
+}
+
+static int write_delete_where(lua_State *L) {
+    lamina_filter filter = lb_to_filter(L, 2);
+    edit_where(L, lb_check(L, 1, LB_WRITE), &filter, NULL);
+    return 0;
 }
 
 static int write_update(lua_State *L) {
@@ -159,9 +215,8 @@ static int write_update(lua_State *L) {
 static int write_update_all(lua_State *L) {
     lamina_value changes[LAMINA_MAX_COLUMNS];
     lamina_write *write = read_row(L, 3, changes);
-    lamina_scan *scan = check_own_scan(L);
     lamina_status status;
-    while (advance(L, scan)) lb_try(L, lamina_write_update(write, scan, changes, &status), &status);
+    lb_try(L, edit_all(write, check_own_scan(L), changes, &status), &status);
     return 0;
 }
 
@@ -174,9 +229,8 @@ static int write_delete(lua_State *L) {
 
 static int write_delete_all(lua_State *L) {
     lamina_write *write = lb_check(L, 1, LB_WRITE);
-    lamina_scan *scan = check_own_scan(L);
     lamina_status status;
-    while (advance(L, scan)) lb_try(L, lamina_write_delete(write, scan, &status), &status);
+    lb_try(L, edit_all(write, check_own_scan(L), NULL, &status), &status);
     return 0;
 }
 
@@ -206,6 +260,9 @@ void lb_define_write(lua_State *L) {
     static const luaL_Reg methods[] = {
         {"table", write_table},
         {"row", write_row},
+        {"rows", write_rows},
+        {"update_where", write_update_where},
+        {"delete_where", write_delete_where},
         {"update", write_update},
         {"update_all", write_update_all},
         {"delete", write_delete},

@@ -9,6 +9,18 @@ struct lm_arena_page {
     _Alignas(uint64_t) char data[];
 };
 
+/* glibc's calloc() passes by the thread's cache of small blocks, and takes a lock instead. */
+void *lm_allocate(size_t count, size_t size, lamina_status *status) {
+    enum { LARGEST_CACHED = 1024 };
+    bool small =
+        count > 0 && count <= LARGEST_CACHED && size <= LARGEST_CACHED && count * size <= LARGEST_CACHED;
+    /* Unless it is volatile, the compiler turns malloc() and memset() back into calloc(). */
+    void *volatile memory = small ? malloc(count * size) : calloc(count == 0 ? 1 : count, size);
+    if (memory == NULL) lm_no_memory(status);
+    if (memory != NULL && small) memset(memory, 0, count * size);
+    return memory;
+}
+
 void *lm_grow(void *items, size_t *capacity, size_t needed, size_t item_size) {
     if (items != NULL && needed <= *capacity) return items;
     size_t larger = *capacity < SMALLEST_LIST ? SMALLEST_LIST : *capacity * 2;

@@ -10,12 +10,7 @@
 #define LM_LENGTH(array) (sizeof(array) / sizeof *(array))
 
 /* Zeroed, and not NULL for a count of 0. Release with free(). */
-static inline void *lm_allocate(size_t count, size_t size, lamina_status *status) {
-    /* NOLINTNEXTLINE(clang-analyzer-optin.portability.UnixAPI): neither factor is zero. */
-    void *memory = calloc(count == 0 ? 1 : count, size);
-    if (memory == NULL) lm_no_memory(status);
-    return memory;
-}
+void *lm_allocate(size_t count, size_t size, lamina_status *status) __attribute__((malloc, alloc_size(1, 2)));
 
 /* Points `pointer` at `count` zeroed items of its type; false if memory ran out. */
 #define LM_NEW(pointer, count, status) (((pointer) = lm_allocate(count, sizeof *(pointer), status)) != NULL)

@@ -39,7 +39,8 @@ typedef struct lm_engine {
     uint64_t last_writer_id;
     lamina_status merge_error;
 
-    atomic_int_fast64_t staging_empty_at; /* The staging directory had no segment when this was its time. */
+    atomic_int_fast64_t staging_empty_at;   /* The staging directory had no segment when this was its time. */
+    atomic_int_fast64_t staging_seen_empty; /* When that was last confirmed, by lm_clock_steady(). */
     atomic_uint_fast64_t commits;
     atomic_uint_fast64_t syncs;
     atomic_uint_fast64_t merges;

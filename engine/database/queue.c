@@ -1,5 +1,6 @@
 /* A place in the queue is a signal, so that every process sees it and it ends with its owner. Its number is
  * the table's id and then the ticket, each cut to its last bits: tables that share those share a line. */
+#include "base/clock.h"
 #include "database/engine.h"
 #include "lamina_private.h"
 #include "store/signals.h"
@@ -9,7 +10,11 @@ enum { TICKET_BITS = 48, TABLE_BITS = LM_SIGNAL_BITS - TICKET_BITS };
 struct lamina_queue {
     int fd; /* A forked child has closed it. */
     unsigned forks;
+    int64_t empty_until;    /* It was seen empty, and is taken to be until this time, */
+    uint64_t joins_by_then; /* or until `joins` has moved on from this. */
 };
+
+static atomic_uint_fast64_t joins; /* To any queue, in this process. */
 
 static uint64_t last_bits(uint64_t number, unsigned count) {
     return number & ((UINT64_C(1) << count) - 1);
@@ -39,14 +44,23 @@ void lamina_queue_close(lamina_queue *queue) {
 void lamina_queue_join(lamina_queue *queue, lamina_table_id table, uint64_t ticket) {
     lamina_status ignored; /* Without its place a transaction only loses its precedence. */
     lm_signal_raise(queue->fd, LM_RETRYING, number_of(table, ticket), &ignored);
+    atomic_fetch_add(&joins, 1);
 }
 
 void lamina_queue_leave(lamina_queue *queue, lamina_table_id table, uint64_t ticket) {
     lm_signal_lower(queue->fd, LM_RETRYING, number_of(table, ticket));
 }
 
-bool lamina_queue_is_empty(const lamina_queue *queue) {
-    return lm_signal_least(queue->fd, LM_RETRYING) == UINT64_MAX;
+/* Every commit asks. A place that is noticed a moment late costs its owner at most one more attempt. */
+bool lamina_queue_is_empty(lamina_queue *queue) {
+    enum { TRUSTED_MICROSECONDS = 1000 };
+    const int64_t now = lm_clock_steady();
+    const uint64_t joined = atomic_load(&joins);
+    if (now < queue->empty_until && joined == queue->joins_by_then) return true;
+    if (lm_signal_least(queue->fd, LM_RETRYING) != UINT64_MAX) return false;
+    queue->empty_until = now + TRUSTED_MICROSECONDS;
+    queue->joins_by_then = joined;
+    return true;
 }
 
 uint64_t lamina_queue_first(const lamina_queue *queue, lamina_table_id table, uint64_t after,

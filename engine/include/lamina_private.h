@@ -72,6 +72,9 @@ void lamina_await_merges(lamina_txn *txn, lamina_table_id table);
 lamina_code lamina_txn_note_table(lamina_txn *txn, lamina_table_id id, const char *name,
                                   lamina_status *status);
 
+/* The value of a table's property as the transaction sees it, or NULL. It lasts until the next statement. */
+const char *lamina_txn_property(const lamina_txn *txn, lamina_table_id table, const char *name);
+
 /* Sets the counts of the rows that the transaction's statements have changed since the last call. */
 void lamina_txn_take_counts(lamina_txn *txn, lamina_commit_info *counts);
 
@@ -83,7 +86,7 @@ lamina_code lamina_queue_open(lamina_db *db, lamina_queue **queue, lamina_status
 void lamina_queue_close(lamina_queue *queue);
 void lamina_queue_join(lamina_queue *queue, lamina_table_id table, uint64_t ticket);
 void lamina_queue_leave(lamina_queue *queue, lamina_table_id table, uint64_t ticket);
-bool lamina_queue_is_empty(const lamina_queue *queue);
+bool lamina_queue_is_empty(lamina_queue *queue); /* It may miss another process's for a millisecond. */
 
 /* The least ticket for the table between the two, or 0. */
 uint64_t lamina_queue_first(const lamina_queue *queue, lamina_table_id table, uint64_t after,

@@ -95,7 +95,10 @@ static bool list_segments(lamina_txn *txn, lamina_table_id table, size_t most, w
     enum { COARSEST_TIME = 20000 };
     lm_engine *engine = txn->engine;
     int64_t changed_at = lm_changed_at(engine->directory.staging.text);
-    if (changed_at != 0 && changed_at == atomic_load(&engine->staging_empty_at)) return true;
+    if (changed_at != 0 && changed_at == atomic_load(&engine->staging_empty_at)) {
+        atomic_store(&engine->staging_seen_empty, lm_clock_steady());
+        return true;
+    }
     bool settled = changed_at < lm_clock_now() - COARSEST_TIME;
     lm_segment_names names = {0};
     bool ok = lm_segments_list(&engine->directory, &names, status);
@@ -120,14 +123,22 @@ lamina_code lamina_list_unfinished(lamina_txn *txn, lamina_table_id table, lamin
     return lm_result(ok, status);
 }
 
+/* The default policy only gives up on a write that is minutes old, so a commit need not look for newer ones.
+ */
+static bool may_have_old_segments(lm_engine *engine) {
+    enum { TRUSTED_MICROSECONDS = 1000 };
+    return lm_clock_steady() - atomic_load(&engine->staging_seen_empty) >= TRUSTED_MICROSECONDS;
+}
+
 lamina_code lamina_txn_contended(lamina_txn *txn, bool *contended, lamina_status *status) {
     write_list found = {0};
     bool ok = lm_txn_usable(txn, status) && lm_writer_alive(&txn->writer, status);
     for (size_t i = 0; ok && found.count == 0 && i < txn->write_sets.count; i++) {
         const lm_write_set *writes = txn->write_sets.items[i];
-        ok = (!lm_schema_watches_writers(writes->now.schema) ||
-              list_transactions(txn, writes->id, &found, status)) &&
-             list_segments(txn, writes->id, 1, &found, status);
+        bool watches = lm_schema_watches_writers(writes->now.schema);
+        if (watches) ok = list_transactions(txn, writes->id, &found, status);
+        if (ok && (watches || may_have_old_segments(txn->engine)))
+            ok = list_segments(txn, writes->id, 1, &found, status);
     }
     *contended = found.count > 0;
     free(found.items);

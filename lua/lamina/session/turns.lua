@@ -165,12 +165,18 @@ function Turn:wait_for_other_threads()
   end
 end
 
+---@param connection lamina.Connection
+---@return boolean clear no transaction is in any line, so a first attempt may commit without a turn
+function Turn.is_clear(connection)
+  return not line[1] and connection:queue():is_empty()
+end
+
 ---Call it before each commit. It may wait for older transactions of other threads.
 ---@param txn lamina.core.Txn
 ---@param may_run_again boolean the attempt has yielded, and nothing is lost if it is given up
 ---@return boolean false if the attempt should be given up for an older coroutine's sake
 function Turn:arrives(txn, may_run_again)
-  if self.losses == 0 and not line[1] and self.connection:queue():is_empty() then
+  if self.losses == 0 and Turn.is_clear(self.connection) then
     return true
   end
   vacate_expired()

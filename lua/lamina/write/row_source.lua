@@ -25,29 +25,38 @@ end
 ---@param rows table
 ---@return boolean
 local function is_query_result(rows)
+  if type(rawget(rows, "columns")) ~= "table" then
+    return false
+  end
   for key in next, rows do
     if type(key) == "string" and key ~= "columns" then
       return false
     end
   end
-  return type(rawget(rows, "columns")) == "table"
+  return true
+end
+
+---@param rows any
+---@return lamina.Row[]? array nil for an iterator
+function RowSource.array(rows)
+  if is_callable(rows) then
+    return nil
+  elseif type(rows) ~= "table" then
+    check.refuse(rows, "rows", "a row, an array of rows or an iterator")
+  end
+  if is_query_result(rows) then
+    return rows
+  end
+  local is_row = type(next(rows)) == "string" and rawget(rows, 1) == nil
+  return is_row and { rows } or check.array(rows, "rows")
 end
 
 ---@param rows any
 ---@param session lamina.Session
 ---@return lamina.RowSource
 function RowSource.new(rows, session)
-  if is_callable(rows) then
-    return setmetatable({ rows = rows, session = session, is_iterator = true }, RowSource)
-  elseif type(rows) ~= "table" then
-    check.refuse(rows, "rows", "a row, an array of rows or an iterator")
-  end
-  if is_query_result(rows) then
-    return setmetatable({ rows = rows, session = session }, RowSource)
-  end
-  local is_row = type(next(rows)) == "string" and rawget(rows, 1) == nil
-  rows = is_row and { rows } or check.array(rows, "rows")
-  return setmetatable({ rows = rows, session = session }, RowSource)
+  local array = RowSource.array(rows)
+  return setmetatable({ rows = array or rows, session = session, is_iterator = not array }, RowSource)
 end
 
 ---@param write lamina.core.Write
@@ -92,10 +101,7 @@ function RowSource:write_to(write)
     self.spool = core.spool(self.session.connection.path .. "/staging")
     write_each(write, rows, nil, self.spool)
   else
-    local numbered = rows[2] ~= nil
-    for number, row in ipairs(rows) do
-      write:row(row, numbered and number or nil)
-    end
+    write:rows(rows)
     if self.session.attempts then
       self.session.attempts:note_rows(#rows, false)
     end

@@ -56,6 +56,7 @@ local function check_set(value, what)
   return value
 end
 
+local NO_OPTIONS = {}
 local FIELDS = check.union(commit_options.FIELDS, { returning = check.strings })
 local INSERT_FIELDS = check.union(FIELDS, { partition = writes.check_partition })
 local DELETE_FIELDS = check.union(FIELDS, reads.FIELDS, { all = check.boolean, key = check.any })
@@ -84,8 +85,25 @@ end
 ---@param id integer
 ---@return "append"|"overwrite"
 function writes.insert_mode(txn, id)
-  local target <close> = txn:table(id)
-  return target:definition().properties["insert.mode"] == "replace" and "overwrite" or "append"
+  return txn:property(id, "insert.mode") == "replace" and "overwrite" or "append"
+end
+
+---@param txn lamina.core.Txn
+---@param id integer
+---@param call "insert"|"upsert"|"overwrite"
+---@return lamina.core.WriteMode
+local function mode_of(txn, id, call)
+  return call == "insert" and writes.insert_mode(txn, id) or call --[[@as lamina.core.WriteMode]]
+end
+
+---@param txn lamina.core.Txn
+---@param id integer
+---@param call "insert"|"upsert"|"overwrite"
+---@param rows lamina.Row[]
+local function put_array(txn, id, call, rows)
+  local write <close> = txn:write(id, mode_of(txn, id, call))
+  write:rows(rows)
+  write:finish()
 end
 
 ---@param session lamina.Session
@@ -96,10 +114,16 @@ end
 ---@param last? lamina.CommitOptions
 ---@return lamina.Commit?
 function writes.put(session, id, call, rows, options, last)
-  local checked = check.options(options, INSERT_FIELDS, call)
+  local checked = options == nil and NO_OPTIONS or check.options(options, INSERT_FIELDS, call)
+  local array = RowSource.array(rows)
+  local commit = commit_options.check(last, call, checked)
+  -- The attempts of a transaction count the rows that they are given, which a source does for them.
+  if array and not checked.partition and not checked.returning and not session.attempts then
+    return session:write_plain(commit, id, put_array, call, array)
+  end
   local source <close> = RowSource.new(rows, session)
-  return session:write(commit_options.check(last, call, checked), function(txn, transaction)
-    local mode = call == "insert" and writes.insert_mode(txn, id) or call --[[@as lamina.core.WriteMode]]
+  return session:write(commit, function(txn, transaction)
+    local mode = mode_of(txn, id, call)
     local how = { mode = mode, partition = checked.partition, keeps_rows = checked.returning ~= nil }
     local write <close> = txn:write(id, how)
     source:write_to(write)
@@ -121,13 +145,13 @@ local function require_where(checked, call)
   end
 end
 
----@param source lamina.core.Table
+---@param write lamina.core.Write
 ---@param checked table<string, any>
 ---@return lamina.core.Condition[]? filter
 ---@return lamina.Predicate? predicate
-local function chosen_rows(source, checked)
+local function chosen_rows(write, checked)
   if checked.key ~= nil then
-    return where.of_key(source, checked.key)
+    return where.of_key(write:table(), checked.key)
   end
   return where.split(checked.where)
 end
@@ -135,17 +159,15 @@ end
 ---@param write lamina.core.Write
 ---@param checked table<string, any>
 local function update_rows(write, checked)
-  local set, source = checked.set, write:table()
-  local filter, predicate = chosen_rows(source, checked)
+  local set, filter, predicate = checked.set, chosen_rows(write, checked)
   local computed = type(set) == "function"
-  if not computed then
+  if not predicate and not computed then
+    write:update_where(filter, set)
+    return
+  elseif not computed then
     write:check_row(set) -- A wrong column or value is an error even if no row matches.
   end
-  if not predicate and not computed then
-    write:update_all(source:scan({}, filter), set)
-    return
-  end
-  local scan = source:scan(nil, filter)
+  local scan = write:table():scan(nil, filter)
   for row in where.matches(scan, checked.nulls, predicate) do
     write:update(scan, computed and check.table(set(row), "the result of the function set") or set)
   end
@@ -154,26 +176,40 @@ end
 ---@param write lamina.core.Write
 ---@param checked table<string, any>
 local function delete_rows(write, checked)
-  local source = write:table()
-  local filter, predicate = chosen_rows(source, checked)
+  local filter, predicate = chosen_rows(write, checked)
   if not predicate then
-    write:delete_all(source:scan({}, filter))
+    write:delete_where(filter)
     return
   end
-  local scan = source:scan()
+  local scan = write:table():scan()
   for _ in where.matches(scan, checked.nulls, predicate) do
     write:delete(scan)
   end
+end
+
+---@alias lamina.RowEditor fun(write: lamina.core.Write, checked: table<string, any>)
+
+---@param txn lamina.core.Txn
+---@param id integer
+---@param change lamina.RowEditor
+---@param checked table<string, any>
+local function edit_plainly(txn, id, change, checked)
+  local write <close> = txn:write(id, "edit")
+  change(write, checked)
+  write:finish()
 end
 
 ---@param session lamina.Session
 ---@param id integer
 ---@param options lamina.core.TxnOptions?
 ---@param checked table<string, any>
----@param change fun(write: lamina.core.Write, checked: table<string, any>)
+---@param change lamina.RowEditor
 ---@return lamina.Commit?
 local function edit(session, id, options, checked, change)
-  if session.attempts and (type(checked.where) == "function" or type(checked.set) == "function") then
+  local calls_back = type(checked.where) == "function" or type(checked.set) == "function"
+  if not calls_back and not checked.returning then
+    return session:write_plain(options, id, edit_plainly, change, checked)
+  elseif calls_back and session.attempts then
     session.attempts:note_read()
   end
   return session:write(options, function(txn, transaction)
