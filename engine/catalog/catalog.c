@@ -75,8 +75,7 @@ lm_schema *lm_catalog_schema(lm_catalog *catalog, lamina_table_id id, uint64_t v
     return schema;
 }
 
-/* The index of the first schema that is newer than the version. */
-static size_t seek_schema(const lm_table *table, uint64_t version) {
+size_t lm_table_seek_schema(const lm_table *table, uint64_t version) {
     size_t low = 0;
     for (size_t high = table->schemas.count; low < high;) {
         size_t middle = (low + high) / 2;
@@ -90,13 +89,13 @@ static size_t seek_schema(const lm_table *table, uint64_t version) {
 }
 
 lm_schema *lm_table_find_schema(const lm_table *table, uint64_t version) {
-    size_t next = seek_schema(table, version);
+    size_t next = lm_table_seek_schema(table, version);
     return next == 0 ? NULL : table->schemas.items[next - 1].schema;
 }
 
 lm_schema_version lm_table_next_schema(lm_catalog *catalog, const lm_table *table, uint64_t version) {
     lm_catalog_lock(catalog);
-    size_t next = seek_schema(table, version);
+    size_t next = lm_table_seek_schema(table, version);
     lm_schema_version found =
         next < table->schemas.count ? table->schemas.items[next] : (lm_schema_version){0};
     lm_catalog_unlock(catalog);
@@ -107,6 +106,20 @@ lm_schema *lm_table_schema(lm_catalog *catalog, const lm_table *table, uint64_t 
     lm_catalog_lock(catalog);
     lm_schema *schema = lm_table_find_schema(table, version);
     lm_catalog_unlock(catalog);
+    return schema;
+}
+
+lm_schema *lm_table_share_schema(const lm_table *table, size_t index, lm_schema *schema) {
+    enum { COMPARED = 8 };
+    for (size_t back = 1; lm_schema_is_bare(schema) && back <= COMPARED && back <= index; back++) {
+        lm_schema *earlier = table->schemas.items[index - back].schema;
+        if (!lm_schema_is_bare(earlier) || earlier->dropped != schema->dropped ||
+            !lm_text_equal(earlier->definition.name, schema->definition.name)) {
+            continue;
+        }
+        lm_schema_release(schema);
+        return lm_schema_hold(earlier);
+    }
     return schema;
 }
 

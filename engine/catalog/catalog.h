@@ -47,7 +47,8 @@ typedef struct {
     uint64_t count;
 } lm_version_count;
 
-/* Where its versions have been dropped, its schemas only tell its name, and whether it existed. */
+/* Where its versions have been dropped, its schemas only tell its name, and whether it existed. They may be
+ * *bare*: without columns, properties or the text of a view. */
 typedef struct {
     lamina_table_id id;
     LM_LIST(lm_schema_version) schemas;
@@ -171,6 +172,9 @@ static inline bool lm_table_is_dropped(const lm_table *table) {
     return table->schemas.items[table->schemas.count - 1].schema->dropped;
 }
 
+/* The index of the first schema that is newer than the version. Needs `lock`. */
+size_t lm_table_seek_schema(const lm_table *table, uint64_t version);
+
 /* Both give NULL before the table's creation. The first needs `lock`. */
 lm_schema *lm_table_find_schema(const lm_table *table, uint64_t version);
 lm_schema *lm_table_schema(lm_catalog *catalog, const lm_table *table, uint64_t version);
@@ -185,6 +189,15 @@ lm_table_summary lm_table_tip(lm_catalog *catalog, const lm_table *table);
 void lm_table_recent(lm_catalog *catalog, const lm_table *table, lm_table_summary recent[LM_RECENT_COMMITS]);
 bool lm_table_rows_at(lm_catalog *catalog, const lm_table *table, uint64_t version, uint64_t *rows,
                       lamina_status *status);
+
+static inline bool lm_schema_is_bare(const lm_schema *schema) {
+    return schema->width == 0 && (schema->definition.view == NULL || schema->definition.view[0] == '\0');
+}
+
+/* Takes a schema over that is to have that place in the table, and returns it. For a bare one it may return
+ * an equal one from before that place, so a table that goes back and forth between names keeps each only
+ * once. */
+lm_schema *lm_table_share_schema(const lm_table *table, size_t index, lm_schema *schema);
 
 /* ---- eviction.c ---- */
 
@@ -210,6 +223,10 @@ lamina_table_id lm_catalog_named_id(lm_catalog *catalog, const char *name, uint6
 
 /* Needs `lock`. */
 void lm_catalog_remove_names(lm_catalog *catalog, lm_table *table);
+
+/* Puts a bare schema in the place of one with the same name, and takes it over. Needs `lock`, and room among
+ * the retired. */
+void lm_catalog_make_bare(lm_catalog *catalog, lm_table *table, uint64_t version, lm_schema *bare);
 
 /* Once, when the tables have been loaded. */
 bool lm_catalog_index_names(lm_catalog *catalog, lamina_status *status);

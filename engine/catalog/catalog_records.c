@@ -50,10 +50,12 @@ static bool load_table(lm_catalog *catalog, lamina_table_id id, lm_table **table
 static lm_step load_schema(void *catalog, lm_bytes key, lm_bytes value, lamina_status *status) {
     lm_table *table = lm_catalog_table(catalog, lm_key_number(key, 0));
     lm_schema_version entry = {.version = lm_key_number(key, 1)};
-    return lm_continue_if((table != NULL || load_table(catalog, lm_key_number(key, 0), &table, status)) &&
-                          LM_RESERVE(&table->schemas, 1, status) &&
-                          lm_schema_parse(value, &entry.schema, status) &&
-                          LM_PUSH(&table->schemas, entry, status));
+    if (table == NULL && !load_table(catalog, lm_key_number(key, 0), &table, status)) return LM_FAILED;
+    if (!LM_RESERVE(&table->schemas, 1, status) || !lm_schema_parse(value, &entry.schema, status))
+        return LM_FAILED;
+    entry.schema = lm_table_share_schema(table, table->schemas.count, entry.schema);
+    table->schemas.items[table->schemas.count++] = entry;
+    return LM_CONTINUE;
 }
 
 static bool find_owner(lm_catalog *catalog, lm_bytes key, lm_table **table, lamina_status *status) {

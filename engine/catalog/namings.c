@@ -72,6 +72,18 @@ void lm_catalog_remove_names(lm_catalog *catalog, lm_table *table) {
     }
 }
 
+void lm_catalog_make_bare(lm_catalog *catalog, lm_table *table, uint64_t version, lm_schema *bare) {
+    lm_assert_held(&catalog->lock);
+    lm_assert(catalog->retired.count < catalog->retired.capacity);
+    size_t index = lm_table_seek_schema(table, version) - 1;
+    lm_schema_version *entry = &table->schemas.items[index];
+    catalog->retired.items[catalog->retired.count++] =
+        (lm_retired_schema){entry->schema, version, catalog->tip.version};
+    entry->schema = lm_table_share_schema(table, index, bare);
+    lm_naming naming;
+    if (naming_at(table, index, &naming)) catalog->namings.items[seek_naming(catalog, &naming) - 1] = naming;
+}
+
 static lm_table *find_named(const lm_catalog *catalog, const char *name, uint64_t version) {
     size_t next = seek_naming(catalog, &(lm_naming){.name = name, .version = version});
     const lm_naming last = next == 0 ? (lm_naming){0} : catalog->namings.items[next - 1];

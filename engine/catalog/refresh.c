@@ -50,6 +50,17 @@ static bool list_deleted_schemas(const lm_table *table, const lm_table *fresh, l
     return true;
 }
 
+static bool take_bare_schemas(lm_catalog *catalog, lm_table *table, const lm_table *fresh,
+                              lamina_status *status) {
+    for (size_t i = 0; i < table->schemas.count; i++) {
+        lm_schema_version stored = fresh->schemas.items[i];
+        if (!lm_schema_is_bare(stored.schema) || lm_schema_is_bare(table->schemas.items[i].schema)) continue;
+        if (!LM_RESERVE(&catalog->retired, 1, status)) return false;
+        lm_catalog_make_bare(catalog, table, stored.version, lm_schema_hold(stored.schema));
+    }
+    return true;
+}
+
 /* Also adds a table that is new. */
 static bool update_schemas(lm_catalog *catalog, lm_table *table, lm_table *fresh, lamina_status *status) {
     lm_versions deleted = {0};
@@ -61,7 +72,7 @@ static bool update_schemas(lm_catalog *catalog, lm_table *table, lm_table *fresh
          LM_RESERVE(&catalog->buried, 1, status) && LM_RESERVE(&catalog->retired, deleted.count, status);
     if (ok && deleted.count > 0) lm_table_retire_schemas(catalog, table, deleted.items, deleted.count);
     free(deleted.items);
-    if (!ok) return false;
+    if (!ok || !take_bare_schemas(catalog, table, fresh, status)) return false;
     if (known == 0) lm_catalog_add_table(catalog, table);
     for (size_t i = 0; i < added; i++) lm_catalog_add_schema(catalog, table, fresh->schemas.items[known + i]);
     fresh->schemas.count = known;

@@ -4,51 +4,87 @@
 #include "database/segment.h"
 #include "store/signals.h"
 
-/* A schema stays if it tells of a new name, a drop or a return from one; or if a generation ended under it,
- * since that is the schema of the generation's indexes. */
-static bool is_needless(const lm_table *table, size_t index, const lm_retention *retention) {
-    const lm_schema_version *entry = &table->schemas.items[index];
-    const lm_schema *previous = entry[-1].schema;
-    uint64_t end = entry[1].version;
-    if (lm_retention_needs(retention, entry->version, end)) return false;
-    if (previous->dropped != entry->schema->dropped) return false;
-    if (!lm_text_equal(previous->definition.name, entry->schema->definition.name)) return false;
-    const lm_generation *generation = lm_table_find_generation(table, end);
-    return generation == NULL || generation == table->generations.items ||
-           generation->start <= entry->version;
+/* What becomes of the schemas that nobody needs. Starts zeroed. */
+typedef struct {
+    lm_versions deleted;
+    LM_LIST(lm_schema_version) bared; /* These are held. */
+} thinning;
+
+static void free_thinning(thinning *self) {
+    for (size_t i = 0; i < self->bared.count; i++) lm_schema_release(self->bared.items[i].schema);
+    free(self->bared.items);
+    free(self->deleted.items);
+    *self = (thinning){0};
 }
 
-static bool list_needless(const lm_table *table, const lm_retention *retention, lm_versions *versions,
+/* The schema under which a generation ended is that of its indexes. */
+static bool is_needed(const lm_table *table, const lm_schema_version *entry, const lm_retention *retention) {
+    uint64_t end = entry[1].version;
+    if (lm_retention_needs(retention, entry->version, end)) return true;
+    const lm_generation *next = lm_table_find_generation(table, end);
+    return next != NULL && next != table->generations.items && next->start > entry->version;
+}
+
+static bool add_bared(thinning *self, const lm_schema_version *entry, lamina_status *status) {
+    const lamina_definition *definition = &entry->schema->definition;
+    const lm_draft draft = {.name = definition->name,
+                            .view = definition->view == NULL ? NULL : "",
+                            .next_column_id = 1,
+                            .dropped = entry->schema->dropped};
+    lm_schema_version bare = {.version = entry->version};
+    return LM_RESERVE(&self->bared, 1, status) && lm_schema_build(&draft, &bare.schema, status) &&
+           LM_PUSH(&self->bared, bare, status);
+}
+
+/* One that tells of a creation, a new name, a drop or a return from one stays, but bare. */
+static bool plan_thinning(thinning *self, const lm_table *table, const lm_retention *retention,
                           lamina_status *status) {
-    versions->count = 0;
-    for (size_t i = 1; i + 1 < table->schemas.count; i++) {
-        if (is_needless(table, i, retention) && !LM_PUSH(versions, table->schemas.items[i].version, status))
+    for (size_t i = 0; i + 1 < table->schemas.count; i++) {
+        const lm_schema_version *entry = &table->schemas.items[i];
+        if (lm_schema_is_bare(entry->schema) || is_needed(table, entry, retention)) continue;
+        bool tells_nothing = i > 0 && entry[-1].schema->dropped == entry->schema->dropped &&
+                             lm_text_equal(entry[-1].schema->definition.name, entry->schema->definition.name);
+        if (!(tells_nothing ? LM_PUSH(&self->deleted, entry->version, status)
+                            : add_bared(self, entry, status)))
             return false;
     }
     return true;
 }
 
-static bool delete_schemas(const lm_merger *merger, const lm_retention *retention, lm_versions *versions,
+static bool apply_thinning(const thinning *self, lm_catalog *catalog, lm_table *table,
                            lamina_status *status) {
     enum { TYPICAL_SCHEMA_BYTES = 128 };
-    lm_catalog *catalog = &merger->engine->catalog;
-    lm_store_batch batch = {0};
-    lm_lock(&merger->engine->commit_lock);
+    size_t count = self->deleted.count + self->bared.count;
+    lm_store_batch batch = {.deleted_bytes = count * TYPICAL_SCHEMA_BYTES};
+    for (size_t i = 0; i < self->deleted.count; i++)
+        lm_store_batch_delete(&batch, LM_KEY(LM_KEY_SCHEMA, table->id, self->deleted.items[i]));
+    for (size_t i = 0; i < self->bared.count; i++)
+        lm_schema_put(&batch, table->id, self->bared.items[i].version, self->bared.items[i].schema);
     lm_catalog_lock(catalog);
-    bool ok = list_needless(merger->table, retention, versions, status) &&
-              LM_RESERVE(&catalog->retired, versions->count, status);
+    bool ok = LM_RESERVE(&catalog->retired, count, status);
     lm_catalog_unlock(catalog);
-    for (size_t i = 0; ok && i < versions->count; i++)
-        lm_store_batch_delete(&batch, LM_KEY(LM_KEY_SCHEMA, merger->table->id, versions->items[i]));
-    batch.deleted_bytes = versions->count * TYPICAL_SCHEMA_BYTES;
     ok = ok && lm_store_write(catalog->env.store, &batch, status);
-    if (ok) {
-        lm_catalog_lock(catalog);
-        lm_table_retire_schemas(catalog, merger->table, versions->items, versions->count);
-        lm_catalog_unlock(catalog);
-    }
-    lm_unlock(&merger->engine->commit_lock);
     lm_store_batch_free(&batch);
+    if (!ok) return false;
+    lm_catalog_lock(catalog);
+    lm_table_retire_schemas(catalog, table, self->deleted.items, self->deleted.count);
+    for (size_t i = 0; i < self->bared.count; i++) {
+        const lm_schema_version *bare = &self->bared.items[i];
+        lm_catalog_make_bare(catalog, table, bare->version, lm_schema_hold(bare->schema));
+    }
+    lm_catalog_unlock(catalog);
+    return true;
+}
+
+/* A table changes only under the commit lock, so that is enough to read it. */
+static bool thin_schemas(const lm_merger *merger, const lm_retention *retention, lamina_status *status) {
+    thinning planned = {0};
+    lm_lock(&merger->engine->commit_lock);
+    bool ok = plan_thinning(&planned, merger->table, retention, status) &&
+              (planned.deleted.count + planned.bared.count == 0 ||
+               apply_thinning(&planned, &merger->engine->catalog, merger->table, status));
+    lm_unlock(&merger->engine->commit_lock);
+    free_thinning(&planned);
     return ok;
 }
 
@@ -93,31 +129,23 @@ static bool bury(const lm_merger *merger, const lm_retention *retention, lamina_
 
 /* A publisher compares the schemas since its segment's version, so the segment counts as a writer. A stage
  * holds that version until it is finished, so one that the retention does not show has its note by now. */
-static bool forget_unless_staged(const lm_merger *merger, lm_retention retention, bool buries,
-                                 lm_versions *needless, uint64_t *due, lamina_status *status) {
+bool lm_forget_schemas(const lm_merger *merger, lm_retention retention, uint64_t *due,
+                       lamina_status *status) {
+    lm_assert_held(&merger->table->merge_lock);
+    lm_catalog *catalog = &merger->engine->catalog;
+    lm_catalog_lock(catalog);
+    bool has_several = merger->table->schemas.count > 1;
+    lm_catalog_unlock(catalog);
+    if (!has_several || retention.expired.count == 0) return true;
+
     bool staged = false;
     uint64_t oldest = 0;
     if (!lm_segments_oldest(&merger->engine->directory, merger->table->id, &staged, &oldest, status))
         return false;
     if (oldest < retention.oldest_writer) retention.oldest_writer = oldest;
-    if (staged && retention.oldest_writer < *due) *due = retention.oldest_writer;
-    if (needless->count > 0 && !delete_schemas(merger, &retention, needless, status)) return false;
+    if (staged) *due = retention.oldest_writer;
+    if (!thin_schemas(merger, &retention, status)) return false;
     /* Its failed-writes policy has to see the segments out first. */
-    return !buries || staged || bury(merger, &retention, status);
-}
-
-bool lm_forget_schemas(const lm_merger *merger, const lm_retention *retention, uint64_t *due,
-                       lamina_status *status) {
-    lm_assert_held(&merger->table->merge_lock);
-    if (retention->expired.count == 0) return true;
-    lm_catalog *catalog = &merger->engine->catalog;
-    lm_versions needless = {0};
-    bool buries = lm_only_its_drop_is_needed(catalog, merger->table, retention);
-    lm_catalog_lock(catalog);
-    bool ok = list_needless(merger->table, retention, &needless, status);
-    lm_catalog_unlock(catalog);
-    if (ok && (buries || needless.count > 0))
-        ok = forget_unless_staged(merger, *retention, buries, &needless, due, status);
-    free(needless.items);
-    return ok;
+    return staged || !lm_only_its_drop_is_needed(catalog, merger->table, &retention) ||
+           bury(merger, &retention, status);
 }

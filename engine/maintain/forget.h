@@ -10,8 +10,7 @@ bool lm_only_its_drop_is_needed(lm_catalog *catalog, const lm_table *table, cons
 
 /* The columns and history that `retention` does not need must be gone. If a staged segment holds anything
  * back,
- * `*due` is lowered to the version from which to try again. */
-bool lm_forget_schemas(const lm_merger *merger, const lm_retention *retention, uint64_t *due,
-                       lamina_status *status);
+ * `*due` is set to the version from which to try again. */
+bool lm_forget_schemas(const lm_merger *merger, lm_retention retention, uint64_t *due, lamina_status *status);
 
 #endif

@@ -251,7 +251,7 @@ static bool run_steps(reclaim *self, uint64_t due, lamina_status *status) {
     if (!sweep_history(self, due, status)) return false;
     lm_fault_point("clean.swept");
     uint64_t held_back = UINT64_MAX;
-    bool ok = lm_forget_schemas(merger, &self->retention, &held_back, status);
+    bool ok = lm_forget_schemas(merger, self->retention, &held_back, status);
     note_due(merger, held_back, false);
     return ok;
 }

@@ -126,6 +126,22 @@ TEST(only_the_first_and_the_retained_schemas_stay) {
     remove_db();
 }
 
+TEST(past_names_keep_no_columns_and_are_shared) {
+    make_db();
+    lamina_table_id id = create("even");
+    for (int i = 1; i <= ROUNDS; i++)
+        alter(id, (lamina_alteration){.kind = LAMINA_OP_RENAME_TABLE, .text = i % 2 ? "odd" : "even"});
+    for (int opening = 0; opening < 2; opening++) {
+        const lm_schema_version *schemas = lm_catalog_table(catalog(), id)->schemas.items;
+        for (int i = 0; i < ROUNDS; i++) {
+            CHECK(schemas[i].schema == schemas[i % 2].schema && schemas[i].schema->width == 0);
+            CHECK_EQUAL(lm_catalog_named_id(catalog(), "odd", schemas[i].version), i % 2 ? id : 0);
+        }
+        reopen();
+    }
+    remove_db();
+}
+
 TEST(a_long_reader_holds_back_nothing_newer) {
     make_db();
     lamina_table_id table = create("t");

@@ -16,6 +16,7 @@ local LIVES = [[
   CREATE TABLE stays (id int PRIMARY KEY, n int) $; INSERT INTO stays VALUES (1, 1);
   ALTER TABLE stays ADD COLUMN m int; ALTER TABLE stays DROP COLUMN n; ALTER TABLE stays ADD COLUMN n int;
   BEGIN; DROP TABLE a; ALTER TABLE stays RENAME TO a; COMMIT;
+  ALTER TABLE a RENAME TO b; ALTER TABLE b RENAME TO a;
   ALTER TABLE a DROP COLUMN m; CREATE TABLE kept (id int); DROP TABLE kept]]
 
 -- Asks about every name at every version. A refusal is an answer too.

@@ -96,6 +96,13 @@ function roles.alter_and_restore(db, number, round)
   t:restore(before:version())
   expect("the restored sum", value(db, "SELECT sum(n) AS x FROM " .. name), count * round)
   expect("the restored columns", #t:schema(), 2)
+  if round % 10 == 0 then
+    local whole <close> = db:at {}
+    db:rename_table(name, name .. "_aside")
+    db:drop_table(name .. "_aside")
+    db:restore_table(name, whole:version())
+    expect("the rows that came back", db:table(name):count(), count)
+  end
 end
 
 function roles.expire_and_revert(db, number, round)
