@@ -157,6 +157,12 @@ function Db:reclaim(table_id, effort) end
 ---@param effort "cheap"|"all"
 function Db:shrink(effort) end
 
+---Waits for the open readers, and takes erased rows out of the files.
+---@param dry_run boolean?
+---@return boolean pending
+---@return string folders a line for each that a repair has left
+function Db:purge(dry_run) end
+
 ---@param table_id integer
 ---@param part_ids integer[]
 function Db:merge(table_id, part_ids) end
@@ -281,6 +287,7 @@ function Txn:note_table(name_or_id) end
 ---@field inserted integer
 ---@field updated integer
 ---@field deleted integer
+---@field erased? integer
 ---@field changed boolean
 ---@field replayed boolean
 
@@ -455,6 +462,28 @@ function Txn:table(table_id) end
 ---@param table_id integer
 ---@return lamina.core.Table
 function Txn:table_before(table_id) end
+
+---Every stored version of every row as a row of its own, and the rows of staged segments.
+---@param table_id integer
+---@return lamina.core.Table
+function Txn:stored_table(table_id) end
+
+---@class lamina.core.Erasure
+---@field rows integer
+---@field live_rows integer
+---@field same_key integer
+---@field segments integer
+---@field open_stages integer
+
+---@param table_id integer
+---@param row_ids integer[] from a scan of `stored_table`
+---@param dry_run boolean?
+---@return lamina.core.Erasure
+function Txn:erase(table_id, row_ids, dry_run) end
+
+---@param name string
+---@return integer[] table_ids one for each time that a table took the name, the last first
+function Txn:namesakes(name) end
 
 ---@param which integer|lamina.core.Definition as for `Db:get`
 ---@param nulls boolean?

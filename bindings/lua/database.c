@@ -230,6 +230,7 @@ void lb_define_database(lua_State *L) {
         {"expire", db_expire},
         {"reclaim", db_reclaim},
         {"shrink", db_shrink},
+        {"purge", lb_db_purge},
         {"merge", db_merge},
         {"compact", db_compact},
         {"check", db_check},

@@ -212,6 +212,7 @@ void lb_push_commit(lua_State *L, const lamina_commit_info *commit) {
     lb_set_count(L, "inserted", commit->inserted);
     lb_set_count(L, "updated", commit->updated);
     lb_set_count(L, "deleted", commit->deleted);
+    if (commit->erased > 0) lb_set_count(L, "erased", commit->erased);
     lb_set_flag(L, "changed", commit->changed);
     lb_set_flag(L, "replayed", commit->replayed);
 }

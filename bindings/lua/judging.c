@@ -33,6 +33,7 @@ int lb_txn_next_review(lua_State *L) {
     lb_set_count(L, "inserted", review.inserted);
     lb_set_count(L, "updated", review.updated);
     lb_set_count(L, "deleted", review.deleted);
+    lb_set_count(L, "erased", review.erased);
     lb_set_flag(L, "before", review.exists_before);
     lb_set_flag(L, "after", review.exists_after);
     lb_set_operations(L, loan, review.operations, review.operation_count);

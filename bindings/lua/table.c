@@ -36,6 +36,10 @@ int lb_txn_table_before(lua_State *L) {
     return open_table(L, lamina_table_open_before);
 }
 
+int lb_txn_stored_table(lua_State *L) {
+    return open_table(L, lamina_table_open_stored);
+}
+
 static int table_definition(lua_State *L) {
     const lb_handle *table = lb_check_handle(L, 1, LB_TABLE);
     lb_push_derived(L, table, table->object, LB_DEFINITION);

@@ -98,8 +98,10 @@ static bool next_row(void *state, const lamina_value **row, lamina_status *statu
     const lamina_value *stored = is_second_half || change->before == NULL ? change->after : change->before;
     for (size_t i = 0; i < plan->width; i++) {
         size_t place = plan->columns[i];
-        if (place != width + MESSAGE) {
-            self->row[i] = place < width ? stored[place] : about(change, is_second_half, place - width);
+        if (place < width) {
+            self->row[i] = stored == NULL ? (lamina_value){0} : stored[place];
+        } else if (place != width + MESSAGE) {
+            self->row[i] = about(change, is_second_half, place - width);
         } else if (!read_message(self, &self->row[i], status)) {
             return false;
         }

@@ -140,6 +140,7 @@ void lm_table_free(lm_table *table) {
     free(table->generations.items);
     free(table->loaded.items);
     free(table->expired.items);
+    free(table->erasures.amendments.items);
     lm_mutex_destroy(&table->load_lock);
     lm_mutex_destroy(&table->merge_lock);
     free(table);
@@ -201,6 +202,7 @@ bool lm_table_rows_at(lm_catalog *catalog, const lm_table *table, uint64_t versi
                       lamina_status *status) {
     lm_table_summary size = {0};
     lm_catalog_lock(catalog);
+    bool is_amended = version < table->erasures.last;
     for (size_t i = 0; size.version == 0 && i < LM_RECENT_COMMITS; i++) {
         if (table->recent[i].version <= version) size = table->recent[i];
     }
@@ -209,5 +211,19 @@ bool lm_table_rows_at(lm_catalog *catalog, const lm_table *table, uint64_t versi
     if (size.version == 0 && !lm_table_commit_at(catalog->env.store, table->id, version, &record, status))
         return false;
     *rows = record.rows;
+    if (is_amended) lm_table_amend(catalog, table, &(lamina_commit_info){.version = version}, rows);
     return true;
+}
+
+uint64_t lm_table_last_erasure(lm_catalog *catalog, const lm_table *table) {
+    lm_catalog_lock(catalog);
+    uint64_t version = table->erasures.last;
+    lm_catalog_unlock(catalog);
+    return version;
+}
+
+void lm_table_amend(lm_catalog *catalog, const lm_table *table, lamina_commit_info *commit, uint64_t *rows) {
+    lm_catalog_lock(catalog);
+    lm_erasures_amend(&table->erasures, commit, rows);
+    lm_catalog_unlock(catalog);
 }

@@ -11,7 +11,7 @@
 #define LM_CATALOG_CATALOG_H
 
 #include "base/mutex.h"
-#include "catalog/commits.h"
+#include "catalog/erasures.h"
 #include "table/snapshot.h"
 #include "table/spans.h"
 
@@ -64,6 +64,7 @@ typedef struct {
     lm_version_count counted;
     bool buried;        /* See catalog/graves.h. */
     uint64_t wanted_at; /* Once it is buried: the tip when it was last looked up. */
+    lm_erasures erasures;
     lm_mutex load_lock;
     lm_mutex merge_lock;           /* Held by the one merge or reclaim under way. */
     _Atomic uint64_t swept_schema; /* The serial of the one whose annexes alone are stored, or 0. */
@@ -100,6 +101,7 @@ typedef struct lm_pin {
     bool may_write;
     bool upkeep;
     bool glance;            /* It is so brief that other processes are not told of it. */
+    bool precedes_purge;    /* See database/purge.h. */
     uint64_t lease;         /* In a follower, the number of its signal; or 0. */
     unsigned journal_place; /* In the holder, where followers see it; or 0. */
     struct lm_pin *previous;
@@ -199,6 +201,12 @@ static inline bool lm_schema_is_bare(const lm_schema *schema) {
  * once. */
 lm_schema *lm_table_share_schema(const lm_table *table, size_t index, lm_schema *schema);
 
+/* The version of its newest erasure, or 0. Views and counts that are read between two equal answers agree. */
+uint64_t lm_table_last_erasure(lm_catalog *catalog, const lm_table *table);
+
+/* As lm_erasures_amend(). */
+void lm_table_amend(lm_catalog *catalog, const lm_table *table, lamina_commit_info *commit, uint64_t *rows);
+
 /* ---- eviction.c ---- */
 
 /* Between the two, no table or schema leaves memory. Both take `lock`. */
@@ -227,6 +235,12 @@ void lm_catalog_remove_names(lm_catalog *catalog, lm_table *table);
 /* Puts a bare schema in the place of one with the same name, and takes it over. Needs `lock`, and room among
  * the retired. */
 void lm_catalog_make_bare(lm_catalog *catalog, lm_table *table, uint64_t version, lm_schema *bare);
+
+typedef LM_LIST(lamina_table_id) lm_table_ids;
+
+/* Adds a table for each time that one took the name up to the version, the last first. None is buried. */
+bool lm_catalog_ever_named(lm_catalog *catalog, const char *name, uint64_t version, lm_table_ids *tables,
+                           lamina_status *status);
 
 /* Once, when the tables have been loaded. */
 bool lm_catalog_index_names(lm_catalog *catalog, lamina_status *status);

@@ -82,6 +82,12 @@ static lm_step load_expired(void *catalog, lm_bytes key, lm_bytes value, lamina_
                           lm_spans_extend(&table->expired, span, status));
 }
 
+static lm_step load_erasures(void *catalog, lm_bytes key, lm_bytes value, lamina_status *status) {
+    lm_table *table = NULL;
+    return lm_continue_if(find_owner(catalog, key, &table, status) &&
+                          lm_erasures_parse(value, &table->erasures, status));
+}
+
 static lm_step load_tag(void *context, lm_bytes key, lm_bytes value, lamina_status *status) {
     lm_catalog *catalog = context;
     lamina_tag_entry tag = {0};
@@ -102,6 +108,7 @@ static bool load_tables(lm_catalog *catalog, lamina_table_id id, lamina_status *
     size_t first = catalog->tables.count;
     if (!load_kind(catalog, LM_KEY_SCHEMA, id, load_schema, status) ||
         !load_kind(catalog, LM_KEY_GENERATION, id, load_generation, status) ||
+        !load_kind(catalog, LM_KEY_AMENDMENTS, id, load_erasures, status) ||
         !load_kind(catalog, LM_KEY_EXPIRED, id, load_expired, status)) {
         return false;
     }

@@ -1,7 +1,8 @@
 /* Numbers are varints, and times signed ones.
  *   history  time, inserted, updated, deleted, rows, next row id, message, count of operations;
- *            for each its kind (1 byte), column id and column; the highest number unless it is 0
- *   job      version, changed (1 byte), time, inserted, updated, deleted */
+ *            for each its kind (1 byte), column id and column; the highest number and then the
+ *            erased rows, unless they are 0
+ *   job      version, changed (1 byte), time, inserted, updated, deleted; erased unless it is 0 */
 #include "catalog/commits.h"
 
 static void put_time_and_counts(lm_buffer *value, const lamina_commit_info *commit) {
@@ -9,6 +10,16 @@ static void put_time_and_counts(lm_buffer *value, const lamina_commit_info *comm
     lm_put_varint(value, commit->inserted);
     lm_put_varint(value, commit->updated);
     lm_put_varint(value, commit->deleted);
+}
+
+static void put_erased(lm_buffer *value, const lamina_commit_info *commit) {
+    if (commit->erased == 0) return;
+    lm_buffer_need_format(value, 2);
+    lm_put_varint(value, commit->erased);
+}
+
+static uint64_t take_unless_ended(lm_parser *parser) {
+    return parser->rest.size > 0 ? lm_take_varint(parser) : 0;
 }
 
 static void take_time_and_counts(lm_parser *parser, lamina_commit_info *commit) {
@@ -31,10 +42,11 @@ void lm_table_commit_put(lm_store_batch *batch, uint64_t table, const lm_table_c
         lm_put_varint(&value, operation->column_id);
         lm_put_text(&value, operation->column);
     }
-    if (record->highest_number > 0) {
+    if (record->highest_number > 0 || record->commit.erased > 0) {
         lm_buffer_need_format(&value, 2);
         lm_put_varint(&value, (uint64_t)record->highest_number);
     }
+    put_erased(&value, &record->commit);
     lm_store_batch_put(batch, LM_KEY(LM_KEY_HISTORY, table, record->commit.version), &value);
     lm_buffer_free(&value);
 }
@@ -53,7 +65,8 @@ bool lm_table_commit_parse(uint64_t version, lm_bytes value, lm_table_commit *re
         operation.column = lm_take_text(&parser);
         if (!LM_PUSH(&record->operations, operation, status)) return false;
     }
-    record->highest_number = parser.rest.size > 0 ? (int64_t)(lm_take_varint(&parser) & INT64_MAX) : 0;
+    record->highest_number = (int64_t)(take_unless_ended(&parser) & INT64_MAX);
+    record->commit.erased = take_unless_ended(&parser);
     return lm_parser_done(&parser, "a record of a table's history", status);
 }
 
@@ -100,6 +113,7 @@ void lm_job_put(lm_store_batch *batch, lm_key key, const lamina_commit_info *com
     lm_put_varint(&value, commit->version);
     lm_put_byte(&value, commit->changed);
     put_time_and_counts(&value, commit);
+    put_erased(&value, commit);
     lm_store_batch_put(batch, key, &value);
     lm_buffer_free(&value);
 }
@@ -113,6 +127,7 @@ bool lm_job_find(lm_store *store, lm_key key, lamina_commit_info *commit, bool *
         *commit = (lamina_commit_info){.version = lm_take_varint(&parser), .replayed = true};
         commit->changed = lm_take_byte(&parser) != 0;
         take_time_and_counts(&parser, commit);
+        commit->erased = take_unless_ended(&parser);
         ok = lm_parser_done(&parser, "the record of a job", status);
     }
     lm_buffer_free(&value);

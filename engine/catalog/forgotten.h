@@ -14,7 +14,8 @@ bool lm_forgotten_find(lm_catalog *catalog, const lm_table *table, const lm_rete
                        lm_forgotten *forgotten, lamina_status *status);
 
 /* A restore brings columns back without writing their values, so they must not have been forgotten since it
- * read its version. Needs the commit lock, which dropping a version takes. Errors: EXPIRED. */
+ * read its version. The answer holds for the views taken before, and under the commit lock for a commit.
+ * Errors: EXPIRED. */
 bool lm_forgotten_refuse(lm_catalog *catalog, const lm_table *table, const lm_schema *restored,
                          lamina_status *status);
 

@@ -101,9 +101,13 @@ bool lm_snapshot_take(lm_snapshot *snapshot, lm_catalog *catalog, lm_table *tabl
                       lamina_status *status) {
     *snapshot = (lm_snapshot){.env = &catalog->env, .blocks = &catalog->blocks, .horizon.commit = version};
     lm_generation generation;
-    if (!lm_table_rows_at(catalog, table, version, &snapshot->rows, status) ||
-        !lm_table_generation(catalog, table, version, &generation, status)) {
-        return false;
+    for (;; lm_view_release(generation.view)) {
+        uint64_t erasure = lm_table_last_erasure(catalog, table);
+        if (!lm_table_rows_at(catalog, table, version, &snapshot->rows, status) ||
+            !lm_table_generation(catalog, table, version, &generation, status)) {
+            return false;
+        }
+        if (lm_table_last_erasure(catalog, table) == erasure) break;
     }
     snapshot->view = generation.view;
     snapshot->schema = lm_schema_hold(lm_table_schema(catalog, table, version));

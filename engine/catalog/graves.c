@@ -44,6 +44,7 @@ void lm_grave_put(lm_store_batch *batch, const lm_table *table) {
         lm_store_batch_delete(batch, LM_KEY(LM_KEY_GENERATION, table->id, table->generations.items[i].start));
     for (size_t i = 0; i < table->expired.count; i++)
         lm_store_batch_delete(batch, LM_KEY(LM_KEY_EXPIRED, table->id, table->expired.items[i].first));
+    lm_store_batch_delete(batch, LM_KEY(LM_KEY_AMENDMENTS, table->id));
     lm_store_batch_put(batch, LM_KEY(LM_KEY_GRAVE, table->recent[0].version, table->id), &grave);
     batch->deleted_bytes += grave.size;
     put_past_names(batch, table);

@@ -6,8 +6,6 @@
 
 #include "catalog/catalog.h"
 
-typedef LM_LIST(lamina_table_id) lm_table_ids;
-
 /* Replaces the table's schemas, generations and dropped versions by its grave. Needs `lock`. */
 void lm_grave_put(lm_store_batch *batch, const lm_table *table);
 

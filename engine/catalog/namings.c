@@ -106,3 +106,15 @@ lamina_table_id lm_catalog_named_id(lm_catalog *catalog, const char *name, uint6
     lm_catalog_unlock(catalog);
     return id;
 }
+
+bool lm_catalog_ever_named(lm_catalog *catalog, const char *name, uint64_t version, lm_table_ids *tables,
+                           lamina_status *status) {
+    bool ok = true;
+    lm_catalog_lock(catalog);
+    for (size_t i = seek_naming(catalog, &(lm_naming){.name = name, .version = version});
+         ok && i-- > 0 && lm_name_equal(catalog->namings.items[i].name, name);) {
+        ok = LM_PUSH(tables, catalog->namings.items[i].table->id, status);
+    }
+    lm_catalog_unlock(catalog);
+    return ok;
+}

@@ -90,6 +90,7 @@ static bool update_table(lm_catalog *catalog, lm_table *table, lm_table *fresh, 
     SWAP(table->generations, fresh->generations);
     SWAP(table->loaded, fresh->loaded);
     SWAP(table->expired, fresh->expired);
+    SWAP(table->erasures, fresh->erasures);
     /* The recent commits must follow one another, and some may lie between. */
     if (table->recent[0].version != fresh->recent[0].version)
         memcpy(table->recent, fresh->recent, sizeof table->recent);
@@ -168,7 +169,8 @@ static bool note_what_is_stale(lm_refresh *self, const lm_batch_record *record, 
     char kind = record->key.data[0];
     self->stale_tags = self->stale_tags || kind == LM_KEY_TAG;
     bool changes_table = kind == LM_KEY_SCHEMA || kind == LM_KEY_GENERATION || kind == LM_KEY_EXPIRED ||
-                         kind == LM_KEY_DESCRIPTOR || (kind == LM_KEY_TAIL && record->deleted);
+                         kind == LM_KEY_DESCRIPTOR || kind == LM_KEY_AMENDMENTS ||
+                         (kind == LM_KEY_TAIL && record->deleted);
     lamina_table_id table = lm_key_number(record->key, 0);
     return !changes_table || is_stale(self, table) || LM_PUSH(&self->stale, table, status);
 }

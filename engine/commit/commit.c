@@ -52,6 +52,7 @@ typedef struct {
 typedef struct {
     lamina_txn *txn;
     lm_catalog *catalog;
+    const lm_rider *rider; /* Or NULL. */
     table_plan *tables;
     size_t count;
     lm_store_batch batch;
@@ -343,6 +344,7 @@ static bool put_table(commit *self, table_plan *plan, lamina_status *status) {
     self->info.inserted += record->commit.inserted;
     self->info.updated += record->commit.updated;
     self->info.deleted += record->commit.deleted;
+    self->info.erased += record->commit.erased;
     return put_rows(self, plan, status);
 }
 
@@ -447,6 +449,7 @@ static void install(commit *self) {
     lm_catalog_lock(catalog);
     lm_assert(self->info.version == catalog->tip.version + 1);
     for (size_t i = 0; i < self->count; i++) install_table(&self->tables[i], catalog);
+    if (self->rider != NULL) self->rider->install(self->rider->context);
     catalog->tip = (lm_moment){self->info.version, self->info.time};
     lm_catalog_unlock(catalog);
     atomic_fetch_add(&self->txn->engine->commits, 1);
@@ -500,14 +503,16 @@ static bool make_durable(lamina_txn *txn, const lamina_commit_info *info, lamina
 static bool run_locked(commit *self, lamina_status *status) {
     if (!lm_commit_check(self->txn, status)) return false;
     if (lamina_txn_replays(self->txn)) return true;
+    if (self->rider != NULL && !self->rider->put(self->rider->context, &self->batch, status)) return false;
     if (!plan_tables(self, status)) return false;
     if (!write_batch(self, status)) return false;
     if (self->count > 0) install(self);
     return true;
 }
 
-bool lm_commit_here(lamina_txn *txn, lamina_commit_info *info, lamina_status *status) {
-    commit self = {.txn = txn, .catalog = lm_txn_catalog(txn), .batch.durable = txn->durable};
+bool lm_commit_with_rider(lamina_txn *txn, const lm_rider *rider, lamina_commit_info *info,
+                          lamina_status *status) {
+    commit self = {.txn = txn, .catalog = lm_txn_catalog(txn), .rider = rider, .batch.durable = txn->durable};
     lm_assert(lm_engine_holds(txn->engine));
     bool written = store_all_annexes(txn, status);
     lm_lock(&txn->engine->commit_lock);
@@ -523,6 +528,19 @@ bool lm_commit_here(lamina_txn *txn, lamina_commit_info *info, lamina_status *st
     return written && make_durable(txn, info, status);
 }
 
+bool lm_commit_here(lamina_txn *txn, lamina_commit_info *info, lamina_status *status) {
+    return lm_commit_with_rider(txn, NULL, info, status);
+}
+
+/* The deletes of an erasure were only for its reviewers to see. */
+static void drop_deletes(const lamina_txn *txn) {
+    for (size_t i = 0; i < txn->write_sets.count; i++) {
+        lm_write_set *writes = txn->write_sets.items[i];
+        lm_view_release(writes->now.view);
+        writes->now.view = lm_view_empty();
+    }
+}
+
 static bool run(lamina_txn *txn, lm_commit_route route, lamina_commit_info *info, lamina_status *status) {
     if (!lm_notes_claim(txn, status)) return false;
     if (!settle(txn, status)) return false;
@@ -532,7 +550,9 @@ static bool run(lamina_txn *txn, lm_commit_route route, lamina_commit_info *info
         *info = (lamina_commit_info){.version = latest.version, .time = latest.time};
         return true;
     }
-    return lm_commit_check(txn, status) && route(txn, info, status);
+    if (!lm_commit_check(txn, status)) return false;
+    if (txn->erases) drop_deletes(txn);
+    return route(txn, info, status);
 }
 
 bool lm_commit(lamina_txn *txn, lm_commit_route route, lamina_commit_info *info, lamina_status *status) {

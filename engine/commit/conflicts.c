@@ -25,6 +25,10 @@ static lm_step survey_commit(void *context, const lm_table_commit *record, lamin
     survey *theirs = context;
     const lamina_commit_info *commit = &record->commit;
     survey_rows(theirs, lm_table_summarise(record));
+    if (commit->erased > 0) {
+        theirs->changed_rows += commit->erased - commit->deleted;
+        theirs->last_row_change = commit->version;
+    }
     for (size_t i = 0; i < record->operations.count; i++) {
         if (!lm_write_set_add_rival(theirs->writes, record->operations.items[i], commit->version, status))
             return LM_FAILED;
@@ -171,6 +175,46 @@ static bool check_generation(const survey *theirs, const lm_env *env, const lm_g
             lm_events_visit(generation->view, concurrent, check_partition, writes, status));
 }
 
+static lm_step note_row_id(void *ids, const lm_event *event, lamina_status *status) {
+    uint64_t row_id = event->row.sort_key.address.row_id;
+    return lm_continue_if(lm_is_provisional(row_id) || LM_PUSH((lm_row_ids *)ids, row_id, status));
+}
+
+typedef struct {
+    const lm_write_set *writes;
+    lm_row_ids changed;
+} erasure_check;
+
+static lm_step check_erased(void *context, uint64_t erasure, const lm_erased_life *life,
+                            lamina_status *status) {
+    const erasure_check *self = context;
+    return lm_continue_if(
+        !lm_row_ids_has(&self->changed, life->row_id) ||
+        conflict(self->writes, erasure, "erased a row that this transaction changes", status));
+}
+
+bool lm_write_set_check_erasures(const lm_write_set *writes, lm_store *store, uint64_t until,
+                                 lamina_status *status) {
+    const lm_event_range all = {0, UINT64_MAX, true, true};
+    erasure_check self = {.writes = writes};
+    if (until <= writes->checked) return true;
+    bool ok = lm_events_visit(writes->now.view, all, note_row_id, &self.changed, status);
+    lm_row_ids_sort(&self.changed);
+    ok = ok && lm_erased_visit(store, writes->id, writes->checked, until, check_erased, &self, status);
+    free(self.changed.items);
+    return ok;
+}
+
+/* An erasure takes its rows in whatever versions they have by then, so changes to rows do not stop it. */
+static bool catch_up_erasure(lm_write_set *writes, lm_catalog *catalog, uint64_t tip, lamina_status *status) {
+    if (lm_table_last_erasure(catalog, writes->table) > writes->checked)
+        return conflict(writes, tip, "came after another erasure", status);
+    if (lm_table_schema(catalog, writes->table, tip) != writes->base)
+        return conflict(writes, tip, "has another definition than the erasure began with", status);
+    writes->checked = tip;
+    return true;
+}
+
 static bool check(const survey *theirs, lm_catalog *catalog, lamina_status *status) {
     const lm_write_set *writes = theirs->writes;
     const lm_table_state *now = &writes->now;
@@ -192,7 +236,10 @@ static bool check(const survey *theirs, lm_catalog *catalog, lamina_status *stat
     }
     lm_generation generation;
     if (!lm_table_generation(catalog, writes->table, theirs->tip, &generation, status)) return false;
-    bool ok = check_generation(theirs, &catalog->env, &generation, status);
+    /* Asked after the view is held, since an erasure beyond the tip has taken the evidence from it too. */
+    bool ok = lm_write_set_check_erasures(writes, catalog->env.store,
+                                          lm_table_last_erasure(catalog, writes->table), status) &&
+              check_generation(theirs, &catalog->env, &generation, status);
     lm_view_release(generation.view);
     return ok;
 }
@@ -207,6 +254,7 @@ bool lm_write_set_catch_up(lm_write_set *writes, lm_catalog *catalog, bool seria
     lm_table_recent(catalog, writes->table, recent);
     survey theirs = {.writes = writes, .tip = recent[0].version};
     if (theirs.tip <= writes->checked) return true;
+    if (writes->erased.count > 0) return catch_up_erasure(writes, catalog, theirs.tip, status);
     theirs.merges = !serializable && writes->counts.updated > 0 &&
                     !lm_table_state_did(now, LAMINA_OP_REVERT) &&
                     lm_schema_names_policy(writes->base, LM_MERGE_POLICY);

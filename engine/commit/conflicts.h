@@ -12,4 +12,9 @@ bool lm_write_set_catch_up(lm_write_set *writes, lm_catalog *catalog, bool seria
 /* Fails with LAMINA_CONFLICT, since that version has changed a row that the write set changes too. */
 bool lm_refuse_same_row(const lm_write_set *writes, uint64_t version, lamina_status *status);
 
+/* Fails with LAMINA_CONFLICT if an erasure since `checked`, up to that version, took a row that it changes.
+ */
+bool lm_write_set_check_erasures(const lm_write_set *writes, lm_store *store, uint64_t until,
+                                 lamina_status *status);
+
 #endif

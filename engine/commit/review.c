@@ -42,6 +42,7 @@ bool lamina_next_review(lamina_txn *txn, lamina_review *review) {
                                   .inserted = writes->counts.inserted,
                                   .updated = writes->counts.updated,
                                   .deleted = writes->counts.deleted,
+                                  .erased = writes->counts.erased,
                                   .exists_before = !writes->base->dropped,
                                   .exists_after = !writes->now.schema->dropped};
         return true;

@@ -1,5 +1,6 @@
 #include "database/engine.h"
 
+#include "database/purge.h"
 #include "store/signals.h"
 
 #include <sched.h>
@@ -37,6 +38,8 @@ static void stop(lm_engine *engine) {
     lm_crew_free(&engine->crew);
     lm_catalog_free(&engine->catalog);
     lm_cache_free(engine->catalog.env.cache);
+    if (atomic_load(&engine->purge.stage) != LM_NO_PURGE)
+        lm_purge_recover(&engine->directory, engine->catalog.env.store);
     lm_store_close(engine->catalog.env.store);
     lm_follower_free(engine->catalog.env.follower);
     lm_close_unshared(&engine->table_ids_fd);
@@ -46,6 +49,8 @@ static void stop(lm_engine *engine) {
     pthread_rwlock_destroy(&engine->catalog.following);
     lm_mutex_destroy(&engine->commit_lock);
     lm_mutex_destroy(&engine->sync_lock);
+    lm_mutex_destroy(&engine->purge.lock);
+    free(engine->purge.parts.items);
     pthread_cond_destroy(&engine->sync_ended);
     free(engine);
 }
@@ -60,6 +65,7 @@ static bool create(const lm_directory *directory, const lamina_options *options,
     pthread_rwlock_init(&engine->catalog.following, NULL);
     lm_mutex_init(&engine->commit_lock);
     lm_mutex_init(&engine->sync_lock);
+    lm_mutex_init(&engine->purge.lock);
     pthread_cond_init(&engine->sync_ended, NULL);
     lm_crew_init(&engine->crew, engine);
     engine->serial = atomic_fetch_add(&last_serial, 1) + 1;

@@ -11,6 +11,15 @@
 #include "store/directory.h"
 #include "store/process.h"
 
+/* See purge.h. The lock is taken before the catalog's, and guards what is not atomic. */
+typedef struct {
+    lm_mutex lock;
+    _Atomic enum { LM_NO_PURGE, LM_PURGE_DUE, LM_PURGE_FAILED } stage;
+    atomic_uint callers;     /* That await it, and will carry it out. */
+    uint64_t until;          /* It is that of the erasures up to this version. */
+    LM_LIST(uint64_t) parts; /* The pending ones that have yet to go. */
+} lm_purge_state;
+
 typedef struct lm_engine {
     lm_references references;
     uint64_t serial;
@@ -38,6 +47,8 @@ typedef struct lm_engine {
     LM_LIST(struct lm_writer *) writers; /* These three are under the catalog's lock. */
     uint64_t last_writer_id;
     lamina_status merge_error;
+
+    lm_purge_state purge;
 
     atomic_int_fast64_t staging_empty_at;   /* The staging directory had no segment when this was its time. */
     atomic_int_fast64_t staging_seen_empty; /* When that was last confirmed, by lm_clock_steady(). */

@@ -1,7 +1,7 @@
 /* Keeping a follower's catalog up to date, and making a follower the holder. */
 #include "base/fault.h"
 #include "catalog/refresh.h"
-#include "database/engine.h"
+#include "database/purge.h"
 
 /* It has the lock and the store, but had failed to read the catalog from it. */
 static bool is_half_taken_over(const lm_engine *engine) {
@@ -47,7 +47,10 @@ static bool open_store(lm_engine *engine, lm_store **store, lamina_status *statu
     if (!lm_directory_hold(&engine->directory, store, status)) return false;
     lm_store_start_journal(*store);
     const lm_env env = {.store = *store};
-    if (lm_chunks_delete_all_pending(&env, status)) return true;
+    if (lm_chunks_delete_all_pending(&env, status)) {
+        lm_purge_recover(&engine->directory, *store);
+        return true;
+    }
     lm_store_close(*store);
     lm_directory_let_go(&engine->directory);
     return false;

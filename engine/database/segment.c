@@ -186,6 +186,15 @@ bool lm_segment_remove(const lm_segment_paths *paths) {
     return removed;
 }
 
+bool lm_segment_destroy(const lm_directory *directory, lm_segment_name name, lamina_status *status) {
+    lm_segment_paths paths;
+    if (!lm_segment_locate(directory, name, &paths, status)) return false;
+    if (unlink(paths.note.text) != 0 && errno != ENOENT)
+        return lm_fail_errno(status, "cannot remove '%s'", paths.note.text);
+    return unlink(paths.part.text) == 0 || errno == ENOENT ||
+           lm_fail_errno(status, "cannot remove '%s'", paths.part.text);
+}
+
 bool lm_segment_discard(const lm_directory *directory, lm_segment_name name, bool *removed,
                         lamina_status *status) {
     lm_segment_paths paths;

@@ -33,6 +33,8 @@ typedef struct {
     uint64_t checksum; /* Of the part's file. */
 } lm_segment;
 
+typedef LM_LIST(uint64_t) lm_segment_ids;
+
 /* Open transactions have small ids as unfinished writes, and segments large ones. */
 bool lm_segment_choose_id(uint64_t *id, lamina_status *status);
 bool lm_is_segment_id(uint64_t id);
@@ -68,6 +70,9 @@ bool lm_segment_verify(const lm_segment *segment, const char *path, lamina_statu
 
 /* True if its note was still there. */
 bool lm_segment_remove(const lm_segment_paths *paths);
+
+/* The same for one whose files must not stay. Errors: IO. */
+bool lm_segment_destroy(const lm_directory *directory, lm_segment_name name, lamina_status *status);
 
 /* Claims it for a moment to remove it. */
 bool lm_segment_discard(const lm_directory *directory, lm_segment_name name, bool *removed,

@@ -264,8 +264,9 @@ typedef struct {
     uint64_t inserted; /* Net counts: a row that is inserted and then updated counts as inserted. */
     uint64_t updated;
     uint64_t deleted;
-    bool changed;  /* If false, no version was made, and `version` is the latest. */
-    bool replayed; /* The job had been done, and this describes its first commit. */
+    bool changed;    /* If false, no version was made, and `version` is the latest. */
+    bool replayed;   /* The job had been done, and this describes its first commit. */
+    uint64_t erased; /* Rows that left every version. `deleted` counts those of them that were live. */
 } lamina_commit_info;
 
 /* Commits atomically and durably, and ends the transaction, whether it succeeds or fails.
@@ -309,7 +310,8 @@ typedef enum {
     LAMINA_OP_CHANGE_NOT_NULL = 19,
     LAMINA_OP_ADD_CHECK = 20,
     LAMINA_OP_DROP_CHECK = 21,
-    LAMINA_OP_REPLACE_TABLE = 22
+    LAMINA_OP_REPLACE_TABLE = 22,
+    LAMINA_OP_ERASE = 23
 } lamina_operation_kind;
 
 typedef struct {
@@ -699,7 +701,7 @@ typedef struct {
     uint64_t version;           /* In a diff, the commit that wrote the newer row, or else ended the older. */
     int64_t time;
     uint64_t row_id;
-    const lamina_value *before; /* NULL for an insert. */
+    const lamina_value *before; /* NULL for an insert, and for the delete of a row that has been erased. */
     const lamina_value *after;  /* NULL for a delete. */
 } lamina_change;
 
@@ -737,6 +739,35 @@ typedef struct {
 /* Lists the tags by name. Free `*tags` with lamina_free(). */
 lamina_code lamina_list_tags(lamina_db *db, lamina_tag_entry **tags, size_t *count, lamina_status *status);
 
+/* ---- Erasing: open the stored rows, choose among them, erase, commit, and purge ------------------ */
+
+/* Opens a handle whose scans give every stored version of every row, live or not, and the rows of staged
+ * segments. The table may be a dropped one. The handle has no key, index or constraint, and has the dropped
+ * columns too, where their names are free; where not, a row comes once more with their values under the name.
+ * Errors: NOT_FOUND, INVALID (the transaction has written). */
+lamina_code lamina_table_open_stored(lamina_txn *txn, lamina_table_id id, lamina_table **table,
+                                     lamina_status *status);
+
+typedef struct {
+    uint64_t rows;
+    uint64_t live_rows;   /* Those of them that the transaction's version has. */
+    uint64_t same_key;    /* Other rows, which stay, that have had the key of one of them. */
+    uint64_t segments;    /* Staged ones that are rolled back. */
+    uint64_t open_stages; /* Segments that are still being written, and could not be searched. */
+} lamina_erasure;
+
+/* Makes the transaction's commit remove every version of the rows whose ROW__ID a scan of that handle gave,
+ * and roll back the segments that have one. It can erase from each table once, and can write nothing else.
+ * A dry run only counts, in any transaction. Errors: INVALID, CONFLICT (begin again). */
+lamina_code lamina_erase(lamina_txn *txn, lamina_table_id table, const uint64_t *row_ids, size_t count,
+                         bool dry_run, lamina_erasure *erasure, lamina_status *status);
+
+/* Takes erased and reclaimed rows out of the database's files. Close the erasure's transaction and handles
+ * first, since this waits for all readers that are open, up to the busy timeout. If some outlast that, it
+ * sets `*pending`, and the rest goes when they end. A dry run only tells whether some erasure is pending.
+ * Sets `*unreached` to a line for each directory that a repair has left; free it with lamina_free(). */
+lamina_code lamina_purge(lamina_db *db, bool dry_run, bool *pending, char **unreached, lamina_status *status);
+
 /* ---- Reviewing and merging: after lamina_commit() has answered LAMINA_UNJUDGED ------------------- */
 
 /* What the commit does to one table. */
@@ -752,6 +783,7 @@ typedef struct {
     uint64_t deleted;
     bool exists_before;
     bool exists_after;
+    uint64_t erased;
 } lamina_review;
 
 /* Gives each table once, then false. The review lasts until the transaction commits again or ends.

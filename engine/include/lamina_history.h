@@ -39,6 +39,10 @@ lamina_code lamina_revert_unchanged(lamina_txn *txn, lamina_table_id table, uint
 /* The commit that has reverted a version, wholly or in part, unless that was reverted in turn; or else 0. */
 lamina_code lamina_find_revert(lamina_db *db, uint64_t version, uint64_t *by, lamina_status *status);
 
+/* Lists a table for each time that one took the name, the last first. Free `*tables` with lamina_free(). */
+lamina_code lamina_list_namesakes(lamina_txn *txn, const char *name, lamina_table_id **tables, size_t *count,
+                                  lamina_status *status);
+
 #pragma GCC visibility pop
 
 #endif

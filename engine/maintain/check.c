@@ -175,6 +175,7 @@ typedef struct {
     const lm_table *table;
     const lm_generation *generation;
     uint64_t last;
+    uint64_t last_erasure; /* Before the view was taken. */
     uint64_t next_row_id;
     lm_slice slice;
     lamina_value *values;
@@ -279,10 +280,13 @@ static lm_step check_count(void *context, const lm_table_commit *record, lamina_
         if (!lm_sorter_next(&self->tally, &self->next, &self->has_next, status)) return LM_FAILED;
     }
     lamina_status expired;
-    if (self->rows != record->rows &&
-        lm_table_retains(&self->checker->engine->catalog, self->table, version, version, &expired)) {
+    lm_catalog *catalog = &self->checker->engine->catalog;
+    uint64_t recorded = record->rows;
+    lm_table_amend(catalog, self->table, &(lamina_commit_info){.version = version}, &recorded);
+    if (self->rows != recorded && lm_table_last_erasure(catalog, self->table) == self->last_erasure &&
+        lm_table_retains(catalog, self->table, version, version, &expired)) {
         lm_report(self->checker, "version %" PRIu64 " has %" PRId64 " rows, but its commit left %" PRIu64,
-                  version, (int64_t)self->rows, record->rows);
+                  version, (int64_t)self->rows, recorded);
     }
     return LM_CONTINUE;
 }
@@ -346,13 +350,14 @@ static const char *sorting_directory(const lm_env *env) {
 
 /* Checks them up to the version `last`. */
 static bool check_generation_rows(lm_checker *checker, const lm_table *table, const lm_generation *generation,
-                                  uint64_t last, lamina_status *status) {
+                                  uint64_t last, uint64_t last_erasure, lamina_status *status) {
     lm_catalog *catalog = &checker->engine->catalog;
     const lm_schema *schema = lm_table_schema(catalog, table, last);
     row_check self = {.checker = checker,
                       .table = table,
                       .generation = generation,
                       .last = last,
+                      .last_erasure = last_erasure,
                       .slice = {.env = &catalog->env, .schema = schema}};
     lm_catalog_lock(catalog);
     self.next_row_id = table->next_row_id;
@@ -509,7 +514,8 @@ static bool check_format(lm_store *store, lamina_status *status) {
 bool lm_check_store(lm_checker *checker, lamina_status *status) {
     static const lm_key_kind OTHER_KINDS[] = {LM_KEY_EXPIRED,    LM_KEY_GENERATION, LM_KEY_JOB,
                                               LM_KEY_JOB_TABLES, LM_KEY_PUBLISHED,  LM_KEY_SCHEMA,
-                                              LM_KEY_TAG,        LM_KEY_REVERTED,   LM_KEY_PAST_NAME};
+                                              LM_KEY_TAG,        LM_KEY_REVERTED,   LM_KEY_PAST_NAME,
+                                              LM_KEY_AMENDMENTS, LM_KEY_PURGE};
     lm_store *store = checker->engine->catalog.env.store;
     for (size_t i = 0; i < LM_LENGTH(OTHER_KINDS); i++) {
         if (!lm_reported(checker, lm_store_verify(store, LM_KEY(OTHER_KINDS[i]), status), status))
@@ -542,7 +548,7 @@ static bool check_tail_records(lm_store *store, uint64_t table, uint64_t generat
 }
 
 static bool check_generation(lm_checker *checker, const lm_table *table, const lm_generation *generation,
-                             uint64_t last, lamina_status *status) {
+                             uint64_t last, uint64_t last_erasure, lamina_status *status) {
     lm_catalog *catalog = &checker->engine->catalog;
     const lm_schema *schema = lm_table_schema(catalog, table, UINT64_MAX);
     const lm_schema *indexed =
@@ -557,11 +563,18 @@ static bool check_generation(lm_checker *checker, const lm_table *table, const l
         if (!lm_reported(checker, sound, status)) return false;
     }
     return check_tail_records(catalog->env.store, table->id, generation->start, status) &&
-           (checker->count > findings || check_generation_rows(checker, table, generation, last, status));
+           (checker->count > findings ||
+            check_generation_rows(checker, table, generation, last, last_erasure, status));
 }
 
 static lm_step skip_commit(void *context, const lm_table_commit *record, lamina_status *status) {
     (void)context, (void)record, (void)status;
+    return LM_CONTINUE;
+}
+
+static lm_step skip_life(void *context, uint64_t erasure, const lm_erased_life *erased,
+                         lamina_status *status) {
+    (void)context, (void)erasure, (void)erased, (void)status;
     return LM_CONTINUE;
 }
 
@@ -571,7 +584,8 @@ static bool check_history(lm_checker *checker, const lm_table *table, lamina_sta
     bool dropped_latest = lm_spans_seek(&table->expired, table->recent[0].version) != NULL;
     lm_catalog_unlock(catalog);
     if (dropped_latest) lm_report(checker, "its latest version is recorded as dropped");
-    return lm_table_commits_visit(catalog->env.store, table->id, 0, false, skip_commit, NULL, status);
+    return lm_table_commits_visit(catalog->env.store, table->id, 0, false, skip_commit, NULL, status) &&
+           lm_erased_visit(catalog->env.store, table->id, 0, UINT64_MAX, skip_life, NULL, status);
 }
 
 static lm_step note_generation(void *start, lm_bytes key, lm_bytes value, lamina_status *status) {
@@ -616,8 +630,10 @@ bool lm_check_table(lm_checker *checker, lm_table *table, lamina_status *status)
     }
     for (uint64_t version = 0; version <= last;) {
         lm_generation generation = {0};
+        uint64_t last_erasure = lm_table_last_erasure(catalog, table);
         bool ok = lm_table_generation(catalog, table, version, &generation, status) &&
-                  (generation.start == 0 || check_generation(checker, table, &generation, last, status));
+                  (generation.start == 0 ||
+                   check_generation(checker, table, &generation, last, last_erasure, status));
         lm_view_release(generation.view);
         if (!lm_reported(checker, ok, status)) return false;
         if (generation.end == 0) break;

@@ -70,8 +70,8 @@ static lm_step copy_part(void *context, lm_bytes key, lm_bytes value, lamina_sta
 }
 
 bool lm_copy_table(const lm_env *source, lamina_table_id table, const lm_env *target, lamina_status *status) {
-    static const lm_key_kind KINDS[] = {LM_KEY_EXPIRED, LM_KEY_GENERATION, LM_KEY_HISTORY, LM_KEY_SCHEMA,
-                                        LM_KEY_TAIL};
+    static const lm_key_kind KINDS[] = {LM_KEY_EXPIRED, LM_KEY_GENERATION, LM_KEY_HISTORY,   LM_KEY_SCHEMA,
+                                        LM_KEY_TAIL,    LM_KEY_ERASED,     LM_KEY_AMENDMENTS};
     table_copier self = {source, target, {.target = target->store}};
     const lm_range parts = {.prefix = LM_KEY(LM_KEY_DESCRIPTOR, table)};
     bool ok = lm_store_visit(source->store, &parts, copy_part, &self, status);

@@ -3,6 +3,7 @@
  * Counts and operations are worked out again here, and each schema, kill and small row is checked as a
  * statement would check it. The rows of a part are taken as those of a staged segment are: by their checksum
  * and layout. */
+#include "commit/conflicts.h"
 #include "database/segment.h"
 #include "part/ordered.h"
 #include "process/shipping.h"
@@ -343,6 +344,9 @@ static bool take_rows(receiver *self, lm_parser *frame, lamina_status *status) {
         return false;
     }
     self->committed = generation.view;
+    /* An erasure that the caller has not heard of may have taken a row that it changes. */
+    uint64_t erasure = replaces ? 0 : lm_table_last_erasure(self->catalog, writes->table);
+    if (!lm_write_set_check_erasures(writes, self->catalog->env.store, erasure, status)) return false;
     const lm_event_range deaths = {.until = UINT64_MAX, .deaths = true};
     if (!lm_events_visit(writes->now.view, deaths, check_kill, self, status)) return false;
     writes->now.rows = (replaces ? 0 : writes->base_rows) + self->births - self->kills;
@@ -409,6 +413,18 @@ static bool take_rivals(lm_write_set *writes, lm_parser *frame, lamina_status *s
     return true;
 }
 
+static bool take_erased(receiver *self, lm_parser *frame, lamina_status *status) {
+    lm_write_set *writes = self->writes;
+    if (!lm_take_row_ids(frame, &writes->erased, status)) return false;
+    if (writes->erased.count > 0) self->txn->erases = true;
+    for (size_t left = lm_take_count(frame); left > 0 && !frame->failed; left--) {
+        uint64_t id = lm_take_varint(frame);
+        if (!lm_is_segment_id(id)) lm_reject(frame);
+        if (!LM_PUSH(&writes->erased_segments, id, status)) return false;
+    }
+    return true;
+}
+
 static bool read_table(receiver *self, lamina_status *status) {
     lm_parser frame;
     if (!lm_frame_take(self->line, LM_FRAME_TABLE, &frame, status) || !open_write_set(self, &frame, status))
@@ -425,7 +441,8 @@ static bool read_table(receiver *self, lamina_status *status) {
     if (writes->now.reverted > self->txn->pin.version) lm_reject(&frame);
     if (reach > LM_REPLACES_ROWS || writes->now.new_rows > MAX_NEW_ROWS) lm_reject(&frame);
     return check_schema(writes, status) && take_rivals(writes, &frame, status) &&
-           take_set(&frame, &writes->partitions, status) && take_rows(self, &frame, status);
+           take_set(&frame, &writes->partitions, status) && take_erased(self, &frame, status) &&
+           take_rows(self, &frame, status);
 }
 
 static bool take_table(lamina_txn *txn, lm_line *line, lamina_status *status) {
@@ -542,6 +559,17 @@ static bool check_names(const lamina_txn *txn, lamina_status *status) {
     return true;
 }
 
+static bool check_erasure(const lamina_txn *txn, lamina_status *status) {
+    for (size_t i = 0; txn->erases && i < txn->write_sets.count; i++) {
+        const lm_write_set *writes = txn->write_sets.items[i];
+        if (writes->now.schema != writes->base || writes->now.view->count > 0 ||
+            writes->now.reach > LM_SHARES_ROWS || writes->now.kinds != 0 || writes->now.new_rows > 0) {
+            return refuse("an erasure", status);
+        }
+    }
+    return true;
+}
+
 bool lm_receive_commit(lm_engine *engine, lm_line *line, lm_origin *origin, lamina_txn **txn,
                        lamina_status *status) {
     lm_parser frame;
@@ -556,5 +584,5 @@ bool lm_receive_commit(lm_engine *engine, lm_line *line, lm_origin *origin, lami
     bool ok = lm_frame_done(&frame, status);
     for (uint64_t i = 0; ok && i < tables; i++) ok = take_table(*txn, line, status);
     for (uint64_t i = 0; ok && i < reads; i++) ok = take_reads(*txn, line, status);
-    return ok && check_names(*txn, status);
+    return ok && check_names(*txn, status) && check_erasure(*txn, status);
 }

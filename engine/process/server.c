@@ -54,7 +54,7 @@ static bool serve_commit(lm_session *session, lm_buffer *result) {
     lamina_txn *txn = NULL;
     lamina_commit_info info = {0};
     bool received = lm_receive_commit(session->db->engine, &session->line, &origin, &txn, &status);
-    bool ok = received && lm_commit(txn, lm_commit_here, &info, &status);
+    bool ok = received && lm_commit(txn, lm_commit_in_holder, &info, &status);
     if (txn != NULL) lm_txn_end(txn);
     lm_put_commit_info(result, &info);
     bool replied = reply(session, ok, result, &status);

@@ -3,13 +3,14 @@
  *   COMMIT  caller, version, lease, durable, serializable, has a time, time, message, job, the job's tables
  * (sized), segments (table, id, job), how many TABLE frames follow, how many READS frames follow those TABLE
  * id, is new, schema (sized; empty if unchanged), reach, kinds, reverted, new rows, highest number, checked,
- * reviewed, rival birth, rivals (kind, column id, column, version), partitions (each sized), entries (row id,
- * sized record), how many PART frames follow PART    numbering (version, first row id), the segment's id or
- * 0; without a segment: layouts, and how many CHUNK frames follow READS   table, checked, everything,
- * columns, keys (each sized), filters (schema as above, sized conditions) */
+ * reviewed, rival birth, rivals (kind, column id, column, version), partitions (each sized), erased row ids
+ * and segments, entries (row id, sized record), how many PART frames follow PART    numbering (version, first
+ * row id), the segment's id or 0; without a segment: layouts, and how many CHUNK frames follow READS   table,
+ * checked, everything, columns, keys (each sized), filters (schema as above, sized conditions) */
 #include "process/shipping.h"
 
 #include "database/segment.h"
+#include "maintain/erase.h"
 #include "maintain/keeping_up.h"
 #include "process/exchange.h"
 
@@ -98,6 +99,10 @@ static bool put_table(lm_line *line, const lm_write_set *writes, lamina_status *
         lm_put_varint(frame, rival->version);
     }
     put_set(frame, &writes->partitions);
+    lm_put_row_ids(frame, &writes->erased);
+    lm_put_varint(frame, writes->erased_segments.count);
+    for (size_t i = 0; i < writes->erased_segments.count; i++)
+        lm_put_varint(frame, writes->erased_segments.items[i]);
     put_entries(frame, tail);
     lm_put_varint(frame, part_count);
     bool ok = lm_frame_end(line, status);
@@ -168,6 +173,7 @@ void lm_put_commit_info(lm_buffer *buffer, const lamina_commit_info *info) {
     lm_put_varint(buffer, info->inserted);
     lm_put_varint(buffer, info->updated);
     lm_put_varint(buffer, info->deleted);
+    lm_put_varint(buffer, info->erased);
     lm_put_byte(buffer, info->changed);
     lm_put_byte(buffer, info->replayed);
 }
@@ -180,6 +186,7 @@ static bool take_commit_info(void *context, lm_caller *caller, lm_parser *result
     info->inserted = lm_take_varint(result);
     info->updated = lm_take_varint(result);
     info->deleted = lm_take_varint(result);
+    info->erased = lm_take_varint(result);
     info->changed = lm_take_byte(result) != 0;
     info->replayed = lm_take_byte(result) != 0;
     if (!result->failed && info->changed && !info->replayed) caller->last_version = info->version;
@@ -274,6 +281,10 @@ static lm_call_outcome ship(lamina_txn *txn, lamina_commit_info *info, lamina_st
     return outcome;
 }
 
+bool lm_commit_in_holder(lamina_txn *txn, lamina_commit_info *info, lamina_status *status) {
+    return (txn->erases ? lm_commit_erasure : lm_commit_here)(txn, info, status);
+}
+
 bool lm_commit_anywhere(lamina_txn *txn, lamina_commit_info *info, lamina_status *status) {
     enum { MAX_SHIPMENTS = 8 };
     lm_engine *engine = txn->engine;
@@ -293,7 +304,7 @@ bool lm_commit_anywhere(lamina_txn *txn, lamina_commit_info *info, lamina_status
         if (outcome == LM_CALL_FAILED && status->code != LAMINA_UNJUDGED) return false;
         if (!lm_engine_follow(engine, status) || !lm_commit_check(txn, status)) return false;
     }
-    return (lamina_txn_replays(txn) || store_parts(txn, status)) && lm_commit_here(txn, info, status);
+    return (lamina_txn_replays(txn) || store_parts(txn, status)) && lm_commit_in_holder(txn, info, status);
 }
 
 void lm_merge_after_commit(lamina_txn *txn, const lamina_commit_info *info) {

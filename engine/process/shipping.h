@@ -11,6 +11,9 @@
 /* The lm_commit_route of every transaction that this process has begun. */
 bool lm_commit_anywhere(lamina_txn *txn, lamina_commit_info *info, lamina_status *status);
 
+/* That of every transaction that has come to the holder. */
+bool lm_commit_in_holder(lamina_txn *txn, lamina_commit_info *info, lamina_status *status);
+
 /* Puts the frames of a settled transaction. */
 bool lm_put_shipment(lm_line *line, const lamina_txn *txn, uint64_t caller, lamina_status *status);
 

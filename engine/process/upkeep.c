@@ -3,21 +3,29 @@
 #include "process/upkeep.h"
 
 #include "database/permit.h"
+#include "database/purge.h"
 #include "maintain/maintain.h"
 #include "process/exchange.h"
 
-typedef enum { TAG, UNTAG, EXPIRE, RECLAIM, SHRINK, MERGE, COMPACT, KIND_COUNT } task_kind;
+typedef enum { TAG, UNTAG, EXPIRE, RECLAIM, SHRINK, MERGE, COMPACT, PURGE, KIND_COUNT } task_kind;
 
 typedef struct {
     task_kind kind;
     bool durable;
     lamina_table_id table;
-    uint64_t number;  /* A version, or an effort. */
+    uint64_t number;  /* A version, an effort, or milliseconds. */
     const char *name; /* Or NULL. */
-    uint64_t *list;   /* Versions, or parts. */
+    uint64_t *list;   /* Versions, or parts. A purge leaves one item in it if it is pending. */
     size_t count;
     lm_engine *engine;
 } task;
+
+static bool purge(lamina_db *db, task *self, lamina_status *status) {
+    bool pending = false;
+    bool ok = lm_purge_await(db, (int64_t)(self->number & INT64_MAX), &pending, status);
+    if (!pending) self->count = 0;
+    return ok;
+}
 
 static bool carry_out(lamina_db *db, task *self, lamina_status *status) {
     lamina_reclaim_effort effort =
@@ -37,6 +45,8 @@ static bool carry_out(lamina_db *db, task *self, lamina_status *status) {
     case MERGE:
         if (self->count == 0) return lm_fail(status, LAMINA_INVALID, "a merge needs a part");
         return lm_merge_parts(db, self->table, self->list, self->count, status);
+    case PURGE:
+        return purge(db, self, status);
     default:
         return lm_merge_parts(db, self->table, NULL, 0, status);
     }
@@ -166,4 +176,22 @@ lamina_code lamina_merge(lamina_db *db, lamina_table_id table, const uint64_t *p
 
 lamina_code lamina_compact(lamina_db *db, lamina_table_id table, lamina_status *status) {
     return run(db, &(task){.kind = COMPACT, .table = table}, status);
+}
+
+lamina_code lamina_purge(lamina_db *db, bool dry_run, bool *pending, char **unreached,
+                         lamina_status *status) {
+    uint64_t item = 0;
+    uint64_t patience_ms = db->patience_ms > 0 ? (uint64_t)db->patience_ms : 0;
+    task self = {.kind = PURGE, .number = patience_ms, .list = &item, .count = 1};
+    lm_buffer lines = {0};
+    bool ok = dry_run ? lm_engine_usable(db->engine, status) && lm_engine_follow(db->engine, status) &&
+                            lm_purge_is_recorded(db->engine->catalog.env.store, pending, status)
+                      : run(db, &self, status) == LAMINA_OK;
+    if (!dry_run) *pending = self.count > 0;
+    ok = ok && lm_directory_list_damaged(&db->engine->directory, &lines, status);
+    lm_put_byte(&lines, 0);
+    ok = ok && lm_buffer_ok(&lines, status);
+    *unreached = ok ? lines.data : NULL;
+    if (!ok) lm_buffer_free(&lines);
+    return lm_result(ok, status);
 }

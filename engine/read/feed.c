@@ -5,6 +5,9 @@
 /* Beyond this many keys it is quicker to go through all changes. */
 enum { FEW_KEYS = 64 };
 
+/* In place of an event's view: the row has been erased. */
+static const uint32_t NO_VIEW = UINT32_MAX;
+
 typedef struct {
     lm_feed *feed;
     const lm_view *view;
@@ -31,16 +34,20 @@ static bool leaves_out(const collector *self, const lm_event *event) {
                                         sizeof(lm_life), compare_row_id) == NULL);
 }
 
+static bool sort_event(lm_feed *feed, const lm_feed_event *event, lamina_status *status) {
+    const uint64_t key[] = {__builtin_bswap64(feed->plan.kind == LAMINA_EVERY_CHANGE ? event->version : 0),
+                            __builtin_bswap64(event->address.row_id)};
+    return lm_sorter_add(&feed->events, (lm_bytes){(const char *)key, sizeof key},
+                         (lm_bytes){(const char *)event, sizeof *event}, status);
+}
+
 static bool add_event(const collector *self, bool birth, uint64_t version, const lm_lookup *row,
                       lamina_status *status) {
     lm_feed *feed = self->feed;
     uint32_t view = (uint32_t)feed->views.count - 1;
     while (feed->views.items[view] != self->view) view--;
     const lm_feed_event event = {version, row->sort_key.address, row->position, row->source, view, birth};
-    const uint64_t key[] = {__builtin_bswap64(feed->plan.kind == LAMINA_EVERY_CHANGE ? version : 0),
-                            __builtin_bswap64(row->sort_key.address.row_id)};
-    return lm_sorter_add(&feed->events, (lm_bytes){(const char *)key, sizeof key},
-                         (lm_bytes){(const char *)&event, sizeof event}, status);
+    return sort_event(feed, &event, status);
 }
 
 static lm_step add_any(void *context, const lm_event *event, lamina_status *status) {
@@ -180,11 +187,37 @@ static bool collect_generation(lm_feed *feed, const lm_generation *generation, l
             add_survivors(feed, generation, generation->end, NULL, status));
 }
 
-static bool collect_every_change(lm_feed *feed, lamina_status *status) {
+/* Such a row has its id, and is NULL in all else. */
+static bool erased_row_passes(const lm_filter *filter, uint64_t row_id) {
+    for (size_t i = 0; filter != NULL && i < filter->count; i++) {
+        const lm_term *term = &filter->terms[i];
+        bool is_id = term->column == filter->schema->width + LM_ROW_ID_COLUMN;
+        const lamina_value value = is_id ? lamina_bigint((int64_t)row_id) : (lamina_value){0};
+        if (!lm_predicate_passes(term->predicate, &value)) return false;
+    }
+    return true;
+}
+
+/* A row that was deleted before its erasure is listed too, if the consumer had it and has yet to lose it. */
+static lm_step add_erased(void *context, uint64_t erasure, const lm_erased_life *life,
+                          lamina_status *status) {
+    lm_feed *feed = context;
+    const lm_feed_plan *plan = &feed->plan;
+    if (life->end <= plan->from || life->end > plan->to) return LM_CONTINUE;
+    if (life->end != erasure && life->first > plan->from) return LM_CONTINUE;
+    const lm_feed_event event = {.version = life->end, .address.row_id = life->row_id, .view = NO_VIEW};
+    return lm_continue_if(!erased_row_passes(plan->filter, life->row_id) || sort_event(feed, &event, status));
+}
+
+static bool collect_every_change(lm_feed *feed, uint64_t last_erasure, lamina_status *status) {
     const lm_feed_plan *plan = &feed->plan;
     bool by_key = seeks_keys(plan);
     if (plan->allows_gaps && !by_key)
         return lm_fail(status, LAMINA_INVALID, "only the feed of a few keys can have gaps");
+    if (!by_key && !lm_erased_visit(plan->catalog->env.store, plan->table->id, plan->from, last_erasure,
+                                    add_erased, feed, status)) {
+        return false;
+    }
     for (uint64_t version = plan->from;;) {
         lm_generation generation;
         if (!enter_generation(feed, version, plan->to, &generation, status) ||
@@ -250,16 +283,30 @@ static bool start(lm_feed *feed, const lm_feed_plan *plan, lamina_status *status
            LM_NEW(feed->after.values, plan->schema->width, status);
 }
 
-bool lm_feed_open(lm_feed *feed, const lm_feed_plan *plan, lamina_status *status) {
+static bool collect(lm_feed *feed, const lm_feed_plan *plan, uint64_t last_erasure, lamina_status *status) {
     uint64_t older = plan->from < plan->to ? plan->from : plan->to;
     uint64_t newer = plan->from < plan->to ? plan->to : plan->from;
     if (!start(feed, plan, status)) return false;
     lm_lives lives = {0};
     bool collected = plan->kind == LAMINA_EVERY_CHANGE
-                         ? collect_every_change(feed, status)
+                         ? collect_every_change(feed, last_erasure, status)
                          : collect_net_change(feed, older, newer, &lives, status);
     free(lives.items);
-    return collected && lm_sorter_sort(&feed->events, status) && read_event(feed, status);
+    return collected;
+}
+
+static uint64_t last_erasure(const lm_feed_plan *plan) {
+    return plan->table == NULL ? 0 : lm_table_last_erasure(plan->catalog, plan->table);
+}
+
+/* It starts again if an erasure comes between the views of two generations. */
+bool lm_feed_open(lm_feed *feed, const lm_feed_plan *plan, lamina_status *status) {
+    for (;; lm_feed_free(feed)) {
+        uint64_t erasure = last_erasure(plan);
+        if (!collect(feed, plan, erasure, status)) return false;
+        if (last_erasure(plan) == erasure) break;
+    }
+    return lm_sorter_sort(&feed->events, status) && read_event(feed, status);
 }
 
 /* Keeps the snapshot's view, for which the feed has room, and frees the rest. */
@@ -344,12 +391,18 @@ static bool take_change(lm_feed *feed, lamina_status *status) {
     lamina_change *change = &feed->change;
     feed->passes = feed->plan.filter == NULL;
     *change = (lamina_change){.row_id = feed->next.address.row_id};
+    feed->equal = false;
+    if (feed->next.view == NO_VIEW) {
+        change->kind = LAMINA_OP_DELETE;
+        change->version = feed->next.version;
+        feed->passes = true;
+        return read_event(feed, status);
+    }
     bool readable = true;
     if (!take_event(feed, &readable, status) ||
         (pairs_with_next(feed) && !take_event(feed, &readable, status))) {
         return false;
     }
-    feed->equal = false;
     if (change->before == NULL || change->after == NULL) {
         change->kind = change->before == NULL ? LAMINA_OP_INSERT : LAMINA_OP_DELETE;
         return true;

@@ -119,6 +119,7 @@ static bool take_record(lamina_history *history, bool *retained, lamina_status *
                                     .message = record->message,
                                     .operations = record->operations.items,
                                     .operation_count = record->operations.count};
+    lm_table_amend(lm_txn_catalog(history->txn), history->table, &entry->commit, &entry->rows);
     lm_parser ahead = history->unread;
     *retained = describe_span(history, lm_take_varint(&ahead));
     return !*retained || entry->superseded_by == 0 ||

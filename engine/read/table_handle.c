@@ -46,6 +46,23 @@ lamina_code lamina_table_open_before(lamina_txn *txn, lamina_table_id id, lamina
     return lm_result(ok, status);
 }
 
+lamina_code lamina_table_open_stored(lamina_txn *txn, lamina_table_id id, lamina_table **table,
+                                     lamina_status *status) {
+    *table = NULL;
+    if (!lm_txn_usable(txn, status) || !lm_txn_sees(txn, id, true, status)) return status->code;
+    if (txn->write_sets.count > 0 && !txn->erases)
+        return lm_result(lm_fail(status, LAMINA_INVALID, "an erasure cannot be part of a transaction"),
+                         status);
+    const lm_stored *stored = NULL;
+    lm_table *committed = lm_catalog_table(lm_txn_catalog(txn), id);
+    if (!lm_stored_open(&txn->stored, txn->engine, committed, txn->pin.version, &stored, status))
+        return status->code;
+    lm_snapshot snapshot = stored->snapshot;
+    lm_schema_hold(snapshot.schema);
+    lm_view_hold(snapshot.view);
+    return lm_result(open_on(txn, id, &snapshot, table, status), status);
+}
+
 lamina_table *lm_table_hold(lamina_table *table) {
     table->references++;
     return table;

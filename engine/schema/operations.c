@@ -25,6 +25,7 @@ const char *lamina_operation_name(lamina_operation_kind kind) {
         [LAMINA_OP_ADD_CHECK] = "add_check",
         [LAMINA_OP_DROP_CHECK] = "drop_check",
         [LAMINA_OP_REPLACE_TABLE] = "replace_table",
+        [LAMINA_OP_ERASE] = "erase",
     };
     return (size_t)kind < LM_LENGTH(names) ? names[kind] : "unknown";
 }

@@ -265,12 +265,14 @@ bool lm_directory_seize(const char *path, lm_directory *directory, bool *format_
     return ok;
 }
 
+#define DAMAGED_PREFIX "damaged-"
+
 /* The new store first gets the name that the old one is to keep, and then the two change places. */
 bool lm_directory_replace_store(const lm_directory *directory, const char *donor, lm_path *kept,
                                 lamina_status *status) {
     lm_path store;
     if (!lm_path_join(&store, donor, "store", status) || !lm_sync_path(store.text, status) ||
-        !lm_path_join(kept, directory->root.text, "damaged-XXXXXX", status)) {
+        !lm_path_join(kept, directory->root.text, DAMAGED_PREFIX "XXXXXX", status)) {
         return false;
     }
     if (mkdtemp(kept->text) == NULL) return lm_fail_errno(status, "cannot make '%s'", kept->text);
@@ -281,6 +283,17 @@ bool lm_directory_replace_store(const lm_directory *directory, const char *donor
         return false;
     }
     return lm_fault_point("repair.replaced") && lm_sync_path(directory->root.text, status);
+}
+
+bool lm_directory_list_damaged(const lm_directory *directory, lm_buffer *lines, lamina_status *status) {
+    DIR *listing = opendir(directory->root.text);
+    if (listing == NULL) return lm_fail_errno(status, "cannot read '%s'", directory->root.text);
+    for (const struct dirent *entry; (entry = readdir(listing)) != NULL;) {
+        if (strncmp(entry->d_name, DAMAGED_PREFIX, strlen(DAMAGED_PREFIX)) == 0)
+            lm_put_format(lines, "%s/%s\n", directory->root.text, entry->d_name);
+    }
+    closedir(listing);
+    return lm_buffer_ok(lines, status);
 }
 
 void lm_directory_release(lm_directory *directory) {

@@ -60,4 +60,7 @@ bool lm_directory_has_files(const char *root, bool *found, lamina_status *status
 bool lm_directory_complete(const char *root, unsigned format, lamina_status *status);
 bool lm_directory_format(const lm_directory *directory, unsigned *format, lamina_status *status);
 
+/* Adds a line with the path of each store that a repair has set aside. */
+bool lm_directory_list_damaged(const lm_directory *directory, lm_buffer *lines, lamina_status *status);
+
 #endif

@@ -16,7 +16,7 @@
 #include "store/signals.h"
 
 /* Processes share a journal and a socket only if they agree on this. Raise it with any change to either. */
-#define LM_PROTOCOL "lamina " LAMINA_VERSION " protocol 2"
+#define LM_PROTOCOL "lamina " LAMINA_VERSION " protocol 3"
 
 typedef struct lm_journal lm_journal;
 

@@ -17,8 +17,11 @@ typedef enum {
     LM_KEY_ANNEX = 'I',      /* part, annex */
     LM_KEY_JOB = 'J',        /* name */
     LM_KEY_JOB_TABLES = 'K', /* name */
+    LM_KEY_ERASED = 'L',     /* table, version */
+    LM_KEY_AMENDMENTS = 'M', /* table */
     LM_KEY_TAG = 'N',        /* name */
     LM_KEY_PENDING = 'P',    /* part */
+    LM_KEY_PURGE = 'Z',      /* version, table */
     LM_KEY_PUBLISHED = 'R',  /* segment */
     LM_KEY_SCHEMA = 'S',     /* table, version */
     LM_KEY_TAIL = 'T',       /* table, generation, version, row id */

@@ -41,6 +41,11 @@
     X(iter_seek_to_last)                                                                                     \
     X(iter_valid)                                                                                            \
     X(iter_value)                                                                                            \
+    X(livefiles)                                                                                             \
+    X(livefiles_column_family_name)                                                                          \
+    X(livefiles_count)                                                                                       \
+    X(livefiles_destroy)                                                                                     \
+    X(livefiles_name)                                                                                        \
     X(open_as_secondary_column_families)                                                                     \
     X(open_column_families)                                                                                  \
     X(open_for_read_only_column_families)                                                                    \

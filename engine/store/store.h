@@ -87,7 +87,10 @@ bool lm_store_sync(lm_store *store, lamina_status *status);
 /* Gives back the space of deleted records, and of the log. */
 bool lm_store_shrink(lm_store *store, lamina_status *status);
 
-/* True if that would be quick, and would free a good share of what it rewrites. */
+/* The same, and makes sure of it: `*gone` tells whether no file has a record that was deleted before. */
+bool lm_store_purge(lm_store *store, bool *gone, lamina_status *status);
+
+/* True if shrinking would be quick, and would free a good share of what it rewrites. */
 bool lm_store_worth_shrinking(lm_store *store);
 
 /* Moves a file from lm_file_writer into LM_FILES, durably. */

@@ -50,6 +50,14 @@ static bool add_key(void *context, lm_bytes key, lamina_status *status) {
     return ok;
 }
 
+bool lm_lives_of_key(const lm_view *view, lm_horizon horizon, lm_bytes key, lm_lives *lives,
+                     lamina_status *status) {
+    search self = {.view = view, .horizon = horizon, .lives = lives};
+    bool ok = add_key(&self, key, status);
+    lm_addresses_release(&self.addresses);
+    return ok;
+}
+
 static int compare_lives(const void *left_life, const void *right_life) {
     lm_address left = ((const lm_life *)left_life)->row.sort_key.address;
     lm_address right = ((const lm_life *)right_life)->row.sort_key.address;

@@ -16,6 +16,10 @@ typedef LM_LIST(lm_life) lm_lives;
 bool lm_lives_find(const lm_view *view, lm_horizon horizon, const lm_filter *filter, lm_lives *lives,
                    lamina_status *status);
 
+/* The same for one encoded key, in no order. */
+bool lm_lives_of_key(const lm_view *view, lm_horizon horizon, lm_bytes key, lm_lives *lives,
+                     lamina_status *status);
+
 /* The version of a row that a commit ended, whatever its key. No index has that, so this walks the deaths of
  * the commit. */
 bool lm_lookup_ended(const lm_view *view, uint64_t row_id, uint64_t end, lm_lookup *lookup,

@@ -116,6 +116,10 @@ static void order_runs(rewriter *self) {
     }
 }
 
+static bool is_erased(const lm_rewrite_plan *plan, lm_sort_key row) {
+    return plan->erased != NULL && lm_row_ids_has(plan->erased, row.address.row_id);
+}
+
 /* Fills in the row's sort key and end, as they will be in the new part. */
 static bool judge_row(rewriter *self, const run *from, uint32_t index, lm_row *row, bool *needed,
                       lamina_status *status) {
@@ -129,6 +133,7 @@ static bool judge_row(rewriter *self, const run *from, uint32_t index, lm_row *r
     uint64_t end = row->end != 0 ? row->end : plan->generation_end;
     *needed = end == 0 || (plan->retention != NULL &&
                            lm_retention_needs(plan->retention, row->sort_key.address.version, end));
+    if (is_erased(plan, row->sort_key)) *needed = false;
     if (plan->as_one_statement) row->sort_key.address.version = LM_PROVISIONAL;
     return true;
 }
@@ -265,6 +270,7 @@ static bool copy_runs(rewriter *self, bool in_order, lamina_status *status) {
 static lm_step pass_on_kill(void *context, const lm_event *death, lamina_status *status) {
     rewriter *self = context;
     lm_lookup target = death->row;
+    if (is_erased(self->plan, target.sort_key)) return LM_CONTINUE;
     if (!target.found && !lm_lookup_sort_key(self->input, death->row.sort_key, &target, status))
         return LM_FAILED;
     if (target.found) return LM_CONTINUE;

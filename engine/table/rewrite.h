@@ -4,6 +4,7 @@
 #define LM_TABLE_REWRITE_H
 
 #include "schema/schema.h"
+#include "table/row_ids.h"
 #include "table/spans.h"
 #include "table/view.h"
 
@@ -17,6 +18,7 @@ typedef struct {
     const atomic_bool *stop;       /* Or NULL. */
     const uint32_t *left_out;      /* The ids of columns whose values go. */
     size_t left_out_count;
+    const lm_row_ids *erased; /* Or NULL. All versions and kills of these rows go. */
 } lm_rewrite_plan;
 
 /* The parts of `*output` are pending. */

@@ -173,6 +173,9 @@ bool lm_read_set_check(lm_read_set *reads, lm_catalog *catalog, lamina_status *s
     if (!lm_table_generation(catalog, reads->table, tip, &generation, status)) return false;
     comparison self = {.reads = reads, .view = generation.view};
     if (generation.start > reads->checked) self.culprit = generation.start;
+    /* An erasure leaves no evidence of what it changed. */
+    uint64_t erasure = lm_table_last_erasure(catalog, reads->table);
+    if (erasure > reads->checked) self.culprit = erasure;
     if (reads->columns && !same_columns(lm_table_schema(catalog, reads->table, reads->checked), schema))
         self.culprit = lm_table_next_schema(catalog, reads->table, reads->checked).version;
     bool ok = self.culprit != 0 || compare(&self, &catalog->env, schema, tip, status);

@@ -1,6 +1,7 @@
 /* The tables as a transaction sees them: the catalog at its version, with its changes on top. */
 #include "txn/txn.h"
 
+#include "catalog/forgotten.h"
 #include "catalog/graves.h"
 #include "lamina_private.h"
 #include "txn/job_tables.h"
@@ -124,11 +125,27 @@ bool lm_txn_committed_snapshot(const lamina_txn *txn, lm_table *table, lm_snapsh
     return false;
 }
 
+/* An erasure changes what the transaction's version has, but the statements so far may have killed one of its
+ * rows. So they stay on the rows that they were made on, and the commit finds any conflict. */
+static void keep_footing(const lamina_txn *txn, lm_write_set *writes, lm_snapshot *snapshot) {
+    bool is_erased_since = lm_table_last_erasure(lm_txn_catalog(txn), writes->table) > txn->pin.version;
+    if (is_erased_since && writes->last_seen != NULL) {
+        lm_view_release(snapshot->view);
+        snapshot->view = lm_view_hold(writes->last_seen);
+        snapshot->rows = writes->last_seen_rows;
+    } else if (snapshot->view != writes->last_seen) {
+        lm_view_release(writes->last_seen);
+        writes->last_seen = lm_view_hold(snapshot->view);
+    }
+    writes->last_seen_rows = snapshot->rows;
+}
+
 bool lm_txn_snapshot(const lamina_txn *txn, lamina_table_id id, lm_snapshot *snapshot,
                      lamina_status *status) {
     lm_catalog *catalog = lm_txn_catalog(txn);
     lm_write_set *writes = lm_txn_find_write_set(txn, id);
     lm_table *table = writes == NULL ? lm_catalog_table(catalog, id) : writes->table;
+    uint64_t uncounted = 0; /* Rows that were erased between its first statement and its first read. */
     if (table == NULL || (writes != NULL && writes->now.reach == LM_REPLACES_ROWS)) {
         *snapshot = (lm_snapshot){.env = &catalog->env,
                                   .blocks = &catalog->blocks,
@@ -136,14 +153,23 @@ bool lm_txn_snapshot(const lamina_txn *txn, lamina_table_id id, lm_snapshot *sna
                                   .horizon.commit = lm_txn_read_version(txn)};
     } else if (!lm_txn_committed_snapshot(txn, table, snapshot, status)) {
         return false;
+    } else if (writes != NULL) {
+        keep_footing(txn, writes, snapshot);
+        uncounted = writes->base_rows - snapshot->rows;
     }
     if (writes == NULL) return true;
+    /* The view is held by now, so it has the values of all columns that have not been forgotten yet. */
+    if (lm_table_state_did(&writes->now, LAMINA_OP_RESTORE) &&
+        !lm_forgotten_refuse(catalog, table, writes->now.schema, status)) {
+        lm_snapshot_free(snapshot);
+        return false;
+    }
 
     const lm_view *own = writes->now.view;
     lm_view *committed = snapshot->view;
     lm_schema_release(snapshot->schema);
     snapshot->schema = lm_schema_hold(writes->now.schema);
-    snapshot->rows = writes->now.rows;
+    snapshot->rows = writes->now.rows - uncounted;
     snapshot->shelf = &writes->shelf;
     snapshot->horizon.statement = lm_write_set_next_version(writes) - 1;
     if (own->count == 0) return true;

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "database/leases.h"
+#include "database/purge.h"
 #include "lamina_private.h"
 
 static bool create(lamina_db *db, lamina_txn **txn, lamina_status *status) {
@@ -157,6 +158,8 @@ void lm_txn_release(lamina_txn *txn) {
     lm_buffer_free(&txn->job_tables);
     free(txn->writer.tables.items);
     lm_arena_free(&txn->arena);
+    lm_stored_free_all(txn->stored);
+    if (!txn->erases) lm_purge_if_free(txn->engine); /* The caller of an erasure sees to that. */
     if (txn->origin == NULL) lm_engine_release(txn->engine);
     free(txn);
 }
@@ -195,6 +198,7 @@ bool lm_txn_writable(const lamina_txn *txn, lamina_status *status) {
     if (!txn->pin.may_write)
         return lm_fail(status, LAMINA_READ_ONLY, "a pinned version cannot be written to");
     if (txn->settled) return lm_fail(status, LAMINA_INVALID, "the transaction is being committed");
+    if (txn->erases) return lm_fail(status, LAMINA_INVALID, "an erasure cannot be part of a transaction");
     return lm_writer_alive(&txn->writer, status);
 }
 

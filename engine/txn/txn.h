@@ -7,6 +7,7 @@
 #include "database/writers.h"
 #include "table/snapshot.h"
 #include "txn/read_set.h"
+#include "txn/stored.h"
 #include "txn/write_set.h"
 
 /* A staged segment that the transaction publishes. */
@@ -50,6 +51,8 @@ struct lamina_txn {
     LM_LIST(lm_write_set *) write_sets;
     LM_LIST(lm_read_set) reads;
     lm_staging *staging; /* Or NULL. */
+    lm_stored *stored;   /* The tables that it has opened for an erasure. */
+    bool erases;         /* It does nothing else. */
     lm_published_list published;
     struct lm_note *notes;
     int claims_fd; /* On the segments that it publishes and on its notes, or -1. */

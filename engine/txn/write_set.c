@@ -7,6 +7,9 @@
 void lm_write_set_clear(lm_write_set *writes) {
     lm_schema_release(writes->now.schema);
     lm_view_release(writes->now.view);
+    lm_view_release(writes->last_seen);
+    free(writes->erased.items);
+    free(writes->erased_segments.items);
     lm_set_free(&writes->partitions);
     lm_annexes_free(&writes->shelf);
     free(writes->operations.items);
@@ -132,6 +135,7 @@ bool lm_write_set_row_operations(const lm_write_set *writes, lm_operations *oper
                                  lamina_status *status) {
     const lm_table_state *now = &writes->now;
     const lamina_commit_info *counts = &writes->counts;
+    if (writes->erased.count > 0) return lm_operations_add(operations, LAMINA_OP_ERASE, status);
     bool rows_changed = counts->inserted + counts->updated + counts->deleted > 0;
     bool overwrote = lm_table_state_did(now, LAMINA_OP_OVERWRITE) && rows_changed;
     const struct {
@@ -162,6 +166,7 @@ bool lm_write_set_settle(lm_write_set *writes, const lm_env *env, lamina_status 
     }
     if (writes->now.reach == LM_REPLACES_ROWS) writes->counts.deleted = writes->base_rows;
     writes->counts.inserted = writes->now.rows + writes->counts.deleted - writes->base_rows;
+    writes->counts.erased = writes->erased.count;
     return lm_operations_between(writes->base, writes->now.schema, &writes->operations, status) &&
            lm_write_set_row_operations(writes, &writes->operations, status);
 }

@@ -4,7 +4,8 @@
 #define LM_TXN_WRITE_SET_H
 
 #include "base/set.h"
-#include "catalog/catalog.h"
+#include "database/segment.h"
+#include "table/row_ids.h"
 
 /* How much of the table the statements have taken over. Only a restore ever goes back:
  *
@@ -58,7 +59,11 @@ typedef struct {
     lm_table *table; /* NULL until its creation has been committed. */
     lm_schema *base; /* At the transaction's version; NULL for a new table. */
     uint64_t base_rows;
+    lm_view *last_seen; /* Held: the committed rows as it last read them, or NULL; and how many they were. */
+    uint64_t last_seen_rows;
     lm_table_state now;
+    lm_row_ids erased; /* These two are for an erasure. */
+    lm_segment_ids erased_segments;
     lm_set partitions; /* That have been overwritten. */
     lm_annexes shelf;  /* The annexes that it has built. */
     bool writing;

@@ -4,6 +4,7 @@ local Guard = require("lamina.base.guard")
 local check = require("lamina.base.check")
 local commit_options = require("lamina.write.commit_options")
 local definitions = require("lamina.write.definitions")
+local erasing = require("lamina.write.erasing")
 local exporting = require("lamina.exporting")
 local feeds = require("lamina.read.feeds")
 local history = require("lamina.read.history")
@@ -382,6 +383,13 @@ end
 ---@return lamina.Commit
 function Table:revert(version, options)
   return reverting.revert(self.session, self.id, version, options)
+end
+
+---@param options lamina.EraseOptions
+---@param last? lamina.CommitOptions
+---@return lamina.Erasure
+function Table:erase(options, last)
+  return erasing.erase_where(self.session, self.id, options, last)
 end
 
 ---- Primitives ----------------------------------------------------------------------------------------------

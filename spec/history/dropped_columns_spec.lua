@@ -81,3 +81,15 @@ it("a restore fails if its columns' values go before it commits", function()
   db:clean { policy = "unreferenced" }
   support.raises("expired", function() tx:commit() end, "column 'secret'")
 end)
+
+it("a restore never reads a column whose values have gone", function()
+  local t = fill(3)
+  t:drop_column("secret")
+  local tx <close> = db:begin()
+  local restored = tx:table("t")
+  restored:restore(2)
+  local next_row, _, _, _ <close> = restored:scan()
+  db:clean { policy = "unreferenced" }
+  assert.are.equal(SECRET, next_row().secret)
+  support.raises("expired", function() support.rows(restored) end, "column 'secret'")
+end)

@@ -43,7 +43,8 @@ static lamina_code next_row(void *context, const lamina_value **row, lamina_stat
     self->half_given = change->kind == LAMINA_OP_UPDATE && !second_half ? change : NULL;
 
     const lamina_value *values = second_half || change->before == NULL ? change->after : change->before;
-    memcpy(self->row, values, self->table_width * sizeof *values);
+    for (size_t i = 0; i < self->table_width; i++)
+        self->row[i] = values == NULL ? (lamina_value){0} : values[i];
     const char *operation = operation_name(change, second_half);
     lamina_value *added = self->row + self->table_width;
     added[OPERATION] = lamina_string(operation, strlen(operation));

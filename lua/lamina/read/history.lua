@@ -139,6 +139,9 @@ local function add_table(commit, entry)
   commit.inserted = commit.inserted + entry.inserted
   commit.updated = commit.updated + entry.updated
   commit.deleted = commit.deleted + entry.deleted
+  if entry.erased then
+    commit.erased = (commit.erased or 0) + entry.erased
+  end
   for _, kind in ipairs(entry.operations) do
     add_once(commit.operations, kind)
   end

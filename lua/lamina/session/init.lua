@@ -21,6 +21,7 @@ local PAUSE_MICROSECONDS = 2000
 ---@field changed boolean
 ---@field replayed boolean
 ---@field reverted? integer for a replayed commit, the version that has undone it since
+---@field erased? integer rows that left every version
 ---@field skipped? integer rows that a revert was allowed to leave alone
 ---@field returned? lamina.Row[]
 
