@@ -202,9 +202,8 @@ static bool check_roles(const lm_draft *draft, lamina_status *status) {
 static bool is_same_column(const lm_column *left, const lm_column *right) {
     return lm_name_equal(left->declared.name, right->declared.name) &&
            lm_type_equal(left->declared.type, right->declared.type) &&
-           left->declared.json == right->declared.json &&
-           left->declared.automatic == right->declared.automatic &&
-           left->key_position == right->key_position && left->partitions == right->partitions;
+           left->declared.json == right->declared.json && left->key_position == right->key_position &&
+           left->partitions == right->partitions;
 }
 
 /* A column that the table had before stays the same one, so that its history reads on. Keys and partitions

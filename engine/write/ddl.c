@@ -3,7 +3,7 @@
 #include "table/indexing.h"
 #include "table/rules.h"
 #include "table/unique.h"
-#include "txn/txn.h"
+#include "write/numbering.h"
 
 static bool create_table(lamina_txn *txn, lm_schema *schema, lamina_table_id *table, lamina_status *status) {
     const char *name = schema->definition.name;
@@ -41,6 +41,10 @@ lamina_code lamina_replace_table(lamina_txn *txn, lamina_table_id table, const l
         return lm_result(lm_fail(status, LAMINA_INVALID, "a table and a view cannot replace each other"),
                          status);
     if (!lm_schema_define(definition, writes->now.schema, &schema, status)) return status->code;
+    if (!lm_resume_numbering(txn, writes, schema, status)) {
+        lm_schema_release(schema);
+        return status->code;
+    }
     lm_schema_release(writes->now.schema);
     writes->now.schema = schema;
     lm_write_set_empty(writes);

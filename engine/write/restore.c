@@ -4,7 +4,7 @@
 #include "part/ordered.h"
 #include "read/feed.h"
 #include "schema/alter.h"
-#include "txn/txn.h"
+#include "write/numbering.h"
 #include "write/statement.h"
 
 #include <inttypes.h>
@@ -80,7 +80,8 @@ lamina_code lamina_restore(lamina_txn *txn, lamina_table_id table, uint64_t vers
     if (!lm_txn_name_is_free(txn, writes->now.schema->definition.name, table, status)) return status->code;
     const lm_schema *past = lm_table_schema(lm_txn_catalog(txn), writes->table, version);
     if (!lm_schema_restore(writes->now.schema, past, &schema, status)) return status->code;
-    bool ok = restore_rows(txn, writes, schema, version, status);
+    bool ok = lm_resume_numbering(txn, writes, schema, status) &&
+              restore_rows(txn, writes, schema, version, status);
     if (ok) {
         lm_schema_release(writes->now.schema);
         writes->now.schema = lm_schema_hold(schema);

@@ -140,7 +140,7 @@ local function identity_of(definition)
   local columns, parts = {}, {}
   for _, column in ipairs(definition.columns) do
     local name = words.lower(column.name)
-    columns[name] = { name, column.type, column.auto and "auto" or nil }
+    columns[name] = { name, column.type }
   end
   for index, names in ipairs { definition.key, definition.partition_by } do
     for _, name in ipairs(names) do
