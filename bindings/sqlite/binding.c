@@ -1,8 +1,10 @@
 #include "binding.h"
 
 #include "connection.h"
+#include "function.h"
 #include "handle.h"
 #include "interrupts.h"
+#include "key_set.h"
 #include "literals.h"
 #include "query.h"
 
@@ -95,6 +97,7 @@ static int wait_for_input(lua_State *L) {
 void lq_push_module(lua_State *L) {
     static const luaL_Reg functions[] = {{"query", lq_new_query},
                                          {"write_literals", lq_write_literals},
+                                         {"key_set", lq_new_key_set},
                                          {"lower", lower},
                                          {"upper", upper},
                                          {"spell", spell},
@@ -107,5 +110,7 @@ void lq_push_module(lua_State *L) {
                                          {"wait_for_input", wait_for_input},
                                          {NULL, NULL}};
     lq_define_query(L);
+    lq_define_key_set(L);
+    lq_provide_for_checks();
     luaL_newlib(L, functions);
 }

@@ -5,7 +5,9 @@
 #define JULIAN_MILLISECONDS_AT_1970 210866760000000
 
 static int tell_time(sqlite3_vfs *vfs, sqlite3_int64 *julian_milliseconds) {
-    *julian_milliseconds = JULIAN_MILLISECONDS_AT_1970 + ((const lq_clock *)vfs)->now / 1000;
+    lq_clock *clock = (lq_clock *)vfs;
+    clock->was_read = true;
+    *julian_milliseconds = JULIAN_MILLISECONDS_AT_1970 + clock->now / 1000;
     return SQLITE_OK;
 }
 

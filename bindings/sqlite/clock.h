@@ -4,12 +4,14 @@
 #define LQ_CLOCK_H
 
 #include <sqlite3.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 typedef struct {
     sqlite3_vfs vfs; /* SQLite asks its VFS for the time. It comes first, so its address is the clock's. */
     char name[32];
     int64_t now; /* In microseconds since 1970. */
+    bool was_read;
 } lq_clock;
 
 /* Opens a connection in memory that goes by `clock`, which must outlive it. Returns SQLite's code. */

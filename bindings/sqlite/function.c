@@ -4,12 +4,14 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 enum { SHOWN_ARGUMENT_BYTES = 60, SHOWN_BYTES = 400 };
 
 typedef struct {
     lq_connection connection;
     const lq_function *function;
+    lq_function checked; /* What that points to in a check. */
     char room[LAMINA_TEXT_SIZE];
 } caller;
 
@@ -71,6 +73,7 @@ static bool call(void *state, const lamina_value *arguments, lamina_value *resul
     bool has_null = false;
     bool has_nan = false;
     sqlite3_reset(statement);
+    self->connection.clock.was_read = false;
     for (size_t i = 0; i < function->argument_count; i++) {
         has_null |= arguments[i].type.kind == LAMINA_NULL;
         has_nan |= arguments[i].type.kind == LAMINA_DOUBLE && isnan(arguments[i].real);
@@ -82,6 +85,12 @@ static bool call(void *state, const lamina_value *arguments, lamina_value *resul
         return true;
     }
     if (lq_advance(&self->connection) != SQLITE_ROW) return lq_failed(&self->connection, status);
+
+    if (self->connection.clock.was_read && function == &self->checked) {
+        return lq_fail(status, LAMINA_INVALID,
+                       "%s() cannot read the clock here, since a row that has passed could fail later",
+                       function->name);
+    }
 
     lamina_value value;
     if (!lq_read(sqlite3_column_value(statement, 0), (lamina_type){.kind = LAMINA_ANY}, &value, status))
@@ -100,4 +109,69 @@ void lq_function_install(lq_function *function) {
     function->host.open = open_caller;
     function->host.call = call;
     function->host.close = close_caller;
+}
+
+/* ---- In checks --------------------------------------------------------------------------------- */
+
+#define SELECT "SELECT "
+
+/* Each statement that writes opens its table's checks, and a connection would cost it more than its rows. So
+ * the process keeps some, without a lock that a fork could catch locked. */
+enum { IDLE_CALLERS = 32 };
+static _Atomic(caller *) idle_callers[IDLE_CALLERS];
+static atomic_uint next_victim;
+
+static void keep_idle(void *state) {
+    caller *self = state;
+    sqlite3_reset(self->connection.statement);
+    sqlite3_clear_bindings(self->connection.statement);
+    for (size_t i = 0; i < IDLE_CALLERS; i++) {
+        caller *none = NULL;
+        if (atomic_compare_exchange_strong(&idle_callers[i], &none, self)) return;
+    }
+    caller *victim = atomic_exchange(&idle_callers[next_victim++ % IDLE_CALLERS], self);
+    if (victim != NULL) lq_disconnect(&victim->connection);
+}
+
+static caller *take_idle(const char *expression) {
+    for (size_t i = 0; i < IDLE_CALLERS; i++) {
+        caller *idle = atomic_exchange(&idle_callers[i], NULL);
+        caller *none = NULL;
+        if (idle == NULL) continue;
+        if (strcmp(sqlite3_sql(idle->connection.statement) + strlen(SELECT), expression) == 0) return idle;
+        if (!atomic_compare_exchange_strong(&idle_callers[i], &none, idle)) keep_idle(idle);
+    }
+    return NULL;
+}
+
+static caller *connect_for(const char *expression, lamina_status *status) {
+    caller *self = lq_connect(sizeof *self, status);
+    if (self == NULL) return NULL;
+    char *sql = sqlite3_mprintf(SELECT "%s", expression);
+    bool prepared = sql == NULL ? lq_no_memory(status) : lq_prepare(&self->connection, sql, status);
+    sqlite3_free(sql);
+    if (prepared) return self;
+    lq_disconnect(&self->connection);
+    return NULL;
+}
+
+static bool open_for_check(const void *data, void *context, void **state, lamina_status *status) {
+    (void)context;
+    const lamina_provided_call *stored = data;
+    const char *expression = stored->body + (stored->body[0] != 0);
+    caller *self = take_idle(expression);
+    if (self == NULL) self = connect_for(expression, status);
+    if (self == NULL) return false;
+    self->checked = (lq_function){.name = stored->name,
+                                  .type = stored->type,
+                                  .argument_count = stored->argument_count,
+                                  .never_null = stored->body[0] == '!'};
+    self->function = &self->checked;
+    *state = self;
+    return true;
+}
+
+void lq_provide_for_checks(void) {
+    static const lamina_host_function PROVIDER = {.open = open_for_check, .call = call, .close = keep_idle};
+    lamina_provide_functions(&PROVIDER);
 }

@@ -18,4 +18,8 @@ typedef struct {
 /* Completes `host`, once the other fields are set. */
 void lq_function_install(lq_function *function);
 
+/* Lets the engine call SQLite's functions in the checks of tables. The body of such a call is "!" if it is
+ * `never_null` and otherwise " ", and then SQLite's expression. */
+void lq_provide_for_checks(void);
+
 #endif

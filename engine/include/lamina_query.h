@@ -53,6 +53,18 @@ typedef struct {
     void (*close)(void *state);
 } lamina_host_function;
 
+/* A call, in a table's check, of a function that is not the engine's. */
+typedef struct {
+    const char *name;
+    const char *body; /* What the maker of the check has stored for the provider. Both are terminated. */
+    lamina_type type;
+    size_t argument_count;
+} lamina_provided_call;
+
+/* Gives the process the provider of such functions, which has to last as long. Its `open` gets the call as
+ * `data`, and no context. Until then, writing rows that such a check would test is INVALID. */
+void lamina_provide_functions(const lamina_host_function *provider);
+
 /* The functions of LAMINA_EXPR_CALL. Unless it says otherwise, a NULL argument makes NULL. "Exact" is int,
  * bigint or decimal, "real" is float or double, "time" is date or timestamp, and a test is a boolean.
  *

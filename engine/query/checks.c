@@ -2,8 +2,14 @@
 
 #include "lamina_query.h"
 
-enum { NULL_NODE, VALUE_NODE, COLUMN_NODE, CAST_NODE, CALL_NODE };
+enum { NULL_NODE, VALUE_NODE, COLUMN_NODE, CAST_NODE, CALL_NODE, PROVIDED_NODE };
 enum { MOST_DEPTH = 1000 };
+
+static _Atomic(const lamina_host_function *) the_provider;
+
+void lamina_provide_functions(const lamina_host_function *provider) {
+    atomic_store(&the_provider, provider);
+}
 
 /* A query of one row, whose parameters are the check's columns. */
 typedef struct {
@@ -43,14 +49,44 @@ static bool read_column(evaluation *self, lamina_expr *expr, lamina_status *stat
     return lm_type_equal(column->declared.type, expr->type) || refuse_program(status);
 }
 
-static bool read_function(evaluation *self, lamina_expr *expr, lamina_status *status) {
-    lm_bytes name = take_text(&self->program);
+static bool read_name(evaluation *self, const char **name, lamina_status *status) {
+    lm_bytes text = take_text(&self->program);
     char *terminated = NULL;
-    if (!LM_ARENA_NEW(&self->arena, terminated, name.size + 1, status)) return false;
-    expr->kind = LAMINA_EXPR_CALL;
-    expr->function = memcpy(terminated, name.data, name.size);
+    if (!LM_ARENA_NEW(&self->arena, terminated, text.size + 1, status)) return false;
+    if (text.size > 0) memcpy(terminated, text.data, text.size);
+    *name = terminated;
+    return true;
+}
+
+static bool read_argument_count(evaluation *self, lamina_expr *expr, lamina_status *status) {
     expr->argument_count = lm_take_ordered(&self->program);
     return expr->argument_count <= self->program.rest.size || refuse_program(status);
+}
+
+static bool read_function(evaluation *self, lamina_expr *expr, lamina_status *status) {
+    expr->kind = LAMINA_EXPR_CALL;
+    return read_name(self, &expr->function, status) && read_argument_count(self, expr, status);
+}
+
+static bool read_provided_call(evaluation *self, lamina_expr *expr, lamina_status *status) {
+    lamina_provided_call *call = NULL;
+    lamina_host_function *host = NULL;
+    if (!LM_ARENA_NEW(&self->arena, call, 1, status) || !LM_ARENA_NEW(&self->arena, host, 1, status))
+        return false;
+    if (!read_name(self, &call->name, status) || !read_name(self, &call->body, status)) return false;
+    if (!read_argument_count(self, expr, status)) return false;
+    const lamina_host_function *provider = atomic_load(&the_provider);
+    if (provider == NULL) {
+        return lm_fail(status, LAMINA_INVALID,
+                       "only a program that has loaded Lamina's Lua module can compute %s()", call->name);
+    }
+    call->type = expr->type;
+    call->argument_count = expr->argument_count;
+    *host = *provider;
+    host->data = call;
+    expr->kind = LAMINA_EXPR_HOST;
+    expr->host = host;
+    return true;
 }
 
 static bool read_node(evaluation *self, int depth, const lamina_expr **node, lamina_status *status) {
@@ -63,7 +99,8 @@ static bool read_node(evaluation *self, int depth, const lamina_expr **node, lam
     expr->type.precision = lm_take_byte(program);
     expr->type.scale = lm_take_byte(program);
     bool has_type = expr->type.kind == LAMINA_ANY || lm_type_valid(expr->type);
-    if (program->failed || !has_type || kind > CALL_NODE || depth > MOST_DEPTH) return refuse_program(status);
+    if (program->failed || !has_type || kind > PROVIDED_NODE || depth > MOST_DEPTH)
+        return refuse_program(status);
     if (kind == NULL_NODE) return true;
     if (kind == VALUE_NODE) return read_value(self, expr, status);
     if (kind == COLUMN_NODE) return read_column(self, expr, status);
@@ -71,7 +108,7 @@ static bool read_node(evaluation *self, int depth, const lamina_expr **node, lam
         expr->kind = LAMINA_EXPR_CAST;
         expr->mode = (lamina_cast_mode)(lm_take_byte(program) % (LAMINA_EXACT_CAST + 1));
         expr->argument_count = 1;
-    } else if (!read_function(self, expr, status)) {
+    } else if (!(kind == CALL_NODE ? read_function : read_provided_call)(self, expr, status)) {
         return false;
     }
     const lamina_expr **arguments = NULL;

@@ -7,6 +7,7 @@
  *   2 column  its index among the check's columns
  *   3 cast    the lamina_cast_mode (1 byte), a node
  *   4 call    the function's name, the count of its arguments, a node for each
+ *   5 other   the name and the body of a lamina_provided_call, the count of its arguments, a node for each
  *
  * So the names and meanings of the functions in lamina_query.h are part of the format. */
 #ifndef LM_QUERY_CHECKS_H

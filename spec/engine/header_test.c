@@ -172,6 +172,21 @@ TEST(a_check_holds_without_lua) {
     close_shop(&store);
 }
 
+TEST(a_check_that_needs_sqlite_admits_no_row) {
+    static const char PROGRAM[] = "\5\1\0\0" COUNT("\4") "glob" COUNT("\2") " 1" COUNT("\0");
+    const lamina_row_check check = {"shaped", NULL, 0, "", PROGRAM, sizeof PROGRAM - 1};
+    const lamina_definition definition = {"notes", &(lamina_column){.name = "n", .type.kind = LAMINA_BIGINT},
+                                          1, .checks = &check, 1};
+    shop store = open_shop();
+    shop notes = store;
+    lamina_txn *txn = begin(&store);
+    OK(lamina_create_table(txn, &definition, &notes.items, &status));
+    CHECK_EQUAL(put(txn, &notes, LAMINA_APPEND, (lamina_value[]){lamina_bigint(1)}), LAMINA_INVALID);
+    CHECK_CONTAINS(status.message, "Lua module can compute glob()");
+    lamina_txn_close(txn);
+    close_shop(&store);
+}
+
 TEST(commit_times_go_on_when_the_clock_steps_back) {
     shop store = open_shop();
     lamina_txn *txn = begin(&store);

@@ -249,17 +249,40 @@ describe("a table for applications:", function()
 
     it("agrees with the same expression in a query, for every type", function()
       db:exec([[CREATE TABLE t (b boolean, f float, d double, m decimal(9,2), w decimal(30,5), s string,
-        x binary, day date, at timestamp);
+        x binary, day date, at timestamp, doc json);
         INSERT INTO t VALUES (true, 0.1, 1e300, 2.50, 1e20, 'é', X'00FF', '2024-02-29',
-        '2024-02-29 10:00:00.5')]])
+        '2024-02-29 10:00:00.5', '{"n": 3, "tags": ["a"]}')]])
       for expression in ([[b; b = false; f = 0.1; d < 9e999; d > 1e300; m = 2.5; m * 3 BETWEEN 7 AND 7.49;
         w > 99999999999999999999.5; w + m < 1e20; s = 'é'; upper(s) <> s; x = X'00FF'; day > '2024-02-29';
         at > day; day + INTERVAL 1 YEAR = '2025-02-28'; s REGEXP '^.$'; s IS NULL; 0; m;
-        CASE WHEN b THEN m ELSE 0 END > 3; coalesce(NULL, s) NOT IN ('a', 'b');]]):gmatch("%s*(.-);") do
+        CASE WHEN b THEN m ELSE 0 END > 3; coalesce(NULL, s) NOT IN ('a', 'b');
+        json_valid(s); json_valid(doc); s GLOB '?'; s NOT GLOB '[a-z]*'; glob('??', s); typeof(m) = 'text';
+        date(at) = day; date(at, '+1 day') = day; strftime('%Y', day) = '2024'; sqrt(m) < 1.5; pow(m, 2) > 6;
+        doc ->> 'n' = 3; doc ->> '$.n' > 3; json_extract(doc, '$.tags[0]') IN ('a', 'b'); hex(x) = '00FF';
+        json_type(doc) = 'array'; json_array_length(doc, '$.tags') = 1; doc -> 'tags' = '["a"]';
+        json_array(doc) ->> '$[0].n' IS 3; unicode(s) < 128; printf('%d', m) = '2';]]):gmatch("%s*(.-);") do
         local passes = db:query("SELECT 1 FROM t WHERE " .. expression)[1] ~= nil
         local added, problem = pcall(db.exec, db, "ALTER TABLE t ADD CHECK (" .. expression .. ")")
         assert.are.same({ expression, passes or "constraint" }, { expression, added or problem.code })
       end
+    end)
+
+    it("may call the functions that SQLite computes, but never learns the time from one", function()
+      db:exec([[CREATE TABLE t (id int PRIMARY KEY, due string CHECK (date(due) > '2020-01-01'),
+        doc json CONSTRAINT sized CHECK (doc ->> 'size' > 0))]])
+      local t, file = db:table("t"), dir:write("t.jsonl", '{"id": 5, "doc": {"size": 0}}')
+      t:insert(support.generate(10, 10 + support.LARGE, function(id)
+        return { id = id, doc = { size = id } }
+      end))
+      t:insert { { id = 1, due = "2024-01-01" }, { id = 2, doc = {} } }
+      support.raises("constraint", function() t:update { key = 10, set = { doc = { size = -1 } } } end,
+        "'sized'")
+      support.raises("constraint", function() db:load("t", file) end, "'sized'")
+      support.raises("constraint", function() t:insert { id = 3, due = "2019-01-01" } end, "'t_due_check'")
+      support.raises("invalid", function() t:insert { id = 3, due = "soon" } end, "'t_due_check'", "'soon'")
+      support.raises("invalid", function() t:insert { id = 3, due = "now" } end, "'t_due_check'", "clock")
+      t:insert { id = 3, due = "2021-01-01" }
+      assert.are.equal(support.LARGE + 4, t:count())
     end)
 
     it("reads only its own row", function()
@@ -270,6 +293,10 @@ describe("a table for applications:", function()
         ["sum(stock) > 0"] = "CHECK",
         ["stock > random()"] = "random",
         ["name < CURRENT_TIMESTAMP"] = "clock",
+        ["name < date('now')"] = "clock",
+        ["name < datetime()"] = "clock",
+        ["time(name, 'LocalTime') > '12'"] = "local zone",
+        ["name <> sqlite_version()"] = "sqlite_version",
         ["stock > ?"] = "parameters",
         ["stock > 0) OR (1"] = "syntax error",
       } do

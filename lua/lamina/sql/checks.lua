@@ -14,7 +14,7 @@ local words = require("lamina.sql.tree.words")
 
 local checks = {}
 
-local NULL, VALUE, COLUMN, CAST, CALL = 0, 1, 2, 3, 4
+local NULL, VALUE, COLUMN, CAST, CALL, PROVIDED = 0, 1, 2, 3, 4, 5
 local CAST_MODES = { cast = 0, try = 1, assign = 2, exact = 3 }
 local MARK = "\1"
 local MOST_NODES = 100000
@@ -28,6 +28,27 @@ local LONGEST_NAME = 240
 
 local function refuse_subquery()
   errors.raise("invalid", "a CHECK cannot have a subquery")
+end
+
+local UNSTEADY_FUNCTIONS = words.set("sqlite_version sqlite_source_id")
+local UNSTEADY_MODIFIERS = words.set("now localtime utc")
+
+---A time function is also refused the clock when it runs, since a row's value could be 'now'.
+---@param node lamina.sql.Expr
+---@return boolean # it may give another answer for the same row
+local function is_unsteady(node)
+  if node.kind ~= "host" then
+    return node.kind == "parameter"
+  elseif not node.never_null then
+    return node.is_volatile or UNSTEADY_FUNCTIONS[node.name]
+  end
+  for _, operand in ipairs(node) do
+    local value = (operand.kind == "cast" and operand[1] or operand).value
+    if type(value) == "string" and UNSTEADY_MODIFIERS[words.lower(value)] then
+      return true
+    end
+  end
+  return #node < (node.name == "strftime" and 2 or 1)
 end
 
 ---@param program lamina.sql.CheckProgram
@@ -54,8 +75,11 @@ local function encode(program, node, depth)
     put(COLUMN, string.pack(">I8", program.numbers[node] - 1))
   elseif kind == "call" then
     put(CALL, string.pack(">s8I8", node.name, #node))
-  elseif kind == "parameter" then
-    errors.raise("invalid", "a CHECK cannot read the clock, since a row that has passed could fail later")
+  elseif is_unsteady(node) then
+    errors.raise("invalid", "a CHECK cannot %s, since a row that has passed could fail later",
+      (kind == "parameter" or node.never_null) and "read the clock or the local zone" or "call " .. node.name)
+  elseif kind == "host" then
+    put(PROVIDED, string.pack(">s8s8I8", node.name, (node.never_null and "!" or " ") .. node.sql, #node))
   elseif kind ~= "cast" then
     errors.raise("invalid", "%s is not supported in a CHECK", node.name or "this expression")
   elseif code ~= node[1].type.code then
@@ -95,6 +119,7 @@ local function compile(definition, text)
   for place, column in ipairs(definition.columns) do
     local type = types.named(core.type_name(column.type))
     entries[place] = { name = column.name, value = exprs.column(type, column.name) }
+    entries[place].value.is_json = column.type == "json" or nil
   end
   local own = { alias = words.lower(definition.name), entries = entries }
   local frame = { entries = entries, tables = { own } }
