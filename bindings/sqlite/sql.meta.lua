@@ -20,6 +20,14 @@ function sql.query(roots, models, parameter_count, slot_count) end
 ---@return integer written with these
 function sql.write_literals(write, places, rows, written) end
 
+---A set that spills to a temporary file.
+---@class lamina.core.KeySet: lamina.core.Handle
+---@field has fun(self: lamina.core.KeySet, key: string): boolean
+---@field add fun(self: lamina.core.KeySet, key: string) takes one that it lacks
+
+---@return lamina.core.KeySet
+function sql.key_set() end
+
 ---@param text string
 ---@return string # with only ASCII letters changed, in any locale
 function sql.lower(text) end

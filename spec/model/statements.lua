@@ -114,7 +114,9 @@ function statements.bad_insert(history, model, draft, real)
   local rows = new_rows(history, model, draft, history:size())
   local taken = model.key and pick { rows[1].id, state.ids(draft.rows)[1] or rows[1].id }
   rows[#rows + 1] = taken and random_row(draft, taken) or { id = "seven", tenant = "t1" }
-  support.raises(taken and "constraint" or "invalid", function() history:call(real, "insert", rows) end)
+  local inserted, problem = pcall(history.call, history, real, "insert", rows)
+  local has_null = not inserted and problem.message:find("cannot be NULL") -- An earlier row may be bad too.
+  support.raises((taken or has_null) and "constraint" or "invalid", function() assert(inserted, problem) end)
 end
 
 function statements.upsert(history, model, draft, real)

@@ -17,6 +17,8 @@ local function show(value)
   return "a " .. type(value)
 end
 
+check.show = show
+
 ---@param value any
 ---@param what string
 ---@param expected string

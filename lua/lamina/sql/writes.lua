@@ -2,7 +2,9 @@
 local Program = require("lamina.sql.program")
 local bind = require("lamina.sql.bind")
 local Result = require("lamina.sql.result")
+local check = require("lamina.base.check")
 local core = require("lamina.core")
+local distinct = require("lamina.sql.distinct")
 local lookup = require("lamina.read.lookup")
 local errors = require("lamina.base.errors")
 local loading = require("lamina.loading")
@@ -70,47 +72,41 @@ local function write_pieces(call, txn, write, statement, written)
   end
 end
 
----@param row lamina.Row
----@param names string[]
----@param places integer[]
----@return string? # equal for equal values; nil if one is NULL, which equals nothing
-local function key_of(row, names, places)
-  local texts = {}
-  for index, place in ipairs(places) do
-    local value = row[names[place]]
-    if value == core.null then
-      return nil
-    end
-    texts[index] = ("%q"):format(value == 0 and 0 or value)
+---@param run lamina.core.Run whose first root finds the rows of the table that match twice
+---@param statement lamina.sql.Statement
+local function refuse_repeated_match(run, statement)
+  local names, values = assert(statement.roots[1].repeated), {}
+  local row = run:next(names)
+  for index, name in ipairs(row and names or {}) do
+    local value = assert(row)[name]
+    values[index] = ("%s = %s"):format(name, type(value) == "string" and check.show(value) or value)
   end
-  return table.concat(texts, ",")
+  if row then
+    errors.raise("constraint", "%s found more than one source row for one row of '%s', that with %s",
+      words.upper(statement.kind), statement.table, table.concat(values, ", "))
+  end
 end
 
----Whether a row is dropped depends on which of those before it were, so no join can tell.
+---@param call lamina.sql.Call
+---@param txn lamina.core.Txn
+---@param statement lamina.sql.Statement
 ---@param run lamina.core.Run
 ---@param write lamina.core.Write
----@param insert lamina.sql.Insert the run's only root, which has every column
-local function write_distinct(run, write, insert)
-  local names, seen = {}, {}
-  for place, column in ipairs(insert.targets) do
-    names[place] = column.name
-  end
-  for index in ipairs(insert.distinct) do
-    seen[index] = {}
-  end
-  for row in function() return run:next(names, true) end do
-    local keys, is_new = {}, true
-    for index, places in ipairs(insert.distinct) do
-      keys[index] = key_of(row, names, places)
-      is_new = is_new and not seen[index][keys[index]]
-    end
-    if is_new then
-      for index, key in pairs(keys) do
-        seen[index][key] = true
+---@return lamina.QueryRows? returned
+local function write_rows(call, txn, statement, run, write)
+  for index, insert in ipairs(statement.roots --[[@as lamina.sql.Insert[] ]]) do
+    if insert.distinct then
+      distinct.write(run, write, insert)
+    elseif insert.action then
+      local written = run:write(index, write, insert.action, insert.places)
+      if statement.pieces then
+        write_pieces(call, txn, write, statement, written)
       end
-      write:row(row)
     end
   end
+  local returned = statement.returning and returning.rows(call, txn, statement, write)
+  write:finish()
+  return returned
 end
 
 ---@param call lamina.sql.Call
@@ -127,27 +123,21 @@ local function change(call, txn, statement)
     call.arguments[number] = type(value) == "table" and core.encode_json(value, name) or value
   end
   local run = programs.start(call, txn, holdings, statement, inserts)
-  if inserts[1].must_be_empty and run:count(1) > 0 then
-    errors.raise("constraint", "MERGE found more than one source row for one row of '%s'", statement.table)
+  if inserts[1].must_be_empty then
+    refuse_repeated_match(run, statement)
   end
   local mode = (statement.kind ~= "insert" or statement.on_conflict) and "edit"
     or statement.overwrite and "overwrite"
     or lua_writes.insert_mode(txn, id)
   local options = { mode = mode, partition = partition, keeps_rows = statement.returning ~= nil }
   local write <close> = txn:write(id, options)
-  for index, insert in ipairs(inserts) do
-    if insert.distinct then
-      write_distinct(run, write, insert)
-    elseif insert.action then
-      local written = run:write(index, write, insert.action, insert.places)
-      if statement.pieces then
-        write_pieces(call, txn, write, statement, written)
-      end
-    end
+  local written, result = pcall(write_rows, call, txn, statement, run, write)
+  if written then
+    return result
+  elseif inserts[1].repeated and result --[[@as lamina.Error]].code == "constraint" then
+    refuse_repeated_match(run, statement) -- The engine only knows that a row or a key came twice.
   end
-  local returned = statement.returning and returning.rows(call, txn, statement, write)
-  write:finish()
-  return returned
+  error(result, 0)
 end
 
 ---INSERT, UPDATE, DELETE and MERGE.

@@ -25,7 +25,8 @@ function kinds.update(target)
     rows.qualifier = quoting.name(target.alias) .. "."
   end
   local places, values = target:assigned(statement.assignments)
-  return { target:insert("update", places, values, rows) }
+  local update = target:insert("update", places, values, rows)
+  return source and { target:repeated_matches(rows.source, where), update } or { update }
 end
 
 function kinds.delete(target)

@@ -44,15 +44,6 @@ local function values_of(target, when)
 end
 
 ---@param from integer
----@param items table[]
----@param clauses table the rest of the SELECT
----@return lamina.sql.Ast
-local function query_of(from, items, clauses)
-  clauses.kind, clauses.from, clauses.items = "select", from, items
-  return { kind = "query", from = from, body = clauses }
-end
-
----@param from integer
 ---@param operand lamina.sql.Ast
 ---@return lamina.sql.Ast
 local function negated(from, operand)
@@ -103,24 +94,12 @@ local function rows_of(target, when, earlier)
   return rows
 end
 
----Has a row if the MERGE finds one row of the target twice.
----@param target lamina.sql.Target
----@return lamina.sql.Insert
-local function repeated_match(target)
-  local from, row_id = target.statement.from, target:column("ROW__ID")
-  local count = { kind = "call", from = from, name = "count" }
-  local one = { kind = "number", from = from, text = "1" }
-  local is_repeated = { count, one, kind = "operator", from = from, operator = ">" }
-  local clauses = { source = select(2, sides(target)), groups = { row_id }, having = is_repeated }
-  return { places = {}, query = query_of(from, { { value = row_id } }, clauses) }
-end
-
 ---@param target lamina.sql.Target
 ---@return lamina.sql.Insert[]
 return function(target)
   local tried, is_exhausted = { matched = {}, source_only = {}, target_only = {} }, {}
   -- Binding the join also refuses a name in ON that both sides have, which a subquery would not.
-  local inserts = { repeated_match(target) }
+  local inserts = { target:repeated_matches((select(2, sides(target)))) }
   for index, when in ipairs(target.statement.clauses) do
     if is_exhausted[when.case] then
       errors.raise("invalid", "WHEN number %d of the MERGE follows one of its kind that has no AND", index)

@@ -12,7 +12,8 @@ local words = require("lamina.sql.tree.words")
 ---columns that pass through unchanged, so the query only gives the row's address and the new values.
 ---@class lamina.sql.Insert: lamina.sql.Root
 ---@field action? lamina.sql.Action nil for a query that only checks the statement
----@field must_be_empty? boolean of such a query; otherwise it need not run
+---@field repeated? string[] the columns of such a query, which gives the rows that have several matches
+---@field must_be_empty? boolean of such a query; otherwise it only runs to explain a failure
 ---@field places integer[] the table's column for each value
 ---@field distinct? integer[][] it drops a row that equals an earlier one in any of these sets of its values
 ---@field explain? fun(): string
@@ -85,6 +86,23 @@ function Target:exists(source, where)
   local items = { { value = { kind = "null", from = from } } }
   local body = { kind = "select", from = from, items = items, source = source, where = where }
   return { kind = "exists", from = from, query = { kind = "query", from = from, body = body } }
+end
+
+---A query for the keys, or else the ids, of the table's rows that a join finds more than once.
+---@param join lamina.sql.Ast
+---@param where? lamina.sql.Ast
+---@return lamina.sql.Insert
+function Target:repeated_matches(join, where)
+  local from, key, items, groups = self.statement.from, self.definition.key, {}, {}
+  local names = key[1] and key or { "ROW__ID" }
+  for index, name in ipairs(names) do
+    items[index], groups[index] = { value = self:column(name) }, self:column(name)
+  end
+  local count = { kind = "call", from = from, name = "count" }
+  local one = { kind = "number", from = from, text = "1" }
+  local body = { kind = "select", from = from, items = items, source = join, where = where, groups = groups }
+  body.having = { count, one, kind = "operator", from = from, operator = ">" }
+  return { places = {}, repeated = names, query = { kind = "query", from = from, body = body } }
 end
 
 ---@param names string[]
