@@ -6,7 +6,7 @@
 #include "column/vector.h"
 
 /* The flags in a chunk's first byte. These numbers are stored. */
-enum { LM_CHUNK_COMPRESSED = 1, LM_CHUNK_HAS_NULLS = 2, LM_CHUNK_PAGED = 4 };
+enum { LM_CHUNK_COMPRESSED = 1, LM_CHUNK_HAS_NULLS = 2, LM_CHUNK_PAGED = 4, LM_CHUNK_HAS_LEADERS = 8 };
 
 /* Appends the chunk, and leaves the column's numbers and sizes overwritten. */
 bool lm_chunk_encode(lm_loose_column *column, lm_buffer *chunk, lamina_status *status);

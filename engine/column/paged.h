@@ -11,7 +11,7 @@
  *   varint     how many entries there are
  *   sequence   unless each row has one of its own: each row's entry
  *   varint     how many entries a page has; the last may have fewer
- *   sized      the primer
+ *   sized      the primer. With HAS_LEADERS it is the first entry of each page, sized, which guides a search
  *   sequence   the size of each page
  *   bytes      the pages that are in no piece
  *
@@ -69,6 +69,7 @@ typedef struct {
     const uint64_t *nulls;   /* As in a vector. */
     const uint16_t *entries; /* For each row; NULL if that is the row's own number. */
     const lm_page *pages;
+    const uint16_t *leaders; /* Where in the primer each page has its first entry; or NULL. */
     lm_bytes primer;
     lm_bytes remainder; /* The pages that are in no piece. */
     size_t footprint;
@@ -85,16 +86,32 @@ static inline uint32_t lm_paged_entry(const lm_paged *paged, uint32_t row) {
     return paged->entries == NULL ? row : paged->entries[row];
 }
 
-/* The entries of one page. It is one allocation, released with free(). */
+/* True, and `*text` is set, if the entry can be read without its page. */
+static inline bool lm_paged_leader(const lm_paged *paged, uint32_t entry, lm_bytes *text) {
+    if (paged->leaders == NULL || entry % paged->page_entries != 0) return false;
+    lm_parser parser = {.rest = paged->primer};
+    lm_take(&parser, paged->leaders[entry / paged->page_entries]);
+    *text = lm_take_sized(&parser);
+    return true;
+}
+
+/* It is one allocation, released with free(). */
 typedef struct lm_expanded_page {
     struct lm_expanded_page *next; /* For its owner to use. */
     uint32_t number;
-    lm_bytes entries[];
+    uint32_t size;
+    uint32_t passed; /* How many entries lie before `offset`, where the last one that was read starts. */
+    uint32_t offset;
+    char bytes[];
 } lm_expanded_page;
 
 /* `piece` is the one that has the page, or the remainder. */
 bool lm_page_expand(const lm_paged *paged, uint32_t number, lm_bytes piece, lm_expanded_page **page,
                     lamina_status *status);
+
+/* One of the chunk's entries that is in this page. It is quickest to read them in order. */
+bool lm_page_entry(const lm_paged *paged, lm_expanded_page *page, uint32_t entry, lm_bytes *text,
+                   lamina_status *status);
 
 /* Gives a piece, which lasts until the next call. */
 typedef bool (*lm_piece_source)(void *context, uint32_t index, lm_bytes *piece, lamina_status *status);

@@ -9,13 +9,15 @@ typedef struct {
     lm_mask nulls;
     uint16_t entries[LM_BLOCK_ROWS];
     lm_page pages[LM_BLOCK_ROWS];
+    uint16_t leaders[LM_BLOCK_ROWS];
     int64_t numbers[LM_BLOCK_ROWS];
 } workspace;
 
 static bool take_rows(lm_parser *parser, lm_paged *paged, workspace *room) {
     uint8_t flags = lm_take_byte(parser);
     lm_bytes distance = lm_take(parser, sizeof paged->distance);
-    if (parser->failed || (flags & ~LM_CHUNK_HAS_NULLS) != LM_CHUNK_PAGED) return false;
+    if (parser->failed || (flags & ~(LM_CHUNK_HAS_NULLS | LM_CHUNK_HAS_LEADERS)) != LM_CHUNK_PAGED) return false;
+    if ((flags & LM_CHUNK_HAS_LEADERS) != 0) paged->leaders = room->leaders;
     memcpy(&paged->distance, distance.data, distance.size);
     if ((flags & LM_CHUNK_HAS_NULLS) != 0) {
         if (!lm_take_nulls(parser, paged->count, &room->nulls)) return false;
@@ -34,13 +36,29 @@ static bool take_rows(lm_parser *parser, lm_paged *paged, workspace *room) {
     return true;
 }
 
+static lm_bytes take_entry(const lm_paged *paged, lm_parser *parser) {
+    const lm_bytes entry = lm_take_sized(parser);
+    if (lm_type_is_wide(paged->type) && !lm_entry_is_decimal(paged->type, entry)) lm_reject(parser);
+    return entry;
+}
+
+static bool find_leaders(const lm_paged *paged, uint16_t *leaders) {
+    lm_parser parser = {.rest = paged->primer};
+    for (uint32_t i = 0; i < paged->page_count; i++) {
+        leaders[i] = (uint16_t)(paged->primer.size - parser.rest.size);
+        take_entry(paged, &parser);
+    }
+    return !parser.failed && parser.rest.size == 0;
+}
+
 static bool take_pages(lm_parser *parser, lm_paged *paged, workspace *room) {
     uint64_t page_entries = lm_take_varint(parser);
     if (page_entries == 0 || page_entries > LM_BLOCK_ROWS) return false;
     paged->page_entries = (uint32_t)page_entries;
     paged->page_count = (paged->entry_count + paged->page_entries - 1) / paged->page_entries;
     paged->primer = lm_take_sized(parser);
-    if (paged->primer.size > LZ4_MAX_INPUT_SIZE) return false;
+    if (paged->primer.size > UINT16_MAX) return false;
+    if (paged->leaders != NULL && !find_leaders(paged, room->leaders)) return false;
     if (!lm_take_sequence(parser, room->numbers, paged->page_count)) return false;
     uint64_t offset = 0;
     for (uint32_t i = 0; i < paged->page_count; i++) {
@@ -69,14 +87,16 @@ static bool copy_paged(lm_paged parsed, lm_paged **paged, lamina_status *status)
     size_t nulls_size = parsed.nulls == NULL ? 0 : lm_mask_words(parsed.count) * sizeof *parsed.nulls;
     size_t pages_size = parsed.page_count * sizeof *parsed.pages;
     size_t entries_size = parsed.entries == NULL ? 0 : parsed.count * sizeof *parsed.entries;
+    size_t leaders_size = parsed.leaders == NULL ? 0 : parsed.page_count * sizeof *parsed.leaders;
     parsed.footprint =
-        sizeof parsed + nulls_size + pages_size + entries_size + parsed.primer.size + parsed.remainder.size;
+        sizeof parsed + leaders_size + nulls_size + pages_size + entries_size + parsed.primer.size + parsed.remainder.size;
     *paged = malloc(parsed.footprint);
     if (*paged == NULL) return lm_no_memory(status);
     char *next = (char *)(*paged + 1);
     parsed.nulls = keep(&next, parsed.nulls, nulls_size);
     parsed.pages = keep(&next, parsed.pages, pages_size);
     parsed.entries = keep(&next, parsed.entries, entries_size);
+    parsed.leaders = keep(&next, parsed.leaders, leaders_size);
     parsed.primer.data = keep(&next, parsed.primer.data, parsed.primer.size);
     parsed.remainder.data = keep(&next, parsed.remainder.data, parsed.remainder.size);
     **paged = parsed;
@@ -119,32 +139,35 @@ static bool expand(const lm_paged *paged, const packed_page *page, char *text) {
                                          paged->primer.data, (int)paged->primer.size) == (int)page->size;
 }
 
-/* Sets each entry of an expanded page. */
-static bool take_entries(const lm_paged *paged, const packed_page *page, const char *text,
-                         lm_bytes *entries) {
-    lm_parser parser = {.rest = {text, page->size}};
-    for (uint32_t i = 0; i < page->entry_count; i++) entries[i] = lm_take_sized(&parser);
-    for (uint32_t i = 0; lm_type_is_wide(paged->type) && i < page->entry_count; i++) {
-        if (!lm_entry_is_decimal(paged->type, entries[i])) return false;
-    }
-    return !parser.failed && parser.rest.size == 0;
-}
-
 bool lm_page_expand(const lm_paged *paged, uint32_t number, lm_bytes piece, lm_expanded_page **page,
                     lamina_status *status) {
+    /* Most pages get the same size, which malloc keeps at hand for each thread. */
+    enum { USUAL_BYTES = 1024 };
     packed_page packed;
     *page = NULL;
     if (!find_page(paged, number, piece, &packed)) return lm_chunk_damaged(status);
-    lm_expanded_page *made = malloc(sizeof *made + packed.entry_count * sizeof(lm_bytes) + packed.size);
+    size_t size = sizeof **page + packed.size;
+    lm_expanded_page *made = malloc(size < USUAL_BYTES ? USUAL_BYTES : size);
     if (made == NULL) return lm_no_memory(status);
-    *made = (lm_expanded_page){.number = number};
-    char *text = (char *)(made->entries + packed.entry_count);
-    if (!expand(paged, &packed, text) || !take_entries(paged, &packed, text, made->entries)) {
+    *made = (lm_expanded_page){.number = number, .size = (uint32_t)packed.size};
+    if (!expand(paged, &packed, made->bytes)) {
         free(made);
         return lm_chunk_damaged(status);
     }
     *page = made;
     return true;
+}
+
+bool lm_page_entry(const lm_paged *paged, lm_expanded_page *page, uint32_t entry, lm_bytes *text,
+                   lamina_status *status) {
+    uint32_t wanted = entry - page->number * paged->page_entries;
+    lm_assert(wanted < paged->page_entries);
+    if (wanted < page->passed) page->passed = page->offset = 0;
+    lm_parser parser = {.rest = {page->bytes + page->offset, page->size - page->offset}};
+    for (; page->passed < wanted; page->passed++) lm_take_sized(&parser);
+    page->offset = page->size - (uint32_t)parser.rest.size;
+    *text = take_entry(paged, &parser);
+    return !parser.failed || lm_chunk_damaged(status);
 }
 
 /* ---- The whole chunk --------------------------------------------------------------------------------- */
@@ -160,8 +183,7 @@ static bool append_page(const lm_paged *paged, uint32_t number, lm_bytes piece, 
     if (!expand(paged, &page, end)) return lm_chunk_damaged(status);
     lm_parser parser = {.rest = {end, page.size}};
     for (uint32_t i = 0; i < page.entry_count; i++) {
-        const lm_bytes entry = lm_take_sized(&parser);
-        if (lm_type_is_wide(paged->type) && !lm_entry_is_decimal(paged->type, entry)) lm_reject(&parser);
+        const lm_bytes entry = take_entry(paged, &parser);
         memmove(end, entry.data, entry.size);
         end += entry.size;
         sizes[i] = (int64_t)entry.size;

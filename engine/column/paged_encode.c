@@ -10,6 +10,7 @@ enum {
     /* The primer is not compressed, and LZ4's table has no room to remember a longer one. */
     TEXT_BYTES_PER_PRIMER_BYTE = 32,
     MAX_PRIMER_BYTES = 16 * 1024,
+    MIN_TEXT_BYTES_PER_LEADER_BYTE = 16,
     /* Text that repeats is read again and again, so that more of it is worth keeping decoded. */
     LEAST_DISTINCT_TEXT_BYTES = 16 * 1024,
     LEAST_REPEATING_TEXT_BYTES = 64 * 1024
@@ -36,6 +37,22 @@ static lm_bytes take_entry(entry_cursor *cursor) {
     const lm_bytes entry = {cursor->next_text, (size_t)cursor->column->entry_sizes[cursor->next_entry++]};
     cursor->next_text += entry.size;
     return entry;
+}
+
+/* False, and the primer is left empty, if they would take too much room. */
+static bool try_leaders(const lm_loose_column *column, uint32_t page_entries, lm_buffer *primer) {
+    size_t most = column->text.size / MIN_TEXT_BYTES_PER_LEADER_BYTE;
+    if (most > MAX_PRIMER_BYTES) most = MAX_PRIMER_BYTES;
+    for (entry_cursor cursor = {column, 0, column->text.data}; cursor.next_entry < column->entry_count;) {
+        bool leads = cursor.next_entry % page_entries == 0;
+        const lm_bytes entry = take_entry(&cursor);
+        if (leads && primer->size + entry.size > most) {
+            primer->size = 0;
+            return false;
+        }
+        if (leads) lm_put_sized(primer, entry);
+    }
+    return true;
 }
 
 /* It is how the first pages start, which then take next to no room themselves. */
@@ -91,9 +108,9 @@ static bool put_pages(const lm_loose_column *column, uint32_t page_entries, lm_b
     return ok;
 }
 
-static void put_rows(lm_loose_column *column, lm_buffer *chunk) {
+static void put_rows(lm_loose_column *column, bool has_leaders, lm_buffer *chunk) {
     const uint32_t distance = 0;
-    lm_put_byte(chunk, LM_CHUNK_PAGED | (column->nulls != NULL ? LM_CHUNK_HAS_NULLS : 0));
+    lm_put_byte(chunk, LM_CHUNK_PAGED | (column->nulls != NULL ? LM_CHUNK_HAS_NULLS : 0) | (has_leaders ? LM_CHUNK_HAS_LEADERS : 0));
     lm_put(chunk, &distance, sizeof distance);
     lm_put_nulls(chunk, column);
     lm_put_varint(chunk, column->entry_count);
@@ -109,10 +126,11 @@ bool lm_paged_encode(lm_loose_column *column, lm_buffer *chunk, lm_pieces *piece
     lm_assert(column->entry_count > 0 && pieces->bytes.size == 0 && pieces->ends.count == 0);
     size_t mean_size = column->text.size / column->entry_count + 1;
     uint32_t page_entries = mean_size < PAGE_BYTES ? (uint32_t)(PAGE_BYTES / mean_size) : 1;
-    put_rows(column, chunk);
-    int64_t *sizes = column->numbers;
     lm_buffer primer = {0};
-    make_primer(column, &primer);
+    bool has_leaders = try_leaders(column, page_entries, &primer);
+    if (!has_leaders) make_primer(column, &primer);
+    put_rows(column, has_leaders, chunk);
+    int64_t *sizes = column->numbers;
     bool ok = lm_buffer_ok(&primer, status) &&
               put_pages(column, page_entries, lm_buffer_bytes(&primer), pieces, sizes, status);
     if (ok) {

@@ -75,7 +75,7 @@ static bool subtract_entry(annex_check *self, uint64_t entry, lamina_status *sta
     if ((entry % LM_BLOCK_ROWS == 0 && !lm_bytes_equal(whole, run->first_key)) ||
         (entry % LM_BLOCK_ROWS == run->rows - 1 && !lm_bytes_equal(whole, run->last_key)))
         return damaged(self, "differs from its directory", status);
-    return lm_index_may_have(self->reader.part, whole, &may, status) &&
+    return lm_index_may_have(&self->reader, whole, &may, status) &&
            (may || damaged(self, "cannot find one of its own keys", status));
 }
 

@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-static bool blame(const lm_part *part, uint64_t ordinal, lamina_status *status) {
+bool lm_part_blame(const lm_part *part, uint64_t ordinal, lamina_status *status) {
     return lm_fail_in(status, "chunk %" PRIu64 " of part %" PRIu64, ordinal, part->descriptor.chunks.id);
 }
 
@@ -22,11 +22,11 @@ static bool keep_vector(lm_part *part, uint64_t ordinal, lm_vector *vector, lm_c
 
 static bool open_pages(const lm_part *part, uint64_t ordinal, lm_bytes chunk, lamina_type type, uint32_t rows,
                        lm_paged **paged, lamina_status *status) {
-    if (!lm_paged_open(chunk, type, rows, paged, status)) return blame(part, ordinal, status);
+    if (!lm_paged_open(chunk, type, rows, paged, status)) return lm_part_blame(part, ordinal, status);
     if ((*paged)->piece_count <= (*paged)->distance && (*paged)->distance <= ordinal) return true;
     free(*paged);
     *paged = NULL;
-    return lm_chunk_damaged(status) || blame(part, ordinal, status);
+    return lm_chunk_damaged(status) || lm_part_blame(part, ordinal, status);
 }
 
 /* A piece as the cache has it. */
@@ -63,7 +63,7 @@ bool lm_part_expand_page(lm_part *part, const lm_cached *paged, uint32_t number,
         const kept_piece *kept = piece->data;
         bytes = (lm_bytes){kept->bytes, kept->size};
     }
-    bool ok = lm_page_expand(chunk, number, bytes, page, status) || blame(part, ordinal, status);
+    bool ok = lm_page_expand(chunk, number, bytes, page, status) || lm_part_blame(part, ordinal, status);
     lm_cache_release(piece);
     return ok;
 }
@@ -86,7 +86,7 @@ static bool decode_pages(lm_part *part, uint64_t ordinal, const lm_paged *paged,
                          lamina_status *status) {
     piece_reader reader = {part, ordinal - paged->distance, {0}};
     lm_vector *decoded = NULL;
-    bool ok = lm_paged_decode(paged, read_piece, &reader, &decoded, status) || blame(part, ordinal, status);
+    bool ok = lm_paged_decode(paged, read_piece, &reader, &decoded, status) || lm_part_blame(part, ordinal, status);
     lm_buffer_free(&reader.piece);
     return ok && keep_vector(part, ordinal, decoded, vector, status);
 }
@@ -106,7 +106,7 @@ static bool parse_chunk(const lm_part *part, uint64_t ordinal, lamina_type type,
     if (ok && paged != NULL && lm_chunk_is_paged(bytes)) {
         ok = open_pages(part, ordinal, bytes, type, rows, paged, status);
     } else if (ok) {
-        ok = lm_chunk_decode(bytes, type, rows, vector, status) || blame(part, ordinal, status);
+        ok = lm_chunk_decode(bytes, type, rows, vector, status) || lm_part_blame(part, ordinal, status);
     }
     lm_buffer_free(&chunk);
     return ok;

@@ -4,10 +4,17 @@
 
 static const lamina_type NUMBERS = {.kind = LAMINA_BIGINT};
 
-void lm_index_reader_free(lm_index_reader *reader) {
+static void leave_run(lm_index_reader *reader) {
     lm_cache_release(reader->heads);
     lm_picker_close(&reader->rests);
     lm_cache_release(reader->positions);
+    reader->heads = reader->positions = NULL;
+    reader->run = NULL;
+}
+
+void lm_index_reader_free(lm_index_reader *reader) {
+    leave_run(reader);
+    lm_cache_release(reader->filter);
     *reader = (lm_index_reader){.part = reader->part};
 }
 
@@ -17,36 +24,38 @@ static bool load_numbers(lm_part *part, const lm_index_block *run, unsigned chun
            lm_part_vector(part, run->first_chunk + chunk, NUMBERS, run->rows, numbers, status);
 }
 
-static bool load_keys(lm_index_reader *reader, const lm_index_block *run, lamina_status *status) {
+static bool load_run(lm_index_reader *reader, const lm_index_block *run, lamina_status *status) {
+    if (reader->run == run) return true;
+    leave_run(reader);
     lm_part *part = reader->part;
-    lm_cached *found[LM_FILTER_CHUNK];
-    lm_cache_find_run(part->env->cache, lm_part_cache_key(part, run->first_chunk, LM_AS_STORED, 0),
-                      LM_LENGTH(found), found);
+    /* Consecutive keys, which have no filter, have no rests either. */
+    bool needs_heads = run->has_filter && lm_bytes_head(run->first_key) != lm_bytes_head(run->last_key);
+    unsigned first = needs_heads ? LM_HEAD_CHUNK : run->has_filter ? LM_REST_CHUNK : LM_POSITION_CHUNK;
+    lm_cached *found[LM_FILTER_CHUNK] = {0};
+    lm_cache_find_run(part->env->cache, lm_part_cache_key(part, run->first_chunk + first, LM_AS_STORED, 0),
+                      LM_LENGTH(found) - first, found + first);
     reader->heads = found[LM_HEAD_CHUNK];
     lm_picker_adopt(&reader->rests, found[LM_REST_CHUNK]);
     reader->positions = found[LM_POSITION_CHUNK];
-    return load_numbers(part, run, LM_HEAD_CHUNK, &reader->heads, status) &&
-           (lm_picker_is_open(&reader->rests) ||
-            lm_picker_open(&reader->rests, part, run->first_chunk + LM_REST_CHUNK,
-                           (lamina_type){.kind = LAMINA_BINARY}, run->rows, status));
-}
-
-static bool load_run(lm_index_reader *reader, const lm_index_block *run, lamina_status *status) {
-    if (reader->run == run) return true;
-    lm_index_reader_free(reader);
-    if (run->has_filter && !load_keys(reader, run, status)) return false;
-    if (!load_numbers(reader->part, run, LM_POSITION_CHUNK, &reader->positions, status)) return false;
+    if (needs_heads && !load_numbers(part, run, LM_HEAD_CHUNK, &reader->heads, status)) return false;
+    if (run->has_filter && !lm_picker_is_open(&reader->rests) &&
+        !lm_picker_open(&reader->rests, part, run->first_chunk + LM_REST_CHUNK,
+                        (lamina_type){.kind = LAMINA_BINARY}, run->rows, status)) {
+        return false;
+    }
+    if (!load_numbers(part, run, LM_POSITION_CHUNK, &reader->positions, status)) return false;
     reader->run = run;
     return true;
 }
 
 static uint64_t head_at(const lm_index_reader *reader, uint32_t entry) {
-    if (!reader->run->has_filter) return lm_bytes_head(reader->run->first_key) + entry;
+    if (reader->heads == NULL) return lm_bytes_head(reader->run->first_key) + (reader->run->has_filter ? 0 : entry);
     return (uint64_t)lm_vector_integer(lm_cached_vector(reader->heads), entry) ^ (UINT64_C(1) << 63);
 }
 
 static bool read_rest(lm_index_reader *reader, uint32_t entry, lm_bytes *rest, lamina_status *status) {
     lamina_value value = {0};
+    if (reader->rests.pages != NULL) lm_picker_forget(&reader->rests);
     if (reader->run->has_filter && !lm_picker_value(&reader->rests, entry, &value, status)) return false;
     *rest = (lm_bytes){value.size == 0 ? "" : value.bytes, value.size};
     return true;
@@ -74,29 +83,33 @@ static bool position_at(const lm_index_reader *reader, const lm_part *owner, uin
 /* ---- By key ------------------------------------------------------------------------------------------ */
 
 typedef struct {
-    lm_index_reader reader;
+    lm_index_reader *reader;
     lm_index_visitor visitor;
     void *context;
 } visit;
 
 static lm_step visit_entry(const visit *self, uint32_t entry, lm_bytes key, lamina_status *status) {
     lm_position position;
-    if (!position_at(&self->reader, self->reader.part, entry, &position, status)) return LM_FAILED;
+    if (!position_at(self->reader, self->reader->part, entry, &position, status)) return LM_FAILED;
     return self->visitor(self->context, key, position, status);
 }
 
-static bool filter_admits(lm_part *part, const lm_index_block *run, lm_bytes key, bool *admits,
+static bool filter_admits(lm_index_reader *reader, const lm_index_block *run, lm_bytes key, bool *admits,
                           lamina_status *status) {
     *admits = true;
     if (!run->has_filter) return true;
     uint32_t words = lm_filter_words(run->rows);
-    lm_cached *filter = NULL;
-    if (!lm_part_vector(part, run->first_chunk + LM_FILTER_CHUNK, NUMBERS, words, &filter, status))
-        return false;
+    if (reader->filtered != run) {
+        lm_cached *filter = NULL;
+        if (!lm_part_vector(reader->part, run->first_chunk + LM_FILTER_CHUNK, NUMBERS, words, &filter, status))
+            return false;
+        lm_cache_release(reader->filter);
+        reader->filter = filter;
+        reader->filtered = run;
+    }
     uint64_t hash = lm_hash_bytes(key);
-    uint64_t word = (uint64_t)lm_vector_integer(lm_cached_vector(filter), lm_filter_word(hash, words));
+    uint64_t word = (uint64_t)lm_vector_integer(lm_cached_vector(reader->filter), lm_filter_word(hash, words));
     *admits = (lm_filter_bits(hash) & ~word) == 0;
-    lm_cache_release(filter);
     return true;
 }
 
@@ -105,7 +118,7 @@ static bool seek_entry(lm_index_reader *reader, lm_bytes key, uint32_t *entry, l
     const lm_index_block *run = reader->run;
     *entry = run->has_filter ? 0 : (uint32_t)(lm_bytes_head(key) - lm_bytes_head(run->first_key));
     for (uint32_t high = run->has_filter ? run->rows : 0; *entry < high;) {
-        uint32_t middle = (*entry + high) / 2;
+        uint32_t middle = lm_picker_middle(&reader->rests, *entry, high);
         int order = 0;
         if (!compare_entry(reader, middle, key, &order, status)) return false;
         if (order < 0) {
@@ -118,9 +131,9 @@ static bool seek_entry(lm_index_reader *reader, lm_bytes key, uint32_t *entry, l
 }
 
 static lm_step search_run(visit *self, const lm_index_block *run, lm_bytes key, lamina_status *status) {
-    lm_index_reader *reader = &self->reader;
+    lm_index_reader *reader = self->reader;
     bool admits = false;
-    if (!filter_admits(reader->part, run, key, &admits, status)) return LM_FAILED;
+    if (!filter_admits(reader, run, key, &admits, status)) return LM_FAILED;
     if (!admits) return LM_CONTINUE;
     uint32_t entry = 0;
     if (!load_run(reader, run, status) || !seek_entry(reader, key, &entry, status)) return LM_FAILED;
@@ -133,12 +146,21 @@ static lm_step search_run(visit *self, const lm_index_block *run, lm_bytes key, 
     return step;
 }
 
+/* The heads mostly decide, and spare a call. */
+static int compare_keys(lm_bytes left, lm_bytes right) {
+    return lm_split_key_compare(lm_key_split(left), lm_key_split(right));
+}
+
 /* The first run that does not end below the key. */
-static size_t seek_run(const lm_part *part, lm_bytes key) {
+static size_t seek_run(const lm_index_reader *reader, lm_bytes key) {
+    const lm_part *part = reader->part;
+    const lm_index_block *last = reader->filtered;
+    if (last != NULL && compare_keys(last->first_key, key) < 0 && compare_keys(key, last->last_key) <= 0)
+        return (size_t)(last - part->index);
     size_t low = 0;
     for (size_t high = part->index_count; low < high;) {
         size_t middle = (low + high) / 2;
-        if (lm_bytes_compare(part->index[middle].last_key, key) < 0) {
+        if (compare_keys(part->index[middle].last_key, key) < 0) {
             low = middle + 1;
         } else {
             high = middle;
@@ -147,28 +169,36 @@ static size_t seek_run(const lm_part *part, lm_bytes key) {
     return low;
 }
 
-bool lm_index_may_have(lm_part *part, lm_bytes key, bool *may, lamina_status *status) {
-    size_t run = seek_run(part, key);
-    *may = run < part->index_count && lm_bytes_compare(part->index[run].first_key, key) <= 0;
-    return !*may || filter_admits(part, &part->index[run], key, may, status);
+bool lm_index_may_have(lm_index_reader *reader, lm_bytes key, bool *may, lamina_status *status) {
+    const lm_part *part = reader->part;
+    size_t run = seek_run(reader, key);
+    *may = run < part->index_count && compare_keys(part->index[run].first_key, key) <= 0;
+    return !*may || filter_admits(reader, &part->index[run], key, may, status);
+}
+
+bool lm_index_search(lm_index_reader *reader, lm_bytes key, lm_index_visitor visitor, void *context,
+                     lamina_status *status) {
+    const lm_part *part = reader->part;
+    visit self = {reader, visitor, context};
+    lm_step step = LM_CONTINUE;
+    for (size_t run = seek_run(reader, key); step == LM_CONTINUE && run < part->index_count; run++) {
+        if (compare_keys(part->index[run].first_key, key) > 0) break;
+        step = search_run(&self, &part->index[run], key, status);
+    }
+    return step != LM_FAILED;
 }
 
 bool lm_index_find(lm_part *part, lm_bytes key, lm_index_visitor visitor, void *context,
                    lamina_status *status) {
-    visit self = {{.part = part}, visitor, context};
-    lm_step step = LM_CONTINUE;
-    for (size_t run = seek_run(part, key); step == LM_CONTINUE && run < part->index_count; run++) {
-        if (lm_bytes_compare(part->index[run].first_key, key) > 0) break;
-        step = search_run(&self, &part->index[run], key, status);
-    }
-    lm_index_reader_free(&self.reader);
-    return step != LM_FAILED;
+    lm_index_reader reader = {.part = part};
+    bool ok = lm_index_search(&reader, key, visitor, context, status);
+    lm_index_reader_free(&reader);
+    return ok;
 }
 
 static lm_step walk_run(visit *self, const lm_index_block *run, lm_buffer *key, lamina_status *status) {
-    lm_index_reader *reader = &self->reader;
-    lm_step step = lm_continue_if(load_run(reader, run, status) &&
-                                  (!run->has_filter || lm_picker_decode(&reader->rests, status)));
+    lm_index_reader *reader = self->reader;
+    lm_step step = lm_continue_if(load_run(reader, run, status));
     for (uint32_t entry = 0; step == LM_CONTINUE && entry < run->rows; entry++) {
         lm_bytes rest;
         if (!read_rest(reader, entry, &rest, status)) return LM_FAILED;
@@ -181,12 +211,13 @@ static lm_step walk_run(visit *self, const lm_index_block *run, lm_buffer *key, 
 }
 
 bool lm_index_walk(lm_part *part, lm_index_visitor visitor, void *context, lamina_status *status) {
-    visit self = {{.part = part}, visitor, context};
+    lm_index_reader reader = {.part = part};
+    visit self = {&reader, visitor, context};
     lm_buffer key = {0};
     lm_step step = LM_CONTINUE;
     for (size_t i = 0; step == LM_CONTINUE && i < part->index_count; i++)
         step = walk_run(&self, &part->index[i], &key, status);
-    lm_index_reader_free(&self.reader);
+    lm_index_reader_free(&reader);
     lm_buffer_free(&key);
     return step != LM_FAILED;
 }
@@ -208,7 +239,14 @@ bool lm_key_precedes(lm_split_key key, lm_key_gap gap) {
 bool lm_index_seek(lm_index_reader *reader, lm_key_gap gap, uint64_t *entry, lamina_status *status) {
     const lm_part *part = reader->part;
     size_t run = gap.prefix.size == 0 && gap.past ? part->index_count : 0;
-    for (size_t high = gap.prefix.size == 0 ? run : part->index_count; run < high;) {
+    size_t high = gap.prefix.size == 0 ? run : part->index_count;
+    /* A gap is often in the run of the last one, or of the filter that has just been asked. */
+    const lm_index_block *last = reader->filtered != NULL ? reader->filtered : reader->run;
+    if (run < high && last != NULL && lm_key_precedes(lm_key_split(last->first_key), gap) &&
+        !lm_key_precedes(lm_key_split(last->last_key), gap)) {
+        run = high = (size_t)(last - part->index);
+    }
+    while (run < high) {
         size_t middle = (run + high) / 2;
         if (lm_key_precedes(lm_key_split(part->index[middle].last_key), gap)) {
             run = middle + 1;
@@ -222,14 +260,14 @@ bool lm_index_seek(lm_index_reader *reader, lm_key_gap gap, uint64_t *entry, lam
     if (!load_run(reader, &part->index[run], status)) return false;
     const uint64_t head = lm_bytes_head(gap.prefix);
     uint32_t low = 0;
-    for (uint32_t high = reader->run->rows - 1; low < high;) {
-        uint32_t middle = (low + high) / 2;
+    for (uint32_t end = reader->run->rows - 1; low < end;) {
+        uint32_t middle = lm_picker_middle(&reader->rests, low, end);
         lm_split_key key = {.head = head_at(reader, middle)};
         if (key.head == head && !read_rest(reader, middle, &key.rest, status)) return false;
         if (lm_key_precedes(key, gap)) {
             low = middle + 1;
         } else {
-            high = middle;
+            end = middle;
         }
     }
     *entry += low;

@@ -75,12 +75,18 @@ bool lm_key_precedes(lm_split_key key, lm_key_gap gap);
 typedef struct {
     lm_part *part;
     const lm_index_block *run; /* Whose chunks it holds. */
-    lm_cached *heads;          /* Like the rests, not needed where the keys are consecutive. */
+    lm_cached *heads;          /* NULL where the directory tells them all. */
     lm_picker rests;
     lm_cached *positions;
+    const lm_index_block *filtered; /* The run that it holds the filter of. */
+    lm_cached *filter;
 } lm_index_reader;
 
 void lm_index_reader_free(lm_index_reader *reader);
+
+/* As lm_index_find(), and quicker for keys that lie close to the last. */
+bool lm_index_search(lm_index_reader *reader, lm_bytes key, lm_index_visitor visitor, void *context,
+                     lamina_status *status);
 
 /* The number of the first entry after the gap; if there is none, the first of a run past the last. */
 bool lm_index_seek(lm_index_reader *reader, lm_key_gap gap, uint64_t *entry, lamina_status *status);
@@ -103,7 +109,7 @@ static inline uint64_t lm_index_preceding(const lm_part *part, uint64_t entry) {
 uint64_t lm_index_distance(const lm_part *part, uint64_t from, uint64_t to);
 
 /* False if the directory or a filter shows that no entry has the key. */
-bool lm_index_may_have(lm_part *part, lm_bytes key, bool *may, lamina_status *status);
+bool lm_index_may_have(lm_index_reader *reader, lm_bytes key, bool *may, lamina_status *status);
 
 /* The keys of a part that is being written. Starts zeroed, but for the sorter's directory. As long as each
  * key is the integer after the last, as ids are, they are only counted. */

@@ -158,4 +158,7 @@ bool lm_part_expand_page(lm_part *part, const lm_cached *paged, uint32_t number,
                          lamina_status *status);
 bool lm_part_decode_pages(lm_part *part, const lm_cached *paged, lm_cached **vector, lamina_status *status);
 
+/* Adds to an error which chunk it is about, and gives false. */
+bool lm_part_blame(const lm_part *part, uint64_t ordinal, lamina_status *status);
+
 #endif

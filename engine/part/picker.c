@@ -2,7 +2,7 @@
 
 enum {
     /* A search comes back to the pages that it has just met. */
-    PAGES_LOOKED_THROUGH = 6,
+    PAGES_LOOKED_THROUGH = 3,
     /* A reader that wants more than these few, and an eighth of the chunk, is likely to want the rest. */
     FEW_PAGES = 16,
     SHARE_OF_PAGES = 8,
@@ -25,14 +25,25 @@ bool lm_picker_open(lm_picker *picker, lm_part *part, uint64_t ordinal, lamina_t
     return true;
 }
 
-void lm_picker_close(lm_picker *picker) {
-    lm_cache_release(picker->decoded);
-    lm_cache_release(picker->paged);
-    for (lm_expanded_page *page = picker->pages, *next = NULL; page != NULL; page = next) {
+static void free_pages(lm_expanded_page *page) {
+    for (lm_expanded_page *next = NULL; page != NULL; page = next) {
         next = page->next;
         free(page);
     }
+}
+
+void lm_picker_close(lm_picker *picker) {
+    lm_cache_release(picker->decoded);
+    lm_cache_release(picker->paged);
+    free_pages(picker->pages);
     *picker = (lm_picker){0};
+}
+
+void lm_picker_forget(lm_picker *picker) {
+    if (picker->page_count <= PAGES_LOOKED_THROUGH) return;
+    free_pages(picker->pages->next);
+    picker->pages->next = NULL;
+    picker->page_count = 1;
 }
 
 bool lm_picker_decode(lm_picker *picker, lamina_status *status) {
@@ -43,8 +54,8 @@ bool lm_picker_decode(lm_picker *picker, lamina_status *status) {
     return true;
 }
 
-static const lm_expanded_page *recent_page(const lm_picker *picker, uint32_t number) {
-    const lm_expanded_page *page = picker->pages;
+static lm_expanded_page *recent_page(const lm_picker *picker, uint32_t number) {
+    lm_expanded_page *page = picker->pages;
     for (unsigned i = 0; page != NULL && i < PAGES_LOOKED_THROUGH; i++, page = page->next) {
         if (page->number == number) return page;
     }
@@ -67,13 +78,20 @@ static bool add_page(lm_picker *picker, uint32_t number, lamina_status *status) 
     return true;
 }
 
+static bool give_text(const lm_paged *paged, lm_bytes text, lamina_value *value) {
+    *value = (lamina_value){paged->type, (uint32_t)text.size, .bytes = text.data};
+    return true;
+}
+
 bool lm_picker_read_page(lm_picker *picker, uint32_t row, lamina_value *value, lamina_status *status) {
     const lm_paged *paged = picker->paged->data;
     lm_assert(row < paged->count);
     *value = (lamina_value){0};
     if (lm_paged_is_null(paged, row)) return true;
     uint32_t entry = lm_paged_entry(paged, row);
-    const lm_expanded_page *page = recent_page(picker, entry / paged->page_entries);
+    lm_bytes text;
+    if (lm_paged_leader(paged, entry, &text)) return give_text(paged, text, value);
+    lm_expanded_page *page = recent_page(picker, entry / paged->page_entries);
     if (page == NULL && wants_vector(picker)) {
         if (!lm_picker_decode(picker, status)) return false;
         *value = lm_vector_value(picker->vector, row);
@@ -83,7 +101,7 @@ bool lm_picker_read_page(lm_picker *picker, uint32_t row, lamina_value *value, l
         if (!add_page(picker, entry / paged->page_entries, status)) return false;
         page = picker->pages;
     }
-    const lm_bytes text = page->entries[entry % paged->page_entries];
-    *value = (lamina_value){paged->type, (uint32_t)text.size, .bytes = text.data};
-    return true;
+    if (!lm_page_entry(paged, page, entry, &text, status))
+        return lm_part_blame(picker->part, picker->paged->key.item, status);
+    return give_text(paged, text, value);
 }

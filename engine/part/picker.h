@@ -32,12 +32,25 @@ static inline void lm_picker_adopt(lm_picker *picker, lm_cached *decoded) {
 
 void lm_picker_close(lm_picker *picker); /* Also of a closed one. */
 
+/* Gives up the text that it has read, so that it keeps few pages and does not turn to the vector for them. */
+void lm_picker_forget(lm_picker *picker);
+
+/* For a binary search: a row from `low` up to `high`, near the middle, that is quick to read. */
+static inline uint32_t lm_picker_middle(const lm_picker *picker, uint32_t low, uint32_t high) {
+    uint32_t middle = (low + high) / 2;
+    const lm_paged *paged = picker->paged == NULL ? NULL : picker->paged->data;
+    if (paged == NULL || paged->leaders == NULL) return middle;
+    uint32_t leader = middle - middle % paged->page_entries;
+    if (leader < low) leader += paged->page_entries;
+    return leader < high ? leader : middle;
+}
+
 /* Sets `vector`. */
 bool lm_picker_decode(lm_picker *picker, lamina_status *status);
 
 bool lm_picker_read_page(lm_picker *picker, uint32_t row, lamina_value *value, lamina_status *status);
 
-/* Text lasts until the picker is closed. */
+/* Text lasts until the picker forgets it, or is closed. */
 static inline bool lm_picker_value(lm_picker *picker, uint32_t row, lamina_value *value,
                                    lamina_status *status) {
     if (picker->vector == NULL) return lm_picker_read_page(picker, row, value, status);

@@ -4,6 +4,7 @@ typedef struct {
     lm_horizon horizon;
     uint64_t after; /* Rises to the version of the newest row so far. */
     bool skips_dead;
+    lm_index_reader *readers; /* Those of a prober, or NULL. */
     lm_part *part;
     uint32_t source;
     lm_addresses addresses;
@@ -45,7 +46,7 @@ static bool find_newest(const lm_view *view, key_search *search, lm_bytes key, l
         if (source.part != NULL) {
             search->part = source.part;
             search->source = i;
-            ok = lm_index_find(source.part, key, consider_row, search, status);
+            ok = search->readers != NULL ? lm_index_search(&search->readers[i], key, consider_row, search, status) : lm_index_find(source.part, key, consider_row, search, status);
         } else if (lm_tail_find_key(source.tail, key, lm_horizon_limit(search->horizon, last), &index) &&
                    lm_tail_entry(source.tail, index)->sort_key.address.version > search->after) {
             *search->lookup = in_tail(view, i, index);
@@ -57,14 +58,36 @@ static bool find_newest(const lm_view *view, key_search *search, lm_bytes key, l
 }
 
 /* Two rows with one key are never alive together, so only the newest can be the visible one. */
-bool lm_lookup_key(const lm_view *view, lm_horizon horizon, lm_bytes key, lm_lookup *lookup,
-                   lamina_status *status) {
-    key_search search = {.horizon = horizon, .skips_dead = true, .lookup = lookup};
+static bool find_visible(const lm_view *view, lm_index_reader *readers, lm_horizon horizon, lm_bytes key,
+                         lm_lookup *lookup, lamina_status *status) {
+    key_search search = {.horizon = horizon, .skips_dead = true, .readers = readers, .lookup = lookup};
     uint64_t end = 0;
     if (!find_newest(view, &search, key, status)) return false;
     if (lookup->found && !lm_lookup_end(view, horizon, lookup, &end, status)) return false;
     if (end != 0) lookup->found = false;
     return true;
+}
+
+bool lm_lookup_key(const lm_view *view, lm_horizon horizon, lm_bytes key, lm_lookup *lookup,
+                   lamina_status *status) {
+    return find_visible(view, NULL, horizon, key, lookup, status);
+}
+
+bool lm_probe_key(lm_prober *prober, lm_horizon horizon, lm_bytes key, lm_lookup *lookup,
+                  lamina_status *status) {
+    const lm_view *view = prober->view;
+    if (prober->readers == NULL) {
+        if (!LM_NEW(prober->readers, view->count, status)) return false;
+        for (size_t i = 0; i < view->count; i++) prober->readers[i].part = view->sources[i].part;
+    }
+    return find_visible(view, prober->readers, horizon, key, lookup, status);
+}
+
+void lm_prober_free(lm_prober *prober) {
+    for (size_t i = 0; prober->readers != NULL && i < prober->view->count; i++)
+        lm_index_reader_free(&prober->readers[i]);
+    free(prober->readers);
+    prober->readers = NULL;
 }
 
 bool lm_lookup_birth(const lm_view *view, uint64_t after, uint64_t until, lm_bytes key, lm_lookup *lookup,

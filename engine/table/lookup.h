@@ -34,6 +34,17 @@ typedef struct {
 bool lm_lookup_key(const lm_view *view, lm_horizon horizon, lm_bytes key, lm_lookup *lookup,
                    lamina_status *status);
 
+/* Looks up many keys in one view. It keeps what it has last read of each part, so it is quickest with keys in
+ * order. Starts zeroed, but for `view`, which it borrows. */
+typedef struct {
+    const lm_view *view;
+    lm_index_reader *readers; /* For each source. */
+} lm_prober;
+
+bool lm_probe_key(lm_prober *prober, lm_horizon horizon, lm_bytes key, lm_lookup *lookup,
+                  lamina_status *status);
+void lm_prober_free(lm_prober *prober);
+
 /* The newest row that was written with the key in (after, until], dead or not. */
 bool lm_lookup_birth(const lm_view *view, uint64_t after, uint64_t until, lm_bytes key, lm_lookup *lookup,
                      lamina_status *status);

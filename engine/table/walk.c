@@ -121,7 +121,7 @@ static bool seek_lane(const lm_walk *walk, lane *self, const lm_key_range *range
     self->has_next = false;
     self->from = self->to = 0;
     if (range->is_one_key && self->ranking == NULL &&
-        !lm_index_may_have(self->reader.part, range->low.prefix, &may, status))
+        !lm_index_may_have(&self->reader, range->low.prefix, &may, status))
         return false;
     if (!may) return true;
     if (!seek_gap(self, range->low, &self->from, status)) return false;

@@ -290,6 +290,7 @@ typedef struct {
     lm_statement *statement;
     const lm_snapshot *before;   /* NULL if it cannot have any of the keys. */
     LM_LIST(lm_part *) siblings; /* Earlier parts of the statement whose keys overlap. */
+    lm_prober prober;            /* For the keys of its parts, which come in order. */
 } key_check;
 
 static lm_step refuse_twin(void *statement, lm_bytes key, lm_position position, lamina_status *status) {
@@ -299,16 +300,18 @@ static lm_step refuse_twin(void *statement, lm_bytes key, lm_position position, 
 
 static lm_step check_key(void *context, lm_bytes key, lm_position position, lamina_status *status) {
     (void)position;
-    const key_check *check = context;
+    key_check *check = context;
     lm_lookup holder = {0};
     uint64_t end = 0;
     for (size_t i = 0; i < check->siblings.count; i++) {
         if (!lm_index_find(check->siblings.items[i], key, refuse_twin, check->statement, status))
             return LM_FAILED;
     }
-    if (check->before != NULL &&
-        !lm_lookup_key(check->before->view, check->before->horizon, key, &holder, status))
-        return LM_FAILED;
+    if (check->before == NULL) return LM_CONTINUE;
+    const lm_horizon horizon = check->before->horizon;
+    bool ok = check->prober.view != NULL ? lm_probe_key(&check->prober, horizon, key, &holder, status)
+                                         : lm_lookup_key(check->before->view, horizon, key, &holder, status);
+    if (!ok) return LM_FAILED;
     return lm_continue_if(
         !holder.found ||
         (lm_sort_key_end(check->statement->view, LM_EVERY_VERSION, holder.sort_key, &end, status) &&
@@ -345,12 +348,14 @@ static bool check_part(key_check *check, size_t index, lamina_status *status) {
 static bool check_keys(lm_statement *statement, const lm_snapshot *before, lamina_status *status) {
     key_check check = {.statement = statement, .before = before != NULL && before->rows > 0 ? before : NULL};
     bool ok = true;
+    if (check.before != NULL && statement->writer != NULL) check.prober.view = before->view;
     for (size_t i = 0; ok && statement->writer != NULL && i < statement->view->count; i++)
         ok = check_part(&check, i, status);
     for (size_t i = 0; ok && i < statement->entries.count; i++) {
         lm_bytes key = statement->entries.items[i]->key;
         ok = key.size == 0 || check_key(&check, key, (lm_position){0}, status) != LM_FAILED;
     }
+    lm_prober_free(&check.prober);
     free(check.siblings.items);
     return ok;
 }

@@ -18,7 +18,7 @@ static void free_stored(stored *self) {
 /* Stretches of a text that is more or less compressible, some of them empty, repeated, NULL or very long. */
 static void random_text_column(void) {
     const uint64_t alphabets[] = {1, 3, 16, 256};
-    const uint64_t longest[] = {12, 40, 300, 3000};
+    const uint64_t longest[] = {12, 40, 40, 300, 3000};
     uint64_t alphabet = alphabets[random_below(LM_LENGTH(alphabets))];
     uint64_t most = longest[random_below(LM_LENGTH(longest))];
     for (size_t i = 0; i < sizeof source_text; i++) source_text[i] = (char)random_below(alphabet);
@@ -79,14 +79,16 @@ static void check_pages_hold(stored *self, const lm_paged *paged, const lm_vecto
             free(page);
             MUST(expand_page(self, paged, entry / paged->page_entries, &page));
         }
-        CHECK(lm_is_null(&value) ||
-              lm_bytes_equal(page->entries[entry % paged->page_entries], lm_value_bytes(&value)));
+        lm_bytes text;
+        MUST(lm_page_entry(paged, page, entry, &text, &status));
+        CHECK(lm_is_null(&value) || lm_bytes_equal(text, lm_value_bytes(&value)));
     }
     free(page);
 }
 
 TEST(pages_give_what_an_ordinary_chunk_gives) {
     unsigned with_pieces[2] = {0};
+    unsigned with_leaders[2] = {0};
     unsigned with_entries[2] = {0};
     for (int round = 0; round < 80; round++) {
         stored made = random_paged_chunk();
@@ -106,6 +108,11 @@ TEST(pages_give_what_an_ordinary_chunk_gives) {
             CHECK(lm_value_identical(&value, &column.values[row]));
         }
         check_pages_hold(&made, paged, expected);
+        for (uint32_t entry = 0; entry < paged->entry_count; entry++) {
+            lm_bytes text;
+            CHECK(!lm_paged_leader(paged, entry, &text) || lm_bytes_equal(text, lm_vector_entry(whole, entry)));
+        }
+        with_leaders[paged->leaders != NULL]++;
         with_pieces[paged->piece_count > 0]++;
         with_entries[paged->entries != NULL]++;
         free(expected);
@@ -114,6 +121,7 @@ TEST(pages_give_what_an_ordinary_chunk_gives) {
         lm_buffer_free(&ordinary);
         free_stored(&made);
     }
+    CHECK(with_leaders[false] > 0 && with_leaders[true] > 0);
     CHECK(with_pieces[false] > 0 && with_pieces[true] > 0 && with_entries[false] > 0 &&
           with_entries[true] > 0);
 }
@@ -145,7 +153,10 @@ static bool reads_soundly(stored *self, lm_bytes chunk, lamina_type type, uint32
     if (!decoded) CHECK(status.code == LAMINA_CORRUPT && whole == NULL);
     for (uint32_t number = 0; !decoded && paged != NULL && number < paged->page_count; number++) {
         lm_expanded_page *page = NULL;
-        CHECK(expand_page(self, paged, number, &page) || (status.code == LAMINA_CORRUPT && page == NULL));
+        lm_bytes text;
+        uint32_t entry = number * paged->page_entries + (uint32_t)random_below(paged->page_entries);
+        CHECK((expand_page(self, paged, number, &page) && lm_page_entry(paged, page, entry, &text, &status)) ||
+              status.code == LAMINA_CORRUPT);
         free(page);
     }
     free(whole);

@@ -77,6 +77,18 @@ db:exec [[
   CREATE VIEW sizes AS SELECT id, size FROM notes;
 ]]
 
+-- ---- Paged text: short values with leaders, long ones in pieces, repeats, NULLs, and long keys ----
+
+db:exec("CREATE TABLE pages (url string PRIMARY KEY, title string, body string)")
+db:table("pages"):insert(support.generate(1, 1100, function(n)
+  local words = support.generate(1, 8, function(i) return (n * 2 // 3 * 8 + i) * 950706376 % 2147483647 end)
+  return {
+    url = ("https://example.org/pages/%d"):format(n * 7919 % 10007),
+    title = ("The title of page %d"):format(n),
+    body = n % 9 > 0 and table.concat(words, " ") or nil,
+  }
+end))
+
 -- ---- Commits that are only in the log ----
 
 db:close()

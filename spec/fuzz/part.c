@@ -132,8 +132,12 @@ static void check_pages(const lm_paged *paged, lm_bytes piece, const lm_vector *
         bool expands = lm_page_expand(paged, number, in_piece ? piece : paged->remainder, &page, &status);
         REQUIRE(expands || (whole == NULL && status.code == LAMINA_CORRUPT));
         uint32_t first = number * paged->page_entries;
-        for (uint32_t i = 0; whole != NULL && i < paged->page_entries && first + i < paged->entry_count; i++)
-            REQUIRE(lm_bytes_equal(page->entries[i], lm_vector_entry(whole, first + i)));
+        for (uint32_t i = 0; expands && i < paged->page_entries && first + i < paged->entry_count; i++) {
+            lm_bytes text;
+            if (lm_paged_leader(paged, first + i, &text)) REQUIRE(text.size < paged->primer.size);
+            bool reads = lm_page_entry(paged, page, first + i, &text, &status);
+            REQUIRE(whole == NULL || (reads && lm_bytes_equal(text, lm_vector_entry(whole, first + i))));
+        }
         free(page);
     }
 }
@@ -154,15 +158,17 @@ static void run_paged(lm_parser *input) {
     free(paged);
 }
 
-/* Each value is `noise` bytes that do not compress, and zeros. With enough of them there is a piece. */
-static void seed_paged(size_t noise, bool with_nulls) {
-    enum { ROWS = 90, SIZE = 300 };
-    static char texts[ROWS][SIZE];
-    lamina_value values[ROWS];
-    memset(texts, 0, sizeof texts);
-    for (size_t row = 0; row < ROWS; row++) {
-        for (size_t i = 0; i < noise; i++) texts[row][i] = (char)lm_hash_integer(row * SIZE + i);
-        values[row] = (lamina_value){PAGED_TYPES[0], SIZE, .bytes = texts[row]};
+/* Each value is `noise` bytes that do not compress, and zeros. With much noise there is a piece, and with many
+ * rows there are leaders. */
+static void seed_paged(size_t rows, size_t noise, bool with_nulls) {
+    enum { MAX_ROWS = 900, TEXT_BYTES = 27000 };
+    static char text[TEXT_BYTES];
+    lamina_value values[MAX_ROWS];
+    const size_t size = TEXT_BYTES / rows;
+    memset(text, 0, sizeof text);
+    for (size_t row = 0; row < rows; row++) {
+        for (size_t i = 0; i < noise; i++) text[row * size + i] = (char)lm_hash_integer(row * size + i);
+        values[row] = (lamina_value){PAGED_TYPES[0], (uint32_t)size, .bytes = text + row * size};
         if (with_nulls && row % 9 == 0) values[row] = (lamina_value){0};
     }
     lm_builder *builder = NULL;
@@ -170,13 +176,13 @@ static void seed_paged(size_t noise, bool with_nulls) {
     lm_buffer chunk = {0};
     lm_pieces pieces = {0};
     REQUIRE(lm_builder_create(PAGED_TYPES[0], &builder, &status) &&
-            lm_builder_add(builder, values, ROWS, 1, &status));
+            lm_builder_add(builder, values, rows, 1, &status));
     REQUIRE(lm_builder_chunk(builder, &chunk, &pieces, &statistics, &status));
     REQUIRE(lm_chunk_is_paged(lm_buffer_bytes(&chunk)) && pieces.ends.count <= 1);
     lm_buffer seed = {0};
     lm_put_byte(&seed, PAGED);
     lm_put_byte(&seed, 0);
-    lm_put_varint(&seed, ROWS);
+    lm_put_varint(&seed, rows);
     lm_put_sized(&seed, lm_buffer_bytes(&chunk));
     if (pieces.ends.count > 0) lm_put(&seed, pieces.bytes.data, pieces.ends.items[0]);
     fuzz_seed(lm_buffer_bytes(&seed));
@@ -291,9 +297,9 @@ static void seed_note(void) {
 
 void fuzz_start(void) {
     seed_note();
-    seed_paged(4, false);
-    seed_paged(4, true);
-    seed_paged(200, false);
+    seed_paged(900, 2, false);
+    seed_paged(90, 4, true);
+    seed_paged(90, 200, false);
     for (size_t type_index = 0; type_index < LM_LENGTH(TYPES); type_index++) {
         for (int shape = 0; shape < SHAPES; shape++) seed_chunk(type_index, shape);
     }
