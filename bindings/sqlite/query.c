@@ -120,7 +120,9 @@ static int run_attach(lua_State *L) {
     query *self = check_run(L, false);
     size_t place = to_place(L, number, self->table_count);
     lamina_table *table = NULL;
-    lb_try(L, lamina_table_open(lb_check(L, 3, LB_TXN), id, &table, &status), &status);
+    lamina_txn *txn = lb_check(L, 3, LB_TXN);
+    lb_try(L, (lua_toboolean(L, 6) ? lamina_table_open_stored : lamina_table_open)(txn, id, &table, &status),
+           &status);
     if (lamina_table_definition_id(table) != self->definition_ids[place]) {
         lamina_table_close(table);
         return 0;

@@ -84,8 +84,9 @@ local Run = {}
 ---@param txn lamina.core.Txn
 ---@param table_id integer
 ---@param changes_from? integer
+---@param is_stored? boolean as by `txn:stored_table`
 ---@return integer? rows nil if the table has another definition now
-function Run:attach(number, txn, table_id, changes_from) end
+function Run:attach(number, txn, table_id, changes_from, is_stored) end
 
 ---@param db lamina.core.Db
 ---@param now integer the time that CURRENT_TIMESTAMP and the like give

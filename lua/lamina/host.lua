@@ -6,6 +6,7 @@ local Transaction = require("lamina.transaction")
 local check = require("lamina.base.check")
 local commit_options = require("lamina.write.commit_options")
 local core = require("lamina.core")
+local erasing = require("lamina.write.erasing")
 local errors = require("lamina.base.errors")
 local feeds = require("lamina.read.feeds")
 local json = require("dkjson")
@@ -249,6 +250,25 @@ end
 function calls.stage(host, data, name, options)
   local checked = check.options(options, { job = check.string, exact = check.boolean }, "stage")
   return writing.stage(host.db.session.connection.db, name, source_of(data), checked)
+end
+
+---@param host lamina.Host
+---@param name any
+---@return integer id of a table, which may have been dropped
+local function erasable(host, name)
+  local txn, _ <close> = target(host).session:read()
+  return erasing.find(txn, check.string(name, "the table's name"))
+end
+
+---Gives a stream that is there for its schema: the columns that an erasure's `where` may name.
+function calls.stored_columns(host, data, name)
+  local own <close> = Guard.new(target(host).session:pin().txn)
+  local stored <close> = own.handle:stored_table(erasable(host, name))
+  core.arrow.scan(stored, data.rows, { closes_txn = true })
+end
+
+function calls.erase(host, _, name, options)
+  return erasing.erase_where(target(host).session, erasable(host, name), options)
 end
 
 function calls.discard_job(host, _, name, job)

@@ -252,6 +252,27 @@ class History(Case):
         self.db.restore("t", 1, message="back")
         self.assertEqual(self.db.read("t"), self.db.read("t", version=1))
 
+    def test_erases_a_row_that_only_an_old_version_matches(self):
+        where = {"price": Decimal("0.10")}
+        counted = self.db.erase("t", where, dry_run=True)
+        self.assertEqual((counted.erased, counted.changed, self.db.version()), (1, False, 3))
+        erasure = self.db.erase("t", where=where, message="request")
+        self.assertEqual((erasure.version, erasure.erased, erasure.deleted), (4, 1, 1))
+        self.assertEqual((erasure.pending, erasure.unreached), (False, ()))
+        self.assertEqual(self.db.read("t", version=1)["id"].to_pylist(), [2])
+        self.assertEqual(self.rows(self.db.changes("t", 3)), [(4, "delete", None, None)])
+        self.assertEqual(self.db.history("t")["erased"].to_pylist(), [0, 0, 0, 1])
+        self.assertEqual(self.db.execute("ERASE FROM t WHERE id > ?", 2).erased, 1)
+        with self.refused("invalid"):
+            self.db.erase("t", {})
+        with self.refused("invalid"), self.db.transaction() as tx:
+            tx.execute("ERASE FROM t WHERE id = 2")
+
+    def test_erases_by_a_dropped_column_of_a_dropped_table(self):
+        self.db.execute("ALTER TABLE t DROP COLUMN price; DROP TABLE t")
+        self.assertEqual(self.db.erase("t", {"price": {"lt": Decimal(1)}}).erased, 1)
+        self.assertEqual((self.db.read("t", version=1)["id"].to_pylist(), self.db.check()), ([2], []))
+
     def test_cleans_compacts_and_backs_up(self):
         self.assertEqual(self.db.clean(), {"dropped": {}, "rolled_back": 0})
         self.assertEqual(self.db.clean("t", policy="unreferenced")["dropped"], {"t": [1, 2]})

@@ -98,9 +98,12 @@ describe("the SQL shell", function()
       { "no such column: price" },
       { "lamina> ", ".schema items\n" },
       { "CREATE TABLE items" },
+      { "lamina> ", "erase from items where name = 'secret';\n" },
+      { "nothing changed" },
       { "lamina> ", "\4" },
     })
     support.contains(support.read_file(dir:file("history")), "SELECT price FROM items;")
+    assert.not_matches("secret", support.read_file(dir:file("history")))
   end)
 
   it("cancels a statement or a line at Ctrl-C, and goes on", function()

@@ -1,5 +1,6 @@
 """Commits, and lists of them."""
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -15,6 +16,7 @@ HISTORY = pa.schema(
         ("inserted", pa.int64()),
         ("updated", pa.int64()),
         ("deleted", pa.int64()),
+        ("erased", pa.int64()),
         ("message", pa.string()),
         ("tags", pa.list_(pa.string())),
     ]
@@ -34,19 +36,31 @@ class Commit:
     skipped: int = 0  # Rows that a revert left alone.
 
 
+@dataclass(frozen=True, kw_only=True)
+class Erasure(Commit):
+    erased: int  # Rows, however many versions each had. `deleted` counts those that were live.
+    pending: bool  # Earlier readers still hold files with the rows.
+    rolled_back: int  # Staged segments.
+    same_key: int  # Other rows, which stay, and have had the key of an erased one.
+    unreached: tuple[str, ...]  # Places that may still have the rows.
+
+
 def _time(text: str) -> datetime:
     return datetime.fromisoformat(text).replace(tzinfo=UTC)
 
 
 def to_commit(fields: Mapping[str, Any]) -> Commit:
-    counts = fields["inserted"], fields["updated"], fields["deleted"]
-    flags = fields["changed"], fields["replayed"], fields.get("reverted")
-    return Commit(fields["version"], _time(fields["time"]), *counts, *flags, fields.get("skipped", 0))
+    known = {each.name for each in dataclasses.fields(Erasure)}
+    given = {name: value for name, value in fields.items() if name in known} | {"time": _time(fields["time"])}
+    if "erased" not in given:
+        return Commit(**given)
+    return Erasure(**{"pending": False} | given | {"unreached": tuple(given["unreached"])})
 
 
 def to_history(entries: Sequence[dict[str, Any]], of_table: bool) -> pa.Table:
     for entry in entries:
         entry["time"] = _time(entry["time"])
+        entry.setdefault("erased", 0)
         entry["tables"] = [each["name"] for each in entry.get("tables", [])]
     last = pa.field("rows", pa.int64()) if of_table else pa.field("tables", pa.list_(pa.string()))
     return pa.Table.from_pylist(entries, HISTORY.append(last))

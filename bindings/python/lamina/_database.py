@@ -6,11 +6,11 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from time import monotonic
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, cast
 
 import pyarrow as pa
 
-from lamina._commit import Commit, to_commit, to_history
+from lamina._commit import Commit, Erasure, to_commit, to_history
 from lamina._data import Data, pieces_of
 from lamina._errors import Error
 from lamina._host import Host, Hosts
@@ -19,7 +19,7 @@ from lamina._paths import Path, is_parquet, local_path, replacing
 from lamina._scan import Scan, scan_options
 from lamina._session import Session
 from lamina._transaction import Transaction
-from lamina._values import Time, Where, names, point
+from lamina._values import Time, Where, conditions, names, point
 
 if TYPE_CHECKING:
     import polars
@@ -295,6 +295,23 @@ class Database(Session[Commit]):
         if isinstance(table, str):
             return self._change("t:revert", table, _point(version), options)
         return self._change("revert", _point(version if table is None else table), options)
+
+    def erase(
+        self,
+        table: str,
+        where: Where,
+        *,
+        dry_run: bool = False,
+        message: str | None = None,
+        job: str | None = None,
+    ) -> Erasure:
+        """Removes every version of each row that matches in any stored version, from the disk too."""
+        with self._writing() as host:
+            with Stream() as stored:
+                host.call("stored_columns", table, rows=stored)
+                tests = conditions(where, stored.schema)
+            options = {"where": tests, "dry_run": dry_run, "message": message, "job": job}
+            return cast(Erasure, to_commit(host.call("erase", table, options)))
 
     def find_job(self, job: str) -> Commit | None:
         """The commit that did a job, if there is one."""

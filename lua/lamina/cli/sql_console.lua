@@ -1,4 +1,5 @@
 ---Runs SQL and prints what comes of it. While a console is open, Ctrl-C cancels the running statement.
+local commits = require("lamina.cli.commits")
 local core = require("lamina.core")
 local failure = require("lamina.cli.failure")
 local output = require("lamina.cli.output")
@@ -68,6 +69,9 @@ function Console:run(script)
       output.line(note)
     end
     output.flush()
+    if commit then
+      commits.warn_of_remains(commit)
+    end
     stop_if_interrupted()
     started = core.monotonic()
   end)

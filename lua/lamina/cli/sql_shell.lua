@@ -17,9 +17,9 @@ Statements end with ";". Tab completes names, Ctrl-C cancels, and Ctrl-D leaves.
 .help                    show this
 .quit                    leave]]
 
-local KEYWORDS = [[ALTER BEGIN COLUMN COMMIT CREATE DELETE DESCRIBE DISTINCT DROP EXPLAIN FROM GROUP HAVING
-  INSERT INTO JOIN LIMIT MATCHED MERGE OPTIMIZE ORDER OVERWRITE PARTITION RESTORE REVERT ROLLBACK SELECT SHOW
-  TABLE TABLES TBLPROPERTIES TIMESTAMP TRUNCATE UPDATE USING VACUUM VALUES VERSION VERSIONS WHERE]]
+local KEYWORDS = [[ALTER BEGIN COLUMN COMMIT CREATE DELETE DESCRIBE DISTINCT DROP ERASE EXPLAIN FROM GROUP
+  HAVING INSERT INTO JOIN LIMIT MATCHED MERGE OPTIMIZE ORDER OVERWRITE PARTITION RESTORE REVERT ROLLBACK
+  SELECT SHOW TABLE TABLES TBLPROPERTIES TIMESTAMP TRUNCATE UPDATE USING VACUUM VALUES VERSION VERSIONS WHERE]]
 
 local KEPT_HISTORY_LINES = 1000
 
@@ -135,7 +135,10 @@ return function(console)
     if not entry then
       output.line("")
     elseif entry:find("%S") and not leaves then
-      readline.add_history(entry)
+      -- An erasure names the very values that are to be forgotten.
+      if not entry:upper():find("%f[%a]ERASE%s+FROM") then
+        readline.add_history(entry)
+      end
       local succeeded, problem = pcall(run_entry, console, entry)
       core.sql.take_interrupt()
       if not succeeded then

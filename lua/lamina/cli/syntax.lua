@@ -26,6 +26,7 @@ syntax.COMMANDS = {
   "tag",
   "restore",
   "revert",
+  "erase",
   "clean",
   "compact",
   "check",

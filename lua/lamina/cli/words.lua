@@ -51,7 +51,11 @@ function words.commit(commit)
   elseif not commit.changed then
     return ("nothing changed, still version %d%s"):format(commit.version, skipped)
   end
-  return ("version %d: %s%s"):format(commit.version, words.changes(commit), skipped)
+  local changes = commit.erased and words.count(commit.erased, "row") .. " erased" or words.changes(commit)
+  if (commit.rolled_back or 0) > 0 then
+    changes = ("%s; %s rolled back"):format(changes, words.count(commit.rolled_back, "staged segment"))
+  end
+  return ("version %d: %s%s"):format(commit.version, changes, skipped)
 end
 
 return words

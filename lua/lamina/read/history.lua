@@ -206,4 +206,12 @@ function history.of_database(session, options)
   end
 end
 
+---@param entry lamina.HistoryEntry
+---@return string operations for people, which tell how many rows an erasure took
+function history.describe_operations(entry)
+  local count = entry.erased
+  local erasure = count and ("erase (%d %s)"):format(count, count == 1 and "row" or "rows")
+  return (table.concat(entry.operations, ", "):gsub("erase", erasure or "%0"))
+end
+
 return history

@@ -68,10 +68,10 @@ end
 local function source_finder(call, txn, holdings, found)
   local known = {}
   return function(node)
-    local key = (node.point or node.arguments) and node or words.lower(node.name)
+    local key = (node.point or node.arguments or node.stored_id) and node or words.lower(node.name)
     if not known[key] then
       local source_txn, id = sources.locate(call, txn, holdings, node, Program.evaluate)
-      local model = source_txn:table(id)
+      local model = node.stored_id and source_txn:stored_table(id) or source_txn:table(id)
       holdings[#holdings + 1] = model
       known[key] = {
         number = #found + 1,

@@ -57,7 +57,7 @@ function reports.versions(call, statement)
     for _, name in ipairs(VERSION_COLUMNS) do
       row[name] = entry[name]
     end
-    row.operations = table.concat(entry.operations, ", ")
+    row.operations = history.describe_operations(entry)
     row.tags = #entry.tags > 0 and table.concat(entry.tags, ", ") or nil
     rows[index] = row
   end

@@ -33,10 +33,10 @@ function Script.state(session)
   return state
 end
 
----@param text string
+---@param statements lamina.sql.Statement[]
 ---@return lamina.sql.Script
-function Script.parse(text)
-  local statements, count, names = parse.statements(text), 0, {}
+function Script.of(statements)
+  local count, names = 0, {}
   for _, statement in ipairs(statements) do
     for name, number in pairs(statement.parameter_numbers) do
       names[count + number] = name
@@ -44,6 +44,12 @@ function Script.parse(text)
     count = count + statement.parameter_count
   end
   return setmetatable({ statements = statements, parameter_count = count, parameter_names = names }, Script)
+end
+
+---@param text string
+---@return lamina.sql.Script
+function Script.parse(text)
+  return Script.of(parse.statements(text))
 end
 
 ---@param session lamina.Session

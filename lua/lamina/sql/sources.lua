@@ -92,8 +92,11 @@ end
 ---@return lamina.core.Txn txn in which to read it
 ---@return integer id
 ---@return integer? changes_from
+---@return true? is_stored every stored version of its rows is to be read
 function sources.locate(call, txn, holdings, node, evaluate)
-  if node.arguments then
+  if node.stored_id then
+    return txn, node.stored_id, nil, true
+  elseif node.arguments then
     return locate_changes(call, txn, holdings, node.arguments, evaluate)
   elseif node.point then
     local past = pin(call, holdings, sources.point(evaluate(call, txn, node.point.value), node.point.is_time))

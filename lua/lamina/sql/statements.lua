@@ -42,6 +42,7 @@ local statements = {
   delete = writes.change,
   merge = writes.change,
   truncate = writes.truncate,
+  erase = require("lamina.sql.erasing"),
   load = writes.load,
   create = tables.create,
   create_index = indexes.create,

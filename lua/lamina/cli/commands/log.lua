@@ -1,6 +1,7 @@
 local arguments = require("lamina.cli.arguments")
 local database = require("lamina.cli.database")
 local failure = require("lamina.cli.failure")
+local history = require("lamina.read.history")
 local key_log = require("lamina.cli.key_log")
 local output = require("lamina.cli.output")
 local past = require("lamina.cli.past")
@@ -37,6 +38,9 @@ local function as_row(entry, format)
   if format == "table" then
     entry.message = entry.message or ""
   end
+  if format ~= "json" and entry.erased then
+    entry.operations = history.describe_operations(entry)
+  end
   return entry
 end
 
@@ -46,10 +50,10 @@ end
 ---@param last? integer
 ---@return table[] rows
 local function list(db, args, range, last)
-  local history = args.table and past.history(db, args.table, range) or db:history(range)
+  local entries = args.table and past.history(db, args.table, range) or db:history(range)
   local rows = {}
-  for index = math.max(1, #history + 1 - (last or #history)), #history do
-    rows[#rows + 1] = as_row(history[index], args.format)
+  for index = math.max(1, #entries + 1 - (last or #entries)), #entries do
+    rows[#rows + 1] = as_row(entries[index], args.format)
   end
   return rows
 end
@@ -87,7 +91,8 @@ local function run(args)
   if args.key[1] then
     return key_log.print(db, args)
   end
-  local columns = args.table and OF_TABLE or OF_DATABASE
+  local columns = { table.unpack(args.table and OF_TABLE or OF_DATABASE) }
+  columns[#columns + 1] = args.format == "json" and "erased" or nil
   if args.follow then
     return follow(db, args, columns)
   end

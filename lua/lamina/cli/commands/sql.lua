@@ -9,6 +9,7 @@ local READS = {
   describe = true,
   show_tables = true,
   show_versions = true,
+  show_indexes = true,
   show_properties = true,
   show_create = true,
   set = true,

@@ -106,7 +106,7 @@ local function stored_text(text, read)
   if cursor.kind ~= "end" then
     cursor:fail("the end")
   elseif cursor.last_parameter then
-    places.raise("invalid", text, cursor.last_parameter, "a view or a check cannot have parameters")
+    places.raise("invalid", text, cursor.last_parameter, "nothing can give this parameter a value")
   end
   node.written = cursor:since(1)
   return node
@@ -122,6 +122,22 @@ end
 ---@return lamina.sql.Ast
 function parse.expression(text)
   return stored_text(text, expressions.any)
+end
+
+---The condition is parsed alone, so that it cannot run on into another clause or statement.
+---@param name string of a table
+---@param condition string
+---@return lamina.sql.Statement
+function parse.erasure(name, condition)
+  return {
+    kind = "erase",
+    table = name,
+    where = parse.expression(condition),
+    script = condition,
+    from = 1,
+    parameter_count = 0,
+    parameter_numbers = {},
+  }
 end
 
 return parse

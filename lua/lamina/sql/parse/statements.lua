@@ -19,6 +19,7 @@ local commands = {
   CREATE = definitions.create,
   ALTER = definitions.alter,
   DROP = definitions.drop,
+  ERASE = writes.erase,
   LOAD = writes.load,
   TRUNCATE = writes.truncate,
 }

@@ -202,6 +202,17 @@ function writes.delete(cursor, statement)
   condition(cursor, statement)
 end
 
+---@param cursor lamina.sql.Cursor just after the word ERASE
+---@return table
+function writes.erase(cursor)
+  local statement = { kind = "erase" }
+  cursor:expect("FROM")
+  target(cursor, statement)
+  cursor:expect("WHERE")
+  statement.where, statement.dry_run = expressions.written(cursor), cursor:accept_phrase("DRY", "RUN")
+  return statement
+end
+
 ---@class lamina.sql.When
 ---@field case "matched"|"source_only"|"target_only"
 ---@field condition? lamina.sql.Ast
