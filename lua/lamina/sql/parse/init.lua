@@ -106,7 +106,7 @@ local function stored_text(text, read)
   if cursor.kind ~= "end" then
     cursor:fail("the end")
   elseif cursor.last_parameter then
-    places.raise("invalid", text, cursor.last_parameter, "nothing can give this parameter a value")
+    places.raise("invalid", text, cursor.last_parameter, "a view or a condition cannot have parameters")
   end
   node.written = cursor:since(1)
   return node
