@@ -59,6 +59,24 @@ bool lm_erasures_extend(const lm_erasures *before, uint64_t version, const lm_er
     return true;
 }
 
+bool lm_erasures_thin(const lm_erasures *before, const lm_retention *retention, lm_erasures *after,
+                      lamina_status *status) {
+    const lm_amendment *items = before->amendments.items;
+    uint64_t missing = 0;
+    after->last = before->last;
+    for (size_t i = 0; i < before->amendments.count; i++) {
+        uint64_t version = items[i].version;
+        bool is_replaced =
+            i + 1 < before->amendments.count && !lm_retention_needs(retention, version, items[i + 1].version);
+        bool adds_nothing =
+            items[i].missing == missing && !lm_retention_needs(retention, version, version + 1);
+        if (is_replaced || adds_nothing) continue;
+        if (!LM_PUSH(&after->amendments, items[i], status)) return false;
+        missing = items[i].missing;
+    }
+    return true;
+}
+
 /* Returns how much of the amount the count could not give. */
 static uint64_t deduct(uint64_t *count, uint64_t amount) {
     uint64_t taken = amount < *count ? amount : *count;
@@ -98,8 +116,7 @@ static void put_lives(lm_buffer *value, const lm_erased_lives *lives) {
     }
 }
 
-void lm_erasures_put(lm_store_batch *batch, uint64_t table, const lm_erasures *erasures,
-                     const lm_erased_lives *lives) {
+void lm_amendments_put(lm_store_batch *batch, uint64_t table, const lm_erasures *erasures) {
     lm_buffer value = {0};
     lm_buffer_need_format(&value, 2);
     lm_put_varint(&value, erasures->last);
@@ -112,7 +129,13 @@ void lm_erasures_put(lm_store_batch *batch, uint64_t table, const lm_erasures *e
         lm_put_varint(&value, amendment->missing);
     }
     lm_store_batch_put(batch, LM_KEY(LM_KEY_AMENDMENTS, table), &value);
-    lm_buffer_clear(&value);
+    lm_buffer_free(&value);
+}
+
+void lm_erasures_put(lm_store_batch *batch, uint64_t table, const lm_erasures *erasures,
+                     const lm_erased_lives *lives) {
+    lm_buffer value = {0};
+    lm_amendments_put(batch, table, erasures);
     put_lives(&value, lives);
     lm_store_batch_put(batch, LM_KEY(LM_KEY_ERASED, table, erasures->last), &value);
     lm_buffer_free(&value);

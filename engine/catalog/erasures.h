@@ -6,6 +6,7 @@
 #define LM_CATALOG_ERASURES_H
 
 #include "catalog/commits.h"
+#include "table/spans.h"
 
 /* An erased row was visible from `first` up to, but not at, `end`. If it was alive, that is the erasure. */
 typedef struct {
@@ -38,6 +39,12 @@ bool lm_erasures_extend(const lm_erasures *before, uint64_t version, const lm_er
 
 /* Takes the erased rows out of a commit's counts, and out of the rows that it left. */
 void lm_erasures_amend(const lm_erasures *erasures, lamina_commit_info *commit, uint64_t *rows);
+
+/* Makes `*after`, which starts zeroed, of the amendments that bear on a version which is needed. */
+bool lm_erasures_thin(const lm_erasures *before, const lm_retention *retention, lm_erasures *after,
+                      lamina_status *status);
+
+void lm_amendments_put(lm_store_batch *batch, uint64_t table, const lm_erasures *erasures);
 
 /* Adds the records of the last erasure, which has these lives. */
 void lm_erasures_put(lm_store_batch *batch, uint64_t table, const lm_erasures *erasures,

@@ -88,6 +88,61 @@ static bool thin_schemas(const lm_merger *merger, const lm_retention *retention,
     return ok;
 }
 
+typedef struct {
+    lm_store_batch *batch;
+    uint64_t until;
+} erasure_sweep;
+
+static lm_step sweep_erasure(void *context, lm_bytes key, lm_bytes value, lamina_status *status) {
+    (void)value, (void)status;
+    const erasure_sweep *self = context;
+    if (lm_key_number(key, 1) > self->until) return LM_STOP;
+    lm_store_batch_delete(self->batch, lm_key_of(key));
+    return LM_CONTINUE;
+}
+
+/* The rows of an erasure are listed for feeds and writers that start before it. */
+static bool sweep_erasures(lm_store *store, const lm_table *table, const lm_retention *retention,
+                           lm_store_batch *batch, lamina_status *status) {
+    const lm_span *oldest = lm_spans_find(&retention->expired, lm_table_created(table));
+    if (oldest == NULL) return true;
+    erasure_sweep sweep = {batch, oldest->until < retention->oldest_writer ? oldest->until
+                                                                           : retention->oldest_writer};
+    const lm_range records = {.prefix = LM_KEY(LM_KEY_ERASED, table->id)};
+    return lm_store_visit(store, &records, sweep_erasure, &sweep, status);
+}
+
+/* Needs the commit lock. */
+static bool thin_erasures(lm_catalog *catalog, lm_table *table, const lm_retention *retention,
+                          lamina_status *status) {
+    if (table->erasures.last == 0) return true;
+    lm_erasures kept = {0};
+    lm_store_batch batch = {0};
+    bool ok = lm_erasures_thin(&table->erasures, retention, &kept, status) &&
+              sweep_erasures(catalog->env.store, table, retention, &batch, status);
+    if (ok && kept.amendments.count < table->erasures.amendments.count)
+        lm_amendments_put(&batch, table->id, &kept);
+    ok = ok && lm_store_write(catalog->env.store, &batch, status);
+    lm_store_batch_free(&batch);
+    if (ok) {
+        lm_catalog_lock(catalog);
+        const lm_erasures replaced = table->erasures;
+        table->erasures = kept;
+        kept = replaced;
+        lm_catalog_unlock(catalog);
+    }
+    free(kept.amendments.items);
+    return ok;
+}
+
+bool lm_forget_erasures(const lm_merger *merger, const lm_retention *retention, lamina_status *status) {
+    if (retention->expired.count == 0) return true;
+    lm_lock(&merger->engine->commit_lock);
+    bool ok = thin_erasures(&merger->engine->catalog, merger->table, retention, status);
+    lm_unlock(&merger->engine->commit_lock);
+    return ok;
+}
+
 bool lm_only_its_drop_is_needed(lm_catalog *catalog, const lm_table *table, const lm_retention *retention) {
     lm_catalog_lock(catalog);
     bool is_over = lm_table_is_dropped(table) &&

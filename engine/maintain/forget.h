@@ -1,9 +1,11 @@
-/* The last step of a reclaim: deleting the schemas of dropped versions, and burying a table that has no
- * other. */
+/* The last steps of a reclaim: deleting what the catalog knows only of dropped versions, and burying a table
+ * that has no other. */
 #ifndef LM_MAINTAIN_FORGET_H
 #define LM_MAINTAIN_FORGET_H
 
 #include "maintain/merge.h"
+
+bool lm_forget_erasures(const lm_merger *merger, const lm_retention *retention, lamina_status *status);
 
 /* True if the table can be buried, once all its rows have been reclaimed. */
 bool lm_only_its_drop_is_needed(lm_catalog *catalog, const lm_table *table, const lm_retention *retention);

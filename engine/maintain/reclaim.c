@@ -250,6 +250,7 @@ static bool run_steps(reclaim *self, uint64_t due, lamina_status *status) {
     lm_fault_point("clean.reclaimed");
     if (!sweep_history(self, due, status)) return false;
     lm_fault_point("clean.swept");
+    if (!lm_forget_erasures(merger, &self->retention, status)) return false;
     uint64_t held_back = UINT64_MAX;
     bool ok = lm_forget_schemas(merger, self->retention, &held_back, status);
     note_due(merger, held_back, false);

@@ -142,6 +142,23 @@ TEST(past_names_keep_no_columns_and_are_shared) {
     remove_db();
 }
 
+TEST(amendments_of_dropped_versions_go) {
+    lm_amendment all[] = {{2, .missing = 1}, {3, .missing = 2}, {4, .missing = 1}, {7, .missing = 2},
+                          {8, .missing = 0}, {9, .missing = 1}, {11, .missing = 0}};
+    lm_span spans[] = {{2, 6}, {8, 12}};
+    const lm_erasures before = {11, {all, LM_LENGTH(all), 0}};
+    lm_erasures after = {0};
+    CHECK(lm_erasures_thin(&before, &(lm_retention){{spans, 2, 2}, 12}, &after, &status));
+    CHECK_EQUAL(after.amendments.count, 3);
+    const uint64_t missing[][2] = {{1, 0}, {6, 1}, {7, 2}};
+    for (size_t i = 0; i < LM_LENGTH(missing); i++) {
+        uint64_t rows = 10;
+        lm_erasures_amend(&after, &(lamina_commit_info){.version = missing[i][0]}, &rows);
+        CHECK_EQUAL(10 - rows, missing[i][1]);
+    }
+    free(after.amendments.items);
+}
+
 TEST(a_long_reader_holds_back_nothing_newer) {
     make_db();
     lamina_table_id table = create("t");

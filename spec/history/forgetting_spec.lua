@@ -162,6 +162,26 @@ describe("forgetting", function()
     support.raises("conflict", function() tx:commit() end, "dropped meanwhile")
   end)
 
+  it("leaves the counts that erasures have amended right, whichever versions go", function()
+    local scratch <close> = new_scratch()
+    local t = scratch:counters("t", 8)
+    support.seed()
+    for step = 1, 40 do
+      local id = math.random(8)
+      if step % 5 == 0 then t:erase { where = { id = id } } else t:upsert { id = id, n = step } end
+      local expected, dropped = t:history(), math.random(scratch.db:version() - 1)
+      for index, commit in ipairs(expected) do
+        if commit.version == dropped then table.remove(expected, index) end
+      end
+      t:expire { dropped }
+      scratch.db:clean()
+      assert.are.same(expected, t:history())
+      assert.are.same({}, scratch.db:check())
+    end
+    local history = t:history()
+    assert.are.same(history, scratch:reopen():table("t"):history())
+  end)
+
   it("keeps the schemas by which a waiting segment is judged", function()
     local scratch <close> = new_scratch()
     local t = scratch:counters("t", 1, BRIEF)

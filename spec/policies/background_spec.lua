@@ -177,3 +177,36 @@ describe("the background thread #threads", function()
     end
   end
 end)
+
+describe("a round among many tables", function()
+  it("takes those that have changed, and the rest in turns", function()
+    local f <close> = Fixture.new {}
+    local TABLES = 150
+    for number = 1, TABLES do
+      local columns = { { name = "n", type = "int" } }
+      f.db:create_table("t" .. number, { columns = columns, properties = UNREFERENCED })
+    end
+    local reader <close> = f.db:at {}
+    f.db:transaction(function(tx)
+      for number = 1, TABLES do tx:table("t" .. number):insert { n = number } end
+    end)
+    local round = require("lamina.policy.rounds")(f.db.connection.db, "")
+    local asked = spy.on(require("lamina.policy.retention"), "decide")
+    finally(function() asked:revert() end)
+    local function tables_in_a_round()
+      asked:clear()
+      assert.are.equal("", round())
+      return #asked.calls
+    end
+    assert.are.equal(TABLES + 1, tables_in_a_round())
+    assert.are.equal(64 + 1, tables_in_a_round())
+
+    reader:close()
+    f.db:table("t150"):insert { n = 0 }
+    assert.are.equal(1 + 65 + 1, tables_in_a_round())
+    assert.are.equal(1, #f.db:table("t150"):history())
+    tables_in_a_round()
+    tables_in_a_round()
+    for number = 1, TABLES do assert.are.equal(1, #f.db:table("t" .. number):history()) end
+  end)
+end)

@@ -132,6 +132,21 @@ function roles.stage(db, number, round, path)
   t:delete { all = true }
 end
 
+-- An erasure rewrites the whole store, so it is rare.
+function roles.erase(db, number, round)
+  local t = own_table(db, "people_" .. number, round)
+  if round % 40 ~= 1 then return end
+  t:overwrite(rows(10, round))
+  local tag = "before_erasing_" .. number
+  db:tag(tag)
+  t:update { set = { n = 0 }, all = true }
+  assert(t:erase { where = { id = 7 } }.erased >= 1, "nothing was erased")
+  local before <close> = t:at { tag = tag }
+  expect("an erased row", before:get(7), nil)
+  expect("the rows before an erasure", before:count(), 9)
+  db:untag(tag)
+end
+
 function roles.clean(db, _, round)
   if round % 50 == 0 then db:clean() end
   if round % 200 == 0 then expect("what check finds", table.concat(db:check(), "; "), "") end

@@ -8,7 +8,9 @@ local worker = {}
 -- A small cache fills early, so it is not taken for a leak.
 worker.OPTIONS = { sync = false, cache_mb = 4, maintenance_interval = 0.2, busy_timeout = 120 }
 
-local ORDER = { "transfer", "audit", "come_and_go", "alter_and_restore", "expire_and_revert", "stage" }
+local ORDER = {
+  "transfer", "audit", "come_and_go", "alter_and_restore", "expire_and_revert", "stage", "erase",
+}
 
 -- Closing it stops all workers, so that one that fails ends the soak at once.
 function worker.stopper(directory)
