@@ -24,23 +24,41 @@ bool lm_addresses_load(lm_addresses *addresses, lm_part *part, const lm_block *b
     return true;
 }
 
-uint32_t lm_addresses_seek(const lm_addresses *addresses, lm_address address) {
-    const lm_block *block = addresses->block;
-    bool consecutive = addresses->chunks[LM_ROW_ID_CHUNK] == NULL;
-    if (consecutive && address.version == block->first.version &&
-        address.row_id - block->first.row_id < block->rows) {
-        return (uint32_t)(address.row_id - block->first.row_id);
-    }
-    uint32_t low = 0;
-    for (uint32_t high = addresses->block->rows; low < high;) {
-        uint32_t middle = (low + high) / 2;
-        if (lm_address_compare(lm_address_at(addresses, middle), address) < 0) {
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
+/* It has no branch that depends on the rows, for the processor would guess half of them wrong. */
+static uint32_t seek_within(const lm_addresses *addresses, lm_address address, uint32_t low, uint32_t high) {
+    for (uint32_t count = high - low; count > 0; count /= 2) {
+        const lm_address middle = lm_address_at(addresses, low + count / 2);
+        bool is_below = (middle.version < address.version) |
+                        ((middle.version == address.version) & (middle.row_id < address.row_id));
+        low += is_below * ((count + 1) / 2);
     }
     return low;
+}
+
+static bool is_consecutive_to(const lm_addresses *addresses, lm_address address) {
+    const lm_block *block = addresses->block;
+    return addresses->chunks[LM_ROW_ID_CHUNK] == NULL && address.version == block->first.version &&
+           address.row_id - block->first.row_id < block->rows;
+}
+
+uint32_t lm_addresses_seek(const lm_addresses *addresses, lm_address address) {
+    if (is_consecutive_to(addresses, address))
+        return (uint32_t)(address.row_id - addresses->block->first.row_id);
+    return seek_within(addresses, address, 0, addresses->block->rows);
+}
+
+bool lm_addresses_find_from(const lm_addresses *addresses, lm_address address, uint32_t *row) {
+    enum { STRIDE = 127 };
+    const uint32_t rows = addresses->block->rows;
+    if (is_consecutive_to(addresses, address)) return lm_addresses_find(addresses, address, row);
+    uint32_t low = *row;
+    uint32_t stride = STRIDE;
+    for (; low + stride < rows && lm_address_compare(lm_address_at(addresses, low + stride), address) < 0;
+         stride = 2 * stride + 1) {
+        low += stride + 1;
+    }
+    *row = seek_within(addresses, address, low, low + stride < rows ? low + stride : rows);
+    return *row < rows && lm_address_compare(lm_address_at(addresses, *row), address) == 0;
 }
 
 bool lm_addresses_find(const lm_addresses *addresses, lm_address address, uint32_t *row) {

@@ -36,6 +36,10 @@ uint32_t lm_addresses_seek(const lm_addresses *addresses, lm_address address);
 /* True, and `*row` is set, if the block has the address. */
 bool lm_addresses_find(const lm_addresses *addresses, lm_address address, uint32_t *row);
 
+/* The same for addresses that come in order: it starts at `*row`, and leaves that where the next may start.
+ */
+bool lm_addresses_find_from(const lm_addresses *addresses, lm_address address, uint32_t *row);
+
 static inline lm_sort_key lm_block_first(const lm_block *block) {
     return (lm_sort_key){block->partition, block->first};
 }

@@ -260,6 +260,7 @@ typedef struct {
     const uint32_t *list;
     uint32_t first;
     uint32_t count;
+    const uint64_t *mask; /* With a list: it has the list's rows, and between them no others. */
 } chosen_rows;
 
 static inline size_t row_at(chosen_rows rows, size_t i) {
@@ -273,26 +274,44 @@ static inline bool starts_run(chosen_rows rows, size_t i) {
     return i + RUN_ROWS <= rows.count && row_at(rows, i + RUN_ROWS - 1) - row_at(rows, i) == RUN_ROWS - 1;
 }
 
+/* For each byte, the places of its set bits. */
+static uint8_t places_of[256][8];
+static pthread_once_t places_once = PTHREAD_ONCE_INIT;
+
+static void fill_places(void) {
+    for (unsigned byte = 0; byte < 256; byte++) {
+        for (unsigned bits = byte, found = 0; bits != 0; bits &= bits - 1)
+            places_of[byte][found++] = (uint8_t)lm_lowest_bit(bits);
+    }
+}
+
+/* Lists at least `count` rows of the mask from `first` on, in a list that has room for 64 more. It writes
+ * eight places for each byte of the mask, and the next byte overwrites those that were too many. */
+LM_VECTORISED void list_rows(const uint64_t *mask, uint32_t first, uint32_t count, uint32_t *restrict list) {
+    const uint32_t *end = list + count;
+    uint64_t unread = UINT64_MAX << first % 64;
+    for (uint32_t row = first / 64 * 64; list < end; unread = UINT64_MAX) {
+        const uint32_t next_word = row + 64;
+        for (uint64_t bits = mask[row / 64] & unread; bits != 0; bits >>= 8, row += 8) {
+            const uint8_t *places = places_of[(uint8_t)bits];
+#pragma GCC unroll 1
+            for (size_t i = 0; i < 8; i++) list[i] = row + places[i];
+            list += __builtin_popcount((uint8_t)bits);
+        }
+        row = next_word;
+    }
+}
+
 static bool choose_rows(scan_stream *self, uint32_t count, chosen_rows *rows) {
     uint32_t *list = NULL;
-    *rows = (chosen_rows){NULL, self->next_row, count};
+    *rows = (chosen_rows){NULL, self->next_row, count, self->cursor.rows.words};
     if (self->is_dense) {
         self->next_row += count;
         return true;
     }
     if (!LM_TAKE(&self->stream.scratch, list, count + 64)) return false;
-    const uint64_t *words = self->cursor.rows.words;
-    uint64_t unread = UINT64_MAX << self->next_row % 64;
-    for (size_t word = self->next_row / 64, found = 0; found < count; word++, unread = UINT64_MAX) {
-        if ((words[word] & unread) == UINT64_MAX) {
-            for (uint32_t bit = 0; bit < 64; bit++) list[found + bit] = (uint32_t)word * 64 + bit;
-            found += 64;
-            continue;
-        }
-        for (uint64_t bits = words[word] & unread; bits != 0; bits &= bits - 1) {
-            list[found++] = (uint32_t)word * 64 + lm_lowest_bit(bits);
-        }
-    }
+    pthread_once(&places_once, fill_places);
+    list_rows(rows->mask, self->next_row, count, list);
     self->next_row = list[count - 1] + 1;
     rows->first = list[0];
     if (self->next_row - rows->first > count) rows->list = list;
@@ -337,22 +356,30 @@ LM_VECTORISED void widen_to_codes(const lm_vector *vector, chosen_rows rows, uin
     if (vector->width > 0) LM_FOR_WIDTH(vector->width, widen, vector->codes, rows, 0, sizeof *codes, codes);
 }
 
-/* Leaves `*nulls` NULL if none of the rows is. */
-static bool read_nulls(lm_scratch *scratch, const lm_vector *vector, chosen_rows rows,
-                       const uint8_t **nulls) {
-    uint8_t *flags = NULL;
-    uint64_t any = 0;
-    *nulls = NULL;
-    if (vector->nulls == NULL) return true;
-    if (!LM_TAKE(scratch, flags, rows.count)) return false;
-    for (size_t i = 0; i < rows.count; i += RUN_ROWS) {
-        if (!starts_run(rows, i)) {
-            for (size_t j = i; j < i + RUN_ROWS && j < rows.count; j++) {
-                any |= flags[j] = lm_vector_is_null(vector, (uint32_t)row_at(rows, j));
-            }
-            continue;
+/* Sets a flag for each listed row that is NULL, at a cost that follows their number. True if there is one. */
+LM_VECTORISED bool flag_listed_nulls(const uint64_t *nulls, chosen_rows rows, uint8_t *flags) {
+    bool any = false;
+    uint64_t unread = UINT64_MAX << rows.first % 64;
+    memset(flags, 0, rows.count);
+    for (size_t word = rows.first / 64, before = 0; before < rows.count; word++, unread = UINT64_MAX) {
+        const uint64_t listed = rows.mask[word] & unread;
+        for (uint64_t bits = listed == 0 ? 0 : nulls[word] & listed; bits != 0; bits &= bits - 1) {
+            size_t at = before + (size_t)__builtin_popcountll(listed & (bits - 1) & ~bits);
+            if (at >= rows.count) break;
+            flags[at] = 1;
+            any = true;
         }
-        size_t first = row_at(rows, i);
+        before += (size_t)__builtin_popcountll(listed);
+    }
+    return any;
+}
+
+/* The same for rows without a list. */
+static bool flag_nulls(const lm_vector *vector, chosen_rows rows, uint8_t *flags) {
+    uint64_t any = 0;
+    size_t i = 0;
+    for (; i + RUN_ROWS <= rows.count; i += RUN_ROWS) {
+        size_t first = rows.first + i;
         uint64_t word = vector->nulls[first / 64] >> first % 64;
         if (first % 64 != 0) word |= vector->nulls[first / 64 + 1] << (64 - first % 64);
         any |= word;
@@ -363,7 +390,19 @@ static bool read_nulls(lm_scratch *scratch, const lm_vector *vector, chosen_rows
             memcpy(flags + at, &eight, sizeof eight);
         }
     }
-    if (any != 0) *nulls = flags;
+    for (; i < rows.count; i++) any |= flags[i] = lm_vector_is_null(vector, rows.first + (uint32_t)i);
+    return any != 0;
+}
+
+/* Leaves `*nulls` NULL if none of the rows is. */
+static bool read_nulls(lm_scratch *scratch, const lm_vector *vector, chosen_rows rows,
+                       const uint8_t **nulls) {
+    uint8_t *flags = NULL;
+    *nulls = NULL;
+    if (vector->nulls == NULL) return true;
+    if (!LM_TAKE(scratch, flags, rows.count)) return false;
+    if (rows.list != NULL ? flag_listed_nulls(vector->nulls, rows, flags) : flag_nulls(vector, rows, flags))
+        *nulls = flags;
     return true;
 }
 

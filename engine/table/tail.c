@@ -31,6 +31,7 @@ void lm_tail_release(lm_tail *tail) {
         lm_arena_free(&order->arena);
         free(order);
     }
+    lm_tail_ranking_release(tail->kill_order);
     lm_mutex_destroy(&tail->order_lock);
     free(tail);
 }
@@ -97,6 +98,48 @@ bool lm_tail_find_row(const lm_tail *tail, lm_address address, uint32_t *index) 
     if (*index >= lm_tail_count(tail)) return false;
     const lm_entry *entry = lm_tail_entry(tail, *index);
     return entry->layout != NULL && lm_address_compare(entry->sort_key.address, address) == 0;
+}
+
+static int compare_targets(const void *left, const void *right, void *tail) {
+    return lm_sort_key_compare(lm_entry_target(lm_tail_entry(tail, *(const uint16_t *)left)),
+                               lm_entry_target(lm_tail_entry(tail, *(const uint16_t *)right)));
+}
+
+/* Readers may hold the old ranking, so the new entries are merged with it into another. */
+static bool extend_kill_order(lm_tail *tail, uint32_t count, lamina_status *status) {
+    uint16_t added[LM_TAIL_ENTRIES];
+    uint32_t added_count = 0;
+    for (uint32_t i = tail->kill_order_covers; i < count; i++) {
+        if (lm_tail_entry(tail, i)->killed_version != 0 && !tail->slots[i].kills_here)
+            added[added_count++] = (uint16_t)i;
+    }
+    qsort_r(added, added_count, sizeof *added, compare_targets, tail);
+    lm_tail_ranking *old = tail->kill_order;
+    uint32_t old_count = old == NULL ? 0 : old->count;
+    lm_tail_ranking *both = lm_allocate(1, sizeof *both + (old_count + added_count) * sizeof *added, status);
+    if (both == NULL) return false;
+    atomic_init(&both->references, 1);
+    for (uint32_t from_old = 0, from_added = 0; both->count < old_count + added_count; both->count++) {
+        bool takes_old =
+            from_added == added_count ||
+            (from_old < old_count && compare_targets(&old->entries[from_old], &added[from_added], tail) <= 0);
+        both->entries[both->count] = takes_old ? old->entries[from_old++] : added[from_added++];
+    }
+    lm_tail_ranking_release(old);
+    tail->kill_order = both;
+    tail->kill_order_covers = count;
+    return true;
+}
+
+bool lm_tail_rank_kills(lm_tail *tail, lm_tail_ranking **ranking, lamina_status *status) {
+    lm_lock(&tail->order_lock);
+    uint32_t count = lm_tail_count(tail);
+    bool ok = (tail->kill_order != NULL && tail->kill_order_covers == count) ||
+              extend_kill_order(tail, count, status);
+    *ranking = ok ? tail->kill_order : NULL;
+    if (ok) lm_reference(&(*ranking)->references);
+    lm_unlock(&tail->order_lock);
+    return ok;
 }
 
 uint64_t lm_tail_end_of(const lm_tail *tail, lm_address address) {

@@ -46,9 +46,11 @@ typedef struct {
     _Atomic uint32_t count;
     _Atomic uint32_t kills;
     atomic_size_t bytes;
-    atomic_bool sealed; /* It takes no more entries. */
-    lm_mutex order_lock;
+    atomic_bool sealed;  /* It takes no more entries. */
+    lm_mutex order_lock; /* Guards the next three. */
     lm_tail_order *orders;
+    lm_tail_ranking *kill_order; /* See lm_tail_rank_kills(). */
+    uint32_t kill_order_covers;
     lm_tail_slot slots[];
 } lm_tail;
 
@@ -79,6 +81,10 @@ uint32_t lm_tail_seek(const lm_tail *tail, lm_address address);
 /* These give false if there is no such entry. The first gives the newest one up to the version. */
 bool lm_tail_find_key(const lm_tail *tail, lm_bytes key, uint64_t version, uint32_t *index);
 bool lm_tail_find_row(const lm_tail *tail, lm_address address, uint32_t *index);
+
+/* The entries whose targets lie outside the tail, in the order of those targets. `*ranking` is held. It
+ * stays with the tail, so each reader sorts only what has come since the last. */
+bool lm_tail_rank_kills(lm_tail *tail, lm_tail_ranking **ranking, lamina_status *status);
 
 /* Both give the version at which an entry of this tail ends the row, or 0. */
 uint64_t lm_tail_end_of(const lm_tail *tail, lm_address address);

@@ -4,25 +4,31 @@ static int compare_sort_keys(const void *left, const void *right) {
     return lm_sort_key_compare(*(const lm_sort_key *)left, *(const lm_sort_key *)right);
 }
 
-static bool collect_kills(lm_visibility *visibility, const lm_tail *tail, lamina_status *status) {
-    for (uint32_t i = 0, count = lm_tail_count(tail); i < count; i++) {
-        const lm_entry *entry = lm_tail_entry(tail, i);
-        if (!lm_sees(visibility->horizon, entry->sort_key.address.version)) break;
-        if (entry->killed_version == 0 || tail->slots[i].kills_here) continue;
-        if (!LM_PUSH(&visibility->tail_kills, lm_entry_target(entry), status)) return false;
+static bool collect_kills(lm_visibility *visibility, lm_tail *tail, lamina_status *status) {
+    lm_tail_ranking *order = NULL;
+    bool ok =
+        lm_tail_rank_kills(tail, &order, status) && LM_RESERVE(&visibility->tail_kills, order->count, status);
+    for (uint32_t i = 0; ok && i < order->count; i++) {
+        const lm_entry *entry = lm_tail_entry(tail, order->entries[i]);
+        if (lm_sees(visibility->horizon, entry->sort_key.address.version))
+            visibility->tail_kills.items[visibility->tail_kills.count++] = lm_entry_target(entry);
     }
-    return true;
+    lm_tail_ranking_release(order);
+    return ok;
 }
 
 bool lm_visibility_prepare(lm_visibility *visibility, const lm_view *view, lm_horizon horizon,
                            lamina_status *status) {
     *visibility = (lm_visibility){.view = view, .horizon = horizon};
+    size_t tails = 0;
     for (size_t i = 0; i < view->count; i++) {
         lm_source source = view->sources[i];
         if (source.tail == NULL || lm_source_kills(source) == 0) continue;
+        if (!lm_sees(horizon, lm_source_first(source))) continue;
         if (!collect_kills(visibility, source.tail, status)) return false;
+        tails++;
     }
-    if (visibility->tail_kills.count > 1) {
+    if (tails > 1) {
         qsort(visibility->tail_kills.items, visibility->tail_kills.count, sizeof(lm_sort_key),
               compare_sort_keys);
     }
@@ -44,17 +50,30 @@ bool lm_block_may_show(const lm_block *block, lm_horizon horizon) {
            (block->max_end == 0 || !lm_sees(horizon, block->max_end));
 }
 
+/* False as a rule for the last source, whose rows only its own entries can have ended. */
+static bool others_may_kill(const lm_view *view, uint32_t source) {
+    for (uint32_t i = 0; i < view->count; i++) {
+        const lm_source other = view->sources[i];
+        if (i != source && lm_source_kills(other) > 0 &&
+            lm_source_last(other) > lm_source_first(view->sources[source]))
+            return true;
+    }
+    return false;
+}
+
 static bool visible_entries(const lm_visibility *visibility, uint32_t source, const lm_slice *slice,
                             lm_mask *rows, lamina_status *status) {
+    const bool asks_others = others_may_kill(visibility->view, source);
     lm_mask_fill(rows, 0);
     for (uint32_t row = 0; row < slice->count; row++) {
         const lm_entry *entry = lm_tail_entry(slice->source.tail, row);
         if (!lm_sees(visibility->horizon, entry->sort_key.address.version)) break;
         if (entry->layout == NULL) continue;
         const lm_lookup lookup = {true, source, {0, row}, entry->sort_key};
-        uint64_t end = 0;
-        if (!lm_lookup_end(visibility->view, visibility->horizon, &lookup, &end, status)) return false;
-        if (end == 0) lm_mask_add(rows, row);
+        uint64_t end = lm_tail_end_at(slice->source.tail, row);
+        if (asks_others && !lm_lookup_end(visibility->view, visibility->horizon, &lookup, &end, status))
+            return false;
+        if (end == 0 || !lm_sees(visibility->horizon, end)) lm_mask_add(rows, row);
     }
     return true;
 }
@@ -108,10 +127,10 @@ static bool remove_tail_kills(const lm_visibility *visibility, lm_slice *slice, 
             high = middle;
         }
     }
-    for (; low < count && lm_sort_key_compare(kills[low], lm_block_last(slice->block)) <= 0; low++) {
-        uint32_t row = 0;
+    for (uint32_t row = 0; low < count && lm_sort_key_compare(kills[low], lm_block_last(slice->block)) <= 0;
+         low++) {
         if (!lm_slice_load_addresses(slice, status)) return false;
-        if (lm_addresses_find(&slice->addresses, kills[low].address, &row)) lm_mask_remove(rows, row);
+        if (lm_addresses_find_from(&slice->addresses, kills[low].address, &row)) lm_mask_remove(rows, row);
     }
     return true;
 }

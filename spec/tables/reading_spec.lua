@@ -172,3 +172,43 @@ describe("a table that was only appended to", function()
     end
   end)
 end)
+
+describe("a table with scattered dead rows", function()
+  it("aggregates as its rows add up, at each version, while small commits keep coming", function()
+    support.seed()
+    local count, model, expected = 20000, {}, {}
+    local t = scratch:create("t", { "id int", "sparse int", "dense int" }, { key = { "id" } })
+    local function new_row(id)
+      model[id] = { id = id, sparse = math.random(50) > 1 and id or nil, dense = math.random(3) == 1 and id or nil }
+      return model[id]
+    end
+    local SELECT = { rows = "count(*)", known = "count(sparse)", sparse = "sum(sparse)", dense = "sum(dense)" }
+    local function add_up()
+      local totals = { rows = 0, known = 0, sparse = 0, dense = 0 }
+      for _, row in pairs(model) do
+        totals.rows, totals.known = totals.rows + 1, totals.known + (row.sparse and 1 or 0)
+        totals.sparse, totals.dense = totals.sparse + (row.sparse or 0), totals.dense + (row.dense or 0)
+      end
+      return totals
+    end
+    t:insert(support.generate(1, count, new_row))
+    for round = 1, 12 do
+      for _ = 1, math.random(60) do
+        local first = math.random(count)
+        local last = first + (math.random(10) == 1 and math.random(200) or 0)
+        t:delete { where = { id = { ge = first, le = last } } }
+        for id = first, last do
+          model[id] = nil
+        end
+        if math.random(2) == 1 then t:insert(new_row(first)) end
+      end
+      expected[db:version()] = add_up()
+      assert.are.same(expected[db:version()], t:aggregate { select = SELECT }[1])
+      if round == 6 then db:compact() end
+    end
+    for version, totals in pairs(expected) do
+      local past <close> = t:at { version = version }
+      assert.are.same(totals, past:aggregate { select = SELECT }[1])
+    end
+  end)
+end)
