@@ -65,6 +65,7 @@
     X(readoptions_set_iterate_lower_bound)                                                                   \
     X(readoptions_set_iterate_upper_bound)                                                                   \
     X(repair_db)                                                                                             \
+    X(set_perf_level)                                                                                        \
     X(sstfilewriter_create)                                                                                  \
     X(sstfilewriter_destroy)                                                                                 \
     X(sstfilewriter_finish)                                                                                  \

@@ -266,11 +266,20 @@ static bool leave_after_writing(lm_store *store, char *error, const char *doing,
     return lm_rocks_ok(error, doing, status);
 }
 
+/* By default each thread counts its comparisons of keys, which nothing here reads. */
+static void stop_counting(void) {
+    enum { NO_COUNTERS = 1 };
+    static _Thread_local bool stopped;
+    if (!stopped) lm_rocks.set_perf_level(NO_COUNTERS);
+    stopped = true;
+}
+
 static bool write_batch(lm_store *store, const lm_store_batch *batch, lamina_status *status) {
     if (batch->failed) return lm_no_memory(status);
     if (!enter_to_write(store, status)) return false;
     char *error = NULL;
     lm_bytes written;
+    stop_counting();
     pthread_mutex_lock(&store->write_lock);
     lm_rocks.write(store->db, store->writing, batch->writes, &error);
     written.data = lm_rocks.writebatch_data(batch->writes, &written.size);

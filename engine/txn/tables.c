@@ -21,6 +21,11 @@ lm_schema *lm_txn_schema(const lamina_txn *txn, lamina_table_id id) {
     return lm_catalog_schema(lm_txn_catalog(txn), id, lm_txn_read_version(txn));
 }
 
+const char *lamina_txn_property(const lamina_txn *txn, lamina_table_id table, const char *name) {
+    const lm_schema *schema = txn->ended || lm_txn_inherited(txn) ? NULL : lm_txn_schema(txn, table);
+    return schema == NULL ? NULL : lm_schema_property(schema, name);
+}
+
 lamina_table_id lm_txn_named(const lamina_txn *txn, const char *name) {
     for (size_t i = 0; i < txn->write_sets.count; i++) {
         const lm_schema *schema = txn->write_sets.items[i]->now.schema;

@@ -178,11 +178,6 @@ bool lamina_txn_replays(const lamina_txn *txn) {
     return txn->first_commit.replayed;
 }
 
-const char *lamina_txn_property(const lamina_txn *txn, lamina_table_id table, const char *name) {
-    const lm_schema *schema = txn->ended || lm_txn_inherited(txn) ? NULL : lm_txn_schema(txn, table);
-    return schema == NULL ? NULL : lm_schema_property(schema, name);
-}
-
 bool lm_txn_usable(const lamina_txn *txn, lamina_status *status) {
     return lm_engine_usable(txn->engine, status) &&
            (!txn->ended || lm_fail(status, LAMINA_CLOSED, "the transaction has ended"));

@@ -98,6 +98,28 @@ describe("threads #threads", function()
     assert.are.same({ 400, 101 }, { t:get(1).n, t:count() })
   end)
 
+  it("commit each plain update of one row once, whichever attempt succeeds", function()
+    local t = scratch:counters("t", 1)
+    local group <close> = workers.on(scratch.dir)
+    for _ = 1, 4 do
+      group:start(function(mine, number)
+        local counters, updated = mine:table("t"), 0
+        for round = 1, 100 do
+          local options = round % 2 == 0 and { message = "even" } or nil
+          updated = updated + counters:update({ set = { n = number }, key = 1 }, options).updated
+        end
+        return updated
+      end)
+    end
+    assert.are.same({ 100, 100, 100, 100 }, group:results())
+    assert.are.equal(401, #t:row_history(1))
+    local messages = 0
+    for _, entry in ipairs(t:history()) do
+      messages = messages + (entry.message and 1 or 0)
+    end
+    assert.are.equal(200, messages)
+  end)
+
   it("keep an invariant across rows under serializable", function()
     local t = scratch:counters("on_call", 4)
     t:update { set = { n = 1 }, all = true }

@@ -121,10 +121,11 @@ end)
 
 describe("threads on one row #threads", function()
   it("let a slow transaction through between quick ones", function()
-    local function quick(mine)
+    local function quick(mine, number)
       local counters = mine:table("t")
+      local set = number == 1 and function(row) return { n = row.n + 1 } end or { n = number }
       while counters:get(2).n == 0 do
-        counters:update { where = { id = 1 }, set = function(row) return { n = row.n + 1 } end }
+        counters:update { where = { id = 1 }, set = set }
       end
     end
     local group <close> = workers.on(scratch.dir)
