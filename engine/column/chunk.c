@@ -103,7 +103,7 @@ static bool take_numbers(lm_parser *parser, lm_loose_column *column, lm_short_nu
     return true;
 }
 
-static bool fits_type(lamina_type type, uint64_t integer) {
+bool lm_number_fits(lamina_type type, uint64_t integer) {
     lamina_value value = {.type = type, .integer = (int64_t)integer};
     lamina_status ignored;
     return lm_value_cast(&value, type, &value, &ignored);
@@ -130,22 +130,38 @@ static bool codes_are_sound(const lm_vector *vector, uint32_t entry_count) {
         return vector->base == 0 && vector->max_code == entry_count - 1 &&
                (!lm_type_is_wide(vector->type) || entries_are_decimals(vector));
     case LM_INTEGERS:
-        return fits_type(vector->type, vector->base) &&
-               fits_type(vector->type, vector->base + vector->max_code);
+        return lm_number_fits(vector->type, vector->base) &&
+               lm_number_fits(vector->type, vector->base + vector->max_code);
     default:
         return true;
     }
 }
 
-static bool take_body(lm_parser *parser, bool has_nulls, lm_loose_column column, lm_vector **vector,
-                      lamina_status *status) {
-    lm_mask nulls;
+bool lm_chunk_begin(lm_bytes chunk, lamina_type type, uint32_t count, lm_chunk_start *start,
+                    lamina_status *status) {
+    lm_parser *parser = &start->parser;
+    *parser = (lm_parser){.rest = chunk};
+    start->expanded = NULL;
+    start->column = (lm_loose_column){.type = type, .count = count, .entry_sizes = start->entry_sizes};
+    uint8_t flags = lm_take_byte(parser);
+    if (count == 0 || count > LM_BLOCK_ROWS || (flags & ~(LM_CHUNK_COMPRESSED | LM_CHUNK_HAS_NULLS)) != 0)
+        return lm_chunk_damaged(status);
+    if ((flags & LM_CHUNK_COMPRESSED) != 0 && !expand_body(parser, &start->expanded, status)) return false;
+    start->body = parser->rest;
+    if ((flags & LM_CHUNK_HAS_NULLS) != 0) {
+        if (!lm_take_nulls(parser, count, &start->nulls)) return lm_chunk_damaged(status);
+        start->column.nulls = start->nulls.words;
+    }
+    if (lm_type_storage(type) == LM_BYTES && !take_entries(parser, &start->column)) lm_reject(parser);
+    return !parser->failed || lm_chunk_damaged(status);
+}
+
+static bool take_vector(lm_parser *parser, lm_loose_column column, lm_vector **vector,
+                        lamina_status *status) {
+    int64_t numbers[LM_BLOCK_ROWS];
     lm_short_numbers shorts;
-    if (has_nulls) column.nulls = nulls.words;
-    bool sound = (!has_nulls || lm_take_nulls(parser, column.count, &nulls)) &&
-                 (lm_type_storage(column.type) != LM_BYTES || take_entries(parser, &column)) &&
-                 take_numbers(parser, &column, &shorts) && parser->rest.size == 0;
-    if (!sound) return lm_chunk_damaged(status);
+    column.numbers = numbers;
+    if (!take_numbers(parser, &column, &shorts) || parser->rest.size > 0) return lm_chunk_damaged(status);
     if (!lm_vector_create(&column, vector, status)) return false;
     if (codes_are_sound(*vector, column.entry_count)) return true;
     free(*vector);
@@ -155,19 +171,10 @@ static bool take_body(lm_parser *parser, bool has_nulls, lm_loose_column column,
 
 bool lm_chunk_decode(lm_bytes chunk, lamina_type type, uint32_t count, lm_vector **vector,
                      lamina_status *status) {
+    lm_chunk_start start;
     *vector = NULL;
-    lm_parser parser = {.rest = chunk};
-    uint8_t flags = lm_take_byte(&parser);
-    if (count == 0 || count > LM_BLOCK_ROWS || (flags & ~(LM_CHUNK_COMPRESSED | LM_CHUNK_HAS_NULLS)) != 0)
-        return lm_chunk_damaged(status);
-
-    int64_t numbers[LM_BLOCK_ROWS];
-    int64_t entry_sizes[LM_BLOCK_ROWS];
-    const lm_loose_column column = {
-        .type = type, .count = count, .numbers = numbers, .entry_sizes = entry_sizes};
-    char *body = NULL;
-    bool ok = ((flags & LM_CHUNK_COMPRESSED) == 0 || expand_body(&parser, &body, status)) &&
-              take_body(&parser, (flags & LM_CHUNK_HAS_NULLS) != 0, column, vector, status);
-    free(body);
+    bool ok = lm_chunk_begin(chunk, type, count, &start, status) &&
+              take_vector(&start.parser, start.column, vector, status);
+    free(start.expanded);
     return ok;
 }

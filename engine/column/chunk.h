@@ -15,10 +15,24 @@ bool lm_chunk_encode(lm_loose_column *column, lm_buffer *chunk, lamina_status *s
 bool lm_chunk_decode(lm_bytes chunk, lamina_type type, uint32_t count, lm_vector **vector,
                      lamina_status *status);
 
-/* What both kinds of chunk share. */
+/* A chunk that has been read up to its numbers. */
+typedef struct {
+    lm_loose_column column; /* Without them. */
+    lm_bytes body;
+    lm_parser parser;
+    char *expanded; /* The body if it was compressed, which the caller frees even after a failure. */
+    lm_mask nulls;
+    int64_t entry_sizes[LM_BLOCK_ROWS];
+} lm_chunk_start;
+
+bool lm_chunk_begin(lm_bytes chunk, lamina_type type, uint32_t count, lm_chunk_start *start,
+                    lamina_status *status);
+
+/* What all readers and writers of chunks share. */
 void lm_put_nulls(lm_buffer *chunk, const lm_loose_column *column);
 bool lm_take_nulls(lm_parser *parser, uint32_t count, lm_mask *nulls);
 bool lm_may_expand(lm_bytes block, uint64_t size); /* False if no such LZ4 block has that size. */
+bool lm_number_fits(lamina_type type, uint64_t integer);
 bool lm_entry_is_decimal(lamina_type type, lm_bytes entry);
 
 static inline bool lm_chunk_damaged(lamina_status *status) {

@@ -136,3 +136,111 @@ bool lm_take_short_frames(lm_parser *parser, lm_short_numbers *numbers, uint32_t
     }
     return true;
 }
+
+/* ---- Single numbers ---------------------------------------------------------------------------------- */
+
+typedef struct {
+    lm_parser parser; /* At the fields, if a frame has been entered. */
+    uint64_t base;
+    unsigned bits;
+    uint32_t length;
+    uint32_t next; /* The index of the next frame's first number. */
+    uint32_t count;
+} frame_cursor;
+
+static frame_cursor cursor_at(const lm_marked_frames *frames, uint32_t mark) {
+    const uint32_t offset = frames->marks[mark].offset;
+    return (frame_cursor){.parser.rest = {frames->bytes.data + offset, frames->bytes.size - offset},
+                          .base = frames->marks[mark].base,
+                          .next = mark * LM_MARK_NUMBERS,
+                          .count = frames->count};
+}
+
+static inline void enter_frame(frame_cursor *cursor) {
+    cursor->base += (uint64_t)lm_take_signed(&cursor->parser);
+    cursor->bits = lm_take_byte(&cursor->parser);
+    cursor->length = frame_length(cursor->count - cursor->next);
+    cursor->next += cursor->length;
+}
+
+static inline lm_bytes pass_fields(frame_cursor *cursor) {
+    if (cursor->bits > MAX_SHIFTED_BITS && cursor->bits != 64) lm_reject(&cursor->parser);
+    return lm_take(&cursor->parser, fields_size(cursor->bits, cursor->length));
+}
+
+/* Passes the fields, and adds up the first `count` of their numbers. */
+static uint64_t sum_fields(frame_cursor *cursor, uint32_t count) {
+    if (cursor->bits == 0) return cursor->base * count;
+    int64_t numbers[LM_FRAME_NUMBERS];
+    uint64_t sum = 0;
+    take_fields(&cursor->parser, cursor->bits, cursor->length, cursor->base, numbers);
+    for (uint32_t i = 0; i < count; i++) sum += (uint64_t)numbers[i];
+    return sum;
+}
+
+void lm_mark_frames(lm_parser *parser, uint32_t count, bool with_sums, lm_marked_frames *frames) {
+    lm_assert(count <= LM_BLOCK_ROWS);
+    frame_cursor cursor = {*parser, .count = count};
+    uint64_t sum = 0;
+    frames->bytes = parser->rest;
+    frames->count = count;
+    while (cursor.next < count && !cursor.parser.failed) {
+        uint32_t offset = (uint32_t)(parser->rest.size - cursor.parser.rest.size);
+        if (cursor.next % LM_MARK_NUMBERS == 0)
+            frames->marks[cursor.next / LM_MARK_NUMBERS] = (lm_frame_mark){cursor.base, sum, offset};
+        enter_frame(&cursor);
+        if (with_sums) {
+            sum += sum_fields(&cursor, cursor.length);
+        } else {
+            pass_fields(&cursor);
+        }
+    }
+    *parser = cursor.parser;
+}
+
+uint64_t lm_frames_at(const lm_marked_frames *frames, uint32_t index) {
+    lm_assert(index < frames->count);
+    frame_cursor cursor = cursor_at(frames, index / LM_MARK_NUMBERS);
+    lm_bytes fields = {"", 0};
+    while (cursor.next <= index) {
+        enter_frame(&cursor);
+        fields = pass_fields(&cursor);
+    }
+    size_t bit = (size_t)(index % LM_FRAME_NUMBERS) * cursor.bits;
+    size_t left = fields.size - bit / 8;
+    uint64_t word = 0;
+    memcpy(&word, fields.data + bit / 8, left < sizeof word ? left : sizeof word);
+    return cursor.base + (cursor.bits == 64 ? word : word >> bit % 8 & ((UINT64_C(1) << cursor.bits) - 1));
+}
+
+uint64_t lm_frames_sum(const lm_marked_frames *frames, uint32_t count) {
+    lm_assert(count <= frames->count);
+    if (count == 0) return 0;
+    const uint32_t mark = (count - 1) / LM_MARK_NUMBERS;
+    frame_cursor cursor = cursor_at(frames, mark);
+    uint64_t sum = frames->marks[mark].sum;
+    while (cursor.next < count) {
+        uint32_t left = count - cursor.next;
+        enter_frame(&cursor);
+        sum += sum_fields(&cursor, left < cursor.length ? left : cursor.length);
+    }
+    return sum;
+}
+
+uint32_t lm_frames_reach(const lm_marked_frames *frames, uint64_t total) {
+    if (frames->count == 0) return 0;
+    uint32_t mark = (frames->count - 1) / LM_MARK_NUMBERS;
+    while (frames->marks[mark].sum > total) mark--;
+    frame_cursor cursor = cursor_at(frames, mark);
+    uint64_t sum = frames->marks[mark].sum;
+    while (cursor.next < frames->count) {
+        int64_t numbers[LM_FRAME_NUMBERS];
+        enter_frame(&cursor);
+        take_fields(&cursor.parser, cursor.bits, cursor.length, cursor.base, numbers);
+        for (uint32_t i = 0; i < cursor.length; i++) {
+            sum += (uint64_t)numbers[i];
+            if (sum > total) return cursor.next - cursor.length + i;
+        }
+    }
+    return frames->count;
+}

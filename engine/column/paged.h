@@ -59,6 +59,7 @@ typedef struct {
 
 /* The chunk, parsed. It is immutable, and is one allocation, released with free(). */
 typedef struct {
+    bool is_paged; /* True. It tells this from an lm_packed. */
     lamina_type type;
     uint32_t count;
     uint32_t entry_count;

@@ -16,7 +16,8 @@ typedef struct {
 static bool take_rows(lm_parser *parser, lm_paged *paged, workspace *room) {
     uint8_t flags = lm_take_byte(parser);
     lm_bytes distance = lm_take(parser, sizeof paged->distance);
-    if (parser->failed || (flags & ~(LM_CHUNK_HAS_NULLS | LM_CHUNK_HAS_LEADERS)) != LM_CHUNK_PAGED) return false;
+    if (parser->failed || (flags & ~(LM_CHUNK_HAS_NULLS | LM_CHUNK_HAS_LEADERS)) != LM_CHUNK_PAGED)
+        return false;
     if ((flags & LM_CHUNK_HAS_LEADERS) != 0) paged->leaders = room->leaders;
     memcpy(&paged->distance, distance.data, distance.size);
     if ((flags & LM_CHUNK_HAS_NULLS) != 0) {
@@ -88,8 +89,8 @@ static bool copy_paged(lm_paged parsed, lm_paged **paged, lamina_status *status)
     size_t pages_size = parsed.page_count * sizeof *parsed.pages;
     size_t entries_size = parsed.entries == NULL ? 0 : parsed.count * sizeof *parsed.entries;
     size_t leaders_size = parsed.leaders == NULL ? 0 : parsed.page_count * sizeof *parsed.leaders;
-    parsed.footprint =
-        sizeof parsed + leaders_size + nulls_size + pages_size + entries_size + parsed.primer.size + parsed.remainder.size;
+    parsed.footprint = sizeof parsed + leaders_size + nulls_size + pages_size + entries_size +
+                       parsed.primer.size + parsed.remainder.size;
     *paged = malloc(parsed.footprint);
     if (*paged == NULL) return lm_no_memory(status);
     char *next = (char *)(*paged + 1);
@@ -107,7 +108,7 @@ bool lm_paged_open(lm_bytes chunk, lamina_type type, uint32_t count, lm_paged **
                    lamina_status *status) {
     workspace room;
     lm_parser parser = {.rest = chunk};
-    lm_paged parsed = {.type = type, .count = count};
+    lm_paged parsed = {.is_paged = true, .type = type, .count = count};
     *paged = NULL;
     bool sound = count <= LM_BLOCK_ROWS && lm_type_storage(type) == LM_BYTES &&
                  take_rows(&parser, &parsed, &room) && take_pages(&parser, &parsed, &room);

@@ -13,8 +13,7 @@
 #ifndef LM_COLUMN_SEQUENCE_H
 #define LM_COLUMN_SEQUENCE_H
 
-#include "base/buffer.h"
-#include "column/vector.h"
+#include "column/frames.h"
 
 /* These numbers are stored. */
 typedef enum {
@@ -35,6 +34,20 @@ bool lm_take_sequence(lm_parser *parser, int64_t *numbers, uint32_t count);
 
 /* A quicker way for most sequences. If it gives false, it has left the parser as it was for the other. */
 bool lm_take_short_sequence(lm_parser *parser, lm_short_numbers *numbers, uint32_t count);
+
+/* A sequence from which single numbers can be read. It borrows the bytes. */
+typedef struct {
+    uint8_t encoding; /* Within SCALED. */
+    uint64_t origin;
+    uint64_t step;
+    uint64_t first;
+    lm_marked_frames values;
+    lm_marked_frames codes;
+} lm_marked_sequence;
+
+/* Both are false if the bytes are damaged. */
+bool lm_mark_sequence(lm_parser *parser, uint32_t count, lm_marked_sequence *sequence);
+bool lm_sequence_at(const lm_marked_sequence *sequence, uint32_t index, uint64_t *number);
 
 /* Part of the format: an encoder stays within these, and a decoder refuses more. */
 #define LM_MAX_RUNS 2048

@@ -1,5 +1,6 @@
 /* Reading the chunks of a part through the cache. */
 #include "column/builder.h"
+#include "column/packed.h"
 #include "part/part.h"
 
 #include <inttypes.h>
@@ -36,7 +37,7 @@ typedef struct {
 } kept_piece;
 
 static bool find_piece(lm_part *part, uint64_t ordinal, lm_cached **piece, lamina_status *status) {
-    const lm_cache_key key = lm_part_cache_key(part, ordinal, LM_PAGED, 1);
+    const lm_cache_key key = lm_part_cache_key(part, ordinal, LM_ENCODED, 1);
     *piece = lm_cache_find(part->env->cache, key);
     if (*piece != NULL) return true;
     lm_buffer chunk = {0};
@@ -86,55 +87,86 @@ static bool decode_pages(lm_part *part, uint64_t ordinal, const lm_paged *paged,
                          lamina_status *status) {
     piece_reader reader = {part, ordinal - paged->distance, {0}};
     lm_vector *decoded = NULL;
-    bool ok = lm_paged_decode(paged, read_piece, &reader, &decoded, status) || lm_part_blame(part, ordinal, status);
+    bool ok =
+        lm_paged_decode(paged, read_piece, &reader, &decoded, status) || lm_part_blame(part, ordinal, status);
     lm_buffer_free(&reader.piece);
     return ok && keep_vector(part, ordinal, decoded, vector, status);
 }
 
-bool lm_part_decode_pages(lm_part *part, const lm_cached *paged, lm_cached **vector, lamina_status *status) {
-    return decode_pages(part, paged->key.item, paged->data, vector, status);
-}
-
 /* ---- Any chunk --------------------------------------------------------------------------------------- */
 
-/* Sets one of `*vector` and `*paged`. If the second is NULL, a paged chunk is damage. */
-static bool parse_chunk(const lm_part *part, uint64_t ordinal, lamina_type type, uint32_t rows,
-                        lm_vector **vector, lm_paged **paged, lamina_status *status) {
-    lm_buffer chunk = {0};
-    bool ok = read_chunk(part, ordinal, &chunk, status);
-    const lm_bytes bytes = lm_buffer_bytes(&chunk);
-    if (ok && paged != NULL && lm_chunk_is_paged(bytes)) {
-        ok = open_pages(part, ordinal, bytes, type, rows, paged, status);
-    } else if (ok) {
-        ok = lm_chunk_decode(bytes, type, rows, vector, status) || lm_part_blame(part, ordinal, status);
+static bool decode_chunk(lm_part *part, uint64_t ordinal, lm_bytes chunk, lamina_type type, uint32_t rows,
+                         lm_cached **vector, lamina_status *status) {
+    if (lm_chunk_is_paged(chunk)) {
+        lm_paged *paged = NULL;
+        bool ok = open_pages(part, ordinal, chunk, type, rows, &paged, status) &&
+                  decode_pages(part, ordinal, paged, vector, status);
+        free(paged);
+        return ok;
     }
-    lm_buffer_free(&chunk);
-    return ok;
-}
-
-bool lm_part_chunk(lm_part *part, uint64_t ordinal, lamina_type type, uint32_t rows, lm_cached **chunk,
-                   lamina_status *status) {
-    const lm_cache_key key = lm_part_cache_key(part, ordinal, LM_PAGED, 0);
-    *chunk = lm_cache_find_either(part->env->cache, lm_part_cache_key(part, ordinal, LM_AS_STORED, 0),
-                                  key.variant);
-    if (*chunk != NULL) return true;
-    lm_vector *vector = NULL;
-    lm_paged *paged = NULL;
-    if (!parse_chunk(part, ordinal, type, rows, &vector, &paged, status)) return false;
-    if (paged == NULL) return keep_vector(part, ordinal, vector, chunk, status);
-    return lm_cache_insert(part->env->cache, key, paged, paged->footprint, chunk, status);
+    lm_vector *decoded = NULL;
+    if (!lm_chunk_decode(chunk, type, rows, &decoded, status)) return lm_part_blame(part, ordinal, status);
+    return keep_vector(part, ordinal, decoded, vector, status);
 }
 
 bool lm_part_vector(lm_part *part, uint64_t ordinal, lamina_type type, uint32_t rows, lm_cached **vector,
                     lamina_status *status) {
     *vector = lm_cache_find(part->env->cache, lm_part_cache_key(part, ordinal, LM_AS_STORED, 0));
     if (*vector != NULL) return true;
-    lm_vector *decoded = NULL;
-    lm_paged *paged = NULL;
-    if (!parse_chunk(part, ordinal, type, rows, &decoded, &paged, status)) return false;
-    if (paged == NULL) return keep_vector(part, ordinal, decoded, vector, status);
-    bool ok = decode_pages(part, ordinal, paged, vector, status);
-    free(paged);
+    lm_buffer chunk = {0};
+    bool ok = read_chunk(part, ordinal, &chunk, status) &&
+              decode_chunk(part, ordinal, lm_buffer_bytes(&chunk), type, rows, vector, status);
+    lm_buffer_free(&chunk);
+    return ok;
+}
+
+bool lm_part_decode(lm_part *part, const lm_cached *encoded, lm_cached **vector, lamina_status *status) {
+    const uint64_t ordinal = encoded->key.item;
+    if (lm_cached_pages(encoded) != NULL) return decode_pages(part, ordinal, encoded->data, vector, status);
+    const lm_packed *packed = encoded->data;
+    return decode_chunk(part, ordinal, packed->chunk, packed->type, packed->count, vector, status);
+}
+
+static bool keep_chunk(lm_part *part, lm_cache_key key, lm_bytes chunk, lamina_type type, uint32_t rows,
+                       lm_cached **kept, lamina_status *status) {
+    /* The marks of a packed chunk take as much room as the vector of so many rows. */
+    enum { FEW_ROWS = 512 };
+    lm_cache *cache = part->env->cache;
+    if (lm_chunk_is_paged(chunk)) {
+        lm_paged *paged = NULL;
+        return open_pages(part, key.item, chunk, type, rows, &paged, status) &&
+               lm_cache_insert(cache, key, paged, paged->footprint, kept, status);
+    }
+    if (rows <= FEW_ROWS || lm_cache_is_roomy(cache))
+        return decode_chunk(part, key.item, chunk, type, rows, kept, status);
+    lm_packed *packed = NULL;
+    if (!lm_packed_open(chunk, type, rows, &packed, status)) return lm_part_blame(part, key.item, status);
+    return lm_cache_insert(cache, key, packed, packed->footprint, kept, status);
+}
+
+bool lm_part_chunk(lm_part *part, uint64_t ordinal, lamina_type type, uint32_t rows, lm_cached **chunk,
+                   lamina_status *status) {
+    const lm_cache_key key = lm_part_cache_key(part, ordinal, LM_ENCODED, 0);
+    *chunk = lm_cache_find_either(part->env->cache, lm_part_cache_key(part, ordinal, LM_AS_STORED, 0),
+                                  key.variant);
+    if (*chunk != NULL) return true;
+    lm_buffer stored = {0};
+    bool ok = read_chunk(part, ordinal, &stored, status) &&
+              keep_chunk(part, key, lm_buffer_bytes(&stored), type, rows, chunk, status);
+    lm_buffer_free(&stored);
+    return ok;
+}
+
+/* ---- Addresses --------------------------------------------------------------------------------------- */
+
+static bool decode_numbers(const lm_part *part, uint64_t ordinal, uint32_t rows, lm_vector **vector,
+                           lamina_status *status) {
+    const lamina_type type = {.kind = LAMINA_BIGINT};
+    lm_buffer chunk = {0};
+    bool ok = read_chunk(part, ordinal, &chunk, status) &&
+              (lm_chunk_decode(lm_buffer_bytes(&chunk), type, rows, vector, status) ||
+               lm_part_blame(part, ordinal, status));
+    lm_buffer_free(&chunk);
     return ok;
 }
 
@@ -163,9 +195,7 @@ bool lm_block_numbers(lm_part *part, const lm_block *block, unsigned chunk, lm_c
 
     lm_numbering numbering = part->descriptor.numbering;
     lm_vector *decoded = NULL;
-    if (!parse_chunk(part, ordinal, (lamina_type){.kind = LAMINA_BIGINT}, block->rows, &decoded, NULL,
-                     status))
-        return false;
+    if (!decode_numbers(part, ordinal, block->rows, &decoded, status)) return false;
     if (lm_is_provisional(decoded->base) && (decoded->max_code == 0 || chunk == LM_ROW_ID_CHUNK)) {
         /* One version, or only new rows: every number moves by the same amount. */
         decoded->base =

@@ -7,8 +7,8 @@ static const lamina_type NUMBERS = {.kind = LAMINA_BIGINT};
 static void leave_run(lm_index_reader *reader) {
     lm_cache_release(reader->heads);
     lm_picker_close(&reader->rests);
-    lm_cache_release(reader->positions);
-    reader->heads = reader->positions = NULL;
+    lm_picker_close(&reader->positions);
+    reader->heads = NULL;
     reader->run = NULL;
 }
 
@@ -18,10 +18,11 @@ void lm_index_reader_free(lm_index_reader *reader) {
     *reader = (lm_index_reader){.part = reader->part};
 }
 
-static bool load_numbers(lm_part *part, const lm_index_block *run, unsigned chunk, lm_cached **numbers,
-                         lamina_status *status) {
-    return *numbers != NULL ||
-           lm_part_vector(part, run->first_chunk + chunk, NUMBERS, run->rows, numbers, status);
+static bool open_chunk(const lm_index_reader *reader, const lm_index_block *run, unsigned chunk,
+                       lm_picker *picker, lamina_status *status) {
+    const lamina_type type = chunk == LM_REST_CHUNK ? (lamina_type){.kind = LAMINA_BINARY} : NUMBERS;
+    return lm_picker_is_open(picker) ||
+           lm_picker_open(picker, reader->part, run->first_chunk + chunk, type, run->rows, status);
 }
 
 static bool load_run(lm_index_reader *reader, const lm_index_block *run, lamina_status *status) {
@@ -36,26 +37,25 @@ static bool load_run(lm_index_reader *reader, const lm_index_block *run, lamina_
                       LM_LENGTH(found) - first, found + first);
     reader->heads = found[LM_HEAD_CHUNK];
     lm_picker_adopt(&reader->rests, found[LM_REST_CHUNK]);
-    reader->positions = found[LM_POSITION_CHUNK];
-    if (needs_heads && !load_numbers(part, run, LM_HEAD_CHUNK, &reader->heads, status)) return false;
-    if (run->has_filter && !lm_picker_is_open(&reader->rests) &&
-        !lm_picker_open(&reader->rests, part, run->first_chunk + LM_REST_CHUNK,
-                        (lamina_type){.kind = LAMINA_BINARY}, run->rows, status)) {
+    lm_picker_adopt(&reader->positions, found[LM_POSITION_CHUNK]);
+    if (needs_heads && reader->heads == NULL &&
+        !lm_part_vector(part, run->first_chunk + LM_HEAD_CHUNK, NUMBERS, run->rows, &reader->heads, status))
         return false;
-    }
-    if (!load_numbers(part, run, LM_POSITION_CHUNK, &reader->positions, status)) return false;
+    if (run->has_filter && !open_chunk(reader, run, LM_REST_CHUNK, &reader->rests, status)) return false;
+    if (!open_chunk(reader, run, LM_POSITION_CHUNK, &reader->positions, status)) return false;
     reader->run = run;
     return true;
 }
 
 static uint64_t head_at(const lm_index_reader *reader, uint32_t entry) {
-    if (reader->heads == NULL) return lm_bytes_head(reader->run->first_key) + (reader->run->has_filter ? 0 : entry);
+    if (reader->heads == NULL)
+        return lm_bytes_head(reader->run->first_key) + (reader->run->has_filter ? 0 : entry);
     return (uint64_t)lm_vector_integer(lm_cached_vector(reader->heads), entry) ^ (UINT64_C(1) << 63);
 }
 
 static bool read_rest(lm_index_reader *reader, uint32_t entry, lm_bytes *rest, lamina_status *status) {
     lamina_value value = {0};
-    if (reader->rests.pages != NULL) lm_picker_forget(&reader->rests);
+    if (reader->rests.vector == NULL) lm_picker_forget(&reader->rests);
     if (reader->run->has_filter && !lm_picker_value(&reader->rests, entry, &value, status)) return false;
     *rest = (lm_bytes){value.size == 0 ? "" : value.bytes, value.size};
     return true;
@@ -70,9 +70,11 @@ static bool compare_entry(lm_index_reader *reader, uint32_t entry, lm_bytes key,
     return true;
 }
 
-static bool position_at(const lm_index_reader *reader, const lm_part *owner, uint32_t entry,
-                        lm_position *position, lamina_status *status) {
-    uint64_t number = (uint64_t)lm_vector_integer(lm_cached_vector(reader->positions), entry);
+static bool position_at(lm_index_reader *reader, const lm_part *owner, uint32_t entry, lm_position *position,
+                        lamina_status *status) {
+    lamina_value value;
+    if (!lm_picker_value(&reader->positions, entry, &value, status)) return false;
+    uint64_t number = (uint64_t)value.integer;
     uint64_t block = number / LM_BLOCK_ROWS;
     *position = (lm_position){(uint32_t)block, number % LM_BLOCK_ROWS};
     return (block < owner->rows.count && position->row < owner->rows.blocks[block].rows) ||
@@ -101,14 +103,16 @@ static bool filter_admits(lm_index_reader *reader, const lm_index_block *run, lm
     uint32_t words = lm_filter_words(run->rows);
     if (reader->filtered != run) {
         lm_cached *filter = NULL;
-        if (!lm_part_vector(reader->part, run->first_chunk + LM_FILTER_CHUNK, NUMBERS, words, &filter, status))
+        if (!lm_part_vector(reader->part, run->first_chunk + LM_FILTER_CHUNK, NUMBERS, words, &filter,
+                            status))
             return false;
         lm_cache_release(reader->filter);
         reader->filter = filter;
         reader->filtered = run;
     }
     uint64_t hash = lm_hash_bytes(key);
-    uint64_t word = (uint64_t)lm_vector_integer(lm_cached_vector(reader->filter), lm_filter_word(hash, words));
+    uint64_t word =
+        (uint64_t)lm_vector_integer(lm_cached_vector(reader->filter), lm_filter_word(hash, words));
     *admits = (lm_filter_bits(hash) & ~word) == 0;
     return true;
 }

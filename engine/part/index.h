@@ -77,7 +77,7 @@ typedef struct {
     const lm_index_block *run; /* Whose chunks it holds. */
     lm_cached *heads;          /* NULL where the directory tells them all. */
     lm_picker rests;
-    lm_cached *positions;
+    lm_picker positions;
     const lm_index_block *filtered; /* The run that it holds the filter of. */
     lm_cached *filter;
 } lm_index_reader;

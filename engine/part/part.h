@@ -130,7 +130,7 @@ static inline const lm_vector *lm_cached_vector(const lm_cached *cached) {
 
 /* The high bits of a cache key's variant tell apart what is derived from one chunk. */
 enum { LM_VARIANT_SHIFT = 62 };
-typedef enum { LM_AS_STORED, LM_CONVERTED, LM_KILLED, LM_PAGED } lm_variant;
+typedef enum { LM_AS_STORED, LM_CONVERTED, LM_KILLED, LM_ENCODED } lm_variant;
 
 static inline lm_cache_key lm_part_cache_key(lm_part *part, uint64_t ordinal, lm_variant variant,
                                              uint64_t detail) {
@@ -142,6 +142,11 @@ static inline lm_variant lm_cached_variant(const lm_cached *cached) {
     return (lm_variant)(cached->key.variant >> LM_VARIANT_SHIFT);
 }
 
+/* For an LM_ENCODED chunk: NULL if it is a packed one. */
+static inline const lm_paged *lm_cached_pages(const lm_cached *encoded) {
+    return *(const bool *)encoded->data ? encoded->data : NULL;
+}
+
 /* A chunk as a vector, from the cache if it is there. */
 bool lm_part_vector(lm_part *part, uint64_t ordinal, lamina_type type, uint32_t rows, lm_cached **vector,
                     lamina_status *status);
@@ -150,13 +155,13 @@ bool lm_part_vector(lm_part *part, uint64_t ordinal, lamina_type type, uint32_t 
 bool lm_block_numbers(lm_part *part, const lm_block *block, unsigned chunk, lm_cached **vector,
                       lamina_status *status);
 
-/* A chunk as a vector, unless it is a paged one whose vector is not in the cache. That comes as LM_PAGED, and
- * holds an lm_paged, for the next two. */
+/* A chunk for reading single values: its vector if the cache has that, or can easily afford it. Otherwise it
+ * comes as LM_ENCODED, and holds an lm_paged or an lm_packed, for the next two. */
 bool lm_part_chunk(lm_part *part, uint64_t ordinal, lamina_type type, uint32_t rows, lm_cached **chunk,
                    lamina_status *status);
 bool lm_part_expand_page(lm_part *part, const lm_cached *paged, uint32_t number, lm_expanded_page **page,
                          lamina_status *status);
-bool lm_part_decode_pages(lm_part *part, const lm_cached *paged, lm_cached **vector, lamina_status *status);
+bool lm_part_decode(lm_part *part, const lm_cached *encoded, lm_cached **vector, lamina_status *status);
 
 /* Adds to an error which chunk it is about, and gives false. */
 bool lm_part_blame(const lm_part *part, uint64_t ordinal, lamina_status *status);

@@ -1,5 +1,5 @@
-/* Reads single values of one chunk. Of a paged chunk it expands only the pages that it needs, until it has
- * met so many that the whole vector costs less. */
+/* Reads single values of one chunk. Where the cache has the chunk encoded, it decodes only those, until they
+ * are so many that the whole vector costs less. */
 #ifndef LM_PART_PICKER_H
 #define LM_PART_PICKER_H
 
@@ -8,16 +8,16 @@
 
 /* It borrows the part. Starts zeroed. */
 typedef struct {
-    const lm_vector *vector; /* NULL as long as it reads pages. */
+    const lm_vector *vector; /* NULL as long as it reads the encoded chunk. */
     lm_cached *decoded;
-    lm_cached *paged;
+    lm_cached *encoded;
     lm_part *part;
     lm_expanded_page *pages; /* The latest first. */
-    uint32_t page_count;
+    uint32_t reads;          /* Of pages, or of the values of a packed chunk. */
 } lm_picker;
 
 static inline bool lm_picker_is_open(const lm_picker *picker) {
-    return picker->decoded != NULL || picker->paged != NULL;
+    return picker->decoded != NULL || picker->encoded != NULL;
 }
 
 bool lm_picker_open(lm_picker *picker, lm_part *part, uint64_t ordinal, lamina_type type, uint32_t rows,
@@ -38,7 +38,7 @@ void lm_picker_forget(lm_picker *picker);
 /* For a binary search: a row from `low` up to `high`, near the middle, that is quick to read. */
 static inline uint32_t lm_picker_middle(const lm_picker *picker, uint32_t low, uint32_t high) {
     uint32_t middle = (low + high) / 2;
-    const lm_paged *paged = picker->paged == NULL ? NULL : picker->paged->data;
+    const lm_paged *paged = picker->encoded == NULL ? NULL : lm_cached_pages(picker->encoded);
     if (paged == NULL || paged->leaders == NULL) return middle;
     uint32_t leader = middle - middle % paged->page_entries;
     if (leader < low) leader += paged->page_entries;
@@ -48,12 +48,12 @@ static inline uint32_t lm_picker_middle(const lm_picker *picker, uint32_t low, u
 /* Sets `vector`. */
 bool lm_picker_decode(lm_picker *picker, lamina_status *status);
 
-bool lm_picker_read_page(lm_picker *picker, uint32_t row, lamina_value *value, lamina_status *status);
+bool lm_picker_read(lm_picker *picker, uint32_t row, lamina_value *value, lamina_status *status);
 
 /* Text lasts until the picker forgets it, or is closed. */
 static inline bool lm_picker_value(lm_picker *picker, uint32_t row, lamina_value *value,
                                    lamina_status *status) {
-    if (picker->vector == NULL) return lm_picker_read_page(picker, row, value, status);
+    if (picker->vector == NULL) return lm_picker_read(picker, row, value, status);
     *value = lm_vector_value(picker->vector, row);
     return true;
 }

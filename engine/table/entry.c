@@ -95,6 +95,8 @@ bool lm_entry_parse(lm_bytes key, lm_bytes record, lm_layout **layout, lm_entry 
     parsed.sort_key.partition = lm_take_sized(&parser);
     if (parser.rest.size > 0) {
         parsed.key = lm_take_sized(&parser);
+        if (parsed.key.size > 0 && parsed.key.size < sizeof(uint64_t))
+            lm_reject(&parser); /* Keys are padded. */
         if (!take_shared_layout(&parser, layout, status) || !LM_NEW(values, (*layout)->count, status))
             return false;
         lm_take_values(&parser, *layout, values);

@@ -147,7 +147,7 @@ static bool load_column(lm_slice *slice, size_t index, bool whole, lamina_status
 }
 
 bool lm_slice_picks(lm_slice *slice, size_t column, uint32_t count, bool *picks, lamina_status *status) {
-    enum { ROWS_DECODED_PER_ROW_PICKED = 64 };
+    enum { ROWS_DECODED_PER_ROW_PICKED = 256 };
     *picks = count <= slice->count / ROWS_DECODED_PER_ROW_PICKED;
     if (*picks && !load_column(slice, column, false, status)) return false;
     *picks = *picks && slice->slots[column].vector == NULL;

@@ -1,6 +1,5 @@
 /* Sequences, chunks and builders: what goes in comes out, in little room, and damage is refused. */
-#include "column/chunk.h"
-#include "column/sequence.h"
+#include "column/packed.h"
 #include "random_columns.h"
 
 static test_column column;
@@ -11,6 +10,24 @@ static void check_holds_column(const lm_vector *vector) {
         lamina_value value = lm_vector_value(vector, row);
         if (!lm_value_identical(&value, &column.values[row])) FAIL("row %u of %u differs", row, column.count);
     }
+}
+
+/* If the chunk has a vector, each value that is read alone is that vector's. If not, it may be refused. */
+static void check_packed(lm_bytes chunk, lamina_type type, uint32_t count, const lm_vector *vector) {
+    lm_packed *packed = NULL;
+    bool ok = lm_packed_open(chunk, type, count, &packed, &status);
+    for (uint32_t row = 0; ok && row < count; row += row + 70 < count ? 1 + (uint32_t)random_below(64) : 1) {
+        lamina_value value;
+        ok = lm_packed_value(packed, row, &value, &status);
+        if (!ok || vector == NULL) continue;
+        const lamina_value expected = lm_vector_value(vector, row);
+        if (!lm_value_identical(&value, &expected)) FAIL("row %u of %u differs when read alone", row, count);
+    }
+    CHECK(ok || (vector == NULL && status.code == LAMINA_CORRUPT));
+    lm_vector *again = NULL;
+    if (ok) CHECK_EQUAL(lm_chunk_decode(packed->chunk, type, count, &again, &status), vector != NULL);
+    free(again);
+    free(packed);
 }
 
 static lm_statistics true_statistics(void) {
@@ -36,6 +53,7 @@ static void check_chunk(lm_bytes chunk, lm_statistics statistics) {
     lm_vector *vector = NULL;
     MUST(lm_chunk_decode(chunk, column.type, column.count, &vector, &status));
     check_holds_column(vector);
+    check_packed(chunk, column.type, column.count, vector);
     CHECK_EQUAL(vector->nulls != NULL, expected.null_count > 0);
     if (lm_type_storage(column.type) == LM_INTEGERS) {
         CHECK_EQUAL(vector->base, expected.min);
@@ -70,6 +88,14 @@ TEST(every_encoding_gives_its_numbers_back) {
         CHECK(lm_take_sequence(&parser, copy, count));
         CHECK_EQUAL(parser.rest.size, 0);
         CHECK(memcmp(copy, numbers, count * sizeof *copy) == 0);
+        lm_marked_sequence marked;
+        parser = (lm_parser){.rest = lm_buffer_bytes(&buffer)};
+        CHECK(lm_mark_sequence(&parser, count, &marked) && parser.rest.size == 0);
+        for (uint32_t i = 0; i < count; i += round % 20 == 0 ? 1 : 1 + (uint32_t)random_below(64)) {
+            uint64_t number = 0;
+            CHECK(lm_sequence_at(&marked, i, &number));
+            CHECK_EQUAL(number, numbers[i]);
+        }
         lm_buffer_free(&buffer);
     }
     for (size_t encoding = 0; encoding < LM_LENGTH(uses); encoding++) CHECK(uses[encoding] > 0);
@@ -188,9 +214,10 @@ static bool decodes_soundly(lm_bytes bytes, lamina_type type, uint32_t count) {
     memcpy(exact, bytes.data, bytes.size);
     lm_vector *vector = NULL;
     bool decoded = lm_chunk_decode((lm_bytes){exact, bytes.size}, type, count, &vector, &status);
+    if (!decoded) CHECK_EQUAL(status.code, LAMINA_CORRUPT);
+    check_packed((lm_bytes){exact, bytes.size}, type, count, vector);
     free(exact);
     if (!decoded) {
-        CHECK_EQUAL(status.code, LAMINA_CORRUPT);
         CHECK(vector == NULL);
         return false;
     }

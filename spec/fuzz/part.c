@@ -2,7 +2,7 @@
  * the rest is. */
 #include "base/memory.h"
 #include "column/builder.h"
-#include "column/chunk.h"
+#include "column/packed.h"
 #include "database/segment.h"
 #include "part/directory.h"
 #include "target.h"
@@ -53,6 +53,22 @@ static void check_vector(const lm_vector *vector) {
     lm_buffer_free(&chunk);
 }
 
+/* Any row can be tried alone, and agrees with the whole chunk if that decodes. */
+static void check_packed(lm_bytes chunk, lamina_type type, uint32_t count, const lm_vector *whole) {
+    lm_packed *packed = NULL;
+    bool opens = lm_packed_open(chunk, type, count, &packed, &status);
+    REQUIRE(opens || (whole == NULL && status.code == LAMINA_CORRUPT));
+    for (uint32_t row = 0; opens && row < count; row += 1 + row / 64) {
+        lamina_value value;
+        bool reads = lm_packed_value(packed, row, &value, &status);
+        REQUIRE(reads || (whole == NULL && status.code == LAMINA_CORRUPT));
+        if (whole == NULL) continue;
+        const lamina_value expected = lm_vector_value(whole, row);
+        REQUIRE(lm_value_identical(&value, &expected));
+    }
+    free(packed);
+}
+
 static void run_chunk(lm_parser *input) {
     lamina_type type = TYPES[lm_take_byte(input) % LM_LENGTH(TYPES)];
     uint32_t count = (uint32_t)lm_take_varint(input);
@@ -63,6 +79,7 @@ static void run_chunk(lm_parser *input) {
     } else {
         REQUIRE(status.code == LAMINA_CORRUPT && vector == NULL);
     }
+    check_packed(input->rest, type, count, vector);
     free(vector);
 }
 
@@ -158,8 +175,8 @@ static void run_paged(lm_parser *input) {
     free(paged);
 }
 
-/* Each value is `noise` bytes that do not compress, and zeros. With much noise there is a piece, and with many
- * rows there are leaders. */
+/* Each value is `noise` bytes that do not compress, and zeros. With much noise there is a piece, and with
+ * many rows there are leaders. */
 static void seed_paged(size_t rows, size_t noise, bool with_nulls) {
     enum { MAX_ROWS = 900, TEXT_BYTES = 27000 };
     static char text[TEXT_BYTES];

@@ -19,6 +19,9 @@ local function page(n, edition)
     title = ("The title of page %d"):format(n * 31 % 10007),
     body = n % 9 > 0 and noise(n + edition, n % 1000 == 1 and 40000 or n % 300) or nil,
     topic = noise(n * n % 701, 400),
+    kind = ({ "list", "", "article" })[n * n % 5],
+    weight = n % 11 > 0 and n * n % 1000 / 8 or nil,
+    shelf = n // 700,
     price = ("%d000000000000000000.25"):format(n),
   }
 end
@@ -55,7 +58,7 @@ describe("a table of much text past the cache", function()
     db = support.open(dir)
     db:exec [[
       CREATE TABLE pages (url string PRIMARY KEY, n int, title string, body string, topic string,
-        price decimal(30,2))
+        kind string, weight double, shelf bigint, price decimal(30,2))
     ]]
     model = support.generate(1, ROWS, function(n) return page(n, 0) end)
     db:table("pages"):insert(model)
