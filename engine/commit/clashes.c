@@ -66,25 +66,23 @@ static bool check_up_to_tip(lamina_txn *txn, uint64_t *version, lamina_status *s
 static bool move_write_set(lm_write_set *writes, lm_catalog *catalog, uint64_t version,
                            lamina_status *status) {
     writes->reviewed = 0;
+    lm_view_release(writes->last_seen); /* It lacks the commits since. */
+    writes->last_seen = NULL;
     if (writes->table == NULL) return true;
     if (!lm_table_rows_at(catalog, writes->table, version, &writes->base_rows, status)) return false;
     writes->now.rows = writes->base_rows + writes->counts.inserted - writes->counts.deleted;
     return true;
 }
 
-/* Errors: CONFLICT, also if a schema has changed, since the rows of both sides must have the same columns;
- * or after an erasure, which leaves a write set on the rows that it has seen. */
+/* Errors: CONFLICT, also if a schema has changed, since the rows of both sides must have the same columns. */
 static bool move_on(lamina_txn *txn, lamina_status *status) {
     lm_catalog *catalog = lm_txn_catalog(txn);
     uint64_t version = 0;
     if (!check_up_to_tip(txn, &version, status)) return false;
     for (size_t i = 0; i < txn->write_sets.count; i++) {
         const lm_write_set *writes = txn->write_sets.items[i];
-        if (writes->table == NULL) continue;
-        if (lm_table_schema(catalog, writes->table, version) != writes->base ||
-            lm_table_last_erasure(catalog, writes->table) > txn->pin.version) {
+        if (writes->table != NULL && lm_table_schema(catalog, writes->table, version) != writes->base)
             return lm_refuse_same_row(writes, version, status);
-        }
     }
     for (size_t i = 0; i < txn->write_sets.count; i++) {
         if (!move_write_set(txn->write_sets.items[i], catalog, version, status)) return false;

@@ -33,7 +33,7 @@ lamina_code lamina_table_open_before(lamina_txn *txn, lamina_table_id id, lamina
                                      lamina_status *status) {
     *table = NULL;
     if (!lm_txn_usable(txn, status)) return status->code;
-    const lm_write_set *writes = lm_txn_find_write_set(txn, id);
+    lm_write_set *writes = lm_txn_find_write_set(txn, id);
     if (writes == NULL) return lamina_table_open(txn, id, table, status);
     if (writes->base == NULL || writes->base->dropped) {
         return lm_result(lm_fail(status, LAMINA_NOT_FOUND, "table '%s' did not exist before this transaction",
@@ -41,7 +41,7 @@ lamina_code lamina_table_open_before(lamina_txn *txn, lamina_table_id id, lamina
                          status);
     }
     lm_snapshot snapshot;
-    bool ok = lm_txn_committed_snapshot(txn, writes->table, &snapshot, status) &&
+    bool ok = lm_txn_base_snapshot(txn, writes, &snapshot, status) &&
               open_on(txn, id, &snapshot, table, status);
     return lm_result(ok, status);
 }

@@ -131,9 +131,11 @@ bool lm_txn_committed_snapshot(const lamina_txn *txn, lm_table *table, lm_snapsh
 }
 
 /* An erasure changes what the transaction's version has, but the statements so far may have killed one of its
- * rows. So they stay on the rows that they were made on, and the commit finds any conflict. */
-static void keep_footing(const lamina_txn *txn, lm_write_set *writes, lm_snapshot *snapshot) {
-    bool is_erased_since = lm_table_last_erasure(lm_txn_catalog(txn), writes->table) > txn->pin.version;
+ * rows. So they stay on the rows that they were made on, until the commit has looked for that. */
+bool lm_txn_base_snapshot(const lamina_txn *txn, lm_write_set *writes, lm_snapshot *snapshot,
+                          lamina_status *status) {
+    if (!lm_txn_committed_snapshot(txn, writes->table, snapshot, status)) return false;
+    bool is_erased_since = lm_table_last_erasure(lm_txn_catalog(txn), writes->table) > writes->checked;
     if (is_erased_since && writes->last_seen != NULL) {
         lm_view_release(snapshot->view);
         snapshot->view = lm_view_hold(writes->last_seen);
@@ -143,6 +145,7 @@ static void keep_footing(const lamina_txn *txn, lm_write_set *writes, lm_snapsho
         writes->last_seen = lm_view_hold(snapshot->view);
     }
     writes->last_seen_rows = snapshot->rows;
+    return true;
 }
 
 bool lm_txn_snapshot(const lamina_txn *txn, lamina_table_id id, lm_snapshot *snapshot,
@@ -150,16 +153,16 @@ bool lm_txn_snapshot(const lamina_txn *txn, lamina_table_id id, lm_snapshot *sna
     lm_catalog *catalog = lm_txn_catalog(txn);
     lm_write_set *writes = lm_txn_find_write_set(txn, id);
     lm_table *table = writes == NULL ? lm_catalog_table(catalog, id) : writes->table;
-    uint64_t uncounted = 0; /* Rows that were erased between its first statement and its first read. */
+    uint64_t uncounted = 0; /* Rows that the write set counts, and that are erased from the snapshot. */
     if (table == NULL || (writes != NULL && writes->now.reach == LM_REPLACES_ROWS)) {
         *snapshot = (lm_snapshot){.env = &catalog->env,
                                   .blocks = &catalog->blocks,
                                   .view = lm_view_empty(),
                                   .horizon.commit = lm_txn_read_version(txn)};
-    } else if (!lm_txn_committed_snapshot(txn, table, snapshot, status)) {
-        return false;
-    } else if (writes != NULL) {
-        keep_footing(txn, writes, snapshot);
+    } else if (writes == NULL) {
+        return lm_txn_committed_snapshot(txn, table, snapshot, status);
+    } else {
+        if (!lm_txn_base_snapshot(txn, writes, snapshot, status)) return false;
         uncounted = writes->base_rows - snapshot->rows;
     }
     if (writes == NULL) return true;

@@ -121,6 +121,10 @@ bool lm_txn_snapshot(const lamina_txn *txn, lamina_table_id id, lm_snapshot *sna
 bool lm_txn_committed_snapshot(const lamina_txn *txn, lm_table *table, lm_snapshot *snapshot,
                                lamina_status *status);
 
+/* The same for a table that it has written to: the rows that those writes apply to. */
+bool lm_txn_base_snapshot(const lamina_txn *txn, lm_write_set *writes, lm_snapshot *snapshot,
+                          lamina_status *status);
+
 /* `*reads` is NULL if they need no recording. It lasts until the next call. */
 bool lm_txn_read_set(lamina_txn *txn, lamina_table_id id, lm_read_set **reads, lamina_status *status);
 

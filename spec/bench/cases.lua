@@ -1,5 +1,6 @@
 -- The steps that compare Lamina with itself: at ten times the size, after many rewrites, and so on.
 local check = require("spec.bench.check")
+local erasure = require("spec.bench.erasure")
 local flights = require("spec.bench.flights")
 local interference = require("spec.bench.interference")
 local Lamina = require("spec.bench.engines.lamina")
@@ -11,7 +12,7 @@ local support = require("spec.support")
 local system = require("spec.bench.system")
 
 local cases =
-{ STEPS = { "tenfold", "ddl", "reclaim", "staging", "busy", "policies", "audit", "row_history" } }
+{ STEPS = { "tenfold", "ddl", "reclaim", "staging", "busy", "policies", "audit", "row_history", "erase" } }
 
 local REWRITES, RENAMES = 20, 13
 
@@ -158,6 +159,7 @@ function cases.run(parent, plan, chosen)
   if chosen.busy then interference.run(parent, plan, figures) end
   policies.run(parent, plan, chosen, figures)
   if chosen.row_history then row_history.run(parent, 3 * plan.dataset.count, figures) end
+  if chosen.erase then erasure.run(parent, plan, figures) end
   return figures
 end
 

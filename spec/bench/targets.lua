@@ -68,6 +68,8 @@ local lines = {
   { "counter", "4 threads merge one counter", "commits/s", rate = true },
   { "counter_retries", "4 threads merge one counter, run again", "commits", worst = true, final = { 0 } },
   { "row_history", "A row's history, per change", "µs", final = { 20, "lamina", "get_after_commits" } },
+  { "erase", "Erase one row of ten times as many", "s" },
+  { "erase_memory", "Its peak memory beyond the cache", "MB", worst = true, final = { 256 } },
   { "two_workers", "Load with two workers", "s", first = { 0.625, "lamina", "one_worker" } },
   { "publish", "Publish staged rows", "ms", first = { 0.05, "lamina", "stage" } },
   { "load_once", "Load in a new process", "s" },

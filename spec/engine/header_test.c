@@ -371,6 +371,48 @@ TEST(a_clash_is_merged_by_the_caller_or_else_a_conflict) {
     close_shop(&store);
 }
 
+TEST(an_erasure_takes_a_row_from_every_version) {
+    shop store = open_shop();
+    lamina_txn *txn = begin(&store);
+    set_price(txn, &store, 1, "4");
+    commit(txn);
+
+    txn = begin(&store);
+    lamina_table *stored = NULL;
+    lamina_scan *scan = NULL;
+    const lamina_value *row = NULL;
+    const lamina_condition old_price = {"price", LAMINA_EQ, (lamina_value[]){text("3.50")}, 1};
+    lamina_erasure erasure;
+    CHECK_EQUAL(lamina_erase(txn, store.items, NULL, 0, false, &erasure, &status), LAMINA_INVALID);
+    OK(lamina_table_open_stored(txn, store.items, &stored, &status));
+    CHECK_EQUAL(lamina_table_rows(stored), 3);
+    OK(lamina_scan_open(stored, (const char *[]){"ROW__ID"}, 1, &(lamina_filter){&old_price, 1}, &scan,
+                        &status));
+    OK(lamina_scan_next(scan, &row, &status));
+    CHECK(row != NULL);
+    const uint64_t ids[] = {99, (uint64_t)row[0].integer, (uint64_t)row[0].integer};
+    lamina_scan_close(scan);
+    lamina_table_close(stored);
+    OK(lamina_erase(txn, store.items, ids, COUNT_OF(ids), false, &erasure, &status));
+    CHECK_EQUAL(erasure.rows, 1);
+    lamina_write *write = NULL;
+    CHECK_EQUAL(lamina_write_open(txn, store.items, &(lamina_write_options){0}, &write, &status),
+                LAMINA_INVALID);
+    CHECK_EQUAL(commit(txn).erased, 1);
+
+    bool pending = true;
+    char *unreached = NULL;
+    OK(lamina_purge(store.db, false, &pending, &unreached, &status));
+    CHECK(!pending);
+    CHECK_TEXT(unreached, "");
+    lamina_free(unreached);
+    lamina_table *first = open_items(&store, 1, &txn);
+    CHECK_EQUAL(lamina_table_rows(first), 1);
+    lamina_table_close(first);
+    lamina_txn_close(txn);
+    close_shop(&store);
+}
+
 TEST(handles_close_in_any_order) {
     shop store = open_shop();
     lamina_txn *txn = NULL;

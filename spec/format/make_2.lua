@@ -89,6 +89,14 @@ db:table("pages"):insert(support.generate(1, 1100, function(n)
   }
 end))
 
+-- ---- An erasure under a job: of a live row with two versions, and of a deleted one ----
+
+local guests = db:create_table("guests", { columns = { { name = "id", type = "int" } } })
+guests:insert { { id = 1 }, { id = 2 }, { id = 3 } }
+guests:update { set = { id = 20 }, where = { id = 2 } }
+guests:delete { where = { id = 3 } }
+guests:erase { where = { id = { ge = 2 } }, job = "forget" }
+
 -- ---- Commits that are only in the log ----
 
 db:close()

@@ -416,6 +416,16 @@ describe("beside an erasure", function()
     assert.are.same({}, db:check())
   end)
 
+  it("a commit policy sees an earlier transaction without the row, before and after", function()
+    scratch:policy("commit", "counts", [[
+      return function(commit) return not commit.message, commit.before:count() .. commit.after:count() end]])
+    local t = people { properties = { ["commit.policy"] = "counts" } }
+    local tx <close> = db:begin { message = "refuse" }
+    tx:table("t"):insert(person(4))
+    t:erase { where = { id = 2 } }
+    support.raises("constraint", function() tx:commit() end, "23 (")
+  end)
+
   for name, work in pairs {
     ["a revert that brings the row back"] = function(t) t:revert(3) end,
     ["a restore"] = function(t) t:restore(2) end,

@@ -247,6 +247,11 @@ function compare.changes(real, model, from, to)
       return support.raises("expired", function() support.collect(real:changes(range)) end)
     elseif commit.version > from then
       table.move(commit.changes, 1, #commit.changes, #expected + 1, expected)
+      for _, lost in ipairs(commit.lost or {}) do
+        local change = { op = "delete", identity = lost.identity }
+        change.version, change.time = commit.version, commit.time
+        expected[#expected + 1] = lost.since <= from and change or nil
+      end
     end
   end
   local actual = support.collect(real:changes(range))
@@ -273,12 +278,14 @@ end
 
 function compare.history(real, model)
   local function summary(commit)
+    if commit.blurred then return { commit.version, commit.time, values.ANY, values.ANY, values.ANY } end
     return { commit.version, commit.time, commit.inserted, commit.updated, commit.deleted }
   end
   local expected, actual = oracle.retained(model), real:history()
   for index = 1, math.max(#expected, #actual) do
     local commit, entry = expected[index], actual[index]
     expect(commit and summary(commit), entry and summary(entry), "entry %s of the history", index)
+    expect(#state.ids(commit.rows), entry.rows, "the rows in entry %s of the history", index)
   end
 end
 

@@ -184,6 +184,9 @@ function oracle.prepare(model, draft, verdict)
   for index = base_index + 1, #model.commits do
     local theirs = model.commits[index]
     check_rows(verdict, model, draft, mine, theirs)
+    if theirs.kinds.erase and (draft.is_doomed or #draft.replaced > 0) then
+      refuse(verdict, "conflict", draft.is_doomed)
+    end
     verdict.altered = verdict.altered or #theirs.ddl > 0 or theirs.kinds.restore
     if model.audited or (verdict.clash and verdict.altered) then
       refuse(verdict, "conflict", false)

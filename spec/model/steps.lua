@@ -1,5 +1,6 @@
 -- The steps of a random history. Each does one thing to the database and to the model.
 local compare = require("spec.model.compare")
+local erase = require("spec.model.erasure")
 local oracle = require("spec.model.oracle")
 local random_statement = require("spec.model.statements")
 local support = require("spec.support")
@@ -47,11 +48,7 @@ function steps.transaction_statement(history)
   end
 end
 
-function steps.end_transaction(history)
-  local transaction = take_any(history.transactions)
-  if not transaction then
-    return
-  end
+local function finish(history, transaction)
   history.subject = transaction.name
   if chance(0.1) then
     return history:call(transaction.handle, "rollback")
@@ -65,6 +62,26 @@ function steps.end_transaction(history)
   if history.version > before and before > transaction.version then
     history:count("rebased")
   end
+end
+
+function steps.end_transaction(history)
+  local transaction = take_any(history.transactions)
+  if transaction then
+    finish(history, transaction)
+  end
+end
+
+-- The transactions that have been at the table end, since they may still read the rows until then.
+function steps.erase(history)
+  local model = history:pick_table()
+  erase(history, model)
+  for index = #history.transactions, 1, -1 do
+    if history.transactions[index].drafts[model] then
+      finish(history, table.remove(history.transactions, index))
+    end
+  end
+  history:compare_version(model, random(history.version))
+  history:compare_feeds(model)
 end
 
 function steps.restore(history)
@@ -124,6 +141,7 @@ function steps.open_reader(history)
   else
     local step, scan, _, closing = history:call(real, "scan")
     reader.handle, reader.first = closing, step(scan)
+    reader.rows = oracle.latest(model).rows -- An erasure does not reach it.
     reader.rest = function() return support.collect(step, scan) end
   end
   table.insert(history.readers, reader)
@@ -140,7 +158,7 @@ function steps.close_reader(history)
   if reader.rest then
     local rows = reader.rest()
     table.insert(rows, reader.first)
-    compare.rows(commit.rows, commit.columns, rows, {})
+    compare.rows(reader.rows, commit.columns, rows, {})
   else
     compare.state(handle:table(reader.model.name), reader.model, commit)
   end
@@ -243,6 +261,7 @@ local WEIGHTS = {
   { steps.end_transaction, 22 },
   { steps.restore, 4 },
   { steps.revert, 6 },
+  { steps.erase, 4 },
   { steps.view, 4 },
   { steps.open_reader, 6 },
   { steps.close_reader, 5 },

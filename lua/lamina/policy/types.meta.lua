@@ -26,6 +26,7 @@
 ---@field inserted integer
 ---@field updated integer
 ---@field deleted integer
+---@field erased integer
 ---@field before? lamina.policy.Table
 ---@field after? lamina.policy.Table
 ---@field changes fun(self: lamina.policy.Commit): fun(): lamina.Change?

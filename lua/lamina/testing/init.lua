@@ -91,7 +91,7 @@ local check_any_kind = check.one_of(
   "add", "rename", "change_type", "change_comment", "drop", "insert", "update", "delete", "set", "reset",
   "create_table", "rename_table", "drop_table", "overwrite", "restore", "revert",
   "create_index", "drop_index", "change_default", "change_not_null", "add_check", "drop_check",
-  "replace_table")
+  "replace_table", "erase")
 
 ---@type lamina.Checker
 local function check_own_operation(value, what)
@@ -108,6 +108,7 @@ local check_commit = facts {
   inserted = check.count,
   updated = check.count,
   deleted = check.count,
+  erased = check.count,
   changes = check.array_of(facts {
     op = check.one_of("insert", "update", "delete"),
     row_id = check.count,
@@ -135,7 +136,8 @@ local function complete_commit(commit, changes)
     complete(commit, { [field] = counts[kind] })
     if commit[field] > 0 then operations[#operations + 1] = { kind = kind } end
   end
-  complete(commit, { operations = operations })
+  complete(commit, { erased = 0 })
+  complete(commit, { operations = commit.erased > 0 and { { kind = "erase" } } or operations })
   for _, operation in ipairs(commit.operations) do
     if operation.column then
       complete(operation, { column_id = ids[operation.column] or last_id + 1 })

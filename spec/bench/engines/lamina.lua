@@ -27,6 +27,10 @@ end
 
 Lamina.__close = Lamina.close
 
+function Lamina:erase(id)
+  return self.flights:erase { where = { id = id } }.erased
+end
+
 -- getrusage() would include the memory of the process that started this one.
 function Lamina.peak_memory()
   return tonumber(support.read_file("/proc/self/status"):match("VmHWM:%s*(%d+) kB")) * 1024
