@@ -14,12 +14,6 @@ typedef struct {
     uint32_t payload_size;
 } record_header;
 
-/* The first sixteen bytes of the key settle most comparisons without a visit to the record. */
-struct lm_sort_entry {
-    uint64_t head[2];
-    size_t offset;
-};
-
 struct lm_run {
     uint64_t offset; /* What is still in the file. */
     uint64_t end;
@@ -42,22 +36,22 @@ static lm_record record_at(const char *stored) {
     return (lm_record){{key, header.key_size}, {key + header.key_size, header.payload_size}};
 }
 
-static int compare_entries(const void *left_entry, const void *right_entry, void *records) {
-    const struct lm_sort_entry *left = left_entry;
-    const struct lm_sort_entry *right = right_entry;
-    for (size_t i = 0; i < LM_LENGTH(left->head); i++) {
-        if (left->head[i] != right->head[i]) return left->head[i] < right->head[i] ? -1 : 1;
-    }
-    const char *stored = records;
-    int order = lm_bytes_compare(record_at(stored + left->offset).key, record_at(stored + right->offset).key);
-    return order != 0 ? order : (left->offset > right->offset) - (left->offset < right->offset);
+static bool sort_entries(lm_sorter *sorter, lamina_status *status) {
+    if (!sorter->out_of_order) return true;
+    const char *keys = sorter->records.data + sizeof(record_header);
+    sorter->out_of_order = !lm_radix_sort(sorter->entries.items, sorter->entries.count, keys, status);
+    return !sorter->out_of_order;
 }
 
-static void sort_entries(lm_sorter *sorter) {
-    if (!sorter->out_of_order) return;
-    qsort_r(sorter->entries.items, sorter->entries.count, sizeof *sorter->entries.items, compare_entries,
-            sorter->records.data);
-    sorter->out_of_order = false;
+/* Sorted entries visit their records at random, so this asks for one that comes soon. */
+static const char *stored_at(const lm_sorter *sorter, size_t entry) {
+    enum { AHEAD = 16 };
+    if (entry + AHEAD < sorter->entries.count) {
+        const char *later = sorter->records.data + sorter->entries.items[entry + AHEAD].offset;
+        __builtin_prefetch(later);
+        __builtin_prefetch(later + sizeof(record_header) + sorter->entries.items[entry + AHEAD].size);
+    }
+    return sorter->records.data + sorter->entries.items[entry].offset;
 }
 
 static bool append_to_file(lm_sorter *sorter, lm_buffer *bytes, lamina_status *status) {
@@ -70,11 +64,11 @@ static bool append_to_file(lm_sorter *sorter, lm_buffer *bytes, lamina_status *s
 
 static bool write_entries(lm_sorter *sorter, lamina_status *status) {
     if (!sorter->out_of_order) return append_to_file(sorter, &sorter->records, status);
-    sort_entries(sorter);
+    if (!sort_entries(sorter, status)) return false;
     lm_buffer pending = {0};
     bool ok = true;
     for (size_t i = 0; ok && i < sorter->entries.count; i++) {
-        const char *stored = sorter->records.data + sorter->entries.items[i].offset;
+        const char *stored = stored_at(sorter, i);
         lm_put(&pending, stored, stored_size(stored));
         if (pending.size >= TRANSFER_BYTES) ok = append_to_file(sorter, &pending, status);
     }
@@ -99,18 +93,15 @@ bool lm_sorter_add(lm_sorter *sorter, lm_bytes key, lm_bytes payload, lamina_sta
     size_t held = sorter->records.size + sorter->entries.count * sizeof *sorter->entries.items;
     if (held >= MEMORY_BYTES && !spill(sorter, status)) return false;
 
-    struct lm_sort_entry entry = {{lm_bytes_head(key), 0}, sorter->records.size};
-    if (key.size > sizeof(uint64_t)) {
-        entry.head[1] = lm_bytes_head((lm_bytes){key.data + sizeof(uint64_t), key.size - sizeof(uint64_t)});
-    }
+    const lm_radix_entry entry = {.offset = (uint32_t)sorter->records.size, .size = (uint32_t)key.size};
     const record_header header = {(uint32_t)key.size, (uint32_t)payload.size};
     lm_put(&sorter->records, &header, sizeof header);
     lm_put(&sorter->records, key.data, key.size);
     lm_put(&sorter->records, payload.data, payload.size);
     if (!lm_buffer_ok(&sorter->records, status)) return false;
     if (!sorter->out_of_order && sorter->entries.count > 0) {
-        const struct lm_sort_entry *last = &sorter->entries.items[sorter->entries.count - 1];
-        sorter->out_of_order = compare_entries(last, &entry, sorter->records.data) > 0;
+        const char *last = stored_at(sorter, sorter->entries.count - 1);
+        sorter->out_of_order = lm_bytes_compare(record_at(last).key, key) > 0;
     }
     return LM_PUSH(&sorter->entries, entry, status);
 }
@@ -186,10 +177,7 @@ static void free_entries(lm_sorter *sorter) {
 }
 
 bool lm_sorter_sort(lm_sorter *sorter, lamina_status *status) {
-    if (sorter->runs.count == 0) {
-        sort_entries(sorter);
-        return true;
-    }
+    if (sorter->runs.count == 0) return sort_entries(sorter, status);
     if (sorter->entries.count > 0 && !spill(sorter, status)) return false;
     free_entries(sorter);
     for (size_t i = 0; i < sorter->runs.count; i++) {
@@ -213,7 +201,7 @@ static bool advance_top_run(lm_sorter *sorter, lamina_status *status) {
 
 bool lm_sorter_next(lm_sorter *sorter, lm_record *record, bool *found, lamina_status *status) {
     if (sorter->next_entry < sorter->entries.count) {
-        *record = record_at(sorter->records.data + sorter->entries.items[sorter->next_entry++].offset);
+        *record = record_at(stored_at(sorter, sorter->next_entry++));
         *found = true;
         return true;
     }

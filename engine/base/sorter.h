@@ -5,6 +5,7 @@
 
 #include "base/buffer.h"
 #include "base/memory.h"
+#include "base/radix.h"
 
 typedef struct {
     lm_bytes key;
@@ -15,7 +16,7 @@ typedef struct {
 typedef struct {
     const char *directory; /* Borrowed: where the scratch file goes. */
     lm_buffer records;     /* While runs are read, the current payload if it is long. */
-    LM_LIST(struct lm_sort_entry) entries;
+    LM_LIST(lm_radix_entry) entries;
     bool out_of_order;
     size_t next_entry;
     LM_LIST(struct lm_run) runs; /* While reading, a heap. The file is open if this has capacity. */
