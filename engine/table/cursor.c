@@ -52,6 +52,16 @@ static bool try_index(lm_scan_plan *scan_plan, const lm_index *index, uint64_t m
     return ok;
 }
 
+static bool match_unique(lm_scan_plan *scan_plan, lm_ranges ranges, lamina_status *status) {
+    lm_key_range range;
+    lm_lookup row;
+    bool ok = lm_ranges_get(&ranges, 0, &range, status) &&
+              lm_walk_find_one(scan_plan->snapshot, ranges.index, &range, &row, &scan_plan->by_key, status) &&
+              (!row.found || LM_PUSH(&scan_plan->matches, row, status));
+    lm_ranges_free(&ranges);
+    return ok;
+}
+
 /* Among several indexes that the filter narrows, it counts which leaves the fewest entries. */
 static bool match_by_index(lm_scan_plan *scan_plan, uint64_t most, lamina_status *status) {
     const lm_schema *schema = scan_plan->snapshot->schema;
@@ -59,6 +69,8 @@ static bool match_by_index(lm_scan_plan *scan_plan, uint64_t most, lamina_status
     size_t candidate_count = 0;
     for (size_t i = 0; i < schema->definition.index_count; i++) {
         const lm_ranges ranges = lm_ranges_plan(&scan_plan->filter, &schema->indexes[i]);
+        if (ranges.count == 1 && most > 0 && lm_ranges_are_unique(&ranges))
+            return match_unique(scan_plan, ranges, status);
         if (lm_ranges_depth(&ranges) > 0) candidates[candidate_count++] = &schema->indexes[i];
     }
     const lm_index *best = candidate_count == 1 ? candidates[0] : NULL;

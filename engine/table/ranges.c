@@ -76,6 +76,7 @@ lm_ranges lm_ranges_plan(const lm_filter *filter, const lm_index *index) {
             break;
         }
         ranges.count *= list.count;
+        ranges.lists_null |= list.has_null;
     }
     return ranges;
 }

@@ -11,6 +11,7 @@ typedef struct {
     const lm_filter *filter;
     const lm_index *index;
     size_t listed; /* How many columns. */
+    bool lists_null;
     bool bounded;
     uint64_t count; /* Of the ranges. */
     lm_buffer low;
@@ -24,6 +25,11 @@ void lm_ranges_free(lm_ranges *ranges);
 /* How many of the index's columns the filter narrows. */
 static inline size_t lm_ranges_depth(const lm_ranges *ranges) {
     return ranges->listed + ranges->bounded;
+}
+
+/* True if each range has at most one visible row. */
+static inline bool lm_ranges_are_unique(const lm_ranges *ranges) {
+    return ranges->index->declared.unique && ranges->listed == ranges->index->width && !ranges->lists_null;
 }
 
 /* True if the filter has a condition on any other column. */

@@ -32,6 +32,17 @@ static bool add_lane(lm_walk *walk, uint32_t number, const lm_index *index, lm_s
     return true;
 }
 
+static bool needs_lane(lm_source source, lm_horizon horizon) {
+    return lm_source_may_show(source, horizon) && (source.part == NULL || source.part->rows.count > 0);
+}
+
+static void free_lane(lane *self) {
+    lm_index_reader_free(&self->reader);
+    lm_part_release(self->reader.part);
+    lm_addresses_release(&self->addresses);
+    lm_tail_ranking_release(self->ranking);
+}
+
 bool lm_walk_open(lm_walk *walk, const lm_snapshot *snapshot, const lm_index *index, bool *ready,
                   lamina_status *status) {
     const lm_view *view = snapshot->view;
@@ -42,8 +53,7 @@ bool lm_walk_open(lm_walk *walk, const lm_snapshot *snapshot, const lm_index *in
     bool ok = LM_NEW(walk->lanes, view->count, status);
     for (uint32_t i = 0; ok && *ready && i < view->count; i++) {
         lm_source source = view->sources[i];
-        if (!lm_source_may_show(source, snapshot->horizon)) continue;
-        if (source.part != NULL && source.part->rows.count == 0) continue;
+        if (!needs_lane(source, snapshot->horizon)) continue;
         ok = add_lane(walk, i, index, &slice, &signature, status);
         *ready = source.part == NULL || walk->lanes[walk->count - 1].reader.part != NULL;
     }
@@ -53,13 +63,7 @@ bool lm_walk_open(lm_walk *walk, const lm_snapshot *snapshot, const lm_index *in
 }
 
 void lm_walk_free(lm_walk *walk) {
-    for (size_t i = 0; i < walk->count; i++) {
-        lane *self = &walk->lanes[i];
-        lm_index_reader_free(&self->reader);
-        lm_part_release(self->reader.part);
-        lm_addresses_release(&self->addresses);
-        lm_tail_ranking_release(self->ranking);
-    }
+    for (size_t i = 0; i < walk->count; i++) free_lane(&walk->lanes[i]);
     free(walk->lanes);
     *walk = (lm_walk){0};
 }
@@ -226,4 +230,28 @@ bool lm_walk_next_row(lm_walk *walk, lm_lookup *lookup, lamina_status *status) {
         if (!lm_walk_look_up(walk, &entry, lookup, status)) return false;
     }
     return true;
+}
+
+/* The oldest sources come first, and they are the largest. */
+bool lm_walk_find_one(const lm_snapshot *snapshot, const lm_index *index, const lm_key_range *range,
+                      lm_lookup *lookup, bool *ready, lamina_status *status) {
+    lm_slice slice = {.env = snapshot->env, .schema = snapshot->schema};
+    lm_buffer signature = {0};
+    bool ok = true;
+    *ready = true;
+    lookup->found = false;
+    for (uint32_t i = 0; ok && *ready && !lookup->found && i < snapshot->view->count; i++) {
+        lm_source source = snapshot->view->sources[i];
+        if (!needs_lane(source, snapshot->horizon)) continue;
+        lane only;
+        lm_walk walk = {.snapshot = snapshot, .lanes = &only};
+        ok = add_lane(&walk, i, index, &slice, &signature, status);
+        *ready = source.part == NULL || only.reader.part != NULL;
+        if (ok && *ready)
+            ok = seek_lane(&walk, &only, range, NULL, status) && lm_walk_next_row(&walk, lookup, status);
+        free_lane(&only);
+    }
+    lm_slice_free(&slice);
+    lm_buffer_free(&signature);
+    return ok;
 }

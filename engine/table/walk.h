@@ -50,4 +50,9 @@ bool lm_walk_look_up(lm_walk *walk, const lm_walk_entry *entry, lm_lookup *looku
 /* Moves to the next visible row. At the end it is not `found`. */
 bool lm_walk_next_row(lm_walk *walk, lm_lookup *lookup, lamina_status *status);
 
+/* Finds the row of a range that has at most one. That needs no merge, and no source after the row's own.
+ * `*ready` is as for lm_walk_open(). */
+bool lm_walk_find_one(const lm_snapshot *snapshot, const lm_index *index, const lm_key_range *range,
+                      lm_lookup *lookup, bool *ready, lamina_status *status);
+
 #endif
