@@ -90,6 +90,7 @@ void lb_push_core(lua_State *L) {
     lb_define_database(L);
     lb_define_transaction(L);
     lb_define_table(L);
+    lb_define_scan(L);
     lb_define_write(L);
     lb_define_history(L);
     lb_define_judging(L);

@@ -128,6 +128,12 @@ function Db:begin(options) end
 ---@return lamina.Row? row false if the table has another definition now
 function Db:get(which, nulls, ...) end
 
+---Reads the latest version, which it holds until it is closed.
+---@param table_id integer
+---@param ... any as for `Table:scan`
+---@return lamina.core.Scan
+function Db:scan(table_id, ...) end
+
 ---@param name string
 ---@param version integer
 function Db:tag(name, version) end
@@ -490,6 +496,11 @@ function Txn:namesakes(name) end
 ---@param ... lamina.Value the key
 ---@return lamina.Row?
 function Txn:get(which, nulls, ...) end
+
+---@param table_id integer
+---@param ... any as for `Table:scan`
+---@return lamina.core.Scan
+function Txn:scan(table_id, ...) end
 
 ---@alias lamina.core.WriteMode "append"|"overwrite"|"upsert"|"sync"|"edit"
 

@@ -247,6 +247,7 @@ void lb_define_database(lua_State *L) {
         {"notifier", lb_db_notifier},
         {"input", lb_db_input},
         {"get", lb_db_get},
+        {"scan", lb_db_scan},
         {NULL, NULL},
     };
     lb_define(L, LB_DB, "database", methods);

@@ -1,5 +1,4 @@
-/* Table and scan handles: scans, counts and aggregates. A scan's attachment is the array of its columns'
- * names. */
+/* Table handles: definitions, counts and aggregates. */
 #include "core.h"
 #include "definition.h"
 #include "fields.h"
@@ -8,10 +7,6 @@
 
 static void release_table(void *table) {
     lamina_table_close(table);
-}
-
-static void release_scan(void *scan) {
-    lamina_scan_close(scan);
 }
 
 typedef lamina_code table_opener(lamina_txn *txn, lamina_table_id id, lamina_table **table,
@@ -76,110 +71,6 @@ static int table_fetch(lua_State *L) {
     size_t width = lamina_table_definition(table->object)->column_count;
     lb_push_derived(L, table, table->object, LB_NAMES);
     lb_push_decoded_row(L, loan, row, width, -1, nulls);
-    return 1;
-}
-
-static bool is_json(const lamina_table *table, const char *name) {
-    size_t place = 0;
-    lamina_status hidden;
-    return lamina_table_column(table, name, &place, &hidden) == LAMINA_OK &&
-           lamina_table_definition(table)->columns[place].json;
-}
-
-static void push_scan_names(lua_State *L, const lb_handle *table, const lb_handle *scan) {
-    lb_loan loan = lb_borrow(scan);
-    lb_loan table_loan = lb_borrow(table);
-    size_t width = lamina_scan_width(scan->object);
-    lua_createtable(L, (int)width, 0);
-    for (size_t i = 0; i < width; i++) {
-        lb_check_loan(L, loan);
-        lua_pushstring(L, lamina_scan_column_name(scan->object, i));
-        lb_check_loan(L, table_loan);
-        if (is_json(table->object, lua_tostring(L, -1))) lb_note_json_column(L, -2);
-        lua_rawseti(L, -2, (lua_Integer)i + 1);
-    }
-}
-
-static size_t count_fields(lua_State *L, int index) {
-    size_t count = 0;
-    for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) count++;
-    return count;
-}
-
-/* A name, or an array of a name and "asc" or "desc". */
-static void read_term(lua_State *L, int index, void *item) {
-    static const char *const DIRECTIONS[] = {"asc", "desc", NULL};
-    lamina_order_term *term = item;
-    if (!lua_istable(L, index)) {
-        term->column = lb_to_text(L, index, "each column of order_by");
-        return;
-    }
-    if (lua_rawlen(L, index) > 2 || count_fields(L, index) != lua_rawlen(L, index))
-        lb_raise(L, LAMINA_INVALID, "an item of order_by has a column and a direction");
-    lua_rawgeti(L, index, 1);
-    term->column = lb_to_text(L, -1, "each column of order_by");
-    if (lua_rawgeti(L, index, 2) != LUA_TNIL)
-        term->descending = lb_to_choice(L, -1, "a direction in order_by", DIRECTIONS) == 1;
-    lua_pop(L, 2);
-}
-
-static const lamina_named_value *read_row(lua_State *L, int index, size_t *count) {
-    if (lua_isnil(L, index)) return NULL;
-    lb_expect_table(L, index, "after");
-    size_t room = count_fields(L, index);
-    lamina_named_value *values = lua_newuserdatauv(L, room * sizeof *values, 0);
-    for (lua_pushnil(L); *count < room && lua_next(L, index); lua_pop(L, 1)) {
-        const char *name = lb_to_text(L, -2, "each name in after");
-        /* A table is the value of a json column, which is of no use here unless the order has that column. */
-        values[(*count)++] =
-            (lamina_named_value){name, lua_istable(L, -1) ? lamina_absent() : lb_to_value(L, -1, name)};
-    }
-    return values;
-}
-
-static int table_scan(lua_State *L) {
-    lua_settop(L, 6);
-    size_t count = 0;
-    lamina_order order = {.limit = lua_isnil(L, 6) ? 0 : lb_to_id(L, 6, "the limit")};
-    order.terms = lb_to_array(L, 4, sizeof *order.terms, read_term, &order.term_count);
-    if (order.terms != NULL && count_fields(L, 4) != order.term_count)
-        lb_raise(L, LAMINA_INVALID, "order_by must be an array; a descending column is { name, \"desc\" }");
-    order.after = read_row(L, 5, &order.after_count);
-    bool ordered = order.terms != NULL || order.after != NULL;
-    const char **columns = lb_to_texts(L, 2, &count);
-    lamina_filter filter = lb_to_filter(L, 3);
-    lb_handle *handle = lb_new_beside_table(L, LB_SCAN, release_scan);
-    const lb_handle *table = lb_check_handle(L, 1, LB_TABLE);
-    lamina_scan *scan = NULL;
-    lamina_status status;
-    lb_try(L,
-           lamina_scan_open_ordered(table->object, columns, count, &filter, ordered ? &order : NULL, &scan,
-                                    &status),
-           &status);
-    handle->object = scan;
-    if (columns == NULL) {
-        lb_push_derived(L, table, table->object, LB_NAMES);
-    } else {
-        push_scan_names(L, table, handle);
-    }
-    lua_setiuservalue(L, -2, LB_ATTACHMENT);
-    return 1;
-}
-
-static int scan_next(lua_State *L) {
-    bool as_text = lua_toboolean(L, 3);
-    bool nulls = lua_toboolean(L, 2);
-    const lb_handle *scan = lb_check_handle(L, 1, LB_SCAN);
-    const lamina_value *row = NULL;
-    lamina_status status;
-    lb_try(L, lamina_scan_next(scan->object, &row, &status), &status);
-    if (row == NULL) {
-        lua_pushnil(L);
-        return 1;
-    }
-    lua_getiuservalue(L, 1, LB_ATTACHMENT);
-    (as_text ? lb_push_row : lb_push_decoded_row)(L, lb_borrow(scan), row, lamina_scan_width(scan->object),
-                                                  -1, nulls);
     return 1;
 }
 
@@ -256,7 +147,7 @@ void lb_define_table(lua_State *L) {
         {"get", lb_table_get},
         {"own_feed", lb_table_own_feed},
         {"fetch", table_fetch},
-        {"scan", table_scan},
+        {"scan", lb_table_scan},
         {"count", table_count},
         {"aggregate", table_aggregate},
         {"list_parts", table_list_parts},
@@ -264,7 +155,5 @@ void lb_define_table(lua_State *L) {
         {"export", lb_table_export},
         {NULL, NULL},
     };
-    static const luaL_Reg scan_methods[] = {{"next", scan_next}, {NULL, NULL}};
     lb_define(L, LB_TABLE, "table", table_methods);
-    lb_define(L, LB_SCAN, "scan", scan_methods);
 }

@@ -313,6 +313,7 @@ void lb_define_transaction(lua_State *L) {
         {"restore", txn_restore},
         {"revert", txn_revert},
         {"get", lb_txn_get},
+        {"scan", lb_txn_scan},
         {"table", lb_txn_table},
         {"table_before", lb_txn_table_before},
         {"stored_table", lb_txn_stored_table},

@@ -10,11 +10,19 @@
 #define QUERY "lamina.core.query"
 #define RUN "lamina.core.run"
 
+/* How a query that reads its tables as they are now finds one, and the sizes that its plan suits. */
+typedef struct {
+    lamina_table_id id;
+    uint64_t least_rows;
+    uint64_t most_rows;
+} expectation;
+
 /* The object of both handles. A run is a child of its transaction, so it cannot be one of its query. */
 typedef struct {
     lq_plans plans;
     lamina_query *compiled;
     uint64_t *definition_ids; /* What the plans assume of each table. */
+    expectation *expected;
     size_t table_count;
     bool has_handle;
     bool running;
@@ -77,6 +85,7 @@ int lq_new_query(lua_State *L) {
     lq_plans_read(L, ROOTS, parameter_count, plans);
     self->parameters = lq_plans_allocate(L, plans, parameter_count, sizeof *self->parameters);
     self->definition_ids = lq_plans_allocate(L, plans, table_count, sizeof *self->definition_ids);
+    self->expected = lq_plans_allocate(L, plans, table_count, sizeof *self->expected);
     self->context.tables = lq_plans_allocate(L, plans, table_count, sizeof *self->context.tables);
     self->context.changes_from = lq_plans_allocate(L, plans, table_count, sizeof *self->context.changes_from);
     self->table_count = table_count;
@@ -145,30 +154,36 @@ static lamina_value argument_at(lua_State *L, int arguments, size_t number, lami
     return value;
 }
 
-static int run_start(lua_State *L) {
-    enum { DB = 2, NOW, ARGUMENTS, TIMED };
+/* `db`, the time and the arguments are at the indexes from `db` on. */
+static void start(lua_State *L, query *self, int db, bool timed) {
     lamina_status status;
-    int64_t now = luaL_checkinteger(L, NOW);
-    luaL_checktype(L, ARGUMENTS, LUA_TTABLE);
-    query *self = check_run(L, false);
-    for (size_t i = 0; i < self->table_count; i++) {
-        if (self->context.tables[i] == NULL)
-            lb_raise(L, LAMINA_INVALID, "a table of the run is not attached");
-    }
+    int64_t now = lua_tointeger(L, db + 1);
     self->context.now = now;
     self->parameters[0] = (lamina_value){.type.kind = LAMINA_TIMESTAMP, .integer = now};
     for (size_t i = 1; i < self->plans.parameter_count; i++) {
-        self->parameters[i] = argument_at(L, ARGUMENTS, i, self->plans.parameter_kinds[i]);
+        self->parameters[i] = argument_at(L, db + 2, i, self->plans.parameter_kinds[i]);
     }
     const lamina_run_options options = {.tables = self->context.tables,
                                         .table_count = self->table_count,
                                         .parameters = self->parameters,
                                         .parameter_count = self->plans.parameter_count,
                                         .interrupted = &lq_interrupted,
-                                        .db = lb_check(L, DB, LB_DB),
-                                        .timed = lua_toboolean(L, TIMED)};
+                                        .db = lb_check(L, db, LB_DB),
+                                        .timed = timed};
     lb_try(L, lamina_query_start(self->compiled, &options, &status), &status);
     self->started = true;
+}
+
+static int run_start(lua_State *L) {
+    enum { DB = 2, NOW, ARGUMENTS, TIMED };
+    luaL_checkinteger(L, NOW);
+    luaL_checktype(L, ARGUMENTS, LUA_TTABLE);
+    query *self = check_run(L, false);
+    for (size_t i = 0; i < self->table_count; i++) {
+        if (self->context.tables[i] == NULL)
+            lb_raise(L, LAMINA_INVALID, "a table of the run is not attached");
+    }
+    start(L, self, DB, lua_toboolean(L, TIMED));
     return 0;
 }
 
@@ -249,6 +264,80 @@ static int run_profile(lua_State *L) {
     return 3;
 }
 
+/* ---- A whole run in one call ------------------------------------------------------------------- */
+
+/* Handles for a transaction and a run would cost more than a small query. So here they are plain C, and the
+ * rows are pushed in a protected call, after which they are closed. */
+enum { ALL_TXN = 2, ALL_DB, ALL_NOW, ALL_ARGUMENTS, ALL_NAMES };
+
+static int query_expect(lua_State *L) {
+    const expectation expected = {(lamina_table_id)luaL_checkinteger(L, 3), (uint64_t)luaL_checkinteger(L, 4),
+                                  (uint64_t)luaL_checkinteger(L, 5)};
+    lua_Integer number = luaL_checkinteger(L, 2);
+    query *self = lb_check(L, 1, QUERY);
+    self->expected[to_place(L, number, self->table_count)] = expected;
+    return 0;
+}
+
+/* A definition has the table's name, so the same one also shows that the name still means this table. */
+static bool attach_expected(query *self, lamina_txn *txn) {
+    for (size_t i = 0; i < self->table_count; i++) {
+        const expectation *expected = &self->expected[i];
+        lamina_table **table = &self->context.tables[i];
+        lamina_status unused;
+        if (lamina_table_open(txn, expected->id, table, &unused) != LAMINA_OK) return false;
+        uint64_t rows = lamina_table_rows(*table);
+        if (lamina_table_definition_id(*table) != self->definition_ids[i]) return false;
+        if (rows < expected->least_rows || rows > expected->most_rows) return false;
+    }
+    return true;
+}
+
+/* Takes the arguments of query_all(), but for a pointer in the place of the query's handle. */
+static int push_all_rows(lua_State *L) {
+    static const lb_handle OUT_OF_REACH = {0}; /* No finalizer can end or use this run. */
+    query *self = lua_touserdata(L, 1);
+    start(L, self, ALL_DB, false);
+    lua_createtable(L, 1, 1);
+    for (lua_Integer count = 1;; count++) {
+        lamina_status status;
+        const lamina_value *row = NULL;
+        lb_check(L, ALL_DB, LB_DB); /* A finalizer may have closed it, and the run borrows it. */
+        lb_try(L, next_row(self, &row, &status), &status);
+        if (row == NULL) return 1;
+        lb_push_row(L, lb_borrow(&OUT_OF_REACH), row, self->width, ALL_NAMES, false);
+        lua_rawseti(L, -2, count);
+    }
+}
+
+static int query_all(lua_State *L) {
+    lamina_status status;
+    luaL_checkinteger(L, ALL_NOW);
+    luaL_checktype(L, ALL_ARGUMENTS, LUA_TTABLE);
+    luaL_checktype(L, ALL_NAMES, LUA_TTABLE);
+    lua_settop(L, ALL_NAMES);
+    query *self = lb_check(L, 1, QUERY);
+    if (self->running) return 0;
+    lamina_txn *owned = NULL;
+    if (lua_isnil(L, ALL_TXN))
+        lb_try(L, lamina_begin_read(lb_check(L, ALL_DB, LB_DB), NULL, &owned, &status), &status);
+    lamina_txn *txn = owned != NULL ? owned : lb_check(L, ALL_TXN, LB_TXN);
+
+    self->running = true;
+    int outcome = LUA_OK;
+    if (attach_expected(self, txn)) {
+        lua_pushcfunction(L, push_all_rows);
+        lua_pushlightuserdata(L, self);
+        for (int index = ALL_TXN; index <= ALL_NAMES; index++) lua_pushvalue(L, index);
+        outcome = lua_pcall(L, ALL_NAMES, 1, 0);
+    } else {
+        lua_pushnil(L);
+    }
+    release_run(self);
+    lamina_txn_close(owned);
+    return outcome == LUA_OK ? 1 : lua_error(L);
+}
+
 /* ---- Arrow ------------------------------------------------------------------------------------- */
 
 /* A stream keeps what it needs on the stack of a Lua thread, which the registry holds until its release. */
@@ -310,7 +399,8 @@ static int run_arrow(lua_State *L) {
 }
 
 void lq_define_query(lua_State *L) {
-    static const luaL_Reg query_methods[] = {{"open_run", query_open_run}, {NULL, NULL}};
+    static const luaL_Reg query_methods[] = {
+        {"open_run", query_open_run}, {"expect", query_expect}, {"all", query_all}, {NULL, NULL}};
     static const luaL_Reg run_methods[] = {
         {"attach", run_attach}, {"start", run_start}, {"next", run_next},       {"count", run_count},
         {"write", run_write},   {"arrow", run_arrow}, {"profile", run_profile}, {NULL, NULL}};

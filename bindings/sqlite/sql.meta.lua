@@ -76,6 +76,22 @@ local Query = {}
 ---@return lamina.core.Run? nil if the query has one already
 function Query:open_run(txn) end
 
+---Tells `all` which table to read, and between which numbers of rows the plans suit it.
+---@param number integer
+---@param table_id integer
+---@param least integer
+---@param most integer
+function Query:expect(number, table_id, least, most) end
+
+---A whole run in one call.
+---@param txn lamina.core.Txn? nil for the latest version
+---@param db lamina.core.Db
+---@param now integer
+---@param arguments table<integer, lamina.Value>
+---@param names string[]
+---@return lamina.Row[]? rows of the first root; nil if it is running, or some table is not as expected
+function Query:all(txn, db, now, arguments, names) end
+
 ---Attach each table, start, and then read or write.
 ---@class lamina.core.Run: lamina.core.Handle
 local Run = {}

@@ -33,6 +33,10 @@ const char *lamina_serving_problem(const lamina_db *db);
 /* Equal numbers mean equal definitions, throughout a process: a key for what callers derive from one. */
 uint64_t lamina_table_definition_id(const lamina_table *table);
 
+/* Both are borrowed. */
+lamina_txn *lamina_table_txn(const lamina_table *table);
+const lamina_table *lamina_scan_table(const lamina_scan *scan);
+
 /* Which tables to list. Zeroed, it leaves out only the buried ones that were dropped by the transaction's
  * version: those with no retained version but that of their drop. */
 typedef struct {

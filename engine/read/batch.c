@@ -94,10 +94,6 @@ bool lm_scan_open_split(lamina_table *table, const char *const *columns, size_t 
 
 /* ---- Batches ----------------------------------------------------------------------------------- */
 
-lamina_txn *lm_table_txn(const lamina_table *table) {
-    return table->txn;
-}
-
 lamina_column lm_scan_column(const lamina_scan *scan, size_t index) {
     const lm_schema *schema = scan->table->snapshot.schema;
     size_t column = scan->columns[index];

@@ -10,8 +10,6 @@ bool lm_scan_open_split(lamina_table *table, const char *const *columns, size_t 
                         const lamina_filter *filter, uint32_t split, uint32_t split_count, lamina_scan **scan,
                         lamina_status *status);
 
-lamina_txn *lm_table_txn(const lamina_table *table);
-
 /* The name, type and nullability of one of the scan's columns. */
 lamina_column lm_scan_column(const lamina_scan *scan, size_t index);
 

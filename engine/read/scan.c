@@ -1,4 +1,5 @@
 /* Reading a table a row at a time. */
+#include "lamina_private.h"
 #include "read/order.h"
 
 static bool choose_columns(lamina_scan *scan, const char *const *names, size_t count, lamina_status *status) {
@@ -61,6 +62,10 @@ void lamina_scan_close(lamina_scan *scan) {
     if (scan != NULL && !lm_txn_inherited(scan->table->txn)) free_scan(scan);
 }
 
+const lamina_table *lamina_scan_table(const lamina_scan *scan) {
+    return scan->table;
+}
+
 size_t lamina_scan_width(const lamina_scan *scan) {
     return scan->width;
 }
@@ -71,6 +76,8 @@ const char *lamina_scan_column_name(const lamina_scan *scan, size_t index) {
 
 static bool read_row(lamina_scan *scan, uint32_t row, lamina_status *status) {
     lm_cursor *cursor = &scan->cursor;
+    bool is_whole_and_alone = scan->scan_plan.by_key && scan->width >= cursor->slice.schema->width;
+    if (is_whole_and_alone && !lm_slice_expect_row(&cursor->slice, row, status)) return false;
     for (size_t i = 0; i < scan->width; i++) {
         if (!lm_slice_value(&cursor->slice, scan->columns[i], row, &scan->values[i], status)) return false;
     }

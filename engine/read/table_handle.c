@@ -88,6 +88,10 @@ uint64_t lamina_table_definition_id(const lamina_table *table) {
     return table->snapshot.schema->serial;
 }
 
+lamina_txn *lamina_table_txn(const lamina_table *table) {
+    return table->txn;
+}
+
 uint64_t lamina_table_rows(const lamina_table *table) {
     return table->snapshot.rows;
 }

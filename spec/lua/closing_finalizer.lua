@@ -17,6 +17,9 @@ end
 local function work(db)
   local items = db:table("items")
   local seen = count(items:scan()) + count(items:changes()) + #items:history() + items:get(1).id
+  for _ = 1, 2 do -- The second run of a query is one call.
+    assert(#db:query("SELECT * FROM items") == count(items:scan { columns = "name" }))
+  end
   local tx <close> = db:begin()
   local written = tx:table("items")
   written:add_column { name = "extra", type = "string", default = "x", comment = "y" }

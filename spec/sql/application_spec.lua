@@ -147,6 +147,28 @@ describe("SQL for applications:", function()
     refuses(db, "SELECT :a, ?", "invalid", "with and without names")
   end)
 
+  it("a query that has run before reads whatever its names mean now", function()
+    local by_email <close> = db:prepare("SELECT visits FROM users WHERE email = :email")
+    local function visits() return (by_email:query { email = "a" }[1] or {}).visits end
+
+    assert.are.same({ 0, 0 }, { visits(), visits() })
+    db:exec("BEGIN; UPDATE users SET visits = 1")
+    assert.are.equal(1, visits())
+    db:exec("ROLLBACK")
+    assert.are.equal(0, visits())
+    db:exec("ALTER TABLE users RENAME TO former")
+    support.raises("not_found", visits)
+    db:exec("CREATE VIEW users AS SELECT email, 2 AS visits FROM former")
+    assert.are.same({ 2, 2 }, { visits(), visits() })
+    db:exec("CREATE OR REPLACE VIEW users AS SELECT email, json_extract(email, '$') AS visits FROM former")
+    for _ = 1, 2 do
+      support.raises("invalid", visits, "JSON")
+    end
+    db:exec("DROP VIEW users; ALTER TABLE former RENAME TO users; DELETE FROM users WHERE id = 1")
+    assert.are.same({}, { visits(), visits() })
+    assert.are.equal(0, db:table("users"):history()[1].readers)
+  end)
+
   describe("CREATE OR REPLACE TABLE", function()
     it("makes a new version of the same table, which it may read", function()
       db:exec("CREATE OR REPLACE TABLE t AS SELECT 1 AS a, 'x' AS b")

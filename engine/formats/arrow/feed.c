@@ -100,7 +100,7 @@ lamina_code lamina_feed_stream(lamina_table *table, const lamina_feed_options *o
         const lamina_row_source source = {self->columns, self->table_width + MESSAGE + has_messages, next_row,
                                           close_changes, self};
         if (lamina_rows_arrow(&source, stream, status) == LAMINA_OK) {
-            self->owned_txn = lm_table_txn(table);
+            self->owned_txn = lamina_table_txn(table);
             return LAMINA_OK;
         }
     }

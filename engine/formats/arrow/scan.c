@@ -1,6 +1,7 @@
 /* A scan, or one split of it, as an Arrow stream. */
 #include "base/memory.h"
 #include "formats/arrow/stream.h"
+#include "lamina_private.h"
 #include "read/batch.h"
 
 typedef struct {
@@ -48,7 +49,7 @@ lamina_code lamina_scan_arrow(lamina_table *table, const lamina_arrow_options *o
         close_reader(&self->base);
         return status->code;
     }
-    self->owned_txn = options->closes_txn ? lm_table_txn(table) : NULL;
+    self->owned_txn = options->closes_txn ? lamina_table_txn(table) : NULL;
     *stream = lm_arrow_stream(&self->base);
     return lm_result(true, status);
 }

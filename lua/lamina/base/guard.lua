@@ -20,8 +20,9 @@ function Guard:give_away()
 end
 
 function Guard:close()
-  local handle = self:give_away()
+  local handle = self.handle
   if handle then
+    self.handle = nil
     handle:close()
   end
 end

@@ -14,29 +14,31 @@ iterate.calls_in_vain = 0
 ---after the last item, or when the loop is left.
 ---@generic T
 ---@param handle { close: function }? closing it releases everything that `step` uses
----@param step fun(): T?
+---@param step fun(handle: any, argument: any): T?
 ---@param limit? integer
+---@param argument? any
 ---@return fun(): T? iterator
 ---@return nil
 ---@return nil
 ---@return lamina.Guard
-function iterate.over(handle, step, limit)
-  local guard = Guard.new(handle --[[@as lamina.core.Handle?]])
-  local left = limit or math.maxinteger
-  if left == 0 then
-    guard:close()
+function iterate.over(handle, step, limit, argument)
+  -- The guard has all the state, since each further upvalue would be an allocation. `left` is false once
+  -- the iterator has said that it is at its end.
+  local guard = { handle = handle, step = step, left = limit or math.maxinteger, argument = argument }
+  setmetatable(guard, Guard)
+  if limit == 0 then
+    Guard.close(guard)
   end
-  local used_up = false
   local function iterator()
     if not guard.handle then
-      iterate.calls_in_vain, used_up = iterate.calls_in_vain + (used_up and 1 or 0), true
+      iterate.calls_in_vain, guard.left = iterate.calls_in_vain + (guard.left and 0 or 1), false
       return nil
     end
-    local item = step()
-    left = left - 1
-    if item == nil or left == 0 then
-      iterate.endings, used_up = iterate.endings + 1, item == nil
-      guard:close()
+    local item = guard.step(guard.handle, guard.argument)
+    guard.left = item ~= nil and (guard.left or 1) - 1
+    if item == nil or guard.left == 0 then
+      iterate.endings = iterate.endings + 1
+      Guard.close(guard)
     end
     return item
   end

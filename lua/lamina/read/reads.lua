@@ -70,22 +70,20 @@ end
 
 reads.spell, reads.project = spell, project
 
----@param source lamina.core.Table
----@param options table<string, any>
----@return lamina.core.Scan scan
+---The function sees the whole row, whichever columns are asked for.
+---@param session lamina.Session
+---@param id integer
+---@param options table<string, any> whose `where` is a function
+---@return lamina.core.Handle? handle
 ---@return fun(): lamina.Row? step
-local function open_scan(source, options)
-  local filter, predicate = where.split(options.where)
-  local nulls = options.nulls
-  if not predicate then
-    local scan = source:scan(options.columns, filter, options.order_by, options.after, options.limit)
-    return scan, where.matches(scan, nulls)
-  end
-  -- The function sees the whole row, whichever columns are asked for.
+local function open_tested_scan(session, id, options)
+  local txn, owned = session:read()
+  local guard <close> = Guard.new(owned)
+  local source <close> = txn:table(id)
   local columns = options.columns and spell(source, options.columns)
   local scan = where.scan_whole_rows(source, columns or {}, options.order_by, options.after)
-  local next_match = where.matches(scan, nulls, predicate)
-  return scan, function()
+  local next_match = where.matches(scan, options.nulls, options.where)
+  return guard:give_away() or scan, function()
     local row = next_match()
     return row and columns and project(row, columns) or row
   end
@@ -100,12 +98,13 @@ end
 ---@return lamina.Guard
 function reads.scan(session, id, options)
   local checked = check.options(options, SCAN_FIELDS, "scan")
-  local txn, owned = session:read()
-  local guard <close> = Guard.new(owned)
-  local source <close> = txn:table(id)
-  local scan, step = open_scan(source, checked)
-  guard.handle = owned or scan
-  return iterate.over(guard:give_away(), step, checked.limit)
+  if type(checked.where) == "function" then
+    local handle, step = open_tested_scan(session, id, checked)
+    return iterate.over(handle, step, checked.limit)
+  end
+  local reader = session.txn and session:read() or session.connection.db
+  local scan = reader:scan(id, checked.columns, checked.where, checked.order_by, checked.after, checked.limit)
+  return iterate.over(scan, scan.next, checked.limit, checked.nulls)
 end
 
 ---@param source lamina.core.Table

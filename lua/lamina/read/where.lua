@@ -36,11 +36,11 @@ function where.check(value, what)
   elseif type(value) ~= "table" then
     check.refuse(value, what, "a table of conditions or a function")
   end
-  local filter = {}
+  local filter = { nil } -- With room for one.
   for column, tests in pairs(value) do
     check.string(column, "each name in where")
     if type(tests) ~= "table" then
-      filter[#filter + 1] = condition(column, "eq", tests)
+      filter[#filter + 1] = { column = column, test = "eq", values = { tests } }
     elseif next(tests) == nil then
       -- `{ gt = x }` with a nil x must not come to mean every row.
       errors.raise("invalid", "the condition on '%s' is empty", column)

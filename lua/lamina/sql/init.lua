@@ -58,7 +58,7 @@ end
 ---@return lamina.QueryRows
 local function query(session, script, ...)
   local arguments = table.pack(...)
-  local found = script:look_up(session, arguments)
+  local found = script:repeat_query(session, arguments)
   if found then
     return found
   elseif #script.statements <= 1 then
@@ -144,22 +144,20 @@ end
 local Statement = { __name = "lamina.Statement" }
 Statement.__index = Statement
 
----@private
----@return lamina.sql.Script
-function Statement:open_script()
-  return self.script or error(errors.new("closed", "the statement is closed"))
+local function refuse_closed()
+  errors.raise("closed", "the statement is closed")
 end
 
 ---@param ... lamina.Value|table?
 ---@return lamina.Commit?
 function Statement:exec(...)
-  return exec(self.session, self:open_script(), ...)
+  return exec(self.session, self.script or refuse_closed(), ...)
 end
 
 ---@param ... lamina.Value|table?
 ---@return lamina.QueryRows
 function Statement:query(...)
-  return query(self.session, self:open_script(), ...)
+  return query(self.session, self.script or refuse_closed(), ...)
 end
 
 ---@param ... lamina.Value|table?
@@ -168,7 +166,7 @@ end
 ---@return nil
 ---@return lamina.Guard
 function Statement:rows(...)
-  return iterate(self.session, self:open_script(), ...)
+  return iterate(self.session, self.script or refuse_closed(), ...)
 end
 
 function Statement:close()

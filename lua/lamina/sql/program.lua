@@ -18,6 +18,7 @@ local words = require("lamina.sql.tree.words")
 ---@field types lamina.sql.Type[] of those
 ---@field sources lamina.sql.Source[]
 ---@field lookup? lamina.sql.Lookup can answer without a run
+---@field reads_present boolean it is a query of tables as its transaction sees them
 ---@field pushdown boolean
 ---@field private assumptions lamina.sql.Assumption[]
 ---@field private has_choices boolean its plan depends on the sizes of tables
@@ -76,6 +77,7 @@ local function source_finder(call, txn, holdings, found)
       known[key] = {
         number = #found + 1,
         node = node,
+        id = id,
         model = model,
         definition = model:definition(),
         rows = core.sql.row_count(model),
@@ -84,6 +86,23 @@ local function source_finder(call, txn, holdings, found)
     end
     return known[key]
   end
+end
+
+---@param source lamina.sql.Source
+---@return boolean
+local function is_present(source)
+  return not (source.node.point or source.node.arguments or source.node.stored_id)
+end
+
+---@private
+---@param source lamina.sql.Source
+---@return integer least rows with which the plan suits the table
+---@return integer most
+function Program:suitable_sizes(source)
+  if not (self.has_choices and is_present(source)) then
+    return 0, math.maxinteger
+  end
+  return math.max((source.rows - FEW_ROWS + DRIFT - 1) // DRIFT, 0), DRIFT * source.rows + FEW_ROWS
 end
 
 ---@param call lamina.sql.Call
@@ -125,10 +144,15 @@ function Program.compile(call, txn, roots, with, inspect)
     sources = found,
     lookup = not roots[1].targets and not binder.view_count and not next(json_places)
       and scans.lookup(relations[1], columns) or nil,
+    reads_present = not roots[1].targets,
     pushdown = pushdown,
     assumptions = binder.assumptions,
     has_choices = planner.choices.made,
   }, Program)
+  for number, source in ipairs(found) do
+    program.reads_present = program.reads_present and is_present(source)
+    program.query:expect(number, source.id, program:suitable_sizes(source))
+  end
   if inspect then
     program.steps = steps
     inspect(program, planner)
@@ -143,17 +167,18 @@ end
 
 Program.__close = Program.close
 
----@param call { state: lamina.sql.State, arguments: table }
----@return boolean # it was compiled for arguments like those of the call
-function Program:suits(call)
-  local arguments, assumptions = call.arguments, self.assumptions
+---@param state lamina.sql.State
+---@param arguments table
+---@return boolean # it was compiled for arguments like these
+function Program:suits(state, arguments)
+  local assumptions = self.assumptions
   for index = 1, #assumptions do
     local assumption = assumptions[index]
     if assumption.classify(arguments[assumption.number]) ~= assumption.expected then
       return false
     end
   end
-  return self.pushdown == call.state.pushdown
+  return self.pushdown == state.pushdown
 end
 
 ---@param call lamina.sql.Call
@@ -169,9 +194,8 @@ function Program:start(call, txn, holdings, timed)
   holdings[#holdings + 1] = run
   for number, source in ipairs(self.sources) do
     local rows = run:attach(number, sources.locate(call, txn, holdings, source.node, Program.evaluate))
-    local has_drifted = rows and self.has_choices and not source.node.point and not source.node.arguments
-      and (rows > DRIFT * source.rows + FEW_ROWS or source.rows > DRIFT * rows + FEW_ROWS)
-    if not rows or has_drifted then
+    local least, most = self:suitable_sizes(source)
+    if not rows or rows < least or rows > most then
       run:close()
       return nil
     end

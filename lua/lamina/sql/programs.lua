@@ -6,14 +6,15 @@ local programs = {}
 local MOST_KEPT = 16
 local NONE = {}
 
----@param call { state: lamina.sql.State, arguments: table }
 ---@param statement lamina.sql.Statement
+---@param state lamina.sql.State
+---@param arguments table
 ---@return lamina.sql.Program?
 ---@return integer place
-function programs.find(call, statement)
+function programs.find(statement, state, arguments)
   local kept = statement.programs or NONE
   for place = #kept, 1, -1 do
-    if kept[place]:suits(call) then
+    if kept[place]:suits(state, arguments) then
       return kept[place], place
     end
   end
@@ -28,7 +29,7 @@ end
 ---@return lamina.core.Run
 ---@return lamina.sql.Program
 function programs.start(call, txn, holdings, statement, roots)
-  local program, place = programs.find(call, statement)
+  local program, place = programs.find(statement, call.state, call.arguments)
   local run = program and program:start(call, txn, holdings)
   while not (program and run) do
     local kept = statement.programs or {}

@@ -62,6 +62,21 @@ function Result:next()
   return self.rows[self.given]
 end
 
+---@param rows lamina.Row[] as the engine gave them
+---@param columns string[]
+---@param json_places table<integer, true>?
+---@return lamina.QueryRows rows
+function Result.finished(rows, columns, json_places)
+  if json_places and next(json_places) then
+    for index = 1, #rows do
+      Result.decoded(rows[index], columns, json_places)
+    end
+  end
+  ---@cast rows lamina.QueryRows
+  rows.columns = { table.unpack(columns) }
+  return rows
+end
+
 ---Instead of `next`.
 ---@return lamina.QueryRows
 function Result:all()
@@ -70,12 +85,7 @@ function Result:all()
     count = count + 1
     rows[count] = run:next(columns)
   end
-  for index = 1, self.json_places and #rows or 0 do
-    Result.decoded(rows[index], columns, self.json_places)
-  end
-  ---@cast rows lamina.QueryRows
-  rows.columns = { table.unpack(columns) }
-  return rows
+  return Result.finished(rows, columns, self.json_places)
 end
 
 function Result:close()

@@ -162,7 +162,7 @@ Script.DECIMAL = { __name = "decimal" }
 ---@return { n: integer } arguments a value for each parameter
 function Script:check_arguments(arguments)
   for number = 1, arguments.n do
-    if getmetatable(arguments[number]) == Script.DECIMAL then
+    if type(arguments[number]) == "table" and getmetatable(arguments[number]) == Script.DECIMAL then
       arguments[number], arguments[-number] = arguments[number][1], true
     end
   end
@@ -178,13 +178,13 @@ end
 
 ---@param session lamina.Session
 ---@param arguments { n: integer }
----@return lamina.QueryRows? rows if the script is one query by key, which is quicker without `run`
-function Script:look_up(session, arguments)
+---@return lamina.QueryRows? rows if the script is one query that has run before, which needs no `run`
+function Script:repeat_query(session, arguments)
   local statement, state = self.statements[1], states[session]
-  if self.statements[2] or not (state and statement) or arguments.n ~= self.parameter_count then
+  if self.statements[2] or not (state and statement and statement.kind == "select") then
     return nil
   end
-  return selects.look_up({ session = session, state = state, arguments = arguments }, statement)
+  return selects.repeat_run(session, state, statement, self:check_arguments(arguments))
 end
 
 ---@param session lamina.Session

@@ -1,6 +1,7 @@
 ---Runs queries.
 local Program = require("lamina.sql.program")
 local Result = require("lamina.sql.result")
+local core = require("lamina.core")
 local programs = require("lamina.sql.programs")
 local sources = require("lamina.sql.sources")
 local types = require("lamina.sql.tree.types")
@@ -9,22 +10,17 @@ local selects = {}
 
 local BREADTHS = { bigint = 1, double = 2, string = 3, binary = 4 }
 
----Answers without a run, if an earlier one has shown that the query is only the engine's `get`.
----@param call { session: lamina.Session, state: lamina.sql.State, arguments: table }
----@param statement lamina.sql.Statement
----@return lamina.QueryRows?
-function selects.look_up(call, statement)
-  local program = programs.find(call, statement)
-  local lookup, key = program and program.lookup, { nil }
-  if not (program and lookup) then
-    return nil
-  end
+---@param reader lamina.core.Db|lamina.core.Txn
+---@param program lamina.sql.Program
+---@param lookup lamina.sql.Lookup
+---@param arguments table
+---@return lamina.Row[]? rows nil if the table has another definition now
+local function look_up(reader, program, lookup, arguments)
+  local key = { nil }
   for index = 1, #lookup.key do
     local value = lookup.key[index]
-    key[index] = value.value or call.arguments[value.number]
+    key[index] = value.value or arguments[value.number]
   end
-  local session = call.session
-  local reader = session.txn and session:read() or session.connection.db
   local row = reader:get(lookup.definition, false, table.unpack(key))
   if row and lookup.selected then
     local whole, names, selected = row, program.columns, assert(lookup.selected)
@@ -33,7 +29,28 @@ function selects.look_up(call, statement)
       row[names[index]] = whole[selected[index]]
     end
   end
-  return row ~= false and { row, columns = { table.unpack(program.columns) } } or nil
+  return row ~= false and { row, columns = nil } or nil
+end
+
+---Gives all the rows in one call of the engine, if an earlier run has left a program that still suits.
+---@param session lamina.Session
+---@param state lamina.sql.State
+---@param statement lamina.sql.Statement
+---@param arguments table
+---@return lamina.QueryRows?
+function selects.repeat_run(session, state, statement, arguments)
+  local program = programs.find(statement, state, arguments)
+  if not (program and program.reads_present) then
+    return nil
+  end
+  local db, txn, lookup = session.connection.db, session.txn and session:read(), program.lookup
+  local rows
+  if lookup then
+    rows = look_up(txn or db, program, lookup, arguments)
+  else
+    rows = program.query:all(txn, db, core.now(), arguments, program.columns)
+  end
+  return rows and Result.finished(rows, program.columns, program.json_places)
 end
 
 ---@param call lamina.sql.Call

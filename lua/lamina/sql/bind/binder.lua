@@ -7,6 +7,7 @@ local types = require("lamina.sql.tree.types")
 ---@class lamina.sql.Source
 ---@field number integer among those of its statement
 ---@field node lamina.sql.Ast the table in FROM
+---@field id integer
 ---@field definition lamina.core.Definition
 ---@field model lamina.core.Table open while the statement is compiled
 ---@field rows integer
