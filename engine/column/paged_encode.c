@@ -5,8 +5,8 @@
 #include <lz4.h>
 
 enum {
-    /* A page of this size expands in less time than it takes to find. */
-    PAGE_BYTES = 768,
+    /* A page of this size expands in about the time that it takes to find. */
+    PAGE_BYTES = 512,
     /* The primer is not compressed, and LZ4's table has no room to remember a longer one. */
     TEXT_BYTES_PER_PRIMER_BYTE = 32,
     MAX_PRIMER_BYTES = 16 * 1024,

@@ -345,6 +345,24 @@ static bool copy_chunks(lm_part_writer *writer, const lm_part *part, const lm_bl
     return true;
 }
 
+/* Format 1 has no pages, so a merge encodes its large chunks of text anew. */
+static bool lacks_pages(const lm_part *part, const lm_block *block, bool *lacks, lamina_status *status) {
+    enum { LARGE_BYTES = 96 * 1024 }; /* No chunk is now written so large without pages. */
+    const lm_layout *layout = lm_block_layout(part, block);
+    const lm_chunks *chunks = &part->descriptor.chunks;
+    lm_buffer chunk = {0};
+    bool ok = true;
+    *lacks = false;
+    if (block->paging.has_pages || chunks->largest < LARGE_BYTES) return true;
+    for (size_t i = 0; ok && !*lacks && i < layout->count; i++) {
+        if (lm_type_storage(layout->columns[i].type) != LM_BYTES) continue;
+        ok = lm_chunks_read(part->env, chunks, block->first_chunk + LM_FIRST_COLUMN_CHUNK + i, &chunk, status);
+        *lacks = chunk.size >= LARGE_BYTES;
+    }
+    lm_buffer_free(&chunk);
+    return ok;
+}
+
 bool lm_part_writer_copy(lm_part_writer *writer, const lm_part *part, const lm_block *block,
                          const lm_part_rows *rows, bool *copied, lamina_status *status) {
     lm_assert(rows->values.count == block->rows && rows->layout == lm_block_layout(part, block));
@@ -353,6 +371,9 @@ bool lm_part_writer_copy(lm_part_writer *writer, const lm_part *part, const lm_b
     uint32_t layout = 0;
     if (!catch_up(writer, stream, &head.sort_key, status)) return false;
     *copied = block->rows == LM_BLOCK_ROWS && rows_before_waiting(stream, rows, 0) == block->rows;
+    bool lacks = false;
+    if (*copied && !lacks_pages(part, block, &lacks, status)) return false;
+    if (lacks) *copied = false;
     if (!*copied) return true;
 
     if (!number_layout(writer, rows->layout, &layout, status)) return false;
