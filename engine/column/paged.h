@@ -1,7 +1,7 @@
 /* A chunk of much text, of which one value can be read without the others. It is part of format 2.
  *
- * The entries of its dictionary are cut into pages of about half a kilobyte, or of one long entry. Each page is
- * compressed on its own, against a primer that makes up for its shortness. Pages are dealt out in order to
+ * The entries of its dictionary are cut into pages of about half a kilobyte, or of one long entry. Each page
+ * is compressed on its own, against a primer that makes up for its shortness. Pages are dealt out in order to
  * pieces, which are stored apart from the chunk: a piece ends as soon as it has LM_PIECE_BYTES. The pages
  * that fill no piece stay in the chunk, which is:
  *

@@ -110,7 +110,8 @@ static bool put_pages(const lm_loose_column *column, uint32_t page_entries, lm_b
 
 static void put_rows(lm_loose_column *column, bool has_leaders, lm_buffer *chunk) {
     const uint32_t distance = 0;
-    lm_put_byte(chunk, LM_CHUNK_PAGED | (column->nulls != NULL ? LM_CHUNK_HAS_NULLS : 0) | (has_leaders ? LM_CHUNK_HAS_LEADERS : 0));
+    lm_put_byte(chunk, LM_CHUNK_PAGED | (column->nulls != NULL ? LM_CHUNK_HAS_NULLS : 0) |
+                           (has_leaders ? LM_CHUNK_HAS_LEADERS : 0));
     lm_put(chunk, &distance, sizeof distance);
     lm_put_nulls(chunk, column);
     lm_put_varint(chunk, column->entry_count);

@@ -36,8 +36,7 @@ static void free_pages(lm_expanded_page *page) {
     }
 }
 
-void lm_picker_close(lm_picker *picker) {
-    lm_cache_release(picker->decoded);
+void lm_picker_close_encoded(lm_picker *picker) {
     lm_cache_release(picker->encoded);
     free_pages(picker->pages);
     *picker = (lm_picker){0};

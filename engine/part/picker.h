@@ -30,7 +30,15 @@ static inline void lm_picker_adopt(lm_picker *picker, lm_cached *decoded) {
     picker->vector = lm_cached_vector(decoded);
 }
 
-void lm_picker_close(lm_picker *picker); /* Also of a closed one. */
+void lm_picker_close_encoded(lm_picker *picker);
+
+/* Also of a closed one. */
+static inline void lm_picker_close(lm_picker *picker) {
+    lm_cache_release(picker->decoded);
+    picker->decoded = NULL;
+    picker->vector = NULL;
+    if (picker->encoded != NULL) lm_picker_close_encoded(picker);
+}
 
 /* Gives up the text that it has read, so that it keeps few pages and does not turn to the vector for them. */
 void lm_picker_forget(lm_picker *picker);

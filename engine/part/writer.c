@@ -356,7 +356,8 @@ static bool lacks_pages(const lm_part *part, const lm_block *block, bool *lacks,
     if (block->paging.has_pages || chunks->largest < LARGE_BYTES) return true;
     for (size_t i = 0; ok && !*lacks && i < layout->count; i++) {
         if (lm_type_storage(layout->columns[i].type) != LM_BYTES) continue;
-        ok = lm_chunks_read(part->env, chunks, block->first_chunk + LM_FIRST_COLUMN_CHUNK + i, &chunk, status);
+        ok =
+            lm_chunks_read(part->env, chunks, block->first_chunk + LM_FIRST_COLUMN_CHUNK + i, &chunk, status);
         *lacks = chunk.size >= LARGE_BYTES;
     }
     lm_buffer_free(&chunk);

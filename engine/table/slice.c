@@ -13,8 +13,10 @@ void lm_slice_leave(lm_slice *slice) {
         lm_slot *slot = &slice->slots[i];
         if (!is_filled(slot)) continue;
         lm_picker_close(&slot->picker);
+        slot->vector = NULL;
+        if (slot->built == NULL) continue;
         free(slot->built);
-        *slot = (lm_slot){0};
+        slot->built = NULL;
     }
     lm_addresses_release(&slice->addresses);
     slice->source = (lm_source){0};
