@@ -509,7 +509,7 @@ function Txn:scan(table_id, ...) end
 ---@field partition? { column: string, value: lamina.Value? }[] without a value, rows bring their own
 
 ---@param table_id integer
----@param options lamina.core.WriteOptions|lamina.core.WriteMode
+---@param options lamina.core.WriteOptions
 ---@return lamina.core.Write
 function Txn:write(table_id, options) end
 
@@ -736,6 +736,17 @@ function Write:delete_all(scan) end
 function Write:publish(receipts) end
 
 function Write:finish() end
+
+---@alias lamina.core.SmallCall "insert"|"upsert"|"update"|"delete"
+
+---Makes one attempt at a statement as a commit of its own, if it has a few rows or names one key, and its
+---table has nothing for a policy to decide.
+---@param db lamina.core.Db
+---@param table_id integer
+---@param call lamina.core.SmallCall
+---@param argument any the first of that method of a table
+---@return lamina.Commit? commit nil if it declines, and has done nothing
+function core.small_write(db, table_id, call, argument) end
 
 ---With the option `keeps_rows`: each row as it is stored, or as it was before a delete.
 ---@param nulls? boolean

@@ -3,6 +3,8 @@
 #include "definition.h"
 #include "fields.h"
 #include "json.h"
+#include "rows.h"
+#include "small_write.h"
 #include "values.h"
 
 static void release_write(void *write) {
@@ -19,8 +21,6 @@ static void read_partition_value(lua_State *L, int index, void *item) {
 
 lamina_write_options lb_to_write_options(lua_State *L, int index) {
     static const char *const MODES[] = {"append", "overwrite", "upsert", "sync", "edit", NULL};
-    if (lua_type(L, index) == LUA_TSTRING)
-        return (lamina_write_options){.mode = (lamina_write_mode)lb_to_choice(L, index, "mode", MODES)};
     lamina_write_options options = {.mode = (lamina_write_mode)lb_field_choice(L, index, "mode", MODES)};
     options.partition = lb_field_array(L, index, "partition", sizeof(lamina_partition_value),
                                        read_partition_value, &options.partition_count);
@@ -49,91 +49,27 @@ static int write_table(lua_State *L) {
     return 1;
 }
 
-/* The place of the column whose name is at `key`. Only a name in another case has to ask the engine. */
-static size_t place_of(lua_State *L, int key, int places, const lamina_table *table) {
-    lua_pushvalue(L, key);
-    lua_rawget(L, places);
-    lua_Integer known = lua_tointeger(L, -1);
-    lua_pop(L, 1);
-    if (known > 0) return (size_t)known - 1;
-
-    size_t place = 0;
-    lamina_status status;
-    lb_try(L, lamina_table_column(table, lb_to_text(L, key, "a column's name"), &place, &status), &status);
-    return place;
-}
-
-/* Pushes a copy of the row at `index` that has text in each json column. */
-static void push_encoded_row(lua_State *L, int index, int places) {
-    lua_newtable(L);
-    int copy = lua_gettop(L);
-    for (lua_pushnil(L); lua_next(L, index); lua_settop(L, copy + 1)) {
-        const lamina_table *table = lamina_write_table(lb_check(L, 1, LB_WRITE));
-        bool is_json = lamina_table_definition(table)->columns[place_of(L, copy + 1, places, table)].json;
-        int type = lua_type(L, -1);
-        lua_pushvalue(L, copy + 1);
-        if (is_json && type != LUA_TSTRING && type != LUA_TUSERDATA) {
-            lb_push_json_text(L, copy + 2, lb_to_text(L, copy + 1, "a column's name"));
-        } else {
-            lua_pushvalue(L, copy + 2);
-        }
-        lua_rawset(L, copy);
-    }
-}
-
-/* Reads the row at `index` for the write at index 1, which it returns. It allocates only before it checks
- * that. */
-static lamina_write *read_row(lua_State *L, int index, lamina_value row[LAMINA_MAX_COLUMNS]) {
-    lb_expect_table(L, index, "a row");
+/* Of the write at index 1. It pushes a value. */
+static lb_row_target push_target(lua_State *L) {
     lb_check(L, 1, LB_WRITE);
     lua_getiuservalue(L, 1, LB_ATTACHMENT);
-    int places = lua_gettop(L);
-    if (lua_rawgeti(L, places, 0) != LUA_TNIL) {
-        push_encoded_row(L, index, places);
-        index = lua_gettop(L);
-    }
-
-    lamina_write *write = lb_check(L, 1, LB_WRITE);
-    const lamina_table *table = lamina_write_table(write);
-    const lamina_definition *definition = lamina_table_definition(table);
-    const lamina_value absent = lamina_absent();
-    for (size_t i = 0; i < definition->column_count; i++) row[i] = absent;
-
-    int key = lua_gettop(L) + 1;
-    for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
-        size_t place = place_of(L, key, places, table);
-        const char *name = definition->columns[place].name;
-        if (row[place].type.kind != LAMINA_ABSENT) {
-            lb_raise(L, LAMINA_INVALID, "the column '%s' is given twice", name);
-        }
-        row[place] = lb_to_value(L, -1, name);
-    }
-    return write;
+    return (lb_row_target){.places = lua_gettop(L)};
 }
 
-/* Messages call the row by its number, unless that is 0. */
-static void put_row(lua_State *L, int index, lua_Integer number) {
-    lamina_value row[LAMINA_MAX_COLUMNS];
-    lamina_write *write = read_row(L, index, row);
-    lamina_status status;
-    lamina_code code = lamina_write_row(write, row, &status);
-    if (code != LAMINA_OK && number > 0) lb_raise(L, code, "%s (row %I)", status.message, number);
-    lb_try(L, code, &status);
+static lamina_write *read_row(lua_State *L, int index, lamina_value row[LAMINA_MAX_COLUMNS]) {
+    lb_expect_table(L, index, "a row");
+    return lb_read_row(L, push_target(L), index, row);
 }
 
 static int write_row(lua_State *L) {
-    put_row(L, 2, lua_tointeger(L, 3));
+    lua_settop(L, 3);
+    lb_put_row(L, push_target(L), 2, lua_tointeger(L, 3));
     return 0;
 }
 
 static int write_rows(lua_State *L) {
     lb_expect_table(L, 2, "the rows");
-    bool numbered = lua_geti(L, 2, 2) != LUA_TNIL;
-    lua_settop(L, 2);
-    for (lua_Integer number = 1; lua_geti(L, 2, number) != LUA_TNIL; number++) {
-        put_row(L, 3, numbered ? number : 0);
-        lua_settop(L, 2);
-    }
+    lb_put_rows(L, push_target(L), 2);
     return 0;
 }
 
@@ -274,4 +210,6 @@ void lb_define_write(lua_State *L) {
         {NULL, NULL},
     };
     lb_define(L, LB_WRITE, "write", methods);
+    lua_pushcfunction(L, lb_small_write);
+    lua_setfield(L, -2, "small_write");
 }

@@ -79,6 +79,10 @@ lamina_code lamina_txn_note_table(lamina_txn *txn, lamina_table_id id, const cha
 /* The value of a table's property as the transaction sees it, or NULL. It lasts until the next statement. */
 const char *lamina_txn_property(const lamina_txn *txn, lamina_table_id table, const char *name);
 
+/* Updates the row with a key, if there is one, or without changes deletes it. */
+lamina_code lamina_write_edit_key(lamina_write *write, const lamina_value *key, const lamina_value *changes,
+                                  bool *found, lamina_status *status);
+
 /* Sets the counts of the rows that the transaction's statements have changed since the last call. */
 void lamina_txn_take_counts(lamina_txn *txn, lamina_commit_info *counts);
 

@@ -21,6 +21,10 @@ struct lamina_table {
 
 lamina_table *lm_table_hold(lamina_table *table);
 
+/* Finds the visible row with a key, as lamina_get() does. */
+bool lm_table_find_key(lamina_table *table, const lamina_value *key, size_t key_count, lm_lookup *lookup,
+                       lamina_status *status);
+
 /* Records, for a serializable transaction, that it has read the rows that pass. NULL passes all. */
 bool lm_table_note_read(lamina_table *table, const lamina_filter *filter, lamina_status *status);
 

@@ -41,8 +41,8 @@ lamina_code lamina_table_open_before(lamina_txn *txn, lamina_table_id id, lamina
                          status);
     }
     lm_snapshot snapshot;
-    bool ok = lm_txn_base_snapshot(txn, writes, &snapshot, status) &&
-              open_on(txn, id, &snapshot, table, status);
+    bool ok =
+        lm_txn_base_snapshot(txn, writes, &snapshot, status) && open_on(txn, id, &snapshot, table, status);
     return lm_result(ok, status);
 }
 
@@ -149,21 +149,26 @@ static bool encode_key(lamina_table *table, const lamina_value *key, size_t coun
     return !*possible || lm_encode_key(&table->key, table->row, NULL, count, status);
 }
 
-lamina_code lamina_get(lamina_table *table, const lamina_value *key, size_t key_count,
-                       const lamina_value **row, lamina_status *status) {
+bool lm_table_find_key(lamina_table *table, const lamina_value *key, size_t key_count, lm_lookup *lookup,
+                       lamina_status *status) {
     const lm_snapshot *snapshot = &table->snapshot;
     bool possible = false;
-    *row = NULL;
-    if (!prepare_row(table, status) || !encode_key(table, key, key_count, &possible, status))
-        return status->code;
-    if (!possible) return lm_result(true, status);
+    lookup->found = false;
+    if (!prepare_row(table, status) || !encode_key(table, key, key_count, &possible, status)) return false;
+    if (!possible) return true;
     lm_bytes encoded = lm_buffer_bytes(&table->key);
     lm_read_set *reads = NULL;
+    return lm_txn_read_set(table->txn, table->id, &reads, status) &&
+           (reads == NULL || lm_read_set_add_key(reads, encoded, status)) &&
+           lm_lookup_key(snapshot->view, snapshot->horizon, encoded, lookup, status);
+}
+
+lamina_code lamina_get(lamina_table *table, const lamina_value *key, size_t key_count,
+                       const lamina_value **row, lamina_status *status) {
     lm_lookup lookup;
-    bool ok = lm_txn_read_set(table->txn, table->id, &reads, status) &&
-              (reads == NULL || lm_read_set_add_key(reads, encoded, status)) &&
-              lm_lookup_key(snapshot->view, snapshot->horizon, encoded, &lookup, status) &&
-              read_row(table, snapshot->view, &lookup, row, status);
+    *row = NULL;
+    bool ok = lm_table_find_key(table, key, key_count, &lookup, status) &&
+              read_row(table, table->snapshot.view, &lookup, row, status);
     return lm_result(ok, status);
 }
 

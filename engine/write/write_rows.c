@@ -1,4 +1,5 @@
 /* What a write does with rows and batches, in each of its modes. */
+#include "lamina_private.h"
 #include "part/ordered.h"
 #include "write/loading.h"
 #include "write/write.h"
@@ -232,6 +233,16 @@ lamina_code lamina_write_update(lamina_write *write, lamina_scan *scan, const la
 
 lamina_code lamina_write_delete(lamina_write *write, lamina_scan *scan, lamina_status *status) {
     return edit_scanned(write, scan, NULL, status);
+}
+
+lamina_code lamina_write_edit_key(lamina_write *write, const lamina_value *key, const lamina_value *changes,
+                                  bool *found, lamina_status *status) {
+    lm_lookup old = {0};
+    bool ok = lm_write_usable(write, status) &&
+              lm_table_find_key(write->table, key, schema_of(write)->definition.key_count, &old, status) &&
+              (!old.found || edit_row(write, &old, changes, status));
+    *found = old.found;
+    return lm_result(lm_write_goes_on(write, ok), status);
 }
 
 static bool look_up_visible(lamina_write *write, lm_address address, lamina_status *status) {

@@ -34,8 +34,7 @@ local PAUSE_MICROSECONDS = 2000
 ---@field returned? lamina.Row[] set by a statement, for its outcome
 ---@field attempts? lamina.Attempts in `db:transaction`
 ---@field lost_race? lamina.Error a conflict before the commit, after which `transact` may try again
----@field package failure? any what `commit` raised
----@field package has_worked? boolean its statement ran before `transact` took it over
+---@field private failure? any what `commit` raised
 local Session = {}
 Session.__index = Session
 
@@ -199,7 +198,7 @@ end
 ---@return boolean gave_way the attempt is to be given up for another
 local function work_and_commit(transaction, turn, work)
   local txn, attempts = transaction.txn --[[@as lamina.core.Txn]], transaction.attempts
-  local yielded = not transaction.has_worked and core.call_noting_yield(work, transaction)
+  local yielded = core.call_noting_yield(work, transaction)
   if txn:is_open() then
     if not turn:arrives(txn, yielded and not (attempts and attempts.takes_outside_rows)) then
       return true
@@ -216,14 +215,13 @@ end
 ---@param options lamina.core.TxnOptions?
 ---@param work fun(transaction: lamina.Session)
 ---@param keeps_input? boolean `work` is one statement, which reads the same input in each attempt
----@param first? lamina.Session the first attempt, if the caller has begun it
 ---@return lamina.Commit? commit nil if `work` rolled back
-function Session:transact(options, work, keeps_input, first)
+function Session:transact(options, work, keeps_input)
   local attempts <close> = not keeps_input and Attempts.new() or nil
   local turn <close> = Turn.new(self.connection, options and options.serializable)
   while true do
-    local transaction <close> = first or self:begin(options)
-    transaction.attempts, first = attempts, nil
+    local transaction <close> = self:begin(options)
+    transaction.attempts = attempts
     local ok, outcome = pcall(work_and_commit, transaction, turn, work)
     local gave_way = ok and outcome
     if ok and not gave_way and not transaction.failure then
@@ -296,37 +294,23 @@ function Session:write(options, statement, target, always)
   return counts
 end
 
----As `write`, for a statement that calls nothing of the caller's and returns no rows. Most small commits meet
----no rival, so the first attempt goes without all that a second would need.
----@param options lamina.core.TxnOptions?
+---Tries a statement on a database in one call of the engine. Most small ones meet no rival and no policy, and
+---need nothing that `write` has ready for those.
 ---@param id integer of its table
----@param statement fun(txn: lamina.core.Txn, id: integer, first: any, second: any)
----@param first any
----@param second any
----@return lamina.Commit?
-function Session:write_plain(options, id, statement, first, second)
-  local connection, attempt = self.connection, nil
-  local txn <close> = not self.txn and not (options and options.job) and connection.db:begin(options) or nil
-  if txn then
-    statement(txn, id, first, second)
-    local ok, outcome = false, nil
-    if Turn.is_clear(connection) then
-      ok, outcome = pcall(judge_and_commit, connection, txn)
-      if ok then
-        return outcome
-      end
-      txn:close()
-    end
-    attempt = Session.new(connection, txn)
-    attempt.has_worked, attempt.failure = true, outcome
+---@param call lamina.core.SmallCall
+---@param argument any
+---@return lamina.Commit? commit nil if nothing was done, and the statement has to go through `write`
+function Session:write_small(id, call, argument)
+  local connection = self.connection
+  local db = connection.db
+  if self.txn or not db:is_open() or not Turn.is_clear(connection) then
+    return nil
   end
-  local function again(other)
-    statement(other, id, first, second)
+  local commit = core.small_write(db, id, call, argument)
+  if commit and connection.background then
+    connection.background:keep_up_with(commit.version)
   end
-  if not attempt then
-    return self:write(options, again, id)
-  end
-  return self:transact(options, function(transaction) again(transaction.txn) end, true, attempt)
+  return commit
 end
 
 return Session

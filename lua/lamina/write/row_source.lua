@@ -37,26 +37,20 @@ local function is_query_result(rows)
 end
 
 ---@param rows any
----@return lamina.Row[]? array nil for an iterator
-function RowSource.array(rows)
+---@param session lamina.Session
+---@return lamina.RowSource
+function RowSource.new(rows, session)
   if is_callable(rows) then
-    return nil
+    return setmetatable({ rows = rows, session = session, is_iterator = true }, RowSource)
   elseif type(rows) ~= "table" then
     check.refuse(rows, "rows", "a row, an array of rows or an iterator")
   end
   if is_query_result(rows) then
-    return rows
+    return setmetatable({ rows = rows, session = session }, RowSource)
   end
   local is_row = type(next(rows)) == "string" and rawget(rows, 1) == nil
-  return is_row and { rows } or check.array(rows, "rows")
-end
-
----@param rows any
----@param session lamina.Session
----@return lamina.RowSource
-function RowSource.new(rows, session)
-  local array = RowSource.array(rows)
-  return setmetatable({ rows = array or rows, session = session, is_iterator = not array }, RowSource)
+  rows = is_row and { rows } or check.array(rows, "rows")
+  return setmetatable({ rows = rows, session = session }, RowSource)
 end
 
 ---@param write lamina.core.Write

@@ -56,7 +56,6 @@ local function check_set(value, what)
   return value
 end
 
-local NO_OPTIONS = {}
 local FIELDS = check.union(commit_options.FIELDS, { returning = check.strings })
 local INSERT_FIELDS = check.union(FIELDS, { partition = writes.check_partition })
 local DELETE_FIELDS = check.union(FIELDS, reads.FIELDS, { all = check.boolean, key = check.any })
@@ -88,24 +87,6 @@ function writes.insert_mode(txn, id)
   return txn:property(id, "insert.mode") == "replace" and "overwrite" or "append"
 end
 
----@param txn lamina.core.Txn
----@param id integer
----@param call "insert"|"upsert"|"overwrite"
----@return lamina.core.WriteMode
-local function mode_of(txn, id, call)
-  return call == "insert" and writes.insert_mode(txn, id) or call --[[@as lamina.core.WriteMode]]
-end
-
----@param txn lamina.core.Txn
----@param id integer
----@param call "insert"|"upsert"|"overwrite"
----@param rows lamina.Row[]
-local function put_array(txn, id, call, rows)
-  local write <close> = txn:write(id, mode_of(txn, id, call))
-  write:rows(rows)
-  write:finish()
-end
-
 ---@param session lamina.Session
 ---@param id integer
 ---@param call "insert"|"upsert"|"overwrite"
@@ -114,16 +95,15 @@ end
 ---@param last? lamina.CommitOptions
 ---@return lamina.Commit?
 function writes.put(session, id, call, rows, options, last)
-  local checked = options == nil and NO_OPTIONS or check.options(options, INSERT_FIELDS, call)
-  local array = RowSource.array(rows)
-  local commit = commit_options.check(last, call, checked)
-  -- The attempts of a transaction count the rows that they are given, which a source does for them.
-  if array and not checked.partition and not checked.returning and not session.attempts then
-    return session:write_plain(commit, id, put_array, call, array)
+  local commit = options == nil and last == nil and call ~= "overwrite"
+    and session:write_small(id, call --[[@as lamina.core.SmallCall]], rows)
+  if commit then
+    return commit
   end
+  local checked = check.options(options, INSERT_FIELDS, call)
   local source <close> = RowSource.new(rows, session)
-  return session:write(commit, function(txn, transaction)
-    local mode = mode_of(txn, id, call)
+  return session:write(commit_options.check(last, call, checked), function(txn, transaction)
+    local mode = call == "insert" and writes.insert_mode(txn, id) or call --[[@as lamina.core.WriteMode]]
     local how = { mode = mode, partition = checked.partition, keeps_rows = checked.returning ~= nil }
     local write <close> = txn:write(id, how)
     source:write_to(write)
@@ -187,29 +167,14 @@ local function delete_rows(write, checked)
   end
 end
 
----@alias lamina.RowEditor fun(write: lamina.core.Write, checked: table<string, any>)
-
----@param txn lamina.core.Txn
----@param id integer
----@param change lamina.RowEditor
----@param checked table<string, any>
-local function edit_plainly(txn, id, change, checked)
-  local write <close> = txn:write(id, "edit")
-  change(write, checked)
-  write:finish()
-end
-
 ---@param session lamina.Session
 ---@param id integer
 ---@param options lamina.core.TxnOptions?
 ---@param checked table<string, any>
----@param change lamina.RowEditor
+---@param change fun(write: lamina.core.Write, checked: table<string, any>)
 ---@return lamina.Commit?
 local function edit(session, id, options, checked, change)
-  local calls_back = type(checked.where) == "function" or type(checked.set) == "function"
-  if not calls_back and not checked.returning then
-    return session:write_plain(options, id, edit_plainly, change, checked)
-  elseif calls_back and session.attempts then
+  if session.attempts and (type(checked.where) == "function" or type(checked.set) == "function") then
     session.attempts:note_read()
   end
   return session:write(options, function(txn, transaction)
@@ -225,6 +190,10 @@ end
 ---@param last? lamina.CommitOptions
 ---@return lamina.Commit?
 function writes.update(session, id, options, last)
+  local commit = last == nil and session:write_small(id, "update", options)
+  if commit then
+    return commit
+  end
   local checked = check.options(options, UPDATE_FIELDS, "update")
   if not checked.set then
     errors.raise("invalid", "update needs set")
@@ -239,6 +208,10 @@ end
 ---@param last? lamina.CommitOptions
 ---@return lamina.Commit?
 function writes.delete(session, id, options, last)
+  local commit = last == nil and session:write_small(id, "delete", options)
+  if commit then
+    return commit
+  end
   local checked = check.options(options, DELETE_FIELDS, "delete")
   require_where(checked, "delete")
   return edit(session, id, commit_options.check(last, "delete", checked), checked, delete_rows)
