@@ -15,10 +15,10 @@ local SAMPLES, MB = 60, 1e6
 local SETTLES = SECONDS >= 120 and not support.SANITIZED
 
 -- By how much the last third of the run may lie above the third before it. Each commit leaves its time on
--- disk for good, and each dropped table its names.
+-- disk for good, and each dropped table its names; RocksDB caches up to 8 MB of those.
 local function allowances(commits)
   return {
-    memory = SETTLES and 4 * MB or 500 * MB,
+    memory = (SETTLES and 3 * MB or 500 * MB) + math.min(100 * commits, 8 * MB),
     files = SETTLES and 10 or 100,
     disk = (SETTLES and 1 * MB or 50 * MB) + 40 * commits,
   }
