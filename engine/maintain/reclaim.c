@@ -10,6 +10,8 @@
 #include "table/events.h"
 #include "table/rewrite.h"
 
+#include <malloc.h>
+
 /* A cheap reclaim rewrites a source once this share of it is garbage: a quarter. */
 enum { WORTHWHILE_SHARE = 4, SWEPT_PER_BATCH = 4096 };
 
@@ -286,5 +288,9 @@ bool lm_shrink(lm_engine *engine, lamina_reclaim_effort effort, lamina_status *s
     lm_catalog_evict(&engine->catalog);
     lm_catalog_unlock(&engine->catalog);
     bool wanted = effort == LAMINA_RECLAIM_ALL || lm_store_worth_shrinking(store);
-    return !wanted || lm_store_shrink(store, status);
+    if (!wanted) return true;
+    bool ok = lm_store_shrink(store, status);
+    /* What was freed lies among what stays, where the C library would keep it for good. */
+    malloc_trim(0);
+    return ok;
 }
