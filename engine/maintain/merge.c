@@ -1,7 +1,6 @@
 #include "maintain/merge.h"
 
 #include "base/fault.h"
-#include "catalog/forgotten.h"
 #include "database/leases.h"
 #include "maintain/indexes.h"
 #include "maintain/maintain.h"
@@ -42,8 +41,22 @@ static bool seal(const lm_merger *merger, uint64_t generation, const lm_source *
     return ok;
 }
 
+/* Deleted records stay in the store's files, and go into backups, until it is shrunk. A tail's have been
+ * deleted by now, and a part's are when its last reader has ended. */
+static void see_columns_off(lm_store *store, const lm_view *retired, const lm_forgotten *forgotten) {
+    for (size_t i = 0; forgotten->ids.count > 0 && i < retired->count; i++) {
+        lm_source source = retired->sources[i];
+        if (!lm_source_stores_any(source, forgotten->ids.items, forgotten->ids.count)) continue;
+        if (source.part != NULL) {
+            atomic_store(&source.part->has_forgotten_column, true);
+        } else {
+            lm_store_demand_shrinking(store);
+        }
+    }
+}
+
 bool lm_swap(const lm_merger *merger, uint64_t generation, const lm_view *retired, const lm_view *enlisted,
-             lamina_status *status) {
+             const lm_forgotten *forgotten, lamina_status *status) {
     lm_assert(lm_merger_has_right(merger));
     lm_catalog *catalog = &merger->engine->catalog;
     lm_table *table = merger->table;
@@ -70,6 +83,7 @@ bool lm_swap(const lm_merger *merger, uint64_t generation, const lm_view *retire
     ok = ok && lm_fault_point("merge.swapped") && lm_store_sync(catalog->env.store, status) &&
          lm_fault_point("merge.synced");
     if (ok) lm_view_set_pending(retired, true);
+    if (ok) see_columns_off(catalog->env.store, retired, forgotten);
     lm_view_release(view);
     lm_view_release(present.view);
     lm_store_batch_free(&batch);
@@ -118,7 +132,7 @@ bool lm_merge(const lm_merger *merger, const lm_generation *generation, const lm
     plan.left_out = forgotten.ids.items;
     plan.left_out_count = forgotten.ids.count;
     ok = ok && rewrite(merger, generation, &plan, input, &output, status) &&
-         lm_swap(merger, generation->start, input, output, status);
+         lm_swap(merger, generation->start, input, output, &forgotten, status);
     if (ok) atomic_fetch_add(&merger->engine->merges, 1);
     lm_view_release(input);
     lm_view_release(output);

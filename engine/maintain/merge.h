@@ -7,6 +7,7 @@
 #ifndef LM_MAINTAIN_MERGE_H
 #define LM_MAINTAIN_MERGE_H
 
+#include "catalog/forgotten.h"
 #include "maintain/merger.h"
 
 /* Merges some sources of the generation. With `all_kills`, they are all its open ones, and it has ended. */
@@ -15,7 +16,7 @@ bool lm_merge(const lm_merger *merger, const lm_generation *generation, const lm
 
 /* Replaces sources of a generation whose view the caller holds, and returns once that is durable. */
 bool lm_swap(const lm_merger *merger, uint64_t generation, const lm_view *retired, const lm_view *enlisted,
-             lamina_status *status);
+             const lm_forgotten *forgotten, lamina_status *status);
 
 /* For a thread in the background that holds the sources which it has merged, before it releases them. Whoever
  * lets go of a part last deletes it, so this waits briefly for the commits that are under way. Accepts NULL.

@@ -18,6 +18,7 @@ enum { WORTHWHILE_SHARE = 4, SWEPT_PER_BATCH = 4096 };
 typedef struct {
     lm_merger merger;
     lm_retention retention;
+    lm_forgotten forgotten;
     lamina_reclaim_effort effort;
 } reclaim;
 
@@ -141,8 +142,8 @@ static bool reclaim_generation(const reclaim *self, const lm_generation *generat
     if (generation->end == 0 || lm_retention_needs(&self->retention, generation->start, generation->end)) {
         return thin_generation(self, generation, status);
     }
-    return (generation->view->count == 0 ||
-            lm_swap(&self->merger, generation->start, generation->view, lm_view_empty(), status)) &&
+    return (generation->view->count == 0 || lm_swap(&self->merger, generation->start, generation->view,
+                                                    lm_view_empty(), &self->forgotten, status)) &&
            lm_fault_point("clean.emptied") && unlist_generation(self, generation->start, status);
 }
 
@@ -162,8 +163,8 @@ static bool reclaim_rows(const reclaim *self, uint64_t from, lamina_status *stat
     return true;
 }
 
-static bool strip_generation(const reclaim *self, const lm_generation *generation,
-                             const lm_forgotten *forgotten, lamina_status *status) {
+static bool strip_generation(const reclaim *self, const lm_generation *generation, lamina_status *status) {
+    const lm_forgotten *forgotten = &self->forgotten;
     for (size_t i = 0; i < generation->view->count; i++) {
         const lm_source *source = &generation->view->sources[i];
         if (lm_source_stores_any(*source, forgotten->ids.items, forgotten->ids.count) &&
@@ -177,16 +178,14 @@ static bool strip_generation(const reclaim *self, const lm_generation *generatio
 /* A column is dropped for what it holds as often as for its size, so this is always worth the rewrite. */
 static bool reclaim_columns(const reclaim *self, uint64_t from, lamina_status *status) {
     lm_catalog *catalog = &self->merger.engine->catalog;
-    lm_forgotten forgotten = {0};
-    bool ok = lm_forgotten_find(catalog, self->merger.table, &self->retention, &forgotten, status);
-    for (uint64_t version = 1; ok && from < forgotten.until && version != 0;) {
+    bool ok = true;
+    for (uint64_t version = 1; ok && from < self->forgotten.until && version != 0;) {
         lm_generation generation = {0};
         ok = lm_table_generation(catalog, self->merger.table, version, &generation, status) &&
-             strip_generation(self, &generation, &forgotten, status);
+             strip_generation(self, &generation, status);
         lm_view_release(generation.view);
         version = generation.end;
     }
-    free(forgotten.ids.items);
     return ok;
 }
 
@@ -244,7 +243,10 @@ static uint64_t note_due(const lm_merger *merger, uint64_t from, bool takes_over
 
 static bool run_steps(reclaim *self, uint64_t due, lamina_status *status) {
     const lm_merger *merger = &self->merger;
-    if (!lm_engine_retention(merger->engine, merger->table, &self->retention, status)) return false;
+    if (!lm_engine_retention(merger->engine, merger->table, &self->retention, status) ||
+        !lm_forgotten_find(&merger->engine->catalog, merger->table, &self->retention, &self->forgotten,
+                           status))
+        return false;
     if (lm_only_its_drop_is_needed(&merger->engine->catalog, merger->table, &self->retention))
         self->effort = LAMINA_RECLAIM_ALL;
     uint64_t from = self->effort == LAMINA_RECLAIM_ALL ? 0 : due;
@@ -279,6 +281,7 @@ bool lm_reclaim(lamina_db *db, lamina_table_id table, lamina_reclaim_effort effo
     lm_table_unload(&self.merger.engine->catalog, self.merger.table);
     lm_merger_end(&self.merger);
     free(self.retention.expired.items);
+    free(self.forgotten.ids.items);
     return ok;
 }
 

@@ -116,6 +116,7 @@ void lm_part_release(lm_part *part) { // NOLINT(misc-no-recursion)
     lm_mutex_destroy(&part->annex_records_lock);
     lamina_status ignored; /* The chunks stay pending, and go at the next open. */
     if (atomic_load(&part->pending)) lm_chunks_delete(part->env, &part->descriptor.chunks, &ignored);
+    if (atomic_load(&part->has_forgotten_column)) lm_store_demand_shrinking(part->env->store);
     lm_replica_release(part->replica);
     lm_cache_forget(part->env->cache, &part->cached);
     for (size_t i = 0; i < part->descriptor.layout_count; i++) lm_layout_release(part->descriptor.layouts[i]);

@@ -90,7 +90,8 @@ typedef struct lm_part {
     lm_mutex annex_lock;         /* Never held across I/O. */
     lm_mutex annex_records_lock; /* Held while their records are read or changed. */
 
-    atomic_bool pending; /* Its chunks are deleted with the last reference. */
+    atomic_bool pending;              /* Its chunks are deleted with the last reference. */
+    atomic_bool has_forgotten_column; /* Then the store is to be shrunk. */
     lm_replica
         *replica; /* Held by a follower's part: one that has its chunks, whatever the holder deletes. */
     lm_cache_owner cached;

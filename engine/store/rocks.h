@@ -36,6 +36,7 @@ struct lm_store {
     atomic_bool broken;
     atomic_bool shrunk; /* No record has been deleted since. */
     atomic_uint_fast64_t deleted_bytes;
+    atomic_bool must_shrink;
     bool is_secondary;
     uint64_t opened_at_sequence; /* RocksDB's number of the last record then. */
 

@@ -384,6 +384,7 @@ static void break_journal(lm_store *store) {
 bool lm_store_shrink(lm_store *store, lamina_status *status) {
     if (atomic_load(&store->shrunk)) return true;
     if (!enter_to_change_files(store, status)) return false;
+    atomic_store(&store->must_shrink, false);
     atomic_store(&store->shrunk, true);
     atomic_store(&store->deleted_bytes, 0);
     bool ok = flush(store, status);
@@ -408,10 +409,16 @@ bool lm_store_worth_shrinking(lm_store *store) {
     uint64_t deleted = atomic_load(&store->deleted_bytes);
     uint64_t stored = 0;
     lamina_status ignored;
+    if (atomic_load(&store->must_shrink)) return true;
     if (deleted < MIN_DELETED_BYTES || !lm_rocks_enter(&ignored)) return false;
     lm_rocks.property_int_cf(store->db, store->spaces[LM_RECORDS], "rocksdb.live-sst-files-size", &stored);
     lm_rocks_leave();
     return stored <= MAX_STORED_BYTES && stored <= 4 * deleted;
+}
+
+void lm_store_demand_shrinking(lm_store *store) {
+    atomic_store(&store->must_shrink, true);
+    atomic_store(&store->shrunk, false);
 }
 
 /* If only the sync of the MANIFEST fails, RocksDB unlinks a file that the MANIFEST may well name, and the

@@ -93,6 +93,9 @@ bool lm_store_purge(lm_store *store, bool *gone, lamina_status *status);
 /* True if shrinking would be quick, and would free a good share of what it rewrites. */
 bool lm_store_worth_shrinking(lm_store *store);
 
+/* Makes the next one worth it in any case: what has been deleted is not to stay on the disk. */
+void lm_store_demand_shrinking(lm_store *store);
+
 /* Moves a file from lm_file_writer into LM_FILES, durably. */
 bool lm_store_ingest(lm_store *store, const char *path, lamina_status *status);
 

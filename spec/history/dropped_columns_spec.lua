@@ -1,3 +1,4 @@
+local await = require("spec.processes.fixture").await
 local new_scratch = require("spec.support.scratch")
 local support = require("spec.support")
 
@@ -12,7 +13,7 @@ end)
 after_each(function() scratch:close() end)
 
 local function is_in(path)
-  return support.shell(("grep -rqa %s %s"):format(SECRET, support.quote(path))).status == 0
+  return support.shell(("grep -rqsa %s %s"):format(SECRET, support.quote(path))).status == 0
 end
 
 local function fill(size, definition)
@@ -22,7 +23,7 @@ local function fill(size, definition)
 end
 
 for _, size in ipairs { 3, 8192 + 5 } do
-  describe(("a dropped column of %d rows"):format(size), function()
+  describe(("a dropped column of %d rows #threads"):format(size), function()
     it("leaves the disk with the last version that had it", function()
       local t = fill(size, { key = { "id" }, indexes = { { name = "by_secret", columns = { "secret" } } } })
       t:update { set = { n = 0 }, where = { id = 1 } }
@@ -46,6 +47,35 @@ for _, size in ipairs { 3, 8192 + 5 } do
       local reopened <close> = scratch:reopen():table("t"):at { tag = "after" }
       assert.are.same(after, support.rows(reopened, "id"))
       assert.are.equal(size, reopened:get(size).n)
+    end)
+
+    for how, after_the_drop in pairs {
+      ["its rows stay"] = function() end,
+      ["its rows have been replaced"] = function(t) t:overwrite { id = 1 } end,
+    } do
+      it("leaves the disk in the background too, where " .. how, function()
+        db = scratch:reopen { maintenance_interval = 0.01 }
+        local t = fill(size)
+        t:drop_column("secret")
+        after_the_drop(t)
+        assert.is_true(is_in(scratch.path))
+        t:set { ["retention.policy"] = "unreferenced" }
+        await(function() return not is_in(scratch.path) end)
+      end)
+    end
+
+    it("leaves the disk in the background once a scan of its parts has ended", function()
+      db = scratch:reopen { maintenance_interval = 0.01 }
+      local t = fill(size)
+      t:drop_column("secret")
+      local next_row, _, _, scan <close> = t:scan()
+      next_row()
+      local merges = db:stats().merges
+      t:expire { 1, 2 }
+      await(function() return db:stats().merges > merges end)
+      db:clean()
+      scan:close()
+      await(function() return not is_in(scratch.path) end)
     end)
 
     it("may be the last that its rows were written with", function()
