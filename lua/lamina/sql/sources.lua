@@ -67,6 +67,20 @@ end
 ---@param call lamina.sql.Call
 ---@param txn lamina.core.Txn
 ---@param holdings lamina.sql.Holdings
+---@param point? { value: lamina.sql.Ast, is_time: boolean, present: table? } worked out at its `present`
+---@param evaluate lamina.sql.Evaluate
+---@return lamina.core.Txn
+local function txn_at(call, txn, holdings, point, evaluate)
+  if not point then
+    return txn
+  end
+  local value = evaluate(call, txn_at(call, txn, holdings, point.present, evaluate), point.value)
+  return pin(call, holdings, sources.point(value, point.is_time))
+end
+
+---@param call lamina.sql.Call
+---@param txn lamina.core.Txn
+---@param holdings lamina.sql.Holdings
 ---@param arguments lamina.sql.Ast[]
 ---@param evaluate lamina.sql.Evaluate
 ---@return lamina.core.Txn txn
@@ -97,9 +111,10 @@ function sources.locate(call, txn, holdings, node, evaluate)
   if node.stored_id then
     return txn, node.stored_id, nil, true
   elseif node.arguments then
-    return locate_changes(call, txn, holdings, node.arguments, evaluate)
+    local present = txn_at(call, txn, holdings, node.present, evaluate)
+    return locate_changes(call, present, holdings, node.arguments, evaluate)
   elseif node.point then
-    local past = pin(call, holdings, sources.point(evaluate(call, txn, node.point.value), node.point.is_time))
+    local past = txn_at(call, txn, holdings, node.point, evaluate)
     -- A view that is newer than the point is read as it is now, over the tables of that time.
     for _, holder in ipairs(past:find_table(node.name) and {} or { past, txn }) do
       local view = holder:find_view(node.name)

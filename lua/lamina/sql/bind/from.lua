@@ -17,6 +17,7 @@ local from = {}
 ---A table of a WITH.
 ---@class lamina.sql.CommonTable
 ---@field reference fun(node: lamina.sql.Ast): lamina.sql.Relation? nil inside its own definition
+---@field definition fun(): lamina.sql.Ast? likewise
 
 ---@generic T
 ---@param first T[]
@@ -114,6 +115,55 @@ local function common_table(scope, node)
       return relation
     end
   end
+end
+
+local PLAIN_VALUES = words.set("string number parameter name")
+
+---A point in history is worked out by a query of its own, which has to bring the tables of each WITH along.
+---@param scope lamina.sql.Scope?
+---@param value lamina.sql.Ast
+---@return lamina.sql.Ast
+local function within_common_tables(scope, value)
+  while scope and not PLAIN_VALUES[value.kind] do
+    local with = {}
+    for _, common in pairs(scope.common_tables or plans.NONE) do
+      with[#with + 1] = common.definition()
+    end
+    if with[1] then
+      local body = { kind = "select", from = value.from, items = { { value = value } } }
+      local query = { kind = "query", from = value.from, with = with, body = body }
+      value = { kind = "subquery", from = value.from, query = query }
+    end
+    scope = scope.parent
+  end
+  return value
+end
+
+---A view at a point in history reads its tables at that point, and works out their own points there.
+---@param scope lamina.sql.Scope
+---@param node lamina.sql.Ast a table, a view or a feed
+---@return lamina.sql.Ast # the same, with all that it takes to locate it apart from the statement
+local function self_contained(scope, node)
+  local present = scope.binder.view and scope.binder.view.point
+  if not (present or node.point or node.arguments) then
+    return node
+  end
+  local copy = {}
+  for field, value in pairs(node) do
+    copy[field] = value
+  end
+  if node.arguments then
+    copy.arguments, copy.present = {}, present
+    for index, argument in ipairs(node.arguments) do
+      copy.arguments[index] = within_common_tables(scope, argument)
+    end
+  elseif node.point then
+    local value = within_common_tables(scope, node.point.value)
+    copy.point = { value = value, is_time = node.point.is_time, present = present }
+  else
+    copy.point = present
+  end
+  return copy
 end
 
 ---@param binder lamina.sql.Binder
@@ -279,7 +329,10 @@ function from.bind(outer, node, aliases)
   local relation = node.kind == "derived" and binder.query(outer, node.query)
     or node.kind == "inserted" and binder.root(outer, node.root)
     or common_table(outer, node)
-    or view(binder, node)
+  if not relation then
+    node = self_contained(outer, node)
+    relation = view(binder, node)
+  end
   if not relation then
     return frame_of(binder, node, tables.stored(binder, node))
   end

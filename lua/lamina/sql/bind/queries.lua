@@ -348,7 +348,7 @@ local function common_table(scope, node)
     end
     return plans.share(assert(shared))
   end
-  return { reference = reference }
+  return { reference = reference, definition = function() return not is_being_bound and node or nil end }
 end
 
 ---@param outer lamina.sql.Scope

@@ -60,8 +60,6 @@ end
 ---@param node lamina.sql.Ast a name in FROM
 ---@return lamina.sql.Relation? nil if it is a table's
 return function(binder, node)
-  -- A view at a point in history reads its tables at that point.
-  node.point = node.point or not node.arguments and binder.view and binder.view.point or nil
   local definition = binder.source_of(node).definition
   if not definition.view then
     return nil
