@@ -13,7 +13,7 @@ typedef struct {
      * are found through the key indexes. */
     lamina_filter filter;
     /* For LAMINA_EVERY_CHANGE with such a filter: what went with dropped versions is left out, and is no
-     * error. */
+     * error. So an update may lack its `before`. */
     bool allows_gaps;
     /* For LAMINA_NET_CHANGE: it ends with the transaction's own writes, which have version and time 0. */
     bool has_own_writes;

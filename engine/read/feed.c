@@ -41,13 +41,16 @@ static bool sort_event(lm_feed *feed, const lm_feed_event *event, lamina_status 
                          (lm_bytes){(const char *)event, sizeof *event}, status);
 }
 
+static lm_feed_event event_of(const collector *self, bool birth, uint64_t version, const lm_lookup *row) {
+    uint32_t view = (uint32_t)self->feed->views.count - 1;
+    while (self->feed->views.items[view] != self->view) view--;
+    return (lm_feed_event){version, row->sort_key.address, row->position, row->source, view, .birth = birth};
+}
+
 static bool add_event(const collector *self, bool birth, uint64_t version, const lm_lookup *row,
                       lamina_status *status) {
-    lm_feed *feed = self->feed;
-    uint32_t view = (uint32_t)feed->views.count - 1;
-    while (feed->views.items[view] != self->view) view--;
-    const lm_feed_event event = {version, row->sort_key.address, row->position, row->source, view, birth};
-    return sort_event(feed, &event, status);
+    const lm_feed_event event = event_of(self, birth, version, row);
+    return sort_event(self->feed, &event, status);
 }
 
 static lm_step add_any(void *context, const lm_event *event, lamina_status *status) {
@@ -108,37 +111,80 @@ static bool lists_commit(const key_trail *self, uint64_t version) {
            lm_spans_find(&self->retention.expired, version) == NULL;
 }
 
-/* Either row may be missing. What is listed must not depend on whether a row has been reclaimed yet. */
+/* What is listed must not depend on whether a row has been reclaimed yet. */
+static bool is_retained(const key_trail *self, const lm_lookup *row, uint64_t end) {
+    return row->found && lm_retention_needs(&self->retention, row->sort_key.address.version, end);
+}
+
+/* `after` may be missing. */
 static bool add_change(const key_trail *self, uint64_t version, const lm_lookup *before,
                        const lm_lookup *after, lamina_status *status) {
-    if (before->found && !lm_retention_needs(&self->retention, before->sort_key.address.version, version))
-        return true;
-    return (!before->found || add_event(&self->events, false, version, before, status)) &&
+    return add_event(&self->events, false, version, before, status) &&
            (!after->found || add_event(&self->events, true, version, after, status));
 }
 
-/* A row that comes to the keys is new, or has had another key. */
+/* What a commit's record tells of the rows that it wrote. */
+typedef struct {
+    lamina_commit_info commit;
+    uint64_t least_new_id; /* Those from here on were inserted. */
+} writing;
+
+static lm_step read_writing(void *context, const lm_table_commit *record, lamina_status *status) {
+    (void)status;
+    writing *self = context;
+    *self = (writing){record->commit, record->next_row_id - record->commit.inserted};
+    for (size_t i = 0; i < record->operations.count; i++) {
+        lamina_operation_kind kind = record->operations.items[i].kind;
+        /* These insert under old ids. */
+        if (kind == LAMINA_OP_RESTORE || kind == LAMINA_OP_REVERT) self->least_new_id = UINT64_MAX;
+    }
+    return LM_STOP;
+}
+
+/* For a row that follows dropped versions, and replaced no retained row. It is left out unless the records
+ * tell an insert from an update: a transaction may have used up ids for rows that it deleted again. */
+static bool add_after_gap(const key_trail *self, const lm_span *gap, const writing *wrote,
+                          const lm_lookup *row, lamina_status *status) {
+    const lm_feed_plan *plan = &self->events.feed->plan;
+    lm_address address = row->sort_key.address;
+    lm_feed_event event = event_of(&self->events, true, address.version, row);
+    event.is_update = wrote->commit.updated > 0 && address.row_id < wrote->least_new_id;
+    if (event.is_update && wrote->commit.inserted > 0) {
+        lm_table_commit earlier;
+        if (!lm_table_commit_at(plan->catalog->env.store, plan->table->id, gap->first - 1, &earlier, status))
+            return false;
+        if (wrote->least_new_id == UINT64_MAX || address.row_id >= earlier.next_row_id) return true;
+    }
+    return sort_event(self->events.feed, &event, status);
+}
+
+/* A row that comes to the keys is new, has had another key, or has lost its earlier versions. */
 static bool add_arrival(const key_trail *self, const lm_lookup *row, lamina_status *status) {
     const lm_feed_plan *plan = &self->events.feed->plan;
     lm_address address = row->sort_key.address;
-    lm_table_commit record;
+    writing wrote = {0};
     lm_lookup before = {0};
-    if (!lm_table_commit_at(plan->catalog->env.store, plan->table->id, address.version, &record, status))
+    if (!lm_table_commits_visit(plan->catalog->env.store, plan->table->id, address.version, true,
+                                read_writing, &wrote, status)) {
         return false;
-    if (record.commit.version != address.version || record.commit.updated > 0) {
-        if (!lm_lookup_ended(self->events.view, address.row_id, address.version, &before, status))
-            return false;
-        /* It may be an update of a row that has been reclaimed. */
-        if (!before.found && lm_spans_find(&self->retention.expired, address.version - 1) != NULL)
-            return true;
     }
-    return add_change(self, address.version, &before, row, status);
+    /* The version may have been dropped just now, and its record with it. */
+    bool is_recorded = wrote.commit.version == address.version;
+    if ((!is_recorded || wrote.commit.updated > 0) &&
+        !lm_lookup_ended(self->events.view, address.row_id, address.version, &before, status)) {
+        return false;
+    }
+    if (is_retained(self, &before, address.version))
+        return add_change(self, address.version, &before, row, status);
+    const lm_span *gap = lm_spans_find(&self->retention.expired, address.version - 1);
+    if (gap == NULL) return add_event(&self->events, true, address.version, row, status);
+    return !is_recorded || add_after_gap(self, gap, &wrote, row, status);
 }
 
 static bool add_departure(const key_trail *self, const lm_life *life, lamina_status *status) {
     uint64_t end = life->end != 0 ? life->end : self->events.generation_end;
     lm_lookup after = {0};
-    if (!lists_commit(self, end)) return true;
+    if (!lists_commit(self, end) || !is_retained(self, &life->row, end)) return true;
     return lm_lookup_address(self->events.view, (lm_address){end, life->row.sort_key.address.row_id}, &after,
                              status) &&
            add_change(self, end, &life->row, &after, status);
@@ -155,7 +201,7 @@ static bool add_lives(const key_trail *self, const lm_lives *lives, lamina_statu
         const lm_life *life = &lives->items[i];
         uint64_t version = life->row.sort_key.address.version;
         if (lists_commit(self, version)) {
-            ok = i > 0 && replaces(life, life - 1)
+            ok = i > 0 && replaces(life, life - 1) && is_retained(self, &life[-1].row, version)
                      ? add_change(self, version, &life[-1].row, &life->row, status)
                      : add_arrival(self, &life->row, status);
         }
@@ -399,12 +445,14 @@ static bool take_change(lm_feed *feed, lamina_status *status) {
         return read_event(feed, status);
     }
     bool readable = true;
+    bool is_update = feed->next.is_update != 0;
     if (!take_event(feed, &readable, status) ||
         (pairs_with_next(feed) && !take_event(feed, &readable, status))) {
         return false;
     }
     if (change->before == NULL || change->after == NULL) {
         change->kind = change->before == NULL ? LAMINA_OP_INSERT : LAMINA_OP_DELETE;
+        if (is_update) change->kind = LAMINA_OP_UPDATE;
         return true;
     }
     change->kind = LAMINA_OP_UPDATE;

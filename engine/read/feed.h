@@ -28,7 +28,8 @@ typedef struct {
     lm_position position;
     uint32_t source;
     uint32_t view;
-    uint64_t birth;
+    uint32_t birth;
+    uint32_t is_update; /* A birth that comes without the row that it replaced. */
 } lm_feed_event;
 
 /* One side of a change. */

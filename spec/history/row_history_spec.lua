@@ -50,11 +50,35 @@ describe("row_history", function()
 
   it("leaves gaps for dropped versions, the same before and after their rows are reclaimed", function()
     t:expire { 3 }
-    local expected = { "2 insert - 1/0", "5 delete 1/2 -", "6 insert - 1/7" }
+    local expected = { "2 insert - 1/0", "4 update - 1/2", "5 delete 1/2 -", "6 insert - 1/7" }
     assert.are.same(expected, brief(t:row_history(1)))
     db:clean()
     assert.are.same(expected, brief(scratch:reopen():table("t"):row_history(1)))
     support.raises("expired", function() scratch.db:table("t"):changes { where = { id = 1 } } end)
+  end)
+
+  it("keeps the change of the only version that is left", function()
+    t:update({ set = { n = 8 }, key = { 1 } }, { message = "last" })
+    db:clean { policy = "unreferenced" }
+    assert.are.same({ "7 update - 1/8" }, brief(t:row_history(1)))
+    assert.are.equal("last", t:row_history(1)[1].message)
+    local log = ("%s log %s t --key 1"):format(support.program("lamina"), support.quote(scratch.path))
+    support.contains(support.shell(log).stdout, "last\n  ~ id=1 n=8\n")
+    support.contains(support.shell(log .. " --format json").stdout, '"changed":null,"before":null')
+  end)
+
+  it("tells the inserts of a commit after a gap from its updates, or else leaves them out", function()
+    t:insert { id = 4, n = 0 }
+    t:update { set = { n = 1 }, key = { 2 } }
+    db:exec [[BEGIN; INSERT INTO t VALUES (5, 0), (6, 0), (7, 0); DELETE FROM t WHERE id = 6;
+      UPDATE t SET n = 2 WHERE id IN (2, 4); COMMIT]]
+    t:expire { 7, 8 }
+    for _ = 1, 2 do
+      assert.are.same({ "2 insert - 2/0", "9 update - 2/2" }, brief(t:row_history(2)))
+      assert.are.same({ "9 insert - 7/0" }, brief(t:row_history(7)))
+      assert.are.same({ {}, {} }, { t:row_history(4), t:row_history(5) })
+      db:clean()
+    end
   end)
 
   it("refuses what is not a key", function()
@@ -73,6 +97,39 @@ describe("row_history", function()
     assert.are.equal(2, #db:query("SELECT * FROM table_changes('t', 0) WHERE id IN (2, 3, NULL)"))
     local plan = db:query("EXPLAIN SELECT * FROM table_changes('t', 0) WHERE id = 1")
     support.contains(table.concat(support.pluck(plan, plan.columns[1]), "\n"), "pushed down: filter id = 1")
+  end)
+
+  describe("is also table_changes from a cursor in a table,", function()
+    local function versions(sql) return support.pluck(db:query(sql), "_version") end
+    before_each(function() db:exec("CREATE TABLE place AS SELECT 4 AS seen") end)
+
+    it("which moves on with the consumer's transaction", function()
+      local feed = "table_changes('t', (SELECT seen FROM place))"
+      assert.are.same({ 5, 6 }, versions("SELECT _version FROM " .. feed))
+      db:exec(("BEGIN; UPDATE place SET seen = (SELECT min(_version) FROM %s)"):format(feed))
+      assert.are.same({ 6 }, versions("SELECT _version FROM " .. feed))
+      db:exec("ROLLBACK")
+    end)
+
+    it("or in a WITH, which hides a table of its name", function()
+      assert.are.same({ 6 }, versions [[WITH place AS (SELECT 5 AS seen)
+        SELECT _version FROM table_changes('t', (SELECT seen FROM place))]])
+      assert.are.same({ 5, 6 }, versions [[
+        WITH place AS (SELECT _version FROM table_changes('t', (SELECT seen FROM place)))
+        SELECT * FROM place]])
+      assert.are.same({ 2 }, versions [[WITH a AS (SELECT seen - 1 AS v FROM place) SELECT * FROM (
+        WITH b AS (SELECT v + 1 AS v FROM a)
+        SELECT n AS _version FROM t VERSION AS OF (SELECT v FROM b) WHERE id = 1)]])
+    end)
+
+    it("which a past version of a view reads as it was then", function()
+      db:exec [[CREATE VIEW due AS SELECT _version FROM table_changes('t', (SELECT seen FROM place));
+        CREATE VIEW seen AS SELECT n AS _version FROM t VERSION AS OF (SELECT seen FROM place) WHERE id = 1]]
+      db:exec("UPDATE place SET seen = 6; INSERT INTO t VALUES (9, 9)")
+      assert.are.same({ { 11 }, { 7 } }, { versions("SELECT * FROM due"), versions("SELECT * FROM seen") })
+      assert.are.same({ 5, 6 }, versions("SELECT * FROM due VERSION AS OF 9"))
+      assert.are.same({ 2 }, versions("SELECT * FROM seen VERSION AS OF 9"))
+    end)
   end)
 
   it("has a counterpart for commits, newest first", function()
@@ -137,6 +194,27 @@ for _, size in ipairs { 6, support.LARGE } do
         end
       end
       assert.are.same(having(cases[1][2], t:changes()), t:row_history(3))
+    end)
+
+    it("a row's history with gaps has only true changes, and the same once they are reclaimed", function()
+      local whole, dropped, listed = {}, {}, {}
+      for change in t:changes { where = { id = { le = 9 } } } do
+        whole[change.version .. " " .. change.row_id] = change
+      end
+      for _, entry in ipairs(t:history()) do
+        dropped[#dropped + 1] = math.random(2) == 1 and entry.version or nil
+      end
+      t:expire(dropped)
+      for id = 1, 8 do
+        listed[id] = t:row_history(id)
+        for _, change in ipairs(listed[id]) do
+          local truth = whole[change.version .. " " .. change.row_id]
+          assert.are.same({ truth.op, truth.after }, { change.op, change.after })
+          assert.are.same(truth.before, change.before or change.op == "update" and truth.before or nil)
+        end
+      end
+      db:clean()
+      assert.are.same(listed, support.generate(1, 8, function(id) return t:row_history(id) end))
     end)
 
     it("a diff in a transaction is the one after its commit", function()

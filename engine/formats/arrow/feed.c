@@ -40,6 +40,7 @@ static lamina_code next_row(void *context, const lamina_value **row, lamina_stat
     *row = NULL;
     if (!second_half && lamina_feed_next(self->feed, &change, status) != LAMINA_OK) return status->code;
     if (change == NULL) return LAMINA_OK;
+    second_half = second_half || change->before == NULL;
     self->half_given = change->kind == LAMINA_OP_UPDATE && !second_half ? change : NULL;
 
     const lamina_value *values = second_half || change->before == NULL ? change->after : change->before;

@@ -96,7 +96,7 @@ end
 ---@return table<string, any>
 function difference.record(columns, change)
   local record = change --[[@as table]]
-  record.changed = change.op == "update" and names_of(difference.changed_columns(columns, change)) or nil
+  record.changed = change.before and change.after and names_of(difference.changed_columns(columns, change))
   record.before, record.after = row_object(columns, change.before), row_object(columns, change.after)
   return record
 end
@@ -125,6 +125,8 @@ function difference.row_line(columns, key_columns, change)
     return terminal.paint("green", "+ " .. assignments(columns, change.after))
   elseif change.op == "delete" then
     return terminal.paint("red", "- " .. assignments(columns, change.before))
+  elseif not change.before then
+    return terminal.paint("yellow", CHANGED .. " " .. assignments(columns, change.after))
   end
   local label = #key_columns > 0 and assignments(key_columns, change.before) or "ROW__ID=" .. change.row_id
   local parts = { terminal.paint("yellow", CHANGED .. " " .. label) }

@@ -19,7 +19,7 @@ local where = require("lamina.read.where")
 ---@field version integer nil, like the time, for a transaction's own write
 ---@field time string
 ---@field row_id integer
----@field before? lamina.Row nil also in the delete of an erased row
+---@field before? lamina.Row nil also for an erased row, and for one that went with dropped versions
 ---@field after? lamina.Row
 ---@field message? string in the history of a key
 
