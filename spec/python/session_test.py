@@ -209,12 +209,16 @@ class History(Case):
         self.db.execute("UPDATE k SET n = 1 WHERE id = 1")
         self.assertEqual(self.db.row_history("k", 1)["_message"].to_pylist(), ["load", None, None])
         self.assertEqual(self.db.changes("k", where={"id": 2})["_op"].to_pylist(), ["insert"])
-        undo = self.db.revert(load.version, changed="skip")
+        undo = self.db.revert(version=load.version, changed="skip")
         self.assertEqual((undo.deleted, undo.skipped), (1, 1))
         self.assertEqual(self.db.find_job("k").reverted, undo.version)
         self.assertEqual(
             self.db.history("k", newest_first=True, limit=1)["version"].to_pylist(), [undo.version]
         )
+        self.db.execute("UPDATE k SET n = 2")
+        self.db.clean(policy="unreferenced")
+        left = self.db.row_history("k", 1).select(["_op", "n"])
+        self.assertEqual(left.to_pylist(), [{"_op": "update_after", "n": 2}])
 
     def test_the_feed_has_the_columns_types_and_order_of_table_changes(self):
         feed = self.db.changes("t", 1)
@@ -256,7 +260,8 @@ class History(Case):
         where = {"price": Decimal("0.10")}
         counted = self.db.erase("t", where, dry_run=True)
         self.assertEqual((counted.erased, counted.changed, self.db.version()), (1, False, 3))
-        erasure = self.db.erase("t", where=where, message="request")
+        erasure = self.db.erase("t", where=where, message="request", job="forget")
+        self.assertEqual((self.db.find_job("forget").version, self.db.find_job("forget").erased), (4, 1))
         self.assertEqual((erasure.version, erasure.erased, erasure.deleted), (4, 1, 1))
         self.assertEqual((erasure.pending, erasure.unreached), (False, ()))
         self.assertEqual(self.db.read("t", version=1)["id"].to_pylist(), [2])

@@ -54,7 +54,9 @@ def to_commit(fields: Mapping[str, Any]) -> Commit:
     given = {name: value for name, value in fields.items() if name in known} | {"time": _time(fields["time"])}
     if "erased" not in given:
         return Commit(**given)
-    return Erasure(**{"pending": False} | given | {"unreached": tuple(given["unreached"])})
+    # The record of a job has only the count.
+    given["unreached"] = tuple(given.get("unreached", ()))
+    return Erasure(**{"pending": False, "rolled_back": 0, "same_key": 0} | given)
 
 
 def to_history(entries: Sequence[dict[str, Any]], of_table: bool) -> pa.Table:

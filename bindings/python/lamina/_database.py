@@ -287,7 +287,7 @@ class Database(Session[Commit]):
         at = (_point(version) or {}) | point(None, time, tag)
         return self._change("restore_table", table, at or None, {"message": message, "job": job})
 
-    def revert(self, table: str | int | None, version: Point | None = None, **options: Any) -> Commit:
+    def revert(self, table: str | int | None = None, version: Point | None = None, **options: Any) -> Commit:
         """Undoes the row changes of one commit. The options are those of Lua's `revert`.
 
         `revert(7)` and `revert(None, "tag")` undo it in all its tables.
