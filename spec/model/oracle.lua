@@ -304,7 +304,7 @@ function oracle.revert(model, target, verdict, skips)
   if state.violation(commit) then
     refuse(verdict, "constraint", true)
   end
-  return commit
+  return commit, next(blocked) ~= nil
 end
 
 -- ---- Retention ------------------------------------------------------------------------------------

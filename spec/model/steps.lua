@@ -104,8 +104,11 @@ function steps.revert(history)
   local expired = target.expired or model.commits[index - 1].expired
   local verdict = { expired = expired, certain = target.expired or (expired and #target.changes > 0) }
   local skips = chance(0.5)
-  history:attempt(verdict, { [model] = oracle.revert(model, target, verdict, skips) }, function()
-    return history:call(real, "revert", target.version, { changed = skips and "skip" or "fail" })
+  local prepared, is_partial = oracle.revert(model, target, verdict, skips)
+  history:attempt(verdict, { [model] = prepared }, function()
+    local commit = history:call(real, "revert", target.version, { changed = skips and "skip" or "fail" })
+    expect(is_partial, (commit.skipped or 0) > 0, "whether a revert skips rows")
+    return commit
   end)
 end
 

@@ -10,14 +10,20 @@ local WHERE = { name = MARKER }
 local OPEN = "db = lamina.open(path, { sync = false, maintenance_interval = false }) t = db:table('t')"
 
 -- Row 2 has the marker in a dropped table, in an overwritten part, in the present one, and in a tail.
-local function plant(scratch)
+-- With `is_heavy` the last of these parts is a file, and has an index.
+local function plant(scratch, is_heavy)
+  local function noise()
+    return table.concat(support.generate(1, 160, function() return string.pack("j", math.random(0)) end))
+  end
   local t
   for round = 1, 2 do
     if t then scratch.db:drop_table("t") end
-    t = scratch:create("t", { "id bigint", "n int", "name string" }, { key = { "id" } })
-    for _ = 1, round do
+    t = scratch:create("t", { "id bigint", "n int", "name string", "noise binary" },
+      { key = { "id" }, indexes = is_heavy and { { name = "by_name", columns = { "name" } } } or nil })
+    for load = 1, round do
       t:overwrite(support.generate(1, support.LARGE, function(id)
-        return { id = id, n = 0, name = id == 2 and MARKER or nil }
+        local name = id == 2 and MARKER or nil
+        return { id = id, n = 0, name = name, noise = is_heavy and load == 2 and noise() or nil }
       end))
     end
   end
@@ -106,7 +112,13 @@ end
 describe("an erasure whose holder is killed #fault_points", function()
   local HAS_HAPPENED = {
     ["erase.rewritten:3"] = false,
+    ["part.recorded"] = false,
+    ["part.written"] = false,
+    ["part.pending"] = false,
+    ["part.ingested"] = false,
+    ["annex.recorded"] = false,
     ["commit.checked"] = false,
+    ["format.announced"] = false,
     ["commit.written"] = true,
     ["commit.synced"] = true,
     ["part.deleting"] = true,
@@ -115,8 +127,28 @@ describe("an erasure whose holder is killed #fault_points", function()
     ["purge.rewritten"] = true,
   }
 
+  local HEAVY = {
+    ["part.written"] = true, ["part.pending"] = true, ["part.ingested"] = true, ["annex.recorded"] = true,
+  }
+
+  -- Every version, the feed and a diff have the row, or else none of them has, nor any file or a new backup.
+  local function assert_whole(scratch, has_happened)
+    local db, left = scratch.db, has_happened and 0 or 1
+    for _, version in ipairs { 2, 5, 6, 7 } do
+      local sql = "SELECT count(*) AS total, count(name) AS marked FROM t VERSION AS OF ?"
+      assert.are.same({ total = support.LARGE - 1 + left, marked = left }, db:query(sql, version)[1])
+    end
+    local t, options = db:table("t"), { from = 4, where = WHERE }
+    assert.are.equal(4 * left, #support.collect(t:changes(options)))
+    assert.are.equal(left, #support.collect(t:diff(options)))
+    db:backup(scratch.dir:file("copy"))
+    for _, path in ipairs { scratch.path, scratch.dir:file("copy") } do
+      assert.are.equal(has_happened, next(traces.find(path)) == nil)
+    end
+  end
+
   local function prepare(scratch, point)
-    plant(scratch)
+    plant(scratch, HEAVY[point])
     local stage <close> = require("lamina").stage(scratch.path, "t")
     stage:insert { id = 0, name = MARKER }
     stage:finish()
@@ -134,7 +166,7 @@ describe("an erasure whose holder is killed #fault_points", function()
       victim:finish()
       local left = scratch:reopen():table("t"):erase { where = WHERE, dry_run = true }
       assert.are.same(has_happened and { 0, 0 } or { 3, 1 }, { left.erased, left.rolled_back, left.pending })
-      assert.are.equal(has_happened, next(traces.find(scratch.path)) == nil)
+      assert_whole(scratch, has_happened)
     end)
 
     it(("at %s happens once for a caller in another process"):format(point), function()
@@ -142,7 +174,25 @@ describe("an erasure whose holder is killed #fault_points", function()
       local _ <close> = prepare(scratch, point)
       local erasure = scratch:reopen():table("t"):erase { where = WHERE }
       assert.are.same({ 3, 1, 8 }, { erasure.erased, erasure.rolled_back, erasure.version, erasure.pending })
-      assert.are.same({}, traces.find(scratch.path))
+      assert_whole(scratch, true)
     end)
   end
+
+  it("is in no backup before it is finished, which may take more than one try", function()
+    local scratch <close> = new_scratch()
+    local victim <close> = prepare(scratch, "commit.synced")
+    support.raises("died", function() victim:run("t:erase { where = ... }", WHERE) end)
+    victim:finish()
+    local reader = scratch:reopen { read_only = true }
+    assert.is_true(reader:table("t"):erase { where = WHERE, dry_run = true }.pending)
+    reader:backup(scratch.dir:file("early"))
+    reader:close()
+    assert.are.same({}, traces.find(scratch.dir:file("early")))
+    for _, point in ipairs { "part.deleting", "purge.begun", "purge.rewritten" } do
+      local heir <close> = new_child(scratch.path, { LAMINA_FAULT = point })
+      support.raises("died", function() heir:run(OPEN) end)
+    end
+    scratch:reopen()
+    assert_whole(scratch, true)
+  end)
 end)
