@@ -103,7 +103,7 @@ typedef struct lm_pin {
     bool glance;            /* It is so brief that other processes are not told of it. */
     uint64_t lease;         /* In a follower, the number of its signal; or 0. */
     unsigned journal_place; /* In the holder, where followers see it; or 0. */
-    bool precedes_purge;    /* See database/purge.h. Others write it, so it lies apart from the other flags. */
+    bool precedes_purge; /* See database/purge.h. Others write it, so it lies apart from the other flags. */
     struct lm_pin *previous;
     struct lm_pin *next;
 } lm_pin;

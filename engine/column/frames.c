@@ -79,8 +79,11 @@ static void take_fields(lm_parser *parser, unsigned bits, uint32_t count, uint64
     if (bits == 0 || parser->failed) {
         for (uint32_t i = 0; i < count; i++) numbers[i] = (int64_t)base;
     } else if (bits == 64) {
-        memcpy(numbers, fields.data, fields.size);
-        for (uint32_t i = 0; i < count; i++) numbers[i] = (int64_t)(base + (uint64_t)numbers[i]);
+        for (uint32_t i = 0; i < count; i++) {
+            uint64_t field;
+            memcpy(&field, fields.data + i * sizeof field, sizeof field);
+            numbers[i] = (int64_t)(base + field);
+        }
     } else if (parser->rest.size >= SLACK_BYTES) {
         lm_kernels()->unpack(fields.data, bits, count, base, numbers);
     } else {

@@ -56,7 +56,7 @@ lamina_code lamina_choose_tables(lamina_txn *txn, const lamina_table_choice *cho
 lamina_code lamina_txn_check_readable(lamina_txn *txn, lamina_status *status);
 
 /* How many commits a history of the table would list. It reads only those since it was last asked. */
-lamina_code lamina_count_versions(lamina_txn *txn, lamina_table_id table, uint64_t *count,
+lamina_code lamina_count_versions(lamina_txn *txn, lamina_table_id id, uint64_t *count,
                                   lamina_status *status);
 
 /* As lamina_list_tags(), for those from the version `first` up to, but not including, `until`; by version. */

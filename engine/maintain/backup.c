@@ -5,7 +5,7 @@
 /* The copy has all that an erasure has yet to purge, but none of the readers that hold that up. So whoever
  * first holds it finishes the purge. */
 static bool purge_copy(const char *path, lamina_status *status) {
-    lamina_db copy = {0};
+    lamina_db copy = {.read_only = false};
     bool ok = lm_engine_open(path, &(lamina_options){.must_exist = true}, LM_HOLD_IF_FREE, &copy, status);
     lm_db_release(&copy);
     return ok;

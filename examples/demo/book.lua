@@ -6,8 +6,9 @@ local bookings = db:table("bookings")
 
 for number = 1, 4 do
   local booking = { flight = 1, email = ("passenger%d@%s.example"):format(number, agent), fare = "89.90" }
-  local booked, problem = pcall(bookings.insert, bookings, booking)
+  local booked, outcome = pcall(bookings.insert, bookings, booking)
   if not booked then
+    local problem = outcome --[[@as lamina.Error]]
     assert(problem.code == "constraint", problem)
     print("refused: " .. problem.message)
   end

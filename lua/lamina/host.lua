@@ -262,8 +262,9 @@ end
 
 ---Gives a stream that is there for its schema: the columns that an erasure's `where` may name.
 function calls.stored_columns(host, data, name)
-  local own <close> = Guard.new(target(host).session:pin().txn)
-  local stored <close> = own.handle:stored_table(erasable(host, name))
+  local txn = assert(target(host).session:pin().txn)
+  local _ <close> = Guard.new(txn)
+  local stored <close> = txn:stored_table(erasable(host, name))
   core.arrow.scan(stored, data.rows, { closes_txn = true })
 end
 

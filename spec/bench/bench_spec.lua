@@ -64,9 +64,9 @@ describe("the benchmark's report", function()
   end)
 
   it("wants a rate high, and no failed commit in any run", function()
-    local runs = { { writers = 300, writers_failed = 0 }, { writers = 100, writers_failed = 2 } }
+    local runs = { { writers = 250, writers_failed = 0 }, { writers = 100, writers_failed = 2 } }
     local text = render(runs, { { writers = 200 } })
-    support.contains(text, "| met: 1.50 × SQLite (≥ 1) | MISSED: 1.50 × SQLite (≥ 2) |")
+    support.contains(text, "| met: 1.25 × SQLite (≥ 1) | MISSED: 1.25 × SQLite (≥ 1.5) |")
     support.contains(text, "MISSED: 2 (≤ 0)")
   end)
 

@@ -110,7 +110,8 @@ TEST(pages_give_what_an_ordinary_chunk_gives) {
         check_pages_hold(&made, paged, expected);
         for (uint32_t entry = 0; entry < paged->entry_count; entry++) {
             lm_bytes text;
-            CHECK(!lm_paged_leader(paged, entry, &text) || lm_bytes_equal(text, lm_vector_entry(whole, entry)));
+            CHECK(!lm_paged_leader(paged, entry, &text) ||
+                  lm_bytes_equal(text, lm_vector_entry(whole, entry)));
         }
         with_leaders[paged->leaders != NULL]++;
         with_pieces[paged->piece_count > 0]++;
@@ -155,8 +156,9 @@ static bool reads_soundly(stored *self, lm_bytes chunk, lamina_type type, uint32
         lm_expanded_page *page = NULL;
         lm_bytes text;
         uint32_t entry = number * paged->page_entries + (uint32_t)random_below(paged->page_entries);
-        CHECK((expand_page(self, paged, number, &page) && lm_page_entry(paged, page, entry, &text, &status)) ||
-              status.code == LAMINA_CORRUPT);
+        CHECK(
+            (expand_page(self, paged, number, &page) && lm_page_entry(paged, page, entry, &text, &status)) ||
+            status.code == LAMINA_CORRUPT);
         free(page);
     }
     free(whole);

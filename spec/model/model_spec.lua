@@ -65,7 +65,8 @@ describe("a random history", function()
       end
 
       if histories * profile.steps >= 1200 then
-        for _, event in ipairs { "conflict", "schema_conflict", "rebased", "dropped", "duplicate", "erased" } do
+        local wanted = { "conflict", "schema_conflict", "rebased", "dropped", "duplicate", "erased" }
+        for _, event in ipairs(wanted) do
           assert.is_truthy(events[event], "the histories never met the case: " .. event)
         end
         assert.are.equal(profile.policies, events.merged and true)

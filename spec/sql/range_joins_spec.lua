@@ -69,7 +69,8 @@ describe("a join by ranges", function()
         end
       end
       for _, test in ipairs { "EXISTS", "NOT EXISTS" } do
-        local text = ("SELECT id FROM a WHERE %s (SELECT 1 FROM b WHERE %s) ORDER BY 1"):format(test, CONDITIONS[4])
+        local form = "SELECT id FROM a WHERE %s (SELECT 1 FROM b WHERE %s) ORDER BY 1"
+        local text = form:format(test, CONDITIONS[4])
         local found = lines(db, text)
         db:exec("SET lamina.pushdown = false")
         assert.same(lines(db, text), found)

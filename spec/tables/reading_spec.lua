@@ -179,10 +179,13 @@ describe("a table with scattered dead rows", function()
     local count, model, expected = 20000, {}, {}
     local t = scratch:create("t", { "id int", "sparse int", "dense int" }, { key = { "id" } })
     local function new_row(id)
-      model[id] = { id = id, sparse = math.random(50) > 1 and id or nil, dense = math.random(3) == 1 and id or nil }
+      local sparse, dense = math.random(50) > 1 and id or nil, math.random(3) == 1 and id or nil
+      model[id] = { id = id, sparse = sparse, dense = dense }
       return model[id]
     end
-    local SELECT = { rows = "count(*)", known = "count(sparse)", sparse = "sum(sparse)", dense = "sum(dense)" }
+    local SELECT = {
+      rows = "count(*)", known = "count(sparse)", sparse = "sum(sparse)", dense = "sum(dense)",
+    }
     local function add_up()
       local totals = { rows = 0, known = 0, sparse = 0, dense = 0 }
       for _, row in pairs(model) do

@@ -62,7 +62,7 @@ end
 
 describe("a small statement", function()
   for _, key in ipairs { { "id" }, { "id", "part" }, {} } do
-    it(("does the same with and without options, under the key (%s)"):format(table.concat(key, ", ")), function()
+    it(("does the same with and without options, by the key (%s)"):format(table.concat(key, ", ")), function()
       local function create(scratch)
         local columns = { { name = "id", type = "bigint", auto = true }, "part string", "n int", "doc json" }
         return scratch:create("t", columns, { key = key[1] and key })

@@ -38,7 +38,7 @@ function words.changes(counts)
   return #phrases > 0 and table.concat(phrases, ", ") or "no rows changed"
 end
 
----@param commit lamina.Commit
+---@param commit lamina.Commit|lamina.Erasure
 ---@return string # as in "version 2: 3 inserted, 1 deleted"
 function words.commit(commit)
   local skipped = ""

@@ -42,7 +42,7 @@ end
 ---@param places integer[] of its columns
 ---@return string? # equal for equal values; nil if one is NULL, which equals nothing
 local function key_of(row, names, number, places)
-  local texts = { number }
+  local texts = { tostring(number) }
   for index, place in ipairs(places) do
     local value = row[names[place]]
     if value == core.null then

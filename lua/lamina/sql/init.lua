@@ -144,6 +144,7 @@ end
 local Statement = { __name = "lamina.Statement" }
 Statement.__index = Statement
 
+---@return any # it never returns
 local function refuse_closed()
   errors.raise("closed", "the statement is closed")
 end

@@ -86,7 +86,8 @@ local function erase_by_name(txn, id, choose, dry_run)
     local entry = not seen[other] and entry_of(txn, other)
     seen[other] = true
     if entry and not entry.is_view then
-      local former = ("a %s that had the name '%s'"):format(entry.dropped and "dropped table" or "table", name)
+      local kind = entry.dropped and "dropped table" or "table"
+      local former = ("a %s that had the name '%s'"):format(kind, name)
       local searched, found = pcall(choose_in, txn, other, choose)
       if not searched and not errors.is(found, "invalid") then
         error(found, 0)
@@ -110,7 +111,7 @@ end
 local function count(session, id, choose)
   local txn <close> = session.connection.db:begin_read()
   local result = erase_by_name(txn, id, choose, true)
-  local latest = txn:commit()
+  local latest = assert(txn:commit())
   result.version, result.time = latest.version, core.format_time(latest.time)
   result.inserted, result.updated, result.changed, result.replayed = 0, 0, false, false
   return result
@@ -126,7 +127,7 @@ local function commit(session, id, options, choose)
   local committed = session:write(options, function(txn, transaction)
     local ok, outcome = pcall(erase_by_name, txn, id, choose)
     if not ok then
-      transaction.lost_race = errors.is(outcome, "conflict") and outcome or nil
+      transaction.lost_race = errors.is(outcome, "conflict") and outcome --[[@as lamina.Error]] or nil
       error(outcome, 0)
     end
     result = outcome
