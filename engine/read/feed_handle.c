@@ -100,6 +100,27 @@ void lamina_feed_close(lamina_feed *feed) {
     free(feed);
 }
 
+static bool load_record(lamina_feed *feed, uint64_t version, lamina_status *status) {
+    bool found = false;
+    feed->record.commit.version = 0;
+    feed->record.message = NULL;
+    lm_buffer_clear(&feed->stored);
+    /* The record goes with its version, which nothing holds while the feed is open. */
+    return lm_store_get(lm_txn_catalog(feed->table->txn)->env.store, LM_RECORDS,
+                        LM_KEY(LM_KEY_HISTORY, feed->table->id, version), &feed->stored, &found, status) &&
+           (!found || lm_table_commit_parse(version, lm_buffer_bytes(&feed->stored), &feed->record, status));
+}
+
+/* The history of a key shows messages, and the record that has a commit's message has its time too. */
+static bool load_time(lamina_feed *handle, uint64_t version, lamina_status *status) {
+    const lm_feed_plan *plan = &handle->feed.plan;
+    if (plan->allows_gaps && !load_record(handle, version, status)) return false;
+    if (handle->record.commit.version != version)
+        return lm_commit_time(plan->catalog->env.store, version, &handle->timed.time, status);
+    handle->timed.time = handle->record.commit.time;
+    return true;
+}
+
 static bool next_change(lamina_feed *handle, const lamina_change **change, lamina_status *status) {
     lm_feed *feed = &handle->feed;
     bool found = false;
@@ -112,7 +133,7 @@ static bool next_change(lamina_feed *handle, const lamina_change **change, lamin
         handle->timed = (lm_moment){0};
     }
     if (feed->plan.to != LM_PROVISIONAL && handle->timed.version != feed->change.version &&
-        !lm_commit_time(feed->plan.catalog->env.store, feed->change.version, &handle->timed.time, status)) {
+        !load_time(handle, feed->change.version, status)) {
         return false;
     }
     handle->timed.version = feed->change.version;
@@ -127,17 +148,6 @@ lamina_code lamina_feed_next(lamina_feed *feed, const lamina_change **change, la
     if (feed->failed) return lm_result(lm_fail(status, LAMINA_CLOSED, "the feed has failed before"), status);
     feed->failed = !next_change(feed, change, status);
     return lm_result(!feed->failed, status);
-}
-
-static bool load_record(lamina_feed *feed, uint64_t version, lamina_status *status) {
-    bool found = false;
-    feed->record.commit.version = 0;
-    feed->record.message = NULL;
-    lm_buffer_clear(&feed->stored);
-    /* The record goes with its version, which nothing holds while the feed is open. */
-    return lm_store_get(lm_txn_catalog(feed->table->txn)->env.store, LM_RECORDS,
-                        LM_KEY(LM_KEY_HISTORY, feed->table->id, version), &feed->stored, &found, status) &&
-           (!found || lm_table_commit_parse(version, lm_buffer_bytes(&feed->stored), &feed->record, status));
 }
 
 lamina_code lamina_feed_message(lamina_feed *feed, const char **message, lamina_status *status) {
