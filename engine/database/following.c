@@ -2,6 +2,7 @@
 #include "base/fault.h"
 #include "catalog/refresh.h"
 #include "database/purge.h"
+#include "store/inspect.h"
 
 /* It has the lock and the store, but had failed to read the catalog from it. */
 static bool is_half_taken_over(const lm_engine *engine) {
@@ -41,6 +42,21 @@ bool lm_engine_follow(lm_engine *engine, lamina_status *status) {
     return ok;
 }
 
+/* Each opening starts a log, and RocksDB deletes the old ones only when it has a record to flush. A database
+ * that is only read would gather them for good, so it gets the deletion of a key that it never has. */
+static void shed_empty_logs(const lm_directory *directory, lm_store *store) {
+    enum { MOST_LOGS = 8 };
+    lamina_status ignored;
+    lm_log_files logs = {0};
+    lm_store_batch batch = {0};
+    if (lm_survey_logs(directory->store.text, &logs, &ignored) && logs.count > MOST_LOGS) {
+        lm_store_batch_delete(&batch, LM_KEY(LM_KEY_PENDING));
+        lm_store_write(store, &batch, &ignored);
+    }
+    lm_store_batch_free(&batch);
+    free(logs.items);
+}
+
 /* Pending parts go before any thread of this process can store one. None of them belongs to an open
  * transaction, since followers keep their parts to themselves until they commit. */
 static bool open_store(lm_engine *engine, lm_store **store, lamina_status *status) {
@@ -49,6 +65,7 @@ static bool open_store(lm_engine *engine, lm_store **store, lamina_status *statu
     const lm_env env = {.store = *store};
     if (lm_chunks_delete_all_pending(&env, status)) {
         lm_purge_recover(&engine->directory, *store);
+        shed_empty_logs(&engine->directory, *store);
         return true;
     }
     lm_store_close(*store);

@@ -16,6 +16,17 @@ describe("opening", function()
     assert.are.same({}, empty:check())
   end)
 
+  it("gathers no files from openings that only read", function()
+    local path, most = dir:file("db"), 0
+    for round = 1, 40 do
+      local db <close> = lamina.open(path, { sync = false, maintenance_interval = false })
+      if round == 1 then db:create_table("t", DEFINITION):insert { n = 7 } end
+      assert.are.same({ { { n = 7 } }, {} }, { support.rows(db:table("t")), db:check() })
+      most = math.max(most, #support.list(path .. "/store"))
+    end
+    assert.is_true(most < 30, most)
+  end)
+
   it("refuses a file, and leaves it alone", function()
     local path = dir:write("notes.txt", "my notes")
     support.raises("invalid", function() lamina.open(path) end, "notes.txt")
