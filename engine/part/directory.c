@@ -4,8 +4,10 @@ enum { PIECES_SHIFT = 14 };
 
 _Static_assert(LM_BLOCK_ROWS < 1 << PIECES_SHIFT, "the rows leave room for the pieces");
 
-static void put_rows(lm_buffer *buffer, uint32_t rows, lm_paging paging) {
-    lm_put_varint(buffer, rows | (paging.has_pages ? (uint64_t)paging.pieces + 1 : 0) << PIECES_SHIFT);
+static void put_rows(lm_listing *listing, uint32_t rows, lm_paging paging) {
+    listing->has_pages |= paging.has_pages;
+    lm_put_varint(&listing->entries, rows | (paging.has_pages ? (uint64_t)paging.pieces + 1 : 0)
+                                                << PIECES_SHIFT);
 }
 
 static void put_address(lm_buffer *buffer, lm_address address) {
@@ -16,7 +18,7 @@ static void put_address(lm_buffer *buffer, lm_address address) {
 void lm_listing_add_block(lm_listing *listing, const lm_block *block, size_t column_count) {
     lm_buffer *entries = &listing->entries;
     lm_put_sized(entries, block->partition);
-    put_rows(entries, block->rows, block->paging);
+    put_rows(listing, block->rows, block->paging);
     lm_put_varint(entries, block->layout);
     put_address(entries, block->first);
     put_address(entries, block->last);
@@ -34,7 +36,7 @@ void lm_listing_add_block(lm_listing *listing, const lm_block *block, size_t col
 void lm_listing_add_index_block(lm_listing *listing, const lm_index_block *block) {
     lm_put_sized(&listing->entries, block->first_key);
     lm_put_sized(&listing->entries, block->last_key);
-    put_rows(&listing->entries, block->rows, block->paging);
+    put_rows(listing, block->rows, block->paging);
     lm_put_byte(&listing->entries, block->has_filter);
     listing->count++;
 }

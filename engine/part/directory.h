@@ -13,6 +13,7 @@
 typedef struct {
     lm_buffer entries;
     size_t count;
+    bool has_pages;
 } lm_listing;
 
 void lm_listing_add_block(lm_listing *listing, const lm_block *block, size_t column_count);

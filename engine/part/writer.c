@@ -26,6 +26,7 @@ struct lm_part_writer {
     lm_index_entries index_entries;
     size_t *key_columns; /* In the layout of the rows' builder. */
     bool repeated_sort_key;
+    bool has_pages;
     lm_buffer key;
     lm_buffer payload;
     LM_LIST(lamina_value) values;
@@ -408,6 +409,7 @@ static bool write_index_and_directory(lm_part_writer *writer, lamina_status *sta
     lm_put_listing(&directory, &writer->rows.listing);
     lm_put_listing(&directory, &writer->kills.listing);
     lm_put_listing(&directory, &index);
+    writer->has_pages = writer->rows.listing.has_pages || index.has_pages;
     ok = ok && lm_sink_add(&writer->sink, &directory, status);
     lm_buffer_free(&index.entries);
     lm_buffer_free(&directory);
@@ -425,6 +427,10 @@ bool lm_part_writer_store(lm_part_writer *writer, lm_chunks *chunks, lamina_stat
         return lm_fail(status, LAMINA_CONSTRAINT, "one statement changes a row twice");
     *chunks = writer->sink.chunks;
     return lm_sink_store(&writer->sink, status);
+}
+
+bool lm_part_writer_has_pages(const lm_part_writer *writer) {
+    return writer->has_pages;
 }
 
 bool lm_part_writer_finish(lm_part_writer *writer, lm_part **part, lamina_status *status) {

@@ -54,4 +54,7 @@ bool lm_part_writer_finish(lm_part_writer *writer, lm_part **part, lamina_status
 /* The same for a segment. Its count of chunks is 0 if nothing was written. */
 bool lm_part_writer_store(lm_part_writer *writer, lm_chunks *chunks, lamina_status *status);
 
+/* Whether what it has stored needs format 2 for its text. */
+bool lm_part_writer_has_pages(const lm_part_writer *writer);
+
 #endif

@@ -4,6 +4,7 @@
 #include "database/engine.h"
 #include "database/heartbeat.h"
 #include "database/segment.h"
+#include "store/format.h"
 #include "store/signals.h"
 #include "txn/txn.h"
 #include "write/statement.h"
@@ -112,18 +113,30 @@ static bool seal_part(lamina_stage *stage, lamina_status *status) {
     return lm_file_checksum(path, &stage->segment.checksum, status);
 }
 
+/* A format 1 build would take a segment with pages for a damaged one. A stager that may not write to FORMAT
+ * leaves this to the publisher, whose descriptor raises the format in any case. */
+static void announce_format(const lamina_stage *stage) {
+    const lm_directory *directory = &stage->txn->engine->directory;
+    lamina_status ignored;
+    unsigned format = 0;
+    if (lm_part_writer_has_pages(stage->statement.writer) &&
+        lm_directory_format(directory, &format, &ignored) && format < 2) {
+        lm_format_file_write(directory->root.text, 2, &ignored);
+    }
+}
+
 static bool finish(lamina_stage *stage, lamina_status *status) {
     lm_segment *segment = &stage->segment;
     if (stage->txn->open_statements > 0)
         return lm_fail(status, LAMINA_INVALID, "a write to the stage is still open");
     if (!lm_txn_writable(stage->txn, status) || !check_not_rolled_back(stage, status)) return false;
     segment->finished = true;
-    bool ok =
-        lm_statement_finish_file(&stage->statement, &segment->chunks, status) &&
-        lm_fault_point("stage.written") && (segment->chunks.count == 0 || seal_part(stage, status)) &&
-        lm_segment_write(stage->note_fd, stage->name, segment, status) && lm_fault_point("stage.noted") &&
-        (fsync(stage->note_fd) == 0 || lm_fail_errno(status, "cannot sync '%s'", stage->paths.note.text)) &&
-        lm_sync_path(stage->txn->engine->directory.staging.text, status) && lm_fault_point("stage.synced");
+    bool ok = lm_statement_finish_file(&stage->statement, &segment->chunks, status);
+    if (ok) announce_format(stage);
+    ok = ok && lm_fault_point("stage.written") && (segment->chunks.count == 0 || seal_part(stage, status)) &&
+         lm_segment_write(stage->note_fd, stage->name, segment, status) && lm_fault_point("stage.noted") &&
+         (fsync(stage->note_fd) == 0 || lm_fail_errno(status, "cannot sync '%s'", stage->paths.note.text)) &&
+         lm_sync_path(stage->txn->engine->directory.staging.text, status) && lm_fault_point("stage.synced");
     /* A rollback meanwhile is the cause of whatever else went wrong. */
     return check_not_rolled_back(stage, status) && ok;
 }

@@ -226,6 +226,23 @@ describe("a publish", function()
     assert.are.equal(2, t:publish { good, other }.inserted)
   end)
 
+  it("gives the database format 2 once a segment has pages", function()
+    local scratch <close> = new_scratch()
+    local t = scratch:create("t", { "text string" })
+    local function stage_texts(first, last)
+      local writer <close> = lamina.stage(scratch.path, "t")
+      writer:insert(support.generate(first, last, function(n) return { text = ("%040d"):format(n) } end))
+      return writer:finish(), support.read_file(scratch.path .. "/FORMAT")
+    end
+    local small, format = stage_texts(1, 10)
+    assert.are.equal("lamina 1\n", format)
+    local large
+    large, format = stage_texts(11, 1000)
+    assert.are.equal("lamina 2\n", format)
+    assert.are.equal(1000, t:publish { small, large }.inserted)
+    assert.are.equal(1000, scratch:reopen():table("t"):count { where = { text = { gt = "0" } } })
+  end)
+
   local DAMAGES = {
     ["a flipped byte"] = function(file, bytes)
       local middle = #bytes // 2
