@@ -429,6 +429,7 @@ function Txn:find_table(name) end
 ---@field name? string only those that have it, or had it when dropped; buried ones too
 ---@field changed_after? integer only those with a later commit
 ---@field dropped_since? integer also the buried ones that were dropped at this version or later
+---@field most_drops? integer of those, only the ones of the first so many commits that dropped any
 
 ---@param choice? lamina.core.TableChoice
 ---@return lamina.core.TableEntry[] entries by id; dropped ones too, unless they are buried

@@ -183,7 +183,8 @@ static lamina_table_choice to_table_choice(lua_State *L, int index) {
                                  .id = (uint64_t)lb_field_integer(L, index, "id"),
                                  .name = lb_field_text(L, index, "name"),
                                  .changed_after = (uint64_t)lb_field_integer(L, index, "changed_after"),
-                                 .dropped_since = (uint64_t)lb_field_integer(L, index, "dropped_since")};
+                                 .dropped_since = (uint64_t)lb_field_integer(L, index, "dropped_since"),
+                                 .most_drops = (uint64_t)lb_field_integer(L, index, "most_drops")};
 }
 
 static int txn_list_tables(lua_State *L) {

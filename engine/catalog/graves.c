@@ -142,7 +142,6 @@ bool lm_catalog_enter_table(lm_catalog *catalog, lamina_table_id id, lm_table **
 
 typedef struct {
     const char *name;
-    uint64_t version;
     uint64_t until; /* When the table of the last record lost the name. */
     lamina_table_id id;
     lm_table_ids *ids;
@@ -195,18 +194,28 @@ bool lm_graves_list_named(lm_catalog *catalog, const char *name, lm_table_ids *i
     return lm_store_visit(catalog->env.store, &names, add_named, &(search){.name = name, .ids = ids}, status);
 }
 
+typedef struct {
+    uint64_t version;
+    uint64_t drops_left;
+    uint64_t last_drop;
+    lm_table_ids *ids;
+} listing;
+
 static lm_step add_created(void *context, lm_bytes key, lm_bytes value, lamina_status *status) {
-    search *self = context;
+    listing *self = context;
     if (lm_take_varint(&(lm_parser){.rest = value}) > self->version) return LM_CONTINUE;
+    const uint64_t drop = lm_key_number(key, 0);
+    if (drop != self->last_drop && self->drops_left-- == 0) return LM_STOP;
+    self->last_drop = drop;
     return lm_continue_if(LM_PUSH(self->ids, lm_key_number(key, 1), status));
 }
 
-bool lm_graves_list(lm_catalog *catalog, uint64_t version, uint64_t since, lm_table_ids *ids,
-                    lamina_status *status) {
+bool lm_graves_list(lm_catalog *catalog, uint64_t version, uint64_t since, uint64_t most_drops,
+                    lm_table_ids *ids, lamina_status *status) {
     const lm_range graves = {.prefix = LM_KEY(LM_KEY_GRAVE), .from = LM_KEY(LM_KEY_GRAVE, since)};
+    listing self = {.version = version, .drops_left = most_drops == 0 ? UINT64_MAX : most_drops, .ids = ids};
     return !may_have_graves(catalog, since) ||
-           lm_store_visit(catalog->env.store, &graves, add_created, &(search){.version = version, .ids = ids},
-                          status);
+           lm_store_visit(catalog->env.store, &graves, add_created, &self, status);
 }
 
 /* Fails if the table was not dropped at the version, which it cannot have retained. */
@@ -224,7 +233,7 @@ bool lm_catalog_check_readable(lm_catalog *catalog, uint64_t version, lamina_sta
     lm_catalog_unlock(catalog);
     if (any) return ok;
     lm_table_ids ids = {0};
-    ok = lm_graves_list(catalog, version, version + 1, &ids, status);
+    ok = lm_graves_list(catalog, version, version + 1, 0, &ids, status);
     lm_catalog_enter(catalog);
     for (size_t i = 0; ok && i < ids.count; i++) ok = check_absent(catalog, ids.items[i], version, status);
     lm_catalog_leave(catalog);

@@ -25,9 +25,10 @@ bool lm_catalog_enter_table(lm_catalog *catalog, lamina_table_id id, lm_table **
 bool lm_catalog_recall_name(lm_catalog *catalog, const char *name, uint64_t version, lamina_table_id *id,
                             lamina_status *status);
 
-/* Adds the buried tables that were created by `version`, and dropped at `since` or later. */
-bool lm_graves_list(lm_catalog *catalog, uint64_t version, uint64_t since, lm_table_ids *ids,
-                    lamina_status *status);
+/* Adds the buried tables that were created by `version`, and dropped at `since` or later. Unless
+ * `most_drops` is 0, it stops after the tables of that many commits. */
+bool lm_graves_list(lm_catalog *catalog, uint64_t version, uint64_t since, uint64_t most_drops,
+                    lm_table_ids *ids, lamina_status *status);
 
 /* Adds those that ever had the name. */
 bool lm_graves_list_named(lm_catalog *catalog, const char *name, lm_table_ids *ids, lamina_status *status);

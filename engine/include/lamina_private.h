@@ -45,8 +45,8 @@ typedef struct {
     lamina_table_id id;     /* Only this one, unless it is buried. */
     const char *name;       /* Only those that have it, or had it when dropped; buried ones too. */
     uint64_t changed_after; /* Leaves out those with no later commit. */
-    uint64_t
-        dropped_since; /* Unless 0, takes in the buried tables that were dropped at this version or later. */
+    uint64_t dropped_since; /* Unless 0, takes in the buried ones that were dropped then or later. */
+    uint64_t most_drops;    /* Unless 0, only those of the first so many commits that dropped any. */
 } lamina_table_choice;
 
 lamina_code lamina_choose_tables(lamina_txn *txn, const lamina_table_choice *choice,

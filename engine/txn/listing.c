@@ -27,7 +27,7 @@ static bool add_buried(lm_catalog *catalog, const lamina_table_choice *choice, u
                        lm_table_ids *ids, lamina_status *status) {
     if (choice->name != NULL) return lm_graves_list_named(catalog, choice->name, ids, status);
     uint64_t since = choice->dropped_since == 0 ? version + 1 : choice->dropped_since;
-    return choice->id != 0 || lm_graves_list(catalog, version, since, ids, status);
+    return choice->id != 0 || lm_graves_list(catalog, version, since, choice->most_drops, ids, status);
 }
 
 /* A table that is buried meanwhile comes twice, and none is missed. */

@@ -92,6 +92,9 @@ function CASES.dropped(path, count, figures)
   local db <close> = lamina.open(path, QUIET)
   db:clean()
   figures.dropped_clean = time_of(5, function() db:clean() end)
+  figures.dropped_history = time_of(5, function()
+    check.equal("the oldest commits", #db:history { limit = FEW }, FEW)
+  end)
 end
 
 function CASES.restored(path, count, figures)

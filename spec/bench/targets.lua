@@ -121,6 +121,7 @@ for _, line in ipairs {
   { "dropped_open", "9,000 tables dropped: open", "ms" },
   { "dropped_idle", "9,000 tables dropped: an idle round", "ms" },
   { "dropped_clean", "9,000 tables dropped: clean", "ms" },
+  { "dropped_history", "9,000 tables dropped: the first ten commits", "ms" },
   { "restored_holder", "9,000 restores: the holder's memory", "MB" },
   { "restored_follower", "9,000 restores: a follower's memory", "MB" },
   { "tables_at", "9,000 tables: db:at", "µs" },

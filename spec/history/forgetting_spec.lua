@@ -152,6 +152,26 @@ describe("forgetting", function()
     assert.are.equal(3, scratch.db:table("t"):count())
   end)
 
+  it("gives the database's history page by page", function()
+    local scratch <close> = new_scratch()
+    local db, kept = scratch.db, scratch:counters("kept", 1)
+    for round = 1, 6 do
+      scratch:counters("a", 1, BRIEF)
+      scratch:counters("b", 1, BRIEF)
+      db:exec(round % 2 == 0 and "BEGIN; DROP TABLE b; DROP TABLE a; COMMIT" or "DROP TABLE b; DROP TABLE a")
+      if round % 3 == 0 then kept:insert { id = -round } end
+    end
+    db:clean()
+    local whole = db:history()
+    assert.are.equal(13, #whole)
+    for first = 1, #whole do
+      for limit = 0, 4 do
+        local page = db:history { from = whole[first].version, limit = limit }
+        assert.are.same(table.move(whole, first, first + limit - 1, 1, {}), page)
+      end
+    end
+  end)
+
   it("refuses a restore whose version goes before it commits", function()
     local scratch <close> = new_scratch()
     scratch:counters("t", 1, BRIEF)
