@@ -194,13 +194,13 @@ function history.of_database(session, options)
   local txn, _ <close> = session:read()
   -- The newest are sought in stretches that double, since a short one leaves out most tables.
   local first, length = span.first, span.newest_first and math.min(span.limit, span.last) or span.last
-  -- A buried table has only the commit that dropped it, so the oldest commits need only the first graves.
+  -- A buried table has only the commit that dropped it, so the first commits need only the first drops.
   local most_drops = not span.newest_first and span.limit or nil
   while true do
     span.first = math.max(span.last - length, first)
     local since = math.max(span.first, 1)
-    local tables = txn:list_tables { changed_after = since - 1, dropped_since = since, most_drops = most_drops }
-    local commits = list_commits_to(txn, tables, span)
+    local choice = { changed_after = since - 1, dropped_since = since, most_drops = most_drops }
+    local commits = list_commits_to(txn, txn:list_tables(choice), span)
     if span.first == first or #commits == span.limit then
       return commits
     end
