@@ -33,7 +33,6 @@ static unsigned count_threads(unsigned asked) {
 }
 
 static void stop(lm_engine *engine) {
-    lm_crew_dismiss(&engine->crew); /* First, so that other processes are served while it finishes. */
     if (engine->exchange != NULL) engine->end_exchange(engine);
     lm_crew_free(&engine->crew);
     lm_catalog_free(&engine->catalog);
@@ -200,6 +199,8 @@ lm_engine *lm_engine_hold(lm_engine *engine) {
 
 void lm_engine_release(lm_engine *engine) {
     if (!lm_unreference(&engine->references)) return;
+    /* First, so that other processes are served, and other databases open, while it finishes. */
+    lm_crew_dismiss(&engine->crew);
     pthread_mutex_lock(&registry_lock);
     lm_engine **link = &engines;
     while (*link != engine) link = &(*link)->next;
