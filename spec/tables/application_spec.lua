@@ -53,7 +53,8 @@ describe("a table for applications:", function()
     local function more(row) return { stock = row.stock + 1 } end
     assert.are.equal(1, items:update { key = { ID = 2 }, set = more }.updated)
     assert.are.equal(0, items:delete { key = 9 }.deleted)
-    for _, key in ipairs { {}, { lamina.null }, { 1, 2 }, { name = "tea" }, { id = 1, name = "tea" } } do
+    for _, key in ipairs { {}, { lamina.null }, { 1, 2 }, { name = "tea" }, { id = 1, name = "tea" },
+      { { gt = 0 } } } do
       unchanged_by("invalid", function() items:delete { key = key } end, "key")
     end
     unchanged_by("invalid", function() items:delete { key = { 1 }, all = true } end, "only one")
@@ -74,6 +75,16 @@ describe("a table for applications:", function()
     end)
     assert.are.same({ 2, 0, nil, "done" }, { commit.inserted, first, second, third })
     unchanged_by("invalid", function() items:delete { all = true, returning = "size" } end, "'size'")
+  end)
+
+  it("an update and a delete also take `returning` in their last argument", function()
+    assert.are.same({ { stock = 4 } },
+      items:update({ key = { 1 }, set = { stock = 4 } }, { returning = "stock" }).returned)
+    assert.are.same({ { name = "jam" } },
+      items:delete({ key = { 2 } }, { returning = { "name" }, message = "sold" }).returned)
+    assert.are.equal("sold", items:history { newest_first = true }[1].message)
+    unchanged_by("invalid", function() items:delete({ key = 1, returning = "id" }, { returning = "id" }) end,
+      "twice")
   end)
 
   describe("an automatic column", function()

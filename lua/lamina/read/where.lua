@@ -69,6 +69,8 @@ function where.of_key(source, key)
   for index, name in ipairs(definition.key) do
     if values[name] == nil or values[name] == core.null then
       errors.raise("invalid", "a key cannot be nil, and this one has no value for '%s'", name)
+    elseif type(values[name]) == "table" then
+      errors.raise("invalid", "a key takes a value for '%s', not a table; for a condition, use where", name)
     end
     filter[index] = condition(name, "eq", values[name])
   end

@@ -167,6 +167,23 @@ local function delete_rows(write, checked)
   end
 end
 
+---An insert has `returning` after its rows, so an edit takes it in that place too.
+---@param last any the last argument of an edit
+---@param call string
+---@param checked table<string, any> its first
+---@return lamina.core.TxnOptions?
+local function edit_options(last, call, checked)
+  if last == nil then
+    return commit_options.check(nil, call, checked)
+  end
+  local options = check.options(last, FIELDS, call)
+  if options.returning and checked.returning then
+    errors.raise("invalid", "%s is given its returning twice", call)
+  end
+  checked.returning = checked.returning or options.returning
+  return commit_options.check({ message = last.message, job = last.job, time = last.time }, call, checked)
+end
+
 ---@param session lamina.Session
 ---@param id integer
 ---@param options lamina.core.TxnOptions?
@@ -199,7 +216,7 @@ function writes.update(session, id, options, last)
     errors.raise("invalid", "update needs set")
   end
   require_where(checked, "update")
-  return edit(session, id, commit_options.check(last, "update", checked), checked, update_rows)
+  return edit(session, id, edit_options(last, "update", checked), checked, update_rows)
 end
 
 ---@param session lamina.Session
@@ -214,7 +231,7 @@ function writes.delete(session, id, options, last)
   end
   local checked = check.options(options, DELETE_FIELDS, "delete")
   require_where(checked, "delete")
-  return edit(session, id, commit_options.check(last, "delete", checked), checked, delete_rows)
+  return edit(session, id, edit_options(last, "delete", checked), checked, delete_rows)
 end
 
 return writes
