@@ -181,6 +181,10 @@ size_t lm_table_seek_schema(const lm_table *table, uint64_t version);
 lm_schema *lm_table_find_schema(const lm_table *table, uint64_t version);
 lm_schema *lm_table_schema(lm_catalog *catalog, const lm_table *table, uint64_t version);
 
+/* The last that a generation has had, which has the key and the partitioning of all its rows. NULL if the
+ * generation has been reclaimed since the caller got it. */
+lm_schema *lm_generation_schema(lm_catalog *catalog, const lm_table *table, const lm_generation *generation);
+
 /* The first that is newer than the version; its schema is NULL if there is none. */
 lm_schema_version lm_table_next_schema(lm_catalog *catalog, const lm_table *table, uint64_t version);
 

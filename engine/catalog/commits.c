@@ -38,6 +38,7 @@ void lm_table_commit_put(lm_store_batch *batch, uint64_t table, const lm_table_c
     lm_put_varint(&value, record->operations.count);
     for (size_t i = 0; i < record->operations.count; i++) {
         const lamina_operation *operation = &record->operations.items[i];
+        if (operation->kind > LAMINA_OP_REVERT) lm_buffer_need_format(&value, 2);
         lm_put_byte(&value, (uint8_t)operation->kind);
         lm_put_varint(&value, operation->column_id);
         lm_put_text(&value, operation->column);

@@ -17,6 +17,17 @@ lm_generation *lm_table_find_generation(const lm_table *table, uint64_t version)
     return low == 0 ? NULL : &table->generations.items[low - 1];
 }
 
+lm_schema *lm_generation_schema(lm_catalog *catalog, const lm_table *table, const lm_generation *generation) {
+    lm_catalog_lock(catalog);
+    const lm_generation *listed = lm_table_find_generation(table, generation->start);
+    bool stands = listed != NULL && listed->start == generation->start &&
+                  (generation->end == 0 || listed->end == generation->end);
+    lm_schema *schema =
+        stands ? lm_table_find_schema(table, listed->end == 0 ? UINT64_MAX : listed->end - 1) : NULL;
+    lm_catalog_unlock(catalog);
+    return schema;
+}
+
 /* True if it has its view. */
 static bool hold_generation(lm_catalog *catalog, const lm_table *table, uint64_t version,
                             lm_generation *generation) {

@@ -211,9 +211,12 @@ static bool plan_table(table_plan *plan, lm_catalog *catalog, lamina_status *sta
     record->highest_number =
         tip.highest_number > writes->now.highest_number ? tip.highest_number : writes->now.highest_number;
     record->next_row_id = plan->table->next_row_id + writes->now.new_rows;
-    /* A table that has no rows to replace keeps its generation. */
-    plan->starts_generation =
-        writes->table == NULL || (writes->now.reach == LM_REPLACES_ROWS && tip.rows > 0);
+    /* A table that has no rows to replace keeps its generation, unless its key or partitioning changes. */
+    bool rekeys = writes->table == NULL || !lm_schemas_keyed_alike(plan->tip_schema, writes->now.schema);
+    /* The checks have refused this, unless another process only claims to have made them. */
+    if (rekeys && writes->table != NULL && plan->tip_schema != writes->base)
+        return lm_fail(status, LAMINA_INVALID, "the commit is for another primary key or partitioning");
+    plan->starts_generation = rekeys || (writes->now.reach == LM_REPLACES_ROWS && tip.rows > 0);
     bool restores = writes->table != NULL && lm_table_state_did(&writes->now, LAMINA_OP_RESTORE);
     return lm_rebase(writes, plan->tip_schema, tip.version, &plan->rebased, status) &&
            (!restores || lm_forgotten_refuse(catalog, plan->table, plan->rebased.schema, status)) &&

@@ -224,11 +224,14 @@ static bool check(const survey *theirs, lm_catalog *catalog, lamina_status *stat
         return conflict(writes, theirs->tip, "changed the table that this transaction restores", status);
     if (lm_table_state_did(now, LAMINA_OP_REPLACE_TABLE))
         return conflict(writes, theirs->tip, "changed the table that this transaction replaces", status);
-    if (lm_table_schema(catalog, writes->table, theirs->tip)->dropped) {
+    const lm_schema *present = lm_table_schema(catalog, writes->table, theirs->tip);
+    if (present->dropped) {
         conflict(writes, theirs->tip, "dropped the table", status);
         status->code = LAMINA_SCHEMA_CONFLICT;
         return false;
     }
+    if (!lm_schemas_keyed_alike(present, writes->base))
+        return conflict(writes, theirs->tip, "has another primary key or partitioning", status);
     if (theirs->changed_rows == 0) return true;
     if (now->reach >= LM_OWNS_ROWS) {
         return conflict(writes, theirs->last_row_change, "changed the rows that this transaction replaces",

@@ -401,7 +401,7 @@ lamina_code lamina_create_table(lamina_txn *txn, const lamina_definition *defini
                                 lamina_status *status);
 
 /* Gives a table another definition and no rows, and keeps its name and its history.
- * Errors: INVALID (also for another primary key or partitioning), NOT_FOUND, LIMIT. */
+ * Errors: INVALID, NOT_FOUND, LIMIT. */
 lamina_code lamina_replace_table(lamina_txn *txn, lamina_table_id table, const lamina_definition *definition,
                                  lamina_status *status);
 

@@ -27,20 +27,21 @@ static bool check_tail_records(lm_store *store, uint64_t table, uint64_t generat
 static bool check_generation(lm_checker *checker, const lm_table *table, const lm_generation *generation,
                              const lm_checked_state *state, lamina_status *status) {
     lm_catalog *catalog = &checker->engine->catalog;
-    const lm_schema *schema = lm_table_schema(catalog, table, UINT64_MAX);
-    const lm_schema *indexed =
-        lm_table_schema(catalog, table, generation->end == 0 ? UINT64_MAX : generation->end - 1);
+    bool is_past = generation->end != 0 && generation->end <= state->version;
+    lm_checked_state own = *state;
+    if (is_past) own.schema = lm_generation_schema(catalog, table, generation);
+    if (own.schema == NULL) return true;
     size_t findings = checker->count;
     for (size_t i = 0; i < generation->view->count; i++) {
         lm_part *part = generation->view->sources[i].part;
         if (atomic_load(checker->stop)) return lm_fail(status, LAMINA_CLOSED, "the check was interrupted");
         if (part == NULL) continue;
-        bool sound = lm_check_part(checker, schema, part, status) &&
-                     (checker->skips_annexes || lm_annexes_check(part, indexed, status));
+        bool sound = lm_check_part(checker, own.schema, part, status) &&
+                     (checker->skips_annexes || lm_annexes_check(part, own.schema, status));
         if (!lm_reported(checker, sound, status)) return false;
     }
     return check_tail_records(catalog->env.store, table->id, generation->start, status) &&
-           (checker->count > findings || lm_check_rows(checker, table, generation, state, status));
+           (checker->count > findings || lm_check_rows(checker, table, generation, &own, status));
 }
 
 static lm_step skip_commit(void *context, const lm_table_commit *record, lamina_status *status) {

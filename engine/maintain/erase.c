@@ -21,6 +21,7 @@ typedef struct {
     lamina_erasure *summary;
 
     const lm_generation *generation; /* That is being searched. */
+    bool has_key;                    /* Its rows have the table's present key. */
     lm_statement *deletes;           /* NULL in a dry run. */
     lm_slice slice;
     lamina_value *values;
@@ -30,8 +31,14 @@ typedef struct {
 
 /* ---- Rows -------------------------------------------------------------------------------------------- */
 
+static bool has_present_key(const eraser *self, const lm_generation *generation) {
+    lm_catalog *catalog = lm_txn_catalog(self->txn);
+    const lm_schema *own = lm_generation_schema(catalog, self->stored->table, generation);
+    return own != NULL && own->definition.key_count > 0 && lm_schemas_keyed_alike(own, self->slice.schema);
+}
+
 static bool note_key(eraser *self, const lm_lookup *row, lamina_status *status) {
-    return self->slice.schema->definition.key_count == 0 ||
+    return !self->has_key ||
            (lm_slice_seek(&self->slice, self->generation->view, row, status) &&
             lm_slice_key(&self->slice, row->position.row, self->values, &self->key, status) &&
             lm_sorter_add(&self->keys, lm_buffer_bytes(&self->key), lm_bytes_of(""), status));
@@ -59,6 +66,7 @@ static lm_step take_event(void *context, const lm_event *event, lamina_status *s
 static bool find_rows(eraser *self, lamina_status *status) {
     for (size_t i = 0; i < self->stored->generations.count; i++) {
         self->generation = &self->stored->generations.items[i];
+        self->has_key = has_present_key(self, self->generation);
         if (!lm_row_ids_visit(self->generation->view, &self->asked, take_event, self, status)) return false;
     }
     lm_row_ids_sort(&self->rows);
@@ -70,8 +78,11 @@ static bool add_others_with_key(const eraser *self, lm_bytes key, lm_row_ids *ot
     const lm_horizon horizon = {.commit = self->txn->pin.version};
     lm_lives lives = {0};
     bool ok = true;
-    for (size_t i = 0; ok && i < self->stored->generations.count; i++)
-        ok = lm_lives_of_key(self->stored->generations.items[i].view, horizon, key, &lives, status);
+    for (size_t i = 0; ok && i < self->stored->generations.count; i++) {
+        const lm_generation *generation = &self->stored->generations.items[i];
+        if (has_present_key(self, generation))
+            ok = lm_lives_of_key(generation->view, horizon, key, &lives, status);
+    }
     for (size_t i = 0; ok && i < lives.count; i++) {
         uint64_t row_id = lives.items[i].row.sort_key.address.row_id;
         ok = lm_row_ids_has(&self->rows, row_id) || LM_PUSH(others, row_id, status);

@@ -47,30 +47,31 @@ static bool edit(lm_view **view, const lm_view *removed, const lm_view *added, l
     return true;
 }
 
-static bool rewrite(table_erasure *self, swap *change, uint64_t end, const lm_view *input,
+static bool rewrite(table_erasure *self, swap *change, const lm_generation *generation, const lm_view *input,
                     lamina_status *status) {
     static const lm_retention EVERY_ROW;
     const lm_table *table = self->writes->table;
+    const lm_schema *schema = lm_generation_schema(self->catalog, table, generation);
+    lm_assert(schema != NULL); /* No reclaim runs beside an erasure. */
     const lm_rewrite_plan plan = {.env = &self->catalog->env,
-                                  .schema = self->writes->base,
+                                  .schema = schema,
                                   .retention = &EVERY_ROW,
                                   .erased = &self->writes->erased};
-    const lm_schema *indexed = lm_table_schema(self->catalog, table, end == 0 ? UINT64_MAX : end - 1);
     lm_view *output = NULL;
     bool ok = lm_rewrite(&plan, input, &output, status) && lm_fault_point("erase.rewritten") &&
-              (indexed == NULL || lm_annexes_store(output, indexed, NULL, status)) &&
-              edit(&change->retired, NULL, input, status) && edit(&change->enlisted, NULL, output, status);
+              lm_annexes_store(output, schema, NULL, status) && edit(&change->retired, NULL, input, status) &&
+              edit(&change->enlisted, NULL, output, status);
     lm_view_release(output);
     return ok;
 }
 
-static bool take_source(table_erasure *self, swap *change, uint64_t end, lm_source source,
+static bool take_source(table_erasure *self, swap *change, const lm_generation *generation, lm_source source,
                         lamina_status *status) {
     size_t known = self->lives.count;
     lm_view *input = NULL;
     bool ok = lm_view_create(&source, 1, &input, status) &&
               lm_row_ids_visit(input, &self->writes->erased, note_event, &self->lives, status) &&
-              (self->lives.count == known || rewrite(self, change, end, input, status));
+              (self->lives.count == known || rewrite(self, change, generation, input, status));
     lm_view_release(input);
     return ok;
 }
@@ -90,7 +91,7 @@ static bool take_generation(table_erasure *self, const lm_generation *generation
         lm_source source = generation->view->sources[i];
         bool is_due =
             source.part != NULL ? !has_part(change->view, source.part) : is_locked || generation->end != 0;
-        if (is_due && !take_source(self, change, generation->end, source, status)) return false;
+        if (is_due && !take_source(self, change, generation, source, status)) return false;
     }
     lm_view_release(change->view);
     change->view = lm_view_hold(generation->view);

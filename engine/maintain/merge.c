@@ -90,12 +90,22 @@ bool lm_swap(const lm_merger *merger, uint64_t generation, const lm_view *retire
     return ok;
 }
 
-/* The rows of a past generation are read under the schema that it ended with. */
+/* A generation's key and partitions stay while it has rows, even if no retained version has them. */
+static void spare_keys(lm_forgotten *forgotten, const lm_schema *schema) {
+    size_t kept = 0;
+    for (size_t i = 0; i < forgotten->ids.count; i++) {
+        const lm_column *column = lm_schema_column(schema, forgotten->ids.items[i]);
+        if (column == NULL || (column->key_position == 0 && !column->partitions))
+            forgotten->ids.items[kept++] = forgotten->ids.items[i];
+    }
+    forgotten->ids.count = kept;
+}
+
+/* An index may have been made during the rewrite, so this asks for the schema anew. */
 static bool index_output(const lm_merger *merger, const lm_generation *generation, const lm_view *output,
                          lamina_status *status) {
-    uint64_t last = generation->end == 0 ? UINT64_MAX : generation->end - 1;
-    return lm_annexes_store(output, lm_table_schema(&merger->engine->catalog, merger->table, last), NULL,
-                            status);
+    return lm_annexes_store(output, lm_generation_schema(&merger->engine->catalog, merger->table, generation),
+                            NULL, status);
 }
 
 static bool rewrite(const lm_merger *merger, const lm_generation *generation, const lm_rewrite_plan *plan,
@@ -119,16 +129,18 @@ bool lm_merge(const lm_merger *merger, const lm_generation *generation, const lm
     lm_retention retention = {0};
     lm_forgotten forgotten = {0};
     lm_rewrite_plan plan = {.env = &catalog->env,
-                            .schema = lm_table_schema(catalog, merger->table, UINT64_MAX),
+                            .schema = lm_generation_schema(catalog, merger->table, generation),
                             .retention = &retention,
                             .generation_end = all_kills ? generation->end : 0,
                             .stop = merger->stop};
+    lm_assert(plan.schema != NULL); /* Only a reclaim removes a generation, and none runs beside a merge. */
     lm_view *input = NULL;
     lm_view *output = NULL;
     bool ok = seal(merger, generation->start, sources, count, &input, status) &&
               lm_fault_point("merge.sealed") &&
               lm_engine_retention(merger->engine, merger->table, &retention, status) &&
               lm_forgotten_find(catalog, merger->table, &retention, &forgotten, status);
+    spare_keys(&forgotten, plan.schema);
     plan.left_out = forgotten.ids.items;
     plan.left_out_count = forgotten.ids.count;
     ok = ok && rewrite(merger, generation, &plan, input, &output, status) &&

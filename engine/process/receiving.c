@@ -74,23 +74,11 @@ static bool column_is_sound(const lm_schema *schema, size_t index) {
            lm_check_note(declared->comment, "", &ignored);
 }
 
-/* Keys and partitions are stored as bytes, which must go on meaning the same. */
-static bool follows_from(const lm_schema *schema, const lm_schema *base, bool may_narrow) {
-    const lamina_definition *definition = &schema->definition;
-    if (definition->key_count != base->definition.key_count ||
-        definition->partition_count != base->definition.partition_count) {
-        return false;
-    }
+static bool only_widens(const lm_schema *schema, const lm_schema *base) {
     for (size_t i = 0; i < base->width; i++) {
         const lm_column *old = &base->columns[i];
         const lm_column *now = lm_schema_column(schema, old->declared.id);
-        if (now == NULL && (old->key_position > 0 || old->partitions)) return false;
-        if (now == NULL) continue;
-        if (now->key_position != old->key_position || now->partitions != old->partitions) return false;
-        bool is_stored_as_bytes = old->key_position > 0 || old->partitions;
-        if (is_stored_as_bytes && lm_type_storage(now->declared.type) != lm_type_storage(old->declared.type))
-            return false;
-        if (!may_narrow && !lm_column_reads(now, old->declared.type)) return false;
+        if (now != NULL && !lm_column_reads(now, old->declared.type)) return false;
     }
     return true;
 }
@@ -380,10 +368,13 @@ static bool check_schema(const lm_write_set *writes, lamina_status *status) {
     if (schema == base) return true;
     uint32_t first_new_id = base == NULL ? 1 : base->next_column_id;
     bool restores = lm_table_state_did(&writes->now, LAMINA_OP_RESTORE);
+    bool may_rekey = writes->now.reach == LM_REPLACES_ROWS &&
+                     (restores || lm_table_state_did(&writes->now, LAMINA_OP_REPLACE_TABLE));
     bool sound = schema->next_column_id >= first_new_id &&
                  schema->next_column_id - first_new_id <= MAX_NEW_IDS &&
                  (!schema->dropped || writes->now.reach == LM_REPLACES_ROWS) &&
-                 (base == NULL || follows_from(schema, base, restores));
+                 (base == NULL || may_rekey || lm_schemas_keyed_alike(schema, base)) &&
+                 (base == NULL || restores || only_widens(schema, base));
     for (size_t i = 0; sound && base != NULL && !restores && i < schema->width; i++) {
         const lm_column *column = &schema->columns[i];
         sound = column->declared.id >= first_new_id || lm_schema_column(base, column->declared.id) != NULL;
@@ -458,8 +449,7 @@ static bool take_table(lamina_txn *txn, lm_line *line, lamina_status *status) {
 
 /* ---- Reads ------------------------------------------------------------------------------------------- */
 
-static bool take_filters(lm_read_set *reads, const lm_schema *stored, lm_parser *frame,
-                         lamina_status *status) {
+static bool take_filters(lm_read_set *reads, lm_parser *frame, lamina_status *status) {
     lm_schema *schema = NULL;
     bool ok = true;
     for (size_t left = lm_take_count(frame); ok && left > 0; left--) {
@@ -469,7 +459,7 @@ static bool take_filters(lm_read_set *reads, const lm_schema *stored, lm_parser 
             lm_schema_release(schema);
             schema = next;
         }
-        ok = ok && ((schema != NULL && follows_from(schema, stored, true)) || refuse("a filter", status)) &&
+        ok = ok && (schema != NULL || refuse("a filter", status)) &&
              lm_read_set_add_recorded(reads, schema, lm_take_sized(frame), status);
     }
     lm_schema_release(schema);
@@ -488,8 +478,7 @@ static bool take_reads(lamina_txn *txn, lm_line *line, lamina_status *status) {
     if (first.table == NULL) return refuse("a table", status);
     if (!LM_PUSH(&txn->reads, first, status)) return false;
     lm_read_set *reads = &txn->reads.items[txn->reads.count - 1];
-    return take_set(&frame, &reads->keys, status) &&
-           take_filters(reads, lm_table_schema(self.catalog, reads->table, UINT64_MAX), &frame, status) &&
+    return take_set(&frame, &reads->keys, status) && take_filters(reads, &frame, status) &&
            lm_frame_done(&frame, status);
 }
 

@@ -99,6 +99,14 @@ static bool add_survivors(lm_feed *feed, const lm_generation *generation, uint64
     return lm_events_visit(generation->view, births, add_survivor, &survivors, status);
 }
 
+/* `keyed` is the schema of the view's rows, or NULL. A replacement may have changed the key since. */
+static bool find_lives(const lm_feed_plan *plan, const lm_view *view, const lm_schema *keyed,
+                       lm_horizon horizon, lm_lives *lives, lamina_status *status) {
+    if (keyed != NULL && lm_schemas_keyed_alike(keyed, plan->filter->schema))
+        return lm_lives_find(view, horizon, plan->filter, lives, status);
+    return lm_lives_scan(view, horizon, plan->filter, &plan->catalog->env, lives, status);
+}
+
 /* The changes of some keys in one generation. */
 typedef struct {
     collector events;
@@ -216,8 +224,8 @@ static bool collect_by_key(lm_feed *feed, const lm_generation *generation, lamin
     lm_lives lives = {0};
     bool ok = !plan->allows_gaps || lm_table_retention(plan->catalog, plan->table, &self.retention, status);
     self.retention.oldest_writer = UINT64_MAX;
-    ok = ok &&
-         lm_lives_find(generation->view, (lm_horizon){.commit = plan->to}, plan->filter, &lives, status) &&
+    const lm_schema *keyed = lm_generation_schema(plan->catalog, plan->table, generation);
+    ok = ok && find_lives(plan, generation->view, keyed, (lm_horizon){.commit = plan->to}, &lives, status) &&
          add_lives(&self, &lives, status);
     if (ok && lives.count == 0) lm_view_release(feed->views.items[--feed->views.count]);
     free(lives.items);
@@ -303,7 +311,10 @@ static bool collect_net_change(lm_feed *feed, uint64_t older, uint64_t newer, lm
                      .older_end = older,
                      .only = seeks_keys(plan) ? lives : NULL};
     for (size_t i = 0; net.only != NULL && i <= last; i++) {
-        if (!lm_lives_find(feed->views.items[i], net.until, plan->filter, lives, status)) return false;
+        const lm_schema *keyed = i == last && plan->own != NULL
+                                     ? plan->own->schema
+                                     : lm_table_schema(plan->catalog, plan->table, i == 0 ? older : newer);
+        if (!find_lives(plan, feed->views.items[i], keyed, net.until, lives, status)) return false;
     }
     if (!ended) first.end = LM_PROVISIONAL;
     if (!same_generation && first.view != NULL && !add_survivors(feed, &first, older, net.only, status))
@@ -398,7 +409,7 @@ void lm_feed_free(lm_feed *feed) {
     if (feed->views.count > 1 && feed->plan.table != NULL)
         lm_table_unload(feed->plan.catalog, feed->plan.table);
     free(feed->views.items);
-    *feed = (lm_feed){0};
+    memset(feed, 0, sizeof *feed); /* The analyser loses track of an assignment of this size. */
 }
 
 /* Puts the next event's row on its side of the change, and clears `*readable` if it has a type that the

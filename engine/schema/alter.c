@@ -202,36 +202,24 @@ static bool check_roles(const lm_draft *draft, lamina_status *status) {
 static bool is_same_column(const lm_column *left, const lm_column *right) {
     return lm_name_equal(left->declared.name, right->declared.name) &&
            lm_type_equal(left->declared.type, right->declared.type) &&
-           left->declared.json == right->declared.json && left->key_position == right->key_position &&
-           left->partitions == right->partitions;
+           left->declared.json == right->declared.json;
 }
 
-/* A column that the table had before stays the same one, so that its history reads on. Keys and partitions
- * are stored as bytes, which have to mean the same in every version. */
-static bool inherit_columns(lm_draft *draft, const lm_schema *former, lamina_status *status) {
-    size_t keys = 0;
-    size_t partitions = 0;
-    bool agrees = true;
+/* A column that the table had before stays the same one, so that its history reads on. */
+static void inherit_columns(lm_draft *draft, const lm_schema *former) {
     for (size_t i = 0; i < draft->columns.count; i++) {
         lm_column *column = &draft->columns.items[i];
         const lm_column *old = former->columns;
         const lm_column *end = old + former->width;
         while (old < end && !is_same_column(old, column)) old++;
-        keys += column->key_position > 0;
-        partitions += column->partitions;
-        if (old == end) {
-            agrees = agrees && column->key_position == 0 && !column->partitions;
-            continue;
-        }
-        agrees = agrees && (!column->partitions || (size_t)(end - old) == draft->columns.count - i);
-        lamina_column declared = column->declared;
-        declared.id = old->declared.id;
-        *column = *old;
-        column->declared = declared;
+        if (old == end) continue;
+        lm_column heir = *old;
+        heir.declared = column->declared;
+        heir.declared.id = old->declared.id;
+        heir.key_position = column->key_position;
+        heir.partitions = column->partitions;
+        *column = heir;
     }
-    return (agrees && keys == former->definition.key_count &&
-            partitions == former->definition.partition_count) ||
-           lm_fail(status, LAMINA_INVALID, "its primary key and its partitioning cannot change");
 }
 
 static bool define_columns(lm_draft *draft, const lamina_definition *definition, lamina_status *status) {
@@ -283,8 +271,9 @@ bool lm_schema_define(const lamina_definition *definition, const lm_schema *form
                       .view = definition->view};
     bool ok = lm_check_note(definition->view, "view", status) && define_columns(&draft, definition, status) &&
               define_key(&draft, definition, status) && define_partitions(&draft, definition, status) &&
-              check_roles(&draft, status) && (former == NULL || inherit_columns(&draft, former, status)) &&
-              define_indexes(&draft, definition, status);
+              check_roles(&draft, status);
+    if (ok && former != NULL) inherit_columns(&draft, former);
+    ok = ok && define_indexes(&draft, definition, status);
     for (size_t i = 0; ok && i < definition->check_count; i++) {
         ok = add_check(&draft, &definition->checks[i], status);
         if (!ok && status->code == LAMINA_EXISTS) status->code = LAMINA_INVALID;

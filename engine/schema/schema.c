@@ -268,6 +268,31 @@ bool lm_schema_reads(const lm_schema *schema, const lm_layout *layout) {
     return true;
 }
 
+static bool is_integer(lamina_type type) {
+    return type.kind == LAMINA_INT || type.kind == LAMINA_BIGINT;
+}
+
+static bool encodes_alike(const lm_column *left, const lm_column *right) {
+    const lamina_type one = left->declared.type;
+    const lamina_type other = right->declared.type;
+    return left->declared.id == right->declared.id &&
+           (lm_type_equal(one, other) || (is_integer(one) && is_integer(other)));
+}
+
+bool lm_schemas_keyed_alike(const lm_schema *left, const lm_schema *right) {
+    if (left == right) return true;
+    const lamina_definition *definition = &left->definition;
+    bool alike = definition->key_count == right->definition.key_count &&
+                 definition->partition_count == right->definition.partition_count;
+    for (size_t i = 0; alike && i < definition->key_count; i++)
+        alike = encodes_alike(&left->columns[left->key_columns[i]], &right->columns[right->key_columns[i]]);
+    for (size_t i = 0; alike && i < definition->partition_count; i++) {
+        alike = encodes_alike(&left->columns[left->first_partition + i],
+                              &right->columns[right->first_partition + i]);
+    }
+    return alike;
+}
+
 void lm_describe_key(lm_buffer *text, const lm_schema *schema, lm_bytes key) {
     lm_parser parser = {.rest = key};
     for (size_t i = 0; i < schema->definition.key_count; i++) {

@@ -96,6 +96,10 @@ lamina_type lm_schema_type_at(const lm_schema *schema, size_t index);
 /* True if every value of such a row converts to its column's type. */
 bool lm_schema_reads(const lm_schema *schema, const lm_layout *layout);
 
+/* True if both have the same primary key and partitioning. Rows are stored with those as bytes, so only then
+ * can the rows of one be looked up under the other, or be in its generation. */
+bool lm_schemas_keyed_alike(const lm_schema *left, const lm_schema *right);
+
 void lm_put_schema(lm_buffer *buffer, const lm_schema *schema);
 bool lm_schema_parse(lm_bytes record, lm_schema **schema, lamina_status *status);
 

@@ -88,6 +88,11 @@ static bool follow_schema(publisher *self, const lm_segment *segment, lamina_sta
         return lm_fail(status, LAMINA_CONFLICT,
                        "table '%s': the segment has a newer schema than the transaction", table_name(self));
     }
+    if (schema != NULL && !lm_schemas_keyed_alike(schema, writes->now.schema)) {
+        return lm_fail(status, LAMINA_SCHEMA_CONFLICT,
+                       "table '%s': the rows were staged for another primary key or partitioning",
+                       table_name(self));
+    }
     self->write->statement.may_have_nulls |= schema != writes->now.schema;
     lm_operations operations = {0};
     bool ok = true;

@@ -75,6 +75,33 @@ bool lm_lives_find(const lm_view *view, lm_horizon horizon, const lm_filter *fil
 }
 
 typedef struct {
+    search found;
+    const lm_filter *filter;
+    lm_slice slice;
+} scan;
+
+static lm_step add_if_passes(void *context, const lm_event *birth, lamina_status *status) {
+    scan *self = context;
+    const lm_lookup *row = &birth->row;
+    bool passes = false;
+    self->found.source = row->source;
+    return lm_continue_if(lm_slice_seek(&self->slice, self->found.view, row, status) &&
+                          lm_filter_passes(self->filter, &self->slice, row->position.row, &passes, status) &&
+                          (!passes || add_life(&self->found, row->position, row->sort_key, status)));
+}
+
+bool lm_lives_scan(const lm_view *view, lm_horizon horizon, const lm_filter *filter, const lm_env *env,
+                   lm_lives *lives, lamina_status *status) {
+    scan self = {
+        {.view = view, .horizon = horizon, .lives = lives}, filter, {.env = env, .schema = filter->schema}};
+    const lm_event_range births = {.until = UINT64_MAX, .births = true};
+    bool ok = lm_events_visit(view, births, add_if_passes, &self, status);
+    lm_slice_free(&self.slice);
+    if (ok && lives->count > 1) qsort(lives->items, lives->count, sizeof(lm_life), compare_lives);
+    return ok;
+}
+
+typedef struct {
     const lm_view *view;
     uint64_t row_id;
     lm_lookup *lookup;

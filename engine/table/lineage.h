@@ -16,6 +16,11 @@ typedef LM_LIST(lm_life) lm_lives;
 bool lm_lives_find(const lm_view *view, lm_horizon horizon, const lm_filter *filter, lm_lives *lives,
                    lamina_status *status);
 
+/* The same for the rows that pass the filter, in a view whose key is another than that of the filter's
+ * schema. It reads them all. */
+bool lm_lives_scan(const lm_view *view, lm_horizon horizon, const lm_filter *filter, const lm_env *env,
+                   lm_lives *lives, lamina_status *status);
+
 /* The same for one encoded key, in no order. */
 bool lm_lives_of_key(const lm_view *view, lm_horizon horizon, lm_bytes key, lm_lives *lives,
                      lamina_status *status);

@@ -10,7 +10,7 @@
 
 typedef struct {
     const lm_env *env;
-    const lm_schema *schema;       /* Any of the table's: only its key matters. */
+    const lm_schema *schema;       /* Any of the generation's: only its key matters. */
     const lm_retention *retention; /* If NULL, no dead row is needed. */
     uint64_t generation_end;       /* If not 0, the sources hold all kills, and this ends the other rows. */
     bool as_one_statement;         /* A transaction's own statements all get one version. */

@@ -158,7 +158,7 @@ static bool widen_for(builder *self, lm_stored_column stored, lamina_status *sta
     if (column == NULL || lm_column_reads(column, stored.type)) return true;
     lamina_type type = stored.type;
     if (!lm_type_widens(column->declared.type, type)) type = (lamina_type){.kind = LAMINA_STRING};
-    if (former != NULL && (type.kind == LAMINA_STRING || column->partitions)) return true;
+    if (former != NULL && type.kind == LAMINA_STRING) return true;
     return lm_column_widen(column, type, &self->draft.arena, status);
 }
 
@@ -187,6 +187,7 @@ static bool build_schema(builder *self, lm_schema **schema, lamina_status *statu
     for (size_t i = 0; i < draft->columns.count; i++) {
         lm_column *column = &draft->columns.items[i];
         column->key_position = 0;
+        column->partitions = false;
         column->declared.not_null = column->declared.automatic = false;
     }
     return lm_schema_build(draft, schema, status);
@@ -330,6 +331,7 @@ bool lm_stored_open(lm_stored **list, lm_engine *engine, lm_table *table, uint64
         return false;
     }
     self.stored->id = table->id;
+    self.stored->table = table;
     self.stored->next = *list;
     *stored = *list = self.stored;
     return true;

@@ -2,7 +2,8 @@
  * from: those of all generations, dead or not, and those of the staged segments.
  *
  * Its view has a twin of each source, which shares the chunks and lacks the ends and kills. Its schema has no
- * key, index or constraint. So the usual scans read it, and assume nothing that is not true of it. */
+ * key, partitioning, index or constraint. So the usual scans read it, and assume nothing that is not true of
+ * it. */
 #ifndef LM_TXN_STORED_H
 #define LM_TXN_STORED_H
 
@@ -19,6 +20,7 @@ typedef struct {
 typedef struct lm_stored {
     struct lm_stored *next;
     lamina_table_id id;
+    const lm_table *table;
     lm_snapshot snapshot;
     LM_LIST(lm_generation) generations; /* With their views held, which keeps the twins' chunks. */
     LM_LIST(lm_stored_segment) segments;

@@ -147,7 +147,8 @@ bool lm_write_set_row_operations(const lm_write_set *writes, lm_operations *oper
         {LAMINA_OP_DELETE, counts->deleted > 0 && (lm_table_state_did(now, LAMINA_OP_DELETE) || !overwrote)},
         {LAMINA_OP_OVERWRITE, overwrote},
         {LAMINA_OP_RESTORE,
-         lm_table_state_did(now, LAMINA_OP_RESTORE) && (rows_changed || operations->count > 0)},
+         lm_table_state_did(now, LAMINA_OP_RESTORE) &&
+             (rows_changed || operations->count > 0 || !lm_schemas_keyed_alike(writes->base, now->schema))},
         {LAMINA_OP_REPLACE_TABLE, lm_table_state_did(now, LAMINA_OP_REPLACE_TABLE) && writes->base != NULL},
         {LAMINA_OP_REVERT, lm_table_state_did(now, LAMINA_OP_REVERT) && rows_changed},
     };

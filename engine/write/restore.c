@@ -55,16 +55,19 @@ static bool write_change(lm_statement *statement, const lm_feed *feed, const lm_
 
 static bool restore_rows(const lamina_txn *txn, lm_write_set *writes, const lm_schema *schema,
                          uint64_t version, lamina_status *status) {
+    /* Under another key or partitioning no row can stay, and none is in both versions. */
+    const bool replaces = !lm_schemas_keyed_alike(writes->base, schema);
     lm_statement statement = start_statement(txn, writes, schema);
     lm_feed feed;
     bool ok = open_difference(&feed, txn, writes, schema, txn->pin.version, version, status);
     for (bool found = true; ok && found;) {
-        ok = lm_feed_next(&feed, &found, status) &&
-             (!found || feed.equal || write_change(&statement, &feed, &feed.before.sort_key, status));
+        ok = lm_feed_next(&feed, &found, status);
+        if (!ok || !found || feed.equal || (replaces && feed.change.after == NULL)) continue;
+        ok = write_change(&statement, &feed, &feed.before.sort_key, status);
     }
     ok = ok && lm_statement_finish(&statement, NULL, status);
     if (ok) lm_write_set_forget_rows(writes); /* The statement was made from the committed rows. */
-    ok = ok && lm_statement_apply(&statement, writes, false, status);
+    ok = ok && lm_statement_apply(&statement, writes, replaces, status);
     lm_feed_free(&feed);
     lm_statement_free(&statement);
     return ok;
@@ -268,11 +271,24 @@ static bool refuse_revert(reversal *self, lamina_status *status) {
                    self->changed > MOST_EXAMPLES ? "; ..." : "");
 }
 
+/* False unless the table had its present key and partitioning at that version. One that has been dropped is
+ * refused later, as such. */
+static bool had_present_key(const lamina_txn *txn, const lm_write_set *writes, uint64_t version) {
+    const lm_schema *then = lm_table_schema(lm_txn_catalog(txn), writes->table, version);
+    return then == NULL || lm_schema_is_bare(then) || lm_schemas_keyed_alike(then, writes->base);
+}
+
 static bool check_revertible(const lamina_txn *txn, const lm_write_set *writes, uint64_t version,
                              lamina_status *status) {
     if (writes->now.reach != LM_UNTOUCHED) {
         return lm_fail(status, LAMINA_INVALID, "a revert must be the transaction's first write to table '%s'",
                        writes->now.schema->definition.name);
+    }
+    if (!had_present_key(txn, writes, version) || !had_present_key(txn, writes, version - 1)) {
+        return lm_fail(status, LAMINA_CONFLICT,
+                       "cannot revert version %" PRIu64
+                       ": table '%s' has had its primary key or partitioning replaced; restore it instead",
+                       version, writes->now.schema->definition.name);
     }
     lm_table_commit record;
     return lm_table_commit_at(lm_txn_catalog(txn)->env.store, writes->id, version, &record, status) &&

@@ -134,31 +134,6 @@ local function definition_of(call, txn, statement, columns)
   return stored
 end
 
----@param definition lamina.core.Definition
----@return string # equal for two tables whose keys and partitions are stored alike
-local function identity_of(definition)
-  local columns, parts = {}, {}
-  for _, column in ipairs(definition.columns) do
-    local name = words.lower(column.name)
-    columns[name] = { name, column.type }
-  end
-  for index, names in ipairs { definition.key, definition.partition_by } do
-    for _, name in ipairs(names) do
-      parts[#parts + 1] = index .. table.concat(columns[words.lower(name)] or {}, "\0")
-    end
-  end
-  return table.concat(parts, "\0\0")
-end
-
----@param txn lamina.core.Txn
----@param id integer
----@param definition lamina.core.Definition
----@return boolean # the table can take that definition, and stay the same table
-local function can_become(txn, id, definition)
-  local model <close> = txn:table(id)
-  return identity_of(model:definition()) == identity_of(definition)
-end
-
 ---@param txn lamina.core.Txn
 ---@param id integer
 ---@param run lamina.core.Run
@@ -184,19 +159,12 @@ local function create(call, txn, statement)
   local run = query and Program.run_once(call, txn, holdings, { { query = query, targets = columns } })
   local id = statement.replaces and txn:find_table(name) or nil
   local former <close> = core.arrow.savepoint(txn, name)
-  local is_dropped = id ~= nil and not can_become(txn, id, definition)
-  if id and is_dropped then
-    txn:alter_table(id, { { kind = "drop_table" } })
-  elseif id then
+  if id then
     txn:replace_table(id, definition)
   end
-  local successor <close> = is_dropped and core.arrow.savepoint(txn, name) or nil
-  id = not is_dropped and id or txn:create_table(definition)
+  id = id or txn:create_table(definition)
   if run then
     fill(txn, id, run, columns)
-  end
-  if successor then
-    successor:keep()
   end
   former:keep()
 end
