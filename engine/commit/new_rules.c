@@ -21,6 +21,11 @@ static bool changes_rules(const lm_schema *before, const lm_schema *after) {
     return false;
 }
 
+static bool has_become_automatic(const lm_schema *before, const lm_schema *after) {
+    if (after->automatic == NULL) return false;
+    return before->automatic == NULL || before->automatic->declared.id != after->automatic->declared.id;
+}
+
 static bool test_their_rows(const lm_write_set *writes, lm_catalog *catalog, uint64_t began,
                             lamina_status *status) {
     lm_rules rules = {.env = &catalog->env, .schema = writes->now.schema, .kept = writes->base};
@@ -37,6 +42,11 @@ bool lm_new_rules_check(const lm_write_set *writes, lm_catalog *catalog, uint64_
     const lm_schema *base = writes->base;
     const lm_schema *mine = writes->now.schema;
     const lm_schema *theirs = lm_table_schema(catalog, writes->table, writes->checked);
+    /* Nobody has noted the numbers in these rows, so the column would give them again. */
+    if (has_become_automatic(base, theirs) && lm_write_set_has_births(writes)) {
+        return lm_fail(status, LAMINA_CONFLICT, "table '%s': version %" PRIu64 " made column '%s' automatic",
+                       base->definition.name, writes->checked, theirs->automatic->declared.name);
+    }
     bool by_me = changes_rules(base, mine);
     if (!by_me && !changes_rules(base, theirs)) return true;
     if (mine != base && theirs != base) {

@@ -201,12 +201,15 @@ describe("SQL for applications:", function()
       assert.are.equal(31, next_id())
     end)
 
-    it("keeps the past under its name if the key changes", function()
-      local before = db:version()
-      db:exec("CREATE OR REPLACE TABLE users AS SELECT email FROM users")
-      assert.are.same({ "a", "b" }, lines(db, "SELECT * FROM users ORDER BY 1"))
-      db:exec("RESTORE TABLE users TO VERSION AS OF ?", before)
-      assert.are.same({ "1|a|0", "2|b|0" }, users())
+    it("does not miss the numbers of a concurrent write when it makes a column automatic", function()
+      db:exec("CREATE TABLE t (id bigint PRIMARY KEY, v int)")
+      db:transaction(function(tx)
+        tx:exec("INSERT INTO t VALUES (40, 0)")
+        if not db:table("t"):schema()[1].auto then
+          db:exec("CREATE OR REPLACE TABLE t (id bigint PRIMARY KEY AUTOINCREMENT, v int)")
+        end
+      end)
+      assert.are.equal(41, value(db, "INSERT INTO t (v) VALUES (0) RETURNING id"))
     end)
 
     it("leaves the table if it fails, and conflicts with a concurrent write", function()
