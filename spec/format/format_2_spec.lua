@@ -80,6 +80,31 @@ describe("the stored database of format 2", function()
     support.raises("constraint", function() notes:insert { doc = { ("x"):rep(20) } } end, "'short'")
   end)
 
+  it("still runs a check that calls SQLite's functions", function()
+    local db <close> = support.open(dir)
+    local notes = db:table("notes")
+    for _, doc in ipairs { { "secret" }, '{"due":"1999-01-01"}' } do
+      support.raises("constraint", function() notes:insert { id = 7, doc = doc } end, "'shaped'")
+    end
+    notes:insert { id = 7, doc = { due = "2001-01-01" } }
+  end)
+
+  it("reads single values of paged text", function()
+    local db <close> = support.open(dir)
+    assert.are.equal("The title of page 1", db:table("pages"):get("https://example.org/pages/7919").title)
+    for id, repeats in pairs { [499] = 2, [500] = 2000, [600] = 150 } do
+      assert.are.equal(("Essay %d. "):format(id):rep(repeats), db:table("essays"):get(id).text)
+    end
+  end)
+
+  it("has a table under each of its keys", function()
+    local db <close> = support.open(dir)
+    local codes = db:table("codes")
+    assert.are.equal(1, codes:get("b").id)
+    codes:restore(codes:history()[2].version)
+    assert.are.equal("b", codes:get(2).code)
+  end)
+
   it("is still guarded by its commit policy", function()
     local db <close> = support.open(dir)
     support.raises("constraint", function() db:table("journal"):delete { all = true } end, "append-only")

@@ -70,6 +70,8 @@ db:exec [[
   CREATE TABLE notes (id int PRIMARY KEY AUTOINCREMENT, doc json DEFAULT '{}',
     at timestamp DEFAULT CURRENT_TIMESTAMP,
     CONSTRAINT short CHECK (length(doc) * 1.5 < 30 OR id IN (7, 8) AND NULL));
+  ALTER TABLE notes ADD CONSTRAINT shaped
+    CHECK (doc NOT GLOB '*secret*' AND date(doc ->> 'due') > '2000-01-01');
   INSERT INTO notes (doc) VALUES ('{"a": [1]}'), ('[]');
   DELETE FROM notes WHERE id = 2;
   ALTER TABLE notes ADD COLUMN size int DEFAULT 1;
@@ -88,6 +90,22 @@ db:table("pages"):insert(support.generate(1, 1100, function(n)
     body = n % 9 > 0 and table.concat(words, " ") or nil,
   }
 end))
+
+-- ---- Values that are longer than a page, and one that is longer than a piece ----
+
+db:exec("CREATE TABLE essays (id int PRIMARY KEY, text string)")
+db:table("essays"):insert(support.generate(1, 1100, function(n)
+  return { id = n, text = ("Essay %d. "):format(n):rep(n == 500 and 2000 or n % 100 == 0 and 150 or 2) }
+end))
+
+-- ---- A replacement with another key and partitioning ----
+
+db:exec [[
+  CREATE TABLE codes (id int PRIMARY KEY, code string);
+  INSERT INTO codes VALUES (1, 'a'), (2, 'b');
+  CREATE OR REPLACE TABLE codes (code string PRIMARY KEY) PARTITIONED BY (id int);
+  INSERT INTO codes VALUES ('b', 1);
+]]
 
 -- ---- An erasure under a job: of a live row with two versions, and of a deleted one ----
 
