@@ -176,6 +176,27 @@ describe("an allocation that fails #fault_points", function()
       db:compact { table = "large" }
       return listed(support.rows(db:table("large"), "id"), "id", "n", "s")
     end,
+    ["has pages merged by the engine"] = function(db)
+      local t = db:create_table("paged", { columns = { { name = "text", type = "string" } }, key = "text" })
+      local function row(n) return { text = ("%040d"):format(n) } end
+      t:insert(row(0))
+      t:insert(support.generate(1, support.LARGE, row))
+      t:parts() -- The merge of the tail is over, whether it failed or not.
+      t:delete { key = row(7).text }
+      return listed({ t:get(row(0).text), t:get(row(500).text), t:get(row(7).text) }, "text")
+        .. t:count { where = { text = { gt = "0" } } } .. table.concat(db:check())
+    end,
+    ["forgets a table"] = function(db)
+      db:exec([[CREATE TABLE brief (id int) TBLPROPERTIES ('retention.policy' = 'unreferenced');
+        ALTER TABLE brief ADD COLUMN n int; ALTER TABLE brief RENAME TO gone; DROP TABLE gone]])
+      db:clean()
+      return listed(db:history(), "version", "inserted") .. table.concat(db:check())
+    end,
+    ["joins by ranges"] = function(db)
+      return listed(db:query([[WITH RECURSIVE n(low, high) AS (SELECT 1, 3 UNION ALL SELECT low + 1, high + 1
+        FROM n WHERE low < 20)
+        SELECT count(*) AS c FROM n a JOIN n b ON a.low BETWEEN b.low AND b.high]]), "c")
+    end,
     ["exports and loads"] = function(db, path)
       db:table("accounts"):export(path .. ".csv")
       db:load("copy", path .. ".csv", { key = { "id" } })
