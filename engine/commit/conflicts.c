@@ -205,12 +205,53 @@ bool lm_write_set_check_erasures(const lm_write_set *writes, lm_store *store, ui
     return ok;
 }
 
-/* An erasure takes its rows in whatever versions they have by then, so changes to rows do not stop it. */
+typedef struct {
+    const lm_write_set *writes;
+    lm_generation generation;
+} succession;
+
+static const char REPLACED[] = "deleted or replaced a row that is being erased";
+
+static lm_step check_successor(void *context, const lm_event *death, lamina_status *status) {
+    const succession *self = context;
+    const lm_address next = {death->version, death->row.sort_key.address.row_id};
+    lm_lookup successor = {0};
+    if (!lm_row_ids_has(&self->writes->erased, next.row_id)) return LM_CONTINUE;
+    return lm_continue_if(lm_lookup_address(self->generation.view, next, &successor, status) &&
+                          (successor.found || conflict(self->writes, death->version, REPLACED, status)));
+}
+
+static lm_step check_survivor(void *context, const lm_event *event, lamina_status *status) {
+    const succession *self = context;
+    uint64_t end = 0;
+    if (!event->birth) return LM_CONTINUE;
+    return lm_continue_if(lm_lookup_end(self->generation.view, LM_EVERY_VERSION, &event->row, &end, status) &&
+                          (end != 0 || conflict(self->writes, self->generation.end, REPLACED, status)));
+}
+
+/* A commit that ended one of the rows may have written its values again, under another id. */
+static bool check_successors(const lm_write_set *writes, lm_catalog *catalog, uint64_t tip,
+                             lamina_status *status) {
+    const lm_event_range deaths = {writes->checked, tip, .deaths = true};
+    succession self = {.writes = writes};
+    for (uint64_t version = writes->checked;; version = self.generation.end) {
+        if (!lm_table_generation(catalog, writes->table, version, &self.generation, status)) return false;
+        lm_view *view = self.generation.view;
+        bool has_ended = self.generation.end != 0 && self.generation.end <= tip;
+        bool ok = lm_events_visit(view, deaths, check_successor, &self, status) &&
+                  (!has_ended || lm_row_ids_visit(view, &writes->erased, check_survivor, &self, status));
+        lm_view_release(view);
+        if (!ok || !has_ended) return ok;
+    }
+}
+
+/* An erasure takes its rows in whatever versions they have by then, so updates do not stop it. */
 static bool catch_up_erasure(lm_write_set *writes, lm_catalog *catalog, uint64_t tip, lamina_status *status) {
     if (lm_table_last_erasure(catalog, writes->table) > writes->checked)
         return conflict(writes, tip, "came after another erasure", status);
     if (lm_table_schema(catalog, writes->table, tip) != writes->base)
         return conflict(writes, tip, "has another definition than the erasure began with", status);
+    if (!check_successors(writes, catalog, tip, status)) return false;
     writes->checked = tip;
     return true;
 }

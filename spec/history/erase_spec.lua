@@ -442,6 +442,36 @@ describe("beside an erasure", function()
     end)
   end
 
+  for how, copy in pairs {
+    ["an overwrite"] = "INSERT OVERWRITE TABLE t SELECT * FROM t",
+    ["a delete and an insert"] = [[BEGIN; DELETE FROM t WHERE id = 2;
+      INSERT INTO t SELECT * FROM t VERSION AS OF 2 WHERE id = 2; COMMIT]],
+  } do
+    for _, size in ipairs { 3, support.LARGE } do
+      it(("a copy of a chosen row among %d, by %s, is erased too"):format(size, how), function()
+        people(nil, size)
+        db = scratch:reopen()
+        local copied
+        local erasure = db:table("t"):erase { where = function(row)
+          copied = copied or db:exec(copy)
+          return row.name == MARKER
+        end }
+        assert.are.same({ 2, 1 }, { erasure.erased, erasure.deleted })
+        assert_no_trace()
+      end)
+    end
+  end
+
+  it("overwrites do not stop the erasure of a row that is gone already", function()
+    local t = people()
+    t:delete { key = { 2 } }
+    local erasure = t:erase { where = function(row)
+      t:overwrite { person(1) }
+      return row.name == MARKER
+    end }
+    assert.are.same({ 1, 0 }, { erasure.erased, erasure.deleted })
+  end)
+
   it("commits that change the row after it was chosen are erased too", function()
     local t, done = people(), false
     local erasure = t:erase { where = function(row)
