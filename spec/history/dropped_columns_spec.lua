@@ -71,8 +71,10 @@ for _, size in ipairs { 3, 8192 + 5 } do
       local next_row, _, _, scan <close> = t:scan()
       next_row()
       local merges = db:stats().merges
-      t:expire { 1, 2 }
-      await(function() return db:stats().merges > merges end)
+      await(function()
+        t:expire { 1, 2 } -- A round that is still reading one of them keeps it.
+        return db:stats().merges > merges
+      end)
       db:clean()
       scan:close()
       await(function() return not is_in(scratch.path) end)
