@@ -52,6 +52,7 @@ typedef struct lm_engine {
 
     atomic_int_fast64_t staging_empty_at;   /* The staging directory had no segment when this was its time. */
     atomic_int_fast64_t staging_seen_empty; /* When that was last confirmed, by lm_clock_steady(). */
+    atomic_int_fast64_t followed_at; /* By the same clock, when the catalog was last known to be current. */
     atomic_uint_fast64_t commits;
     atomic_uint_fast64_t syncs;
     atomic_uint_fast64_t merges;
@@ -112,6 +113,10 @@ bool lm_engine_new_table_id(lm_engine *engine, lamina_table_id *id, lamina_statu
 /* Brings a follower's catalog up to date. Both do nothing in the holder; the second needs the commit lock. */
 bool lm_engine_follow(lm_engine *engine, lamina_status *status);
 bool lm_engine_follow_locked(lm_engine *engine, lm_advance_reach reach, lamina_status *status);
+
+/* Without a journal, following takes system calls. This spares them, and may stay so far behind. */
+enum { LM_LAG_MICROSECONDS = 1000 };
+bool lm_engine_follow_loosely(lm_engine *engine, lamina_status *status);
 
 /* Makes the engine the holder, or fails at once with LAMINA_LOCKED. Needs the commit lock. */
 bool lm_engine_take_over(lm_engine *engine, lamina_status *status);

@@ -1,4 +1,5 @@
 /* Keeping a follower's catalog up to date, and making a follower the holder. */
+#include "base/clock.h"
 #include "base/fault.h"
 #include "catalog/refresh.h"
 #include "database/purge.h"
@@ -25,11 +26,13 @@ bool lm_engine_follow_locked(lm_engine *engine, lm_advance_reach reach, lamina_s
     if (reach == LM_AS_PUBLISHED && lm_follower_is_current(catalog->env.follower)) return true;
     lm_refresh refresh = {.catalog = catalog};
     const lm_advance_listener listener = {&refresh, lm_refresh_batch, lm_refresh_end};
+    int64_t began = lm_clock_steady();
     pthread_rwlock_wrlock(&catalog->following);
     bool ok = is_half_taken_over(engine)
                   ? finish_taking_over(engine, status)
                   : lm_follower_advance(catalog->env.follower, reach, &listener, status);
     pthread_rwlock_unlock(&catalog->following);
+    if (ok) atomic_store(&engine->followed_at, began);
     lm_refresh_free(&refresh);
     return ok;
 }
@@ -55,6 +58,12 @@ static void shed_empty_logs(const lm_directory *directory, lm_store *store) {
     }
     lm_store_batch_free(&batch);
     free(logs.items);
+}
+
+bool lm_engine_follow_loosely(lm_engine *engine, lamina_status *status) {
+    return lm_engine_holds(engine) ||
+           lm_clock_steady() - atomic_load(&engine->followed_at) < LM_LAG_MICROSECONDS ||
+           lm_engine_follow(engine, status);
 }
 
 /* Pending parts go before any thread of this process can store one. None of them belongs to an open

@@ -210,6 +210,8 @@ bool lm_purge_await(lamina_db *db, int64_t patience_ms, bool *pending, lamina_st
         uint64_t version = lm_catalog_visible(&engine->catalog).version;
         ok = lm_store_sync(engine->catalog.env.store, status) && lm_purge_start(engine, version, status);
     }
+    /* After this, a reader in another process that opens a table no longer finds the rows. */
+    if (leases.count > 0) usleep(LM_LAG_MICROSECONDS);
     if (ok) wait_for_readers(db, &leases, patience_ms);
     ok = ok && purge_if_due(engine, false, status);
     atomic_fetch_sub(&state->callers, 1);

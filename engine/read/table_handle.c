@@ -24,8 +24,9 @@ lamina_code lamina_table_open(lamina_txn *txn, lamina_table_id id, lamina_table 
                               lamina_status *status) {
     lm_snapshot snapshot;
     *table = NULL;
-    bool ok = lm_txn_usable(txn, status) && lm_txn_sees(txn, id, false, status) &&
-              lm_txn_snapshot(txn, id, &snapshot, status) && open_on(txn, id, &snapshot, table, status);
+    bool ok = lm_txn_usable(txn, status) && lm_txn_notice_erasures(txn, status) &&
+              lm_txn_sees(txn, id, false, status) && lm_txn_snapshot(txn, id, &snapshot, status) &&
+              open_on(txn, id, &snapshot, table, status);
     return lm_result(ok, status);
 }
 

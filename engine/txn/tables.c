@@ -80,6 +80,10 @@ lamina_code lamina_txn_note_table(lamina_txn *txn, lamina_table_id id, const cha
     return lm_result(lm_txn_usable(txn, status) && lm_txn_note_table(txn, id, name, status), status);
 }
 
+bool lm_txn_notice_erasures(const lamina_txn *txn, lamina_status *status) {
+    return txn->settled || lm_engine_follow_loosely(txn->engine, status);
+}
+
 static bool add_write_set(lamina_txn *txn, lamina_table_id id, lm_schema *created, lm_write_set **writes,
                           lamina_status *status) {
     lm_catalog *catalog = lm_txn_catalog(txn);
@@ -109,7 +113,8 @@ bool lm_txn_write_set(lamina_txn *txn, lamina_table_id id, lm_schema *created, l
                       lamina_status *status) {
     if (!lm_notes_check(txn, status)) return false;
     *writes = lm_txn_find_write_set(txn, id);
-    if (*writes == NULL) return add_write_set(txn, id, created, writes, status);
+    if (*writes == NULL)
+        return lm_txn_notice_erasures(txn, status) && add_write_set(txn, id, created, writes, status);
     return !(*writes)->writing ||
            lm_fail(status, LAMINA_INVALID, "another statement is still writing to table '%s'",
                    (*writes)->now.schema->definition.name);

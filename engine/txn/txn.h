@@ -68,6 +68,9 @@ struct lamina_txn {
 lamina_txn *lm_txn_hold(lamina_txn *txn);
 void lm_txn_release(lamina_txn *txn);
 
+/* Another process may have erased rows from its version. Once its commit has begun, that sees to it. */
+bool lm_txn_notice_erasures(const lamina_txn *txn, lamina_status *status);
+
 /* Lets go of the version, and of all that was not committed. */
 void lm_txn_end(lamina_txn *txn);
 

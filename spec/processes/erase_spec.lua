@@ -75,6 +75,17 @@ for _, role in ipairs { "the holder", "a follower" } do
       assert.are.same({}, traces.find(scratch.path))
     end)
 
+    it("takes the row at once from the other's pinned version and transaction", function()
+      start(0.05)
+      for id, begin in ipairs { "held = db:at()", "held = db:begin()" } do
+        other:run(begin .. " held:table('t'):count()")
+        assert.is_true(t:erase { where = { id = id } }.pending)
+        assert.is_nil(other:run("return held:table('t'):get(...)", id))
+        assert.are.equal(support.LARGE - id, other:run("return held:table('t'):count()"))
+        other:run("held:close()")
+      end
+    end)
+
     it("waits for a reader that ends in time", function()
       start(60)
       other:run("next_row, _, _, scan = t:scan() next_row()")
