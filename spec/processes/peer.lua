@@ -7,6 +7,14 @@ Peer.__index = Peer
 
 local PROXIES = setmetatable({}, { __mode = "k" }) -- For each proxy, its peer and its number there.
 
+-- The metatables of those tables that are copied, by their tags: errors, and the objects and arrays of JSON.
+local METATABLES = {
+  ["!"] = core.error_metatable,
+  o = getmetatable(core.decode_json("{}")),
+  a = getmetatable(core.decode_json("[]")),
+}
+local TAGS = { [METATABLES["!"]] = "!", [METATABLES.o] = "o", [METATABLES.a] = "a" }
+
 function Peer:encode(value, pieces)
   local kind, proxy = math.type(value) or type(value), PROXIES[value]
   local metatable = kind == "table" and getmetatable(value)
@@ -21,8 +29,8 @@ function Peer:encode(value, pieces)
       or string.pack("c1s4", "s", value)
   elseif proxy and proxy.peer == self then
     piece = string.pack("c1j", "<", proxy.number)
-  elseif kind == "table" and (not metatable or metatable == core.error_metatable) then
-    pieces[#pieces + 1] = metatable and "!" or "{"
+  elseif kind == "table" and (not metatable or TAGS[metatable]) then
+    pieces[#pieces + 1] = TAGS[metatable] or "{"
     for key, item in next, value do
       self:encode(key, pieces)
       self:encode(item, pieces)
@@ -60,7 +68,7 @@ function Peer:decode(bytes, at)
   elseif tag == "<" or tag == "(" or tag == ">" then
     local number, after = string.unpack("j", bytes, at + 1)
     return tag == "<" and self.lent[number] or self:new_proxy(number, tag == "("), after
-  elseif tag ~= "{" and tag ~= "!" then
+  elseif tag ~= "{" and not METATABLES[tag] then
     return CONSTANTS[tag], at + 1
   end
   local map = {}
@@ -69,7 +77,7 @@ function Peer:decode(bytes, at)
     map[key], after = self:decode(bytes, after)
     key, after = self:decode(bytes, after)
   end
-  return setmetatable(map, tag == "!" and core.error_metatable or nil), after
+  return setmetatable(map, METATABLES[tag]), after
 end
 
 function Peer:send(...)
