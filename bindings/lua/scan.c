@@ -43,27 +43,50 @@ static const lamina_named_value *read_row(lua_State *L, int index, size_t *count
     return values;
 }
 
+enum { FEW_EQUALITIES = 4 };
+
 typedef struct {
+    lamina_condition equalities[FEW_EQUALITIES];
+    lamina_value operands[FEW_EQUALITIES];
     const char **columns;
     size_t column_count;
     lamina_filter filter;
     lamina_order order;
 } request;
 
+/* Takes an array of conditions, or the values of a few columns by their names. */
+static void read_filter(lua_State *L, int index, request *asked) {
+    if (!lua_istable(L, index) || lua_rawlen(L, index) > 0) {
+        asked->filter = lb_to_filter(L, index);
+        return;
+    }
+    size_t count = 0;
+    luaL_checkstack(L, 2 * FEW_EQUALITIES + LUA_MINSTACK, NULL);
+    /* Names and values stay on the stack, as a finalizer could take them out of the table. */
+    for (lua_pushnil(L); lua_next(L, index); lua_pushvalue(L, -2), count++) {
+        if (count == FEW_EQUALITIES) lb_raise(L, LAMINA_INVALID, "so many conditions need an array");
+        asked->operands[count] = lb_to_value(L, -1, "where");
+        asked->equalities[count] = (lamina_condition){.column = lb_to_text(L, -2, "each name in where"),
+                                                      .test = LAMINA_EQ,
+                                                      .values = &asked->operands[count],
+                                                      .value_count = 1};
+    }
+    asked->filter = (lamina_filter){.conditions = asked->equalities, .count = count};
+}
+
 /* Reads the last five arguments, which start at `first`. */
-static request read_request(lua_State *L, int first) {
+static void read_request(lua_State *L, int first, request *asked) {
     enum { COLUMNS, FILTER, ORDER_BY, AFTER, LIMIT };
     lua_settop(L, first + LIMIT);
-    request asked = {.order.limit =
-                         lua_isnil(L, first + LIMIT) ? 0 : lb_to_id(L, first + LIMIT, "the limit")};
-    lamina_order *order = &asked.order;
+    lamina_order *order = &asked->order;
+    *order =
+        (lamina_order){.limit = lua_isnil(L, first + LIMIT) ? 0 : lb_to_id(L, first + LIMIT, "the limit")};
     order->terms = lb_to_array(L, first + ORDER_BY, sizeof *order->terms, read_term, &order->term_count);
     if (order->terms != NULL && count_fields(L, first + ORDER_BY) != order->term_count)
         lb_raise(L, LAMINA_INVALID, "order_by must be an array; a descending column is { name, \"desc\" }");
     order->after = read_row(L, first + AFTER, &order->after_count);
-    asked.columns = lb_to_texts(L, first + COLUMNS, &asked.column_count);
-    asked.filter = lb_to_filter(L, first + FILTER);
-    return asked;
+    asked->columns = lb_to_texts(L, first + COLUMNS, &asked->column_count);
+    read_filter(L, first + FILTER, asked);
 }
 
 static lamina_code open_scan(lamina_table *table, const request *asked, lamina_scan **scan,
@@ -125,7 +148,8 @@ static void release_scan_and_txn(void *scan) {
 }
 
 int lb_table_scan(lua_State *L) {
-    const request asked = read_request(L, 2);
+    request asked;
+    read_request(L, 2, &asked);
     lb_handle *handle = lb_new_beside_table(L, LB_SCAN, release_scan);
     lamina_scan *scan = NULL;
     lamina_status status;
@@ -137,7 +161,8 @@ int lb_table_scan(lua_State *L) {
 
 int lb_txn_scan(lua_State *L) {
     lamina_table_id id = lb_to_id(L, 2, "the table");
-    const request asked = read_request(L, 3);
+    request asked;
+    read_request(L, 3, &asked);
     lb_check(L, 1, LB_TXN);
     lb_handle *handle = lb_new(L, LB_SCAN, 1, release_scan);
     lamina_scan *scan = NULL;
@@ -148,7 +173,8 @@ int lb_txn_scan(lua_State *L) {
 
 int lb_db_scan(lua_State *L) {
     lamina_table_id id = lb_to_id(L, 2, "the table");
-    const request asked = read_request(L, 3);
+    request asked;
+    read_request(L, 3, &asked);
     lb_check(L, 1, LB_DB);
     lb_handle *handle = lb_new(L, LB_SCAN, 1, release_scan_and_txn);
     lamina_txn *txn = NULL;

@@ -102,7 +102,11 @@ static void match_kills(const lm_addresses *rows, const lm_addresses *kills, uin
                         uint32_t *count) {
     uint32_t kill = lm_addresses_seek(kills, rows->block->first);
     while (*row < rows->block->rows && kill < kills->block->rows) {
-        int order = lm_address_compare(lm_address_at(rows, *row), lm_address_at(kills, kill));
+        const lm_address target = lm_address_at(kills, kill);
+        if (lm_address_compare(rows->block->last, target) < 0) return;
+        if (is_consecutive_to(rows, target) && lm_addresses_seek(rows, target) > *row)
+            *row = lm_addresses_seek(rows, target);
+        int order = lm_address_compare(lm_address_at(rows, *row), target);
         if (order == 0) {
             uint64_t end = lm_end_at(kills, kill);
             lm_mask_add(&killed->rows, *row);
@@ -142,8 +146,10 @@ bool lm_part_killed(lm_part *part, const lm_block *block, lm_part *killer, lm_ca
     if (*killed != NULL) return true;
 
     uint32_t count = 0;
-    lm_killed *roomy = lm_allocate(1, sizeof *roomy + block->rows * sizeof(uint64_t), status);
-    bool ok = roomy != NULL && derive_killed(part, block, killer, roomy, &count, status);
+    lm_killed *roomy = malloc(sizeof *roomy + block->rows * sizeof(uint64_t));
+    if (roomy == NULL) return lm_no_memory(status);
+    memset(roomy, 0, sizeof *roomy);
+    bool ok = derive_killed(part, block, killer, roomy, &count, status);
     size_t bytes = sizeof *roomy + count * sizeof(uint64_t);
     lm_killed *exact = ok ? lm_allocate(1, bytes, status) : NULL;
     if (exact != NULL) memcpy(exact, roomy, bytes);

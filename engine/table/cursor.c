@@ -25,8 +25,7 @@ static bool visit_ranges(lm_scan_plan *scan_plan, lm_walk *walk, lm_ranges *rang
     *count = 0;
     for (uint64_t i = 0; i < ranges->count; i++) {
         lm_key_range range;
-        if (!lm_ranges_get(ranges, i, &range, status) || !lm_walk_seek(walk, &range, NULL, false, status))
-            return false;
+        if (!lm_ranges_get(ranges, i, &range, status) || !lm_walk_seek(walk, &range, status)) return false;
         *count += lm_walk_count(walk);
         if (*count > most) break;
         for (lm_lookup row = {.found = keeps}; row.found;) {

@@ -216,7 +216,7 @@ static bool begin_range(lm_sorted *self, lamina_status *status) {
     lm_key_range range;
     return lm_ranges_get(&self->ranges, self->backward ? self->ranges.count - 1 - begun : begun, &range,
                          status) &&
-           lm_walk_seek(&self->walk, &range, start.prefix.size > 0 ? &start : NULL, self->backward, status);
+           lm_walk_begin(&self->walk, &range, start.prefix.size > 0 ? &start : NULL, self->backward, status);
 }
 
 /* A scan filters rows many times faster than a walk. It can take over where the order is total. */
@@ -288,6 +288,7 @@ static bool read_values(lm_sorted *self, lamina_value *values, lamina_status *st
     if (self->plan.width >= slice->schema->width && !lm_slice_expect_row(slice, row, status)) return false;
     for (size_t i = 0; i < self->plan.width; i++) {
         if (!lm_slice_value(slice, self->plan.columns[i], row, &values[i], status)) return false;
+        if (values[i].size > 0) __builtin_prefetch(values[i].bytes);
     }
     return true;
 }

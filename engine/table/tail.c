@@ -56,6 +56,7 @@ void lm_tail_append(lm_tail *tail, lm_entry *entry) {
     lm_link *by_row = &tail->slots[row_bucket(tail, entry->sort_key.address.row_id)].newest_by_row;
     lm_link *by_key = &tail->slots[key_bucket(tail, entry->key)].newest_by_key;
     slot->entry = lm_entry_hold(entry);
+    slot->row_tag = (uint32_t)entry->sort_key.address.row_id;
     atomic_store(&slot->older_by_row, atomic_load(by_row));
     atomic_store(&slot->older_by_key, atomic_load(by_key));
     atomic_store(&tail->count, link);
@@ -145,6 +146,7 @@ bool lm_tail_rank_kills(lm_tail *tail, lm_tail_ranking **ranking, lamina_status 
 uint64_t lm_tail_end_of(const lm_tail *tail, lm_address address) {
     uint16_t link = atomic_load(&tail->slots[row_bucket(tail, address.row_id)].newest_by_row);
     for (; link != 0; link = atomic_load(&tail->slots[link - 1].older_by_row)) {
+        if (tail->slots[link - 1].row_tag != (uint32_t)address.row_id) continue;
         const lm_entry *entry = lm_tail_entry(tail, link - 1U);
         if (entry->sort_key.address.version <= address.version) break;
         if (lm_address_compare(lm_entry_target(entry).address, address) == 0)

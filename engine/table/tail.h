@@ -17,8 +17,9 @@ typedef struct {
     lm_link older_by_row;
     lm_link newest_by_key; /* The heads of the two buckets that have this slot's number. */
     lm_link newest_by_row;
-    lm_link killer;  /* If it is in this tail. */
-    bool kills_here; /* The entry's target is. */
+    lm_link killer;   /* If it is in this tail. */
+    bool kills_here;  /* The entry's target is. */
+    uint32_t row_tag; /* The low bits of its row id, which spare a search for another row the visit. */
 } lm_tail_slot;
 
 /* Entries of a tail by their keys. It only changes while nobody but its order holds it. */

@@ -1,5 +1,6 @@
 #include "table/unique.h"
 
+#include "base/parallel.h"
 #include "part/ordered.h"
 #include "table/walk.h"
 
@@ -85,13 +86,13 @@ static bool keep_key(search *self, lm_split_key key, lamina_status *status) {
 }
 
 /* Whether a row is visible is only asked once its key has come twice. */
-static bool check_all(search *self, lamina_status *status) {
+static bool check_range(search *self, const lm_key_range *range, lamina_status *status) {
     lm_walk_entry leader = {0};
     lm_lookup first = {0};
     uint64_t repeats = 0;
     bool exempt = false;
     lm_buffer_clear(&self->key);
-    if (!lm_walk_seek(&self->walk, &LM_EVERY_KEY, NULL, false, status)) return false;
+    if (!lm_walk_seek(&self->walk, range, status)) return false;
     for (;;) {
         lm_walk_entry entry;
         bool found = false;
@@ -112,10 +113,45 @@ static bool check_all(search *self, lamina_status *status) {
     }
 }
 
+/* Threads share the keys at the starts of runs of the largest annex. */
+typedef struct {
+    const search *whole;
+    const lm_part *runs;
+    size_t count;
+} shares;
+
+static bool check_share(void *context, size_t number, lamina_status *status) {
+    const shares *all = context;
+    const lm_index_block *runs = all->runs->index;
+    lm_key_range range = LM_EVERY_KEY;
+    if (number > 0)
+        range.low = (lm_key_gap){runs[all->runs->index_count * number / all->count].first_key, false};
+    if (number + 1 < all->count)
+        range.high = (lm_key_gap){runs[all->runs->index_count * (number + 1) / all->count].first_key, false};
+    search self = {.snapshot = all->whole->snapshot, .index = all->whole->index};
+    self.slice = (lm_slice){.env = self.snapshot->env, .schema = self.snapshot->schema};
+    bool ok = lm_walk_copy(&self.walk, &all->whole->walk, status) && check_range(&self, &range, status);
+    finish(&self);
+    return ok;
+}
+
+static bool check_all(search *self, lamina_status *status) {
+    enum { RUNS_FOR_A_THREAD = 32 };
+    shares all = {self, lm_walk_largest_runs(&self->walk), self->snapshot->env->threads};
+    size_t worthwhile = all.runs == NULL ? 0 : all.runs->index_count / RUNS_FOR_A_THREAD;
+    if (all.count > worthwhile) all.count = worthwhile;
+    if (all.count >= 2) {
+        if (lm_run_tasks(check_share, &all, all.count, (unsigned)all.count, status)) return true;
+        if (status->code != LAMINA_CONSTRAINT) return false;
+    }
+    /* The message names the least duplicate, and not the one that some thread met first. */
+    return check_range(self, &LM_EVERY_KEY, status);
+}
+
 static bool check_key(search *self, lamina_status *status) {
     const lm_bytes key = lm_buffer_bytes(&self->key);
     const lm_key_range range = {{key, false}, {key, true}, true};
-    if (!lm_walk_seek(&self->walk, &range, NULL, false, status)) return false;
+    if (!lm_walk_seek(&self->walk, &range, status)) return false;
     if (lm_walk_count(&self->walk) < 2) return true;
     lm_lookup first = {0};
     for (;;) {

@@ -135,6 +135,11 @@ static bool remove_tail_kills(const lm_visibility *visibility, lm_slice *slice, 
     return true;
 }
 
+static bool may_kill(const lm_part *killer, const lm_part *part, const lm_block *block, lm_horizon horizon) {
+    return killer != NULL && killer != part && killer->kills.count > 0 &&
+           killer->last_version > block->first.version && lm_sees(horizon, killer->first_version);
+}
+
 bool lm_visible_rows(const lm_visibility *visibility, uint32_t source, lm_slice *slice, lm_mask *rows,
                      lamina_status *status) {
     if (slice->block == NULL) return visible_entries(visibility, source, slice, rows, status);
@@ -143,10 +148,58 @@ bool lm_visible_rows(const lm_visibility *visibility, uint32_t source, lm_slice 
     /* Kills count even in a closed part: the reader may itself have killed a row whose end it cannot see. */
     for (size_t i = 0; i < visibility->view->count; i++) {
         lm_part *killer = visibility->view->sources[i].part;
-        if (killer == NULL || killer == slice->source.part || killer->kills.count == 0) continue;
-        if (killer->last_version <= slice->block->first.version || !lm_sees(horizon, killer->first_version))
-            continue;
+        if (!may_kill(killer, slice->source.part, slice->block, horizon)) continue;
         if (!remove_killed(horizon, slice, killer, rows, status)) return false;
     }
     return remove_tail_kills(visibility, slice, rows, status);
+}
+
+static void empty_sieve(lm_kill_sieve *sieve) {
+    while (sieve->masks.count > 0) lm_cache_release(sieve->masks.items[--sieve->masks.count]);
+    sieve->is_ready = false;
+}
+
+void lm_kill_sieve_free(lm_kill_sieve *sieve) {
+    empty_sieve(sieve);
+    free(sieve->masks.items);
+    *sieve = (lm_kill_sieve){0};
+}
+
+static bool fill_sieve(lm_kill_sieve *sieve, const lm_view *view, lm_horizon horizon, lm_part *part,
+                       lamina_status *status) {
+    empty_sieve(sieve);
+    for (size_t i = 0; i < view->count; i++) {
+        lm_part *killer = view->sources[i].part;
+        lm_cached *mask = NULL;
+        if (!may_kill(killer, part, sieve->block, horizon)) continue;
+        if (!LM_RESERVE(&sieve->masks, 1, status)) return false;
+        if (!lm_part_killed(part, sieve->block, killer, &mask, status)) return false;
+        if (mask != NULL) sieve->masks.items[sieve->masks.count++] = mask;
+    }
+    sieve->is_ready = true;
+    return true;
+}
+
+bool lm_kill_sieve_clears(lm_kill_sieve *sieve, const lm_view *view, lm_horizon horizon, const lm_lookup *row,
+                          bool *clears, lamina_status *status) {
+    const lm_source source = view->sources[row->source];
+    *clears = false;
+    if (source.part == NULL || lm_source_closed(source)) return true;
+    const lm_block *block = &source.part->rows.blocks[row->position.block];
+    if (sieve->block != block) { /* One row alone is not worth the masks. */
+        sieve->block = block;
+        empty_sieve(sieve);
+        return true;
+    }
+    if (!sieve->is_ready && !fill_sieve(sieve, view, horizon, source.part, status)) return false;
+    for (size_t i = 0; i < sieve->masks.count; i++) {
+        const lm_killed *killed = sieve->masks.items[i]->data;
+        if (lm_mask_has(&killed->rows, row->position.row)) return true;
+    }
+    for (size_t i = 0; i < view->count; i++) {
+        const lm_tail *tail = view->sources[i].tail;
+        if (tail != NULL && lm_tail_end_of(tail, row->sort_key.address) != 0) return true;
+    }
+    *clears = true;
+    return true;
 }

@@ -12,6 +12,7 @@ typedef struct lm_lane {
 
     lm_index_reader reader; /* In a part. It holds the part that has the runs. */
     lm_addresses addresses;
+    lm_kill_sieve sieve;
     lm_tail_ranking *ranking; /* In a tail. */
     const lm_bytes *keys;
 } lane;
@@ -40,6 +41,7 @@ static void free_lane(lane *self) {
     lm_index_reader_free(&self->reader);
     lm_part_release(self->reader.part);
     lm_addresses_release(&self->addresses);
+    lm_kill_sieve_free(&self->sieve);
     lm_tail_ranking_release(self->ranking);
 }
 
@@ -66,6 +68,31 @@ void lm_walk_free(lm_walk *walk) {
     for (size_t i = 0; i < walk->count; i++) free_lane(&walk->lanes[i]);
     free(walk->lanes);
     *walk = (lm_walk){0};
+}
+
+bool lm_walk_copy(lm_walk *copy, const lm_walk *walk, lamina_status *status) {
+    *copy = (lm_walk){.snapshot = walk->snapshot};
+    if (!LM_NEW(copy->lanes, walk->count, status)) return false;
+    for (; copy->count < walk->count; copy->count++) {
+        const lane *model = &walk->lanes[copy->count];
+        lane *self = &copy->lanes[copy->count];
+        *self = (lane){model->source, .next.lane = model->next.lane, .ranking = model->ranking, model->keys};
+        if (self->ranking != NULL) {
+            lm_reference(&self->ranking->references);
+        } else {
+            self->reader.part = lm_part_hold(model->reader.part);
+        }
+    }
+    return true;
+}
+
+const lm_part *lm_walk_largest_runs(const lm_walk *walk) {
+    const lm_part *largest = NULL;
+    for (size_t i = 0; i < walk->count; i++) {
+        const lm_part *runs = walk->lanes[i].reader.part;
+        if (runs != NULL && (largest == NULL || runs->index_count > largest->index_count)) largest = runs;
+    }
+    return largest;
 }
 
 static lm_split_key ranked_key(const lane *self, uint64_t rank) {
@@ -138,16 +165,37 @@ static bool seek_lane(const lm_walk *walk, lane *self, const lm_key_range *range
     return true;
 }
 
-bool lm_walk_seek(lm_walk *walk, const lm_key_range *range, const lm_key_gap *start, bool backward,
-                  lamina_status *status) {
-    walk->backward = backward;
+static bool seek_lanes(lm_walk *walk, const lm_key_range *range, const lm_key_gap *start,
+                       lamina_status *status) {
     for (size_t i = 0; i < walk->count; i++) {
         if (!seek_lane(walk, &walk->lanes[i], range, start, status)) return false;
     }
     return true;
 }
 
+bool lm_walk_seek(lm_walk *walk, const lm_key_range *range, lamina_status *status) {
+    walk->backward = false;
+    walk->stop = (lm_key_gap){0};
+    return seek_lanes(walk, range, NULL, status);
+}
+
+bool lm_walk_begin(lm_walk *walk, const lm_key_range *range, const lm_key_gap *start, bool backward,
+                   lamina_status *status) {
+    lm_key_range open = *range;
+    walk->backward = backward;
+    walk->stop = (lm_key_gap){0};
+    if (!range->is_one_key) {
+        lm_key_gap *far = backward ? &open.low : &open.high;
+        if (far->prefix.size > 0) {
+            walk->stop = *far;
+            *far = (lm_key_gap){.past = !backward};
+        }
+    }
+    return seek_lanes(walk, &open, start, status);
+}
+
 uint64_t lm_walk_count(const lm_walk *walk) {
+    lm_assert(walk->stop.prefix.size == 0);
     uint64_t count = 0;
     for (size_t i = 0; i < walk->count; i++) {
         const lane *self = &walk->lanes[i];
@@ -184,8 +232,9 @@ bool lm_walk_next(lm_walk *walk, lm_walk_entry *entry, bool *found, lamina_statu
         if (best == NULL || (lm_split_key_compare(self->next.key, best->next.key) < 0) != walk->backward)
             best = self;
     }
-    *found = best != NULL;
-    if (best == NULL) return true;
+    *found = best != NULL &&
+             (walk->stop.prefix.size == 0 || lm_key_precedes(best->next.key, walk->stop) != walk->backward);
+    if (!*found) return true;
     *entry = best->next;
     best->has_next = false;
     if (walk->backward) {
@@ -214,8 +263,11 @@ bool lm_walk_look_up(lm_walk *walk, const lm_walk_entry *entry, lm_lookup *looku
     }
     if (!lm_sees(snapshot->horizon, lookup->sort_key.address.version)) return true;
     uint64_t end = 0;
+    bool is_clear = false;
     lookup->found = true;
-    if (!lm_lookup_end(snapshot->view, snapshot->horizon, lookup, &end, status)) return false;
+    if (!lm_kill_sieve_clears(&self->sieve, snapshot->view, snapshot->horizon, lookup, &is_clear, status))
+        return false;
+    if (!is_clear && !lm_lookup_end(snapshot->view, snapshot->horizon, lookup, &end, status)) return false;
     lookup->found = end == 0;
     return true;
 }

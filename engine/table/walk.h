@@ -26,6 +26,7 @@ typedef struct {
     struct lm_lane *lanes; /* One for each source that may show a row. */
     size_t count;
     bool backward;
+    lm_key_gap stop; /* Unless its prefix is empty, the end of the range, which the lanes run past. */
 } lm_walk;
 
 /* If a part lacks its annex, `*ready` is false, and the walk can only be freed. Free it even if this fails.
@@ -34,11 +35,21 @@ bool lm_walk_open(lm_walk *walk, const lm_snapshot *snapshot, const lm_index *in
                   lamina_status *status);
 void lm_walk_free(lm_walk *walk); /* Also of a zeroed one. */
 
-/* Starts on a range. Unless `start` is NULL, it leaves out what comes before that in its direction. */
-bool lm_walk_seek(lm_walk *walk, const lm_key_range *range, const lm_key_gap *start, bool backward,
-                  lamina_status *status);
+/* Opens another walk of the same runs, which another thread may use. Free it even if this fails. */
+bool lm_walk_copy(lm_walk *copy, const lm_walk *walk, lamina_status *status);
 
-/* How many entries of the range are left. */
+/* The part that has the most runs among those that it reads, or NULL. */
+const lm_part *lm_walk_largest_runs(const lm_walk *walk);
+
+/* Starts forward on a range. */
+bool lm_walk_seek(lm_walk *walk, const lm_key_range *range, lamina_status *status);
+
+/* The same either way, for a reader that may stop early: it borrows the range's far end, and does not seek
+ * it. Unless `start` is NULL, it leaves out what comes before that in its direction. */
+bool lm_walk_begin(lm_walk *walk, const lm_key_range *range, const lm_key_gap *start, bool backward,
+                   lamina_status *status);
+
+/* How many entries are left of the range of lm_walk_seek(). */
 uint64_t lm_walk_count(const lm_walk *walk);
 
 /* The entry's key lasts until the next call. At the end `*found` is false. */

@@ -132,6 +132,30 @@ describe("a scan in order", function()
       ids(issues, { where = rare, order_by = "id" }))
   end)
 
+  it("leaves out the rows of a block that parts and tails have ended, at each version", function()
+    issues:create_index { columns = { "owner" } }
+    issues:insert(support.generate(1, 10000, function(n) return { id = n, owner = "o" .. n % 2 } end))
+    local function every(step, last)
+      return { id = { any_of = support.generate(1, last // step, function(n) return n * step end) } }
+    end
+    local versions = {
+      issues:version(),
+      issues:delete { where = every(7, 10000) }.version,
+      issues:update { set = { owner = "o1" }, where = every(6, 10000) }.version,
+      issues:delete { where = every(125, 10000) }.version,
+    }
+    for changes, version in ipairs(versions) do
+      local expected = {}
+      for id = 10000, 1, -1 do
+        local gone = changes > 1 and id % 7 == 0 or changes > 3 and id % 125 == 0
+        expected[#expected + 1] = not gone and (id % 2 == 1 or changes > 2 and id % 6 == 0) and id or nil
+      end
+      local past <close> = issues:at(version)
+      assert.are.equal(table.concat(expected, " "),
+        table.concat(ids(past, { where = { owner = "o1" }, order_by = { { "id", "desc" } } }), " "))
+    end
+  end)
+
   it("gives each row once when a condition refuses most of those in the index", function()
     local rows = {}
     for id = 1, 4000 do

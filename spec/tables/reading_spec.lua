@@ -53,6 +53,8 @@ for _, storage in ipairs { "recent rows", "merged rows" } do
         { { 3, 6 }, { fare = { lt = 7.5 } } },
         { { 2 }, { id = 2, carrier = "AA" } },
         { {}, { id = 2, carrier = "UA" } },
+        { { 2 }, { carrier = "AA", delay = 70, day = "2013-01-02", full = false } },
+        { { 2 }, { id = 2, carrier = "AA", delay = 70, day = "2013-01-02", full = false } },
         { { 1, 3 }, { id = { any_of = { 3, 1, 3, 99 } } } },
         { { 1, 2, 3, 4, 5, 6 }, {} },
         -- A bound is compared as it is, and not rounded to the column's type.

@@ -36,7 +36,29 @@ local function check_order(value, what)
   return value
 end
 
+-- As many as the binding has room for.
+local FEW_EQUALITIES = 4
+
+---The binding takes a few plain values as they are, since their conditions would cost as much as a look-up.
+---@param value any
+---@param what string
+---@return lamina.core.Condition[]|table<string, lamina.Value>|lamina.Predicate
+local function check_where(value, what)
+  if type(value) ~= "table" or getmetatable(value) then
+    return where.check(value, what)
+  end
+  local count = 0
+  for column, operand in next, value do
+    count = count + 1
+    if type(column) ~= "string" or type(operand) == "table" or count > FEW_EQUALITIES then
+      return where.check(value, what)
+    end
+  end
+  return value
+end
+
 local SCAN_FIELDS = check.union(reads.FIELDS, {
+  where = check_where,
   columns = check.strings,
   limit = check.count,
   order_by = check_order,
