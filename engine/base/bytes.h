@@ -35,8 +35,25 @@ static inline uint64_t lm_bytes_head(lm_bytes bytes) {
         memcpy(&head, bytes.data, sizeof head);
         return __builtin_bswap64(head);
     }
+    if (bytes.size >= sizeof(uint32_t)) { /* Two loads that overlap cover it. */
+        uint32_t first;
+        uint32_t last;
+        memcpy(&first, bytes.data, sizeof first);
+        memcpy(&last, bytes.data + bytes.size - sizeof last, sizeof last);
+        return __builtin_bswap64(first | (uint64_t)last << 8 * (bytes.size - sizeof last));
+    }
     for (size_t i = 0; i < bytes.size; i++) head |= (uint64_t)(uint8_t)bytes.data[i] << (56 - 8 * i);
     return head;
+}
+
+/* As lm_bytes_compare(), and without a call where the first eight bytes decide, as they do for most keys. */
+static inline int lm_keys_compare(lm_bytes left, lm_bytes right) {
+    if (left.size >= sizeof(uint64_t) && right.size >= sizeof(uint64_t)) {
+        const uint64_t left_head = lm_bytes_head(left);
+        const uint64_t right_head = lm_bytes_head(right);
+        if (left_head != right_head) return left_head < right_head ? -1 : 1;
+    }
+    return lm_bytes_compare(left, right);
 }
 
 /* Stored Bloom filters depend on both hashes, so they belong to the format. */

@@ -4,7 +4,7 @@
 #include "base/bytes.h"
 #include "base/memory.h"
 
-enum { FEW_ENTRIES = 24, BUCKETS = 256, WORD = sizeof(uint64_t) };
+enum { FEW_ENTRIES = 24, DIGIT_BITS = 10, DIGIT_FIELDS = 3, WORD = sizeof(uint64_t) };
 
 /* Keys that need more rounds are left to comparisons, which bounds both the stack and the time. */
 enum { MOST_ROUNDS = 32 };
@@ -46,8 +46,11 @@ static void insert_each(const sorting *self, group part) {
 
 /* False if no key has a byte at that depth. */
 static bool load_words(const sorting *self, group part) {
+    enum { AHEAD = 16 };
     bool any = false;
     for (size_t i = 0; i < part.count; i++) {
+        if (i + AHEAD < part.count)
+            __builtin_prefetch(self->keys + part.entries[i + AHEAD].offset + part.depth);
         lm_bytes key = key_of(self->keys, &part.entries[i]);
         bool reaches = key.size > part.depth;
         part.entries[i].word =
@@ -77,21 +80,57 @@ static bool have_one_size(group part) {
 
 static void sort_group(const sorting *self, group part);
 
-/* Deals the entries out by the eight bits from the highest that differs. */
+/* The highest bits in which some words differ, taken from a few fields, since the bytes of text share some
+ * of theirs. A word's digit is these bits, moved together. */
+typedef struct {
+    unsigned shifts[DIGIT_FIELDS];
+    uint32_t masks[DIGIT_FIELDS];
+    uint32_t buckets;
+} digit;
+
+static digit choose_digit(uint64_t differing, unsigned bits) {
+    digit chosen = {.buckets = 1};
+    unsigned tops[DIGIT_FIELDS];
+    unsigned widths[DIGIT_FIELDS];
+    unsigned count = 0;
+    for (; count < DIGIT_FIELDS && differing != 0 && bits > 0; count++) {
+        tops[count] = 63 - (unsigned)__builtin_clzll(differing);
+        for (widths[count] = 0; bits > 0 && widths[count] <= tops[count]; widths[count]++, bits--) {
+            const uint64_t bit = UINT64_C(1) << (tops[count] - widths[count]);
+            if ((differing & bit) == 0 && count + 1 < DIGIT_FIELDS) break;
+            differing &= ~bit;
+        }
+    }
+    for (unsigned below = 0; count-- > 0; below += widths[count]) {
+        chosen.shifts[count] = tops[count] + 1 - widths[count] - below;
+        chosen.masks[count] = ((1U << widths[count]) - 1) << below;
+        chosen.buckets <<= widths[count];
+    }
+    return chosen;
+}
+
+static inline uint32_t digit_of(const digit *by, uint64_t word) {
+    uint32_t value = 0;
+    for (unsigned i = 0; i < DIGIT_FIELDS; i++) value |= (uint32_t)(word >> by->shifts[i]) & by->masks[i];
+    return value;
+}
+
+/* Few entries get few buckets, as each has to be visited. */
 static void deal(const sorting *self, group part, uint64_t differing) {
-    const unsigned leading = (unsigned)__builtin_clzll(differing);
-    const unsigned shift = leading < 56 ? 56 - leading : 0;
-    uint32_t ends[BUCKETS] = {0};
-    for (size_t i = 0; i < part.count; i++) ends[(uint8_t)(part.entries[i].word >> shift)]++;
-    for (uint32_t bucket = 0, start = 0; bucket < BUCKETS; bucket++) {
+    const unsigned bits = 64 - (unsigned)__builtin_clzll(part.count);
+    const digit by = choose_digit(differing, bits < DIGIT_BITS ? bits : DIGIT_BITS);
+    uint32_t ends[1 << DIGIT_BITS];
+    memset(ends, 0, by.buckets * sizeof *ends);
+    for (size_t i = 0; i < part.count; i++) ends[digit_of(&by, part.entries[i].word)]++;
+    for (uint32_t bucket = 0, start = 0; bucket < by.buckets; bucket++) {
         uint32_t count = ends[bucket];
         ends[bucket] = start;
         start += count;
     }
     for (size_t i = 0; i < part.count; i++)
-        self->spare[ends[(uint8_t)(part.entries[i].word >> shift)]++] = part.entries[i];
+        self->spare[ends[digit_of(&by, part.entries[i].word)]++] = part.entries[i];
     memcpy(part.entries, self->spare, part.count * sizeof *part.entries);
-    for (uint32_t bucket = 0, start = 0; bucket < BUCKETS; start = ends[bucket++]) {
+    for (uint32_t bucket = 0, start = 0; bucket < by.buckets; start = ends[bucket++]) {
         if (ends[bucket] - start > 1)
             sort_group(self, (group){part.entries + start, ends[bucket] - start, part.depth, part.round + 1});
     }

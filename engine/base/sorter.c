@@ -101,7 +101,7 @@ bool lm_sorter_add(lm_sorter *sorter, lm_bytes key, lm_bytes payload, lamina_sta
     if (!lm_buffer_ok(&sorter->records, status)) return false;
     if (!sorter->out_of_order && sorter->entries.count > 0) {
         const char *last = stored_at(sorter, sorter->entries.count - 1);
-        sorter->out_of_order = lm_bytes_compare(record_at(last).key, key) > 0;
+        sorter->out_of_order = lm_keys_compare(record_at(last).key, key) > 0;
     }
     return LM_PUSH(&sorter->entries, entry, status);
 }
@@ -154,7 +154,7 @@ static bool take_record(lm_sorter *sorter, const struct lm_run *run, lm_record *
 }
 
 static bool comes_before(const struct lm_run *left, const struct lm_run *right) {
-    int order = lm_bytes_compare(left->record.key, right->record.key);
+    int order = lm_keys_compare(left->record.key, right->record.key);
     return order != 0 ? order < 0 : left->end < right->end;
 }
 

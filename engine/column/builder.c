@@ -14,6 +14,7 @@ struct lm_builder {
     lm_mask nulls;
     uint32_t null_count;
     lm_dictionary dictionary;
+    bool allows_repeats;
     LM_LIST(int64_t) entry_sizes;
 };
 
@@ -29,6 +30,10 @@ void lm_builder_free(lm_builder *builder) {
     lm_dictionary_free(&builder->dictionary);
     free(builder->entry_sizes.items);
     free(builder);
+}
+
+void lm_builder_allow_repeats(lm_builder *builder) {
+    builder->allows_repeats = true;
 }
 
 static void mark_null(lm_builder *builder, size_t row) {
@@ -52,6 +57,15 @@ static bool check_text_size(const lm_builder *builder, lamina_status *status) {
            lm_fail(status, LAMINA_LIMIT, "one block of a column cannot hold 1 GiB of text");
 }
 
+/* Text that has not repeated for a while seldom will, and hashing is most of the cost of adding it. */
+static bool add_entry(lm_builder *builder, size_t row, lm_bytes text, uint32_t *entry,
+                      lamina_status *status) {
+    enum { ROWS_TO_JUDGE = 128 };
+    if (builder->allows_repeats && row >= ROWS_TO_JUDGE && builder->dictionary.entries.count == row)
+        return lm_dictionary_list(&builder->dictionary, text, entry, status);
+    return lm_dictionary_intern(&builder->dictionary, text, entry, status);
+}
+
 static bool add_text(lm_builder *builder, const lamina_value *values, size_t count, size_t stride,
                      lamina_status *status) {
     int64_t *numbers = builder->numbers.items + builder->numbers.count;
@@ -62,7 +76,7 @@ static bool add_text(lm_builder *builder, const lamina_value *values, size_t cou
             mark_null(builder, builder->numbers.count + i);
         } else if (stride == 0 && i > 0) {
             entry = (uint32_t)numbers[0];
-        } else if (!lm_dictionary_intern(&builder->dictionary, lm_value_bytes(value), &entry, status)) {
+        } else if (!add_entry(builder, builder->numbers.count + i, lm_value_bytes(value), &entry, status)) {
             return false;
         }
         numbers[i] = entry;

@@ -13,6 +13,10 @@ typedef struct lm_builder lm_builder;
 bool lm_builder_create(lamina_type type, lm_builder **builder, lamina_status *status);
 void lm_builder_free(lm_builder *builder); /* Accepts NULL. */
 
+/* Lets a text be in the dictionary twice, which saves time. Filters and queries take different codes for
+ * different values, so this is only for chunks that they never see. */
+void lm_builder_allow_repeats(lm_builder *builder);
+
 /* Copies `count` values, each `stride` values after the last, so a column can be taken out of a run of
  * rows. They have the builder's type or are NULL. It holds up to LM_BLOCK_ROWS, and under 1 GiB of text. */
 bool lm_builder_add(lm_builder *builder, const lamina_value *values, size_t count, size_t stride,

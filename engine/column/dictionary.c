@@ -44,6 +44,13 @@ static bool make_room(lm_dictionary *dictionary, lamina_status *status) {
     return true;
 }
 
+bool lm_dictionary_list(lm_dictionary *dictionary, lm_bytes bytes, uint32_t *number, lamina_status *status) {
+    const lm_dictionary_entry entry = {.offset = dictionary->text.size, .size = (uint32_t)bytes.size};
+    lm_put(&dictionary->text, bytes.data, bytes.size);
+    *number = (uint32_t)dictionary->entries.count;
+    return lm_buffer_ok(&dictionary->text, status) && LM_PUSH(&dictionary->entries, entry, status);
+}
+
 bool lm_dictionary_append(lm_dictionary *dictionary, lm_bytes bytes, uint32_t *number,
                           lamina_status *status) {
     uint64_t digest = lm_dictionary_digest(bytes);

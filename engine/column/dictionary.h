@@ -23,6 +23,9 @@ typedef struct {
 void lm_dictionary_free(lm_dictionary *dictionary);
 void lm_dictionary_clear(lm_dictionary *dictionary); /* Keeps a modest amount of memory. */
 
+/* Gives the string the next number without hashing it. It is never found, so it may be there twice. */
+bool lm_dictionary_list(lm_dictionary *dictionary, lm_bytes bytes, uint32_t *number, lamina_status *status);
+
 /* Adds a string that lm_dictionary_intern() has not found. */
 bool lm_dictionary_append(lm_dictionary *dictionary, lm_bytes bytes, uint32_t *number, lamina_status *status);
 

@@ -236,7 +236,7 @@ bool lm_key_precedes(lm_split_key key, lm_key_gap gap) {
     if (size <= sizeof key.head) return gap.past;
     lm_bytes rest = lm_key_rest(gap.prefix);
     if (key.rest.size > rest.size) key.rest.size = rest.size;
-    int order = lm_bytes_compare(key.rest, rest);
+    int order = lm_keys_compare(key.rest, rest);
     return order != 0 ? order < 0 : gap.past;
 }
 

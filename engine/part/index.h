@@ -59,7 +59,7 @@ static inline lm_split_key lm_key_split(lm_bytes key) {
 
 static inline int lm_split_key_compare(lm_split_key left, lm_split_key right) {
     if (left.head != right.head) return left.head < right.head ? -1 : 1;
-    return lm_bytes_compare(left.rest, right.rest);
+    return lm_keys_compare(left.rest, right.rest);
 }
 
 /* A gap between keys: just before, or just `past`, all that start with the prefix. */

@@ -6,15 +6,23 @@
  * nothing of them. */
 enum { RUN_ENTRIES = 1024 };
 
+/* Long keys end a run sooner, while it is sure to fit a block. */
+enum { RUN_BYTES = 4 * 1024 * 1024 };
+
 typedef struct {
     lm_chunk_sink *sink;
     lm_listing *listing;
     lm_block_builder entries;
     lm_block_builder filter;
-    lm_buffer first_key;
-    lm_buffer last_key; /* It carries over to the next run. */
-    bool consecutive;
-    uint64_t *hashes;
+    lm_buffer keys; /* Of the run that is being gathered, end to end. */
+    uint32_t count;
+    struct columns {
+        size_t starts[RUN_ENTRIES + 1];
+        int64_t heads[RUN_ENTRIES];
+        lamina_value rests[RUN_ENTRIES];
+        uint64_t hashes[RUN_ENTRIES];
+        int64_t positions[LM_BLOCK_ROWS];
+    } * run;
 } index_writer;
 
 static const lamina_type ENTRY_TYPES[] = {
@@ -74,112 +82,125 @@ bool lm_index_add(lm_index_entries *entries, lm_bytes key, lm_position position,
     return true;
 }
 
-static bool write_filter(index_writer *writer, uint32_t keys, lamina_status *status) {
-    uint64_t words[LM_BLOCK_ROWS / 4] = {0};
-    uint32_t word_count = lm_filter_words(keys);
-    for (uint32_t i = 0; i < keys; i++) {
-        words[lm_filter_word(writer->hashes[i], word_count)] |= lm_filter_bits(writer->hashes[i]);
-    }
-    for (uint32_t i = 0; i < word_count; i++) {
-        *lm_block_builder_row(&writer->filter) = lamina_bigint((int64_t)words[i]);
-        if (!lm_block_builder_add(&writer->filter, status)) return false;
-    }
-    return lm_block_builder_write(&writer->filter, writer->sink, status);
+static lm_vector vector_of(const void *numbers) {
+    return (lm_vector){.type = ENTRY_TYPES[LM_HEAD_CHUNK], .width = sizeof(int64_t), .codes = numbers};
 }
 
-static bool write_run(index_writer *writer, lamina_status *status) {
-    lm_index_block block = {.first_key = lm_buffer_bytes(&writer->first_key),
-                            .last_key = lm_buffer_bytes(&writer->last_key),
-                            .rows = writer->entries.rows,
-                            .has_filter = !writer->consecutive};
-    if (block.rows == 0) return true;
-    if (!lm_block_builder_write(&writer->entries, writer->sink, status)) return false;
+static bool write_block(lm_block_builder *builder, const lm_column_values *columns, uint32_t count,
+                        lm_chunk_sink *sink, lamina_status *status) {
+    uint32_t taken = count;
+    if (!lm_block_builder_add_batch(builder, columns, 0, &taken, status)) return false;
+    lm_assert(taken == count);
+    return lm_block_builder_write(builder, sink, status);
+}
+
+static bool write_filter(index_writer *writer, lamina_status *status) {
+    uint64_t words[RUN_ENTRIES / 4] = {0};
+    uint32_t word_count = lm_filter_words(writer->count);
+    for (uint32_t i = 0; i < writer->count; i++) {
+        uint64_t hash = writer->run->hashes[i];
+        words[lm_filter_word(hash, word_count)] |= lm_filter_bits(hash);
+    }
+    const lm_vector vector = vector_of(words);
+    return write_block(&writer->filter, &(lm_column_values){.vector = &vector}, word_count, writer->sink,
+                       status);
+}
+
+static bool write_run(index_writer *writer, lm_index_block block, const lm_vector *heads,
+                      const lamina_value *rests, size_t stride, lamina_status *status) {
+    const lm_vector positions = vector_of(writer->run->positions);
+    const lm_column_values columns[] = {[LM_HEAD_CHUNK].vector = heads,
+                                        [LM_REST_CHUNK] = {.values = rests, .stride = stride},
+                                        [LM_POSITION_CHUNK].vector = &positions};
+    if (!write_block(&writer->entries, columns, block.rows, writer->sink, status)) return false;
     block.paging = writer->entries.paging;
     lm_listing_add_index_block(writer->listing, &block);
-    return !block.has_filter || write_filter(writer, block.rows, status);
+    return !block.has_filter || write_filter(writer, status);
 }
 
-static bool keep(lm_buffer *buffer, lm_bytes key, lamina_status *status) {
-    lm_buffer_clear(buffer);
-    lm_put(buffer, key.data, key.size);
-    return lm_buffer_ok(buffer, status);
+static lm_bytes gathered_key(const index_writer *writer, uint32_t entry) {
+    const size_t *starts = writer->run->starts;
+    return (lm_bytes){writer->keys.data + starts[entry], starts[entry + 1] - starts[entry]};
 }
 
-static bool add_entry(index_writer *writer, lm_record entry, lamina_status *status) {
-    lm_bytes rest = lm_key_rest(entry.key);
-    if (writer->entries.rows == 0) {
-        writer->consecutive = true;
-        if (!keep(&writer->first_key, entry.key, status)) return false;
-    } else if (lm_bytes_head(entry.key) != lm_bytes_head(lm_buffer_bytes(&writer->last_key)) + 1) {
-        writer->consecutive = false;
+static bool write_gathered(index_writer *writer, lamina_status *status) {
+    struct columns *run = writer->run;
+    lm_index_block block = {.first_key = gathered_key(writer, 0),
+                            .last_key = gathered_key(writer, writer->count - 1),
+                            .rows = writer->count};
+    for (uint32_t i = 0; i < writer->count; i++) {
+        const lm_bytes key = gathered_key(writer, i);
+        const lm_bytes rest = lm_key_rest(key);
+        run->heads[i] = lm_key_head(key);
+        run->rests[i] = (lamina_value){ENTRY_TYPES[LM_REST_CHUNK], (uint32_t)rest.size, .bytes = rest.data};
+        run->hashes[i] = lm_hash_bytes(key);
+        block.has_filter |= rest.size > 0 || (uint64_t)run->heads[i] - (uint64_t)run->heads[0] != i;
     }
-    if (rest.size > 0) writer->consecutive = false;
-    writer->hashes[writer->entries.rows] = lm_hash_bytes(entry.key);
-
-    lamina_value *row = lm_block_builder_row(&writer->entries);
-    row[LM_HEAD_CHUNK] =
-        (lamina_value){.type = ENTRY_TYPES[LM_HEAD_CHUNK], .integer = lm_key_head(entry.key)};
-    row[LM_REST_CHUNK] = (lamina_value){ENTRY_TYPES[LM_REST_CHUNK], (uint32_t)rest.size, .bytes = rest.data};
-    row[LM_POSITION_CHUNK] = (lamina_value){.type = ENTRY_TYPES[LM_POSITION_CHUNK]};
-    memcpy(&row[LM_POSITION_CHUNK].integer, entry.payload.data, sizeof(int64_t));
-    if (!keep(&writer->last_key, entry.key, status) || !lm_block_builder_add(&writer->entries, status))
-        return false;
-    bool is_full = writer->entries.rows == RUN_ENTRIES || lm_block_builder_full(&writer->entries);
-    return !is_full || write_run(writer, status);
+    const lm_vector heads = vector_of(run->heads);
+    bool ok = write_run(writer, block, &heads, run->rests, 1, status);
+    lm_buffer_clear(&writer->keys);
+    writer->count = 0;
+    return ok;
 }
 
-static bool write_entries(index_writer *writer, lm_sorter *entries, lm_buffer *repeated,
-                          lamina_status *status) {
+/* A run is written only when the next entry comes, so the key before that is always at hand. */
+static bool gather(index_writer *writer, lm_record entry, lm_buffer *repeated, lamina_status *status) {
+    if (repeated != NULL && writer->count > 0 &&
+        lm_bytes_equal(entry.key, gathered_key(writer, writer->count - 1))) {
+        lm_buffer_clear(repeated);
+        lm_put(repeated, entry.key.data, entry.key.size);
+        return lm_buffer_ok(repeated, status) && lm_fail(status, LAMINA_CONSTRAINT, "a key comes twice");
+    }
+    bool is_full = writer->count == RUN_ENTRIES || writer->keys.size >= RUN_BYTES;
+    if (is_full && !write_gathered(writer, status)) return false;
+    lm_put(&writer->keys, entry.key.data, entry.key.size);
+    memcpy(&writer->run->positions[writer->count], entry.payload.data, sizeof(int64_t));
+    writer->run->starts[++writer->count] = writer->keys.size;
+    return lm_buffer_ok(&writer->keys, status);
+}
+
+static bool write_sorted(index_writer *writer, lm_sorter *entries, lm_buffer *repeated,
+                         lamina_status *status) {
     for (;;) {
         lm_record entry;
         bool found = false;
         if (!lm_sorter_next(entries, &entry, &found, status)) return false;
-        if (!found) return write_run(writer, status);
-        if (repeated != NULL && lm_bytes_equal(entry.key, lm_buffer_bytes(&writer->last_key))) {
-            return keep(repeated, entry.key, status) &&
-                   lm_fail(status, LAMINA_CONSTRAINT, "a key comes twice");
-        }
-        if (!add_entry(writer, entry, status)) return false;
+        if (!found) return writer->count == 0 || write_gathered(writer, status);
+        if (!gather(writer, entry, repeated, status)) return false;
     }
 }
 
 static bool write_counted(index_writer *writer, const lm_index_entries *entries, lamina_status *status) {
     uint16_t steps[LM_BLOCK_ROWS];
     for (uint32_t i = 0; i < LM_BLOCK_ROWS; i++) steps[i] = (uint16_t)i;
-    uint64_t *numbers = writer->hashes; /* Consecutive keys need no filter. */
     lm_vector heads = {.type = ENTRY_TYPES[LM_HEAD_CHUNK], .width = sizeof *steps, .codes = steps};
     const lamina_value rest = {.type = ENTRY_TYPES[LM_REST_CHUNK], .bytes = ""};
-    const lm_vector positions = {
-        .type = ENTRY_TYPES[LM_POSITION_CHUNK], .width = sizeof *numbers, .codes = numbers};
-    const lm_column_values columns[] = {[LM_HEAD_CHUNK].vector = &heads,
-                                        [LM_REST_CHUNK].values = &rest,
-                                        [LM_POSITION_CHUNK].vector = &positions};
     lm_position position = {0, 0};
-    writer->consecutive = true;
-    for (uint64_t first = 0, room; first < entries->counted; first += LM_BLOCK_ROWS) {
+    for (uint64_t first = 0, rooms[2]; first < entries->counted; first += LM_BLOCK_ROWS) {
         uint32_t count =
             entries->counted - first < LM_BLOCK_ROWS ? (uint32_t)(entries->counted - first) : LM_BLOCK_ROWS;
         for (uint32_t i = 0; i < count; i++, position = next_position(entries, position))
-            numbers[i] = (uint64_t)position_number(position);
-        if (!keep(&writer->first_key, counted_key(entries, first, &room), status)) return false;
-        if (!keep(&writer->last_key, counted_key(entries, first + count - 1, &room), status)) return false;
-        heads.base = (uint64_t)lm_key_head(lm_buffer_bytes(&writer->first_key));
-        uint32_t taken = count;
-        if (!lm_block_builder_add_batch(&writer->entries, columns, 0, &taken, status)) return false;
-        lm_assert(taken == count);
-        if (!write_run(writer, status)) return false;
+            writer->run->positions[i] = position_number(position);
+        const lm_index_block block = {.first_key = counted_key(entries, first, &rooms[0]),
+                                      .last_key = counted_key(entries, first + count - 1, &rooms[1]),
+                                      .rows = count};
+        heads.base = (uint64_t)lm_key_head(block.first_key);
+        if (!write_run(writer, block, &heads, &rest, 0, status)) return false;
     }
     return true;
 }
 
 static bool write_index(index_writer *writer, lm_index_entries *entries, lm_buffer *repeated,
                         lamina_status *status) {
-    if (!LM_NEW(writer->hashes, LM_BLOCK_ROWS, status)) return false;
+    writer->run = malloc(sizeof *writer->run);
+    if (writer->run == NULL) return lm_no_memory(status);
+    writer->run->starts[0] = 0;
     if (!lm_block_builder_start(&writer->entries, ENTRY_TYPES, LM_LENGTH(ENTRY_TYPES), status)) return false;
     if (!entries->sorts) return write_counted(writer, entries, status);
+    lm_builder_allow_repeats(writer->entries.columns[LM_REST_CHUNK]);
     if (!lm_block_builder_start(&writer->filter, &ENTRY_TYPES[LM_HEAD_CHUNK], 1, status)) return false;
     return lm_sorter_sort(&entries->sorter, status) &&
-           write_entries(writer, &entries->sorter, repeated, status);
+           write_sorted(writer, &entries->sorter, repeated, status);
 }
 
 bool lm_index_write(lm_index_entries *entries, lm_chunk_sink *sink, lm_listing *listing, lm_buffer *repeated,
@@ -188,8 +209,7 @@ bool lm_index_write(lm_index_entries *entries, lm_chunk_sink *sink, lm_listing *
     bool ok = write_index(&writer, entries, repeated, status);
     lm_block_builder_free(&writer.entries);
     lm_block_builder_free(&writer.filter);
-    lm_buffer_free(&writer.first_key);
-    lm_buffer_free(&writer.last_key);
-    free(writer.hashes);
+    lm_buffer_free(&writer.keys);
+    free(writer.run);
     return ok;
 }

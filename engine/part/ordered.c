@@ -1,10 +1,8 @@
 #include "part/ordered.h"
 
-#include "column/statistics.h"
-
 static const uint64_t TOP_BIT = UINT64_C(1) << 63;
 
-static void put_text(lm_buffer *buffer, lm_bytes text) {
+void lm_put_key_text(lm_buffer *buffer, lm_bytes text) {
     while (text.size > 0) {
         const char *zero = memchr(text.data, 0, text.size);
         size_t size = zero == NULL ? text.size : (size_t)(zero - text.data) + 1;
@@ -13,21 +11,6 @@ static void put_text(lm_buffer *buffer, lm_bytes text) {
         text = (lm_bytes){text.data + size, text.size - size};
     }
     lm_put(buffer, "\0\0", 2);
-}
-
-void lm_put_key_value(lm_buffer *buffer, const lamina_value *value) {
-    if (lm_type_is_text(value->type)) {
-        put_text(buffer, lm_value_bytes(value));
-    } else if (lm_type_is_wide(value->type)) {
-        lm_put(buffer, value->bytes, LAMINA_WIDE_BYTES);
-    } else {
-        lm_put_ordered(buffer, (uint64_t)lm_value_rank(value) ^ TOP_BIT);
-    }
-}
-
-void lm_pad_key(lm_buffer *key) {
-    static const char padding[sizeof(uint64_t)] = {0};
-    if (key->size < sizeof padding) lm_put(key, padding, sizeof padding - key->size);
 }
 
 bool lm_encode_key(lm_buffer *key, const lamina_value *row, const size_t *columns, size_t count,

@@ -8,11 +8,25 @@
 #define LM_PART_ORDERED_H
 
 #include "base/buffer.h"
-#include "base/value.h"
+#include "column/statistics.h"
+
+void lm_put_key_text(lm_buffer *buffer, lm_bytes text);
 
 /* Appends a value that is not NULL. No such form is a prefix of another of its type. */
-void lm_put_key_value(lm_buffer *buffer, const lamina_value *value);
-void lm_pad_key(lm_buffer *key);
+static inline void lm_put_key_value(lm_buffer *buffer, const lamina_value *value) {
+    if (lm_type_is_text(value->type)) {
+        lm_put_key_text(buffer, lm_value_bytes(value));
+    } else if (lm_type_is_wide(value->type)) {
+        lm_put(buffer, value->bytes, LAMINA_WIDE_BYTES);
+    } else {
+        lm_put_ordered(buffer, (uint64_t)lm_value_rank(value) ^ UINT64_C(1) << 63);
+    }
+}
+
+static inline void lm_pad_key(lm_buffer *key) {
+    static const char padding[sizeof(uint64_t)] = {0};
+    if (key->size < sizeof padding) lm_put(key, padding, sizeof padding - key->size);
+}
 
 /* Both replace the buffer's content by the form of row[columns[0]], row[columns[1]] and so on. If
  * `columns` is NULL, of the row's first `count` values. */

@@ -1,15 +1,8 @@
 #include "schema/index.h"
 
-#include "part/ordered.h"
-
 bool lm_indexes_agree(const lm_index_draft *left, const lm_index_draft *right) {
     return left->unique == right->unique && left->count == right->count &&
            memcmp(left->column_ids, right->column_ids, left->count * sizeof *left->column_ids) == 0;
-}
-
-void lm_put_index_value(lm_buffer *key, const lm_column *column, const lamina_value *value) {
-    if (column->key_position == 0) lm_put_byte(key, !lm_is_null(value));
-    if (!lm_is_null(value)) lm_put_key_value(key, value);
 }
 
 /* Whether it is in the key (1 byte), count of earlier types, those, its type. */

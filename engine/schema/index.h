@@ -6,6 +6,7 @@
 #ifndef LM_SCHEMA_INDEX_H
 #define LM_SCHEMA_INDEX_H
 
+#include "part/ordered.h"
 #include "part/row.h"
 #include "schema/column.h"
 
@@ -32,7 +33,10 @@ static inline bool lm_index_is_primary(const lm_index *index) {
 bool lm_indexes_agree(const lm_index_draft *left, const lm_index_draft *right);
 
 /* Appends one value of a key. */
-void lm_put_index_value(lm_buffer *key, const lm_column *column, const lamina_value *value);
+static inline void lm_put_index_value(lm_buffer *key, const lm_column *column, const lamina_value *value) {
+    if (column->key_position == 0) lm_put_byte(key, !lm_is_null(value));
+    if (!lm_is_null(value)) lm_put_key_value(key, value);
+}
 
 /* Appends all that decides the keys of rows with these layouts. It has no ids of columns, so that it stays
  * the same when a commit renumbers them. `columns` are the schema's. */

@@ -3,18 +3,22 @@
 #include "base/parallel.h"
 #include "part/ordered.h"
 
+/* False for a value that its column cannot read, whose row has no key. */
+static inline bool extend_key(lm_buffer *key, const lm_column *column, lamina_value value) {
+    lm_put_index_value(key, column, &value);
+    return lm_is_null(&value) || lm_type_equal(value.type, column->declared.type);
+}
+
 bool lm_slice_index_key(lm_slice *slice, const lm_index *index, uint32_t row, lm_buffer *key,
                         lamina_status *status) {
     lm_buffer_clear(key);
     for (size_t i = 0; i < index->width; i++) {
-        const lm_column *column = &slice->schema->columns[index->columns[i]];
         lamina_value value;
         if (!lm_slice_value(slice, index->columns[i], row, &value, status)) return false;
-        if (!lm_is_null(&value) && !lm_type_equal(value.type, column->declared.type)) {
+        if (!extend_key(key, &slice->schema->columns[index->columns[i]], value)) {
             lm_buffer_clear(key);
             return true;
         }
-        lm_put_index_value(key, column, &value);
     }
     lm_pad_key(key);
     return lm_buffer_ok(key, status);
@@ -142,18 +146,56 @@ typedef struct {
 
 typedef LM_LIST(task) tasks;
 
-static bool collect_keys(const task *self, lm_index_entries *entries, lamina_status *status) {
-    lm_slice slice = {.env = self->part->env, .schema = self->schema};
-    lm_buffer key = {0};
-    bool ok = true;
-    for (lm_position at = {0}; ok && at.block < self->part->rows.count; at.block++) {
-        ok = lm_slice_move(&slice, (lm_source){.part = self->part}, at.block, status);
-        for (at.row = 0; ok && at.row < slice.count; at.row++) {
-            ok = lm_slice_index_key(&slice, self->index, at.row, &key, status) &&
-                 (key.size == 0 || lm_index_add(entries, lm_buffer_bytes(&key), at, status));
+typedef struct {
+    const lm_column *column;
+    const lm_vector *vector;
+} key_column;
+
+enum { KEYS_AT_ONCE = 8 };
+
+/* As lm_slice_index_key(). */
+static inline void put_key(const key_column *columns, size_t width, uint32_t row, lm_buffer *key) {
+    bool has_key = true;
+    lm_buffer_clear(key);
+    for (size_t i = 0; i < width; i++)
+        has_key &= extend_key(key, columns[i].column, lm_vector_value(columns[i].vector, row));
+    lm_pad_key(key);
+    if (!has_key) lm_buffer_clear(key);
+}
+
+/* A key that is copied right after it was put together stalls the processor, so they go in small batches. */
+static bool collect_block(const key_column *columns, size_t width, uint32_t block, lm_buffer *keys,
+                          lm_index_entries *entries, lamina_status *status) {
+    const uint32_t rows = columns[0].vector->count;
+    for (uint32_t first = 0; first < rows; first += KEYS_AT_ONCE) {
+        const uint32_t count = rows - first < KEYS_AT_ONCE ? rows - first : KEYS_AT_ONCE;
+        for (uint32_t i = 0; i < count; i++) put_key(columns, width, first + i, &keys[i]);
+        for (uint32_t i = 0; i < count; i++) {
+            if (!lm_buffer_ok(&keys[i], status)) return false;
+            const lm_position at = {block, first + i};
+            if (keys[i].size > 0 && !lm_index_add(entries, lm_buffer_bytes(&keys[i]), at, status))
+                return false;
         }
     }
-    lm_buffer_free(&key);
+    return true;
+}
+
+static bool collect_keys(const task *self, lm_index_entries *entries, lamina_status *status) {
+    lm_slice slice = {.env = self->part->env, .schema = self->schema};
+    lm_buffer keys[KEYS_AT_ONCE] = {0};
+    const lm_index *index = self->index;
+    key_column *columns = NULL;
+    bool ok = LM_NEW(columns, index->width, status);
+    for (uint32_t block = 0; ok && block < self->part->rows.count; block++) {
+        ok = lm_slice_move(&slice, (lm_source){.part = self->part}, block, status);
+        for (size_t i = 0; ok && i < index->width; i++) {
+            columns[i].column = &self->schema->columns[index->columns[i]];
+            ok = lm_slice_load(&slice, index->columns[i], &columns[i].vector, status);
+        }
+        ok = ok && collect_block(columns, index->width, block, keys, entries, status);
+    }
+    free(columns);
+    for (size_t i = 0; i < KEYS_AT_ONCE; i++) lm_buffer_free(&keys[i]);
     lm_slice_free(&slice);
     return ok;
 }

@@ -148,6 +148,13 @@ static bool load_column(lm_slice *slice, size_t index, bool whole, lamina_status
     return ok;
 }
 
+bool lm_slice_load(lm_slice *slice, size_t column, const lm_vector **vector, lamina_status *status) {
+    lm_assert(slice->block != NULL && column < slice->schema->width);
+    bool ok = load_column(slice, column, true, status);
+    *vector = slice->slots[column].vector;
+    return ok;
+}
+
 bool lm_slice_picks(lm_slice *slice, size_t column, uint32_t count, bool *picks, lamina_status *status) {
     enum { ROWS_DECODED_PER_ROW_PICKED = 256 };
     *picks = count <= slice->count / ROWS_DECODED_PER_ROW_PICKED;

@@ -54,6 +54,10 @@ static inline bool lm_slice_value(lm_slice *slice, size_t column, uint32_t row, 
     return true;
 }
 
+/* Decodes one of the schema's columns in a block. If it has rows of a type that it cannot read, the vector
+ * has that type. */
+bool lm_slice_load(lm_slice *slice, size_t column, const lm_vector **vector, lamina_status *status);
+
 /* For one of the schema's columns in a block: true if reading that many values one by one costs far less than
  * their vector would. */
 bool lm_slice_picks(lm_slice *slice, size_t column, uint32_t count, bool *picks, lamina_status *status);

@@ -126,6 +126,20 @@ describe("an index", function()
     assert.are.equal(4, blocks_read(users, one))
   end)
 
+  it("finds values that only start to repeat after many that do not", function()
+    users:create_index { columns = "email" }
+    users:create_index { name = "by_team", columns = { "team", "email" }, unique = true }
+    users:insert(support.generate(1, 3000, function(n)
+      return { id = n, team = n // 300, email = ("somebody%03d"):format(n % 300) }
+    end))
+    reopen()
+    for _, n in ipairs { 1, 129, 299, 300, 301, 1024, 1025, 3000 } do
+      assert.are.same({ n }, ids(users, { team = n // 300, email = ("somebody%03d"):format(n % 300) }))
+    end
+    assert.are.same(support.generate(0, 9, function(n) return 300 * n + 7 end),
+      ids(users, { email = "somebody007" }))
+  end)
+
   it("finds the default in rows that are older than its column", function()
     users:insert(people(1, LARGE))
     db:transaction(function(tx)
@@ -149,6 +163,20 @@ describe("an index", function()
       assert.are.same({}, users:indexes())
       assert.are.equal("lamina 1\n", support.read_file(dir:file("db/FORMAT")))
       users:delete { where = { id = 9 } }
+      users:create_index(BY_EMAIL)
+    end)
+
+    it("names the least duplicate, wherever the threads share the keys out", function()
+      local function email(n)
+        return ("%06d"):format(n)
+      end
+      users:insert(support.generate(0, 65535, function(n) return { id = n, email = email(n) } end))
+      local twice = { 0, 32767, 32768, 65535 }
+      users:insert(support.generate(1, #twice, function(i) return { id = -i, email = email(twice[i]) } end))
+      for i, n in ipairs(twice) do
+        duplicate(function() users:create_index(BY_EMAIL) end, email(n))
+        users:delete { key = -i }
+      end
       users:create_index(BY_EMAIL)
     end)
 
