@@ -1,5 +1,6 @@
 -- An issue tracker's everyday reads, beside SQLite with the same indexes, and what two indexes cost a writer.
 local check = require("spec.bench.check")
+local indexing = require("spec.bench.indexing")
 local lamina = require("lamina")
 local Sqlite = require("spec.bench.engines.sqlite")
 local system = require("spec.bench.system")
@@ -106,6 +107,8 @@ local function last_of(...)
   return last
 end
 
+local READERS = { "", "_sql", "_sqlite" }
+
 local function readers(db, sqlite, step)
   local issues, statement = db:table("issues"), db:prepare(step.sql)
   return {
@@ -118,10 +121,11 @@ local function readers(db, sqlite, step)
   }
 end
 
-local function time_step(step, read, count, round)
+-- Each turn has other rows, or one of Lamina's two readers would warm the caches for the other.
+local function time_step(step, read, count, turn)
   local ids, arguments, answers = {}, {}, {}
   for index = 1, READS do
-    ids[index] = (round * READS + index) * 7919 % (count - PAGE) + 1
+    ids[index] = (turn * READS + index) * 7919 % (count - PAGE) + 1
     arguments[index] = step.given and step.given(ids[index])
   end
   local started = system.now()
@@ -147,11 +151,10 @@ local function time_reads(directory, path, count, figures)
   fill_sqlite(sqlite, count)
   for _, step in ipairs(STEPS) do
     local all = readers(db, sqlite, step)
-    for round = 1, ROUNDS do
-      for suffix, read in pairs(all) do
-        local name = step.name .. suffix
-        figures[name] = math.min(time_step(step, read, count, round), figures[name] or math.huge)
-      end
+    for turn = 1, ROUNDS * #READERS do
+      local suffix = READERS[turn % #READERS + 1]
+      local name = step.name .. suffix
+      figures[name] = math.min(time_step(step, all[suffix], count, turn), figures[name] or math.huge)
     end
   end
   sqlite:close()
@@ -177,6 +180,10 @@ local function time_writes(parent, path, count, figures)
       table.sort(each)
       figures[name .. "_insert"] = each[#each // 2]
       check.equal("the number of rows", tables[name]:count(), count + INSERTS)
+    end
+    if round == LOADS then
+      db:close()
+      indexing.run(directory.path .. "/db", INDEXES, figures)
     end
   end
 end

@@ -104,6 +104,10 @@ lines[#lines + 1] =
 { "indexed_insert", "One-row insert with two indexes", "ms", first = { 1.3, "lamina", "unindexed_insert" } }
 lines[#lines + 1] =
 { "indexed_load", "Load with two indexes", "s", first = { 2, "lamina", "unindexed_load" } }
+lines[#lines + 1] = { "indexing", "Create those two beside a writer", "s" }
+lines[#lines + 1] = { "indexing_insert", "The writer's slowest insert", "ms", worst = true }
+lines[#lines + 1] =
+{ "indexing_memory", "Their peak memory beyond the cache", "MB", worst = true, final = { 256 } }
 
 for _, step in ipairs {
   { "text_key_get", "get by a random text key", "µs", "text_key_get_sqlite" },
