@@ -123,7 +123,7 @@ function Db:begin(options) end
 
 ---Reads from the latest version.
 ---@param which integer|lamina.core.Definition an id, or the shared definition of the table of that name
----@param nulls boolean?
+---@param nulls? boolean|string a string has a byte for each column, which is 0 to leave that unread
 ---@param ... lamina.Value the key
 ---@return lamina.Row? row false if the table has another definition now
 function Db:get(which, nulls, ...) end
@@ -493,7 +493,7 @@ function Txn:erase(table_id, row_ids, dry_run) end
 function Txn:namesakes(name) end
 
 ---@param which integer|lamina.core.Definition as for `Db:get`
----@param nulls boolean?
+---@param nulls? boolean|string
 ---@param ... lamina.Value the key
 ---@return lamina.Row?
 function Txn:get(which, nulls, ...) end

@@ -13,6 +13,8 @@ typedef struct {
     lamina_table_id id;
     const char *name; /* Instead of the id, if a definition was given. */
     bool nulls;
+    const char *wanted; /* A byte for each column, or NULL. */
+    size_t wanted_count;
     size_t key_count;
     lamina_table *table;
     lamina_value key[LAMINA_MAX_COLUMNS];
@@ -40,7 +42,8 @@ static void read_arguments(lua_State *L, lookup *get) {
     } else {
         get->id = lb_to_id(L, 2, "the table");
     }
-    get->nulls = lua_toboolean(L, 3);
+    get->wanted = lua_type(L, 3) == LUA_TSTRING ? lua_tolstring(L, 3, &get->wanted_count) : NULL;
+    get->nulls = get->wanted == NULL && lua_toboolean(L, 3);
     get->table = NULL;
     get->key_count = read_key(L, FIRST_KEY_ARGUMENT, get->key);
 }
@@ -58,10 +61,12 @@ static int push_row(lua_State *L) {
     }
     lamina_status status;
     const lamina_value *row = NULL;
-    lb_try(L, lamina_get(get->table, get->key, get->key_count, &row, &status), &status);
+    size_t width = lamina_table_definition(get->table)->column_count;
+    if (get->wanted != NULL && get->wanted_count != width)
+        lb_raise(L, LAMINA_INVALID, "the choice of columns needs a byte for each");
+    lb_try(L, lamina_get_some(get->table, get->key, get->key_count, get->wanted, &row, &status), &status);
     if (row == NULL) return 0;
     lb_push_derived(L, &OUT_OF_REACH, get->table, LB_NAMES);
-    size_t width = lamina_table_definition(get->table)->column_count;
     lb_push_decoded_row(L, lb_borrow(&OUT_OF_REACH), row, width, -1, get->nulls);
     return 1;
 }

@@ -164,13 +164,32 @@ bool lm_table_find_key(lamina_table *table, const lamina_value *key, size_t key_
            lm_lookup_key(snapshot->view, snapshot->horizon, encoded, lookup, status);
 }
 
-lamina_code lamina_get(lamina_table *table, const lamina_value *key, size_t key_count,
-                       const lamina_value **row, lamina_status *status) {
+static bool read_some(lamina_table *table, const lm_lookup *lookup, const char *wanted,
+                      const lamina_value **row, lamina_status *status) {
+    if (!lookup->found) return true;
+    if (!lm_slice_seek(&table->slice, table->snapshot.view, lookup, status)) return false;
+    for (size_t i = 0; i < table->snapshot.schema->width; i++) {
+        table->row[i] = (lamina_value){0};
+        if (wanted[i] != 0 && !lm_slice_value(&table->slice, i, lookup->position.row, &table->row[i], status))
+            return false;
+    }
+    *row = table->row;
+    return true;
+}
+
+lamina_code lamina_get_some(lamina_table *table, const lamina_value *key, size_t key_count, const char *wanted,
+                            const lamina_value **row, lamina_status *status) {
     lm_lookup lookup;
     *row = NULL;
     bool ok = lm_table_find_key(table, key, key_count, &lookup, status) &&
-              read_row(table, table->snapshot.view, &lookup, row, status);
+              (wanted == NULL ? read_row(table, table->snapshot.view, &lookup, row, status)
+                              : read_some(table, &lookup, wanted, row, status));
     return lm_result(ok, status);
+}
+
+lamina_code lamina_get(lamina_table *table, const lamina_value *key, size_t key_count,
+                       const lamina_value **row, lamina_status *status) {
+    return lamina_get_some(table, key, key_count, NULL, row, status);
 }
 
 /* The answer must not depend on whether a merge has reclaimed the row yet. */

@@ -118,6 +118,17 @@ describe("a table of much text past the cache", function()
     assert.is_true(db:stats().cache_bytes < 384 * 1024) -- The block has 2.5 MB of text.
   end)
 
+  it("reads no other column for a look-up in SQL, however often it runs", function()
+    reopen(64)
+    local statement <close> = db:prepare("SELECT n, n AS again FROM pages WHERE url = ?")
+    assert.are.same({ n = 1, again = 1 }, statement:query(key_of(1))[1])
+    local before = db:stats().cache_bytes
+    for n = 2, 300 do
+      assert.are.same({ n = n, again = n }, statement:query(key_of(n))[1])
+    end
+    assert.is_true(db:stats().cache_bytes - before < 64 * 1024)
+  end)
+
   it("gives the same rows once they have been read often enough to be kept decoded", function()
     reopen(64)
     for index = 1, 3000 do

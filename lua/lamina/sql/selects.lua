@@ -21,7 +21,7 @@ local function look_up(reader, program, lookup, arguments)
     local value = lookup.key[index]
     key[index] = value.value or arguments[value.number]
   end
-  local row = reader:get(lookup.definition, false, table.unpack(key))
+  local row = reader:get(lookup.definition, lookup.wanted, table.unpack(key))
   if row and lookup.selected then
     local whole, names, selected = row, program.columns, assert(lookup.selected)
     row = {}

@@ -104,6 +104,7 @@ end
 ---@field definition lamina.core.Definition
 ---@field key lamina.sql.Expr[] parameters and constants
 ---@field selected? string[] the table's column under each result column, unless they are all, as they are
+---@field wanted string|false those as `get` takes them
 
 ---@param relation lamina.sql.Relation that has been improved
 ---@param names string[] of its columns, no two alike
@@ -124,7 +125,7 @@ function scans.lookup(relation, names)
     end
     values[condition.column.name] = value
   end
-  local key, selected, is_whole = {}, {}, #names == #definition.columns
+  local key, selected, is_selected, is_whole = {}, {}, {}, #names == #definition.columns
   for index, name in ipairs(definition.key) do
     key[index] = values[name]
   end
@@ -133,8 +134,16 @@ function scans.lookup(relation, names)
       return nil
     end
     selected[index], is_whole = value.name, is_whole and value.name == names[index]
+    is_selected[value.name] = true
   end
-  return { definition = definition, key = key, selected = not is_whole and selected or nil }
+  if is_whole then
+    return { definition = definition, key = key, wanted = false }
+  end
+  local wanted = {}
+  for place, column in ipairs(definition.columns) do
+    wanted[place] = is_selected[column.name] and "\1" or "\0"
+  end
+  return { definition = definition, key = key, selected = selected, wanted = table.concat(wanted) }
 end
 
 return scans
