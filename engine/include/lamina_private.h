@@ -26,8 +26,8 @@ lamina_code lamina_begin_glance(lamina_db *db, lamina_txn **txn, lamina_status *
 
 /* As lamina_get(), but reads only the columns whose byte in `wanted` is not 0, and gives NULL for the others.
  * If `wanted` is NULL, it reads all. */
-lamina_code lamina_get_some(lamina_table *table, const lamina_value *key, size_t key_count, const char *wanted,
-                            const lamina_value **row, lamina_status *status);
+lamina_code lamina_get_some(lamina_table *table, const lamina_value *key, size_t key_count,
+                            const char *wanted, const lamina_value **row, lamina_status *status);
 
 /* True if this process holds the database now. */
 bool lamina_holds(const lamina_db *db);

@@ -151,8 +151,8 @@ void lm_cache_find_run(lm_cache *cache, lm_cache_key first, size_t count, lm_cac
     pthread_mutex_unlock(&cache->lock);
 }
 
-bool lm_cache_insert(lm_cache *cache, lm_cache_key key, void *data, size_t bytes, lm_cached **cached,
-                     lamina_status *status) {
+static bool insert(lm_cache *cache, lm_cache_key key, void *data, size_t bytes, bool evicts,
+                   lm_cached **cached, lamina_status *status) {
     if (!LM_NEW(*cached, 1, status)) {
         free(data);
         return false;
@@ -166,9 +166,24 @@ bool lm_cache_insert(lm_cache *cache, lm_cache_key key, void *data, size_t bytes
     /* An item that is too large, or that another thread has just added, is not cached: only the caller has
      * it. */
     pthread_mutex_lock(&cache->lock);
-    if (entry->bytes <= cache->capacity && *link_to(cache, key) == NULL) admit(cache, entry);
+    size_t room = evicts ? cache->capacity : cache->capacity - cache->bytes;
+    if (entry->bytes <= room && *link_to(cache, key) == NULL) admit(cache, entry);
     pthread_mutex_unlock(&cache->lock);
     return true;
+}
+
+bool lm_cache_insert(lm_cache *cache, lm_cache_key key, void *data, size_t bytes, lm_cached **cached,
+                     lamina_status *status) {
+    return insert(cache, key, data, bytes, true, cached, status);
+}
+
+bool lm_cache_offer(lm_cache *cache, lm_cache_key key, void *data, size_t bytes, lm_cached **cached,
+                    lamina_status *status) {
+    return insert(cache, key, data, bytes, false, cached, status);
+}
+
+size_t lm_cache_capacity(const lm_cache *cache) {
+    return cache->capacity;
 }
 
 bool lm_cache_is_roomy(lm_cache *cache) {

@@ -51,6 +51,12 @@ void lm_cache_find_run(lm_cache *cache, lm_cache_key first, size_t count, lm_cac
 bool lm_cache_insert(lm_cache *cache, lm_cache_key key, void *data, size_t bytes, lm_cached **cached,
                      lamina_status *status);
 
+/* The same, but it evicts nothing: unless there is room, only the caller has the entry. */
+bool lm_cache_offer(lm_cache *cache, lm_cache_key key, void *data, size_t bytes, lm_cached **cached,
+                    lamina_status *status);
+
+size_t lm_cache_capacity(const lm_cache *cache);
+
 /* Counts a use of whatever kind its readers care about, and says how many there have been. */
 static inline unsigned lm_cached_count_use(lm_cached *cached) {
     return atomic_fetch_add_explicit(&cached->uses, 1, memory_order_relaxed) + 1;

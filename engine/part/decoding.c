@@ -83,20 +83,19 @@ static bool read_piece(void *context, uint32_t index, lm_bytes *piece, lamina_st
     return ok;
 }
 
-static bool decode_pages(lm_part *part, uint64_t ordinal, const lm_paged *paged, lm_cached **vector,
+static bool decode_pages(lm_part *part, uint64_t ordinal, const lm_paged *paged, lm_vector **vector,
                          lamina_status *status) {
     piece_reader reader = {part, ordinal - paged->distance, {0}};
-    lm_vector *decoded = NULL;
     bool ok =
-        lm_paged_decode(paged, read_piece, &reader, &decoded, status) || lm_part_blame(part, ordinal, status);
+        lm_paged_decode(paged, read_piece, &reader, vector, status) || lm_part_blame(part, ordinal, status);
     lm_buffer_free(&reader.piece);
-    return ok && keep_vector(part, ordinal, decoded, vector, status);
+    return ok;
 }
 
 /* ---- Any chunk --------------------------------------------------------------------------------------- */
 
 static bool decode_chunk(lm_part *part, uint64_t ordinal, lm_bytes chunk, lamina_type type, uint32_t rows,
-                         lm_cached **vector, lamina_status *status) {
+                         lm_vector **vector, lamina_status *status) {
     if (lm_chunk_is_paged(chunk)) {
         lm_paged *paged = NULL;
         bool ok = open_pages(part, ordinal, chunk, type, rows, &paged, status) &&
@@ -104,27 +103,41 @@ static bool decode_chunk(lm_part *part, uint64_t ordinal, lm_bytes chunk, lamina
         free(paged);
         return ok;
     }
-    lm_vector *decoded = NULL;
-    if (!lm_chunk_decode(chunk, type, rows, &decoded, status)) return lm_part_blame(part, ordinal, status);
-    return keep_vector(part, ordinal, decoded, vector, status);
+    return lm_chunk_decode(chunk, type, rows, vector, status) || lm_part_blame(part, ordinal, status);
+}
+
+bool lm_part_next_vector(lm_part *part, uint64_t ordinal, lamina_type type, uint32_t rows, size_t *decoded,
+                         lm_cached **vector, lamina_status *status) {
+    enum { SHARES = 4 }; /* So a table that fits takes over a full cache within that many scans. */
+    lm_cache *cache = part->env->cache;
+    const lm_cache_key key = lm_part_cache_key(part, ordinal, LM_AS_STORED, 0);
+    *vector = lm_cache_find(cache, key);
+    if (*vector != NULL) return true;
+    lm_buffer chunk = {0};
+    lm_vector *made = NULL;
+    bool ok = read_chunk(part, ordinal, &chunk, status) &&
+              decode_chunk(part, ordinal, lm_buffer_bytes(&chunk), type, rows, &made, status);
+    lm_buffer_free(&chunk);
+    if (!ok) return false;
+    bool has_had_its_share = *decoded > lm_cache_capacity(cache) / SHARES;
+    *decoded += made->footprint;
+    return (has_had_its_share ? lm_cache_offer : lm_cache_insert)(cache, key, made, made->footprint, vector,
+                                                                  status);
 }
 
 bool lm_part_vector(lm_part *part, uint64_t ordinal, lamina_type type, uint32_t rows, lm_cached **vector,
                     lamina_status *status) {
-    *vector = lm_cache_find(part->env->cache, lm_part_cache_key(part, ordinal, LM_AS_STORED, 0));
-    if (*vector != NULL) return true;
-    lm_buffer chunk = {0};
-    bool ok = read_chunk(part, ordinal, &chunk, status) &&
-              decode_chunk(part, ordinal, lm_buffer_bytes(&chunk), type, rows, vector, status);
-    lm_buffer_free(&chunk);
-    return ok;
+    return lm_part_next_vector(part, ordinal, type, rows, &(size_t){0}, vector, status);
 }
 
 bool lm_part_decode(lm_part *part, const lm_cached *encoded, lm_cached **vector, lamina_status *status) {
     const uint64_t ordinal = encoded->key.item;
-    if (lm_cached_pages(encoded) != NULL) return decode_pages(part, ordinal, encoded->data, vector, status);
     const lm_packed *packed = encoded->data;
-    return decode_chunk(part, ordinal, packed->chunk, packed->type, packed->count, vector, status);
+    lm_vector *made = NULL;
+    bool ok = lm_cached_pages(encoded) != NULL
+                  ? decode_pages(part, ordinal, encoded->data, &made, status)
+                  : decode_chunk(part, ordinal, packed->chunk, packed->type, packed->count, &made, status);
+    return ok && keep_vector(part, ordinal, made, vector, status);
 }
 
 static bool keep_chunk(lm_part *part, lm_cache_key key, lm_bytes chunk, lamina_type type, uint32_t rows,
@@ -137,8 +150,11 @@ static bool keep_chunk(lm_part *part, lm_cache_key key, lm_bytes chunk, lamina_t
         return open_pages(part, key.item, chunk, type, rows, &paged, status) &&
                lm_cache_insert(cache, key, paged, paged->footprint, kept, status);
     }
-    if (rows <= FEW_ROWS || lm_cache_is_roomy(cache))
-        return decode_chunk(part, key.item, chunk, type, rows, kept, status);
+    if (rows <= FEW_ROWS || lm_cache_is_roomy(cache)) {
+        lm_vector *made = NULL;
+        return decode_chunk(part, key.item, chunk, type, rows, &made, status) &&
+               keep_vector(part, key.item, made, kept, status);
+    }
     lm_packed *packed = NULL;
     if (!lm_packed_open(chunk, type, rows, &packed, status)) return lm_part_blame(part, key.item, status);
     return lm_cache_insert(cache, key, packed, packed->footprint, kept, status);

@@ -152,6 +152,12 @@ static inline const lm_paged *lm_cached_pages(const lm_cached *encoded) {
 bool lm_part_vector(lm_part *part, uint64_t ordinal, lamina_type type, uint32_t rows, lm_cached **vector,
                     lamina_status *status);
 
+/* The same for a reader that goes through many. `*decoded` counts its bytes; past its share of the cache they
+ * evict nothing, or a long scan would push out all else, and its own start before it could come back to that.
+ */
+bool lm_part_next_vector(lm_part *part, uint64_t ordinal, lamina_type type, uint32_t rows, size_t *decoded,
+                         lm_cached **vector, lamina_status *status);
+
 /* The same for one of a block's first three chunks, after the part's numbering. */
 bool lm_block_numbers(lm_part *part, const lm_block *block, unsigned chunk, lm_cached **vector,
                       lamina_status *status);

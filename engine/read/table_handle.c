@@ -177,8 +177,8 @@ static bool read_some(lamina_table *table, const lm_lookup *lookup, const char *
     return true;
 }
 
-lamina_code lamina_get_some(lamina_table *table, const lamina_value *key, size_t key_count, const char *wanted,
-                            const lamina_value **row, lamina_status *status) {
+lamina_code lamina_get_some(lamina_table *table, const lamina_value *key, size_t key_count,
+                            const char *wanted, const lamina_value **row, lamina_status *status) {
     lm_lookup lookup;
     *row = NULL;
     bool ok = lm_table_find_key(table, key, key_count, &lookup, status) &&

@@ -113,7 +113,7 @@ static bool convert_chunk(const lm_slice *slice, const lm_column *column, uint64
     return ok;
 }
 
-static bool open_chunk(const lm_slice *slice, const lm_column *column, size_t stored_at, bool whole,
+static bool open_chunk(lm_slice *slice, const lm_column *column, size_t stored_at, bool whole,
                        lm_picker *picker, lamina_status *status) {
     lm_part *part = slice->source.part;
     lamina_type stored_type = lm_slice_layout(slice, 0)->columns[stored_at].type;
@@ -123,7 +123,8 @@ static bool open_chunk(const lm_slice *slice, const lm_column *column, size_t st
     if (!converts && !whole) return lm_picker_open(picker, part, ordinal, stored_type, slice->count, status);
     lm_cached *vector = NULL;
     bool ok = converts ? convert_chunk(slice, column, ordinal, stored_type, &vector, status)
-                       : lm_part_vector(part, ordinal, stored_type, slice->count, &vector, status);
+                       : lm_part_next_vector(part, ordinal, stored_type, slice->count, &slice->decoded,
+                                             &vector, status);
     lm_picker_adopt(picker, vector);
     return ok;
 }

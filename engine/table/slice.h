@@ -24,6 +24,7 @@ typedef struct {
     bool has_every_column;
     lm_addresses addresses;
     lm_slot *slots; /* For each readable column. */
+    size_t decoded; /* For lm_part_next_vector(). */
     uint64_t timed_version;
     int64_t time;
 } lm_slice;

@@ -121,12 +121,24 @@ describe("a table of much text past the cache", function()
   it("reads no other column for a look-up in SQL, however often it runs", function()
     reopen(64)
     local statement <close> = db:prepare("SELECT n, n AS again FROM pages WHERE url = ?")
-    assert.are.same({ n = 1, again = 1 }, statement:query(key_of(1))[1])
-    local before = db:stats().cache_bytes
-    for n = 2, 300 do
-      assert.are.same({ n = n, again = n }, statement:query(key_of(n))[1])
+    for _ = 1, 3 do
+      assert.are.same({ n = 77, again = 77 }, statement:query(key_of(77))[1])
     end
-    assert.is_true(db:stats().cache_bytes - before < 64 * 1024)
+    local before = db:stats().cache_bytes
+    assert.are.same(model[77], pages:get(key_of(77)))
+    assert.is_true(db:stats().cache_bytes > before + 16 * 1024)
+  end)
+
+  it("keeps what look-ups need through a scan of much more than it holds", function()
+    db:create_table("numbers", { columns = { { name = "n", type = "bigint" } } })
+    db:exec("INSERT INTO numbers " ..
+      "SELECT (a.n % 2 * 2 - 1) * a.n * b.n * 950706376 FROM pages a, pages b WHERE b.n <= 60")
+    reopen(1)
+    assert.are.same(model[77], pages:get(key_of(77)))
+    assert.are.same({}, support.collect(db:table("numbers"):scan { where = { n = 5 } }))
+    local misses = db:stats().cache_misses
+    assert.are.same(model[77], pages:get(key_of(77)))
+    assert.are.equal(misses, db:stats().cache_misses)
   end)
 
   it("gives the same rows once they have been read often enough to be kept decoded", function()
