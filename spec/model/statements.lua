@@ -346,6 +346,37 @@ function statements.set(history, _, draft, real)
   return history:call(real, "set", { owner = "team " .. history:next_serial() })
 end
 
+-- ---- Those of races, which are run by name ----------------------------------------------------------
+
+-- A new row with the values of another, which is given by the names of its columns.
+function statements.insert_twin(history, _, draft, real, _, original)
+  local row = random_row(draft, history:next_serial(), original.p)
+  for _, column in ipairs(changeable_columns(draft)) do
+    row[column.name] = original[column.name] == nil and lamina.null or original[column.name]
+  end
+  put_all(draft, { row })
+  return history:call(real, "insert", { row })
+end
+
+-- Only for a transaction, as it makes two calls.
+function statements.forbid_null(history, _, draft, real, _, column)
+  for id, record in pairs(draft.rows) do
+    draft.rows[id] = state.cell(record, column) ~= nil and record or nil
+  end
+  history:call(real, "delete", { where = { [column.name] = { is_null = true } } })
+  column = state.copy(column)
+  column.not_null = true
+  alter(draft, "change_rules", column)
+  return history:call(real, "change_not_null", column.name, true)
+end
+
+function statements.allow_null(history, _, draft, real, _, column)
+  column = state.copy(column)
+  column.not_null = nil
+  alter(draft, "change_rules", column)
+  return history:call(real, "change_not_null", column.name, false)
+end
+
 local WEIGHTS = {
   { "insert", 24 },
   { "upsert", 12 },
@@ -383,14 +414,14 @@ local function learn_numbers(model, draft, real)
 end
 
 -- `owner` is the database or transaction that the statement runs in. One that would break a rule, or make a
--- duplicate in a unique index, has to fail, and leaves the draft as it was.
-return function(history, model, draft, owner)
+-- duplicate in a unique index, has to fail, and leaves the draft as it was. It is random unless named.
+return function(history, model, draft, owner, name, ...)
   local before = state.copy(draft)
   for _, part in ipairs { "rows", "ddl", "kinds", "replaced", "created" } do
     before[part] = state.copy(draft[part])
   end
-  local statement = statements[values.weighted(WEIGHTS)]
-  local succeeded, result = pcall(statement, history, model, draft, owner:table(model.name), owner)
+  local statement = statements[name or values.weighted(WEIGHTS)]
+  local succeeded, result = pcall(statement, history, model, draft, owner:table(model.name), owner, ...)
   local violation = state.violation(draft)
   if not violation then
     assert(succeeded, result)

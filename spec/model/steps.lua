@@ -3,6 +3,7 @@ local compare = require("spec.model.compare")
 local erase = require("spec.model.erasure")
 local oracle = require("spec.model.oracle")
 local random_statement = require("spec.model.statements")
+local state = require("spec.model.state")
 local support = require("spec.support")
 local values = require("spec.model.values")
 
@@ -17,22 +18,34 @@ end
 
 -- ---- Writing --------------------------------------------------------------------------------------
 
-function steps.statement(history)
-  local model = history:pick_table()
+local function commit_statement(history, model, ...)
   local draft = oracle.draft(oracle.latest(model))
-  local result = random_statement(history, model, draft, history.db)
+  local result = random_statement(history, model, draft, history.db, ...)
   if result then
     history:record(result, { [model] = oracle.prepare(model, draft, {}) })
   end
 end
 
+function steps.statement(history)
+  commit_statement(history, (history:pick_table()))
+end
+
+local function begin(history)
+  local name = "tx" .. history:next_serial()
+  history:note("%s = db:begin()", name)
+  return {
+    name = name,
+    handle = history.db:begin(),
+    version = history.version,
+    drafts = {},
+    view = history.views[#history.views]
+  }
+end
+
 function steps.transaction_statement(history)
   local open = history.transactions
   if #open == 0 or (#open < 3 and chance(0.4)) then
-    local name = "tx" .. history:next_serial()
-    history:note("%s = db:begin()", name)
-    table.insert(open, { name = name, handle = history.db:begin(), version = history.version, drafts = {} })
-    open[#open].view = history.views[#history.views]
+    table.insert(open, begin(history))
   end
   local transaction, model = pick(open), pick(history.tables)
   local draft = transaction.drafts[model] or oracle.draft(oracle.at(model, transaction.version))
@@ -68,6 +81,34 @@ function steps.end_transaction(history)
   local transaction = take_any(history.transactions)
   if transaction then
     finish(history, transaction)
+  end
+end
+
+-- Two transactions that each keep the rules, and together may break one, which chance alone seldom brings.
+function steps.race(history)
+  local model, pair = history:pick_table(), { begin(history), begin(history) }
+  local tip = oracle.latest(model)
+  local function run(transaction, ...)
+    local draft = oracle.draft(tip)
+    transaction.drafts[model], history.subject = draft, transaction.name .. "." .. model.name
+    random_statement(history, model, draft, transaction.handle, ...)
+    return draft
+  end
+  local column = pick(tip.columns)
+  local forbids_null = chance(0.4) and not (column.fixed or column.not_null)
+  local first = run(pair[1], forbids_null and "forbid_null" or pick { "insert", "create_index" }, column)
+  local ids = state.ids(first.rows)
+  local original = #ids > 0 and state.row(first.rows[ids[#ids]], first.columns) or {}
+  if forbids_null then
+    original[column.name] = nil
+  end
+  run(pair[2], "insert_twin", original)
+  finish(history, take_any(pair))
+  finish(history, take_any(pair))
+  column = state.find(oracle.latest(model).columns, column.id)
+  if forbids_null and column.not_null then -- It would refuse most of the rows to come.
+    history.subject = model.name
+    commit_statement(history, model, "allow_null", column)
   end
 end
 
@@ -262,6 +303,7 @@ local WEIGHTS = {
   { steps.statement, 60 },
   { steps.transaction_statement, 45 },
   { steps.end_transaction, 22 },
+  { steps.race, 8 },
   { steps.restore, 4 },
   { steps.revert, 6 },
   { steps.erase, 4 },
