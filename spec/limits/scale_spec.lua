@@ -93,6 +93,23 @@ describe("a large job #slow", function()
     assert.are.equal(3 * count, single(s.db, "SELECT count(*) FROM t WHERE id = -p"))
   end)
 
+  it("indexes and orders more keys than fit in memory", function()
+    local COUNT, padding = 100000, ("x"):rep(2000)
+    local s <close> = scratch(OPTIONS)
+    local t = s:create("t", { "id int", "name string" })
+    local function name(i) return ("%06d%s"):format(i * 7919 % COUNT, padding) end
+    t:insert(rows(COUNT, function(i) return { id = i, name = name(i) } end))
+    local _ <close> = memory.cap(160)
+    local rank = COUNT
+    for row in t:scan { order_by = { { "name", "desc" } } } do
+      rank = rank - 1
+      assert(tonumber(row.name:sub(1, 6)) == rank)
+    end
+    assert.are.equal(0, rank)
+    t:create_index { columns = "name", unique = true }
+    assert.are.equal(5, t:scan { where = { name = name(5) } } ().id)
+  end)
+
   it("has 10,000 partitions", function()
     local _ <close> = memory.cap(256)
     local s <close> = scratch(OPTIONS)
