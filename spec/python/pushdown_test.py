@@ -93,6 +93,24 @@ class Pushdown(Case):
             listed = pc.is_in(pc.field("x"), value_set=pa.array([0.0, None]), skip_nulls=skips)
             self.assertEqual(dataset.count_rows(listed), count)
 
+    def test_duckdb_finds_the_first_rows_with_nulls_first_and_still_tests_for_null(self):
+        self.duck.from_arrow(self.write_mixed()).create("own")
+        self.duck.register("stored", self.db.dataset("t"))
+        for name in map('"{}"'.format, COLUMNS):
+            for rest in (
+                f"ORDER BY {name} NULLS FIRST, id LIMIT 150",
+                f"WHERE i > 0 ORDER BY {name} DESC NULLS FIRST, id LIMIT 60",
+                f"WHERE {name} IS NULL ORDER BY {name} NULLS FIRST, id LIMIT 150",
+                f"WHERE {name} IS NULL AND id > 9 ORDER BY id",
+                f"WHERE {name} IS NOT DISTINCT FROM NULL ORDER BY id",
+                f"WHERE NOT ({name} IS NOT NULL) OR FALSE ORDER BY id",
+                f"SEMI JOIN (SELECT {name} x FROM own WHERE x IS NULL) ON {name} IS NOT DISTINCT FROM x",
+            ):
+                with self.subTest(rest):
+                    query = "SELECT id FROM {} t " + rest
+                    answers = [self.duck.sql(query.format(t)).fetchall() for t in ("stored", "own")]
+                    self.assertEqual(*map(sorted, answers))
+
     def polars_condition(self):
         name = self.random.choice(list(COLUMNS))
         column, (one, two) = pl.col(name), self.random.choices(COLUMNS[name][1], k=2)

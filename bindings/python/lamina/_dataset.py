@@ -2,6 +2,7 @@
 
 import functools
 import operator
+import sys
 from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
@@ -18,7 +19,13 @@ from lamina._scan import Scan
 class Scanner:
     """Some columns and rows of a `Dataset`. What the engine cannot test, pyarrow does."""
 
-    def __init__(self, scan: Scan, columns: Sequence[str] | None, filter: pc.Expression | None) -> None:
+    def __init__(
+        self,
+        scan: Scan,
+        columns: Sequence[str] | None,
+        filter: pc.Expression | None,
+        ignores_is_null: bool = False,
+    ) -> None:
         self._scan = scan
         self._columns = scan.schema.names if columns is None else list(columns)
         self.projected_schema = pa.schema([scan.schema.field(name) for name in self._columns])
@@ -28,6 +35,8 @@ class Scanner:
             return
         try:
             parts = expressions.operands(expressions.parse(filter), "and_kleene")
+            if ignores_is_null:
+                parts = [part for part in parts if getattr(part, "function", None) != "is_null"]
             rest = [part for part in parts if not self._pushdown.take(expressions.to_condition(part))]
             self._tested = {name for part in rest for name in expressions.columns_of(part)}
             rebuilt = [expressions.rebuild(part, scan.schema) for part in rest]
@@ -74,15 +83,27 @@ def _without_lost_nulls(
     return filter
 
 
+def _makes_up_is_null() -> bool:
+    """For `ORDER BY x NULLS FIRST LIMIT n`, DuckDB 1.5 hands over half of its hint `x IS NULL OR x < bound`.
+
+    It tests a query's own IS NULL itself, so none that it hands over is needed.
+    """
+    return str(getattr(sys.modules.get("duckdb"), "__version__", "")).startswith("1.5.")
+
+
 class _Guise(pyarrow.dataset.Dataset):  # type: ignore[misc]
     """DuckDB looks for a subclass of pyarrow's, and calls the `scanner` of the object's class."""
 
     @staticmethod
-    def scanner(dataset: "Dataset", **options: Any) -> Scanner:
-        filter = options.get("filter")
+    def scanner(
+        dataset: "Dataset",
+        columns: Sequence[str] | None = None,
+        filter: pc.Expression | None = None,
+        **_tuning: Any,
+    ) -> Scanner:
         if filter is not None:
-            options["filter"] = _without_lost_nulls(dataset, options.get("columns"), filter)
-        return dataset.scanner(**options)
+            filter = _without_lost_nulls(dataset, columns, filter)
+        return Scanner(dataset._scan, columns, filter, ignores_is_null=_makes_up_is_null())
 
 
 class Dataset:
