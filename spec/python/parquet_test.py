@@ -94,6 +94,13 @@ class InPython(Files):
         with self.refused("invalid", "c.parquet", "Field n"):
             self.db.load("t", [*files, self.file("c.parquet", {"n": ["one"]})])
 
+    def test_several_files_may_spell_a_column_in_another_case(self):
+        files = [self.directory / name for name in ("a.parquet", "b.parquet")]
+        pq.write_table(pa.table({"n": [1]}), files[0])
+        pq.write_table(pa.table({"N": [2]}), files[1])
+        self.db.load("t", files)
+        self.assertEqual(self.db.read("t").to_pydict(), {"n": [1, 2]})
+
     def test_a_folder_gets_its_partition_columns(self):
         self.file("in/day=2020-01-31/zip=02139/k=7/a.parquet", {"n": [1]})
         self.file("in/day=__HIVE_DEFAULT_PARTITION__/zip=a%2Fb/k=-1/b", {"n": [2]})

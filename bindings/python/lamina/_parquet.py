@@ -233,7 +233,8 @@ def pieces(paths: Iterable[str], reading: Reading, label: str | None = None) -> 
     schema = found[0].open().schema
     json_names: set[str] = set()
     for piece in found[1:]:
-        other = piece.open().schema
+        spelled = {name.lower(): name for name in schema.names if name.isascii()}  # As a table matches them.
+        other = pa.schema([f.with_name(spelled.get(f.name.lower(), f.name)) for f in piece.open().schema])
         json_names |= {each.name for each in other if _json.is_json(each)}
         everywhere = set(schema.names) & set(other.names)
         try:
