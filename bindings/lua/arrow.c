@@ -144,10 +144,10 @@ static int feed(lua_State *L) {
     bool has_messages = lua_toboolean(L, 6);
     const lamina_feed_options options = lb_to_feed_options(L, 3);
     const lb_handle *table = lb_check_handle(L, 1, LB_TABLE);
-    check_owns_txn(L, table);
+    if (!options.has_own_writes) check_owns_txn(L, table);
     lamina_status status;
     lb_try(L, lamina_feed_stream(table->object, &options, has_messages, stream, &status), &status);
-    give_txn_away(table);
+    if (!options.has_own_writes) give_txn_away(table);
     return 0;
 }
 

@@ -60,7 +60,7 @@ function arrow.stream() end
 ---@param options lamina.core.ArrowScanOptions
 function arrow.scan(source, address, options) end
 
----The stream takes the table's transaction.
+---The stream takes the table's transaction, unless it has that one's own writes.
 ---@param source lamina.core.Table
 ---@param address lightuserdata
 ---@param from integer

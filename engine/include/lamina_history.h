@@ -28,7 +28,7 @@ lamina_code lamina_feed_message(lamina_feed *feed, const char **message, lamina_
 
 /* Gives such a feed as a stream like that of lamina_scan_arrow(). It has the table's columns, then _op,
  * _version, _time, _row_id and perhaps _message, and two rows for an update. If this succeeds, releasing the
- * stream closes the table's transaction. */
+ * stream closes the table's transaction, unless the feed has that one's own writes. */
 lamina_code lamina_feed_stream(lamina_table *table, const lamina_feed_options *options, bool has_messages,
                                struct ArrowArrayStream *stream, lamina_status *status);
 

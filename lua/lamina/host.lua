@@ -14,6 +14,7 @@ local lamina = require("lamina")
 local load_options = require("lamina.loading.options")
 local naming = require("lamina.read.naming")
 local points = require("lamina.read.points")
+local reads = require("lamina.read.reads")
 local where = require("lamina.read.where")
 local writes = require("lamina.write.writes")
 local writing = require("lamina.arrow.writing")
@@ -21,10 +22,12 @@ local writing = require("lamina.arrow.writing")
 ---@class lamina.HostData
 ---@field open_piece? fun(index: integer, address: lightuserdata): boolean, string?
 ---@field rows? lightuserdata
+---@field progress? fun(json: string): boolean
 
 ---@class lamina.Host
 ---@field db lamina.Database
 ---@field tx? lamina.Transaction from the call `begin` until `commit` or `rollback`
+---@field notifier? lamina.Notifier from the call `watch` on
 local Host = {}
 Host.__index = Host
 
@@ -44,11 +47,18 @@ local function decimal(digits)
   return setmetatable({ digits }, require("lamina.sql.script").DECIMAL)
 end
 
+---@param text string
+---@return table argument for SQL
+local function json_text(text)
+  return setmetatable({ text }, require("lamina.sql.writes").JSON)
+end
+
 ---@param text? string the inside of a table constructor
 ---@return table
 local function evaluate(text)
   local source = "return {" .. (text or "") .. "\n}"
-  local chunk, problem = load(source, "=the arguments", "t", { null = core.null, decimal = decimal })
+  local names = { null = core.null, decimal = decimal, json = json_text }
+  local chunk, problem = load(source, "=the arguments", "t", names)
   if not chunk then
     error(errors.new("invalid", "%s", problem))
   end
@@ -76,6 +86,31 @@ end
 ---@return lamina.Catalog
 local function target(host)
   return host.tx or host.db
+end
+
+---Moves the rows in `returned` to the call's stream, since JSON would lose their types.
+---@param host lamina.Host
+---@param data lamina.HostData
+---@param outcome lamina.Commit?
+---@return lamina.Commit? outcome
+local function stream_returned(host, data, outcome)
+  if outcome and outcome.returned and data.rows then
+    require("lamina.sql.script").stream_returned(target(host).session, outcome.returned, data.rows)
+    outcome.returned = nil
+  end
+  return outcome
+end
+
+---@param data lamina.HostData
+---@return fun(progress: lamina.Progress)
+local function reporter(data)
+  return function(progress)
+    if core.sql.take_interrupt() then
+      errors.raise("closed", "the statement was interrupted")
+    elseif data.progress and not data.progress(json.encode(progress) --[[@as string]]) then
+      errors.raise("closed", "the program has cancelled the call")
+    end
+  end
 end
 
 ---- Transactions --------------------------------------------------------------------------------------------
@@ -115,10 +150,14 @@ local function as_object(rows)
   return { columns = rows.columns, rows = table.move(rows, 1, #rows, 1, {}) }
 end
 
-function calls.execute(host, _, text, parameters)
-  local commit = target(host):exec(text, table.unpack(parameters))
+function calls.execute(host, data, text, parameters)
+  local commit = require("lamina.sql").exec_keeping_json(target(host).session, text, table.unpack(parameters))
   refuse_open_begin(host)
-  return commit
+  return stream_returned(host, data, commit)
+end
+
+function calls.names_parameters(host, _, text)
+  return require("lamina.sql").names_parameters(target(host).session, text)
 end
 
 ---@return table? report the rows of a statement that is not a query, which leaves the stream released
@@ -154,17 +193,56 @@ local function table_at(session, name, past)
 end
 
 ---Outside a transaction, the stream has one of its own, and needs nothing more of the host.
+---@param host lamina.Host
+---@param data lamina.HostData
+---@param name any
+---@param checked table<string, any>
+---@param prepare? fun(source: lamina.core.Table) may still change the options
 ---@return integer version
-function calls.scan(host, data, name, options)
-  local checked, session = check.options(options, SCAN_FIELDS, "scan"), target(host).session
-  local point = points.take(checked, "scan")
+local function start_scan(host, data, name, checked, prepare)
+  local session, point = target(host).session, points.take(checked, "scan")
   local own <close> = Guard.new((point or not session.txn) and session:pin(point).txn or nil)
   local txn = own.handle or session:read() --[[@as lamina.core.Txn]]
   local source <close> = table_at(session, name, txn)
   local version = txn:version()
+  if prepare then
+    prepare(source)
+  end
   checked.filter, checked.closes_txn = checked.where, own.handle ~= nil
   core.arrow.scan(source, data.rows, checked)
   return version
+end
+
+function calls.scan(host, data, name, options)
+  return start_scan(host, data, name, check.options(options, SCAN_FIELDS, "scan"))
+end
+
+---Only a scan of single rows has an order. So one finds the ids, and the stream has those rows as they are
+---stored, with ROW__ID as a further column.
+---@return string ids in order, with spaces between
+function calls.ordered_scan(host, data, name, options)
+  local checked, ids = check.options(options, check.union(SCAN_FIELDS, reads.ORDER_FIELDS), "read"), {}
+  start_scan(host, data, name, checked, function(source)
+    local filter, limit = checked.where or {}, checked.limit
+    local scan <close> = source:scan({ "ROW__ID" }, filter, checked.order_by, checked.after, limit)
+    while #ids ~= limit do
+      local row = scan:next()
+      if not row then
+        break
+      end
+      ids[#ids + 1] = row.ROW__ID
+    end
+    local columns = { table.unpack(checked.columns or {}) }
+    for index, column in ipairs(checked.columns and {} or source:definition().columns) do
+      columns[index] = column.name
+    end
+    table.insert(columns, "ROW__ID")
+    if limit then
+      table.insert(filter, { column = "ROW__ID", test = "any_of", values = ids })
+    end
+    checked.columns, checked.where = columns, filter
+  end)
+  return table.concat(ids, " ")
 end
 
 ---@return lamina.Column[] columns as they were at a point
@@ -184,8 +262,7 @@ end
 
 for _, call in ipairs { "changes", "diff" } do
   calls[call] = function(host, data, name, options)
-    local checked = feeds.check(options, call)
-    feeds.open(target(host):table(name), call, checked, function(source, ...)
+    feeds.start(target(host):table(name), call, feeds.check(options, call), function(source, ...)
       core.arrow.feed(source, data.rows, ...)
     end)
   end
@@ -200,6 +277,18 @@ end
 
 function calls.query(host, _, ...)
   return as_object(target(host):query(...))
+end
+
+---@return integer fd of a notifier that lasts as long as the host
+function calls.watch(host)
+  host.notifier = host.notifier or host.db:notifier()
+  return host.notifier:fd()
+end
+
+function calls.clear_watch(host)
+  if host.notifier then
+    host.notifier:clear()
+  end
 end
 
 function calls.find_job(host, _, job)
@@ -232,19 +321,25 @@ function calls.check_load(_, _, options)
   load_options.check(options)
 end
 
----The options are those of a load, and `partition_by` and `must_be_new` for the table. The mode may also be
----`overwrite_partitions`.
+---The options are those of a load, `returning`, and `partition_by` and `must_be_new` for the table. The mode
+---may also be `overwrite_partitions`.
 function calls.write(host, data, name, options)
   local given = merged(options, {})
   local partition_by, must_be_new = given.partition_by, given.must_be_new
   local by_partition = given.mode == "overwrite_partitions"
   given.partition_by, given.must_be_new, given.mode = nil, nil, not by_partition and given.mode or nil
+  local returned = given.returning and check.strings(given.returning, "returning")
+  given.returning, given.progress = nil, data.progress and reporter(data)
   local checked, commit = load_options.check(given)
   require("lamina.arrow.parquet").check_options(checked)
   checked.partition_by, checked.must_be_new = partition_by, must_be_new
+  checked.returning = returned and function(write)
+    return require("lamina.sql.returning").listed(write, returned, true)
+  end
   checked.mode = by_partition and "overwrite_partitions" or checked.mode
   local session = target(host).session
-  return writing.write(session, check.string(name, "the table's name"), source_of(data), checked, commit)
+  check.string(name, "the table's name")
+  return stream_returned(host, data, writing.write(session, name, source_of(data), checked, commit))
 end
 
 function calls.stage(host, data, name, options)
@@ -276,16 +371,10 @@ function calls.discard_job(host, _, name, job)
   host.db.session.connection.db:discard_job(name, job)
 end
 
-local function stop_if_interrupted()
-  if core.sql.take_interrupt() then
-    errors.raise("closed", "the statement was interrupted")
-  end
-end
-
 ---Several files are one commit, and together they are what an overwrite leaves.
-function calls.load(host, _, name, files, options)
+function calls.load(host, data, name, files, options)
   local paths = check.strings(files, "the files")
-  local each = merged(options, { progress = stop_if_interrupted })
+  local each = merged(options, { progress = reporter(data) })
   if #paths == 1 then
     return target(host):load(name, paths[1], each)
   elseif each.mode == "sync" or (each.mode == "overwrite" and each.partition) then
@@ -308,10 +397,10 @@ function calls.load(host, _, name, files, options)
   end, name)
 end
 
-function calls.export(host, _, name, point, file, options)
+function calls.export(host, data, name, point, file, options)
   local current = target(host):table(name)
   local source <close> = next(point or {}) and current:at(point) or current
-  return source:export(file, merged(options, { progress = stop_if_interrupted }))
+  return source:export(file, merged(options, { progress = reporter(data) }))
 end
 
 ---- What the library calls ----------------------------------------------------------------------------------

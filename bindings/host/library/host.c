@@ -210,17 +210,28 @@ static int open_piece(lua_State *L) {
     return 2;
 }
 
+static int report_progress(lua_State *L) {
+    const lamina_host_data *data = lua_touserdata(L, lua_upvalueindex(1));
+    lua_pushboolean(L, data->progress(data->context, lua_tostring(L, 1)));
+    return 1;
+}
+
 static int call_in_lua(lua_State *L) {
     const request *asked = lua_touserdata(L, 2);
     const lamina_host_data *data = asked->data;
     push_method(L, "call");
     lua_pushstring(L, asked->name);
     lua_pushstring(L, asked->text);
-    lua_createtable(L, 0, 2);
+    lua_createtable(L, 0, 3);
     if (data != NULL && data->open_piece != NULL) {
         lua_pushlightuserdata(L, (void *)data);
         lua_pushcclosure(L, open_piece, 1);
         lua_setfield(L, -2, "open_piece");
+    }
+    if (data != NULL && data->progress != NULL) {
+        lua_pushlightuserdata(L, (void *)data);
+        lua_pushcclosure(L, report_progress, 1);
+        lua_setfield(L, -2, "progress");
     }
     if (data != NULL && data->rows != NULL) {
         lua_pushlightuserdata(L, data->rows);

@@ -48,6 +48,9 @@ typedef struct {
     void (*open_piece)(void *context, size_t index, lamina_host_piece *piece);
     void *context;
     struct ArrowArrayStream *rows; /* Filled by a call that gives rows. */
+    /* Called now and then by a load or an export, with Lua's `progress` as JSON. Returning false cancels the
+     * call. It must not use the host. */
+    bool (*progress)(void *context, const char *json);
 } lamina_host_data;
 
 /* Makes any call of the Lua library, such as "clean", or "t:history" for that of the table that the first

@@ -34,6 +34,7 @@ class Commit:
     replayed: bool  # It had been done before, and this describes the first time.
     reverted: int | None = None  # The version that has undone a replayed commit.
     skipped: int = 0  # Rows that a revert left alone.
+    returned: pa.Table | None = dataclasses.field(default=None, compare=False)  # What `returning` asked for.
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,13 +13,14 @@ import pyarrow as pa
 from lamina._commit import Commit, Erasure, to_commit, to_history
 from lamina._data import Data, pieces_of
 from lamina._errors import Error
-from lamina._host import Host, Hosts
+from lamina._host import Host, Hosts, Progress
 from lamina._native import Stream
+from lamina._notifier import Notifier
 from lamina._paths import Path, is_parquet, local_path, replacing
 from lamina._scan import Scan, scan_options
 from lamina._session import Session
 from lamina._transaction import Transaction
-from lamina._values import Time, Where, conditions, names, point
+from lamina._values import Point, Time, Where, conditions, names, point, to_point
 
 if TYPE_CHECKING:
     import polars
@@ -28,14 +29,14 @@ if TYPE_CHECKING:
 
 SECONDS_BETWEEN_SIGNALS = 0.2
 
-Point = int | str | Time
-"""A version's number, a tag, or a `datetime` or `date`."""
 
-
-def _point(given: Point | None) -> dict[str, Any] | None:
-    if isinstance(given, str):
-        return {"time" if given[:1].isdigit() and given[4:5] == "-" else "tag": given}
-    return None if given is None else {"time" if hasattr(given, "isoformat") else "version": given}
+def _reported(batches: Iterable[pa.RecordBatch], progress: Progress) -> Iterator[pa.RecordBatch]:
+    report = {"rows": 0, "bytes": 0, "total_bytes": 0, "inferring": False, "done": False}
+    for batch in batches:
+        yield batch
+        report["rows"] += batch.num_rows
+        progress(dict(report))
+    progress(report | {"done": True})
 
 
 class Database(Session[Commit]):
@@ -51,6 +52,8 @@ class Database(Session[Commit]):
         self._options = options
         attached = {name: value for name, value in options.items() if name not in ("create", "if_held")}
         self._hosts: Hosts | None = Hosts(self.path, attached | {"attach": True})
+        if options.get("create") is True and not os.path.exists(self.path):
+            Host(self.path, options).close()
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Only the path and the options go to a worker process, which opens the database for itself."""
@@ -173,6 +176,7 @@ class Database(Session[Commit]):
         columns: Iterable[str] | None = None,
         where: Where | None = None,
         spreadsheet: bool = False,
+        progress: Progress | None = None,
     ) -> int:
         """Returns the number of rows. An existing file is only replaced once the export is complete."""
         path, at = local_path(file), point(version, time, tag)
@@ -180,15 +184,17 @@ class Database(Session[Commit]):
             options = scan_options(host.call, table, at, columns, where)
             if spreadsheet or not is_parquet(path, format):
                 chosen = {"columns": options["columns"], "where": options.get("where"), "format": format}
+                chosen["spreadsheet"] = spreadsheet
                 with host.interruptible():
-                    return int(host.call("export", table, at, path, chosen | {"spreadsheet": spreadsheet}))
+                    return int(host.call("export", table, at, path, chosen, progress=progress))
             from lamina import _parquet
 
             with Stream() as rows, replacing(path) as output:
                 version = host.call("scan", table, options, rows=rows)
                 stored = host.call("columns", table, {"version": version})
                 json_names = [column["name"] for column in stored if column["type"] == "json"]
-                return _parquet.write(rows.schema, rows.batches(), output, json_names)
+                batches = rows.batches() if progress is None else _reported(rows.batches(), progress)
+                return _parquet.write(rows.schema, batches, output, json_names)
 
     def stats(self) -> dict[str, Any]:
         return dict(self._ask("stats"))
@@ -209,38 +215,16 @@ class Database(Session[Commit]):
         newest_first: bool = False,
     ) -> pa.Table:
         """The retained commits to a table, or to all, oldest first. Both ends are included."""
-        options = {"from": _point(start), "to": _point(end), "limit": limit, "newest_first": newest_first}
+        options = {"from": to_point(start), "to": to_point(end), "limit": limit, "newest_first": newest_first}
         entries = self._ask("history", options) if table is None else self._ask("t:history", table, options)
         return to_history(entries, of_table=table is not None)
-
-    def _feed(
-        self, call: str, table: str, start: Point | None, end: Point | None, where: Where | None
-    ) -> Stream:
-        tests = scan_options(self._ask, table, _point(end) or {}, None, where).get("where")
-        rows = Stream()
-        self._ask(call, table, {"from": _point(start), "to": _point(end), "where": tests}, rows=rows)
-        return rows
-
-    def changes(
-        self, table: str, start: Point | None = None, end: Point | None = None, *, where: Where | None = None
-    ) -> pa.Table:
-        """What happened after `start` up to `end`, with the columns of SQL's `table_changes`.
-
-        With `where`, only the changes whose row passes before or after.
-        """
-        return self._feed("changes", table, start, end, where).read()
 
     def stream_changes(
         self, table: str, start: Point | None = None, end: Point | None = None, *, where: Where | None = None
     ) -> pa.RecordBatchReader:
         """As `changes`, for a feed that may be larger than memory."""
-        return self._feed("changes", table, start, end, where).reader()
-
-    def diff(
-        self, table: str, start: Point | None = None, end: Point | None = None, *, where: Where | None = None
-    ) -> pa.Table:
-        """As `changes`, but only the net difference between the two versions."""
-        return self._feed("diff", table, start, end, where).read()
+        with self._reading() as host:
+            return self._feed(host, "changes", table, start, end, where).reader()
 
     def row_history(self, table: str, *key: Any) -> pa.Table:
         """The retained changes to one key, oldest first, as `changes` gives them and with `_message`."""
@@ -261,13 +245,17 @@ class Database(Session[Commit]):
             if latest is not None or left == 0:
                 return latest
 
+    def notifier(self) -> Notifier:
+        """For `select`, asyncio and other event loops."""
+        return Notifier(self._open_hosts().open_another())
+
     def tags(self) -> dict[str, int]:
         return dict(self._ask("tags"))
 
-    def tag(self, name: str, version: Point | None = None) -> int:
+    def tag(self, name: str, version: Point | None = None, *, time: Time | None = None) -> int:
         """Returns the tagged version, by default the latest."""
         with self._writing() as host:
-            return int(host.call("tag", name, _point(version)))
+            return int(host.call("tag", name, (to_point(version) or {}) | point(None, time, None)))
 
     def untag(self, name: str) -> None:
         with self._writing() as host:
@@ -284,7 +272,7 @@ class Database(Session[Commit]):
         job: str | None = None,
     ) -> Commit:
         """Brings back a version's rows and columns; without one, a dropped table as it last was."""
-        at = (_point(version) or {}) | point(None, time, tag)
+        at = (to_point(version) or {}) | point(None, time, tag)
         return self._change("restore_table", table, at or None, {"message": message, "job": job})
 
     def revert(self, table: str | int | None = None, version: Point | None = None, **options: Any) -> Commit:
@@ -293,8 +281,8 @@ class Database(Session[Commit]):
         `revert(7)` and `revert(None, "tag")` undo it in all its tables.
         """
         if isinstance(table, str):
-            return self._change("t:revert", table, _point(version), options)
-        return self._change("revert", _point(version if table is None else table), options)
+            return self._change("t:revert", table, to_point(version), options)
+        return self._change("revert", to_point(version if table is None else table), options)
 
     def erase(
         self,

@@ -5,15 +5,17 @@ import os
 import signal
 import threading
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from ctypes import addressof, byref, c_char_p, c_void_p, pointer
 from typing import Any
 
 from lamina._data import Pieces
 from lamina._errors import Error
-from lamina._native import HostData, OpenPiece, Status, Stream, library
+from lamina._native import HostData, OpenPiece, Report, Status, Stream, library
 from lamina._values import to_lua
+
+Progress = Callable[[dict[str, Any]], object]
 
 
 class _Feeder:
@@ -30,6 +32,22 @@ class _Feeder:
             reader._export_to_c(addressof(piece[0].stream))
         except BaseException as error:
             self.pieces.failure = error
+
+
+class _Reporter:
+    """The same for a function that is told of progress."""
+
+    def __init__(self, progress: Progress | None) -> None:
+        self.progress = progress
+        self.failure: BaseException | None = None
+
+    def report(self, _context: None, text: bytes) -> bool:
+        try:
+            assert self.progress is not None
+            self.progress(json.loads(text))
+        except BaseException as error:
+            self.failure = error
+        return self.failure is None
 
 
 class Host:
@@ -52,7 +70,12 @@ class Host:
             library().lamina_host_close(handle)
 
     def call(
-        self, name: str, *arguments: Any, pieces: Pieces | None = None, rows: Stream | None = None
+        self,
+        name: str,
+        *arguments: Any,
+        pieces: Pieces | None = None,
+        rows: Stream | None = None,
+        progress: Progress | None = None,
     ) -> Any:
         if not self._handle or self.is_inherited:
             raise Error("closed", "the database is closed, or this process has inherited it")
@@ -61,11 +84,16 @@ class Host:
             data.open_piece = OpenPiece(_Feeder(pieces).open_piece)
         if rows is not None:
             data.rows = pointer(rows.raw)
+        reporter = _Reporter(progress)
+        if progress is not None:
+            if not callable(progress):
+                raise Error("invalid", "progress must be a function")
+            data.progress = Report(reporter.report)
         text = to_lua(arguments)[1:-1]
         if library().lamina_host_call(
             self._handle, name.encode(), text, byref(data), byref(result), byref(status)
         ):
-            raise (pieces and pieces.failure) or status.error()
+            raise reporter.failure or (pieces and pieces.failure) or status.error()
         return json.loads((result.value or b"null").decode(errors="surrogateescape"))
 
     @contextmanager
@@ -106,12 +134,16 @@ class Hosts:
     def close_idle(self) -> None:
         _close_all(self._idle)
 
+    def open_another(self) -> Host:
+        """It is the caller's to close."""
+        return Host(self.path, self._options)
+
     def _take(self) -> Host:
         while True:
             try:
                 host = self._idle.pop()
             except IndexError:
-                return Host(self.path, self._options)
+                return self.open_another()
             if not host.is_inherited:
                 return host
 

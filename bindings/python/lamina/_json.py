@@ -151,6 +151,13 @@ def _of_value(value: Any) -> str:
     return str(_members(pa.array([value]))[0].as_py())
 
 
+def of_value(value: Any) -> str:
+    try:
+        return _of_value(value)
+    except (pa.ArrowException, TypeError, ValueError, RecursionError) as error:
+        raise Error("invalid", f"a parameter cannot be written as JSON: {error}") from None
+
+
 def of_values(values: list[Any]) -> pa.Array:
     """One at a time, as pyarrow would give every dict the keys of all. A string is JSON text already."""
     return pa.array(

@@ -78,10 +78,16 @@ class Piece(Structure):
 
 
 OpenPiece = CFUNCTYPE(None, c_void_p, c_size_t, POINTER(Piece))
+Report = CFUNCTYPE(c_bool, c_void_p, c_char_p)
 
 
 class HostData(Structure):
-    _fields_ = [("open_piece", OpenPiece), ("context", c_void_p), ("rows", POINTER(ArrowStream))]
+    _fields_ = [
+        ("open_piece", OpenPiece),
+        ("context", c_void_p),
+        ("rows", POINTER(ArrowStream)),
+        ("progress", Report),
+    ]
 
 
 def prefix() -> Path:
@@ -133,6 +139,9 @@ class Stream:
     def read(self) -> pa.Table:
         with self:
             return pa.Table.from_batches(list(self.batches()), self.schema)
+
+    def read_if_filled(self) -> pa.Table | None:
+        return self.read() if self.raw.release else None
 
     def reader(self) -> pa.RecordBatchReader:
         """Takes the stream, which other threads can then read without the GIL."""

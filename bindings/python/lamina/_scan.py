@@ -1,14 +1,17 @@
 """Reading one version of a table."""
 
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Self
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Literal, Self
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from lamina._errors import Error
 from lamina._host import Hosts
 from lamina._native import Stream
-from lamina._values import Where, conditions, names
+from lamina._values import Where, conditions, names, scalar
+
+Order = str | Sequence[str | tuple[str, Literal["asc", "desc"]]]
 
 
 def scan_options(
@@ -25,6 +28,25 @@ def scan_options(
             call("scan", table, at, rows=whole)
             options["where"] = conditions(where, whole.schema)
     return options
+
+
+def read_in_order(
+    call: Callable[..., Any],
+    table: str,
+    options: Mapping[str, Any],
+    order_by: Order | None,
+    after: Mapping[str, Any] | None,
+    limit: int | None,
+) -> pa.Table:
+    if isinstance(after, Mapping):
+        after = {name: scalar(value) for name, value in after.items()}
+    order = {"order_by": order_by, "after": after, "limit": limit}
+    with Stream() as stream:
+        ids = pa.array(call("ordered_scan", table, {**options, **order}, rows=stream).split(), pa.string())
+        rows = stream.read()
+    last = rows.num_columns - 1
+    places = pc.index_in(ids.cast(pa.int64()), value_set=rows.column(last).combine_chunks())
+    return rows.take(places.drop_null()).remove_column(last)
 
 
 class Scan:

@@ -3,8 +3,10 @@
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
+
+import pyarrow as pa
 
 from lamina._commit import Commit, to_commit
 from lamina._errors import Error
@@ -19,6 +21,7 @@ class Counts:
     inserted: int = 0
     updated: int = 0
     deleted: int = 0
+    returned: pa.Table | None = field(default=None, compare=False)
 
 
 class Transaction(Session[Counts]):
@@ -47,7 +50,9 @@ class Transaction(Session[Counts]):
         return self._reading()
 
     def _outcome(self, commit: Mapping[str, Any] | None, host: Host) -> Counts:
-        return Counts(commit["inserted"], commit["updated"], commit["deleted"]) if commit else Counts()
+        if not commit:
+            return Counts()
+        return Counts(commit["inserted"], commit["updated"], commit["deleted"], commit.get("returned"))
 
     def _end(self, call: str) -> Any:
         with self._lock:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -11,10 +11,13 @@ from typing import Any
 
 import pyarrow as pa
 
+from lamina import _json
 from lamina._errors import Error
 
 Where = Mapping[str, Any]
 Time = datetime | date | str
+Point = int | str | Time | Mapping[str, Any]
+"""A version's number, a tag, a `datetime` or `date`, or as in Lua a dict such as {"tag": "audit"}."""
 
 NOT_PLAIN = re.compile(rb"[^A-Za-z0-9 _.,:()*=<>?/+-]")
 BIGINTS = range(-(2**63), 2**63)
@@ -32,6 +35,13 @@ class _Number:
     """A `Decimal` for SQL. Where they meet no column, its digits alone would stay text."""
 
     value: Decimal
+
+
+@dataclass
+class _Document:
+    """A dict or a list for SQL, which takes it as the value for a json column."""
+
+    text: str
 
 
 def _text(content: bytes) -> bytes:
@@ -74,6 +84,8 @@ def to_lua(value: Any) -> bytes:
             return b"null"
         case _Number():
             return b"decimal(%s)" % to_lua(value.value)
+        case _Document():
+            return b"json(%s)" % to_lua(value.text)
         case Integral() if int(value) in BIGINTS:
             return to_lua(int(value))
         case Integral():
@@ -104,14 +116,16 @@ def scalar(value: Any) -> Any:
 
 
 def parameter(value: Any) -> Any:
+    if isinstance(value, _json.NESTED_VALUES):
+        return _Document(_json.of_value(value))
     value = scalar(value)
     return _Number(value) if isinstance(value, Decimal) and value.is_finite() else value
 
 
-def sql_arguments(parameters: Iterable[Any]) -> list[Any]:
+def sql_arguments(call: Callable[..., Any], text: str, parameters: Iterable[Any]) -> list[Any]:
     """The parameters of SQL: values in order, or one dict of them by name."""
     match list(parameters):
-        case [Mapping() as named]:
+        case [Mapping() as named] if "?" not in text or call("names_parameters", text):
             return [{name: parameter(value) for name, value in named.items()}]
         case values:
             return [parameter(each) for each in values]
@@ -128,6 +142,14 @@ def point(version: int | None, time: Time | None, tag: str | None) -> dict[str, 
         raise Error("invalid", f"the version: {error}") from None
     given = {"version": version, "time": time, "tag": tag}
     return {name: value for name, value in given.items() if value is not None}
+
+
+def to_point(given: Point | None) -> dict[str, Any] | None:
+    if isinstance(given, Mapping):
+        return dict(given)
+    if isinstance(given, str):
+        return {"time" if given[:1].isdigit() and given[4:5] == "-" else "tag": given}
+    return None if given is None else {"time" if hasattr(given, "isoformat") else "version": given}
 
 
 def _operand(value: Any, column: pa.DataType) -> Any:

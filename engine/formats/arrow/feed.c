@@ -51,6 +51,7 @@ static lamina_code next_row(void *context, const lamina_value **row, lamina_stat
     added[OPERATION] = lamina_string(operation, strlen(operation));
     added[VERSION] = lamina_bigint((int64_t)change->version);
     added[TIME] = (lamina_value){.type.kind = LAMINA_TIMESTAMP, .integer = change->time};
+    if (change->version == 0) added[VERSION] = added[TIME] = (lamina_value){0}; /* It is not committed. */
     added[ROW_ID] = lamina_bigint((int64_t)change->row_id);
     const char *message = NULL;
     if (self->has_messages && lamina_feed_message(self->feed, &message, status) != LAMINA_OK)
@@ -101,7 +102,7 @@ lamina_code lamina_feed_stream(lamina_table *table, const lamina_feed_options *o
         const lamina_row_source source = {self->columns, self->table_width + MESSAGE + has_messages, next_row,
                                           close_changes, self};
         if (lamina_rows_arrow(&source, stream, status) == LAMINA_OK) {
-            self->owned_txn = lamina_table_txn(table);
+            self->owned_txn = options->has_own_writes ? NULL : lamina_table_txn(table);
             return LAMINA_OK;
         }
     }

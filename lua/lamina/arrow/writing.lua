@@ -122,14 +122,17 @@ local function run_statement(session, name, source, options)
   local id = blaming(first, prepare_table, session, name, first, options, savepoint)
   do
     local mode, partition = mode_of(txn, id, options.mode), plan.partition(definition_of(txn, id), options)
-    local write <close> = txn:write(id, { mode = mode, partition = partition })
+    local returning = options.returning
+    local write <close> = txn:write(id, { mode = mode, partition = partition, keeps_rows = returning ~= nil })
     local rows = write_pieces(write, first, next_piece, options)
     local replaces = mode == "overwrite" or mode == "sync"
     if rows == 0 and replaces and not options.allow_empty and write:table():count() > 0 then
       errors.raise("invalid", "%s is empty (it has no rows), so it replaces nothing; set the option "
         .. "allow_empty to remove the table's rows", first.label or "the data")
     end
+    local returned = returning and returning(write)
     blaming(first, write.finish, write)
+    session.returned = returned
   end
   if savepoint.handle then
     (savepoint.handle --[[@as lamina.core.Savepoint]]):keep()
@@ -166,7 +169,8 @@ end
 ---@param session lamina.Session
 ---@param name string
 ---@param source lamina.arrow.Source
----@param options table<string, any> checked, as of a load; and perhaps `partition_by` and `must_be_new`
+---@param options table<string, any> checked, as of a load; and perhaps `partition_by`, `must_be_new`,
+---and `returning`, a function from the write to its rows
 ---@param commit lamina.core.TxnOptions?
 ---@return lamina.Commit?
 function writing.write(session, name, source, options, commit)

@@ -84,14 +84,29 @@ end
 
 ---@param subject lamina.Table of a transaction
 ---@param checked table<string, any>
----@return lamina.core.Feed diff that ends with the transaction's own writes
-local function open_own_diff(subject, checked)
+---@param open fun(source: lamina.core.Table, ...: any) opens a diff that ends with the transaction's writes
+local function open_own_diff(subject, checked, open)
   local txn = subject.session:read()
   local start <close> = subject.session.connection.db:begin_read(checked.from or { version = 0 })
   local source <close> = txn:table(subject.id)
   source:count() -- For a serializable transaction, this reads every row.
   local filter = where.split(checked.where)
-  return source:feed(start:version(), "net", { filter = filter, has_own_writes = true })
+  open(source, start:version(), "net", { filter = filter, has_own_writes = true })
+end
+
+---As `feeds.open`, but a diff in a transaction includes its own writes.
+---@param subject lamina.Table
+---@param call "changes"|"diff"
+---@param checked table<string, any>
+---@param open fun(source: lamina.core.Table, ...: any)
+---@return lamina.core.Txn? txn for the caller to close, unless the feed is in the subject's own
+function feeds.start(subject, call, checked, open)
+  local session = subject.session
+  if call == "diff" and session.txn and not session.pinned and not checked.to then
+    open_own_diff(subject, checked, open)
+    return nil
+  end
+  return feeds.open(subject, call, checked, open)
 end
 
 ---@param subject lamina.Table
@@ -102,16 +117,12 @@ end
 ---@return nil
 ---@return lamina.Guard
 function feeds.iterate(subject, call, options)
-  local checked, session = feeds.check(options, call), subject.session
+  local checked = feeds.check(options, call)
   local _, predicate = where.split(checked.where)
-  local feed, owner
-  if call == "diff" and session.txn and not session.pinned and not checked.to then
-    feed = open_own_diff(subject, checked)
-  else
-    owner = feeds.open(subject, call, checked, function(source, ...)
-      feed = source:feed(...)
-    end)
-  end
+  local feed
+  local owner = feeds.start(subject, call, checked, function(source, ...)
+    feed = source:feed(...)
+  end)
   return iterate.over(owner or feed, function()
     local change = next_change(feed, checked.nulls)
     while predicate and change and not passes(change, predicate) do

@@ -36,6 +36,8 @@ local function check_order(value, what)
   return value
 end
 
+reads.ORDER_FIELDS = { limit = check.count, order_by = check_order, after = check.table }
+
 -- As many as the binding has room for.
 local FEW_EQUALITIES = 4
 
@@ -57,12 +59,9 @@ local function check_where(value, what)
   return value
 end
 
-local SCAN_FIELDS = check.union(reads.FIELDS, {
+local SCAN_FIELDS = check.union(reads.FIELDS, reads.ORDER_FIELDS, {
   where = check_where,
   columns = check.strings,
-  limit = check.count,
-  order_by = check_order,
-  after = check.table,
 })
 local AGGREGATE_FIELDS = check.union(reads.FIELDS, { group_by = check.strings, select = check.table })
 local HIDDEN = { ROW__ID = true, VERSION__ID = true }

@@ -137,6 +137,24 @@ function sql.arrow(session, text, address, ...)
   end
 end
 
+---For hosts: as `exec`, with the rows in `returned` fit for `Script.stream_returned`.
+---@param session lamina.Session
+---@param text string
+---@param ... lamina.Value|table?
+---@return lamina.Commit?
+function sql.exec_keeping_json(session, text, ...)
+  local script, _ <close> = script_of(session, text)
+  return script:run_keeping_json(session, table.pack(...))
+end
+
+---@param session lamina.Session
+---@param text string
+---@return boolean
+function sql.names_parameters(session, text)
+  local script, _ <close> = script_of(session, text)
+  return next(script.parameter_names) ~= nil
+end
+
 ---Statements that stay parsed and compiled. They pin no version, and follow changes of schema.
 ---@class lamina.Statement
 ---@field private session lamina.Session

@@ -1,7 +1,6 @@
 ---RETURNING: works out its values from the rows that a write has kept.
 local Program = require("lamina.sql.program")
 local Result = require("lamina.sql.result")
-local core = require("lamina.core")
 local reads = require("lamina.read.reads")
 local sources = require("lamina.sql.sources")
 local words = require("lamina.sql.tree.words")
@@ -10,6 +9,9 @@ local returning = {}
 
 -- The rows become a VALUES, whose tree takes hundreds of bytes for each value.
 local VALUES_AT_ONCE = 4096
+
+---@type table<lamina.Row[], lamina.Column[]>
+local columns_of = setmetatable({}, { __mode = "k" })
 
 ---Most clauses only list columns, and need no query.
 ---@param statement lamina.sql.Statement
@@ -59,34 +61,50 @@ local function query_over(statement, columns, rows, items)
   return { kind = "query", from = from, body = body }
 end
 
+---@param write lamina.core.Write which has all its rows, and is not finished
+---@param names string[] of columns
+---@param as_text boolean? leaves JSON as it is stored
+---@return lamina.Row[]
+function returning.listed(write, names, as_text)
+  local model, described, rows = write:table(), {}, {}
+  local columns, spelled = model:definition().columns, {}
+  for place, name in ipairs(names) do
+    described[place] = columns[model:column(name)]
+    spelled[place] = described[place].name
+  end
+  for row in function() return write:next_kept(false, as_text) end do
+    rows[#rows + 1] = reads.project(row, spelled)
+  end
+  columns_of[rows] = described
+  return rows
+end
+
 ---@param call lamina.sql.Call
 ---@param txn lamina.core.Txn
 ---@param statement lamina.sql.Statement
 ---@param write lamina.core.Write which has all its rows, and is not finished
----@return lamina.QueryRows # whose columns it notes in the statement's `returned_columns`
+---@return lamina.QueryRows
 function returning.rows(call, txn, statement, write)
-  local model, described = write:table(), {}
-  local columns = model:definition().columns
-  statement.returned_columns = described
-  local names, kept = listed_columns(statement, columns), {}
-  for row in function() return write:next_kept(false, not names) end do
-    kept[#kept + 1] = names and reads.project(row, names) or row
-  end
+  local columns, as_text = write:table():definition().columns, call.state.keeps_json_text
+  local names = listed_columns(statement, columns)
   if names then
-    for place, name in ipairs(names) do
-      described[place] = columns[model:column(name)]
-    end
-    kept.columns = names
-    return kept
+    local rows = returning.listed(write, names, as_text) --[[@as lamina.QueryRows]]
+    rows.columns = names
+    return rows
+  end
+  local kept, described = {}, {}
+  for row in function() return write:next_kept(false, true) end do
+    kept[#kept + 1] = row
   end
   local returned, step = {}, math.max(VALUES_AT_ONCE // #columns, 1)
+  columns_of[returned] = described
   for first = 1, math.max(#kept, 1), step do
     local rows = table.move(kept, first, first + step - 1, 1, {})
     local root = { query = query_over(statement, columns, rows, statement.returning) }
     local holdings <close> = sources.holdings()
     local run, program = Program.run_once(call, txn, holdings, { root }, statement.with)
     for row in function() return run:next(program.columns) end do
-      returned[#returned + 1] = Result.decoded(row, program.columns, program.json_places)
+      returned[#returned + 1] = as_text and row or Result.decoded(row, program.columns, program.json_places)
     end
     returned.columns = { table.unpack(program.columns) }
     for place, name in ipairs(program.columns) do
@@ -98,17 +116,11 @@ function returning.rows(call, txn, statement, write)
 end
 
 ---For a host, which needs the rows with their types.
----@param statement lamina.sql.Statement that has just run
----@param rows lamina.Row[] that it has returned
+---@param statement lamina.sql.Statement that gives the nodes their place
+---@param rows lamina.Row[] from `listed` or `rows`, with JSON as text
 ---@return lamina.sql.Ast query
 function returning.as_query(statement, rows)
-  for _, column in ipairs(statement.returned_columns) do
-    for _, row in ipairs(column.type == "json" and rows or {}) do
-      local value = row[column.name]
-      row[column.name] = value ~= nil and type(value) ~= "string" and core.encode_json(value) or value
-    end
-  end
-  return query_over(statement, statement.returned_columns, rows, { { star = true, from = statement.from } })
+  return query_over(statement, columns_of[rows], rows, { { star = true, from = statement.from } })
 end
 
 return returning

@@ -161,13 +161,15 @@ Script.DECIMAL = { __name = "decimal" }
 ---@param arguments { n: integer } a value for each parameter, or one table of them by name
 ---@return { n: integer } arguments a value for each parameter
 function Script:check_arguments(arguments)
+  local first = arguments[1]
+  if arguments.n == 1 and type(first) == "table" and next(self.parameter_names) then
+    local mark = getmetatable(first)
+    arguments = mark ~= Script.DECIMAL and mark ~= writes.JSON and in_order(self, first) or arguments
+  end
   for number = 1, arguments.n do
     if type(arguments[number]) == "table" and getmetatable(arguments[number]) == Script.DECIMAL then
       arguments[number], arguments[-number] = arguments[number][1], true
     end
-  end
-  if arguments.n == 1 and type(arguments[1]) == "table" and next(self.parameter_names) then
-    return in_order(self, arguments[1])
   end
   local only_explains = #self.statements == 1 and self.statements[1].kind == "explain" and arguments.n == 0
   if arguments.n ~= self.parameter_count and not only_explains then
@@ -187,6 +189,31 @@ function Script:repeat_query(session, arguments)
   return selects.repeat_run(session, state, statement, self:check_arguments(arguments))
 end
 
+---As `run`, for a host. Decoding JSON would change its digits, so the rows in `returned` keep the text.
+---@param session lamina.Session
+---@param arguments { n: integer }
+---@return lamina.Commit?
+function Script:run_keeping_json(session, arguments)
+  local state = Script.state(session)
+  state.keeps_json_text = true
+  local succeeded, outcome = pcall(self.run, self, session, arguments, function() end)
+  state.keeps_json_text = nil
+  if not succeeded then
+    error(outcome, 0)
+  end
+  return outcome
+end
+
+---Gives the rows that a write has returned as Arrow data with their types.
+---@param session lamina.Session
+---@param rows lamina.Row[]
+---@param address lightuserdata of an ArrowArrayStream
+function Script.stream_returned(session, rows, address)
+  local statement = parse.statements("SELECT 1")[1] -- The nodes of a query need a place in some text.
+  local call = new_call(session, Script.state(session), statement, { n = 0 })
+  selects.stream(call, returning.as_query(statement, rows), address)
+end
+
 ---@param session lamina.Session
 ---@param arguments { n: integer }
 ---@param address lightuserdata of an ArrowArrayStream
@@ -197,14 +224,14 @@ function Script:stream(session, arguments, address)
     return false
   end
   session:check_open()
-  arguments = self:check_arguments(arguments)
-  local query = statement.query
   if statement.returning then
-    local rows = (self:run(session, arguments) or {}).returned
+    local rows = (self:run_keeping_json(session, arguments) or {}).returned
       or error(errors.new("invalid", "the job has been done before, so RETURNING has no rows to give"))
-    query = returning.as_query(statement, rows)
+    Script.stream_returned(session, rows, address)
+  else
+    local call = new_call(session, Script.state(session), statement, self:check_arguments(arguments))
+    selects.stream(call, statement.query, address)
   end
-  selects.stream(new_call(session, Script.state(session), statement, arguments), query, address)
   return true
 end
 

@@ -21,6 +21,7 @@ local writes = require("lamina.sql.writes")
 ---@class lamina.sql.State
 ---@field pushdown boolean
 ---@field abandoned? boolean a failure has rolled back what BEGIN began, so a ROLLBACK may follow
+---@field keeps_json_text? boolean while a host's call runs, RETURNING does not decode
 
 ---One run of one statement.
 ---@class lamina.sql.Call

@@ -18,6 +18,9 @@ local words = require("lamina.sql.tree.words")
 
 local writes = {}
 
+---Marks a host's argument `{ text }`, which like any table may only be the value for a json column.
+writes.JSON = { host_name = "list or dict" }
+
 ---The rewrite stays with the statement until the table's definition changes.
 ---@param statement lamina.sql.Statement
 ---@param model lamina.core.Table
@@ -120,7 +123,10 @@ local function change(call, txn, statement)
   local holdings <close> = sources.holdings()
   for number, name in pairs(statement.json_parameters) do
     local value = call.arguments[number]
-    call.arguments[number] = type(value) == "table" and core.encode_json(value, name) or value
+    if type(value) == "table" then
+      local is_text = getmetatable(value) == writes.JSON
+      call.arguments[number] = is_text and value[1] or core.encode_json(value, name)
+    end
   end
   local run = programs.start(call, txn, holdings, statement, inserts)
   if inserts[1].must_be_empty then

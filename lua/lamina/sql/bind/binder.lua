@@ -81,8 +81,9 @@ function Binder:parameter_type(node)
   local number = node.number
   if not self.parameter_types[number] then
     local value = self.arguments[number]
+    local kind = type(value) == "table" and (getmetatable(value) or {}).host_name or type(value)
     self.parameter_types[number] = type_of(value)
-      or self:fail(node, "a parameter is a %s, not a boolean, number, string or lamina.null", type(value))
+      or self:fail(node, "a parameter is a %s, not a boolean, number, string or lamina.null", kind)
     table.insert(self.assumptions, { number = number, classify = type_of, expected = type_of(value) })
   end
   return self.parameter_types[number]
