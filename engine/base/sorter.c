@@ -20,6 +20,7 @@ struct lm_run {
     lm_buffer window;
     size_t window_used;
     lm_record record;
+    uint64_t words[2];       /* The start of its key, padded with zeros. */
     uint64_t payload_offset; /* Of a payload that has been left in the file, or 0. */
 };
 
@@ -106,6 +107,17 @@ bool lm_sorter_add(lm_sorter *sorter, lm_bytes key, lm_bytes payload, lamina_sta
     return LM_PUSH(&sorter->entries, entry, status);
 }
 
+bool lm_sorter_expect(lm_sorter *sorter, uint64_t count, lamina_status *status) {
+    const size_t held = sorter->entries.count;
+    if (held == 0 || count <= held) return true;
+    const size_t each = sorter->records.size / held + 1;
+    const size_t most = MEMORY_BYTES / (each + sizeof *sorter->entries.items) + 1;
+    const size_t room = count < most ? count : most;
+    const size_t more = room + room / 8; /* Later records may be longer, or shorter and so more. */
+    return LM_RESERVE(&sorter->entries, more, status) &&
+           (lm_buffer_reserve(&sorter->records, more * each) || lm_no_memory(status));
+}
+
 /* Makes the run's window hold at least `size` unread bytes. */
 static bool fill_window(const lm_sorter *sorter, struct lm_run *run, size_t size, lamina_status *status) {
     size_t unread = run->window.size - run->window_used;
@@ -134,6 +146,10 @@ static bool read_record(const lm_sorter *sorter, struct lm_run *run, lamina_stat
     size_t size = sizeof header + header.key_size + (waits ? 0 : header.payload_size);
     if (!fill_window(sorter, run, size, status)) return false;
     run->record = record_at(run->window.data + run->window_used);
+    const lm_bytes key = run->record.key;
+    const size_t word = sizeof *run->words;
+    run->words[0] = lm_bytes_head(key);
+    run->words[1] = key.size > word ? lm_bytes_head((lm_bytes){key.data + word, key.size - word}) : 0;
     run->window_used += size;
     run->payload_offset = 0;
     if (!waits) return true;
@@ -153,8 +169,11 @@ static bool take_record(lm_sorter *sorter, const struct lm_run *run, lm_record *
                       status);
 }
 
+/* The keys at the heads of the runs are close, so they often agree in their first word. */
 static bool comes_before(const struct lm_run *left, const struct lm_run *right) {
-    int order = lm_keys_compare(left->record.key, right->record.key);
+    if (left->words[0] != right->words[0]) return left->words[0] < right->words[0];
+    if (left->words[1] != right->words[1]) return left->words[1] < right->words[1];
+    int order = lm_bytes_compare(left->record.key, right->record.key);
     return order != 0 ? order < 0 : left->end < right->end;
 }
 

@@ -27,6 +27,9 @@ typedef struct {
 
 bool lm_sorter_add(lm_sorter *sorter, lm_bytes key, lm_bytes payload, lamina_status *status);
 
+/* Makes room for `count` records like those that it has, which spares copying them as it grows. */
+bool lm_sorter_expect(lm_sorter *sorter, uint64_t count, lamina_status *status);
+
 /* Ends the adding. */
 bool lm_sorter_sort(lm_sorter *sorter, lamina_status *status);
 

@@ -101,7 +101,8 @@ static void double_buckets(lm_cache *cache) {
 
 static void admit(lm_cache *cache, lm_cached *entry) {
     make_room(cache, entry->bytes);
-    if (cache->entry_count >= cache->bucket_count) double_buckets(cache);
+    /* Each other entry in a bucket is a miss of the processor's cache. */
+    if (2 * cache->entry_count >= cache->bucket_count) double_buckets(cache);
     lm_reference(&entry->references);
     *link_to(cache, entry->key) = entry;
     enqueue(cache, entry);
@@ -119,10 +120,12 @@ lm_cached *lm_cache_find(lm_cache *cache, lm_cache_key key) {
 
 lm_cached *lm_cache_find_either(lm_cache *cache, lm_cache_key key, uint64_t other_variant) {
     pthread_mutex_lock(&cache->lock);
+    const lm_cache_key other = {key.owner, key.item, other_variant};
+    if (other_variant != key.variant) __builtin_prefetch(bucket_of(cache, other));
     lm_cached *entry = *link_to(cache, key);
-    if (entry == NULL && other_variant != key.variant)
-        entry = *link_to(cache, (lm_cache_key){key.owner, key.item, other_variant});
+    if (entry == NULL && other_variant != key.variant) entry = *link_to(cache, other);
     if (entry != NULL) {
+        __builtin_prefetch(entry->data);
         lm_reference(&entry->references);
         entry->used_lately = true;
         cache->hits++;

@@ -193,6 +193,7 @@ static bool collect_keys(const task *self, lm_index_entries *entries, lamina_sta
             ok = lm_slice_load(&slice, index->columns[i], &columns[i].vector, status);
         }
         ok = ok && collect_block(columns, index->width, block, keys, entries, status);
+        if (ok && block == 0) ok = lm_sorter_expect(&entries->sorter, self->part->rows.rows, status);
     }
     free(columns);
     for (size_t i = 0; i < KEYS_AT_ONCE; i++) lm_buffer_free(&keys[i]);
