@@ -21,7 +21,6 @@ static bool finish_taking_over(lm_engine *engine, lamina_status *status) {
 bool lm_engine_follow_locked(lm_engine *engine, lm_advance_reach reach, lamina_status *status) {
     lm_assert_held(&engine->commit_lock);
     lm_catalog *catalog = &engine->catalog;
-    lm_assert_held(&engine->commit_lock);
     if (lm_engine_holds(engine)) return true;
     if (reach == LM_AS_PUBLISHED && lm_follower_is_current(catalog->env.follower)) return true;
     lm_refresh refresh = {.catalog = catalog};
@@ -87,7 +86,6 @@ bool lm_engine_take_over(lm_engine *engine, lamina_status *status) {
     lm_catalog *catalog = &engine->catalog;
     lm_follower *follower = catalog->env.follower;
     lm_store *store = NULL;
-    lm_assert_held(&engine->commit_lock);
     if (lm_engine_holds(engine)) return true;
     if (follower != NULL && is_half_taken_over(engine))
         return lm_engine_follow_locked(engine, LM_AS_PUBLISHED, status);

@@ -4,6 +4,7 @@
 #include "database/engine.h"
 #include "harness.h"
 
+#include <glob.h>
 #include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -16,7 +17,7 @@ static lamina_db *db;
 static void must(bool holds, int line) {
     if (holds) return;
     if (lm_process_forks() == 0) FAIL("line %d: %s", line, status.message);
-    printf("line %d, in a child: %s\n", line, status.message);
+    fprintf(stderr, "line %d, in a child: %s\n", line, status.message);
     _exit(EXIT_FAILURE);
 }
 
@@ -84,10 +85,27 @@ static void await_other(void) {
     MUST(read(from_other, &byte, 1) == 1);
 }
 
+static size_t count_busy_threads(void) {
+    glob_t threads;
+    size_t busy = 0;
+    MUST(glob("/proc/self/task/*/stat", 0, NULL, &threads) == 0);
+    for (size_t i = 0; i < threads.gl_pathc; i++) {
+        FILE *file = fopen(threads.gl_pathv[i], "r");
+        char state = 0;
+        if (file == NULL) continue;
+        busy += fscanf(file, "%*[^)]) %c", &state) != 1 || state != 'S';
+        fclose(file);
+    }
+    globfree(&threads);
+    return busy;
+}
+
 static pid_t start_child(void (*work)(void)) {
     int down[2];
     int up[2];
     MUST(pipe(down) == 0 && pipe(up) == 0);
+    /* Unlike the C library's, ASan's allocator stays locked in a child if another thread was in it. */
+    while (count_busy_threads() > 1) usleep(1000);
     pid_t child = fork();
     from_other = child == 0 ? down[0] : up[0];
     to_other = child == 0 ? up[1] : down[1];
