@@ -111,11 +111,12 @@ uint64_t lm_index_distance(const lm_part *part, uint64_t from, uint64_t to);
 /* False if the directory or a filter shows that no entry has the key. */
 bool lm_index_may_have(lm_index_reader *reader, lm_bytes key, bool *may, lamina_status *status);
 
-/* The keys of a part that is being written. Starts zeroed, but for the sorter's directory. As long as each
- * key is the integer after the last, as ids are, they are only counted. */
+/* The keys of a part that is being written. Starts zeroed, but for the sorter's directory and `only_ranges`.
+ * As long as each key is the integer after the last, as ids are, they are only counted. */
 typedef struct {
     lm_sorter sorter;
     bool sorts;
+    bool only_ranges; /* Nobody seeks a whole key, so the filters admit all, which takes no time or room. */
     uint64_t first_head;
     uint64_t counted;
     LM_LIST(uint32_t) block_rows; /* How many of the counted keys each block has. */

@@ -12,6 +12,7 @@ enum { RUN_BYTES = 4 * 1024 * 1024 };
 typedef struct {
     lm_chunk_sink *sink;
     lm_listing *listing;
+    bool only_ranges;
     lm_block_builder entries;
     lm_block_builder filter;
     lm_buffer keys; /* Of the run that is being gathered, end to end. */
@@ -20,7 +21,6 @@ typedef struct {
         size_t starts[RUN_ENTRIES + 1];
         int64_t heads[RUN_ENTRIES];
         lamina_value rests[RUN_ENTRIES];
-        uint64_t hashes[RUN_ENTRIES];
         int64_t positions[LM_BLOCK_ROWS];
     } * run;
 } index_writer;
@@ -94,11 +94,17 @@ static bool write_block(lm_block_builder *builder, const lm_column_values *colum
     return lm_block_builder_write(builder, sink, status);
 }
 
+static lm_bytes gathered_key(const index_writer *writer, uint32_t entry) {
+    const size_t *starts = writer->run->starts;
+    return (lm_bytes){writer->keys.data + starts[entry], starts[entry + 1] - starts[entry]};
+}
+
 static bool write_filter(index_writer *writer, lamina_status *status) {
     uint64_t words[RUN_ENTRIES / 4] = {0};
     uint32_t word_count = lm_filter_words(writer->count);
-    for (uint32_t i = 0; i < writer->count; i++) {
-        uint64_t hash = writer->run->hashes[i];
+    if (writer->only_ranges) memset(words, 0xff, sizeof words);
+    for (uint32_t i = 0; !writer->only_ranges && i < writer->count; i++) {
+        uint64_t hash = lm_hash_bytes(gathered_key(writer, i));
         words[lm_filter_word(hash, word_count)] |= lm_filter_bits(hash);
     }
     const lm_vector vector = vector_of(words);
@@ -118,11 +124,6 @@ static bool write_run(index_writer *writer, lm_index_block block, const lm_vecto
     return !block.has_filter || write_filter(writer, status);
 }
 
-static lm_bytes gathered_key(const index_writer *writer, uint32_t entry) {
-    const size_t *starts = writer->run->starts;
-    return (lm_bytes){writer->keys.data + starts[entry], starts[entry + 1] - starts[entry]};
-}
-
 static bool write_gathered(index_writer *writer, lamina_status *status) {
     struct columns *run = writer->run;
     lm_index_block block = {.first_key = gathered_key(writer, 0),
@@ -133,7 +134,6 @@ static bool write_gathered(index_writer *writer, lamina_status *status) {
         const lm_bytes rest = lm_key_rest(key);
         run->heads[i] = lm_key_head(key);
         run->rests[i] = (lamina_value){ENTRY_TYPES[LM_REST_CHUNK], (uint32_t)rest.size, .bytes = rest.data};
-        run->hashes[i] = lm_hash_bytes(key);
         block.has_filter |= rest.size > 0 || (uint64_t)run->heads[i] - (uint64_t)run->heads[0] != i;
     }
     const lm_vector heads = vector_of(run->heads);
@@ -205,7 +205,7 @@ static bool write_index(index_writer *writer, lm_index_entries *entries, lm_buff
 
 bool lm_index_write(lm_index_entries *entries, lm_chunk_sink *sink, lm_listing *listing, lm_buffer *repeated,
                     lamina_status *status) {
-    index_writer writer = {.sink = sink, .listing = listing};
+    index_writer writer = {.sink = sink, .listing = listing, .only_ranges = entries->only_ranges};
     bool ok = write_index(&writer, entries, repeated, status);
     lm_block_builder_free(&writer.entries);
     lm_block_builder_free(&writer.filter);

@@ -15,6 +15,8 @@
     "allow_fallocate=false;"                                                                                 \
     /* Each shard of the cache of open files rounds its share of them up. */                                \
     "table_cache_numshardbits=2;"                                                                            \
+    /* RocksDB drops a part that it has written from the page cache, and its indexes read it right back. */ \
+    "advise_random_on_open=false;"                                                                           \
     "max_file_opening_threads=1;max_manifest_file_size=8388608;"                                             \
     /* Replaying the log after a crash is slow, so it is kept short. */                                      \
     "write_buffer_size=8388608;max_write_buffer_number=4;"

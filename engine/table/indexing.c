@@ -223,6 +223,8 @@ static bool build_annex(void *all, size_t number, lamina_status *status) {
     task *self = &((task *)all)[number];
     const lm_env *env = self->part->env;
     lm_index_entries entries = {.sorter.directory = env->staging, .sorts = true};
+    /* Such keys have the whole primary key, and whoever knows that needs no other index. */
+    entries.only_ranges = !self->index->declared.unique && self->schema->definition.key_count > 0;
     bool ok = collect_keys(self, &entries, status) && write_annex(&entries, env, &self->runs, status);
     lm_index_entries_free(&entries);
     return ok;
