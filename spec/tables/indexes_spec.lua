@@ -166,7 +166,7 @@ describe("an index", function()
       users:create_index(BY_EMAIL)
     end)
 
-    it("names the least duplicate, wherever the threads share the keys out", function()
+    it("names the least duplicate, wherever the keys are shared out #threads", function()
       local function email(n)
         return ("%06d"):format(n)
       end
