@@ -43,6 +43,7 @@ typedef struct {
     lm_schema *tip_schema; /* NULL for a new table. */
     lm_rebased rebased;
     lm_table_commit record;
+    bool rekeys; /* It changes the key or the partitioning. */
     bool starts_generation;
     uint64_t generation;
     lm_view *view;    /* The generation's next one; once that is installed, the one that it replaced. */
@@ -212,11 +213,12 @@ static bool plan_table(table_plan *plan, lm_catalog *catalog, lamina_status *sta
         tip.highest_number > writes->now.highest_number ? tip.highest_number : writes->now.highest_number;
     record->next_row_id = plan->table->next_row_id + writes->now.new_rows;
     /* A table that has no rows to replace keeps its generation, unless its key or partitioning changes. */
-    bool rekeys = writes->table == NULL || !lm_schemas_keyed_alike(plan->tip_schema, writes->now.schema);
+    plan->rekeys = writes->table != NULL && !lm_schemas_keyed_alike(plan->tip_schema, writes->now.schema);
     /* The checks have refused this, unless another process only claims to have made them. */
-    if (rekeys && writes->table != NULL && plan->tip_schema != writes->base)
+    if (plan->rekeys && plan->tip_schema != writes->base)
         return lm_fail(status, LAMINA_INVALID, "the commit is for another primary key or partitioning");
-    plan->starts_generation = rekeys || (writes->now.reach == LM_REPLACES_ROWS && tip.rows > 0);
+    plan->starts_generation =
+        writes->table == NULL || plan->rekeys || (writes->now.reach == LM_REPLACES_ROWS && tip.rows > 0);
     bool restores = writes->table != NULL && lm_table_state_did(&writes->now, LAMINA_OP_RESTORE);
     return lm_rebase(writes, plan->tip_schema, tip.version, &plan->rebased, status) &&
            (!restores || lm_forgotten_refuse(catalog, plan->table, plan->rebased.schema, status)) &&
@@ -314,8 +316,10 @@ static bool put_rows(commit *self, table_plan *plan, lamina_status *status) {
     const lm_numbering numbering = {version, plan->table->next_row_id};
     lm_generation generation = {.start = version, .view = lm_view_empty()};
     if (plan->starts_generation) {
-        lm_store_batch_put_bytes(&self->batch, LM_KEY(LM_KEY_GENERATION, plan->table->id, version),
-                                 lm_bytes_of(""));
+        lm_buffer empty = {0};
+        /* Format 1 reads all generations under one key, also those of a table that is dropped. */
+        if (plan->rekeys) lm_buffer_need_format(&empty, 2);
+        lm_store_batch_put(&self->batch, LM_KEY(LM_KEY_GENERATION, plan->table->id, version), &empty);
     } else if (own->count == 0) {
         return true;
     } else if (!lm_table_generation(self->catalog, plan->table, version, &generation, status)) {

@@ -55,6 +55,15 @@ describe("a table that is replaced by one with another key", function()
     support.raises("constraint", function() t:insert { a = 1 } end)
   end)
 
+  it("is closed to format 1 also if the same commit drops it", function()
+    db:exec("BEGIN; CREATE OR REPLACE TABLE t (b string PRIMARY KEY); DROP TABLE t; COMMIT")
+    assert.are.equal("lamina 2\n", support.read_file(dir:file("db/FORMAT")))
+    db:compact()
+    db:restore_table("t", 2)
+    reopen()
+    assert.are.equal("y", t:get(2).b)
+  end)
+
   it("has the changes of a key from before it was the key", function()
     t:update { key = { 1 }, set = { b = "z" } }
     rekey()
