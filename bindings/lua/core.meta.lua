@@ -481,6 +481,7 @@ function Txn:stored_table(table_id) end
 ---@field same_key integer
 ---@field segments integer
 ---@field open_stages integer
+---@field unshown string[] the columns whose type lacks a value of an earlier column of that name
 
 ---@param table_id integer
 ---@param row_ids integer[] from a scan of `stored_table`

@@ -16,12 +16,18 @@ int lb_txn_erase(lua_State *L) {
     lamina_erasure erasure;
     lamina_status status;
     lb_try(L, lamina_erase(lb_check(L, 1, LB_TXN), table, ids, count, dry_run, &erasure, &status), &status);
-    lua_createtable(L, 0, 5);
+    lua_createtable(L, 0, 6);
     lb_set_count(L, "rows", erasure.rows);
     lb_set_count(L, "live_rows", erasure.live_rows);
     lb_set_count(L, "same_key", erasure.same_key);
     lb_set_count(L, "segments", erasure.segments);
     lb_set_count(L, "open_stages", erasure.open_stages);
+    lua_createtable(L, (int)erasure.unshown_count, 0);
+    for (size_t i = 0; i < erasure.unshown_count; i++) {
+        lua_pushstring(L, erasure.unshown[i]);
+        lua_rawseti(L, -2, (lua_Integer)i + 1);
+    }
+    lua_setfield(L, -2, "unshown");
     return 1;
 }
 

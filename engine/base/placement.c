@@ -1,5 +1,6 @@
 /* Where the literal of a condition lies among the values of its column's type. */
 #include "base/cast.h"
+#include "base/real.h"
 
 #include <float.h>
 #include <math.h>
@@ -76,4 +77,22 @@ bool lm_value_place(const lamina_value *literal, lamina_type type, lamina_value 
     }
     *placement = place_among_integers(fixed, lm_type_range(type), &nearest->integer);
     return true;
+}
+
+bool lm_value_recast(lamina_value *value, lamina_type type, char room[LAMINA_WIDE_BYTES]) {
+    static const lamina_type WHOLE = {.kind = LAMINA_DECIMAL, .precision = LAMINA_MAX_PRECISION};
+    const lamina_value given = *value;
+    bool is_spelled = given.type.kind == LAMINA_STRING;
+    lamina_status ignored;
+    if (lm_type_is_text(type)) return lm_value_cast(&given, type, value, &ignored);
+    if (is_spelled && lm_type_storage(type) == LM_REALS) {
+        lm_numeral numeral;
+        *value = (lamina_value){.type = type};
+        return lm_numeral_parse(lm_value_bytes(&given), '.', &numeral) &&
+               lm_real_from_numeral(&numeral, type.kind, &value->real);
+    }
+    bool is_whole = is_spelled && (type.kind == LAMINA_INT || type.kind == LAMINA_BIGINT);
+    lm_placement placement = LM_EXACTLY;
+    return lm_value_place(&given, is_whole ? WHOLE : type, value, room, &placement, &ignored) &&
+           placement == LM_EXACTLY && (!is_whole || lm_value_cast(value, type, value, &ignored));
 }

@@ -94,6 +94,10 @@ typedef enum {
 bool lm_value_place(const lamina_value *literal, lamina_type type, lamina_value *nearest,
                     char room[LAMINA_WIDE_BYTES], lm_placement *placement, lamina_status *status);
 
+/* Makes a value, which is not NULL, the one of `type` that a condition would take it for; text may also spell
+ * a number. False if there is none. A wide decimal is put in `room`. */
+bool lm_value_recast(lamina_value *value, lamina_type type, char room[LAMINA_WIDE_BYTES]);
+
 /* Orders two values of one type: NULL first, NaN last, -0.0 equal to 0.0, text by its bytes. */
 int lm_value_compare(const lamina_value *left, const lamina_value *right);
 

@@ -743,7 +743,8 @@ lamina_code lamina_list_tags(lamina_db *db, lamina_tag_entry **tags, size_t *cou
 
 /* Opens a handle whose scans give every stored version of every row, live or not, and the rows of staged
  * segments. The table may be a dropped one. The handle has no key, index or constraint, and has the dropped
- * columns too, where their names are free; where not, a row comes once more with their values under the name.
+ * columns too, where their names are free; where not, a row comes once more with their values under the name,
+ * converted to its type, or NULL if that has no such value.
  * Errors: NOT_FOUND, INVALID (the transaction has written). */
 lamina_code lamina_table_open_stored(lamina_txn *txn, lamina_table_id id, lamina_table **table,
                                      lamina_status *status);
@@ -754,6 +755,9 @@ typedef struct {
     uint64_t same_key;    /* Other rows, which stay, that have had the key of one of them. */
     uint64_t segments;    /* Staged ones that are rolled back. */
     uint64_t open_stages; /* Segments that are still being written, and could not be searched. */
+    const char *const
+        *unshown; /* Columns that had to show such a value as NULL. Valid while the transaction is. */
+    size_t unshown_count;
 } lamina_erasure;
 
 /* Makes the transaction's commit remove every version of the rows whose ROW__ID a scan of that handle gave,

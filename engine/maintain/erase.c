@@ -167,6 +167,8 @@ static bool take_segments(eraser *self, lamina_status *status) {
 /* ---- The write set ----------------------------------------------------------------------------------- */
 
 static bool survey(eraser *self, lamina_status *status) {
+    self->summary->unshown = self->stored->unshown.items;
+    self->summary->unshown_count = self->stored->unshown.count;
     return find_rows(self, status) && count_same_key(self, status) && find_segments(self, status);
 }
 

@@ -55,7 +55,8 @@ uint64_t lm_column_chain_hash(const lm_column *column) {
 }
 
 bool lm_column_reads(const lm_column *column, lamina_type stored) {
-    return lm_type_equal(stored, column->declared.type) || lm_type_widens(stored, column->declared.type);
+    return lm_type_equal(stored, column->declared.type) || lm_type_widens(stored, column->declared.type) ||
+           column->recasts;
 }
 
 /* Types only widen along a chain, so a value passes over the steps before its own type. So does one that
@@ -67,6 +68,9 @@ void lm_column_convert(const lm_column *column, lamina_value *value, char text[L
         if (lm_type_equal(value->type, type) || !lm_type_widens(value->type, type)) continue;
         lm_value_widen(value, type, text);
     }
+    if (column->recasts && !lm_type_equal(value->type, column->declared.type) &&
+        !lm_value_recast(value, column->declared.type, text))
+        *value = (lamina_value){0};
 }
 
 bool lm_column_keeps_ranks(const lm_column *column, lamina_type stored) {

@@ -13,6 +13,7 @@ typedef struct {
     size_t earlier_count;
     size_t key_position; /* From 1; 0 if it is not in the key. */
     bool partitions;
+    bool recasts; /* Only for an erasure: it reads any type, as by lm_value_recast() or else as NULL. */
 } lm_column;
 
 /* True if a row that lacks the column would be NULL where none may be. */

@@ -1,13 +1,16 @@
 #include "txn/stored.h"
 
+#include "table/events.h"
+#include "table/slice.h"
+
 #include <unistd.h>
 
 /* A dropped column whose name another has taken since. Its values are shown under that name too, in further
- * twins: those of depth 1 show the last column that had each name before, and so on. */
+ * twins: those of depth 1 show, of the columns that a row is stored with, the last that had each name before,
+ * and so on. */
 typedef struct {
     uint32_t id;
     uint32_t heir;
-    unsigned depth;
 } namesake;
 
 typedef struct {
@@ -19,8 +22,7 @@ typedef struct {
     LM_LIST(lm_source) sources; /* Borrowed from `stored`. */
     LM_LIST(lm_schema *) schemas;
     lm_draft draft;
-    LM_LIST(namesake) namesakes;
-    unsigned depths;
+    LM_LIST(namesake) namesakes; /* The newest first. */
     LM_LIST(lm_source) twins;
     uint64_t rows;
 } builder;
@@ -121,10 +123,7 @@ static bool add_dropped(builder *self, const lm_column *dropped, lamina_status *
         column.filler = (lamina_value){0}; /* The rows that came after it never had its default. */
         return self->draft.columns.count == LAMINA_MAX_COLUMNS || lm_draft_add(&self->draft, &column, status);
     }
-    namesake added = {dropped->declared.id, heir->declared.id, 1};
-    for (size_t i = 0; i < self->namesakes.count; i++)
-        added.depth += self->namesakes.items[i].heir == added.heir;
-    if (added.depth > self->depths) self->depths = added.depth;
+    const namesake added = {dropped->declared.id, heir->declared.id};
     return LM_PUSH(&self->namesakes, added, status);
 }
 
@@ -150,15 +149,23 @@ static bool add_dropped_columns(builder *self, lamina_status *status) {
     return ok;
 }
 
+/* True if a condition finds the same values after that widening. A float's 0.1 is not a double's, and a
+ * function gets decimals and timestamps as other text. */
+static bool looks_the_same(lamina_type from, lamina_type to) {
+    return from.kind == LAMINA_INT ? to.kind == LAMINA_BIGINT || to.kind == LAMINA_DOUBLE
+                                   : from.kind == to.kind && from.scale == to.scale;
+}
+
 /* A restore can take a type back, and leave dead rows of the wider one. A namesake's values may be wider too,
- * but are not worth making text of a column that is none. */
+ * but must not hide those of its heir; nor must doubles hide the floats of their own column. */
 static bool widen_for(builder *self, lm_stored_column stored, lamina_status *status) {
     const namesake *former = find_namesake(self, stored.id);
     lm_column *column = lm_draft_column(&self->draft, former != NULL ? former->heir : stored.id);
     if (column == NULL || lm_column_reads(column, stored.type)) return true;
     lamina_type type = stored.type;
     if (!lm_type_widens(column->declared.type, type)) type = (lamina_type){.kind = LAMINA_STRING};
-    if (former != NULL && type.kind == LAMINA_STRING) return true;
+    bool must_stay = former != NULL || type.kind == LAMINA_DOUBLE;
+    if (must_stay && !looks_the_same(column->declared.type, type)) return true;
     return lm_column_widen(column, type, &self->draft.arena, status);
 }
 
@@ -177,7 +184,7 @@ static bool widen_columns(builder *self, lamina_status *status) {
     return true;
 }
 
-static bool build_schema(builder *self, lm_schema **schema, lamina_status *status) {
+static bool draft_schema(builder *self, lamina_status *status) {
     lm_draft *draft = &self->draft;
     if (!lm_draft_start(draft, lm_table_schema(self->catalog, self->table, self->version), status))
         return false;
@@ -190,21 +197,26 @@ static bool build_schema(builder *self, lm_schema **schema, lamina_status *statu
         column->partitions = false;
         column->declared.not_null = column->declared.automatic = false;
     }
-    return lm_schema_build(draft, schema, status);
+    return true;
 }
 
 /* ---- The twins --------------------------------------------------------------------------------------- */
 
-/* NULL unless the column is a namesake of that depth, whose heir can show its values. */
-static const namesake *stands_in(const builder *self, lm_stored_column stored, unsigned depth) {
-    const namesake *former = depth == 0 ? NULL : find_namesake(self, stored.id);
-    if (former == NULL || former->depth != depth) return NULL;
-    return lm_column_reads(lm_draft_column(&self->draft, former->heir), stored.type) ? former : NULL;
+/* NULL unless that column of the layout is a namesake of that depth. */
+static const namesake *stands_in(const builder *self, const lm_layout *layout, size_t column,
+                                 unsigned depth) {
+    const namesake *former = depth == 0 ? NULL : find_namesake(self, layout->columns[column].id);
+    if (former == NULL) return NULL;
+    unsigned own = 1;
+    size_t at = 0;
+    for (const namesake *newer = self->namesakes.items; newer < former; newer++)
+        own += newer->heir == former->heir && lm_layout_has(layout, newer->id, 0, &at);
+    return own == depth ? former : NULL;
 }
 
 static bool has_stand_in(const builder *self, const lm_layout *layout, unsigned depth) {
     for (size_t i = 0; layout != NULL && depth > 0 && i < layout->count; i++) {
-        if (stands_in(self, layout->columns[i], depth) != NULL) return true;
+        if (stands_in(self, layout, i, depth) != NULL) return true;
     }
     return false;
 }
@@ -219,7 +231,7 @@ static bool show_layout(const builder *self, lm_layout *layout, unsigned depth, 
     if (!lm_layout_create(layout->count, shown, status)) return false;
     memcpy((*shown)->columns, layout->columns, layout->count * sizeof *layout->columns);
     for (size_t i = 0; i < layout->count; i++) {
-        const namesake *former = stands_in(self, layout->columns[i], depth);
+        const namesake *former = stands_in(self, layout, i, depth);
         size_t at = 0;
         if (former == NULL) continue;
         if (lm_layout_has(layout, former->heir, 0, &at)) (*shown)->columns[at].id = former->id;
@@ -270,11 +282,14 @@ static bool twin_tail(const builder *self, const lm_tail *tail, unsigned depth, 
     return ok;
 }
 
+static bool has_depth(const builder *self, lm_source source, unsigned depth) {
+    bool has = depth == 0;
+    for (size_t i = 0; !has && self->namesakes.count > 0 && i < count_layouts(source); i++)
+        has = has_stand_in(self, layout_at(source, i), depth);
+    return has;
+}
+
 static bool add_twin(builder *self, lm_source source, unsigned depth, lamina_status *status) {
-    bool differs = depth == 0;
-    for (size_t i = 0; !differs && i < count_layouts(source); i++)
-        differs = has_stand_in(self, layout_at(source, i), depth);
-    if (!differs) return true;
     lm_source twin = {0};
     bool ok = LM_RESERVE(&self->twins, 1, status) &&
               (source.part != NULL ? twin_part(self, source.part, depth, &twin.part, status)
@@ -290,11 +305,72 @@ static bool add_twin(builder *self, lm_source source, unsigned depth, lamina_sta
 
 static bool build_view(builder *self, lm_view **view, lamina_status *status) {
     for (size_t i = 0; i < self->sources.count; i++) {
-        for (unsigned depth = 0; depth <= self->depths; depth++) {
+        for (unsigned depth = 0; has_depth(self, self->sources.items[i], depth); depth++) {
             if (!add_twin(self, self->sources.items[i], depth, status)) return false;
         }
     }
     return lm_view_create(self->twins.items, self->twins.count, view, status);
+}
+
+/* ---- Values of other types --------------------------------------------------------------------------- */
+
+static void mark_other_types(builder *self) {
+    const lm_layout *last = NULL;
+    for (size_t i = 0; i < self->twins.count; i++) {
+        for (size_t at = 0; at < count_layouts(self->twins.items[i]); at++) {
+            const lm_layout *layout = layout_at(self->twins.items[i], at);
+            if (last != NULL && lm_layout_equal(layout, last)) continue;
+            last = layout;
+            for (const lm_stored_column *each = layout->columns; each < layout->columns + layout->count;
+                 each++) {
+                lm_column *column = lm_draft_column(&self->draft, each->id);
+                if (column != NULL && !lm_column_reads(column, each->type)) column->recasts = true;
+            }
+        }
+    }
+}
+
+typedef struct {
+    const lm_view *view;
+    lm_slice slice; /* Its schema does not recast, so such values come as they are stored. */
+    size_t column;
+    bool is_unshown;
+} trial;
+
+static lm_step try_value(void *context, const lm_event *birth, lamina_status *status) {
+    trial *self = context;
+    const lamina_type type = lm_schema_type_at(self->slice.schema, self->column);
+    char room[LAMINA_WIDE_BYTES];
+    lamina_value value;
+    if (!lm_slice_seek(&self->slice, self->view, &birth->row, status) ||
+        !lm_slice_value(&self->slice, self->column, birth->row.position.row, &value, status))
+        return LM_FAILED;
+    if (lm_is_null(&value) || lm_type_equal(value.type, type) || lm_value_recast(&value, type, room))
+        return LM_CONTINUE;
+    self->is_unshown = true;
+    return LM_STOP;
+}
+
+static bool try_column(builder *self, const lm_schema *plain, size_t column, lamina_status *status) {
+    const lm_snapshot *snapshot = &self->stored->snapshot;
+    const lm_event_range births = {.until = UINT64_MAX, .births = true};
+    trial each = {snapshot->view, {.env = snapshot->env, .schema = plain}, column, false};
+    bool ok = lm_events_visit(snapshot->view, births, try_value, &each, status);
+    lm_slice_free(&each.slice);
+    const char *name = lm_schema_name_at(snapshot->schema, column);
+    return ok && (!each.is_unshown || LM_PUSH(&self->stored->unshown, name, status));
+}
+
+static bool build_schema(builder *self, lm_schema **schema, lamina_status *status) {
+    lm_column *columns = self->draft.columns.items;
+    lm_schema *plain = NULL;
+    if (!lm_schema_build(&self->draft, &plain, status)) return false;
+    mark_other_types(self);
+    bool ok = lm_schema_build(&self->draft, schema, status);
+    for (size_t i = 0; ok && i < plain->width; i++)
+        ok = !columns[i].recasts || try_column(self, plain, i, status);
+    lm_schema_release(plain);
+    return ok;
 }
 
 static bool build(builder *self, lamina_status *status) {
@@ -302,8 +378,8 @@ static bool build(builder *self, lamina_status *status) {
     *snapshot = (lm_snapshot){.env = &self->catalog->env,
                               .blocks = &self->catalog->blocks,
                               .horizon = {self->version, LM_PROVISIONAL}};
-    bool ok = add_generations(self, status) && add_segments(self, status) &&
-              build_schema(self, &snapshot->schema, status) && build_view(self, &snapshot->view, status);
+    bool ok = add_generations(self, status) && add_segments(self, status) && draft_schema(self, status) &&
+              build_view(self, &snapshot->view, status) && build_schema(self, &snapshot->schema, status);
     snapshot->rows = self->rows;
     for (size_t i = 0; i < self->twins.count; i++) lm_source_release(self->twins.items[i]);
     for (size_t i = 0; i < self->schemas.count; i++) lm_schema_release(self->schemas.items[i]);
@@ -348,6 +424,7 @@ void lm_stored_free_all(lm_stored *list) {
         free(stored->generations.items);
         free(stored->segments.items);
         free(stored->remains.items);
+        free(stored->unshown.items);
         free(stored);
     }
 }

@@ -24,8 +24,9 @@ typedef struct lm_stored {
     lm_snapshot snapshot;
     LM_LIST(lm_generation) generations; /* With their views held, which keeps the twins' chunks. */
     LM_LIST(lm_stored_segment) segments;
-    lm_segment_ids remains; /* Of segments that cannot be read, and that nobody can publish. */
-    uint64_t open_stages;   /* They cannot be read yet. */
+    lm_segment_ids remains;        /* Of segments that cannot be read, and that nobody can publish. */
+    uint64_t open_stages;          /* They cannot be read yet. */
+    LM_LIST(const char *) unshown; /* The columns that show some value of an earlier namesake as NULL. */
 } lm_stored;
 
 /* Adds one to a list, unless that has it. The table existed at the version, which the caller has pinned. */

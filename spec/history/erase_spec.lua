@@ -331,12 +331,31 @@ describe("the where of an erasure", function()
         erases(t, { name = MARKER }, 3)
       end)
 
+      it("converts a dropped column to the type that its name has now", function()
+        local t = scratch:create("t", { "id string", "name string" })
+        t:insert(support.generate(1, size, function(id) return { id = "" .. id, name = marked(id).name } end))
+        db:exec("CREATE OR REPLACE TABLE t (id bigint PRIMARY KEY, name string)")
+        assert.are.equal(1, db:query("ERASE FROM t WHERE id + 1 = 3 DRY RUN")[1].erased)
+        assert.are.equal(1, t:erase { where = function(row) return row.id == 2 end, dry_run = true }.erased)
+        assert.are.same({}, t:erase { where = { id = 2 }, dry_run = true }.unreached)
+        erases(t, { id = 2 })
+      end)
+
       it("sees rows of a type that a restore has taken back", function()
         local t = scratch:create("t", { "id int", "name string" })
         t:change_type("id", "bigint")
         t:insert(support.generate(1, size, function(id) return { id = id << 40, name = marked(id).name } end))
         t:restore(1)
         erases(t, { id = 2 << 40 })
+      end)
+
+      it("finds a float, though its column has been a double", function()
+        local t = scratch:create("t", { "x float", "name string" })
+        t:insert { x = 0.1, name = MARKER }
+        t:change_type("x", "double")
+        t:insert(support.generate(1, size, function(n) return { x = n / 20, name = marked(n).name } end))
+        t:restore(2)
+        erases(t, { x = 0.1 }, 2)
       end)
     end)
   end
@@ -351,6 +370,44 @@ describe("the where of an erasure", function()
     assert_no_trace()
     db:restore_table("t", 2)
     assert.are.same({ 1, 3 }, ids(db:table("t")))
+  end)
+
+  for _, case in ipairs {
+    { "string", { "1.50", "1.5e0", "2" }, "double", 1.5, erased = 2 },
+    { "string", { "7", "007", "7.5", "x" }, "int", 7, erased = 2, unreached = 1 },
+    { "string", { "2020-01-02", "2020-01-03" }, "date", "2020-01-02", erased = 1 },
+    { "string", { "1.5", "1.505" }, "decimal(30,2)", "1.5", erased = 1, unreached = 1 },
+    { "string", { "a", "b" }, "binary", "a", erased = 1 },
+    { "binary", { "a", "\255" }, "string", "a", erased = 1, unreached = 1 },
+    { "double", { 1, 1.5 }, "bigint", 1, erased = 1, unreached = 1 },
+    { "double", { 0.1, 2 }, "float", 0.1, erased = 1 },
+    { "bigint", { 1 << 53, (1 << 53) + 1 }, "double", 1 << 53, erased = 1, unreached = 1 },
+    { "timestamp", { "2020-01-02", "2020-01-02 10:00:00" }, "date", "2020-01-02", erased = 1, unreached = 1 },
+    { "date", { "1970-01-02" }, "int", 1, erased = 0, unreached = 1 },
+  } do
+    local former, values, present, sought = table.unpack(case)
+    it(("matches or names the %s values of a column that is %s now"):format(former, present), function()
+      local t = scratch:create("t", { "n int", "x " .. former })
+      t:insert(support.generate(1, #values, function(n) return { n = n, x = values[n] } end))
+      t:drop_column("x")
+      t:add_column { name = "x", type = present }
+      t:insert { x = sought }
+      db = scratch:reopen()
+      t = db:table("t")
+      assert.are.same({}, t:erase { where = { n = 0 } }.unreached)
+      assert.are.same({}, db:exec("ERASE FROM t WHERE n = 0").unreached)
+      assert.are.equal(case.unreached or 0, #db:exec("ERASE FROM t WHERE n = 0 AND t.X IS NULL").unreached)
+      local erasure = t:erase { where = { X = sought } }
+      assert.are.same({ case.erased + 1, case.unreached or 0 }, { erasure.erased, #erasure.unreached })
+      t:rename_column("x", "y")
+      assert.are.equal(#values - case.erased, t:erase { where = { x = { any_of = values } } }.erased)
+    end)
+  end
+
+  it("matches two former columns together, though one name has changed hands more often", function()
+    db:exec([[CREATE TABLE t (a int, b int); INSERT INTO t VALUES (1, 2), (1, 3);
+      CREATE OR REPLACE TABLE t (a bigint, b int); CREATE OR REPLACE TABLE t (a string, b bigint)]])
+    assert.are.equal(1, db:table("t"):erase { where = { a = "1", b = 2 } }.erased)
   end)
 
   it("names the former tables that it leaves alone", function()

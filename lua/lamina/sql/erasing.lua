@@ -23,6 +23,19 @@ local function matching(call, txn, id, statement)
   return ids
 end
 
+---@param node table a syntax tree, or a list in one
+---@param names string[] takes all that may mean a column
+---@return string[] names
+local function names_in(node, names)
+  names[#names + 1] = node.kind == "name" and node.name or nil
+  for _, child in pairs(node) do
+    if type(child) == "table" then
+      names_in(child, names)
+    end
+  end
+  return names
+end
+
 ---@param call lamina.sql.Call
 ---@param name string
 ---@return integer id
@@ -36,7 +49,7 @@ end
 return function(call, statement)
   local options = statement.options or { dry_run = statement.dry_run }
   local outcome = erasing.erase(call.session, find(call, statement.table), options, function(_, txn, id)
-    return matching(call, txn, id, statement)
+    return matching(call, txn, id, statement), names_in(statement.where, {})
   end)
   return outcome, statement.dry_run and Result.of_rows({ "erased" }, { { erased = outcome.erased } }) or nil
 end

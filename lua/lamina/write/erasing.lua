@@ -17,8 +17,10 @@ local where = require("lamina.read.where")
 ---@field unreached string[] the places that may still have the rows
 ---@field pending? true earlier readers keep some files for now
 
----Gives the ids of the rows to erase from a table's stored rows, in any order and any number of times.
----@alias lamina.RowChooser fun(stored: lamina.core.Table, txn: lamina.core.Txn, id: integer): integer[]
+---Gives the ids of the rows to erase from a table's stored rows, in any order and any number of times. If it
+---knows the names of all columns that it has read, it gives those too.
+---@alias lamina.RowChooser
+---| fun(stored: lamina.core.Table, txn: lamina.core.Txn, id: integer): integer[], string[]?
 
 local erasing = {}
 
@@ -52,15 +54,31 @@ end
 ---@param id integer
 ---@param choose lamina.RowChooser
 ---@return integer[] row_ids
+---@return string[]? read
 local function choose_in(txn, id, choose)
   local stored <close> = txn:stored_table(id)
   return choose(stored, txn, id)
 end
 
+---@param counts lamina.core.Erasure
+---@param read? string[] as a chooser gives them
+---@return string[] columns that were read, and could not show all the values that their names have had
+local function unshown(counts, read)
+  local is_read, columns = {}, {}
+  for _, column in ipairs(read or counts.unshown) do
+    is_read[column:lower()] = true
+  end
+  for _, column in ipairs(counts.unshown) do
+    columns[#columns + 1] = is_read[column:lower()] and column or nil
+  end
+  return columns
+end
+
 ---@param result lamina.Erasure
 ---@param name string
 ---@param counts lamina.core.Erasure
-local function add_counts(result, name, counts)
+---@param read? string[]
+local function add_counts(result, name, counts, read)
   result.erased = result.erased + counts.rows
   result.deleted = result.deleted + counts.live_rows
   result.same_key = result.same_key + counts.same_key
@@ -68,6 +86,10 @@ local function add_counts(result, name, counts)
   if counts.open_stages > 0 then
     table.insert(result.unreached, ("%d %s of table '%s' still being written"):format(
       counts.open_stages, counts.open_stages == 1 and "stage" or "stages", name))
+  end
+  for _, column in ipairs(unshown(counts, read)) do
+    local place = "the values of an earlier column '%s' of table '%s' that do not fit its present type"
+    table.insert(result.unreached, place:format(column, name))
   end
 end
 
@@ -79,9 +101,9 @@ end
 ---@return lamina.Erasure result without the fields of its commit
 local function erase_by_name(txn, id, choose, dry_run)
   local result = { erased = 0, deleted = 0, same_key = 0, rolled_back = 0, unreached = {} }
-  local row_ids = choose_in(txn, id, choose)
+  local row_ids, read = choose_in(txn, id, choose)
   local name, seen = entry_of(txn, id).name, { [id] = true }
-  add_counts(result, name, txn:erase(id, row_ids, dry_run))
+  add_counts(result, name, txn:erase(id, row_ids, dry_run), read)
   for _, other in ipairs(txn:namesakes(name)) do
     local entry = not seen[other] and entry_of(txn, other)
     seen[other] = true
@@ -95,8 +117,8 @@ local function erase_by_name(txn, id, choose, dry_run)
         local problem = found --[[@as lamina.Error]]
         table.insert(result.unreached, ("%s, which cannot be searched: %s"):format(former, problem.message))
       elseif entry.dropped then
-        add_counts(result, name, txn:erase(other, found, dry_run))
-      elseif found[1] then
+        add_counts(result, name, txn:erase(other, found, dry_run), read)
+      elseif found[1] or unshown(txn:erase(other, found, true), read)[1] then
         table.insert(result.unreached, ("%s, and is now '%s'"):format(former, entry.name))
       end
     end
@@ -181,11 +203,14 @@ function erasing.erase_where(session, id, options, last)
       return assert(where.as_filter(stored, predicate))[1].values
     end
     local scan <close> = stored:scan({ "ROW__ID" }, filter)
-    local row_ids = {}
+    local row_ids, read = {}, {}
     for row in where.matches(scan) do
       row_ids[#row_ids + 1] = row.ROW__ID
     end
-    return row_ids
+    for index, condition in ipairs(assert(filter)) do
+      read[index] = condition.column
+    end
+    return row_ids, read
   end, last)
 end
 
