@@ -278,6 +278,26 @@ static bool had_present_key(const lamina_txn *txn, const lm_write_set *writes, u
     return then == NULL || lm_schema_is_bare(then) || lm_schemas_keyed_alike(then, writes->base);
 }
 
+/* The rows would come back without their values, in a column that looks like the one that had them. */
+static bool check_columns_stayed(const lamina_txn *txn, const lm_write_set *writes, uint64_t version,
+                                 lamina_status *status) {
+    const lm_schema *before = lm_table_schema(lm_txn_catalog(txn), writes->table, version - 1);
+    const lm_schema *after = lm_table_schema(lm_txn_catalog(txn), writes->table, version);
+    for (size_t i = 0; before != NULL && i < before->width; i++) {
+        const lamina_column *column = &before->columns[i].declared;
+        lamina_status absent;
+        size_t place = 0;
+        if (lm_schema_column(after, column->id) != NULL ||
+            !lm_schema_find(after, column->name, &place, &absent))
+            continue;
+        return lm_fail(status, LAMINA_CONFLICT,
+                       "cannot revert version %" PRIu64
+                       ": it replaced column '%s' of table '%s'; restore the table instead",
+                       version, column->name, writes->now.schema->definition.name);
+    }
+    return true;
+}
+
 static bool check_revertible(const lamina_txn *txn, const lm_write_set *writes, uint64_t version,
                              lamina_status *status) {
     if (writes->now.reach != LM_UNTOUCHED) {
@@ -291,10 +311,14 @@ static bool check_revertible(const lamina_txn *txn, const lm_write_set *writes, 
                        version, writes->now.schema->definition.name);
     }
     lm_table_commit record;
-    return lm_table_commit_at(lm_txn_catalog(txn)->env.store, writes->id, version, &record, status) &&
-           (record.commit.version == version ||
-            lm_fail(status, LAMINA_NOT_FOUND, "version %" PRIu64 " is not a commit to table '%s'", version,
-                    writes->now.schema->definition.name));
+    if (!lm_table_commit_at(lm_txn_catalog(txn)->env.store, writes->id, version, &record, status))
+        return false;
+    if (record.commit.version != version) {
+        return lm_fail(status, LAMINA_NOT_FOUND, "version %" PRIu64 " is not a commit to table '%s'", version,
+                       writes->now.schema->definition.name);
+    }
+    return record.commit.updated + record.commit.deleted == 0 ||
+           check_columns_stayed(txn, writes, version, status);
 }
 
 /* Most reverts meet no obstacle, and those need no list of their rows. */

@@ -39,6 +39,23 @@ local function brief(changes)
   end)
 end
 
+describe("the revert of a replacement", function()
+  it("brings the rows back if their columns have stayed", function()
+    local commit = db:exec("CREATE OR REPLACE TABLE t (a bigint PRIMARY KEY, b string, p int, more int)")
+    t:revert(commit.version)
+    assert.are.same({ a = 1, b = "x", p = 7 }, t:get(1))
+  end)
+
+  it("is refused if they would come back without the values of a retyped column", function()
+    local commit = db:exec("CREATE OR REPLACE TABLE t (a bigint PRIMARY KEY, b string, p string)")
+    reopen()
+    support.raises("conflict", function() t:revert(commit.version) end, "replaced column 'p'")
+    support.raises("conflict", function() db:revert(commit.version, { changed = "skip" }) end, "restore")
+    t:restore(commit.version - 1)
+    assert.are.same({ a = 1, b = "x", p = 7 }, t:get(1))
+  end)
+end)
+
 describe("a table that is replaced by one with another key", function()
   it("stays the same table, with one history", function()
     local commit = db:exec("CREATE OR REPLACE TABLE t AS SELECT 5 AS a, b FROM t")
