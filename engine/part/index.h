@@ -120,6 +120,7 @@ typedef struct {
     uint64_t first_head;
     uint64_t counted;
     LM_LIST(uint32_t) block_rows; /* How many of the counted keys each block has. */
+    bool are_distinct;            /* Set by writing them. */
 } lm_index_entries;
 
 void lm_index_entries_free(lm_index_entries *entries);

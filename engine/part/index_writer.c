@@ -13,6 +13,7 @@ typedef struct {
     lm_chunk_sink *sink;
     lm_listing *listing;
     bool only_ranges;
+    bool has_repeats;
     lm_block_builder entries;
     lm_block_builder filter;
     lm_buffer keys; /* Of the run that is being gathered, end to end. */
@@ -145,8 +146,10 @@ static bool write_gathered(index_writer *writer, lamina_status *status) {
 
 /* A run is written only when the next entry comes, so the key before that is always at hand. */
 static bool gather(index_writer *writer, lm_record entry, lm_buffer *repeated, lamina_status *status) {
-    if (repeated != NULL && writer->count > 0 &&
-        lm_bytes_equal(entry.key, gathered_key(writer, writer->count - 1))) {
+    writer->has_repeats =
+        writer->has_repeats ||
+        (writer->count > 0 && lm_bytes_equal(entry.key, gathered_key(writer, writer->count - 1)));
+    if (writer->has_repeats && repeated != NULL) {
         lm_buffer_clear(repeated);
         lm_put(repeated, entry.key.data, entry.key.size);
         return lm_buffer_ok(repeated, status) && lm_fail(status, LAMINA_CONSTRAINT, "a key comes twice");
@@ -207,6 +210,7 @@ bool lm_index_write(lm_index_entries *entries, lm_chunk_sink *sink, lm_listing *
                     lamina_status *status) {
     index_writer writer = {.sink = sink, .listing = listing, .only_ranges = entries->only_ranges};
     bool ok = write_index(&writer, entries, repeated, status);
+    entries->are_distinct = ok && !writer.has_repeats;
     lm_block_builder_free(&writer.entries);
     lm_block_builder_free(&writer.filter);
     lm_buffer_free(&writer.keys);

@@ -82,6 +82,7 @@ typedef struct lm_part {
     lm_index_block *index;
     size_t index_count;
     bool has_pages;
+    bool has_distinct_keys; /* Only known of an annex that this process has built. */
     uint64_t first_version; /* Of all the versions at which a row of it is written, or it ends one. */
     uint64_t last_version;
     uint64_t first_row_id; /* The least that starts a block, which orders the parts of one commit. */

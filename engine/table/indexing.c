@@ -213,6 +213,7 @@ static bool write_annex(lm_index_entries *entries, const lm_env *env, lm_part **
     ok = ok && lm_sink_add(&sink, &directory, status);
     const lm_descriptor descriptor = {.chunks = sink.chunks};
     ok = ok && lm_sink_store(&sink, status) && lm_part_open_pending(env, &descriptor, runs, status);
+    if (ok) (*runs)->has_distinct_keys = entries->are_distinct;
     lm_buffer_free(&directory);
     lm_buffer_free(&listing.entries);
     lm_sink_free(&sink);

@@ -138,6 +138,7 @@ static bool check_share(void *context, size_t number, lamina_status *status) {
 static bool check_all(search *self, lamina_status *status) {
     enum { RUNS_FOR_A_THREAD = 32 };
     shares all = {self, lm_walk_largest_runs(&self->walk), self->snapshot->env->threads};
+    if (self->walk.count == 1 && all.runs != NULL && all.runs->has_distinct_keys) return true;
     size_t worthwhile = all.runs == NULL ? 0 : all.runs->index_count / RUNS_FOR_A_THREAD;
     if (all.count > worthwhile) all.count = worthwhile;
     if (all.count >= 2) {
