@@ -7,6 +7,7 @@
 #include "store/rocks.h"
 #include "store/secondary.h"
 
+#include <malloc.h>
 #include <unistd.h>
 
 enum { MAX_OVERLAY_BYTES = 12 * 1024 * 1024, POLL_MICROSECONDS = 10000 };
@@ -54,6 +55,17 @@ lm_replica *lm_replica_hold(lm_follower *follower) {
     return replica;
 }
 
+/* What a replica frees lies among what stays, where the C library would keep it for good. Trimming goes
+ * through the program's whole heap, so it is rare. */
+static void give_memory_back(void) {
+    enum { INTERVAL_MICROSECONDS = 5000000 };
+    static _Atomic int64_t next_trim;
+    int64_t now = lm_clock_coarse();
+    int64_t due = atomic_load(&next_trim);
+    if (now >= due && atomic_compare_exchange_strong(&next_trim, &due, now + INTERVAL_MICROSECONDS))
+        malloc_trim(0);
+}
+
 void lm_replica_release(lm_replica *replica) {
     if (replica == NULL) return;
     lm_follower *follower = replica->follower;
@@ -69,6 +81,7 @@ void lm_replica_release(lm_replica *replica) {
     lm_store_close(replica->secondary);
     lm_arena_free(&replica->overlay.arena);
     free(replica);
+    give_memory_back();
 }
 
 static void replace_newest(lm_follower *follower, lm_replica *replica, lm_store *held) {

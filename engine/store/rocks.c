@@ -22,13 +22,18 @@
     "write_buffer_size=8388608;max_write_buffer_number=4;"
 
 /* Table format 5 is the newest that every supported RocksDB reads. */
+#define RECORD_OPTIONS(block_cache) COMMON_OPTIONS                                                           \
+    /* A commit appends to a few kinds of record, each next to its last one. */                              \
+    "memtable_insert_with_hint_prefix_extractor=rocksdb.FixedPrefix.1;"                                      \
+    "compression=kLZ4Compression;level_compaction_dynamic_level_bytes=true;"                                 \
+    "target_file_size_base=16777216;max_bytes_for_level_base=33554432;"                                      \
+    "block_based_table_factory={format_version=5;block_size=8192;block_cache=" block_cache "}"
+
+/* A follower has several secondaries at a time, each with a cache of its own, and replaces them often. */
+static const char SECONDARY_RECORD_OPTIONS[] = RECORD_OPTIONS("1M");
+
 static const char *const SPACE_OPTIONS[] = {
-    [LM_RECORDS] = COMMON_OPTIONS
-        /* A commit appends to a few kinds of record, each next to its last one. */
-        "memtable_insert_with_hint_prefix_extractor=rocksdb.FixedPrefix.1;"
-        "compression=kLZ4Compression;level_compaction_dynamic_level_bytes=true;"
-        "target_file_size_base=16777216;max_bytes_for_level_base=33554432;"
-        "block_based_table_factory={format_version=5;block_size=8192}",
+    [LM_RECORDS] = RECORD_OPTIONS("8M"),
     /* Chunks are compressed already, and are cached once they are decoded. */
     [LM_FILES] = COMMON_OPTIONS
         "compression=kNoCompression;disable_auto_compactions=true;"
@@ -63,15 +68,24 @@ static int count_open_files(void) {
     return (int)(limit.rlim_cur / SHARES);
 }
 
-bool lm_rocks_options(lm_space space, rocksdb_options_t **options, lamina_status *status) {
+static bool parse_options(const char *text, rocksdb_options_t **options, lamina_status *status) {
     char *error = NULL;
     rocksdb_options_t *defaults = lm_rocks.options_create();
     *options = lm_rocks.options_create();
     lm_rocks.options_set_max_open_files(defaults, count_open_files());
-    lm_rocks.get_options_from_string(defaults, SPACE_OPTIONS[space], *options, &error);
+    lm_rocks.get_options_from_string(defaults, text, *options, &error);
     lm_rocks.options_destroy(defaults);
     if (lm_rocks_ok(error, "configure RocksDB", status)) return true;
     lm_rocks.options_destroy(*options);
     *options = NULL;
     return false;
+}
+
+bool lm_rocks_options(lm_space space, rocksdb_options_t **options, lamina_status *status) {
+    return parse_options(SPACE_OPTIONS[space], options, status);
+}
+
+bool lm_rocks_secondary_options(lm_space space, rocksdb_options_t **options, lamina_status *status) {
+    return parse_options(space == LM_RECORDS ? SECONDARY_RECORD_OPTIONS : SPACE_OPTIONS[space], options,
+                         status);
 }

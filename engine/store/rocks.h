@@ -63,6 +63,7 @@ bool lm_rocks_ok(char *error, const char *doing, lamina_status *status);
 void lm_suggest_repair(lamina_status *status);
 
 bool lm_rocks_options(lm_space space, rocksdb_options_t **options, lamina_status *status);
+bool lm_rocks_secondary_options(lm_space space, rocksdb_options_t **options, lamina_status *status);
 
 /* RocksDB's static destructors crash if a thread is inside it when the process exits. So every call is
  * made between these two, and an exit handler waits for those under way and refuses later ones. */

@@ -43,8 +43,11 @@ static bool open_db(lm_store *store, const lm_rocks_plan *plan, lamina_status *s
     rocksdb_options_t *options[LM_SPACE_COUNT] = {NULL};
     const rocksdb_options_t **of_spaces = (const rocksdb_options_t **)options;
     char *error = NULL;
-    bool ok = lm_rocks_options(LM_RECORDS, &options[LM_RECORDS], status) &&
-              lm_rocks_options(LM_FILES, &options[LM_FILES], status);
+    bool ok = true;
+    for (size_t i = 0; ok && i < LM_SPACE_COUNT; i++) {
+        ok = store->is_secondary ? lm_rocks_secondary_options((lm_space)i, &options[i], status)
+                                 : lm_rocks_options((lm_space)i, &options[i], status);
+    }
     if (ok && plan->secondary_logs != NULL) {
         lm_rocks.options_set_max_open_files(options[LM_RECORDS], -1);
         probe_files(plan, options, &error);
