@@ -8,9 +8,10 @@ report.NAMES = { lamina = "Lamina", sqlite = "SQLite", duckdb = "DuckDB", deltal
 -- Figures are recorded in seconds and bytes.
 local PER_UNIT = { ms = 1e-3, ["µs"] = 1e-6, MB = 1e6 }
 
--- What to call one of Lamina's own figures, by a word of its name.
+-- What to call one of Lamina's own figures, by the last of these words in its name.
 local OWN_FIGURES = {
   once = "one load",
+  commits = "a get",
   few = "few",
   fresh = "fresh",
   empty = "empty",
@@ -27,9 +28,9 @@ local OWN_FIGURES = {
 
 local function name_of(engine, figure)
   if engine ~= "lamina" then return report.NAMES[engine] end
-  for word in figure:gmatch("%a+") do
-    if OWN_FIGURES[word] then return OWN_FIGURES[word] end
-  end
+  local name
+  for word in figure:gmatch("%a+") do name = OWN_FIGURES[word] or name end
+  return name
 end
 
 -- The figure that stands for several runs, or nil if none has it.
