@@ -46,7 +46,9 @@ static bool find_newest(const lm_view *view, key_search *search, lm_bytes key, l
         if (source.part != NULL) {
             search->part = source.part;
             search->source = i;
-            ok = search->readers != NULL ? lm_index_search(&search->readers[i], key, consider_row, search, status) : lm_index_find(source.part, key, consider_row, search, status);
+            ok = search->readers != NULL
+                     ? lm_index_search(&search->readers[i], key, consider_row, search, status)
+                     : lm_index_find(source.part, key, consider_row, search, status);
         } else if (lm_tail_find_key(source.tail, key, lm_horizon_limit(search->horizon, last), &index) &&
                    lm_tail_entry(source.tail, index)->sort_key.address.version > search->after) {
             *search->lookup = in_tail(view, i, index);
