@@ -59,7 +59,8 @@ describe("a random history", function()
   for _, profile in ipairs(PROFILES) do
     it("reads like its model at every version, with " .. profile.name, function()
       local seed, events = support.seed(), {}
-      local histories = tonumber(os.getenv("LAMINA_HISTORIES")) or profile.histories
+      local share = support.SANITIZED and not support.LONG and 0.5 or 1
+      local histories = tonumber(os.getenv("LAMINA_HISTORIES")) or math.ceil(profile.histories * share)
       for offset = 0, histories - 1 do
         run(profile, seed + offset, events)
       end
