@@ -104,8 +104,8 @@ static void match_kills(const lm_addresses *rows, const lm_addresses *kills, uin
     while (*row < rows->block->rows && kill < kills->block->rows) {
         const lm_address target = lm_address_at(kills, kill);
         if (lm_address_compare(rows->block->last, target) < 0) return;
-        if (is_consecutive_to(rows, target) && lm_addresses_seek(rows, target) > *row)
-            *row = lm_addresses_seek(rows, target);
+        const uint32_t place = is_consecutive_to(rows, target) ? lm_addresses_seek(rows, target) : 0;
+        if (place > *row) *row = place;
         int order = lm_address_compare(lm_address_at(rows, *row), target);
         if (order == 0) {
             uint64_t end = lm_end_at(kills, kill);
