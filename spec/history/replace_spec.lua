@@ -1,31 +1,26 @@
 local helper = require("spec.sql.helper")
 local lamina = require("lamina")
+local new_scratch = require("spec.support.scratch")
 local support = require("spec.support")
 
 local lines = helper.lines
 
-local dir, db, t
+local scratch, db, t
 
 local function reopen()
-  db:close()
-  db = support.open(dir)
+  db = scratch:reopen()
   t = db:table("t")
 end
 
 before_each(function()
-  dir = support.temp_dir()
-  db = support.open(dir)
+  scratch = new_scratch()
+  db = scratch.db
   db:exec([[CREATE TABLE t (a bigint PRIMARY KEY, b string, p int);
     INSERT INTO t VALUES (1, 'x', 7), (2, 'y', 8)]])
   t = db:table("t")
 end)
 
-after_each(function()
-  local problems = db:check()
-  db:close()
-  dir:close()
-  assert.are.same({}, problems)
-end)
+after_each(function() scratch:close() end)
 
 local function rekey()
   return db:exec([[CREATE OR REPLACE TABLE t (a bigint, b string PRIMARY KEY, p int)
@@ -62,7 +57,7 @@ describe("a table that is replaced by one with another key", function()
     assert.are.same({ 2, 2 }, { commit.inserted, commit.deleted })
     assert.are.same({ { a = 5, b = "x" }, { a = 5, b = "y" } }, support.rows(t, "b"))
     assert.are.same({ 1, 2, 3 }, support.versions(t))
-    assert.are.equal("lamina 2\n", support.read_file(dir:file("db/FORMAT")))
+    assert.are.equal("lamina 2\n", support.read_file(scratch.path .. "/FORMAT"))
     reopen()
     local past <close> = t:at(2)
     assert.are.equal("y", past:get(2).b)
@@ -74,7 +69,7 @@ describe("a table that is replaced by one with another key", function()
 
   it("is closed to format 1 also if the same commit drops it", function()
     db:exec("BEGIN; CREATE OR REPLACE TABLE t (b string PRIMARY KEY); DROP TABLE t; COMMIT")
-    assert.are.equal("lamina 2\n", support.read_file(dir:file("db/FORMAT")))
+    assert.are.equal("lamina 2\n", support.read_file(scratch.path .. "/FORMAT"))
     db:compact()
     db:restore_table("t", 2)
     reopen()
@@ -97,7 +92,7 @@ describe("a table that is replaced by one with another key", function()
   end)
 
   it("takes no rows that were written for the former key", function()
-    local stage <close> = lamina.stage(dir:file("db"), "t")
+    local stage <close> = lamina.stage(scratch.path, "t")
     stage:insert { { a = 3, b = "twice" }, { a = 4, b = "twice" } }
     local receipt = stage:finish()
     local tx <close> = db:begin()
